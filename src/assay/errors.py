@@ -1,0 +1,43 @@
+"""Errors that reach users as one clear message and an exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from os import PathLike
+from types import ModuleType
+
+from assay.messages import t
+
+
+class AssayError(Exception):
+    """Assay or a provider broke. Work that was paid for is in the store, so the same command resumes."""
+
+    exit_code = 4
+
+
+class InputError(AssayError):
+    """A file or an option is wrong. The message starts with the file and line where there is one."""
+
+    exit_code = 2
+
+    def __init__(self, problem: str, path: str | PathLike[str] | None = None, line: int | None = None) -> None:
+        self.problem, self.path, self.line = problem, path, line
+        place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
+        super().__init__(place + problem)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or all of them when none is near."""
+    names = sorted(known)
+    nearest = get_close_matches(typed.lower(), names, n=1)
+    if nearest:
+        return t("Did you mean '{name}'?", name=nearest[0])
+    return t("Known: {names}.", names=", ".join(names) or "-")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        problem = t("This needs the '{extra}' extra. In Assay's folder, run: pip install '.[{extra}]'", extra=extra)
+        raise InputError(problem) from error

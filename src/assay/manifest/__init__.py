@@ -1,0 +1,23 @@
+"""Digests: what a verdict, a cache entry or a certificate is bound to."""
+
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+import msgspec
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(value: object) -> str:
+    return "sha256:" + hashlib.sha256(_canonical(value)).hexdigest()
+
+
+def current_commit(folder: Path) -> str | None:
+    """The commit that is checked out around `folder`, or else the one that CI names."""
+    try:
+        found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
+    return found.stdout.strip()

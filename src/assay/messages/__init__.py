@@ -1,0 +1,57 @@
+"""Translations. The English text is the key; `zh/*.toml` holds the Chinese, one file per package."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Literal
+
+Language = Literal["en", "zh"]
+
+_chosen: ContextVar[Language | None] = ContextVar("language", default=None)
+
+
+def chosen_language() -> Language | None:
+    """The language that was asked for by name, if any."""
+    named = os.environ.get("ASSAY_LANG")
+    return _chosen.get() or (_language_of(named) if named else None)
+
+
+def language() -> Language:
+    return chosen_language() or _language_of(os.environ.get("LC_ALL") or os.environ.get("LANG") or "")
+
+
+def _language_of(locale: str) -> Language:
+    return "zh" if locale.lower().startswith("zh") else "en"
+
+
+def set_language(chosen: Language | None) -> None:
+    _chosen.set(chosen)
+
+
+@contextmanager
+def using_language(chosen: Language | None) -> Iterator[None]:
+    token = _chosen.set(chosen)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+@cache
+def chinese_catalog() -> dict[str, str]:
+    import tomllib
+    from pathlib import Path
+
+    catalog: dict[str, str] = {}
+    for path in sorted((Path(__file__).parent / "zh").glob("*.toml")):
+        catalog |= tomllib.loads(path.read_text(encoding="utf-8"))
+    return catalog
+
+
+def t(template: str, /, **values: object) -> str:
+    """Translate a literal template and fill it in. Values are never read as templates."""
+    if language() == "zh":
+        template = chinese_catalog().get(template, template)
+    return template.format(**values)

@@ -1,0 +1,61 @@
+"""Everything that decides a verdict and is fixed before any result is seen."""
+
+from typing import Literal
+
+from assay.records.rows import Record
+
+Weights = Literal["group", "case", "sampling"]
+Basis = Literal["interval", "observed"]
+ThresholdKind = Literal["min", "max", "max_drop"]
+Thresholds = dict[ThresholdKind, float]
+
+
+class MetricPolicy(Record, frozen=True):
+    thresholds: Thresholds = {}
+    slices: dict[str, dict[str, Thresholds]] = {}
+    hard: bool = False
+    basis: Basis = "interval"
+    range: tuple[float, float] = (0.0, 1.0)
+    judge: str | None = None
+    pairwise: bool = False
+    keep_disagreements: bool = False
+    """Orders that disagree stay unknown even where the certificate would allow their mean."""
+
+    @property
+    def gates(self) -> bool:
+        return self.hard or bool(self.thresholds or self.slices)
+
+    @property
+    def absolute(self) -> bool:
+        return self.hard or "min" in self.thresholds or "max" in self.thresholds
+
+    @property
+    def lower_is_better(self) -> bool:
+        return "max" in self.thresholds and "min" not in self.thresholds
+
+    @property
+    def worst(self) -> float:
+        return self.range[self.lower_is_better]
+
+    @property
+    def best(self) -> float:
+        return self.range[not self.lower_is_better]
+
+    @property
+    def compares(self) -> bool:
+        """Whether it cannot do without a baseline."""
+        own = (limits for column in self.slices.values() for limits in column.values())
+        return self.pairwise or any("max_drop" in limits for limits in (self.thresholds, *own))
+
+    @property
+    def may_stop_early(self) -> bool:
+        return self.judge is not None and not self.hard and self.basis == "interval"
+
+
+class Policy(Record, frozen=True):
+    metrics: dict[str, MetricPolicy]
+    weights: Weights = "group"
+    slices: tuple[str, ...] = ()
+    min_coverage: float = 0.95
+    explain_regressions: bool = False
+    """No PASS until a person has explained each regressed case."""

@@ -1,0 +1,32 @@
+"""Whether a judge may gate this run, and how it is known to err."""
+
+from typing import Literal
+
+from assay.records.rows import Record
+
+Standing = Literal["unverified", "assumed", "qualified"]
+
+Histogram = tuple[tuple[float, int], ...]
+"""Each mean score of a gold group, with the number of groups that had it."""
+
+
+class JudgeError(Record, frozen=True):
+    """What the judge said where people knew the truth.
+
+    Pointwise: its pass rate on `good` and on `bad` answers. Pairwise: `good` is its vote for the better answer,
+    from -1 to 1, and there is no `bad`, because it sees both orders and so cannot favour a side.
+    """
+
+    good: Histogram
+    bad: Histogram = ()
+
+
+class Qualification(Record, frozen=True):
+    standing: Standing = "unverified"
+    problems: tuple[str, ...] = ()
+    next_step: str = ""
+    certificate: str | None = None
+    error: JudgeError | None = None
+    averages_orders: bool = False
+    needs_audit: bool = False
+    """The certificate fits but for the generator, so a random audit of this run can stand in for it."""

@@ -1,0 +1,175 @@
+"""The shape of report.json and run_meta.json."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from assay.records.policy import Basis, Policy, ThresholdKind
+from assay.records.qualification import Qualification
+
+FORMAT_VERSION = 1
+
+Verdict = Literal["PASS", "BLOCK", "REVIEW"]
+EXIT_CODES: dict[Verdict, int] = {"PASS": 0, "BLOCK": 1, "REVIEW": 3}
+
+Correction = Literal["none", "certificate", "audit"]
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    """`value` is over known results; `low` and `high` count unknowns at worst and at best."""
+
+    value: float | None
+    low: float
+    high: float
+
+
+class Change(Estimate, frozen=True, kw_only=True):
+    """Candidate minus baseline, paired by case, with the four-cell flip table."""
+
+    baseline: float | None = None
+    fixed: list[str] = []
+    regressed: list[str] = []
+    stable_pass: int = 0
+    stable_fail: int = 0
+    unknown: int = 0
+
+
+class ThresholdResult(Struct, frozen=True, kw_only=True):
+    """One threshold against the bounds that decide it. For `max_drop` the bounds are on the gain over the baseline."""
+
+    kind: ThresholdKind
+    threshold: float
+    verdict: Verdict
+    low: float
+    high: float
+    more_groups: int | None = None
+    """About how many more groups like these would settle it; None if no practical number would."""
+    settled_by_unknowns: bool = False
+    """It would pass if its unknown results turned out like the known ones."""
+
+
+class SliceReport(Estimate, frozen=True, kw_only=True):
+    column: str
+    name: str
+    verdict: Verdict | None
+    cases: int
+    groups: int
+    unknown: int
+    change: Estimate | None = None
+    thresholds: list[ThresholdResult] = []
+
+
+class MetricReport(Estimate, frozen=True, kw_only=True):
+    verdict: Verdict | None
+    """None for a metric that is reported only."""
+    cases: int
+    groups: int
+    unknown: int
+    coverage: float
+    basis: Basis = "interval"
+    change: Change | None = None
+    thresholds: list[ThresholdResult] = []
+    slices: list[SliceReport] = []
+    unknown_causes: dict[str, int] = {}
+    unknown_ids: list[str] = []
+    failed_outright: list[str] = []
+    """Cases of a hard metric, or critical cases, whose failure is confirmed."""
+    unresolved: list[str] = []
+    """Such cases that a person still has to decide."""
+    unexplained: list[str] = []
+    judge_accepted: bool = True
+    correction: Correction = "none"
+    uncorrected: float | None = None
+    judge_coverage: float | None = None
+    """The judge's own coverage, which no later review erases."""
+    order_disagreements: int = 0
+    reviewed: int = 0
+    audited: int = 0
+    not_judged: int = 0
+    not_applicable: int = 0
+
+
+class Reason(Struct, frozen=True, kw_only=True):
+    code: str
+    verdict: Verdict
+    metric: str | None = None
+    message: str
+    next_step: str
+    cases: list[str] = []
+
+
+class Notice(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """What a verdict is valid for, by digest."""
+
+    assay_version: str
+    commit: str | None = None
+    build: str | None = None
+    profile: str | None = None
+    dataset: str
+    candidate: str
+    baseline: str | None = None
+    evidence: str | None = None
+    policy: str
+    checks: dict[str, str] = {}
+    rubrics: dict[str, str] = {}
+    judges: dict[str, str] = {}
+    certificates: dict[str, str] = {}
+
+
+class Attempts(Struct, frozen=True):
+    """How often this manifest has been run in this store, this run included."""
+
+    number: int = 1
+    retests: int = 0
+    earlier_verdicts: list[Verdict] = []
+
+
+class Calls(Struct):
+    made: int = 0
+    cached: int = 0
+    retested: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    without_usage: int = 0
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    suite: str
+    verdict: Verdict
+    conclusion: str
+    uncertified: bool = False
+    """Judges were taken at their word."""
+    reasons: list[Reason]
+    notices: list[Notice] = []
+    metrics: dict[str, MetricReport]
+    judges: dict[str, Qualification] = {}
+    policy: Policy
+    look: int | None = None
+    """The planned look at which judging ended; None if early stopping was off."""
+    attempts: Attempts = Attempts()
+    manifest: Manifest
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+
+class RunMeta(Struct, frozen=True, kw_only=True):
+    """What differs between two runs of the same manifest, and the digest of every other file in the folder."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    created_at: str
+    language: Literal["en", "zh"]
+    reviews: str | None = None
+    """The id of the run that this one reviews."""
+    suite: dict[str, Any]
+    rubrics: dict[str, Any] = {}
+    calls: Calls
+    files: dict[str, str] = {}

@@ -1,0 +1,74 @@
+"""What users bring: cases, predictions and evidence."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Origin = Literal["production", "constructed", "synthetic"]
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Records never point back at their holders, so the cycle collector can skip millions of them."""
+
+
+class Passage(Record, frozen=True):
+    """A piece of evidence. A retrieved id without text is still a passage."""
+
+    id: str = ""
+    text: str = ""
+    source: str | None = None
+    scope: str | None = None
+    effective_from: str | None = None
+
+
+class Case(Record, frozen=True):
+    id: str
+    input: str = ""
+    group_id: str | None = None
+    category: str | None = None
+    slice: tuple[str, ...] = ()
+    ground_truth: str | None = None
+    must_contain: tuple[str, ...] = ()
+    should_refuse: bool = False
+    contexts: tuple[Passage, ...] = ()
+    relevant: dict[str, float] | None = None
+    expected_tool: Any = None
+    critical: bool = False
+    sampling_probability: float | None = None
+    origin: Origin | None = None
+    created_at: str | None = None
+    extra: dict[str, Any] = {}
+
+    @property
+    def group(self) -> str:
+        return self.group_id or self.id
+
+    def get(self, column: str) -> Any:
+        """A field or an extra column; None if the case has neither."""
+        return getattr(self, column) if column in self.__struct_fields__ else self.extra.get(column)
+
+
+class Usage(Record, frozen=True):
+    """Token counts. A missing count is unknown, not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Prediction(Record, frozen=True):
+    """What the system under test did for one case. With only an id, it stands for a missing prediction."""
+
+    id: str
+    answer: str | None = None
+    retrieved: tuple[Passage, ...] | None = None
+    tool_calls: Any = None
+    latency_ms: float | None = None
+    usage: Usage | None = None
+    error: str | None = None
+    extra: dict[str, Any] = {}
+
+    @property
+    def missing(self) -> bool:
+        return self.answer is None and self.retrieved is None and self.tool_calls is None and not self.extra

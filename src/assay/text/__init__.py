@@ -1,0 +1,58 @@
+"""Normalising, matching and splitting text, in Chinese and English alike."""
+
+import re
+import unicodedata
+
+CJK = r"\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{CJK}])|(?<=[{CJK}] ))")
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
+_DASH = re.compile(r"[\u2010-\u2015\u2212]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
+_SENTENCE_END = re.compile(r"(?<=[。！？!?；;\n])(?![。！？!?”’」』）)\"])|(?<=[。！？][”’」』）])|(?<=\.)\s+")
+
+
+def normalise(text: str) -> str:
+    """Make width, invisible characters, dashes and spacing irrelevant. Letter case is kept."""
+    if text.isascii():
+        return " ".join(text.split())
+    text = _DASH.sub("-", _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))).replace("’", "'")
+    return _SPACE_BESIDE_CJK.sub("", " ".join(text.split()))
+
+
+def fold(text: str) -> str:
+    return normalise(text).casefold()
+
+
+def states(text: str, fact: str) -> bool:
+    """Whether normalised text holds a normalised fact. A number must stand whole: 14980 does not state 4980."""
+    if not (fact[0].isdigit() or fact[-1].isdigit()):
+        return fact in text
+    fact = _without_thousands(fact)
+    before = r"(?<!\d)(?<!\d\.)" if fact[0].isdigit() else ""
+    # Trailing zeros after the point do not change a number.
+    after = (r"0*" if re.search(r"\.\d+$", fact) else r"(?:\.0+)?") + r"(?!\.?\d)" if fact[-1].isdigit() else ""
+    return re.search(before + re.escape(fact) + after, _without_thousands(text)) is not None
+
+
+def _without_thousands(text: str) -> str:
+    return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text) if "," in text else text
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def shorten(text: str, length: int = 80) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters make a token, and each other character about one."""
+    others = 0 if text.isascii() else (len(text.encode(errors="replace")) - len(text)) // 2
+    return (len(text) - others) // 4 + others
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would steer a terminal or break XML."""
+    return _CONTROL.sub("\ufffd", text)

@@ -1,0 +1,10 @@
+"""Taking Markdown off an answer, so that a judge cannot be charmed by it."""
+
+import re
+
+_LINE_MARKS = re.compile(r"^[ \t]*(?:#{1,6}[ \t]+|[-*+•][ \t]+|>[ \t]?|(?:[-*_]{3,}|```\w*)[ \t]*$)", re.M)
+_EMPHASIS = re.compile(r"(\*\*|`|~~)(?=\S)([^\n]{1,300}?)(?<=\S)\1")
+
+
+def strip_formatting(text: str) -> str:
+    return re.sub(r"\n{2,}", "\n", _EMPHASIS.sub(r"\2", _LINE_MARKS.sub("", text))).strip()
