@@ -1,0 +1,192 @@
+"""Rows to records: column names, aliases and the type of each field."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_args
+
+from assay.errors import InputError, suggestion
+from assay.files import cells
+from assay.files.tables import Row, column_key, read_rows
+from assay.messages import t
+from assay.records.rows import Case, Origin, Passage, Prediction
+from assay.text import normalise
+
+R = TypeVar("R")
+Convert = Callable[[Any], Any]
+
+_READABLE_ID_LENGTH = 40
+_MAX_LAYOUTS = 1024
+
+
+@dataclass(frozen=True)
+class Shape(Generic[R]):
+    """How one kind of record is read. Columns that are not fields go to `extra` where the record has it."""
+
+    build: Callable[..., R]
+    fields: Mapping[str, Convert]
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+    keeps_extra: bool = False
+
+    def spellings(self, name: str) -> tuple[str, ...]:
+        return (name, *self.aliases.get(name, ()))
+
+    def column_keys(self) -> set[str]:
+        return {spelling for name in self.fields for spelling in self.spellings(name)}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file of rows. `columns` maps a field to its column; `ignored` columns belong to something else."""
+
+    path: Path
+    columns: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    ignored: frozenset[str] = frozenset()
+
+
+def id_from_input(question: str) -> str:
+    """Rows without ids are joined by their question, never by their position."""
+    question = normalise(question)
+    if len(question) <= _READABLE_ID_LENGTH:
+        return question
+    return f"{question[:24]}…{hashlib.blake2b(question.encode(), digest_size=8).hexdigest()}"
+
+
+def _origin(value: Any) -> str:
+    word = cells.comparable(value)
+    if word not in get_args(Origin):
+        raise ValueError(suggestion(word, get_args(Origin)))
+    return word
+
+
+def _error(value: Any) -> str | None:
+    return cells.name(value) or None if value else None
+
+
+_ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
+
+CASE = Shape(
+    Case,
+    {
+        "id": cells.name,
+        "input": cells.text,
+        "group_id": cells.name,
+        "category": cells.name,
+        "slice": cells.names,
+        "ground_truth": cells.text,
+        "must_contain": cells.names,
+        "should_refuse": cells.boolean,
+        "contexts": cells.passages,
+        "relevant": cells.grades,
+        "expected_tool": cells.structured,
+        "critical": cells.boolean,
+        "sampling_probability": cells.probability,
+        "origin": _origin,
+        "created_at": cells.name,
+    },
+    {**_ID_ALIASES, "contexts": ("source",), "category": ("类别", "分类"), "ground_truth": ("参考答案", "标准答案")},
+    required=("id",),
+    keeps_extra=True,
+)
+
+
+def _prediction(input: str = "", **fields: Any) -> Prediction:
+    return Prediction(**fields)
+
+
+PREDICTION = Shape(
+    _prediction,
+    {
+        "id": cells.name,
+        "input": cells.text,
+        "answer": cells.text,
+        "retrieved": cells.passages,
+        "tool_calls": cells.structured,
+        "latency_ms": cells.number,
+        "usage": cells.usage,
+        "error": _error,
+    },
+    {**_ID_ALIASES, "answer": ("output", "回答", "答案")},
+    required=("id",),
+    keeps_extra=True,
+)
+
+EVIDENCE = Shape(
+    Passage,
+    {"id": cells.name, "text": cells.text, "source": cells.name, "scope": cells.name, "effective_from": cells.name},
+    required=("id", "text"),
+)
+
+
+class RowReader(Generic[R]):
+    """Turns rows into records. Which column feeds which field is worked out once for each set of columns."""
+
+    def __init__(self, shape: Shape[R], table: Table) -> None:
+        self.shape, self.table = shape, table
+        self.columns_seen: set[str] = set()
+        self.fields_seen: set[str] = set()
+        self._mapping = {name: column_key(column) for name, column in table.columns.items()}
+        self._layouts: dict[tuple[str, ...], tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]] = {}
+        for name in self._mapping.keys() - shape.fields.keys():
+            problem = t("'{name}' is not a field. {hint}", name=name, hint=suggestion(name, shape.fields))
+            raise InputError(problem, table.path)
+
+    def __iter__(self) -> Iterator[tuple[int, R]]:
+        table = self.table
+        for line, row in read_rows(table.path, self.shape.column_keys() | {*self._mapping.values()}, table.sheet):
+            yield line, self.read(row, line)
+        for name, key in self._mapping.items():
+            if self.columns_seen and name not in self.fields_seen:
+                hint = suggestion(key, self.columns_seen)
+                raise InputError(
+                    t("No row has a column '{name}'. {hint}", name=table.columns[name], hint=hint), table.path
+                )
+
+    def read(self, row: Row, line: int | None = None) -> R:
+        columns = tuple(row)
+        fields, extras = self._layouts.get(columns) or self._lay_out(columns)
+        values: dict[str, Any] = {}
+        try:
+            for column, name, convert in fields:
+                if (cell := row[column]) is not None:
+                    values[name] = convert(cell)
+            if extras:
+                extra = values.setdefault("extra", {})
+                for column, key in extras:
+                    if key == "extra" and type(row[column]) is dict:
+                        extra |= cells.plain(row[column])
+                    elif row[column] is not None:
+                        extra[key] = cells.plain(row[column])
+        except ValueError as error:
+            raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
+        if not values.get("id") and values.get("input"):
+            values["id"] = id_from_input(values["input"])
+        for name in self.shape.required:
+            if values.get(name, "") == "":
+                problem = t(
+                    "This row has no '{name}'. Its columns are: {columns}. Name the right one under 'columns'.",
+                    name=name,
+                    columns=", ".join(columns),
+                )
+                raise InputError(problem, self.table.path, line)
+        return self.shape.build(**values)
+
+    def _lay_out(self, columns: tuple[str, ...]) -> tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]:
+        by_key = {column_key(column): column for column in columns}
+        self.columns_seen |= by_key.keys()
+        fields, taken = [], set(self._mapping.values())
+        for name, convert in self.shape.fields.items():
+            mapped = self._mapping.get(name)
+            keys = [mapped] if mapped else [key for key in self.shape.spellings(name) if key not in taken]
+            if key := next((key for key in keys if key in by_key), None):
+                fields.append((by_key[key], name, convert))
+                self.fields_seen.add(name)
+                taken.add(key)
+        left = sorted(by_key.keys() - taken - self.table.ignored) if self.shape.keeps_extra else []
+        layout = fields, [(by_key[key], key) for key in left]
+        if len(self._layouts) < _MAX_LAYOUTS:
+            self._layouts[columns] = layout
+        return layout

@@ -1,0 +1,212 @@
+"""The one table reader: any supported file to a stream of numbered rows."""
+
+import csv
+import datetime
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.errors import InputError, import_extra, suggestion
+from assay.files.textfile import open_text, read_text, reading
+from assay.messages import t
+from assay.text import fold
+
+Row = dict[str, Any]
+Rows = Iterator[tuple[int, Row]]
+
+MAX_ROW_CHARACTERS = 16 * 2**20
+MAX_JSON_ARRAY_BYTES = 512 * 2**20
+_HEADER_SEARCH_ROWS = 30
+_SEPARATORS = ",;\t|"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
+
+
+# A number keeps its spelling until its column is known, so the id 1e5 does not become 100000.0.
+class TypedFloat(float):
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> "TypedFloat":
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+_decode = msgspec.json.Decoder(float_hook=TypedFloat).decode
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """The one spelling of a column name: `Case ID`, `case-id` and `caseId` are all `case_id`."""
+    return re.sub(r"[\s\-]+", "_", fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name)))
+
+
+def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Rows:
+    """Yield (line, row). Blank cells are left out. `expected` column keys help to find a header below a title."""
+    suffix = path.suffix.lower()
+    if suffix in (".jsonl", ".ndjson"):
+        return _json_lines(path)
+    if suffix == ".json":
+        return _json_document(path)
+    if suffix in (".csv", ".tsv", ".txt"):
+        return _delimited(path, expected)
+    if suffix in _WORKBOOKS:
+        return _workbook(path, expected, sheet)
+    if suffix == ".parquet":
+        return _parquet(path)
+    raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS), ""), 1):
+            if len(line) == MAX_ROW_CHARACTERS:
+                raise InputError(t("A row is over the limit of {size} MB.", size=len(line) // 2**20), path, number)
+            yield line
+
+
+def _json_lines(path: Path) -> Rows:
+    for number, line in enumerate(_lines(path), 1):
+        if not line.isspace():
+            yield number, _as_row(_parse_json(line, path, number), path, number)
+
+
+def _parse_json(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        pass
+    import json
+
+    # Python's own writer emits NaN, which only its own reader accepts; that reader also names the line of a fault.
+    try:
+        parsed = json.loads(text, parse_float=TypedFloat, parse_constant=lambda _: None, strict=False)
+        json.dumps(parsed, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        line = first_line + text.rstrip().count("\n", 0, error.pos)
+        raise InputError(t("Not valid JSON: {cause}.", cause=error.msg), path, line) from None
+    except (RecursionError, ValueError):
+        raise InputError(t("This JSON is nested too deeply or holds a broken character."), path, first_line) from None
+    return parsed
+
+
+def _as_row(value: Any, path: Path, line: int) -> Row:
+    if type(value) is not dict:
+        raise InputError(t("Each row must be a JSON object."), path, line)
+    return value
+
+
+def _json_document(path: Path) -> Rows:
+    """An array of rows, an object around one such array, or JSON lines. Array rows are numbered from 1."""
+    text = read_text(path, MAX_JSON_ARRAY_BYTES)
+    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+        yield from _json_lines(path)
+        return
+    document = _parse_json(text, path, 1)
+    if isinstance(document, dict):
+        arrays = [value for value in document.values() if isinstance(value, list) and value and type(value[0]) is dict]
+        document = arrays[0] if len(arrays) == 1 and "id" not in document else [document]
+    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
+        yield number, _as_row(value, path, number)
+
+
+def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, int]:
+    names = [column_key(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell.strip()) < 200]
+    return len({name for name in names if name in expected}), len(names)
+
+
+def _delimited(path: Path, expected: Collection[str]) -> Rows:
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    lines = _lines(path)
+    head = list(islice(lines, _HEADER_SEARCH_ROWS))
+    separator = max(
+        _SEPARATORS,
+        key=lambda mark: max((_header_fit(row, expected) for row in csv.reader(head, delimiter=mark)), default=(0, 0)),
+    )
+    reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True, strict=True)
+
+    def numbered() -> Iterator[tuple[int, list[Any]]]:
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(t("Check the quotation marks in this row: {cause}.", cause=error), path, line) from None
+
+    return _under_header(numbered(), path, expected)
+
+
+def _under_header(grid: Iterator[tuple[int, list[Any]]], path: Path, expected: Collection[str]) -> Rows:
+    head = list(islice(grid, _HEADER_SEARCH_ROWS))
+    if not head:
+        return
+    start = max(range(len(head)), key=lambda index: _header_fit(head[index][1], expected))
+    header_line, header = head[start]
+    names = ["" if cell is None else str(cell).strip() for cell in header]
+    keys = [column_key(name) for name in names if name]
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, header_line)
+    for line, cells in chain(head[start + 1 :], grid):
+        if any(cell not in ("", None) for cell in cells[len(names) :]):
+            raise InputError(
+                t("This row has more cells than the header. Quote text that holds the separator."), path, line
+            )
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not _blank(cell)}
+        if row and cells != header:
+            yield line, row
+
+
+def _blank(cell: Any) -> bool:
+    return cell is None or (type(cell) is str and (not cell or cell.isspace()))
+
+
+def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> Rows:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with reading(path), path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+            if sheet is not None and sheet not in book.sheet_names:
+                raise InputError(
+                    t("No sheet '{name}'. {hint}", name=sheet, hint=suggestion(sheet, book.sheet_names)), path
+                )
+            names = book.sheet_names if sheet is None else [sheet]
+            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except CalamineError as error:
+        raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
+    fits = {
+        name: max((_header_fit(row, expected)[0] for row in grid[:_HEADER_SEARCH_ROWS]), default=-1)
+        for name, grid in grids.items()
+    }
+    best = [name for name, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1 and fits[best[0]] >= 0:
+        raise InputError(
+            t("Several sheets could hold the rows: {names}. Name one with 'sheet'.", names=", ".join(best)), path
+        )
+    cells = ((line, [_plain(cell) for cell in row]) for line, row in enumerate(grids[best[0]], 1))
+    return _under_header(cells, path, expected)
+
+
+def _plain(cell: Any) -> Any:
+    """A cell as JSON would hold it. A spreadsheet keeps whole numbers as floats."""
+    if type(cell) is float and cell.is_integer():
+        return int(cell)
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else cell
+
+
+def _parquet(path: Path) -> Rows:
+    parquet_file: Callable[[Any], Any] = import_extra("pyarrow.parquet", "parquet").ParquetFile
+    try:
+        with reading(path), path.open("rb") as file:
+            rows = chain.from_iterable(batch.to_pylist() for batch in parquet_file(file).iter_batches(4096))
+            for number, row in enumerate(rows, 1):
+                yield number, {name: _plain(cell) for name, cell in row.items() if cell is not None}
+    except ValueError as error:
+        raise InputError(t("Cannot read this Parquet file: {cause}", cause=error), path) from error
