@@ -1,0 +1,88 @@
+"""What the gate needs to know about cases, as arrays by position."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from assay.errors import InputError
+from assay.messages import t
+from assay.records.policy import Weights
+from assay.records.rows import Case
+from assay.stats.bounds import Floats, Grouping, Ints, Mask
+from assay.stats.looks import Look, shuffled_shares
+
+MAX_SLICES = 5000
+
+
+@dataclass
+class CaseIndex:
+    ids: Sequence[str]
+    """In sorted order."""
+    groups: Ints
+    group_names: Sequence[str]
+    critical: Mask
+    probability: Floats
+    slices: dict[tuple[str, str], Ints] = field(default_factory=dict)
+
+    @cached_property
+    def _shuffle(self) -> Floats:
+        return shuffled_shares(self.group_names)[self.groups]
+
+    def within(self, look: Look) -> Mask:
+        return self._shuffle <= look.share + 1e-12
+
+    def grouping(self, positions: Ints, weights: Weights) -> Grouping:
+        if weights == "group":
+            return Grouping(self.groups[positions])
+        rows = np.ones(len(positions)) if weights == "case" else 1 / self.probability[positions]
+        return Grouping(self.groups[positions], rows)
+
+    def position(self, case: str) -> int:
+        return bisect_left(self.ids, case)
+
+    def ids_at(self, positions: Ints) -> list[str]:
+        return [self.ids[position] for position in positions.tolist()]
+
+
+def slice_names(case: Case, column: str) -> list[str]:
+    value = case.get(column)
+    values = value if isinstance(value, tuple | list) else [] if value is None else [value]
+    return [str(item).lower() if isinstance(item, bool) else str(item).strip() for item in values]
+
+
+def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseIndex:
+    """Production, constructed and synthetic cases become slices whenever they are mixed."""
+    ids: list[str] = []
+    groups, critical, probability = [], [], []
+    group_numbers: dict[str, int] = {}
+    slices: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for position, case in enumerate(cases):
+        ids.append(case.id)
+        groups.append(group_numbers.setdefault(case.group_id or case.id, len(group_numbers)))
+        critical.append(case.critical)
+        probability.append(case.sampling_probability or np.nan)
+        if case.origin and "origin" not in slice_columns:
+            slices["origin", case.origin].append(position)
+        for column in slice_columns:
+            for name in dict.fromkeys(slice_names(case, column)):
+                slices[column, name].append(position)
+    if len(slices) > MAX_SLICES:
+        raise InputError(
+            t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
+        )
+    return CaseIndex(
+        ids,
+        np.array(groups, np.intp),
+        list(group_numbers),
+        np.array(critical, np.bool_),
+        np.array(probability, np.float64),
+        {
+            key: np.array(slices[key], np.intp)
+            for key in sorted(slices)
+            if key[0] in slice_columns or len(slices[key]) < len(ids)
+        },
+    )

@@ -1,0 +1,226 @@
+"""One metric: its estimates, its slices, its outright failures and its verdict."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from assay.gate.index import CaseIndex
+from assay.gate.scores import Scores
+from assay.gate.series import Range, Series, bounds_of, mean_of
+from assay.gate.thresholds import Levels, Measured, decide_threshold
+from assay.records.policy import MetricPolicy, Policy, Thresholds
+from assay.records.qualification import Qualification
+from assay.records.report import Change, Correction, MetricReport, SliceReport, ThresholdResult, Verdict
+from assay.stats.bounds import ALPHA, Bounds, Ints, Mask
+from assay.stats.looks import EVERYTHING, Look
+
+MIN_AUDIT = 30
+"""Fewer random labels than this say less than a certificate does, and are not used as an audit."""
+
+
+def worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict:
+    found = set(verdicts)
+    return "BLOCK" if "BLOCK" in found else "REVIEW" if "REVIEW" in found else "PASS"
+
+
+class MetricGate:
+    def __init__(
+        self, name: str, policy: Policy, scores: Scores, index: CaseIndex, judge: Qualification, look: Look
+    ) -> None:
+        self._policy, self._scores, self._index, self._judge = policy, scores, index, judge
+        self._metric: MetricPolicy = policy.metrics[name]
+        self._look = look if self._metric.may_stop_early else EVERYTHING
+        worst, best = self._metric.range
+        self._level = Series.of(scores.candidate, (worst, best))
+        self._baseline = None if scores.baseline is None else Series.of(scores.baseline, (worst, best))
+        self._change = None if self._baseline is None else self._level.minus(self._baseline, scores.identical)
+        self._change_range = (worst - best, best - worst)
+        # Critical cases are judged out of turn, so only the shuffled prefix is a random sample.
+        everything = self._look.share == 1
+        self._sample = np.flatnonzero(
+            np.ones(len(scores.positions)) if everything else index.within(self._look)[scores.positions]
+        )
+        self._slices = self._rows_by_slice()
+
+    def _rows_by_slice(self) -> dict[tuple[str, str], Ints]:
+        rows = np.full(len(self._index.ids), -1, np.intp)
+        rows[self._scores.positions[self._sample]] = self._sample
+        found = ((key, rows[positions]) for key, positions in self._index.slices.items())
+        return {key: members[members >= 0] for key, members in found if (members >= 0).any()}
+
+    def _slice_thresholds(self, column: str, name: str) -> Thresholds:
+        own = self._metric.slices.get(column, {}).get(name, {})
+        # On a checklist, one miss in a slice of three would fall under any floor meant for the whole.
+        return own if self._metric.basis == "observed" else self._metric.thresholds | own
+
+    def count_thresholds(self) -> int:
+        """How many intervals could block. Slices count whether or not a look has reached them."""
+        if self._metric.basis == "observed":
+            return 0
+        return len(self._metric.thresholds) + sum(len(self._slice_thresholds(*key)) for key in self._index.slices)
+
+    def report(self, thresholds_in_suite: int) -> MetricReport:
+        metric, scores, rows = self._metric, self._scores, self._sample
+        levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend)
+        accepted = self._judge_accepted()
+        level, change = self._measure_both(rows, overall=True)
+        thresholds = self._decide(metric.thresholds, level, change, levels, accepted, required=True)
+        slices = [self._slice(key, members, levels, accepted) for key, members in self._slices.items()]
+        failed, unresolved = self._outright(accepted)
+        known = self._level.known
+        if self._change and metric.compares:
+            known = known & self._change.known
+        coverage = float(known[rows].mean()) if len(rows) else 0.0
+        doubt = not accepted or unresolved.any() or coverage < self._policy.min_coverage
+        parts: list[Verdict | None] = [*(part.verdict for part in thresholds), *(part.verdict for part in slices)]
+        verdict = worst_verdict([*parts, "BLOCK" if failed.any() else "REVIEW" if doubt else "PASS"])
+        return MetricReport(
+            **structs.asdict(level.estimate(levels.clear)),
+            verdict=verdict if metric.gates else None,
+            cases=len(rows),
+            groups=level.groups,
+            unknown=int((~self._level.known[rows]).sum()),
+            coverage=coverage,
+            basis=metric.basis,
+            change=self._flips(change, levels.clear),
+            thresholds=thresholds,
+            slices=slices,
+            unknown_causes=scores.causes,
+            unknown_ids=self._ids(~known),
+            failed_outright=self._ids(failed),
+            unresolved=self._ids(unresolved),
+            judge_accepted=accepted,
+            reviewed=int((~np.isnan(scores.candidate.human)).sum()),
+            not_applicable=scores.not_applicable,
+            **self._judge_figures(),
+        )
+
+    def _judge_figures(self) -> dict[str, Any]:
+        if not self._metric.judge:
+            return {}
+        score = self._scores.candidate.score[self._sample]
+        known = ~np.isnan(score)
+        grouping = self._index.grouping(self._scores.positions[self._sample][known], self._policy.weights)
+        return {
+            "correction": self._method(self._level, overall=True),
+            "uncorrected": grouping.mean(score[known]) if known.any() else None,
+            "judge_coverage": float(known.mean()) if len(known) else 0.0,
+            "order_disagreements": self._scores.order_disagreements,
+            "audited": int(self._level.audited.sum()),
+            "not_judged": self._scores.not_judged,
+        }
+
+    def _judge_accepted(self) -> bool:
+        if self._metric.judge is None or self._judge.standing != "unverified":
+            return True
+        if self._judge.needs_audit and self._method(self._level, overall=True) == "audit":
+            return True
+        people_checked_all = not (self._level.unchecked.any() or (self._change and self._change.unchecked.any()))
+        return people_checked_all and not np.isnan(self._scores.candidate.human).all()
+
+    def _method(self, series: Series, overall: bool) -> Correction:
+        if self._metric.judge is None or self._metric.basis == "observed":
+            return "none"
+        # An audit is sized for the whole run, and would leave most slices without a label.
+        if self._level.audited.sum() >= MIN_AUDIT and (overall or not self._judge.error):
+            return "audit"
+        return "certificate" if self._judge.error and series.unchecked.any() else "none"
+
+    def _measure(self, whole: Series, range: Range, rows: Ints, overall: bool) -> Measured:
+        series, positions, weights = whole[rows], self._scores.positions[rows], self._policy.weights
+        how = (range, self._method(whole, overall), self._judge.error)
+        grouping, complete = self._index.grouping(positions, weights), bool(series.known.all())
+        known = series if complete else series[series.known]
+        known_grouping = grouping if complete else self._index.grouping(positions[series.known], weights)
+        low, high = (grouping.mean(series.low), grouping.mean(series.high)) if len(rows) else range
+        return Measured(
+            mean_of(known, known_grouping, *how),
+            bounds_of(series, grouping, *how),
+            len(grouping),
+            Bounds(lambda alpha, scale: low, lambda alpha, scale: -high),
+            None if complete else lambda: bounds_of(known, known_grouping, *how),
+        )
+
+    def _measure_both(self, rows: Ints, overall: bool) -> tuple[Measured, Measured | None]:
+        level = self._measure(self._level, self._metric.range, rows, overall)
+        return level, None if self._change is None else self._measure(self._change, self._change_range, rows, overall)
+
+    def _decide(
+        self,
+        given: Thresholds,
+        level: Measured,
+        change: Measured | None,
+        levels: Levels,
+        accepted: bool,
+        required: bool,
+    ) -> list[ThresholdResult]:
+        results = [
+            decide_threshold(
+                kind,
+                threshold,
+                # A pairwise score is already a comparison with the baseline.
+                change if kind == "max_drop" and change else level,
+                levels,
+                lower_is_better=self._metric.lower_is_better,
+                observed=self._metric.basis == "observed",
+                required=required,
+            )
+            for kind, threshold in given.items()
+        ]
+        return results if accepted else [structs.replace(result, verdict="REVIEW") for result in results]
+
+    def _slice(self, key: tuple[str, str], rows: Ints, levels: Levels, accepted: bool) -> SliceReport:
+        level, change = self._measure_both(rows, overall=False)
+        given = self._slice_thresholds(*key) if accepted else {}
+        thresholds = self._decide(given, level, change, levels, accepted, required=False)
+        return SliceReport(
+            **structs.asdict(level.estimate(ALPHA)),
+            column=key[0],
+            name=key[1],
+            verdict=worst_verdict(result.verdict for result in thresholds) if thresholds else None,
+            cases=len(rows),
+            groups=level.groups,
+            unknown=int((~self._level.known[rows]).sum()),
+            change=change.estimate(ALPHA) if change else None,
+            thresholds=thresholds,
+        )
+
+    def _outright(self, accepted: bool) -> tuple[Mask, Mask]:
+        """Rows that block by themselves, and rows that would if a person confirmed them."""
+        metric, score = self._metric, self._scores.candidate.final
+        watched = (self._index.critical[self._scores.positions] & metric.gates) | metric.hard
+        fails = np.equal(score, metric.worst)
+        if metric.thresholds.keys() & {"min", "max"}:
+            fails |= (score < metric.thresholds.get("min", -np.inf)) | (score > metric.thresholds.get("max", np.inf))
+        elif metric.hard:
+            fails = ~np.isnan(score) & (score != metric.best)
+        doubted = self._level.unchecked & (not accepted)
+        return watched & fails & ~doubted, watched & (np.isnan(score) | (fails & doubted))
+
+    def _flips(self, change: Measured | None, alpha: float) -> Change | None:
+        metric, level = self._metric, self._level
+        sign = -1 if metric.lower_is_better else 1
+        if metric.pairwise:
+            estimate = self._measure(level, metric.range, self._sample, overall=True).estimate(alpha)
+            known, gain, good, baseline = level.known, level.low, np.ones(len(level.low), np.bool_), None
+        elif change and self._change and self._baseline:
+            estimate = change.estimate(alpha)
+            known, gain = level.known & self._baseline.known, sign * self._change.low
+            good = np.equal(level.low, metric.best)
+            baseline = self._measure(self._baseline, metric.range, self._sample, overall=True).value
+        else:
+            return None
+        return Change(
+            **structs.asdict(estimate),
+            baseline=baseline,
+            fixed=self._ids(known & (gain > 0)),
+            regressed=self._ids(known & (gain < 0)),
+            stable_pass=int((known & (gain == 0) & good).sum()),
+            stable_fail=int((known & (gain == 0) & ~good).sum()),
+            unknown=int((~known).sum()),
+        )
+
+    def _ids(self, rows: Mask) -> list[str]:
+        return self._index.ids_at(self._scores.positions[rows])

@@ -1,0 +1,208 @@
+"""Why the verdict is what it is, and the way out. Derived from the figures alone, in the current language."""
+
+from collections.abc import Iterator, Mapping
+from math import ceil, floor
+
+from assay.gate.causes import remedy
+from assay.messages import t
+from assay.records.policy import MetricPolicy, Policy
+from assay.records.qualification import Qualification
+from assay.records.report import MetricReport, Reason, SliceReport, ThresholdResult, Verdict
+from assay.text.figures import figure, listing, span
+
+
+def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:
+    """Every reason against a PASS, the blocking ones first."""
+    reasons = [
+        reason
+        for name, report in metrics.items()
+        if report.verdict in ("BLOCK", "REVIEW")
+        for reason in _MetricReasons(name, policy, report, judges).all()
+    ]
+    if not any(metric.absolute for metric in policy.metrics.values()):
+        reasons.append(_no_floor(policy, metrics))
+    return sorted(reasons, key=lambda reason: reason.verdict != "BLOCK")
+
+
+def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, MetricReport]) -> str:
+    """The verdict in one sentence."""
+    if verdict == "BLOCK":
+        return t("Do not release. {reason}", reason=reasons[0].message)
+    if verdict == "REVIEW":
+        return t("Not enough evidence to release. {reason}", reason=reasons[0].message)
+    changes = [report.change for report in metrics.values() if report.change]
+    if not changes:
+        return t("Every threshold is met.")
+    return t(
+        "Every threshold is met; against the baseline, cases fixed: {fixed}, regressed: {regressed}.",
+        fixed=len({case for change in changes for case in change.fixed}),
+        regressed=len({case for change in changes for case in change.regressed}),
+    )
+
+
+def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
+    step = t("Give a metric a 'min' or 'max', or make one 'hard'.")
+    if name := next((name for name in metrics if not policy.metrics[name].pairwise and metrics[name].low > 0), None):
+        step += " " + t("For {metric}, this run supports min: {value}.", metric=name, value=_down(metrics[name].low))
+    message = t("No metric has an absolute threshold, and both versions could be bad.")
+    return Reason(code="no_absolute_threshold", verdict="REVIEW", message=message, next_step=step)
+
+
+def _down(value: float) -> float:
+    return floor(round(value * 1000, 6)) / 1000
+
+
+def _up(value: float) -> float:
+    return ceil(round(value * 1000, 6)) / 1000
+
+
+class _MetricReasons:
+    def __init__(self, name: str, policy: Policy, report: MetricReport, judges: Mapping[str, Qualification]) -> None:
+        self.name, self.report, self.min_coverage = name, report, policy.min_coverage
+        self.metric: MetricPolicy = policy.metrics[name]
+        self.judge = judges.get(self.metric.judge or "", Qualification())
+
+    def all(self) -> Iterator[Reason]:
+        report = self.report
+        yield from self._outright()
+        if not report.judge_accepted:
+            message = t("The judge '{judge}' is not qualified for these cases.", judge=self.metric.judge)
+            step = self.judge.next_step or t(
+                "Run: assay calibrate SUITE --judge {judge} --gold FILE. "
+                "To start without that, add --allow-uncertified.",
+                judge=self.metric.judge,
+            )
+            yield self._reason("judge_not_qualified", "REVIEW", " ".join([message, *self.judge.problems]), step)
+        if report.coverage < self.min_coverage:
+            message = t(
+                "{metric} is known for {coverage} of its cases, and needs {needed}.",
+                metric=self.name,
+                coverage=figure(report.coverage),
+                needed=figure(self.min_coverage),
+            )
+            yield self._reason("low_coverage", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids)
+        if report.judge_accepted:
+            yield from (self._overall(result) for result in report.thresholds if result.verdict != "PASS")
+        if cases := report.unexplained:
+            message = t(
+                "The policy wants each regression of {metric} explained: {cases}.",
+                metric=self.name,
+                cases=listing(cases),
+            )
+            yield self._reason(
+                "unexplained_regression", "REVIEW", message, t("Fix these cases, or explain them in a review."), cases
+            )
+        for part in report.slices:
+            yield from (self._slice(part, result) for result in part.thresholds if result.verdict != "PASS")
+
+    def _reason(self, code: str, verdict: Verdict, message: str, step: str, cases: list[str] | None = None) -> Reason:
+        return Reason(code=code, verdict=verdict, metric=self.name, message=message, next_step=step, cases=cases or [])
+
+    def _outright(self) -> Iterator[Reason]:
+        kind = "hard" if self.metric.hard else "critical"
+        if failed := self.report.failed_outright:
+            if self.metric.hard:
+                message = t("The hard metric {metric} failed on {cases}.", metric=self.name, cases=listing(failed))
+            else:
+                message = t("{metric} failed on critical cases: {cases}.", metric=self.name, cases=listing(failed))
+            yield self._reason(f"{kind}_failure", "BLOCK", message, t("Fix the candidate on these cases."), failed)
+        if unresolved := self.report.unresolved:
+            message = t(
+                "{metric} must hold on these cases, and is undecided: {cases}.",
+                metric=self.name,
+                cases=listing(unresolved),
+            )
+            yield self._reason(f"{kind}_unresolved", "REVIEW", message, self._resolve_unknowns(), unresolved)
+
+    def _resolve_unknowns(self) -> str:
+        causes = sorted(self.report.unknown_causes.items(), key=lambda item: -item[1])
+        if not causes:
+            return t("Have a person label these cases.")
+        counts = ", ".join(f"{cause} {count}" for cause, count in causes)
+        return " ".join(
+            [t("Unknown: {counts}.", counts=counts), *dict.fromkeys(remedy(cause) for cause, _ in causes[:3])]
+        )
+
+    def _standing(self, subject: str, result: ThresholdResult) -> str:
+        """For example: facts is within [47.3%, 99.7%], against a floor of 85.0%."""
+        scale, change = self.metric.range, result.kind == "max_drop"
+        where = span(result.low, result.high, scale, change)
+        if result.low == result.high:
+            where = figure(result.low, scale, change)
+        limit = figure(result.threshold, scale)
+        if change:
+            return t(
+                "{subject} changed by {where}, against an allowed drop of {limit}",
+                subject=subject,
+                where=where,
+                limit=limit,
+            )
+        if result.kind == "min":
+            return t("{subject} is {where}, against a floor of {limit}", subject=subject, where=where, limit=limit)
+        return t("{subject} is {where}, against a ceiling of {limit}", subject=subject, where=where, limit=limit)
+
+    def _overall(self, result: ThresholdResult) -> Reason:
+        standing, report = self._standing(self.name, result), self.report
+        regressed = report.change.regressed if report.change else []
+        if result.verdict == "BLOCK":
+            step = t("Fix the candidate; report.html lists the failing cases.")
+            if regressed:
+                step = t("Start with the regressed cases: {cases}.", cases=listing(regressed))
+            code = "regression" if result.kind == "max_drop" else "threshold_missed"
+            return self._reason(code, "BLOCK", t("{standing}.", standing=standing), step, regressed)
+        message = t("{standing}: too close to call.", standing=standing)
+        if report.basis == "observed" or result.settled_by_unknowns:
+            return self._reason(
+                "interval_crosses_threshold", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids
+            )
+        return self._reason("interval_crosses_threshold", "REVIEW", message, self._narrow(result))
+
+    def _narrow(self, result: ThresholdResult) -> str:
+        report, steps = self.report, []
+        if report.unknown_ids:
+            steps.append(self._resolve_unknowns())
+        if result.more_groups and report.correction == "audit":
+            labels = ceil(report.audited * result.more_groups / report.groups)
+            steps.append(
+                t(
+                    "About {count} more groups, with {labels} more audit labels, would settle it.",
+                    count=result.more_groups,
+                    labels=labels,
+                )
+            )
+        elif result.more_groups:
+            steps.append(t("About {count} more groups like these would settle it.", count=result.more_groups))
+        elif report.correction == "none" and not report.unknown_ids:
+            steps.append(
+                t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
+            )
+        if report.correction != "none":
+            steps.append(
+                t(
+                    "The judge's error widens the interval: "
+                    "audit a random sample of this run, or calibrate on more labels."
+                )
+            )
+        supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
+        steps.append(t("This run supports {kind}: {value}.", kind=result.kind, value=supported))
+        if report.groups < 40:
+            steps.append(t("If these cases are a checklist and not a sample, set 'basis: observed'."))
+        return " ".join(steps)
+
+    def _slice(self, part: SliceReport, result: ThresholdResult) -> Reason:
+        where = f"{part.column}={part.name}"
+        standing = self._standing(t("{metric} in the slice {where}", metric=self.name, where=where), result)
+        if result.verdict == "BLOCK":
+            step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
+            return self._reason("slice_threshold_missed", "BLOCK", t("{standing}.", standing=standing), step)
+        if self.report.basis == "observed":
+            return self._reason(
+                "slice_at_risk", "REVIEW", t("{standing}.", standing=standing), self._resolve_unknowns()
+            )
+        message = t("{standing}, which could be chance among this many slices.", standing=standing)
+        step = t(
+            "Fix the failures in {where}, add about {count} groups to it, or give it its own threshold.",
+            where=where,
+            count=part.groups,
+        )
+        return self._reason("slice_at_risk", "REVIEW", message, step)

@@ -1,0 +1,115 @@
+"""One metric's results and human rulings as arrays."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from assay.gate.index import CaseIndex
+from assay.records.policy import MetricPolicy
+from assay.records.qualification import Qualification
+from assay.records.results import NOT_JUDGED, Column, Result, Ruling, Unknown
+from assay.stats.bounds import Floats, Ints, Mask
+
+
+@dataclass
+class SideScores:
+    score: Floats
+    """What the rule or judge said; NaN where unknown."""
+    judged: Mask
+    """The score is a judge's vote, and so may be wrong."""
+    human: Floats
+    audit_probability: Floats
+    """Above 0 where a random audit drew the row."""
+
+    @classmethod
+    def of(cls, score: Floats, judged: Mask | bool = False) -> "SideScores":
+        size = len(score)
+        return cls(score, ~np.isnan(score) & judged, np.full(size, np.nan), np.zeros(size))
+
+    @property
+    def final(self) -> Floats:
+        return np.where(np.isnan(self.human), self.score, self.human)
+
+
+@dataclass
+class Scores:
+    positions: Ints
+    """The cases that were attempted."""
+    candidate: SideScores
+    baseline: SideScores | None = None
+    identical: Mask | None = None
+    """Both sides gave the judge the same thing, so their difference is 0 whatever it said."""
+    causes: dict[str, int] = field(default_factory=dict)
+    order_disagreements: int = 0
+    not_judged: int = 0
+    not_applicable: int = 0
+
+
+def collect_scores(
+    column: Column, rulings: Iterable[Ruling], policy: MetricPolicy, index: CaseIndex, qualification: Qualification
+) -> Scores:
+    attempted = [at for at, result in enumerate(column.candidate) if result is not None and result is not NOT_JUDGED]
+    positions = np.array(attempted, np.intp)
+    not_applicable = sum(result is None for result in column.candidate)
+    results = _at(column.candidate, attempted)
+    scores = Scores(positions, _side(results, policy), not_applicable=not_applicable)
+    scores.not_judged = len(column.candidate) - len(attempted) - not_applicable
+    sides = [(results, scores.candidate)]
+    if column.baseline is not None:
+        baseline = _at(column.baseline, attempted)
+        scores.baseline = _side(baseline, policy)
+        sides.append((baseline, scores.baseline))
+        if policy.judge:
+            scores.identical = np.array([result.source == "identical" for result in baseline], np.bool_)
+    if policy.pairwise:
+        _settle_disagreements(scores, results, index, qualification.averages_orders and not policy.keep_disagreements)
+    if rulings := list(rulings):
+        _apply(rulings, scores, {index.ids[at]: row for row, at in enumerate(attempted)}, policy)
+    causes = Counter(
+        str(side_results[row].unknown) for side_results, side in sides for row in np.flatnonzero(np.isnan(side.final))
+    )
+    scores.causes = dict(sorted(causes.items()))
+    return scores
+
+
+def _at(results: Sequence[Result | None], positions: Sequence[int]) -> list[Result]:
+    return [results[position] or NOT_JUDGED for position in positions]
+
+
+def _side(results: Sequence[Result], policy: MetricPolicy) -> SideScores:
+    score = np.array([result.score for result in results], np.float64)
+    if not policy.judge:
+        return SideScores.of(score)
+    # An identical pointwise answer shares the candidate's vote; an identical pair is a certain tie.
+    voting = ("judge",) if policy.pairwise else ("judge", "identical")
+    return SideScores.of(score, np.array([result.source in voting for result in results], np.bool_))
+
+
+def _settle_disagreements(scores: Scores, results: Sequence[Result], index: CaseIndex, average: bool) -> None:
+    for row, result in enumerate(results):
+        if result.unknown is Unknown.ORDER_DISAGREEMENT:
+            scores.order_disagreements += 1
+            if average and not index.critical[scores.positions[row]]:
+                scores.candidate.score[row], scores.candidate.judged[row] = result.raw, True
+
+
+def _apply(rulings: Iterable[Ruling], scores: Scores, rows: Mapping[str, int], policy: MetricPolicy) -> None:
+    for ruling in rulings:
+        row = rows.get(ruling.id)
+        if row is None:
+            continue
+        same = scores.identical is not None and scores.identical[row]
+        for name, side in (("candidate", scores.candidate), ("baseline", scores.baseline)):
+            if side is None or not (name == ruling.side or same):
+                continue
+            if (
+                policy.hard
+                and not side.judged[row]
+                and not np.isnan(side.score[row])
+                and side.score[row] != policy.best
+            ):
+                continue  # Overruling a hard rule would be a waiver, and safety has none.
+            side.human[row] = ruling.score
+            side.audit_probability[row] = ruling.sampling_probability or side.audit_probability[row]

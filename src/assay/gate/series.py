@@ -1,0 +1,107 @@
+"""Row values of a rate or a paired change, and the one place that turns them into an interval."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from assay.gate.scores import SideScores
+from assay.records.qualification import JudgeError
+from assay.records.report import Correction as Method
+from assay.stats.audit import Audit
+from assay.stats.bounds import Bounds, Floats, Grouping, Ints, Mask
+from assay.stats.correction import Correction
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Series:
+    low: Floats
+    """The row's final value with unknowns at the bottom of their range, and `high` at the top."""
+    high: Floats
+    settled_low: Floats
+    """The part of the value that is no judge's vote."""
+    settled_high: Floats
+    votes: Floats
+    """The judge's raw votes, even where a person overruled them: a correction applied twice would flatter."""
+    voters: Floats
+    judged: Mask
+    unchecked: Mask
+    """A vote that no person has looked at."""
+    audit_probability: Floats
+
+    @classmethod
+    def of(cls, side: SideScores, range: Range) -> "Series":
+        final = side.final
+        low, high = (np.where(np.isnan(final), end, final) for end in range)
+        return cls(
+            low,
+            high,
+            np.where(side.judged, 0.0, low),
+            np.where(side.judged, 0.0, high),
+            np.where(side.judged, side.score, 0.0),
+            side.judged.astype(np.float64),
+            side.judged,
+            side.judged & np.isnan(side.human),
+            side.audit_probability,
+        )
+
+    def minus(self, other: "Series", identical: Mask | None) -> "Series":
+        differs = np.ones(len(self.low), np.bool_) if identical is None else ~identical
+        return Series(
+            (self.low - other.high) * differs,
+            (self.high - other.low) * differs,
+            (self.settled_low - other.settled_high) * differs,
+            (self.settled_high - other.settled_low) * differs,
+            (self.votes - other.votes) * differs,
+            (self.voters - other.voters) * differs,
+            (self.judged | other.judged) & differs,
+            (self.unchecked | other.unchecked) & differs,
+            np.maximum(self.audit_probability, other.audit_probability),
+        )
+
+    def __getitem__(self, rows: Ints | Mask) -> "Series":
+        return Series(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def known(self) -> Mask:
+        return np.equal(self.low, self.high)
+
+    @property
+    def audited(self) -> Mask:
+        return self.judged & ~self.unchecked & (self.audit_probability > 0)
+
+
+def bounds_of(series: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> Bounds:
+    worst, best = range
+    if method == "audit" and series.unchecked.any():
+        audit = _audit(series, grouping)
+        return Bounds(audit.lower(series.low, worst), audit.lower(-series.high, -best))
+    if method == "certificate" and error and series.unchecked.any():
+        correction = Correction(error)
+        return Bounds(
+            correction.lower(grouping, series.settled_low, series.votes, series.voters, range),
+            correction.lower(grouping, -series.settled_high, -series.votes, -series.voters, (-best, -worst)),
+        )
+    return Bounds(grouping.lower(series.low, worst), grouping.lower(-series.high, -best))
+
+
+def mean_of(known: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> float | None:
+    """The estimate over rows that are all known."""
+    if not len(grouping):
+        return None
+    if method == "audit" and known.unchecked.any():
+        return _audit(known, grouping).mean(known.low)
+    if method == "certificate" and error and known.unchecked.any():
+        corrected = grouping.mean(Correction(error).values(known.settled_low, known.votes, known.voters))
+        return min(max(corrected, range[0]), range[1])
+    return grouping.mean(known.low)
+
+
+def _audit(series: Series, grouping: Grouping) -> Audit:
+    """Labels count if they were drawn at random, or cover a whole stratum. Chosen labels would bias the rest."""
+    said = np.rint(2 * (series.settled_low + series.votes)).astype(np.intp)
+    _, strata = np.unique(np.where(series.judged, said, np.iinfo(np.intp).max), return_inverse=True)
+    complete = np.bincount(strata, series.unchecked)[strata] == 0
+    sampled = series.audited / np.maximum(series.audit_probability, 1e-300)
+    return Audit(grouping, strata, np.where(complete, 1.0, sampled))

@@ -1,0 +1,71 @@
+"""One threshold against one estimate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from assay.records.policy import ThresholdKind
+from assay.records.report import Estimate, ThresholdResult, Verdict
+from assay.stats.bounds import ALPHA, Bounds, scale_needed
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Every threshold must be cleared at `clear`. Any one can block, so `block` is shared among them all."""
+
+    clear: float
+    block: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float | None
+    bounds: Bounds
+    groups: int
+    observed: Bounds
+    """The sample's own mean with unknowns at worst and at best, whatever the level."""
+    without_unknowns: Callable[[], Bounds] | None = None
+
+    def estimate(self, alpha: float) -> Estimate:
+        return Estimate(value=self.value, low=self.bounds.low(alpha), high=self.bounds.high(alpha))
+
+
+def decide_threshold(
+    kind: ThresholdKind, threshold: float, measured: Measured, levels: Levels, *,
+    lower_is_better: bool, observed: bool, required: bool,
+) -> ThresholdResult:  # fmt: skip
+    """A threshold that is not `required` (a slice's) can stop a release but need not prove itself."""
+    flipped = kind == "max" or (kind == "max_drop" and lower_is_better)
+    floor = (threshold if kind == "min" else -threshold) - _ROUNDING
+
+    def upwards(bounds: Bounds) -> Bounds:
+        return bounds.negated() if flipped else bounds
+
+    bounds = upwards(measured.observed if observed else measured.bounds)
+    verdict: Verdict
+    if bounds.high(levels.block) < floor:
+        verdict = "BLOCK"
+    elif required or observed:
+        verdict = "PASS" if bounds.low(levels.clear) >= floor else "REVIEW"
+    else:
+        verdict = "REVIEW" if bounds.high(ALPHA) < floor else "PASS"
+
+    more_groups, settled_by_unknowns = None, False
+    if verdict == "REVIEW" and required and not observed:
+        scale = scale_needed(lambda k: bounds.low(levels.clear, k) >= floor or bounds.high(levels.block, k) < floor)
+        more_groups = None if scale is None else max(1, ceil(measured.groups * (scale - 1)))
+        if measured.without_unknowns:
+            settled_by_unknowns = upwards(measured.without_unknowns()).low(levels.clear) >= floor
+    shown = bounds.negated() if kind == "max" else bounds
+    alpha = levels.clear if required else ALPHA
+    return ThresholdResult(
+        kind=kind,
+        threshold=threshold,
+        verdict=verdict,
+        low=shown.low(alpha),
+        high=shown.high(alpha),
+        more_groups=more_groups,
+        settled_by_unknowns=settled_by_unknowns,
+    )

@@ -1,0 +1,119 @@
+"""The padded beta bound, behind every interval that the gate uses.
+
+Variance-based intervals fail when a sample happens to hold few bad groups: the mean looks good and the variance
+looks small at once. So one imaginary group with the worst possible score is added, and the bound is a quantile of
+the Beta law with the resulting mean and variance. On unweighted 0/1 data this is Clopper-Pearson.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+ALPHA = 0.025
+
+Bound = Callable[[float, float], float]
+"""A one-sided bound at level alpha, for a sample `scale` times as large as this one and otherwise alike."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    lower: Bound
+    lower_of_negated: Bound
+
+    def low(self, alpha: float = ALPHA, scale: float = 1.0) -> float:
+        return self.lower(alpha, scale) + 0.0
+
+    def high(self, alpha: float = ALPHA, scale: float = 1.0) -> float:
+        return 0.0 - self.lower_of_negated(alpha, scale)
+
+    def negated(self) -> "Bounds":
+        return Bounds(self.lower_of_negated, self.lower)
+
+
+def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha: float) -> float:
+    """The alpha-quantile of the Beta law on [worst, top] with this mean and variance."""
+    span = top - worst
+    if span <= 1e-12 or mean - worst <= 1e-12:
+        return worst
+    share = min((mean - worst) / span, 1 - 1e-12)
+    size = max(share * (1 - share) * span**2 / max(variance, 1e-300) - 1, 1e-9)
+    return worst + span * float(betaincinv(share * size, (1 - share) * size, alpha))
+
+
+def padded_lower(scores: Floats, weights: Floats, worst: float) -> Bound:
+    """Lower bound on the weighted mean of independent group scores."""
+    if not len(scores):
+        return lambda alpha, scale: worst
+    squares = weights * weights
+    total, total_squares, top = float(weights.sum()), float(squares.sum()), float(scores.max())
+    mean = float((weights * scores).sum()) / total
+    residuals = scores - mean
+    lean, spread = float((squares * residuals).sum()), float((squares * residuals * residuals).sum())
+    pad = sqrt(float((squares * weights).sum()) / total)
+
+    def lower(alpha: float, scale: float) -> float:
+        padded_total = scale * total + pad
+        shift = pad * (mean - worst) / padded_total
+        scatter = scale * (spread + 2 * shift * lean + shift**2 * total_squares) + (pad * (mean - shift - worst)) ** 2
+        variance = scatter / (padded_total**2 + scale * total_squares + pad**2)
+        return beta_quantile(mean - shift, variance, worst, top, alpha)
+
+    return lower
+
+
+def padded_bounds(scores: ArrayLike, weights: ArrayLike | None = None, range: tuple[float, float] = (0, 1)) -> Bounds:
+    """Bounds on the mean of independent scores that lie in a declared range."""
+    values = np.asarray(scores, dtype=np.float64)
+    sizes = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=np.float64)
+    if not (np.all(sizes > 0) and np.all((values >= range[0]) & (values <= range[1]))):
+        raise ValueError("weights must be positive and scores within their range")
+    return Bounds(padded_lower(values, sizes, range[0]), padded_lower(-values, sizes, -range[1]))
+
+
+class Grouping:
+    """Rows, their groups and their weights. Groups are the independent units."""
+
+    def __init__(self, groups: Ints, row_weights: Floats | None = None) -> None:
+        """Without row weights, each group counts once."""
+        _, self.groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        self.row_weights: Floats = 1 / sizes[self.groups] if row_weights is None else row_weights
+        self.weights = self._totals(self.row_weights)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def _totals(self, values: Floats) -> Floats:
+        return np.bincount(self.groups, values).astype(np.float64, copy=False)
+
+    def means(self, values: Floats) -> Floats:
+        return self._totals(self.row_weights * values) / self.weights
+
+    def mean(self, values: Floats) -> float:
+        return float((self.row_weights * values).sum() / self.weights.sum())
+
+    def lower(self, values: Floats, worst: float) -> Bound:
+        return padded_lower(self.means(values), self.weights, worst)
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights * weights).sum())
+
+
+def scale_needed(enough: Callable[[float], bool], most: float = 1000.0) -> float | None:
+    """How many times larger a sample must be to be enough; None beyond `most`."""
+    if not enough(most):
+        return None
+    low, high = 1.0, most
+    while high / low > 1.0005:
+        middle = sqrt(low * high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
