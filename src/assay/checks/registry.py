@@ -1,0 +1,79 @@
+"""Finding checks by name.
+
+A check is a function whose keyword arguments are its options in a suite. It returns a scorer,
+`(case, prediction) -> bool | float | Result`, or a `Check` when it has more to say. It raises ValueError for bad
+options, and an argument named `folder` receives the suite's folder.
+"""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any, get_type_hints
+
+import msgspec
+
+from assay.checks import rules
+from assay.records.results import Result, Unknown
+from assay.records.rows import Case, Prediction
+
+Score = bool | float | Result
+Scorer = Callable[[Case, Prediction], Score]
+
+ENTRY_POINTS = "assay.checks"
+
+
+@dataclass(frozen=True)
+class Check:
+    score: Scorer
+    applies: Callable[[Case], bool] | None = None
+    """Cases with nothing to check are left out and counted, rather than passed."""
+    needs_answer: bool = True
+    range: tuple[float, float] = (0.0, 1.0)
+    digest: str | None = None
+    """Of any code or file that the options only name."""
+
+
+Factory = Callable[..., Check | Scorer]
+
+
+def failed(detail: str) -> Result:
+    return Result(0.0, detail=detail)
+
+
+def unknown(cause: Unknown, detail: str = "") -> Result:
+    return Result(unknown=cause, detail=detail)
+
+
+def find_check(name: str) -> Factory | None:
+    factory: Factory | None = next((factory for factory in built_in_checks() if factory.__name__ == name), None)
+    return factory or next((point.load() for point in _plugins() if point.name == name), None)
+
+
+def built_in_checks() -> Iterator[Factory]:
+    for module in pkgutil.iter_modules(rules.__path__):
+        yield from import_module(f"{rules.__name__}.{module.name}").CHECKS
+
+
+def check_names() -> list[str]:
+    return [*(factory.__name__ for factory in built_in_checks()), *(point.name for point in _plugins())]
+
+
+def _plugins() -> Any:
+    from importlib.metadata import entry_points
+
+    return entry_points(group=ENTRY_POINTS)
+
+
+@cache
+def options_type(factory: Factory) -> type[msgspec.Struct]:
+    """The check's signature as a struct, to validate its options and to describe them."""
+    hints = get_type_hints(factory, include_extras=True)
+    fields = [
+        (name, hints.get(name, Any), msgspec.NODEFAULT if given.default is given.empty else given.default)
+        for name, given in inspect.signature(factory).parameters.items()
+        if name != "folder"
+    ]
+    return msgspec.defstruct(factory.__name__, fields, kw_only=True)

@@ -1,0 +1,1 @@
+"""The built-in checks. Each module lists its own in `CHECKS`."""

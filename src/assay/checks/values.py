@@ -1,0 +1,45 @@
+"""Looking inside JSON answers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+ABSENT: Any = object()
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_json(text: str) -> Any:
+    """The value, or ABSENT. A code fence is not JSON, since the program that reads this answer would choke on it."""
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return ABSENT
+
+
+def at_path(value: Any, path: str) -> Any:
+    """Follow `a.b.0.c`; ABSENT if it leads nowhere."""
+    for step in path.split("."):
+        if isinstance(value, dict):
+            value = value.get(step, ABSENT)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return ABSENT
+    return value
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict):
+            pending += [*item, *item.values()]
+        elif isinstance(item, list):
+            pending += item
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

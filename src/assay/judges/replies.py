@@ -1,0 +1,149 @@
+"""Reading a judge's reply strictly. Ordinary wrapping is fine; anything that could be read two ways is unknown."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from assay.judges.rubric import ReplyFormat
+from assay.records.results import Reply, Unknown
+from assay.text import fold
+
+_THINK_OPEN = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
+_THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
+_FENCE = re.compile(r"```[a-zA-Z]*")
+_OBJECT_START = re.compile(r'\{\s*"')
+_LABEL_FIELD = re.compile(r'"label"\s*:\s*"?([\w-]+)', re.I)
+_APOLOGY = re.compile(
+    r"^(?:i(?:'m| am) (?:sorry|unable)|i (?:cannot|can't|apologi[sz]e)|sorry|as an ai|很?抱歉|对不起|我(?:无法|不能))"
+)
+_MAX_OBJECTS = 50
+
+
+class UnreadableError(Exception):
+    def __init__(self, cause: Unknown) -> None:
+        self.cause = cause
+
+
+def final_text(reply: Reply) -> str:
+    """The reply without its reasoning, which is stored but never read for a verdict."""
+    if reply.problem:
+        raise UnreadableError(reply.problem)
+    text = reply.text.strip()
+    # Inside a JSON reply a tag can only be a quotation, and must not hide the verdict that comes before it.
+    if "<" in text and _whole_object(_FENCE.sub("", text).strip()) is None:
+        text = _THINK_CLOSE.split(text)[-1].strip()
+        if _THINK_OPEN.match(text):
+            raise UnreadableError(Unknown.TRUNCATED)
+    if not text:
+        raise UnreadableError(Unknown.EMPTY_REPLY)
+    return text
+
+
+def _no_verdict(text: str) -> UnreadableError:
+    return UnreadableError(Unknown.REFUSED if _APOLOGY.match(fold(text[:40])) else Unknown.UNREADABLE)
+
+
+def _only(labels: Iterable[str]) -> str:
+    first, *others = set(labels)
+    if others:
+        raise UnreadableError(Unknown.CONTRADICTORY)
+    return first
+
+
+def read_pattern(text: str, form: ReplyFormat, labels: Collection[str]) -> str:
+    meanings = {fold(word): label for word, label in form.labels.items()}
+    words = [fold(word) for word in re.findall(form.pattern, text)]
+    if not words or (label := _only(meanings.get(word, word) for word in words)) not in labels:
+        raise _no_verdict(text)
+    return label
+
+
+def _one_value_per_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = {key.lower(): value for key, value in pairs}
+    if len(fields) < len(pairs) and any(fields[key.lower()] != value for key, value in pairs):
+        raise UnreadableError(Unknown.CONTRADICTORY)
+    return fields
+
+
+_decode = json.JSONDecoder(strict=False, object_pairs_hook=_one_value_per_key).raw_decode
+
+
+def _whole_object(text: str) -> dict[str, Any] | None:
+    try:
+        value, end = _decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) and end == len(text) else None
+
+
+def find_objects(text: str) -> tuple[list[dict[str, Any]], str]:
+    """The JSON objects in a text, with keys in lower case, and the prose around them."""
+    objects: list[dict[str, Any]] = []
+    prose: list[str] = []
+    position = 0
+    for _ in range(_MAX_OBJECTS):
+        if not (start := _OBJECT_START.search(text, position)):
+            return objects, _FENCE.sub("", "".join([*prose, text[position:]])).strip()
+        try:
+            value, end = _decode(text, start.start())
+        except (ValueError, RecursionError):
+            prose.append(text[position : start.end()])
+            position = start.end()
+        else:
+            objects.append(value)
+            prose.append(text[position : start.start()])
+            position = end
+    raise UnreadableError(Unknown.UNREADABLE)
+
+
+def read_json(text: str, labels: Collection[str], shown: str = "") -> dict[str, Any]:
+    """The one verdict object, with its `label` as one of `labels`. `shown` is the case text that the judge saw."""
+    objects, prose = find_objects(text)
+    verdicts = [fields for fields in objects if "label" in fields]
+    if not verdicts:
+        verdicts, prose = [_with_stray_quotes(text, prose)], ""
+    label = _only(_label_text(fields["label"]) for fields in verdicts)
+    if label not in labels:
+        raise UnreadableError(Unknown.UNREADABLE)
+    if prose:
+        _check_prose(prose, label, labels, shown)
+    if any(_disagrees(fields, label) for fields in verdicts):
+        raise UnreadableError(Unknown.CONTRADICTORY)
+    return verdicts[-1] | {"label": label}
+
+
+def _label_text(value: Any) -> str:
+    return fold(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+
+
+def _with_stray_quotes(text: str, prose: str) -> dict[str, Any]:
+    """A reply of just a label and a reason stays clear when the reason holds unescaped quotation marks."""
+    label, reason = r'"label"\s*:\s*"(?P<label>\w+)"', r'"reason"\s*:\s*"(?P<reason>.*)"'
+    if len(_LABEL_FIELD.findall(text)) == 1:
+        for shape in (rf"\{{\s*{label}\s*,\s*{reason}\s*\}}", rf"\{{\s*{reason}\s*,\s*{label}\s*\}}"):
+            if (found := re.fullmatch(shape, prose, re.S)) and not re.search(r'"\s*:', found["reason"]):
+                return found.groupdict()
+    if prose.startswith("{") and not prose.endswith("}"):
+        raise UnreadableError(Unknown.TRUNCATED)
+    raise _no_verdict(text)
+
+
+def _check_prose(prose: str, label: str, labels: Collection[str], shown: str) -> None:
+    """With prose around it, an object may be a quotation and the verdict may be in the prose."""
+    if _OBJECT_START.search(prose) or label in map(fold, _LABEL_FIELD.findall(shown.replace("\\", ""))):
+        raise UnreadableError(Unknown.UNREADABLE)
+    words = set(re.findall(r"(?<![a-z])(pass|fail|abstain|tie)(?:e?s|ed|d)?(?![a-z])", prose.lower()))
+    if words & set(labels) - {label}:
+        raise UnreadableError(Unknown.CONTRADICTORY)
+
+
+def _disagrees(fields: dict[str, Any], label: str) -> bool:
+    """Judges add fields of their own, such as a `score` of 0 beside a label of `pass`."""
+    if label.isdecimal():
+        return "score" in fields and _label_text(fields["score"]) != label
+    if label not in ("pass", "fail"):
+        return False
+    said = [_label_text(fields[key]) for key in ("pass", "passed", "verdict", "result", "score") if key in fields]
+    against = ("0", "false", "fail") if label == "pass" else ("true", "pass")
+    return any(word in against for word in said)

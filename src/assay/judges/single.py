@@ -1,0 +1,131 @@
+"""A judge that is one model reading one rubric."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from msgspec import structs
+
+from assay.judges.base import Ask, Judge
+from assay.judges.material import Material, gather
+from assay.judges.prompts import reply_schema, system_prompt, user_prompt
+from assay.judges.replies import UnreadableError, final_text, read_json, read_pattern
+from assay.judges.rubric import ABSTAIN, Rubric
+from assay.judges.spec import JudgeSpec
+from assay.manifest import digest
+from assay.providers import Provider, Request
+from assay.records.results import Citation, Result, Side, Unknown
+from assay.records.rows import Case, Prediction
+from assay.text import fold, shorten
+from assay.text.formatting import strip_formatting
+
+_FIRST_WINS = {"first": 1.0, "tie": 0.0, "second": -1.0}
+
+
+class SingleJudge(Judge):
+    def __init__(self, spec: JudgeSpec, rubric: Rubric, provider: Provider) -> None:
+        super().__init__(spec, rubric, [provider])
+        self._system = system_prompt(rubric, self.pairwise)
+        self._schema = reply_schema(rubric, self.pairwise)
+        self._labels = rubric.labels(self.pairwise)
+
+    def identity(self) -> dict[str, Any]:
+        layout = user_prompt(self.rubric, Material({"input": "", "answer": ""}, {}))
+        return {
+            "kind": self.spec.kind,
+            "model": self.providers[0].identity(),
+            "rubric": digest(self.rubric),
+            "prompt": digest([self._system, layout, self._schema]),
+            "strip_formatting": self.spec.strip_formatting,
+        }
+
+    def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
+        if one.answer != other.answer:
+            return False
+        return one.retrieved == other.retrieved or self._gather(case, {"answer": one}) == self._gather(
+            case, {"answer": other}
+        )
+
+    def _gather(self, case: Case, answers: Mapping[str, Prediction]) -> Material | None:
+        if self.spec.strip_formatting:
+            answers = {
+                name: structs.replace(one, answer=strip_formatting(one.answer or "")) for name, one in answers.items()
+            }
+        return gather(self.rubric, case, answers)
+
+    async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
+        return await self._vote(case, {"answer": prediction}, side, ask)
+
+    async def compare(self, case: Case, candidate: Prediction, baseline: Prediction, ask: Ask) -> Result:
+        ahead_vote = partial(self._vote, case, {"first": candidate, "second": baseline}, "candidate_first", ask)
+        behind_vote = partial(self._vote, case, {"first": baseline, "second": candidate}, "baseline_first", ask)
+        if self.spec.orders == "one":
+            if hashlib.blake2b(case.id.encode(), person=b"order").digest()[0] % 2:
+                return await ahead_vote()
+            vote = await behind_vote()
+            return structs.replace(vote, score=None if vote.score is None else 0.0 - vote.score)
+        ahead, behind = await ahead_vote(), await behind_vote()
+        replies = ahead.replies + behind.replies
+        label = f"{ahead.label or '?'}/{behind.label or '?'}"
+        if ahead.score is None or behind.score is None:
+            broken = ahead if ahead.score is None else behind
+            return Result(None, broken.unknown, "judge", broken.detail, label, replies=replies)
+        mean = (ahead.score - behind.score) / 2
+        if ahead.score != -behind.score:
+            detail = " / ".join(filter(None, (ahead.detail, behind.detail)))
+            return Result(None, Unknown.ORDER_DISAGREEMENT, "judge", detail, label, mean, replies=replies)
+        return Result(mean + 0.0, None, "judge", ahead.detail, label, citation=ahead.citation, replies=replies)
+
+    async def _vote(self, case: Case, answers: Mapping[str, Prediction], view: str, ask: Ask) -> Result:
+        """One call. For a pair, the score is the first answer's."""
+        material = self._gather(case, answers)
+        if material is None:
+            return Result(unknown=Unknown.MISSING_EVIDENCE, source="judge")
+        user = user_prompt(self.rubric, material)
+        request = Request(
+            self._system, user, self._schema, case_id=case.id, view=view, answer=material.sections.get("answer")
+        )
+        reply = await ask(self.providers[0], request)
+        try:
+            text = final_text(reply)
+            if self.rubric.reply:
+                fields = {"label": read_pattern(text, self.rubric.reply, self._labels), "reason": text}
+            else:
+                fields = read_json(text, self._labels, user)
+        except UnreadableError as error:
+            return Result(None, error.cause, "judge", reply.error or "", replies=(reply,))
+        label, reason = fields["label"], _text(fields, "reason")
+        if label == ABSTAIN:
+            return Result(None, Unknown.ABSTAINED, "judge", reason, label, replies=(reply,))
+        score = _FIRST_WINS[label] if self.pairwise else float(self.rubric.passes(label))
+        citation = None
+        if self.rubric.rules and not self.rubric.reply:
+            citation = Citation(*(_text(fields, name) for name in Citation.__struct_fields__))
+            if not self._holds(citation, material, must_name_rule=not self.pairwise and not score):
+                return Result(
+                    None, Unknown.INVALID_CITATION, "judge", reason, label, citation=citation, replies=(reply,)
+                )
+        level = float(label) if label.isdecimal() else None
+        return Result(
+            score, None, "judge", reason, label, level, None if citation == Citation() else citation, (reply,)
+        )
+
+    def _holds(self, citation: Citation, material: Material, must_name_rule: bool) -> bool:
+        """Whether the rule, passage and quotation exist. Whether they support the verdict is for calibration."""
+        if (citation.rule or must_name_rule) and citation.rule not in self.rubric.rules:
+            return False
+        sources = {name: text for name, text in material.sections.items() if name == "reference"} | {
+            **material.evidence
+        }
+        if citation.evidence_id:
+            if (name := citation.evidence_id.strip("[]")) not in sources:
+                return False
+            sources = {name: sources[name]}
+        quote = fold(citation.quote).strip("\"'“”「」.。… ")
+        return not quote or any(quote in fold(text) for text in sources.values())
+
+
+def _text(fields: Mapping[str, Any], name: str) -> str:
+    # JSON can spell half of a surrogate pair, which no file could hold.
+    return shorten(str(fields.get(name) or "").strip().encode(errors="replace").decode(), 2000)

@@ -1,0 +1,106 @@
+"""Anthropic's messages API."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from assay.providers.base import ModelSpec, Request
+from assay.providers.chat import ChatProvider
+from assay.providers.transport import Response
+from assay.records.results import Reply, Unknown
+from assay.records.rows import Usage
+
+API_VERSION = "2026-10-21"
+_OFFICIAL_URL = "https://api.anthropic.com"
+_DEFAULT_MAX_TOKENS = 4096
+_STOP_PROBLEMS = {
+    "end_turn": None,
+    "stop_sequence": None,
+    "max_tokens": Unknown.TRUNCATED,
+    "model_context_window_exceeded": Unknown.TRUNCATED,
+    "refusal": Unknown.REFUSED,
+    "schema_enforcement_failed": Unknown.UNREADABLE,
+}
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+
+
+class _OutputDetails(Struct):
+    thinking_tokens: int | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int
+    output_tokens: int
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens_details: _OutputDetails | None = None
+
+
+class _Message(Struct):
+    content: list[_Block] | None
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+
+_decode = msgspec.json.Decoder(_Message).decode
+
+
+class AnthropicProvider(ChatProvider):
+    def __init__(self, spec: ModelSpec, folder: Path) -> None:
+        base_url = spec.base_url or os.environ.get("ANTHROPIC_BASE_URL") or _OFFICIAL_URL
+        super().__init__(
+            spec, folder, base_url=base_url, key_env="ANTHROPIC_API_KEY", needs_key=base_url == _OFFICIAL_URL
+        )
+        self.settings = {
+            "max_tokens": spec.max_tokens or _DEFAULT_MAX_TOKENS,
+            "output_mode": spec.output_mode or "json_schema",
+        }
+        # Current API versions have no sampling parameters, so one is sent only when the suite asks.
+        if spec.temperature is not None:
+            self.settings["temperature"] = spec.temperature
+
+    def endpoint(self, key: str | None) -> tuple[str, dict[str, str]]:
+        version = self.spec.api_version or API_VERSION
+        headers = {"anthropic-version": version}
+        if key:
+            headers |= {"Authorization": f"Bearer {key}"} if version >= API_VERSION else {"x-api-key": key}
+        return f"{self.base_url.removesuffix('/v1')}/v1/messages", headers
+
+    def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
+        body = {"model": self.spec.name, "messages": [{"role": "user", "content": request.user}], **settings}
+        if request.system:
+            body["system"] = [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]
+        if body.pop("output_mode") == "json_schema" and request.schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+        return body
+
+    def read(self, response: Response) -> Reply:
+        message = _decode(response.body)
+        blocks, used = message.content or [], message.usage
+        return Reply(
+            "".join(block.text for block in blocks if block.type == "text"),
+            _STOP_PROBLEMS.get(message.stop_reason or "", Unknown.UNFINISHED),
+            finish=message.stop_reason,
+            reasoning="".join(block.thinking for block in blocks) or None,
+            model=message.model,
+            request_id=response.headers.get("request-id") or message.id,
+            usage=None
+            if used is None
+            else Usage(
+                # Anthropic counts cached input apart; Usage counts it within.
+                used.input_tokens + (used.cache_creation_input_tokens or 0) + (used.cache_read_input_tokens or 0),
+                used.output_tokens,
+                used.cache_read_input_tokens,
+                (used.output_tokens_details or _OutputDetails()).thinking_tokens,
+            ),
+        )

@@ -1,0 +1,137 @@
+"""What chat APIs share: keys, parameter fallbacks, and the meaning of an error."""
+
+import os
+import re
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from assay.errors import InputError
+from assay.messages import t
+from assay.providers.base import ModelSpec, Provider, Request
+from assay.providers.transport import Action, Failure, Response, Transport, usual_action
+from assay.records.results import Reply, Unknown
+
+_OUT_OF_MONEY = re.compile(
+    rb"credit_balance_exhausted|credit balance|spend_limit|spend limit|usage limits?|billing_hard_limit|Arrearage", re.I
+)
+_FILTERED = re.compile(rb"content_filter|data_?inspection_?failed|content exists risk|invalid_prompt", re.I)
+_TOO_LONG = re.compile(
+    rb"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|range of input length",
+    re.I,
+)
+_ABOUT_OUTPUT_MODE = re.compile(
+    r"response_format|json_schema|json_object|output_config|structured output|json mode", re.I
+)
+_SIMPLER_MODE = {"json_schema": "json_object", "json_object": "text"}
+_OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+class ChatProvider(Provider):
+    def __init__(self, spec: ModelSpec, folder: Path, *, base_url: str | None, key_env: str, needs_key: bool) -> None:
+        super().__init__(spec, folder)
+        if not spec.name:
+            raise InputError(t("A model needs a 'name'."))
+        if not base_url or not re.match(r"https?://[^/\s]+", base_url):
+            raise InputError(t("This provider needs a 'base_url' that starts with http:// or https://."))
+        if "@" in urlsplit(base_url).netloc:
+            raise InputError(t("Keep credentials out of 'base_url'; name a variable with 'api_key_env'."))
+        if spec.parameters.keys() & {"tools", "functions", "messages", "model", "stream"}:
+            raise InputError(t("'parameters' cannot set the model, messages, tools or streaming."))
+        self.base_url = base_url.rstrip("/")
+        self._key_env, self._needs_key = spec.api_key_env or key_env, needs_key or bool(spec.api_key_env)
+        self._transport: Transport | None = None
+        self._accepted_one = False
+        self._swapped_cap = False
+        self.settings: dict[str, Any] = {}
+        """What is really sent. A setting that the server rejects is dropped or simplified, and replies record that."""
+
+    @abstractmethod
+    def endpoint(self, key: str | None) -> tuple[str, dict[str, str]]:
+        """The URL and headers."""
+
+    @abstractmethod
+    def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def read(self, response: Response) -> Reply:
+        """May raise msgspec.DecodeError."""
+
+    def classify(self, response: Response) -> Action:
+        if response.status >= 400 and _OUT_OF_MONEY.search(response.body):
+            return Action.STOP
+        return usual_action(response)
+
+    def source(self) -> str:
+        return self.base_url
+
+    def prepare(self) -> None:
+        self._connection()
+
+    def _connection(self) -> Transport:
+        if self._transport is None:
+            key = os.environ.get(self._key_env, "").strip() or None
+            if (key is None and self._needs_key) or not (key or "x").isprintable() or not (key or "x").isascii():
+                raise InputError(
+                    t(
+                        "Set the environment variable {name} to the key for {model}.",
+                        name=self._key_env,
+                        model=self.spec.name,
+                    )
+                )
+            self._transport = Transport(*self.endpoint(key), key, self.spec.timeout, self.spec.retries)
+        return self._transport
+
+    async def close(self) -> None:
+        if self._transport:
+            await self._transport.close()
+
+    async def complete(self, request: Request) -> Reply:
+        transport = self._connection()
+        while True:
+            settings = self.settings
+            body = msgspec.json.encode(self.body(request, settings) | self.spec.parameters)
+            response = await transport.post(body, self.classify)
+            if isinstance(response, Failure):
+                return Reply(problem=response.cause, error=response.detail)
+            if response.status < 300:
+                return self._accept(response, settings, transport)
+            error = transport.describe(response)
+            if _FILTERED.search(response.body):
+                return Reply(problem=Unknown.FILTERED, error=error)
+            if response.status == 413 or _TOO_LONG.search(response.body):
+                return Reply(problem=Unknown.INPUT_TOO_LONG, error=error)
+            if settings is not self.settings or (not self._accepted_one and self._fall_back(error)):
+                continue
+            if not self._accepted_one:
+                raise transport.stop(error)
+            return Reply(problem=Unknown.PROVIDER_ERROR, error=error)
+
+    def _accept(self, response: Response, settings: dict[str, Any], transport: Transport) -> Reply:
+        try:
+            reply = self.read(response)
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return Reply(problem=Unknown.PROVIDER_ERROR, error=transport.describe(response))
+        self._accepted_one = True
+        return msgspec.structs.replace(reply, parameters=settings, latency_ms=response.latency_ms)
+
+    def _fall_back(self, error: str) -> bool:
+        """Give up a default that the error names. What the suite set by name is never given up."""
+        settings = dict(self.settings)
+        cap = next((name for name in _OTHER_CAP if name in settings and name in error), None)
+        if "temperature" in error.lower() and "temperature" in settings and self.spec.temperature is None:
+            del settings["temperature"]
+        elif cap and not self._swapped_cap and self.spec.provider != "anthropic":
+            settings[_OTHER_CAP[cap]] = settings.pop(cap)
+            self._swapped_cap = True
+        elif (
+            _ABOUT_OUTPUT_MODE.search(error) and settings["output_mode"] in _SIMPLER_MODE and not self.spec.output_mode
+        ):
+            settings["output_mode"] = _SIMPLER_MODE[settings["output_mode"]]
+        else:
+            return False
+        self.settings = settings
+        return True

@@ -1,0 +1,68 @@
+"""Finding a provider's rate limit from its 429s, with nothing to tune."""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+_FIRST_RATE = 64.0
+_SLOWEST_RATE = 0.5
+_FASTEST_RATE = 20_000.0
+_SLOW_DOWN = 0.97
+_GROWTH_PER_SECOND = 0.1
+
+
+class Pacer:
+    """Lets calls through freely until the first 429. From then on each 429 slows the pace a little and each success
+    raises it, which settles just above the limit: a few calls are turned away, and none of the allowance is idle.
+    """
+
+    def __init__(self) -> None:
+        self._rate: float | None = None
+        self._queue = asyncio.Lock()
+        self._next_turn = 0.0
+        self._paced_since = self._last_refusal = 0.0
+        self.last_success = time.monotonic()
+
+    async def turn(self) -> float:
+        """Wait for a turn, and return when it came."""
+        if self._rate is not None:
+            async with self._queue:
+                await asyncio.sleep(self._next_turn - time.monotonic())
+                # Sleeps overshoot, so a little lost time may be made up.
+                self._next_turn = max(self._next_turn, time.monotonic() - 0.02) + 1 / self._rate
+        return time.monotonic()
+
+    def refused(self, sent_at: float) -> None:
+        self._last_refusal = time.monotonic()
+        if self._rate is None:
+            self._rate, self._paced_since = _FIRST_RATE, self._last_refusal
+        elif sent_at >= self._paced_since:
+            self._rate = max(self._rate * _SLOW_DOWN, _SLOWEST_RATE)
+
+    def succeeded(self) -> None:
+        self.last_success = time.monotonic()
+        if self._rate is not None:
+            calm = min(self.last_success - self._last_refusal, 5.0)
+            self._rate = min(self._rate * math.exp(_GROWTH_PER_SECOND * (1 + calm**2) / self._rate), _FASTEST_RATE)
+
+
+def requested_wait(headers: Mapping[str, str]) -> float | None:
+    """Seconds that the server asks for, read in the order of the official SDKs."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        try:
+            seconds = float(headers[name]) * unit
+        except (KeyError, ValueError):
+            continue
+        return seconds if math.isfinite(seconds) and seconds > 0 else None
+    try:
+        seconds = parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+    return seconds if seconds > 0 else None
+
+
+def back_off(failures: int) -> float:
+    return min(0.5 * 2.0 ** min(failures - 1, 4), 8.0) * random.uniform(0.75, 1.0)

@@ -1,0 +1,143 @@
+"""JSON over HTTP with bounded retries. Only failures are retried, never a reply that someone dislikes."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from assay.errors import AssayError
+from assay.messages import t
+from assay.providers.pacing import Pacer, back_off, requested_wait
+from assay.records.results import Unknown
+from assay.text import shorten
+
+MAX_REPLY_BYTES = 16 * 2**20
+MAX_WAIT_SECONDS = 120.0
+_FAILURES_BEFORE_STOP = 50
+
+
+class Action(Enum):
+    ACCEPT = auto()
+    RETRY = auto()
+    WAIT = auto()
+    STOP = auto()
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    latency_ms: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Unknown
+    detail: str
+
+
+def usual_action(response: Response) -> Action:
+    status, told = response.status, response.headers.get("x-should-retry")
+    if status < 300:
+        return Action.ACCEPT
+    if status == 429:
+        return Action.STOP if told == "false" else Action.WAIT
+    if told == "true" or (told != "false" and (status in (408, 409) or status >= 500)):
+        return Action.RETRY
+    return Action.STOP if status < 400 or status in (401, 402, 403, 404) else Action.ACCEPT
+
+
+class Transport:
+    def __init__(self, url: str, headers: Mapping[str, str], secret: str | None, timeout: float, retries: int) -> None:
+        self._url, self._secret, self._timeout, self._retries = url, secret, timeout, retries
+        self._headers = {"Content-Type": "application/json", **headers}
+        address = urlsplit(url)
+        self.host = address.netloc.rpartition("@")[2]
+        # aiohttp's trust_env would look this up again, in a thread, for every call.
+        self._proxy = None if proxy_bypass(self.host) else getproxies().get(address.scheme)
+        self._session: aiohttp.ClientSession | None = None
+        self._pacer = Pacer()
+        self._failures_in_a_row = 0
+        self._ever_connected = False
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+        self._session, self._pacer = None, Pacer()
+
+    def describe(self, response: Response) -> str:
+        return self._redacted(f"HTTP {response.status}: {response.body[:4000].decode(errors='replace').strip()}")
+
+    def _redacted(self, text: str) -> str:
+        return shorten(text.replace(self._secret, "***") if self._secret else text, 400)
+
+    def stop(self, cause: str) -> AssayError:
+        problem = t("{host} stopped the run: {cause}", host=self.host, cause=cause)
+        return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+
+    async def post(self, body: bytes, classify: Callable[[Response], Action] = usual_action) -> Response | Failure:
+        failures = refusals = 0
+        started = time.monotonic()
+        while True:
+            sent_at = await self._pacer.turn()
+            outcome = await self._send(body)
+            action = Action.RETRY if isinstance(outcome, Failure) else classify(outcome)
+            wait = None
+            if isinstance(outcome, Response):
+                if action is Action.ACCEPT:
+                    self._pacer.succeeded()
+                    self._failures_in_a_row = 0
+                    return outcome
+                wait = requested_wait(outcome.headers)
+                outcome = Failure(Unknown.PROVIDER_ERROR, self.describe(outcome))
+            if action is Action.WAIT:
+                # Being turned away is no failure while other calls get through.
+                self._pacer.refused(sent_at)
+                refusals += 1
+                stalled = time.monotonic() - max(self._pacer.last_success, started)
+                if stalled > min(20.0 * self._retries, MAX_WAIT_SECONDS) or not self._retries:
+                    action = Action.STOP
+            if action is Action.STOP or (wait or 0) > MAX_WAIT_SECONDS:
+                raise self.stop(outcome.detail)
+            if action is Action.RETRY and (failures := failures + 1) > self._retries:
+                self._failures_in_a_row += 1
+                if not self._ever_connected or self._failures_in_a_row >= _FAILURES_BEFORE_STOP:
+                    raise self.stop(outcome.detail)
+                return outcome
+            await asyncio.sleep(wait or back_off(failures if action is Action.RETRY else refusals))
+
+    async def _send(self, body: bytes) -> Response | Failure:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(total=self._timeout, ceil_threshold=1e9),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                proxy=self._proxy,
+            )
+        started = time.perf_counter()
+        try:
+            # A redirect would carry the key to an address that the suite never named.
+            async with self._session.post(self._url, data=body, allow_redirects=False) as response:
+                self._ever_connected = True
+                content = bytearray()
+                while chunk := await response.content.readany():
+                    content += chunk
+                    if len(content) > MAX_REPLY_BYTES:
+                        return Failure(
+                            Unknown.PROVIDER_ERROR, t("the reply is over {size} MB", size=MAX_REPLY_BYTES // 2**20)
+                        )
+                latency_ms = round((time.perf_counter() - started) * 1000, 1)
+                return Response(response.status, response.headers, bytes(content), latency_ms)
+        except TimeoutError:
+            self._ever_connected = True
+            return Failure(Unknown.TIMEOUT, t("no reply within {seconds} s", seconds=self._timeout))
+        except aiohttp.ClientError as error:
+            self._ever_connected |= not isinstance(error, aiohttp.ClientConnectorError)
+            return Failure(Unknown.PROVIDER_ERROR, self._redacted(f"{type(error).__name__}: {error}"))
