@@ -1,0 +1,143 @@
+"""Connections, transactions and migrations."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
+
+from assay.errors import AssayError, InputError, import_extra
+from assay.messages import t
+from assay.store.tables import whole_schema
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+_LOCK_WAIT_SECONDS = 120
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def revisions() -> list[str]:
+    """Migration files are named `<revision>_<subject>.py`, so listing them spares importing Alembic."""
+    return sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        """`location` is an SQLite file, created if need be, or a PostgreSQL URL."""
+        self.engine = _server(str(location)) if "://" in str(location) else _embedded(Path(location))
+        self._embedded = self.engine.dialect.name == "sqlite"
+        self._migrate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.engine.dispose()
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._connect()
+
+    @contextmanager
+    def writing(self, exclusive: bool = False) -> Iterator[Connection]:
+        """A transaction. Use `exclusive` when what is written depends on what was read; SQLite always is."""
+        with self._connect() as connection, connection.begin():
+            if self._embedded:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif exclusive:
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(418464162169)")
+            yield connection
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            place = self.engine.url.database if self._embedded else self.engine.url.set(query={}).render_as_string()
+            problem = t(
+                "The store {place} failed: {cause}. Once that is fixed, the same command resumes.",
+                place=place,
+                cause=error.orig,
+            )
+            raise AssayError(problem) from error
+
+    def _migrate(self) -> None:
+        newest = revisions()[-1]
+        with self.reading() as connection:
+            if _revision(connection) == newest:
+                return
+        with self.writing(exclusive=True) as connection:
+            found = _revision(connection)
+            if found is None:
+                whole_schema().create_all(connection)
+                connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+                connection.execute(text("INSERT INTO alembic_version VALUES (:newest)"), {"newest": newest})
+            elif found not in revisions():
+                raise InputError(t("This store was written by a newer Assay. Upgrade Assay to open it."))
+            elif found != newest:
+                upgrade(connection, newest)
+
+
+def open_store(given: str | os.PathLike[str] | Store | None, default: Path) -> AbstractContextManager[Store]:
+    """The store that was given, else the one in ASSAY_STORE, else the default. One that is already open stays open."""
+    if isinstance(given, Store):
+        return nullcontext(given)
+    return Store(os.fspath(given or os.environ.get("ASSAY_STORE") or default))
+
+
+def upgrade(connection: Connection, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return found
+
+
+def _server(address: str) -> Engine:
+    import_extra("psycopg", "postgres")
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or not url.drivername.startswith("postgres"):
+        raise InputError(t("A store is a file path or a postgresql:// address."))
+    return create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, hide_parameters=True)
+
+
+def _embedded(path: Path) -> Engine:
+    if not path.parent.exists():
+        # The store holds every case and reply, so it is for its owner alone and stays out of git.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (path.parent / ".gitignore").write_text("*\n", encoding="utf-8")
+    path.touch(mode=0o600)
+    arguments = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=arguments, hide_parameters=True)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    try:
+        connection.execute("PRAGMA journal_mode=WAL")
+    except sqlite3.OperationalError as error:
+        # The switch never waits for a lock. Whoever holds it is making the same switch, which lasts.
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+    connection.execute("PRAGMA synchronous=NORMAL")

@@ -1,0 +1,84 @@
+"""Attempts and finished runs. A run's whole folder is kept, so it outlives the next run that overwrites it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import zstandard
+from sqlalchemy import Connection, func, select
+
+from assay.errors import InputError
+from assay.messages import t
+from assay.records.report import Attempts, Report, RunMeta
+from assay.store.database import Store, now
+from assay.store.tables.runs import attempts, file_chunks, run_files, runs
+
+_CHUNK_BYTES = 4 * 2**20
+
+
+def next_retest(store: Store) -> int:
+    """The number for a new retest. An unfinished one keeps its number, so that it resumes."""
+    with store.reading() as connection:
+        return int(connection.scalar(select(func.max(runs.c.retest))) or 0) + 1
+
+
+def count_attempt(store: Store, manifest: str, retest: int) -> Attempts:
+    """Record an attempt as it starts, so that one abandoned halfway still counts."""
+    with store.writing(exclusive=True) as connection:
+        connection.execute(attempts.insert(), {"manifest": manifest, "retest": retest, "created_at": now()})
+        retests = connection.scalars(select(attempts.c.retest).where(attempts.c.manifest == manifest)).all()
+        earlier = connection.scalars(select(runs.c.verdict).where(runs.c.manifest == manifest).order_by(runs.c.number))
+        return Attempts(len(retests), len(set(retests) - {0}), list(earlier))
+
+
+def save_run(
+    store: Store, report: Report, meta: RunMeta, manifest: str, retest: int, files: Mapping[Path, str]
+) -> None:
+    """`files` maps each file to its digest. Content that the store already holds is not written again."""
+    row = {
+        "id": meta.run_id,
+        "suite": report.suite,
+        "manifest": manifest,
+        "retest": retest,
+        "reviews": meta.reviews,
+        "verdict": report.verdict,
+        "created_at": meta.created_at,
+    }
+    with store.writing(exclusive=True) as connection:
+        for path, digest in files.items():
+            _add_content(connection, path, digest)
+        connection.execute(runs.insert(), row)
+        names = [{"run_id": meta.run_id, "name": path.name, "digest": digest} for path, digest in files.items()]
+        connection.execute(run_files.insert(), names)
+
+
+def _add_content(connection: Connection, path: Path, digest: str) -> None:
+    if connection.scalar(select(file_chunks.c.id).where(file_chunks.c.digest == digest).limit(1)):
+        return
+    compress = zstandard.ZstdCompressor(level=1).compress
+    with path.open("rb") as file:
+        for sequence, chunk in enumerate(iter(partial(file.read, _CHUNK_BYTES), b"")):
+            connection.execute(file_chunks.insert(), {"digest": digest, "sequence": sequence, "data": compress(chunk)})
+
+
+def run_file_digests(store: Store, run_id: str) -> dict[str, str]:
+    with store.reading() as connection:
+        rows = connection.execute(select(run_files.c.name, run_files.c.digest).where(run_files.c.run_id == run_id))
+        digests = dict(rows.all())
+    if not digests:
+        raise InputError(t("The store has no run '{id}'.", id=run_id))
+    return digests
+
+
+def read_content(store: Store, digest: str) -> Iterator[bytes]:
+    query = select(file_chunks.c.data).where(file_chunks.c.digest == digest).order_by(file_chunks.c.sequence)
+    with store.reading() as connection:
+        yield from map(zstandard.decompress, connection.scalars(query.execution_options(yield_per=1)))
+
+
+def restore_run(store: Store, run_id: str, folder: Path) -> None:
+    """Write a stored run's folder again, byte for byte."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, digest in run_file_digests(store, run_id).items():
+        with (folder / Path(name).name).open("wb") as file:
+            file.writelines(read_content(store, digest))
