@@ -1,0 +1,38 @@
+"""Assay: may this change be released? Whatever a command does, a function here does too.
+
+Names are imported on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from assay.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from assay.errors import AssayError as AssayError
+    from assay.errors import InputError as InputError
+    from assay.records.report import Report as Report
+    from assay.records.rows import Case as Case
+    from assay.records.rows import Prediction as Prediction
+    from assay.runs.folder import Run as Run
+    from assay.runs.workflow import run as run
+    from assay.suite import load_suite as load_suite
+
+_HOMES = {
+    "AssayError": "errors",
+    "InputError": "errors",
+    "Report": "records.report",
+    "Case": "records.rows",
+    "Prediction": "records.rows",
+    "Run": "runs.folder",
+    "run": "runs.workflow",
+    "load_suite": "suite",
+}
+
+__all__ = ["__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'assay' has no attribute {name!r}")
+    return getattr(import_module(f"assay.{_HOMES[name]}"), name)

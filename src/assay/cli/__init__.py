@@ -1,0 +1,65 @@
+"""The `assay` command. Each module in `commands` has its own `app`, and imports its work only when it runs."""
+
+import io
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from assay.cli import commands
+from assay.errors import AssayError
+from assay.messages import t
+from assay.text import printable
+from assay.version import VERSION
+
+_INTERRUPTED = 130
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"assay {VERSION}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """May this change be released? Exit codes: 0 PASS, 1 BLOCK, 2 bad input, 3 REVIEW, 4 broken, 130 interrupted."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="assay",
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always ends in SystemExit. Python's own code for a crash is 1, which would read as BLOCK."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        build_app()(arguments)
+    except (AssayError, OSError) as error:
+        print(t("Error: {problem}", problem=printable(str(error))), file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", AssayError.exit_code))
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print(t("This is a fault in Assay. Please report it with the lines above."), file=sys.stderr)
+        sys.exit(AssayError.exit_code)

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.messages import Language, set_language
+
+
+def _choose_language(language: Language | None) -> Language | None:
+    set_language(language)
+    return language
+
+
+SuitePath = Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, or a folder with assay.yaml.")]
+Lang = Annotated[
+    Language | None,
+    typer.Option("--lang", callback=_choose_language, is_eager=True, help="Language of the output; also ASSAY_LANG."),
+]
+StoreLocation = Annotated[
+    str | None,
+    typer.Option("--store", help="An SQLite file or PostgreSQL URL; also ASSAY_STORE. Default: .assay/store.db."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Profile = Annotated[str | None, typer.Option(help="Use one of the suite's profiles.")]
+Candidate = Annotated[Path | None, typer.Option(help="Take the candidate's predictions from this file.")]
+Baseline = Annotated[Path | None, typer.Option(help="Take the baseline's predictions from this file.")]
+AllowUncertified = Annotated[
+    bool,
+    typer.Option("--allow-uncertified", help="Take judges without a certificate at their word; stamps every output."),
+]

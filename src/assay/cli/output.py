@@ -1,0 +1,54 @@
+"""What commands share in showing their work."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from assay.messages import chosen_language, set_language
+from assay.runs.sources import suite_from
+from assay.suite import Suite
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def open_suite(path: Path) -> Suite:
+    """Load a suite, and from here on speak its language unless another was asked for."""
+    suite = suite_from(path)
+    set_language(chosen_language() or suite.spec.language)
+    return suite
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and an occasional line in a log."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
+
+
+def _log_lines() -> Callable[[str, int, int], None]:
+    last = time.monotonic()
+
+    def log(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            print(f"{stage} {done}/{total}", file=sys.stderr, flush=True)
+
+    return log

@@ -1,0 +1,107 @@
+"""Reading a suite's cases, and everything about them that can be checked before a prediction exists."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from assay.errors import InputError, suggestion
+from assay.files.inputs import CASES, read_evidence, write_evidence
+from assay.files.shapes import CASE, PREDICTION, RowReader, Table
+from assay.files.spool import Spool, Unsorted
+from assay.files.tables import column_key
+from assay.gate.index import CaseIndex, index_cases
+from assay.messages import t
+from assay.records.rows import Case, Passage
+from assay.stats.bounds import Mask
+from assay.suite import Metric, Suite
+from assay.suite.where import matching
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table
+    cases: Spool[Case]
+    index: CaseIndex
+    applies: dict[str, Mask]
+    evidence: dict[str, Passage]
+
+
+def load_dataset(suite: Suite, folder: Path) -> Dataset:
+    """Cases are written to `folder` in id order."""
+    _check_runnable(suite)
+    table = suite.table(suite.spec.dataset or "")
+    reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
+    rows: Iterator[tuple[int, Case]] = iter(reader)
+    if suite.tier.where:
+        in_tier = matching(suite.tier.where)
+        rows = (row for row in rows if in_tier(row[1]))
+    arrived = Unsorted(folder / CASES, Case, rows, table.path)
+    if not arrived.arrival:
+        raise InputError(t("The data set has no cases."), table.path)
+    cases = arrived.arrange(sorted(arrived.arrival))
+    del arrived
+    evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
+    write_evidence(folder, evidence)
+    dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns), applicable(suite.metrics, cases), evidence)
+    _check_cases(suite, dataset, reader.columns_seen | reader.fields_seen)
+    return dataset
+
+
+def applicable(metrics: Mapping[str, Metric], cases: Spool[Case]) -> dict[str, Mask]:
+    return {
+        name: np.fromiter(map(metric.applies, cases), np.bool_) if metric.filters else np.ones(len(cases), np.bool_)
+        for name, metric in metrics.items()
+    }
+
+
+def _check_runnable(suite: Suite) -> None:
+    for key, present in (
+        ("dataset", suite.spec.dataset),
+        ("candidate", "candidate" in suite.targets),
+        ("metrics", suite.metrics),
+    ):
+        if not present:
+            raise suite.document.error(t("The suite has no '{key}'.", key=key))
+    for name, metric in suite.metrics.items():
+        if metric.policy.compares and "baseline" not in suite.targets:
+            raise suite.document.error(t("This compares with a baseline, and the suite has none."), ("metrics", name))
+
+
+def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
+    """Answers that share the data set's file are no part of the cases, or a new candidate would change the data set."""
+    tables = [target.table(suite.folder, dataset) for target in suite.targets.values()]
+    shared = [table for table in tables if table.path == dataset.path]
+    mapped = {column_key(column) for table in shared for column in table.columns.values()}
+    return frozenset(mapped | PREDICTION.column_keys() if shared else ())
+
+
+def _check_cases(suite: Suite, dataset: Dataset, columns: set[str]) -> None:
+    document, index = suite.document, dataset.index
+
+    def no_column(name: str, at: tuple[str, ...]) -> InputError:
+        return document.error(t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(name, columns)), at)
+
+    for column in suite.slice_columns:
+        if not any(key[0] == column for key in index.slices):
+            raise no_column(column, ("slices",))
+    for name, metric in suite.metrics.items():
+        for column in suite.spec.metrics[name].get("where", {}):
+            if column_key(str(column)) not in {*columns, *CASE.fields}:
+                raise no_column(str(column), ("metrics", name, "where"))
+        if not dataset.applies[name].any():
+            raise document.error(t("No case matches this metric, or has the fields that it checks."), ("metrics", name))
+        for column, own in metric.policy.slices.items():
+            values = [value for key, value in index.slices if key == column]
+            if stray := next((value for value in own if value not in values), None):
+                problem = t("No case is in this slice. {hint}", hint=suggestion(stray, values))
+                raise document.error(problem, ("metrics", name, "slices", column, stray))
+        if suite.spec.weights == "sampling" and (
+            bare := index.ids_at(np.flatnonzero(np.isnan(index.probability) & dataset.applies[name]))
+        ):
+            problem = t(
+                "With sampling weights, '{id}' needs a sampling_probability, or a 'where' that leaves it out.",
+                id=bare[0],
+            )
+            raise document.error(problem, ("metrics", name))

@@ -1,0 +1,33 @@
+"""Judging in planned looks, and stopping at the first that settles the verdict."""
+
+from collections.abc import Callable
+
+from assay.gate.index import CaseIndex
+from assay.gate.verdict import Decision
+from assay.pipeline.calls import Caller
+from assay.pipeline.scoring import Scoring
+from assay.records.policy import Policy
+from assay.stats.looks import LOOKS
+
+MIN_GROUPS = 500
+"""Below this, early looks seldom settle anything, and would only cost power."""
+
+
+def stops_early(policy: Policy, index: CaseIndex) -> bool:
+    return len(index.group_names) >= MIN_GROUPS and any(m.may_stop_early and m.gates for m in policy.metrics.values())
+
+
+async def judge_until_settled(
+    scoring: Scoring,
+    caller: Caller,
+    concurrency: int,
+    policy: Policy,
+    index: CaseIndex,
+    decide_at: Callable[[int], Decision],
+) -> int:
+    """Returns the number of the last look. Critical cases are all judged before the first."""
+    for number, look in enumerate(LOOKS, 1):
+        await scoring.judge(caller, concurrency, index.within(look) | index.critical)
+        if look is LOOKS[-1] or decide_at(number).settles(policy):
+            break
+    return number

@@ -1,0 +1,53 @@
+"""The one template environment. HTML and XML escape by default; Markdown has the `md` filter."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from assay.messages import language, t
+from assay.text import printable
+from assay.text.figures import figure, listing, span
+
+TEMPLATES = Path(__file__).parent / "templates"
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|~&!$]|(?<![^\W_])_|_(?![^\W_])")
+_AUTOMATIC_LINK = re.compile(r"[@#]|:(?=[/\w+-]+:|//)|(?<=www)\.|(?<=\bGH)-", re.I)
+
+
+def markdown_text(value: object) -> str:
+    """Text that stays text in a pull request: no markup, link, emoji code, issue reference or mention."""
+    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(printable(str(value)).split()))
+    return _AUTOMATIC_LINK.sub("\\g<0>\u2060", escaped)
+
+
+def script_data(value: object) -> Markup:
+    """JSON that cannot end the script element that holds it."""
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+
+
+@cache
+def environment(*folders: Path) -> jinja2.Environment:
+    """Templates are looked for in `folders`, then among the shared ones."""
+    made = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, TEMPLATES]),
+        autoescape=jinja2.select_autoescape(["html", "xml"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    made.globals.update(t=t, language=language, figure=figure, span=span, listing=listing, asset=_asset)
+    made.filters.update(md=markdown_text, script_data=script_data, printable=printable)
+    return made
+
+
+def _asset(name: str) -> Markup:
+    return Markup((TEMPLATES / name).read_text(encoding="utf-8"))
+
+
+def render(template: str, *folders: Path, **values: Any) -> str:
+    return environment(*folders).get_template(template).render(values)

@@ -1,0 +1,105 @@
+"""Terminal screens. Users' text is always printed as plain text, never as markup or escape codes."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from assay.messages import t
+from assay.records.report import Calls, Report
+from assay.report.cases import CaseView, status_names
+from assay.report.documents import to_read_first
+from assay.report.view import metric_lines
+from assay.text import printable, shorten
+
+COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow"}
+_MOST_CASES = 5
+_MOST_REASONS = 4
+_WIDTH_OF_A_LOG = 120
+
+
+def make_console() -> Console:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _WIDTH_OF_A_LOG)
+    return console
+
+
+def plain(value: object, style: str = "") -> Text:
+    return Text(printable(str(value)), style)
+
+
+def banner(console: Console, word: str, colour: str, title: str, sentence: str) -> None:
+    console.print()
+    console.print(Text.assemble((f" {word} ", f"bold reverse {colour}"), "  ", plain(title, "bold")))
+    console.print(plain(sentence))
+
+
+def print_table(
+    console: Console, headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", collapse_padding=True)
+    for number, header in enumerate(headers):
+        table.add_column(plain(header), justify="right" if number in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    console.print()
+    console.print(table)
+
+
+def print_list(console: Console, title: str, items: Iterable[tuple[object, object]]) -> None:
+    """A titled list with a hanging indent; nothing if it is empty."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(style="cyan", overflow="fold", max_width=32)
+    grid.add_column(overflow="fold")
+    for head, text in items:
+        grid.add_row(plain(head), plain(text))
+    if grid.row_count:
+        console.print()
+        console.print(plain(title, "bold"))
+        console.print(grid)
+
+
+def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:
+    title = f"{report.suite}  {t('UNCERTIFIED')}" if report.uncertified else report.suite
+    banner(console, report.verdict, COLOURS[report.verdict], title, report.conclusion)
+    rows = [
+        [
+            plain(f"  {line.label}", "dim") if line.is_change else line.label,
+            line.value,
+            line.interval,
+            line.threshold,
+            line.cases,
+            plain(line.verdict or "", COLOURS.get(line.verdict or "", "")),
+        ]
+        for line in metric_lines(report)
+        if line.verdict or not line.is_change
+    ]
+    print_table(console, [t("Metric"), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""], rows, right=(1, 4))
+    first = to_read_first(cases)
+    if report.verdict != "PASS" or (first and first[0].status == "regressed"):
+        names = status_names()
+        shown = [
+            (shorten(case.id, 30), f"{names[case.status]}: {shorten(case.summary, 200)}")
+            for case in first[:_MOST_CASES]
+        ]
+        print_list(console, t("Cases to read first"), shown)
+    reasons = [reason for reason in report.reasons if reason.verdict == report.verdict]
+    steps = [
+        (reason.metric or "-", f"{reason.message} {reason.next_step}" if number else reason.next_step)
+        for number, reason in enumerate(reasons[:_MOST_REASONS])
+    ]
+    if (more := len(report.reasons) - len(steps)) > 0:
+        steps.append(("+", t("Reasons in the report beyond these: {count}.", count=more)))
+    print_list(console, t("Next step"), steps)
+    console.print()
+    for notice in report.notices:
+        console.print(plain(notice.message, "dim"))
+    if calls.made or calls.cached:
+        console.print(
+            plain(t("Model calls: {made} made, {cached} from the store.", made=calls.made, cached=calls.cached), "dim")
+        )
+    console.print(plain(t("Report: {path}", path=folder / "report.html")), soft_wrap=True)

@@ -1,0 +1,116 @@
+"""A report's figures as text, the same for every way of showing them."""
+
+from dataclasses import dataclass
+
+from assay.messages import t
+from assay.records.policy import MetricPolicy
+from assay.records.report import Estimate, MetricReport, Report, SliceReport, ThresholdResult, Verdict
+from assay.records.results import Result
+from assay.text import shorten
+from assay.text.figures import figure, span
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Positions along an axis, in percent of its length."""
+
+    low: float
+    high: float
+    value: float | None
+    limits: list[float]
+    start: str
+    end: str
+
+
+@dataclass(frozen=True)
+class Line:
+    """One estimate against its thresholds."""
+
+    metric: str
+    label: str
+    is_change: bool
+    verdict: Verdict | None
+    value: str
+    interval: str
+    threshold: str
+    cases: str
+    plot: Plot
+
+
+def metric_lines(report: Report) -> list[Line]:
+    return [
+        line
+        for name, metric in report.metrics.items()
+        for line in _lines(name, name, metric, report.policy.metrics[name])
+    ]
+
+
+def slice_lines(report: Report, name: str) -> list[Line]:
+    policy = report.policy.metrics[name]
+    parts = sorted(report.metrics[name].slices, key=lambda part: ("BLOCK", "REVIEW", "PASS", None).index(part.verdict))
+    return [line for part in parts for line in _lines(name, f"{part.column} = {part.name}", part, policy)]
+
+
+def _lines(name: str, label: str, part: MetricReport | SliceReport, policy: MetricPolicy) -> list[Line]:
+    paired = part.change is not None and not policy.pairwise
+    drops = [result for result in part.thresholds if result.kind == "max_drop" and paired]
+    levels = [result for result in part.thresholds if result not in drops]
+    cases = t("{count}, {unknown} unknown", count=part.cases, unknown=part.unknown) if part.unknown else str(part.cases)
+    hard = policy.hard and isinstance(part, MetricReport)
+    limits = ", ".join([*([t("hard")] if hard else []), *(_limit(result, policy) for result in levels)])
+    lines = [_line(name, label, False, part.verdict, part, levels, limits, cases, policy)]
+    if part.change and paired:
+        limits, verdict = next(((_limit(result, policy), result.verdict) for result in drops), ("", None))
+        lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, "", policy))
+    return lines
+
+
+def _limit(result: ThresholdResult, policy: MetricPolicy) -> str:
+    upper = result.kind == "max" or (result.kind == "max_drop" and policy.lower_is_better)
+    text = f"{'≤' if upper else '≥'} {figure(_position(result, policy), policy.range, result.kind == 'max_drop')}"
+    return t("{limit} observed", limit=text) if policy.basis == "observed" else text
+
+
+def _position(result: ThresholdResult, policy: MetricPolicy) -> float:
+    return -result.threshold if result.kind == "max_drop" and not policy.lower_is_better else result.threshold
+
+
+def _line(
+    name: str, label: str, is_change: bool, verdict: Verdict | None, estimate: Estimate,
+    thresholds: list[ThresholdResult], limits: str, cases: str, policy: MetricPolicy,
+) -> Line:  # fmt: skip
+    signed, scale = is_change or policy.pairwise, policy.range
+    marks = [_position(result, policy) for result in thresholds]
+    width = scale[1] - scale[0]
+    if signed:
+        reach = max(abs(point) for point in (estimate.low, estimate.high, *marks))
+        end = next((width * share for share in (0.1, 0.25, 0.5) if reach <= width * share), width)
+        start = -end
+    else:
+        lowest = min([estimate.low, *marks])
+        start, end = (
+            next((scale[1] - width * share for share in (0.25, 0.5) if lowest >= scale[1] - width * share), scale[0]),
+            scale[1],
+        )
+
+    def place(point: float) -> float:
+        return round(100 * min(max((point - start) / (end - start), 0), 1), 2)
+
+    value = None if estimate.value is None else place(estimate.value)
+    ends = (figure(point, scale, signed) for point in (start, end))
+    plot = Plot(place(estimate.low), place(estimate.high), value, [place(mark) for mark in marks], *ends)
+    interval = span(estimate.low, estimate.high, scale, signed)
+    return Line(name, label, is_change, verdict, figure(estimate.value, scale, signed), interval, limits, cases, plot)
+
+
+def finding(result: Result, length: int = 300) -> str:
+    """What a rule or judge found: the cause of an unknown, or the rule, claim and evidence, and the reason."""
+    parts = [str(result.unknown or "")]
+    if cited := result.citation:
+        parts += [
+            cited.rule and t("rule {rule}", rule=cited.rule),
+            cited.claim and t("claim “{claim}”", claim=shorten(cited.claim, length)),
+            cited.evidence_id
+            and t("evidence {id}", id=cited.evidence_id) + (cited.quote and f" “{shorten(cited.quote, length)}”"),
+        ]
+    return "; ".join(filter(None, [*parts, shorten(result.detail, length)]))

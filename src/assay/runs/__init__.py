@@ -1,0 +1,1 @@
+"""Running a suite, and the folder that a run leaves."""

@@ -1,0 +1,150 @@
+"""Everything from which a run's report is derived."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from assay.errors import InputError
+from assay.files.inputs import Inputs
+from assay.files.textfile import reading
+from assay.gate.index import CaseIndex, index_cases
+from assay.gate.reasons import conclude, explain
+from assay.gate.verdict import Decision, decide_results
+from assay.messages import t
+from assay.records.policy import Policy
+from assay.records.qualification import Qualification
+from assay.records.report import FORMAT_VERSION, Attempts, Calls, Manifest, Notice, Reason, Report, RunMeta
+from assay.records.results import CaseResults, Column, Review
+from assay.report.view import finding
+from assay.runs.notices import verdict_notices
+
+REPORT, META, RESULTS, REVIEW = "report.json", "run_meta.json", "results.jsonl", "review.json"
+
+
+@dataclass
+class RunRecord:
+    name: str
+    policy: Policy
+    inputs: Inputs
+    index: CaseIndex
+    columns: dict[str, Column]
+    manifest: Manifest
+    judges: dict[str, Qualification] = field(default_factory=dict)
+    review: Review = field(default_factory=Review)
+    look: int | None = None
+    attempts: Attempts = field(default_factory=Attempts)
+    notices: list[Notice] = field(default_factory=list)
+    """Those about the inputs. Those that follow from the verdict are derived with it."""
+    suite: dict[str, Any] = field(default_factory=dict)
+    rubrics: dict[str, Any] = field(default_factory=dict)
+    calls: Calls = field(default_factory=Calls)
+    reviews: str | None = None
+
+    def decide(self) -> Decision:
+        return decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
+
+    def report(self) -> Report:
+        decision = self.decide()
+        reasons = [self._with_finding(reason) for reason in explain(self.policy, decision.metrics, self.judges)]
+        report = Report(
+            suite=self.name,
+            verdict=decision.verdict,
+            conclusion=conclude(decision.verdict, reasons, decision.metrics),
+            uncertified=any(judge.standing == "assumed" for judge in self.judges.values()),
+            reasons=reasons,
+            metrics=decision.metrics,
+            judges=self.judges,
+            policy=self.policy,
+            look=self.look,
+            attempts=self.attempts,
+            manifest=self.manifest,
+        )
+        return structs.replace(report, notices=[*verdict_notices(report), *self.notices])
+
+    def _with_finding(self, reason: Reason) -> Reason:
+        """A failure that blocks by itself says what was found."""
+        if not reason.code.endswith("_failure") or reason.metric is None:
+            return reason
+        result = self.columns[reason.metric].candidate[self.index.position(reason.cases[0])]
+        if not (result and (found := finding(result))):
+            return reason
+        return structs.replace(reason, message=f"{reason.message} {reason.cases[0]}: {found}")
+
+    def case_results(self) -> Iterator[CaseResults]:
+        ours = [(name, column.candidate) for name, column in self.columns.items()]
+        theirs = [(name, column.baseline) for name, column in self.columns.items() if column.baseline]
+        for at, case in enumerate(self.index.ids):
+            yield CaseResults(
+                case,
+                {name: result for name, results in ours if (result := results[at])},
+                {name: result for name, results in theirs if (result := results[at])} if theirs else {},
+            )
+
+
+def read_report(folder: Path) -> tuple[Report, RunMeta]:
+    try:
+        with reading(folder / REPORT):
+            report = msgspec.json.decode((folder / REPORT).read_bytes(), type=Report)
+        with reading(folder / META):
+            meta = msgspec.json.decode((folder / META).read_bytes(), type=RunMeta)
+    except msgspec.DecodeError as error:
+        raise InputError(t("This is not a whole run's folder: {cause}", cause=error), folder) from error
+    if report.format_version > FORMAT_VERSION:
+        raise InputError(t("This run was written by a newer Assay. Upgrade Assay to open it."), folder)
+    return report, meta
+
+
+def load_record(folder: Path) -> RunRecord:
+    """Read a run's folder back. This checks no digest."""
+    report, meta = read_report(folder)
+    try:
+        with reading(folder):
+            inputs = Inputs.open(folder)
+            index = index_cases(inputs.cases, report.policy.slices)
+            columns = _read_columns(folder / RESULTS, report.policy, inputs, index)
+            review = (
+                msgspec.json.decode((folder / REVIEW).read_bytes(), type=Review)
+                if (folder / REVIEW).exists()
+                else Review()
+            )
+    except ValueError as error:
+        raise InputError(t("This is not a whole run's folder: {cause}", cause=error), folder) from error
+    derived = {notice.code for notice in verdict_notices(report)}
+    return RunRecord(
+        report.suite,
+        report.policy,
+        inputs,
+        index,
+        columns,
+        report.manifest,
+        report.judges,
+        review,
+        report.look,
+        report.attempts,
+        [notice for notice in report.notices if notice.code not in derived],
+        meta.suite,
+        meta.rubrics,
+        meta.calls,
+        meta.reviews,
+    )
+
+
+def _read_columns(path: Path, policy: Policy, inputs: Inputs, index: CaseIndex) -> dict[str, Column]:
+    paired = inputs.baseline is not None
+    columns = {
+        name: Column([], [] if paired and not metric.pairwise else None) for name, metric in policy.metrics.items()
+    }
+    decode = msgspec.json.Decoder(CaseResults).decode
+    with path.open("rb") as file:
+        for case, results in zip(index.ids, map(decode, file), strict=True):
+            if results.id != case:
+                raise ValueError(f"{path.name}: {results.id} != {case}")
+            for name, column in columns.items():
+                column.candidate.append(results.candidate.get(name))
+                if column.baseline is not None:
+                    column.baseline.append(results.baseline.get(name))
+    return columns

@@ -1,0 +1,132 @@
+"""`assay run`: cases, predictions, results, verdict, report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from assay.files.inputs import Inputs
+from assay.gate.verdict import Decision
+from assay.manifest import current_commit, digest
+from assay.messages import chosen_language, using_language
+from assay.pipeline.calls import Caller
+from assay.pipeline.dataset import load_dataset
+from assay.pipeline.predictions import gather_predictions
+from assay.pipeline.scoring import Scoring
+from assay.pipeline.stopping import judge_until_settled, stops_early
+from assay.pipeline.workers import Progress, no_progress, run_async
+from assay.records.qualification import Qualification
+from assay.records.report import Manifest, Notice
+from assay.runs.folder import Run, clear_folder, publish, workspace
+from assay.runs.notices import family_notices
+from assay.runs.record import RunRecord
+from assay.runs.sources import PathLike, suite_from
+from assay.store import Store, open_store
+from assay.store.runs import count_attempt, next_retest
+from assay.suite import Suite
+from assay.version import VERSION
+
+
+def run(
+    suite: PathLike | Suite,
+    *,
+    out: PathLike | None = None,
+    candidate: PathLike | None = None,
+    baseline: PathLike | None = None,
+    profile: str | None = None,
+    allow_uncertified: bool = False,
+    judge_all: bool = False,
+    retest: bool = False,
+    commit: str | None = None,
+    build: str | None = None,
+    store: PathLike | Store | None = None,
+    progress: Progress = no_progress,
+) -> Run:
+    """Run a suite and write its folder. Raises InputError for a mistake in it, and AssayError if a provider breaks."""
+    loaded = suite_from(suite).with_profile(profile)
+    loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
+    folder = _path(out) or loaded.folder / "assay-report"
+    with using_language(chosen_language() or loaded.spec.language):
+        clear_folder(folder, _input_files(loaded))
+        with workspace(folder) as work, open_store(store, loaded.default_store) as opened:
+            dataset = load_dataset(loaded, work)
+            for judge in loaded.used_judges.values():
+                for provider in judge.providers:
+                    provider.prepare()
+            caller = Caller(opened, next_retest(opened) if retest else 0)
+            notices: list[Notice] = []
+            inputs = gather_predictions(loaded, dataset, work, caller, notices)
+            notices += family_notices(loaded, {side: target.generator for side, target in loaded.targets.items()})
+            scoring = Scoring(loaded.metrics, inputs, dataset.applies, progress)
+            manifest = _manifest(loaded, inputs, commit or current_commit(loaded.folder), build)
+            record = RunRecord(
+                loaded.name,
+                loaded.policy,
+                inputs,
+                dataset.index,
+                scoring.columns,
+                manifest,
+                attempts=count_attempt(opened, digest(manifest), caller.retest),
+                notices=notices,
+                suite=msgspec.to_builtins(loaded.spec),
+                rubrics={name: msgspec.to_builtins(judge.rubric) for name, judge in loaded.used_judges.items()},
+                calls=caller.calls,
+            )
+            scoring.apply_rules()
+            if loaded.used_judges:
+                run_async(
+                    _judge(loaded, record, scoring, caller, judge_all or loaded.tier.judge_all, allow_uncertified)
+                )
+            return publish(record, work, folder, opened, caller.retest)
+
+
+async def _judge(
+    suite: Suite, record: RunRecord, scoring: Scoring, caller: Caller, everything: bool, allow_uncertified: bool
+) -> None:
+    record.judges = {
+        name: Qualification("assumed" if allow_uncertified else "unverified") for name in suite.used_judges
+    }
+
+    def decide_at(look: int) -> Decision:
+        record.look = look
+        return record.decide()
+
+    try:
+        if everything or not stops_early(record.policy, record.index):
+            await scoring.judge(caller, suite.spec.concurrency)
+        else:
+            record.look = await judge_until_settled(
+                scoring, caller, suite.spec.concurrency, record.policy, record.index, decide_at
+            )
+    finally:
+        await scoring.close()
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _input_files(suite: Suite) -> Iterator[Path]:
+    yield from (suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given)
+    yield from (suite.folder / target.predictions for target in suite.targets.values() if target.predictions)
+
+
+def _manifest(suite: Suite, inputs: Inputs, commit: str | None, build: str | None) -> Manifest:
+    judges = suite.used_judges
+    return Manifest(
+        assay_version=VERSION,
+        commit=commit,
+        build=build,
+        profile=suite.profile,
+        dataset=inputs.cases.digest,
+        candidate=inputs.candidate.digest,
+        baseline=None if inputs.baseline is None else inputs.baseline.digest,
+        evidence=digest(inputs.evidence) if inputs.evidence else None,
+        policy=digest(suite.policy),
+        checks={name: metric.digest for name, metric in suite.metrics.items()},
+        rubrics={name: digest(judge.rubric) for name, judge in judges.items()},
+        judges={
+            name: digest([judge.identity(), [provider.source() for provider in judge.providers]])
+            for name, judge in judges.items()
+        },
+    )

@@ -1,0 +1,155 @@
+"""From a suite file to everything that a run needs. Each mistake is found here, before any money is spent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from assay.errors import InputError, suggestion
+from assay.files.document import Document, Keys
+from assay.files.shapes import Table
+from assay.files.tables import column_key
+from assay.judges import Judge, open_judge
+from assay.judges.rubric import load_rubric
+from assay.messages import t
+from assay.records.policy import Policy
+from assay.records.results import Side
+from assay.suite.metrics import Metric, build_metric
+from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
+from assay.targets import TargetSpec
+
+SUITE_FILES = ("assay.yaml", "assay.yml")
+
+
+@dataclass(frozen=True)
+class Suite:
+    document: Document
+    spec: SuiteSpec
+    judges: dict[str, Judge]
+    metrics: dict[str, Metric]
+    targets: dict[Side, TargetSpec]
+    profile: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+    @property
+    def name(self) -> str:
+        path = self.document.path.resolve()
+        return self.spec.name or (path.parent.name if path.name in SUITE_FILES else path.stem)
+
+    @property
+    def default_store(self) -> Path:
+        return self.folder / ".assay" / "store.db"
+
+    @property
+    def policy(self) -> Policy:
+        metrics = {name: metric.policy for name, metric in self.metrics.items()}
+        return Policy(
+            metrics, self.spec.weights, tuple(self.slice_columns), explain_regressions=self.spec.explain_regressions
+        )
+
+    @property
+    def tier(self) -> ProfileSpec:
+        return ProfileSpec() if self.profile is None else self.spec.profiles[self.profile]
+
+    @property
+    def slice_columns(self) -> list[str]:
+        own = (column for metric in self.metrics.values() for column in metric.policy.slices)
+        return list(dict.fromkeys([*map(column_key, self.spec.slices), *own]))
+
+    @property
+    def used_judges(self) -> dict[str, Judge]:
+        return {name: self.judges[name] for metric in self.metrics.values() if (name := metric.policy.judge)}
+
+    def table(self, given: str | TableSpec) -> Table:
+        spec = TableSpec(given) if isinstance(given, str) else given
+        return Table(self.folder / spec.path, spec.columns, spec.sheet)
+
+    def judge(self, name: str) -> Judge:
+        if name not in self.judges:
+            raise self.document.error(
+                t("Unknown judge '{name}'. {hint}", name=name, hint=suggestion(name, self.judges))
+            )
+        return self.judges[name]
+
+    def with_predictions(self, side: Side, path: Path | None) -> "Suite":
+        """The suite with one side's predictions from another file, read with the same column names."""
+        if path is None:
+            return self
+        old = self.targets.get(side, TargetSpec())
+        new = TargetSpec(str(path.absolute()), columns=old.columns if old.predictions else {}, generator=old.generator)
+        return replace(self, targets=self.targets | {side: new})
+
+    def with_profile(self, name: str | None) -> "Suite":
+        if name is None:
+            return self
+        if name not in self.spec.profiles:
+            raise self.document.error(
+                t("Unknown profile '{name}'. {hint}", name=name, hint=suggestion(name, self.spec.profiles))
+            )
+        chosen = self.spec.profiles[name].metrics
+        kept = set(self.metrics if chosen is None else chosen)
+        for metric in reversed(self.metrics.values()):
+            kept |= set(metric.after if metric.name in kept else ())
+        return replace(self, profile=name, metrics={key: metric for key, metric in self.metrics.items() if key in kept})
+
+
+@contextmanager
+def located(document: Document, at: Keys) -> Iterator[None]:
+    """Give an error that has no file of its own this place in the suite."""
+    try:
+        yield
+    except InputError as error:
+        raise error if error.path else document.error(error.problem, at) from error
+
+
+def load_suite(source: str | Path | Document) -> Suite:
+    """`source` is a suite file, a folder that holds one, or a document made in Python."""
+    document = source if isinstance(source, Document) else Document.load(_suite_file(Path(source)))
+    if not isinstance(document.data, dict):
+        raise document.error(t("A suite is a mapping with 'dataset', 'candidate' and 'metrics'."))
+    spec, folder = document.convert(document.data, SuiteSpec), document.path.parent
+    judges = {}
+    for name, given in spec.judges.items():
+        with located(document, ("judges", name)):
+            rubric = load_rubric(
+                given.rubric, folder, given.language or spec.language or "en", given.kind == "pairwise"
+            )
+            judges[name] = open_judge(given, rubric, folder)
+    metrics = {name: build_metric(name, given, judges, document) for name, given in spec.metrics.items()}
+    _check_references(spec, metrics, document)
+    return Suite(document, spec, judges, metrics, _targets(spec, document))
+
+
+def _suite_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    return next((path / name for name in SUITE_FILES if (path / name).exists()), path / SUITE_FILES[0])
+
+
+def _targets(spec: SuiteSpec, document: Document) -> dict[Side, TargetSpec]:
+    sides: dict[Side, str | TargetSpec | None] = {"candidate": spec.candidate, "baseline": spec.baseline}
+    targets = {side: TargetSpec(given) if isinstance(given, str) else given for side, given in sides.items() if given}
+    for side, target in targets.items():
+        with located(document, (side,)):
+            target.validate()
+    return targets
+
+
+def _check_references(spec: SuiteSpec, metrics: dict[str, Metric], document: Document) -> None:
+    rules = [name for name, metric in metrics.items() if metric.check]
+    for name, metric in metrics.items():
+        earlier = rules[: rules.index(name)] if metric.check else rules
+        if stray := next((other for other in metric.after if other not in earlier), None):
+            problem = t(
+                "'{name}' is not a rule metric that comes before this one. {hint}",
+                name=stray,
+                hint=suggestion(stray, earlier),
+            )
+            raise document.error(problem, ("metrics", name, "after"))
+    for name, profile in spec.profiles.items():
+        if stray := next((other for other in profile.metrics or () if other not in metrics), None):
+            problem = t("Unknown metric '{name}'. {hint}", name=stray, hint=suggestion(stray, metrics))
+            raise document.error(problem, ("profiles", name, "metrics"))

@@ -1,0 +1,140 @@
+"""One metric of a suite, checked and built."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from msgspec import structs
+
+from assay.checks.apply import on_field
+from assay.checks.registry import Check, check_names, find_check, options_type
+from assay.errors import InputError, suggestion
+from assay.files.document import Document, Keys
+from assay.files.tables import column_key
+from assay.judges import Judge
+from assay.manifest import digest
+from assay.messages import t
+from assay.records.policy import MetricPolicy, ThresholdKind, Thresholds
+from assay.records.rows import Case
+from assay.suite.spec import Limits, MetricSpec
+from assay.suite.where import Predicate, matching
+
+
+@dataclass(frozen=True)
+class Metric:
+    """It has a `check` or a `judge`, never both."""
+
+    name: str
+    policy: MetricPolicy
+    check: Check | None = None
+    judge: Judge | None = None
+    field: str | None = None
+    after: tuple[str, ...] = ()
+    filters: tuple[Predicate, ...] = ()
+    digest: str = ""
+
+    def applies(self, case: Case) -> bool:
+        return all(test(case) for test in self.filters)
+
+
+def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], document: Document) -> Metric:
+    at = ("metrics", name)
+    common = {key: value for key, value in given.items() if key in MetricSpec.__struct_fields__}
+    options = {key: value for key, value in given.items() if key not in common}
+    spec = document.convert(common, MetricSpec, at)
+    check, judge = None, None
+    if spec.check is not None and spec.judge is None:
+        check = _build_check(spec.check, options, document, at)
+        check = on_field(check, spec.field) if spec.field else check
+    else:
+        _refuse_unknown(options, (), document, at)
+        if spec.check is not None or spec.judge is None:
+            raise document.error(t("A metric needs exactly one of 'check' and 'judge'."), at)
+        if (judge := judges.get(spec.judge)) is None:
+            problem = t("Unknown judge '{name}'. {hint}", name=spec.judge, hint=suggestion(spec.judge, judges))
+            raise document.error(problem, (*at, "judge"))
+    filters = (matching(spec.where) if spec.where else None, check.applies if check else None)
+    definition = [
+        {key: value for key, value in given.items() if key not in Limits.__struct_fields__},
+        check and check.digest,
+    ]
+    policy = _build_policy(spec, check, judge, document, at)
+    return Metric(
+        name, policy, check, judge, spec.field, spec.after, tuple(filter(None, filters)), digest(repr(definition))
+    )
+
+
+def _refuse_unknown(options: Mapping[str, Any], known: tuple[str, ...], document: Document, at: Keys) -> None:
+    for key in options:
+        if key not in known:
+            hint = suggestion(key, (*known, *MetricSpec.__struct_fields__))
+            raise document.error(t("Unknown key. {hint}", hint=hint), (*at, key))
+
+
+def _build_check(name: str, options: dict[str, Any], document: Document, at: Keys) -> Check:
+    if (factory := find_check(name)) is None:
+        raise document.error(
+            t("Unknown check '{name}'. {hint}", name=name, hint=suggestion(name, check_names())), (*at, "check")
+        )
+    kind = options_type(factory)
+    _refuse_unknown(options, kind.__struct_fields__, document, at)
+    arguments = structs.asdict(document.convert(options, kind, at))
+    if "folder" in inspect.signature(factory).parameters:
+        arguments["folder"] = document.path.parent
+    try:
+        built = factory(**arguments)
+    except (ValueError, InputError) as error:
+        raise document.error(str(error), at) from error
+    check = built if isinstance(built, Check) else Check(built)
+    if not -1e100 < check.range[0] < check.range[1] < 1e100:
+        raise document.error(t("A range is two numbers, the lower first."), (*at, "range"))
+    return check
+
+
+def _build_policy(
+    spec: MetricSpec, check: Check | None, judge: Judge | None, document: Document, at: Keys
+) -> MetricPolicy:
+    pairwise = bool(judge and judge.pairwise)
+    lowest, highest = check.range if check else (-1.0 if pairwise else 0.0, 1.0)
+    if pairwise and spec.hard:
+        raise document.error(t("A pairwise judge only compares, so its one threshold is 'max_drop'."), (*at, "hard"))
+
+    def thresholds(limits: Limits, where: Keys) -> Thresholds:
+        given = {kind: value for kind in get_args(ThresholdKind) if (value := getattr(limits, kind)) is not None}
+        for kind, value in given.items():
+            if pairwise and kind != "max_drop":
+                raise document.error(
+                    t("A pairwise judge only compares, so its one threshold is 'max_drop'."), (*where, kind)
+                )
+            low, high = (0.0, 1.0 if pairwise else highest - lowest) if kind == "max_drop" else (lowest, highest)
+            if not low <= value <= high or value == (low if kind == "min" else high):
+                problem = t(
+                    "{value} is out of range, or could never fail. It must lie between {low} and {high}; 5% is 0.05.",
+                    value=f"{value:g}",
+                    low=f"{low:g}",
+                    high=f"{high:g}",
+                )
+                raise document.error(problem, (*where, kind))
+            if where == at and spec.basis == "interval" and value == {"min": high, "max": low}.get(kind):
+                problem = t("No sample can prove this. Use 'hard: true', or 'basis: observed'.")
+                raise document.error(problem, (*where, kind))
+        if given.get("min", lowest) > given.get("max", highest):
+            raise document.error(t("'min' is above 'max'."), where)
+        return given
+
+    return MetricPolicy(
+        thresholds(spec, at),
+        {
+            column_key(column): {
+                name: thresholds(limits, (*at, "slices", column, name)) for name, limits in own.items()
+            }
+            for column, own in spec.slices.items()
+        },
+        spec.hard,
+        spec.basis,
+        (lowest, highest),
+        spec.judge,
+        pairwise,
+        bool(judge and judge.spec.on_disagreement == "unknown"),
+    )

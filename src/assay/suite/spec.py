@@ -1,0 +1,59 @@
+"""The keys of a suite file."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from assay.judges import JudgeSpec
+from assay.messages import Language
+from assay.records.policy import Basis, Weights
+from assay.targets import TargetSpec
+
+
+class TableSpec(Struct, frozen=True, omit_defaults=True):
+    path: str
+    columns: dict[str, str] = {}
+    sheet: str | None = None
+
+
+class Limits(Struct, frozen=True, omit_defaults=True):
+    min: float | None = None
+    max: float | None = None
+    max_drop: float | None = None
+
+
+class MetricSpec(Limits, frozen=True, omit_defaults=True):
+    """Any other key of a metric is an option of its check."""
+
+    check: str | None = None
+    judge: str | None = None
+    field: str | None = None
+    where: dict[str, Any] = {}
+    after: tuple[str, ...] = ()
+    hard: bool = False
+    basis: Basis = "interval"
+    slices: dict[str, dict[str, Limits]] = {}
+
+
+class ProfileSpec(Struct, frozen=True, omit_defaults=True):
+    """A tier of the suite. Profiles are listed from the lowest tier to the highest."""
+
+    metrics: tuple[str, ...] | None = None
+    where: dict[str, Any] = {}
+    judge_all: bool = False
+
+
+class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    name: str | None = None
+    language: Language | None = None
+    dataset: str | TableSpec | None = None
+    evidence: str | TableSpec | None = None
+    candidate: str | TargetSpec | None = None
+    baseline: str | TargetSpec | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=4096)] = 16
+    slices: tuple[str, ...] = ()
+    weights: Weights = "group"
+    explain_regressions: bool = False
+    judges: dict[str, JudgeSpec] = {}
+    metrics: dict[str, dict[str, Any]] = {}
+    profiles: dict[str, ProfileSpec] = {}
