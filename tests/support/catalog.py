@@ -1,0 +1,33 @@
+"""Every translatable text in the source."""
+
+import ast
+from pathlib import Path
+
+import jinja2
+
+import assay
+
+SOURCE = Path(assay.__file__).parent
+
+
+def source_texts():
+    """Each text with the first file that uses it. A call of t() on anything but a literal is an error."""
+    found = {}
+    for path in sorted(SOURCE.rglob("*")):
+        for text in _texts(path):
+            found.setdefault(text, path.relative_to(SOURCE))
+    return found
+
+
+def _texts(path):
+    if path.suffix == ".py":
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+        calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "t"]
+    elif "templates" in path.parts and path.suffix in (".html", ".md", ".xml"):
+        nodes = jinja2.Environment().parse(path.read_text(encoding="utf-8")).find_all(jinja2.nodes.Call)
+        calls = [node for node in nodes if getattr(node.node, "name", "") == "t"]
+    else:
+        return []
+    texts = [getattr(call.args[0], "value", None) for call in calls]
+    assert all(isinstance(text, str) for text in texts), f"{path} calls t() on something that is not a literal"
+    return texts

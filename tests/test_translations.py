@@ -1,0 +1,16 @@
+import re
+
+from support.catalog import source_texts
+
+from assay.messages import chinese_catalog
+
+
+def test_every_text_has_chinese_and_no_chinese_is_left_over():
+    texts, catalog = source_texts(), chinese_catalog()
+    assert {text: str(path) for text, path in texts.items() if text not in catalog} == {}
+    assert catalog.keys() - texts.keys() == set()
+
+
+def test_translations_keep_their_placeholders():
+    for english, chinese in chinese_catalog().items():
+        assert set(re.findall(r"\{\w+\}", english)) == set(re.findall(r"\{\w+\}", chinese)), english
