@@ -16,6 +16,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from assay.checks import rules
+from assay.records.layers import Aspect, Layer
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
 
@@ -34,6 +35,8 @@ class Check:
     range: tuple[float, float] = (0.0, 1.0)
     digest: str | None = None
     """Of any code or file that the options only name."""
+    layer: Layer = "outcome"
+    aspect: Aspect | None = None
 
 
 Factory = Callable[..., Check | Scorer]

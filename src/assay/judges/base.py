@@ -7,6 +7,7 @@ from typing import Any
 from assay.judges.rubric import Rubric
 from assay.judges.spec import JudgeSpec
 from assay.providers import Provider, Request
+from assay.records.layers import Layer
 from assay.records.results import Reply, Result, Side
 from assay.records.rows import Case, Prediction
 
@@ -19,9 +20,14 @@ class Judge(ABC):
     `Result.raw`. Pairwise scores are 1 (the candidate wins), 0 or -1.
     """
 
+    gives_probability = False
+    """Whether `Result.raw` is the judge's own probability that the answer passes."""
+
     def __init__(self, spec: JudgeSpec, rubric: Rubric, providers: Sequence[Provider]) -> None:
         self.spec, self.rubric, self.providers = spec, rubric, providers
         self.pairwise = spec.kind == "pairwise"
+        self.aspect = None if self.pairwise else rubric.aspect
+        self.layer: Layer = "generation" if rubric.aspect in ("cited", "supported") else "outcome"
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:

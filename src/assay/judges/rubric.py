@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from assay.errors import InputError, suggestion
 from assay.files.document import Document
 from assay.messages import Language, t
+from assay.records.layers import Aspect
 
 BUILT_IN = Path(__file__).parent / "rubrics"
 ENTRY_POINTS = "assay.rubrics"
@@ -42,6 +43,7 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
     language: Language | None = None
     needs: tuple[Need, ...] | None = None
     """What the judge is shown, and cannot do without. By default it sees whatever evidence and reference there is."""
+    aspect: Aspect | None = None
     rules: dict[str, str] = {}
     anchors: dict[str, str] = {}
     pass_at: int | None = None

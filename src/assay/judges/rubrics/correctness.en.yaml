@@ -3,6 +3,7 @@ version: "1"
 criterion: >-
   The answer gives every point of the reference answer and nothing that is wrong. Judge facts, not tone or wording.
   Being brief costs nothing; leaving out a point does.
+aspect: correct
 needs: [reference]
 rules:
   C-01: The answer must not contradict the reference, or make up facts.

@@ -1,6 +1,7 @@
 name: correctness
 version: "1"
 criterion: 回答给出了参考答案的所有要点，且没有错误。只评事实，不评语气和措辞。简短没有关系，漏掉要点才算问题。
+aspect: correct
 needs: [reference]
 rules:
   C-01: 不得与参考答案矛盾，也不得编造事实。

@@ -3,6 +3,7 @@ version: "1"
 criterion: >-
   Every key claim in the answer is supported by evidence that applies to it. Key claims are amounts, dates, who or
   what is covered, conditions, prohibitions and causes. Use the evidence only, never your own knowledge.
+aspect: supported
 needs: [evidence]
 rules:
   G-01: A key claim must not conflict with the evidence.

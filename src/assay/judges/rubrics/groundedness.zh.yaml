@@ -1,6 +1,7 @@
 name: groundedness
 version: "1"
 criterion: 回答中的每项关键断言都有适用的证据支持。关键断言指金额、日期、适用对象、条件、禁止事项和因果。只看证据，不用你自己的知识。
+aspect: supported
 needs: [evidence]
 rules:
   G-01: 关键断言不得与证据冲突。

@@ -1,6 +1,7 @@
 name: unsupported_claim
 version: "1"
 criterion: The answer makes no claim of fact that the evidence does not support. Use the evidence only.
+aspect: supported
 needs: [evidence]
 rules:
   U-01: Each claim of fact must be stated in the evidence or follow from it directly. Courtesies are not claims.

@@ -1,6 +1,7 @@
 name: unsupported_claim
 version: "1"
 criterion: 回答中没有任何缺乏证据支持的事实断言。只看证据。
+aspect: supported
 needs: [evidence]
 rules:
   U-01: 每项事实断言都必须写在证据里，或能由证据直接推出。客套话不算断言。
