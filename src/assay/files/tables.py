@@ -21,6 +21,8 @@ Rows = Iterator[tuple[int, Row]]
 
 MAX_ROW_CHARACTERS = 16 * 2**20
 MAX_JSON_ARRAY_BYTES = 512 * 2**20
+FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
+"""Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -135,7 +137,7 @@ def _delimited(path: Path, expected: Collection[str]) -> Rows:
         line = 1
         try:
             for cells in reader:
-                yield line, cells
+                yield line, [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(t("Check the quotation marks in this row: {cause}.", cause=error), path, line) from None

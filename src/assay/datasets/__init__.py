@@ -1,0 +1,1 @@
+"""Building data sets and keeping them honest: `assay data`."""

@@ -1,0 +1,84 @@
+"""Reading cases with the rows that they came from, so that a command can write them back as they were."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from assay.errors import InputError
+from assay.files.dates import moment
+from assay.files.shapes import CASE, RowReader, Table
+from assay.files.tables import Row, column_key, read_rows
+from assay.messages import t
+from assay.records.rows import Case
+from assay.runs.sources import PathLike
+from assay.suite import Suite, load_suite
+from assay.suite.loading import SUITE_FILES
+
+Source = str | os.PathLike[str] | Table
+"""A file, or a `Table` that also names its sheet and columns."""
+
+TIME_COLUMNS = ("created_at", "timestamp", "@timestamp", "time", "ts", "datetime", "date", "created", "时间", "日期")
+
+
+def table_of(source: Source) -> Table:
+    return source if isinstance(source, Table) else Table(Path(source))
+
+
+def suite_at(given: PathLike) -> tuple[Path, Suite | None]:
+    """The folder that holds the ledger, and its suite. A set can be frozen before any suite is written."""
+    path = Path(given)
+    if path.is_dir() and not any((path / name).exists() for name in SUITE_FILES):
+        return path, None
+    suite = load_suite(path)
+    return suite.folder, suite
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Can be read again and again. Yields the line, the row as it stood, and the case."""
+
+    table: Table
+    unique: bool = False
+
+    def __iter__(self) -> Iterator[tuple[int, Row, Case]]:
+        table, reader = self.table, RowReader(CASE, self.table)
+        expected = {*CASE.column_keys(), *map(column_key, table.columns.values())}
+        lines: dict[str, int] = {}
+        line = 0
+        for line, row in read_rows(table.path, expected, table.sheet):
+            case = reader.read(row, line)
+            if self.unique and (first := lines.setdefault(case.id, line)) != line:
+                problem = t("'{id}' is already on line {line}. Each row needs its own id.", id=case.id, line=first)
+                raise InputError(problem, table.path, line)
+            yield line, row, case
+        if not line:
+            raise InputError(t("The data set has no cases."), table.path)
+
+    def time(self, case: Case, line: int) -> datetime | None:
+        value = next(filter(None, map(case.get, TIME_COLUMNS)), None)
+        try:
+            return None if value is None else moment(value)
+        except ValueError as error:
+            problem = t("Column '{name}': {cause}", name="created_at", cause=error)
+            raise InputError(problem, self.table.path, line) from None
+
+    def with_field(self, row: Row, name: str, value: Any) -> Row:
+        """The row with one field set, under the column name that the file already uses for it."""
+        wanted = self.table.columns.get(name, name)
+        return row | {next((column for column in row if column_key(column) == column_key(wanted)), wanted): value}
+
+
+def read_cases(source: Source, suite: Suite | None = None, unique: bool = False) -> Cases:
+    """A suite's own data set is read with the column names that the suite gives."""
+    table = table_of(source)
+    if suite and suite.spec.dataset and (own := suite.table(suite.spec.dataset)).path.resolve() == table.path.resolve():
+        table = own
+    return Cases(table, unique)
+
+
+def refuse_overwrite(out: Path, *sources: Path) -> None:
+    if any(out.resolve() == source.resolve() for source in sources):
+        raise InputError(t("This would overwrite its own input. Name another file."), out)

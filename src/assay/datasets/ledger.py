@@ -1,0 +1,127 @@
+"""Freezing and retiring sets, and whether a gold file may certify a judge."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from assay.datasets.cases import Source, read_cases, suite_at
+from assay.errors import InputError
+from assay.files import cells
+from assay.files.shapes import CASE, RowReader, Table
+from assay.manifest.ledger import Fixed, Frozen, Ledger, Role, Trigger, fingerprint, set_digest
+from assay.messages import t
+from assay.records.rows import Case
+from assay.runs.holdout import PURPOSE, gate_thresholds
+from assay.runs.sources import PathLike
+
+ROLES: tuple[Role, ...] = get_args(Role)
+DEFAULT_USES = 10
+
+
+def role_of(case: Case) -> Role | None:
+    """From the column that `assay data split` writes."""
+    named = cells.comparable(case.get("split"))
+    return next((role for role in ROLES if role == named), None)
+
+
+def freeze(file: Source, *, suite: PathLike = ".", role: Role | None = None, max_uses: int = DEFAULT_USES) -> Frozen:
+    """Give a set a version and a digest in the suite's ledger. Freezing the same cases again changes nothing."""
+    folder, loaded = suite_at(suite)
+    ledger, cases, roles = Ledger(folder), [], set()
+    reading = read_cases(file, loaded, unique=True)
+    for _, _, case in reading:
+        cases.append(fingerprint(case))
+        roles.add(role_of(case))
+    path = reading.table.path
+    previous = ledger.latest(path)
+    role = role or (previous and previous.role) or (roles.pop() if len(roles) == 1 else None)
+    role = role or next((name for name in ROLES if name == path.stem), "regression")
+    frozen = Frozen(
+        ledger.name_of(path),
+        previous.version + 1 if previous else 1,
+        role,
+        set_digest(cases),
+        len(cases),
+        len({case.group for case in cases}),
+        max_uses if role == "holdout" else None,
+    )
+    if previous and (previous.digest, previous.role) == (frozen.digest, role):
+        frozen = previous
+    else:
+        for other in ROLES:
+            for earlier, count in ledger.sharing(cases, other):
+                _check_apart(ledger, frozen, earlier, count, path)
+        ledger.freeze(frozen, cases)
+    if role == "holdout" and loaded and not ledger.uses(frozen):
+        thresholds = gate_thresholds(loaded)
+        if thresholds and (
+            ledger.thresholds(frozen, PURPOSE) is None or ledger.moved_thresholds(frozen, PURPOSE, thresholds)
+        ):
+            ledger.add(Fixed(frozen.digest, PURPOSE, thresholds))
+    return frozen
+
+
+def _check_apart(ledger: Ledger, frozen: Frozen, earlier: Frozen, shared: int, path: Path) -> None:
+    retired = ledger.retirement(earlier)
+    if frozen.role == "holdout":
+        allowed = earlier.role == "holdout" and not retired and not ledger.uses(earlier)
+    else:
+        allowed = earlier.role != "holdout" or bool(retired)
+    if not allowed:
+        problem = t(
+            "This set shares {count} groups with {name} ({role}). A holdout needs groups that nothing else has used.",
+            count=shared,
+            name=earlier.name,
+            role=earlier.role,
+        )
+        raise InputError(problem, path)
+
+
+def retire(file: PathLike, trigger: Trigger, *, suite: PathLike = ".", note: str = "") -> Frozen:
+    """Turn a frozen holdout into an audit set, for good."""
+    ledger = Ledger(suite_at(suite)[0])
+    frozen = ledger.latest(Path(file))
+    if frozen is None or frozen.role != "holdout":
+        raise InputError(t("This file is not a frozen holdout in the ledger."), file)
+    ledger.retire([frozen], trigger, note)
+    return frozen
+
+
+def _calibrating(judge: str) -> str:
+    return f"calibrate {judge}"
+
+
+def retire_for_drift(suite_folder: Path, judge: str) -> list[Frozen]:
+    """Retire the holdouts on which this judge was tested: they no longer tell how it behaves."""
+    ledger = Ledger(suite_folder)
+    tested = [frozen for frozen in ledger.sets if _calibrating(judge) in {use.purpose for use in ledger.uses(frozen)}]
+    return ledger.retire(tested, "judge_drift", judge)
+
+
+def check_gold(
+    suite_folder: Path, gold: Path, groups: Collection[str], judge: str, thresholds: Mapping[str, Any] | None = None
+) -> list[str]:
+    """Reasons not to certify on these groups. Counts a use of each holdout, whose `thresholds` are then fixed."""
+    ledger, limits, purpose = Ledger(suite_folder), dict(thresholds or {}), _calibrating(judge)
+    wanted, whole, cases, tuned = set(groups), [], [], set()
+    for _, case in RowReader(CASE, Table(gold)):
+        whole.append(fingerprint(case))
+        if case.group in wanted:
+            cases.append(whole[-1])
+            if role_of(case) == "development":
+                tuned.add(case.group)
+    reasons = [ledger.edited(gold, whole)]
+    if count := max([len(tuned), *(count for _, count in ledger.sharing(cases, "development"))]):
+        reasons.append(
+            t(
+                "{count} of these groups are in the development set, on which the rubric was tuned. "
+                "Calibrate on the holdout.",
+                count=count,
+            )
+        )
+    for frozen, _ in ledger.sharing(cases, "holdout"):
+        retired = ledger.why_retired(frozen)
+        reasons.append(retired or ledger.moved_thresholds(frozen, purpose, limits))
+        if not retired:
+            ledger.use(frozen, purpose, limits)
+    return [reason for reason in reasons if reason]

@@ -1,0 +1,162 @@
+"""The one table writer. A file appears whole or not at all, and no cell ever becomes a formula."""
+
+import csv
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.errors import InputError, import_extra, suggestion
+from assay.files.tables import FORMULA, Row, TypedFloat
+from assay.messages import t
+
+Kinds = dict[str, set[type]]
+"""Each column, with the types that its cells have."""
+
+MAX_SHEET_ROWS = 1_048_575
+MAX_SHEET_CELL = 32_767
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+_EXACT_IN_A_SHEET = 10**15
+_PARQUET_BATCH = 4096
+
+
+def _as_json(value: Any) -> Any:
+    return msgspec.Raw(value.text) if type(value) is TypedFloat else str(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_as_json).encode
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` if the block ends well."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch(mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
+        yield scratch
+        os.replace(scratch, path)
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(t("Cannot write this file: {cause}.", cause=error.strerror), path) from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def check_writable(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(path.suffix, _SUFFIXES)), path)
+
+
+def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> int:
+    """Write rows in the format that the suffix names, and count them. `rows` may still be reading from `path`.
+
+    In a table, `columns` come first even where no row has them, and a list or object is JSON text.
+    """
+    check_writable(path)
+    suffix = path.suffix.lower()
+    with replacing(path) as scratch:
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            return _json(scratch, rows, array=suffix == ".json")
+        with tempfile.TemporaryFile(dir=path.parent) as spool:
+            kinds: Kinds = {column: set() for column in columns}
+            count = 0
+            for row in rows:
+                for column, cell in row.items():
+                    seen = kinds.setdefault(column, set())
+                    if cell is not None:
+                        seen.add(float if isinstance(cell, float) else type(cell))
+                spool.write(_encode(row) + b"\n")
+                count += 1
+            spool.seek(0)
+            spooled = map(msgspec.json.Decoder(float_hook=TypedFloat).decode, spool)
+            if suffix == ".parquet":
+                _parquet(scratch, spooled, kinds)
+            elif suffix == ".xlsx":
+                _workbook(scratch, spooled, list(kinds), path)
+            else:
+                _delimited(scratch, spooled, list(kinds), "\t" if suffix == ".tsv" else ",")
+            return count
+
+
+def _json(path: Path, rows: Iterable[Mapping[str, Any]], array: bool) -> int:
+    count = 0
+    with path.open("wb") as file:
+        file.write(b"[" * array)
+        for count, row in enumerate(rows, 1):
+            file.write((b",\n" if count > 1 else b"\n") + _encode(row) if array else _encode(row) + b"\n")
+        file.write(b"\n]\n" * array)
+    return count
+
+
+def _text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else "" if cell is None else _encode(cell).decode()
+
+
+def _inert(cell: Any) -> str:
+    """The reader takes this apostrophe off again."""
+    return "'" + cell if isinstance(cell, str) and FORMULA.match(cell) else _text(cell)
+
+
+def _delimited(path: Path, rows: Iterable[Row], columns: list[str], separator: str) -> None:
+    # Excel needs the byte-order mark to see UTF-8. Quotes keep a cell whole where the separator is guessed wrongly.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+
+
+def _workbook(scratch: Path, rows: Iterable[Row], columns: list[str], path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    with Workbook(str(scratch), {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        heading, body = book.add_format({"bold": True}), book.add_format({"text_wrap": True, "valign": "top"})
+        sheet.freeze_panes(1, 0)
+        widths = [len(column) for column in columns]
+        for at, column in enumerate(columns):
+            sheet.write_string(0, at, column, heading)
+        for line, row in enumerate(rows, 1):
+            for at, cell in enumerate(map(row.get, columns)):
+                text = _text(cell)
+                if line > MAX_SHEET_ROWS or len(text) > MAX_SHEET_CELL:
+                    problem = t(
+                        "Excel holds at most {rows} rows, and {characters} characters in a cell. Use CSV or JSONL.",
+                        rows=MAX_SHEET_ROWS,
+                        characters=MAX_SHEET_CELL,
+                    )
+                    raise InputError(problem, path, line + 1)
+                widths[at] = max(widths[at], len(text[:60].encode()))
+                if isinstance(cell, bool):
+                    sheet.write_boolean(line, at, cell, body)
+                elif isinstance(cell, int | float) and abs(cell) < _EXACT_IN_A_SHEET:
+                    sheet.write_number(line, at, float(cell), body)
+                elif text:
+                    sheet.write_string(line, at, text, body)
+        for at, width in enumerate(widths):
+            sheet.set_column(at, at, min(max(width + 2, 12), 60))
+
+
+def _parquet(path: Path, rows: Iterator[Row], kinds: Kinds) -> None:
+    arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
+    native = [({bool}, arrow.bool_()), ({int}, arrow.int64()), ({int, float}, arrow.float64())]
+    types = {
+        column: next((kind for held, kind in native if seen and seen <= held), arrow.string())
+        for column, seen in kinds.items()
+    }
+    texts = {column for column, kind in types.items() if kind == arrow.string()}
+    schema = arrow.schema(types.items())
+    with parquet.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(rows, _PARQUET_BATCH)):
+            for row in batch:
+                row |= {column: _text(row[column]) for column in texts if row.get(column) is not None}
+            try:
+                writer.write_table(arrow.Table.from_pylist(batch, schema))
+            except (OverflowError, ValueError) as error:
+                raise InputError(t("Parquet cannot hold one of these numbers. Use CSV or JSONL.")) from error
