@@ -1,0 +1,45 @@
+"""From everything that people recorded about an item to its one final label."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from assay.review.records import Label
+
+
+@dataclass
+class Consensus:
+    needed: int
+    votes: dict[str, Label] = field(default_factory=dict)
+    """Each person's label, with their corrections applied."""
+    first_labels: dict[str, str] = field(default_factory=dict)
+    """What each person said at first sight, which is what their agreement is measured on."""
+    arbitration: Label | None = None
+
+    @property
+    def disputed(self) -> bool:
+        return self.arbitration is None and len({vote.label for vote in self.votes.values()}) > 1
+
+    @property
+    def deciding(self) -> list[Label]:
+        """The records that the final label rests on. Empty while it is open."""
+        if self.arbitration:
+            return [self.arbitration]
+        return [] if self.disputed or len(self.votes) < self.needed else list(self.votes.values())
+
+    @property
+    def label(self) -> str | None:
+        return next((label.label for label in self.deciding), None)
+
+
+def reach_consensus(labels: Iterable[Label], needed: int) -> defaultdict[int, Consensus]:
+    """By position, from labels in the order that they were recorded."""
+    found: defaultdict[int, Consensus] = defaultdict(lambda: Consensus(needed))
+    for label in labels:
+        consensus = found[label.position]
+        if label.purpose == "arbitration":
+            consensus.arbitration = label
+        elif label.purpose != "repeat":
+            consensus.votes[label.person] = label
+            consensus.first_labels.setdefault(label.person, label.label)
+    return found

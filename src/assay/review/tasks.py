@@ -1,0 +1,153 @@
+"""Tasks in the store: making one, and reading back what people said."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from assay.errors import InputError
+from assay.manifest import digest
+from assay.messages import t
+from assay.review.consensus import Consensus, reach_consensus
+from assay.review.records import Grounds, Item, Kind, Label, Question, Task
+from assay.store import Store
+from assay.store.database import now
+from assay.store.tables.labelling import labels, task_items, tasks
+
+MAX_ITEMS = 5000
+
+_decode_task = msgspec.json.Decoder(Task).decode
+_decode_item = msgspec.json.Decoder(Item).decode
+_decode_grounds = msgspec.json.Decoder(Grounds).decode
+
+
+class NotFoundError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    position: int
+    item: Item
+    question: Question
+    consensus: Consensus
+
+    @property
+    def score(self) -> float | None:
+        """None while the item is open, or if the evidence was insufficient."""
+        return self.question.score(self.consensus.label)
+
+
+@dataclass(frozen=True)
+class Progress:
+    settled: int
+    disputed: int
+    remaining: int
+    labels: int
+
+
+def as_text(record: object) -> str:
+    return msgspec.json.encode(record).decode()
+
+
+def create_task(
+    store: Store,
+    name: str,
+    suite: str,
+    kind: Kind,
+    questions: Mapping[str, Question],
+    items: Sequence[Item],
+    *,
+    labellers: int = 2,
+    key: str | None = None,
+    run_id: str | None = None,
+    created_by: str = "",
+) -> Task:
+    """Items are offered in the order given. A second call with the same `key` returns the first one's task.
+
+    Labellers see `name`, so it must not name a model or a verdict.
+    """
+    if not 0 < len(items) <= MAX_ITEMS:
+        raise InputError(t("A task holds 1 to {limit} items, not {count}.", limit=MAX_ITEMS, count=len(items)))
+    if labellers not in (1, 2):
+        raise InputError(t("Each item is labelled by one person or by two."))
+    id_ = digest(key or secrets.token_hex())[-12:]
+    salt = secrets.token_hex(16)
+    task = Task(id_, name, suite, kind, dict(questions), labellers, len(items), salt, run_id, created_by, now())
+    rows = [{"task_id": id_, "position": position, "content": as_text(item)} for position, item in enumerate(items)]
+    with store.writing(exclusive=True) as connection:
+        if existing := connection.scalar(select(tasks.c.content).where(tasks.c.id == id_)):
+            return _decode_task(existing)
+        connection.execute(tasks.insert(), {"id": id_, "suite": suite, "content": as_text(task)})
+        connection.execute(task_items.insert(), rows)
+    return task
+
+
+def find_task(store: Store, task_id: str) -> Task:
+    with store.reading() as connection:
+        content = connection.scalar(select(tasks.c.content).where(tasks.c.id == task_id))
+    if content is None:
+        raise NotFoundError(t("The store has no task '{id}'.", id=task_id))
+    return _decode_task(content)
+
+
+def list_tasks(store: Store, suite: str | None = None, limit: int | None = None, offset: int = 0) -> list[Task]:
+    """The newest first."""
+    query = select(tasks.c.content).order_by(tasks.c.number.desc()).limit(limit).offset(offset)
+    with store.reading() as connection:
+        return list(map(_decode_task, connection.scalars(query.where(tasks.c.suite == suite) if suite else query)))
+
+
+def read_items(store: Store, task: Task, positions: Iterable[int] | None = None) -> dict[int, Item]:
+    query = select(task_items.c.position, task_items.c.content).where(task_items.c.task_id == task.id)
+    if positions is not None:
+        query = query.where(task_items.c.position.in_(list(positions)))
+    with store.reading() as connection:
+        return {position: _decode_item(text) for position, text in connection.execute(query.order_by("position"))}
+
+
+def read_labels(connection: Connection, task_id: str, position: int | None = None) -> Iterator[Label]:
+    """In the order that they were recorded."""
+    columns = labels.c["position", "person", "purpose", "label", "grounds", "created_at"]
+    query = select(*columns).where(labels.c.task_id == task_id).order_by(labels.c.id)
+    rows = connection.execute(query if position is None else query.where(labels.c.position == position))
+    for at, person, purpose, label, grounds, created_at in rows.all():
+        yield Label(at, person, purpose, label, _decode_grounds(grounds), created_at)
+
+
+def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
+    row = msgspec.structs.asdict(label) | {"grounds": as_text(label.grounds), "created_at": now()}
+    connection.execute(labels.insert(), row | {"task_id": task_id, "ticket": ticket})
+
+
+def task_consensus(store: Store, task: Task) -> dict[int, Consensus]:
+    """Items that nobody has labelled are left out."""
+    with store.reading() as connection:
+        return dict(reach_consensus(read_labels(connection, task.id), task.labellers))
+
+
+def task_outcomes(store: Store, task: Task) -> list[Outcome]:
+    consensus = task_consensus(store, task)
+    return [
+        Outcome(position, item, task.questions[item.metric], consensus.get(position) or Consensus(task.labellers))
+        for position, item in read_items(store, task).items()
+    ]
+
+
+def task_progress(store: Store, task: Task) -> Progress:
+    with store.reading() as connection:
+        recorded = connection.scalar(select(func.count()).where(labels.c.task_id == task.id))
+    return _progress(store, task.id, recorded)
+
+
+@lru_cache(maxsize=512)
+def _progress(store: Store, task_id: str, _recorded: int) -> Progress:
+    """Labels are only ever added, so their number tells whether this is still true."""
+    task = find_task(store, task_id)
+    found = task_consensus(store, task).values()
+    settled = sum(consensus.label is not None for consensus in found)
+    votes = sum(min(len(consensus.votes), task.labellers) for consensus in found)
+    return Progress(settled, sum(consensus.disputed for consensus in found), task.size - settled, votes)

@@ -1,0 +1,49 @@
+"""The application: its routes, and how errors reach a reader or a program."""
+
+import pkgutil
+from importlib import import_module
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from assay.errors import AssayError, InputError
+from assay.messages import t
+from assay.review.tasks import NotFoundError
+from assay.version import VERSION
+from assay.web import pages
+from assay.web.guard import API, Guard
+from assay.web.responses import page
+from assay.web.site import Site
+
+
+def create_app(site: Site) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(title="Assay", version=VERSION, docs_url=None, redoc_url=None, openapi_url=f"{API}openapi.json")
+    app.state.site = site
+    app.add_middleware(Guard)
+    for kind in (HTTPException, RequestValidationError, AssayError):
+        app.add_exception_handler(kind, _show_error)
+    for module in pkgutil.iter_modules(pages.__path__):
+        app.include_router(import_module(f"{pages.__name__}.{module.name}").router, include_in_schema=False)
+    return app
+
+
+def _show_error(request: Request, error: Exception) -> Response:
+    headers = None
+    if isinstance(error, HTTPException):
+        status, problem, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        fields = ", ".join(str(fault["loc"][-1]) for fault in error.errors())
+        status, problem = 422, t("These fields are missing or wrong: {fields}.", fields=fields)
+    else:
+        status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 503
+        problem = str(error)
+    if request.url.path.startswith(API):
+        return JSONResponse({"detail": problem}, status, headers)
+    if status == 401:
+        return page(request, "login.html", 401, next=request.url.path if request.method == "GET" else "/", problem="")
+    return page(
+        request, "error.html", status, problem=t("There is no such page.") if problem == "Not Found" else problem
+    )

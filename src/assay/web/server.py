@@ -1,0 +1,60 @@
+"""`assay serve`: one process, on loopback unless told otherwise."""
+
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import uvicorn
+
+from assay.errors import InputError
+from assay.messages import chosen_language, t
+from assay.runs.sources import PathLike, suite_from
+from assay.service.users import list_users, new_token
+from assay.store import Store, open_store
+from assay.suite.loading import SUITE_FILES
+from assay.web.app import create_app
+from assay.web.site import LOOPBACK, Site
+
+PORT = 8765
+
+
+def serve(
+    suites: Sequence[PathLike] = (),
+    *,
+    store: PathLike | Store | None = None,
+    host: str = "127.0.0.1",
+    port: int = PORT,
+    allow_hosts: Sequence[str] = (),
+) -> None:
+    """Serve until interrupted. With no suite named, the one in the current folder is taken, if there is one."""
+    loaded = [suite_from(path) for path in suites or [name for name in SUITE_FILES if Path(name).exists()][:1]]
+    files = {suite.name: suite.document.path.resolve() for suite in loaded}
+    if len(files) < len(loaded):
+        raise InputError(t("Two of these suites have the same name."))
+    name = f"[{host}]" if ":" in host else host
+    shared = name not in LOOPBACK or bool(allow_hosts)
+    with open_store(store, loaded[0].default_store if loaded else Path(".assay", "store.db")) as opened:
+        # A shared server's output goes to logs, which are no place for an admin's token.
+        if shared and not list_users(opened):
+            raise InputError(t("A shared server needs a user first. Run: assay users add NAME --role admin"))
+        hosts = (*LOOPBACK, name, *(allowed.lower() for allowed in allow_hosts))
+        site = Site(opened, files, hosts, None if shared else new_token(), chosen_language())
+        app = create_app(site)
+        with _listen(host, port) as listener:
+            address = f"http://{name}:{listener.getsockname()[1]}"
+            address += f"/login?token={site.startup_token}" if site.startup_token else "/"
+            print(t("Assay is at {address}", address=address), t("Press Ctrl+C to stop."), sep="\n", flush=True)
+            # The access log is off because a sign-in link holds a token.
+            config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        problem = t("Cannot listen on port {port}: {cause}. Choose another with --port.", port=port, cause=error)
+        raise InputError(problem) from error
+    # Connections inherit this. Without it, each small response waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,44 @@
+"""What one server works with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from assay.errors import InputError
+from assay.messages import Language, t
+from assay.runs.folder import Run
+from assay.runs.sources import suite_from
+from assay.store import Store
+from assay.suite import Suite
+
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+@dataclass
+class Site:
+    store: Store
+    suites: dict[str, Path] = field(default_factory=dict)
+    """Each suite's file, by the suite's name."""
+    hosts: tuple[str, ...] = LOOPBACK
+    startup_token: str | None = None
+    """Signs in whoever started the server, as an admin, until it stops."""
+    language: Language | None = None
+    """For readers who have not chosen one. By default their browser's."""
+    after_review: list[Callable[[Run], None]] = field(default_factory=list)
+    """Each is called with the new run that a review has made, once that is in the store."""
+
+    def suite(self, name: str) -> Suite:
+        if name not in self.suites:
+            raise InputError(t("This needs the suite '{name}'. Start the server with: assay serve SUITE", name=name))
+        return suite_from(self.suites[name])
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+CurrentSite = Annotated[Site, Depends(site_of)]
