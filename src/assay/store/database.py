@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
@@ -19,8 +19,9 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 120
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+def now(ahead: timedelta = timedelta()) -> str:
+    """Times are kept as text that sorts in time order."""
+    return (datetime.now(UTC) + ahead).isoformat(timespec="milliseconds")
 
 
 def revisions() -> list[str]:
@@ -43,6 +44,13 @@ class Store:
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self._connect()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For several reads that must all see one moment. Writers are not held up."""
+        with self._connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self._embedded else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
 
     @contextmanager
     def writing(self, exclusive: bool = False) -> Iterator[Connection]:
@@ -87,11 +95,16 @@ class Store:
                 upgrade(connection, newest)
 
 
-def open_store(given: str | os.PathLike[str] | Store | None, default: Path) -> AbstractContextManager[Store]:
+def open_store(
+    given: str | os.PathLike[str] | Store | None, default: Path, create: bool = True
+) -> AbstractContextManager[Store]:
     """The store that was given, else the one in ASSAY_STORE, else the default. One that is already open stays open."""
     if isinstance(given, Store):
         return nullcontext(given)
-    return Store(os.fspath(given or os.environ.get("ASSAY_STORE") or default))
+    location = os.fspath(given or os.environ.get("ASSAY_STORE") or default)
+    if not (create or "://" in location or Path(location).is_file()):
+        raise InputError(t("There is no store here. Name one with --store."), location)
+    return Store(location)
 
 
 def upgrade(connection: Connection, revision: str) -> None:

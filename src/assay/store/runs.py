@@ -46,13 +46,14 @@ def save_run(
     }
     with store.writing(exclusive=True) as connection:
         for path, digest in files.items():
-            _add_content(connection, path, digest)
+            add_content(connection, path, digest)
         connection.execute(runs.insert(), row)
         names = [{"run_id": meta.run_id, "name": path.name, "digest": digest} for path, digest in files.items()]
         connection.execute(run_files.insert(), names)
 
 
-def _add_content(connection: Connection, path: Path, digest: str) -> None:
+def add_content(connection: Connection, path: Path, digest: str) -> None:
+    """Keep a file under its digest. The transaction must be exclusive."""
     if connection.scalar(select(file_chunks.c.id).where(file_chunks.c.digest == digest).limit(1)):
         return
     compress = zstandard.ZstdCompressor(level=1).compress

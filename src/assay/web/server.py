@@ -1,17 +1,24 @@
-"""`assay serve`: one process, on loopback unless told otherwise."""
+"""`assay serve`: the web app and the evaluation service, on loopback unless told otherwise."""
 
 import socket
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uvicorn
 
 from assay.errors import InputError
 from assay.messages import chosen_language, t
 from assay.runs.sources import PathLike, suite_from
+from assay.service.config import load_service
+from assay.service.core import Service
 from assay.service.users import list_users, new_token
+from assay.service.wire import PREFIX
+from assay.service.worker import working
 from assay.store import Store, open_store
 from assay.suite.loading import SUITE_FILES
+from assay.web.api import api_app
 from assay.web.app import create_app
 from assay.web.site import LOOPBACK, Site
 
@@ -25,15 +32,24 @@ def serve(
     host: str = "127.0.0.1",
     port: int = PORT,
     allow_hosts: Sequence[str] = (),
+    service: PathLike | None = None,
 ) -> None:
-    """Serve until interrupted. With no suite named, the one in the current folder is taken, if there is one."""
+    """Serve until interrupted. With no suite named, the one in the current folder is taken, if there is one.
+
+    `service` is the file that describes the trusted evaluation service, whose suites are served too.
+    """
+    held = None if service is None else load_service(Path(service))
+    if held:
+        suites = [*suites, *held.suite_paths.values()]
+        allow_hosts = [*allow_hosts, *filter(None, [urlsplit(held.public_url or "").hostname])]
     loaded = [suite_from(path) for path in suites or [name for name in SUITE_FILES if Path(name).exists()][:1]]
     files = {suite.name: suite.document.path.resolve() for suite in loaded}
     if len(files) < len(loaded):
         raise InputError(t("Two of these suites have the same name."))
     name = f"[{host}]" if ":" in host else host
-    shared = name not in LOOPBACK or bool(allow_hosts)
-    with open_store(store, loaded[0].default_store if loaded else Path(".assay", "store.db")) as opened:
+    shared = name not in LOOPBACK or bool(allow_hosts or held)
+    home = Path(service).parent if service else loaded[0].folder if loaded else Path()
+    with open_store(store, home / ".assay" / "store.db") as opened, ExitStack() as workers:
         # A shared server's output goes to logs, which are no place for an admin's token.
         if shared and not list_users(opened):
             raise InputError(t("A shared server needs a user first. Run: assay users add NAME --role admin"))
@@ -41,6 +57,10 @@ def serve(
         site = Site(opened, files, hosts, None if shared else new_token(), chosen_language())
         app = create_app(site)
         with _listen(host, port) as listener:
+            if held:
+                trusted = Service(held, opened)
+                app.mount(PREFIX, api_app(trusted, site))
+                workers.enter_context(working(trusted))
             address = f"http://{name}:{listener.getsockname()[1]}"
             address += f"/login?token={site.startup_token}" if site.startup_token else "/"
             print(t("Assay is at {address}", address=address), t("Press Ctrl+C to stop."), sep="\n", flush=True)

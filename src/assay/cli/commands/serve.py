@@ -17,6 +17,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
     allow_host: Annotated[list[str] | None, typer.Option(help="A name under which others reach the server.")] = None,
+    service: Annotated[Path | None, typer.Option(help="Be the evaluation service that this file describes.")] = None,
     store: StoreLocation = None,
     lang: Lang = None,
 ) -> None:
@@ -25,4 +26,4 @@ def serve(
         import_extra(module, "web")
     from assay.web import server
 
-    server.serve(suites or (), store=store, host=host, port=port, allow_hosts=allow_host or ())
+    server.serve(suites or (), store=store, host=host, port=port, allow_hosts=allow_host or (), service=service)

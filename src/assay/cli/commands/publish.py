@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import Lang
+from assay.errors import InputError
+from assay.messages import t
+from assay.text import printable
+
+app = typer.Typer()
+
+
+@app.command()
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    commit: Annotated[str, typer.Option(help="The commit that the report must be for.")],
+    github: Annotated[str | None, typer.Option(help="OWNER/REPOSITORY. The token is GITHUB_TOKEN.")] = None,
+    gitlab: Annotated[str | None, typer.Option(help="The project's number or path. The token is GITLAB_TOKEN.")] = None,
+    api_url: Annotated[str | None, typer.Option(help="The API of your own GitHub or GitLab server.")] = None,
+    pull_request: Annotated[int | None, typer.Option(help="Also keep one comment on this pull request.")] = None,
+    name: Annotated[str, typer.Option(help="The status is called assay/NAME.")] = "gate",
+    tier: Annotated[str | None, typer.Option(help="The profile that the status is for.")] = None,
+    accept_uncertified: Annotated[
+        bool, typer.Option("--accept-uncertified", help="Let a run made with --allow-uncertified be a success.")
+    ] = False,
+    link: Annotated[str | None, typer.Option(help="Where the status links to.")] = None,
+    lang: Lang = None,
+) -> None:
+    """Post a run's verdict as a commit status, without a service."""
+    from assay.service.forges.github import GitHub, GitHubSpec
+    from assay.service.forges.gitlab import GitLab, GitLabSpec
+    from assay.service.publishing import publish_status
+
+    if bool(github) == bool(gitlab):
+        raise InputError(t("Give exactly one of --github and --gitlab."))
+    server = {"api_url": api_url} if api_url else {}
+    status = publish_status(
+        folder,
+        GitHub(GitHubSpec(github, **server)) if github else GitLab(GitLabSpec(gitlab or "", **server)),
+        commit=commit,
+        pull_request=pull_request,
+        name=name,
+        tier=tier,
+        accept_uncertified=accept_uncertified,
+        link=link,
+    )
+    print(printable(f"{status.name}: {status.state}. {status.description}"))

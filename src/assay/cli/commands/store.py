@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import Lang, StoreLocation
+from assay.messages import t
+
+app = typer.Typer(name="store", help="Move a whole store, as between SQLite and PostgreSQL.", no_args_is_help=True)
+
+_DEFAULT = Path(".assay", "store.db")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")], store: StoreLocation = None, lang: Lang = None
+) -> None:
+    """Write every table as JSONL."""
+    from assay.store import open_store
+    from assay.store.transfer import export_store
+
+    with open_store(store, _DEFAULT, create=False) as opened:
+        counts = export_store(opened, folder)
+    print(t("Exported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[Path, typer.Argument(help="An exported folder.")], store: StoreLocation = None, lang: Lang = None
+) -> None:
+    """Fill an empty store from an export."""
+    from assay.store import open_store
+    from assay.store.transfer import import_store
+
+    with open_store(store, _DEFAULT) as opened:
+        counts = import_store(opened, folder)
+    print(t("Imported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))

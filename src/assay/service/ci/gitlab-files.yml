@@ -1,0 +1,27 @@
+# Assay without a service. Turn on "Pipelines must succeed", and guard the suite and this file with CODEOWNERS: here a
+# merge request can edit its own gate. Never put exit code 3 (REVIEW) under allow_failure.
+# With a masked GITLAB_TOKEN (scope api), the verdict is also posted as a status and one comment.
+assay:
+  image: python:3.12
+  timeout: 1h
+  variables:
+    # What pip installs Assay from: a wheel, a folder or a git address. A project variable of this name wins.
+    ASSAY_SOURCE: ""
+    ASSAY_SUITE: "."
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  before_script:
+    - pip install "${ASSAY_SOURCE:?Set ASSAY_SOURCE to what pip should install Assay from}"
+  script:
+    - assay run "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA" --out assay-report
+  after_script:
+    - >-
+      [ -z "$GITLAB_TOKEN" ] || assay publish assay-report --commit "$CI_COMMIT_SHA"
+      ${CI_MERGE_REQUEST_IID:+--pull-request "$CI_MERGE_REQUEST_IID"}
+      --gitlab "$CI_PROJECT_ID" --api-url "$CI_API_V4_URL" --link "$CI_JOB_URL"
+  artifacts:
+    when: always
+    paths: [assay-report]
+    reports:
+      junit: assay-report/junit.xml

@@ -1,0 +1,39 @@
+# Assay with the evaluation service. Turn on "Pipelines must succeed".
+# It needs the variables ASSAY_SOURCE, ASSAY_URL, ASSAY_SIGNER and, masked, ASSAY_TOKEN, of a user with the role ci,
+# and an earlier job of your own that keeps predictions.jsonl as an artifact.
+.assay:
+  image: python:3.12
+  timeout: 90m
+  variables:
+    ASSAY_SUITE: my-suite
+  before_script:
+    - pip install "${ASSAY_SOURCE:?Set ASSAY_SOURCE to what pip should install Assay from}"
+  artifacts:
+    when: always
+    paths: [assay-report, predictions.jsonl]
+    reports:
+      junit: assay-report/junit.xml
+
+# The service's status joins this pipeline and holds it until a review is done, so the job may end once that is posted.
+# It is in the last stage, so that no other job can go ahead on a REVIEW.
+assay:
+  extends: .assay
+  stage: .post
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - >-
+      assay submit "$ASSAY_SUITE" predictions.jsonl --signer "$ASSAY_SIGNER"
+      --commit "$CI_COMMIT_SHA" --pull-request "$CI_MERGE_REQUEST_IID" --leave-to-status
+
+# Let your deployment need this job. After a review or a waiver, retry it: the same predictions get the same job.
+assay-release-check:
+  extends: .assay
+  stage: test
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  script:
+    # A REVIEW or a BLOCK may be waived, which the next two commands decide. Anything else ends the job here.
+    - assay submit "$ASSAY_SUITE" predictions.jsonl --commit "$CI_COMMIT_SHA" || case $? in 1 | 3) ;; *) exit 4 ;; esac
+    - assay fetch "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA"
+    - assay verify assay-report --release --commit "$CI_COMMIT_SHA" --signer "$ASSAY_SIGNER" --max-age 7d

@@ -1,0 +1,131 @@
+"""Running one job. Replies are stored as they come, so a job that was cut off resumes without paying twice."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import structs
+from sqlalchemy import false
+
+from assay.errors import AssayError, InputError
+from assay.manifest.differences import manifest_differences
+from assay.messages import chosen_language, t, using_language
+from assay.records.report import Attempts, Notice, Report
+from assay.records.results import Review
+from assay.runs.record import REPORT, REVIEW, RunRecord
+from assay.runs.workflow import run
+from assay.service.baselines import with_baseline
+from assay.service.core import Service
+from assay.service.jobs import NOT_FAILED, Job, changed, find_jobs, get_job, latest_run, stored_json
+from assay.service.submissions import upload_problem
+from assay.service.tasks import Task, log
+from assay.store.database import now
+from assay.store.runs import read_content
+from assay.store.tables.service import job_failures, job_runs, jobs
+from assay.suite import Suite
+from assay.text import printable
+
+_MOST_CLAIMS = 5
+_JOBS_SEARCHED_FOR_A_REVIEW = 20
+_WHAT_A_REVIEWER_SAW = ("dataset", "candidate", "baseline", "evidence", "checks", "rubrics")
+
+
+def evaluate(service: Service, task: Task) -> None:
+    job = get_job(service.store, task.job_id)
+    try:
+        if task.claims > _MOST_CLAIMS:
+            raise AssayError(t("The service stopped {count} times during this job.", count=_MOST_CLAIMS))
+        with TemporaryDirectory(prefix="assay-job-") as scratch:
+            table, row = job_runs, {"job_id": job.id, "run_id": _run(service, job, Path(scratch))}
+    except Exception as error:
+        known = isinstance(error, AssayError)
+        log.warning("job %s failed: %s", job.id, error, exc_info=not known)
+        message = printable(str(error)) if known else t("The service broke. Its log has the details.")
+        exit_code = getattr(error, "exit_code", AssayError.exit_code)
+        table, row = job_failures, {"job_id": job.id, "exit_code": exit_code, "message": message, "created_at": now()}
+    with service.store.writing(exclusive=True) as connection:
+        # A process that was taken for dead may finish too. The first outcome stands.
+        if not latest_run(connection, job) and find_jobs(connection, jobs.c.id == job.id, NOT_FAILED):
+            connection.execute(table.insert(), row)
+            changed(connection, job)
+
+
+def _run(service: Service, job: Job, scratch: Path) -> str:
+    suite = service.suite(job.suite, job.profile)
+    upload, deadline = scratch / f"upload.{job.upload_format}", time.monotonic() + 60 * service.limits.job_minutes
+
+    def watch_clock(stage: str, done: int, total: int) -> None:
+        if time.monotonic() > deadline:
+            minutes = service.limits.job_minutes
+            raise AssayError(t("The job ran over {minutes:g} minutes. Submit again to resume.", minutes=minutes))
+
+    with using_language(chosen_language() or suite.spec.language):
+        if service.setup(job.suite, suite) != job.setup:
+            raise AssayError(t("The suite has changed. Submit again."))
+        try:
+            return run(
+                with_baseline(service.store, _with_candidate(service, suite, job, upload), job.baseline, scratch),
+                out=scratch / "run",
+                profile=job.profile,
+                allow_uncertified=service.held(job.suite).allow_uncertified,
+                retest=_roll(service, job),
+                commit=job.commit_id,
+                build=job.build,
+                store=service.store,
+                progress=watch_clock,
+                amend=partial(_amend, service, job),
+            ).meta.run_id
+        except InputError as error:
+            raise upload_problem(error, upload) from error
+
+
+def _with_candidate(service: Service, suite: Suite, job: Job, upload: Path) -> Suite:
+    if job.upload is None:
+        # The same address serves each new build, so answers that are stored for one must not stand for the next.
+        staged = structs.replace(suite.targets["candidate"], version=f"{job.commit_id} {job.build or ''}")
+        return replace(suite, targets=suite.targets | {"candidate": staged})
+    with upload.open("wb") as file:
+        file.writelines(read_content(service.store, job.upload))
+    return suite.with_predictions("candidate", upload)
+
+
+def _roll(service: Service, job: Job) -> int:
+    """Which stored replies count: those of the latest retest of this change or these predictions, or the first."""
+    same_upload = job.same_tier() & (jobs.c.predictions == job.predictions) if job.predictions else false()
+    with service.store.reading() as connection:
+        related = job.same_change() | same_upload
+        retests = find_jobs(connection, related, jobs.c.retest, jobs.c.id <= job.id, NOT_FAILED, most=1)
+    return retests[0].id if retests else 0
+
+
+def _amend(service: Service, job: Job, record: RunRecord) -> None:
+    with service.store.reading() as connection:
+        attempts = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED)
+        earlier = [found[1] for other in reversed(attempts[1:]) if (found := latest_run(connection, other))]
+    record.attempts = Attempts(len(attempts), sum(other.retest for other in attempts), earlier)
+    if job.upload:
+        message = t("Predictions were uploaded by '{person}', and are taken on trust.", person=job.person)
+        record.notices.append(Notice("uploaded_predictions", message))
+    else:
+        message = t("The service called the staging endpoint, and takes it on trust that this commit was deployed.")
+        record.notices.append(Notice("staging", message))
+    if carried := next(_earlier_reviews(service, job, record), None):
+        message = t("People's rulings carry over from the run {run}, which had the same answers.", run=carried[0])
+        record.review = carried[1]
+        record.notices.append(Notice("review_carried_over", message))
+
+
+def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[tuple[str, Review]]:
+    """A new commit with the same answers neither loses a person's work nor escapes their ruling."""
+    with service.store.reading() as connection:
+        same = job.same_tier() & (jobs.c.predictions == job.predictions) & (jobs.c.id < job.id)
+        others = find_jobs(connection, same, most=_JOBS_SEARCHED_FOR_A_REVIEW)
+        run_ids = [found[0] for other in others if (found := latest_run(connection, other))]
+    for run_id in run_ids:
+        if (review := stored_json(service.store, run_id, REVIEW, Review)) != Review():
+            theirs = stored_json(service.store, run_id, REPORT, Report).manifest
+            if not any(found.field in _WHAT_A_REVIEWER_SAW for found in manifest_differences(theirs, record.manifest)):
+                yield run_id, review

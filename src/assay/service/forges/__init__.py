@@ -1,0 +1,1 @@
+"""Commit statuses and the one pull-request comment, on GitHub and GitLab."""

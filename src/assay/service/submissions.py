@@ -1,0 +1,154 @@
+"""Taking a submission. An upload is only ever read as rows of predictions."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec import structs
+from sqlalchemy import Connection, func, select
+
+from assay.errors import InputError
+from assay.files.shapes import PREDICTION, RowReader, Table
+from assay.files.spool import Unsorted, file_digest
+from assay.messages import t
+from assay.records.rows import Prediction
+from assay.service import audit
+from assay.service.baselines import approved_baseline
+from assay.service.core import Service
+from assay.service.jobs import NOT_FAILED, Job, changed, find_jobs
+from assay.service.standing import standing
+from assay.service.tasks import wake
+from assay.service.wire import RefusedError, Submission
+from assay.store.database import now
+from assay.store.runs import add_content
+from assay.store.tables.service import job_tasks, jobs, submissions
+from assay.suite import Suite
+
+
+def check_commit(commit: str) -> None:
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        raise RefusedError(t("Give the commit as its whole hash, in lower case."), 400)
+
+
+def admit(service: Service, name: str, person: str, given: Submission) -> None:
+    """What can be refused before the upload is read."""
+    submitters, most = service.held(name).submitters, service.limits.submissions_per_hour
+    if submitters is not None and person not in submitters:
+        raise RefusedError(t("'{person}' is not among this suite's submitters.", person=person), 403)
+    check_commit(given.commit)
+    if given.build is not None and not re.fullmatch(r"[!-~]{1,200}", given.build):
+        raise RefusedError(t("A build digest is up to 200 ASCII characters, with no space."), 400)
+    if given.pull_request is not None and not 0 < given.pull_request < 2**31:
+        raise RefusedError(t("This is not the number of a pull request."), 400)
+    with service.store.writing(exclusive=True) as connection:
+        recent = (submissions.c.person == person) & (submissions.c.created_at > now(-timedelta(hours=1)))
+        if connection.execute(select(func.count()).where(recent)).scalar_one() >= most:
+            raise RefusedError(t("The limit is {count} submissions an hour for each user.", count=most), 429)
+        connection.execute(submissions.insert(), {"person": person, "created_at": now()})
+
+
+def submit(service: Service, name: str, person: str, given: Submission, upload: Path | None, is_admin: bool) -> Job:
+    """The job for an admitted submission: the earlier one, if it is the same and its report still holds."""
+    if service.held(name).staging == bool(upload):
+        problem = t("This suite calls its staging endpoint, and takes no predictions.")
+        raise RefusedError(problem if upload else t("This suite needs a file of predictions."), 400)
+    suite = service.suite(name, given.profile)
+    job = Job(
+        suite=name,
+        profile=given.profile,
+        commit_id=given.commit,
+        build=given.build,
+        pull_request=given.pull_request,
+        baseline=approved_baseline(service.store, name).run,
+        setup=service.setup(name, suite),
+        predictions=_rows_digest(suite, upload) if upload else None,
+        upload=file_digest(upload) if upload else None,
+        upload_format=given.format,
+        retest=given.retest,
+        person=person,
+        created_at=now(),
+    )
+    _check_pull_request(service, job)
+    while True:
+        with service.store.reading() as connection:
+            newest = find_jobs(connection, job.same_status(), NOT_FAILED, most=1)
+        repeated = bool(newest) and _repeats(service, job, newest[0])
+        with service.store.writing(exclusive=True) as connection:
+            if newest != find_jobs(connection, job.same_status(), NOT_FAILED, most=1):
+                continue  # A twin got in first.
+            job = newest[0] if repeated else _add(service, connection, job, upload, is_admin)
+            changed(connection, job)
+            return job
+
+
+def upload_problem(error: InputError, upload: Path) -> InputError:
+    """The error without the name of the service's scratch file."""
+    return InputError(error.problem, t("the upload"), error.line) if error.path == upload else error
+
+
+def _rows_digest(suite: Suite, upload: Path) -> str:
+    columns = suite.with_predictions("candidate", upload).targets["candidate"].columns
+    try:
+        rows = Unsorted(upload.with_name("rows"), Prediction, RowReader(PREDICTION, Table(upload, columns)), upload)
+    except InputError as error:
+        raise upload_problem(error, upload) from error
+    return rows.arrange(sorted(rows.arrival)).digest
+
+
+def _check_pull_request(service: Service, job: Job) -> None:
+    """Or a job could count its attempts against any number that it liked."""
+    forge = service.forges.get(job.suite)
+    if forge and job.pull_request and (head := forge.pull_request(job.pull_request).head) != job.commit_id:
+        raise RefusedError(
+            t(
+                "The head of pull request {number} is {head}, not {commit}.",
+                number=job.pull_request,
+                head=head,
+                commit=job.commit_id,
+            )
+        )
+
+
+def _repeats(service: Service, job: Job, earlier: Job) -> bool:
+    """Whether `job` asks for nothing new. Other answers for a commit that has a report are a second roll."""
+    found = standing(service, earlier)
+    if found.stale or (job.setup, job.baseline) != (earlier.setup, earlier.baseline):
+        return False
+    same = all(getattr(job, field) == getattr(earlier, field) for field in ("predictions", "build", "pull_request"))
+    if job.retest:
+        return same and not found.finished
+    if job.predictions != earlier.predictions:
+        problem = t(
+            "This commit was submitted with other predictions, as job {id}. "
+            "Get that report with 'assay fetch', or spend a retest with --retest.",
+            id=earlier.id,
+        )
+        raise RefusedError(problem)
+    return same
+
+
+def _add(service: Service, connection: Connection, job: Job, upload: Path | None, is_admin: bool) -> Job:
+    waiting = select(func.count()).where(job_tasks.c.kind == "evaluate", job_tasks.c.due_at.is_not(None))
+    if connection.execute(waiting).scalar_one() >= service.limits.waiting_jobs:
+        raise RefusedError(t("{count} jobs are waiting already.", count=service.limits.waiting_jobs), 429)
+    if not is_admin:
+        _check_budget(service, [job, *find_jobs(connection, job.same_change(), NOT_FAILED)])
+    if upload and job.upload:
+        add_content(connection, upload, job.upload)
+    row = {field: value for field, value in structs.asdict(job).items() if field != "id"}
+    job = structs.replace(job, id=connection.execute(jobs.insert().returning(jobs.c.id), row).scalar_one())
+    wake(connection, job.id, "evaluate")
+    details = {"suite": job.suite, "commit": job.commit_id, "pull_request": job.pull_request}
+    audit.log(connection, job.person, "job.retest" if job.retest else "job.submit", str(job.id), **details)
+    return job
+
+
+def _check_budget(service: Service, attempts: list[Job]) -> None:
+    """`attempts` starts with the new one. Predictions that were seen before get the same replies, so they are free."""
+    limits, rolls = service.limits, [job.predictions or (job.commit_id, job.build) for job in attempts]
+    if attempts[0].retest and sum(job.retest for job in attempts) > limits.retests:
+        problem = t("This change has used its {count} retests. An admin can submit it again.", count=limits.retests)
+        raise RefusedError(problem)
+    if rolls[0] not in rolls[1:] and len(set(rolls)) > limits.attempts:
+        problem = t("This change has used its {count} attempts. An admin can submit it again.", count=limits.attempts)
+        raise RefusedError(problem)
