@@ -9,7 +9,7 @@ import msgspec
 
 from assay.files.tables import TypedFloat
 from assay.messages import t
-from assay.records.rows import Passage, Usage
+from assay.records.rows import Message, Passage, Usage
 from assay.text import fold, shorten
 
 MAX_NESTING = 100
@@ -154,6 +154,13 @@ def usage(value: Any) -> Usage:
         count("cached_tokens"),
         count("reasoning_tokens"),
     )
+
+
+def messages(value: Any) -> tuple[Message, ...]:
+    try:
+        return msgspec.convert(structured(value), tuple[Message, ...])
+    except msgspec.ValidationError:
+        raise ValueError(t("it must be a list of messages, each with a role and its content")) from None
 
 
 def comparable(value: Any) -> str:

@@ -22,25 +22,80 @@ class Function:
     """Covers the function's file, and each file beside or below the suite that this file imports, at any depth."""
 
 
+_homes: list[str] = []
+"""The folders that were put on the import path."""
+_versions: dict[Path, bytes] = {}
+"""The digest of each user file when it was last seen."""
+
+
 def load_function(reference: str, folder: Path) -> Function:
+    """The code that runs is the code that is digested, even in a process that loaded another version before."""
     location, _, name = reference.rpartition(":")
     if not location or not name:
         raise InputError(t("Write a function as 'file.py:name', not '{reference}'.", reference=reference))
-    home = (folder / location).parent if location.endswith(".py") else folder
-    if str(home.resolve()) not in sys.path:
-        sys.path.append(str(home.resolve()))
+    is_file = location.endswith(".py")
+    home = ((folder / location).parent if is_file else folder).resolve()
+    # Cached bytecode is trusted by its source's size and second of change, which a quick edit leaves as they were.
+    writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        module = _run_file(folder / location) if location.endswith(".py") else importlib.import_module(location)
+        _put_first(home)
+        path = folder / location if is_file else _module_file(location, home)
+        sources = _local_sources(path, (home, folder))
+        _forget_outdated(sources, home)
+        module = _run_file(path, _digest(sources)) if is_file else importlib.import_module(location)
     except (Exception, SystemExit) as error:
         raise InputError(t("Cannot load '{reference}': {cause}", reference=reference, cause=describe(error))) from error
+    finally:
+        sys.dont_write_bytecode = writes_bytecode
     function = getattr(module, name, None)
     if not callable(function):
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise InputError(t("'{reference}' does not exist. {hint}", reference=reference, hint=suggestion(name, known)))
-    digest = hashlib.sha256(name.encode())
-    for path in _local_sources(Path(module.__file__ or ""), (home, folder)):
-        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return Function(function, "sha256:" + digest.hexdigest())
+    return Function(function, _digest(sources, name))
+
+
+def code_digest(path: Path, folder: Path) -> str:
+    """Of a script and the files near it that it imports."""
+    try:
+        return _digest(_local_sources(path, (path.parent, folder)))
+    except (SyntaxError, ValueError) as error:
+        raise InputError(t("Cannot load '{reference}': {cause}", reference=path, cause=describe(error))) from error
+
+
+def _digest(sources: dict[Path, bytes], name: str = "") -> str:
+    return "sha256:" + hashlib.sha256(name.encode() + b"".join(sources.values())).hexdigest()
+
+
+def _put_first(home: Path) -> None:
+    """Ahead of other users' folders, and behind what is installed."""
+    if str(home) not in (*sys.path, *_homes):
+        _homes.append(str(home))
+    others = [entry for entry in sys.path if entry in _homes and entry != str(home)]
+    installed = [entry for entry in sys.path if entry not in _homes]
+    sys.path[:] = [*installed, *([str(home)] if str(home) in _homes else []), *others]
+    importlib.invalidate_caches()
+
+
+def _module_file(name: str, home: Path) -> Path:
+    stem = home.joinpath(*name.split("."))
+    local = next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)
+    return local or Path(importlib.import_module(name).__file__ or "")
+
+
+def _forget_outdated(sources: dict[Path, bytes], home: Path) -> None:
+    """Unload what was edited, and another folder's modules of the same names: `v1/rules.py` is not `v2/rules.py`."""
+    edited = any(_versions.get(path, version) != version for path, version in sources.items())
+    names = {path.relative_to(home).parts[0].removesuffix(".py") for path in sources if path.is_relative_to(home)}
+    outdated = set()
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        if (edited or top in names) and top != "assay" and (file := getattr(module, "__dict__", {}).get("__file__")):
+            path = Path(file).resolve()
+            if (edited and path in sources) or (top in names and path in _versions and not path.is_relative_to(home)):
+                outdated.add(top)
+    for name in [name for name in sys.modules if name.partition(".")[0] in outdated]:
+        del sys.modules[name]
+    _versions.update(sources)
 
 
 async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeout: float) -> Any:
@@ -69,27 +124,29 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _run_file(path: Path) -> ModuleType:
-    source = path.read_bytes()
-    name = "assay_user_" + hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]
+def _run_file(path: Path, version: str) -> ModuleType:
+    name = "assay_user_" + hashlib.sha256(bytes(path.resolve()) + version.encode()).hexdigest()[:16]
     if name not in sys.modules:
         module = ModuleType(name)
         module.__file__ = str(path)
         sys.modules[name] = module
         try:
-            exec(compile(source, path, "exec"), vars(module))
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
 
 
-def _local_sources(start: Path, roots: tuple[Path, ...]) -> list[Path]:
+def _local_sources(start: Path, roots: tuple[Path, ...]) -> dict[Path, bytes]:
     import ast
 
     found = [start.resolve()] if start.suffix == ".py" else []
+    sources = {}
     for path in found:
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        source = path.read_bytes().replace(b"\r\n", b"\n")
+        sources[path] = hashlib.sha256(source).digest()
+        for node in ast.walk(ast.parse(source, path.name)):
             if isinstance(node, ast.Import):
                 bases, modules = roots, [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
@@ -97,7 +154,9 @@ def _local_sources(start: Path, roots: tuple[Path, ...]) -> list[Path]:
                 modules = [f"{node.module or ''}.{name}" for name in ("", *(alias.name for alias in node.names))]
             else:
                 continue
-            for stem in (base.joinpath(*module.split(".")).resolve() for base in bases for module in modules):
+            # Importing a.b.c also runs a and a.b.
+            steps = [module.split(".")[: depth + 1] for module in modules for depth in range(module.count(".") + 1)]
+            for stem in (base.joinpath(*step).resolve() for base in bases for step in steps):
                 files = (stem.with_suffix(".py"), stem / "__init__.py")
                 found.extend(file for file in files if file.is_file() and file not in found)
-    return found
+    return sources

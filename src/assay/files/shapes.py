@@ -68,8 +68,15 @@ def _error(value: Any) -> str | None:
 
 _ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
 
+
+def _case(**fields: Any) -> Case:
+    if "conversation_id" in fields and not fields.get("group_id"):
+        fields["group_id"] = fields["conversation_id"]
+    return Case(**fields)
+
+
 CASE = Shape(
-    Case,
+    _case,
     {
         "id": cells.name,
         "input": cells.text,
@@ -86,6 +93,7 @@ CASE = Shape(
         "sampling_probability": cells.probability,
         "origin": _origin,
         "created_at": cells.name,
+        "conversation_id": cells.name,
     },
     {**_ID_ALIASES, "contexts": ("source",), "category": ("类别", "分类"), "ground_truth": ("参考答案", "标准答案")},
     required=("id",),
@@ -108,6 +116,11 @@ PREDICTION = Shape(
         "latency_ms": cells.number,
         "usage": cells.usage,
         "error": _error,
+        "first_token_ms": cells.number,
+        "raw": cells.text,
+        "earlier_turns": cells.messages,
+        "input_digest": cells.name,
+        "copy_of": cells.name,
     },
     {**_ID_ALIASES, "answer": ("output", "回答", "答案")},
     required=("id",),

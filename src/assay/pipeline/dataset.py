@@ -13,6 +13,7 @@ from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, index_cases
 from assay.messages import t
+from assay.pipeline.repeats import repeated
 from assay.records.rows import Case, Passage
 from assay.stats.bounds import Mask
 from assay.suite import Metric, Suite
@@ -36,7 +37,11 @@ def load_dataset(suite: Suite, folder: Path) -> Dataset:
     rows: Iterator[tuple[int, Case]] = iter(reader)
     if suite.tier.where:
         in_tier = matching(suite.tier.where)
-        rows = (row for row in rows if in_tier(row[1]))
+        # A turn means nothing without the turns before it.
+        talks = {case.conversation_id for _, case in reader if "turn" in case.extra and in_tier(case)} - {None, ""}
+        rows = (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks)
+    if suite.spec.repeats > 1:
+        rows = repeated(rows, suite.spec.repeats)
     arrived = Unsorted(folder / CASES, Case, rows, table.path)
     if not arrived.arrival:
         raise InputError(t("The data set has no cases."), table.path)
@@ -71,7 +76,7 @@ def _check_runnable(suite: Suite) -> None:
 
 def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
     """Answers that share the data set's file are no part of the cases, or a new candidate would change the data set."""
-    tables = [target.table(suite.folder, dataset) for target in suite.targets.values()]
+    tables = [target.table(suite.folder, dataset) for target in suite.targets.values() if not target.live]
     shared = [table for table in tables if table.path == dataset.path]
     mapped = {column_key(column) for table in shared for column in table.columns.values()}
     return frozenset(mapped | PREDICTION.column_keys() if shared else ())

@@ -1,27 +1,54 @@
 """Each side's predictions, joined to the cases by id."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from assay.errors import InputError
 from assay.files.inputs import BASELINE, CANDIDATE, Inputs
 from assay.files.shapes import CASE, PREDICTION, RowReader
-from assay.files.spool import Spool, Unsorted
+from assay.files.spool import Spool, Unsorted, encode_line
 from assay.files.tables import column_key
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import Dataset
+from assay.pipeline.generation import Generation, input_digest
+from assay.pipeline.repeats import numbered
+from assay.pipeline.workers import Progress, no_progress
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.records.rows import Prediction
 from assay.suite import Suite
+from assay.suite.loading import located
+from assay.targets import open_target
 from assay.text.figures import listing
 
 
-def gather_predictions(suite: Suite, dataset: Dataset, folder: Path, caller: Caller, notices: list[Notice]) -> Inputs:
-    candidate = _saved(suite, "candidate", dataset, folder / CANDIDATE, notices)
-    baseline = _saved(suite, "baseline", dataset, folder / BASELINE, notices) if "baseline" in suite.targets else None
-    return Inputs(dataset.cases, candidate, baseline, dataset.evidence)
+def gather_predictions(
+    suite: Suite,
+    dataset: Dataset,
+    folder: Path,
+    caller: Caller,
+    notices: list[Notice],
+    progress: Progress = no_progress,
+) -> Inputs:
+    """Both sides are read or checked before either is asked anything."""
+    paths = {"candidate": folder / CANDIDATE, "baseline": folder / BASELINE}
+    live = {side: _generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
+    spools = {side: _saved(suite, side, dataset, paths[side], notices) for side in suite.targets if side not in live}
+    for side, generation in live.items():
+        stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
+        concurrency = suite.targets[side].concurrency or suite.spec.concurrency
+        spools[side] = generation.write(paths[side], caller, concurrency, stage, progress)
+    return Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+
+
+def _generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
+    with located(suite.document, (side,)):
+        target = suite.live.get(side) or open_target(suite.targets[side], suite.folder)
+        return Generation(target, dataset, needs_contexts=suite.spec.mode == "generator_only")
 
 
 def _saved(suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]) -> Spool[Prediction]:
@@ -30,7 +57,8 @@ def _saved(suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list
         others = [column_key(target.column) for target in suite.targets.values() if target.column]
         table = replace(table, ignored=frozenset({*CASE.column_keys(), *others}))
     reader = RowReader(PREDICTION, table)
-    arrived = Unsorted(path, Prediction, reader, table.path)
+    repeats = suite.spec.repeats
+    arrived = Unsorted(path, Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
     if strays and len(strays) == len(arrived.arrival):
@@ -54,4 +82,24 @@ def _saved(suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list
             ids=listing(strays),
         )
         notices.append(Notice("unmatched_predictions", message))
-    return arrived.arrange(ids)
+    lends = repeats > 1 and not any(case.repeat_of and case.id in arrived.arrival for case in dataset.cases)
+    if lends and side == "candidate":
+        problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
+        raise InputError(problem, table.path)
+    saved = arrived.arrange(ids)
+    if lends or "input_digest" in reader.fields_seen:
+        fitted = Spool.write(path.with_suffix(".fitted"), Prediction, map(encode_line, _fit(saved, dataset, lends)))
+        fitted.path = fitted.path.replace(path)
+        return fitted
+    return saved
+
+
+def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Prediction]:
+    for case, prediction in zip(dataset.cases, saved, strict=True):
+        if lends and case.repeat_of:
+            prediction = structs.replace(
+                saved[dataset.index.position(case.repeat_of)], id=case.id, copy_of=case.repeat_of
+            )
+        if prediction.input_digest not in (None, input_digest(case)):
+            prediction = Prediction(case.id, error=t("the question has changed since this answer was saved"))
+        yield prediction

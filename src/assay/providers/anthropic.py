@@ -30,6 +30,8 @@ class _Block(Struct):
     type: str
     text: str = ""
     thinking: str = ""
+    name: str = ""
+    input: Any = None
 
 
 class _OutputDetails(Struct):
@@ -77,12 +79,19 @@ class AnthropicProvider(ChatProvider):
         return f"{self.base_url.removesuffix('/v1')}/v1/messages", headers
 
     def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
-        body = {"model": self.spec.name, "messages": [{"role": "user", "content": request.user}], **settings}
-        if request.system:
-            body["system"] = [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]
+        chat = request.chat
+        body = {"model": self.spec.name, "messages": [said for said in chat if said.role != "system"], **settings}
+        if system := "\n\n".join(said.content for said in chat if said.role == "system"):
+            body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        if request.tools:
+            body["tools"] = request.tools
         if body.pop("output_mode") == "json_schema" and request.schema:
             body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
         return body
+
+    def tool_calls(self, response: Response) -> list[dict[str, Any]]:
+        blocks = _decode(response.body).content or []
+        return [{"name": block.name, "arguments": block.input} for block in blocks if block.type == "tool_use"]
 
     def read(self, response: Response) -> Reply:
         message = _decode(response.body)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from assay.records.results import Reply
+from assay.records.rows import Message, Usage
 
 OutputMode = Literal["json_schema", "json_object", "text"]
 Positive = Annotated[int, Meta(gt=0)]
@@ -19,6 +20,16 @@ class Price(Struct, frozen=True):
     input: Amount
     output: Amount
     cached_input: Amount | None = None
+
+    def cost(self, usage: Usage | None) -> float | None:
+        """None if the tokens were not counted, unless they are free."""
+        if not (self.input or self.output):
+            return 0.0
+        if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+            return None
+        cached = 0 if self.cached_input is None else min(usage.cached_tokens or 0, usage.input_tokens)
+        fresh = (usage.input_tokens - cached) * self.input + usage.output_tokens * self.output
+        return (fresh + cached * (self.cached_input or 0)) / 1e6
 
 
 class ModelSpec(Struct, frozen=True, omit_defaults=True):
@@ -50,10 +61,26 @@ class Request(Struct, frozen=True):
     view: str = "candidate"
     """`candidate` or `baseline`; for a pair, `candidate_first` or `baseline_first`. No model ever sees it."""
     answer: str | None = None
+    messages: tuple[Message, ...] = ()
+    """A whole chat, sent in place of `system` and `user`."""
+    tools: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def chat(self) -> tuple[Message, ...]:
+        system = (Message("system", self.system),) if self.system else ()
+        return self.messages or (*system, Message("user", self.user))
 
     @property
     def prompt(self) -> str:
+        if self.messages:
+            return "\n\n".join(message.content for message in self.messages)
         return f"{self.system}\n\n{self.user}" if self.system else self.user
+
+
+class ToolReply(Reply, frozen=True):
+    """A reply in which the model asks for tools, each as `{name, arguments}`."""
+
+    tool_calls: tuple[dict[str, Any], ...] = ()
 
 
 class Provider(ABC):

@@ -11,7 +11,7 @@ import msgspec
 
 from assay.errors import InputError
 from assay.messages import t
-from assay.providers.base import ModelSpec, Provider, Request
+from assay.providers.base import ModelSpec, Provider, Request, ToolReply
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.results import Reply, Unknown
 
@@ -28,6 +28,14 @@ _ABOUT_OUTPUT_MODE = re.compile(
 )
 _SIMPLER_MODE = {"json_schema": "json_object", "json_object": "text"}
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+def _with_tool_calls(reply: Reply, calls: list[dict[str, Any]]) -> Reply:
+    """Stopping to call a tool is a finished reply, where tools were offered."""
+    if not calls:
+        return reply
+    problem = None if reply.finish in ("tool_calls", "tool_use") else reply.problem
+    return msgspec.structs.replace(ToolReply(**msgspec.structs.asdict(reply)), problem=problem, tool_calls=tuple(calls))
 
 
 class ChatProvider(Provider):
@@ -59,6 +67,9 @@ class ChatProvider(Provider):
     @abstractmethod
     def read(self, response: Response) -> Reply:
         """May raise msgspec.DecodeError."""
+
+    @abstractmethod
+    def tool_calls(self, response: Response) -> list[dict[str, Any]]: ...
 
     def classify(self, response: Response) -> Action:
         if response.status >= 400 and _OUT_OF_MONEY.search(response.body):
@@ -98,7 +109,7 @@ class ChatProvider(Provider):
             if isinstance(response, Failure):
                 return Reply(problem=response.cause, error=response.detail)
             if response.status < 300:
-                return self._accept(response, settings, transport)
+                return self._accept(response, request, settings, transport)
             error = transport.describe(response)
             if _FILTERED.search(response.body):
                 return Reply(problem=Unknown.FILTERED, error=error)
@@ -110,9 +121,11 @@ class ChatProvider(Provider):
                 raise transport.stop(error)
             return Reply(problem=Unknown.PROVIDER_ERROR, error=error)
 
-    def _accept(self, response: Response, settings: dict[str, Any], transport: Transport) -> Reply:
+    def _accept(self, response: Response, request: Request, settings: dict[str, Any], transport: Transport) -> Reply:
         try:
             reply = self.read(response)
+            if request.tools:
+                reply = _with_tool_calls(reply, self.tool_calls(response))
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             return Reply(problem=Unknown.PROVIDER_ERROR, error=transport.describe(response))
         self._accepted_one = True

@@ -50,7 +50,17 @@ _PROFILES = {
 _URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "azure": "AZURE_OPENAI_ENDPOINT"}
 
 
+class _Function(Struct):
+    name: str
+    arguments: Any = None
+
+
+class _ToolCall(Struct):
+    function: _Function
+
+
 class _Message(Struct):
+    tool_calls: list[_ToolCall] | None = None
     content: str | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -111,8 +121,9 @@ class OpenAIProvider(ChatProvider):
         return f"{root}/openai/v1/chat/completions", headers
 
     def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
-        system = [{"role": "system", "content": request.system}] if request.system else []
-        body = {"model": self.spec.name, "messages": [*system, {"role": "user", "content": request.user}], **settings}
+        body = {"model": self.spec.name, "messages": request.chat, **settings}
+        if request.tools:
+            body["tools"] = request.tools
         mode = body.pop("output_mode")
         if request.schema and mode == "json_schema":
             named = {"name": "verdict", "strict": True, "schema": request.schema}
@@ -127,6 +138,10 @@ class OpenAIProvider(ChatProvider):
         if response.status == 429 and b"insufficient_quota" in response.body:
             return Action.WAIT if self._quota_passes else Action.STOP
         return super().classify(response)
+
+    def tool_calls(self, response: Response) -> list[dict[str, Any]]:
+        calls = (call for choice in _decode(response.body).choices[:1] for call in choice.message.tool_calls or ())
+        return [msgspec.structs.asdict(call.function) for call in calls]
 
     def read(self, response: Response) -> Reply:
         completion = _decode(response.body)

@@ -37,15 +37,31 @@ class Case(Record, frozen=True):
     sampling_probability: float | None = None
     origin: Origin | None = None
     created_at: str | None = None
+    conversation_id: str | None = None
+    repeat_of: str | None = None
+    """The id of the case that this row repeats. The first repeat is the case itself."""
     extra: dict[str, Any] = {}
 
     @property
     def group(self) -> str:
         return self.group_id or self.id
 
+    @property
+    def repeat(self) -> int:
+        return int(self.id.rpartition("#")[2]) if self.repeat_of else 1
+
     def get(self, column: str) -> Any:
         """A field or an extra column; None if the case has neither."""
         return getattr(self, column) if column in self.__struct_fields__ else self.extra.get(column)
+
+
+def repeat_id(case_id: str, repeat: int) -> str:
+    return case_id if repeat == 1 else f"{case_id}#{repeat}"
+
+
+class Message(Record, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
 
 
 class Usage(Record, frozen=True):
@@ -67,6 +83,14 @@ class Prediction(Record, frozen=True):
     latency_ms: float | None = None
     usage: Usage | None = None
     error: str | None = None
+    first_token_ms: float | None = None
+    raw: str | None = None
+    """The reply as it came, where that is more than the answer."""
+    earlier_turns: tuple[Message, ...] = ()
+    input_digest: str | None = None
+    """Of the question that a live target was asked, so that a frozen answer is never scored against another."""
+    copy_of: str | None = None
+    """A baseline with one answer a case lends it to each repeat. Such a copy is no further sample."""
     extra: dict[str, Any] = {}
 
     @property

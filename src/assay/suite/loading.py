@@ -2,21 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
+from assay.files.inputs import CANDIDATE
 from assay.files.shapes import Table
 from assay.files.tables import column_key
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
 from assay.messages import t
 from assay.records.policy import Policy
+from assay.records.report import Notice
 from assay.records.results import Side
 from assay.suite.metrics import Metric, build_metric
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
 from assay.targets import TargetSpec
+
+if TYPE_CHECKING:
+    from assay.targets.base import Target
 
 SUITE_FILES = ("assay.yaml", "assay.yml")
 
@@ -29,6 +37,9 @@ class Suite:
     metrics: dict[str, Metric]
     targets: dict[Side, TargetSpec]
     profile: str | None = None
+    live: "dict[Side, Target]" = field(default_factory=dict)
+    """Targets made in Python, used in place of what `targets` describes."""
+    notices: tuple[Notice, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -46,9 +57,8 @@ class Suite:
     @property
     def policy(self) -> Policy:
         metrics = {name: metric.policy for name, metric in self.metrics.items()}
-        return Policy(
-            metrics, self.spec.weights, tuple(self.slice_columns), explain_regressions=self.spec.explain_regressions
-        )
+        spec, slices = self.spec, tuple(self.slice_columns)
+        return Policy(metrics, spec.weights, slices, explain_regressions=spec.explain_regressions, mode=spec.mode)
 
     @property
     def tier(self) -> ProfileSpec:
@@ -75,12 +85,14 @@ class Suite:
         return self.judges[name]
 
     def with_predictions(self, side: Side, path: Path | None) -> "Suite":
-        """The suite with one side's predictions from another file, read with the same column names."""
+        """The suite with one side's predictions from a run's folder, or from a file with the same column names."""
         if path is None:
             return self
         old = self.targets.get(side, TargetSpec())
-        new = TargetSpec(str(path.absolute()), columns=old.columns if old.predictions else {}, generator=old.generator)
-        return replace(self, targets=self.targets | {side: new})
+        file, columns = (path / CANDIDATE, {}) if path.is_dir() else (path, old.columns if old.predictions else {})
+        new = TargetSpec(str(file.absolute()), columns=columns, generator=old.generator, price=old.price)
+        live = {other: target for other, target in self.live.items() if other != side}
+        return replace(self, targets=self.targets | {side: new}, live=live)
 
     def with_profile(self, name: str | None) -> "Suite":
         if name is None:
@@ -135,6 +147,10 @@ def _targets(spec: SuiteSpec, document: Document) -> dict[Side, TargetSpec]:
     for side, target in targets.items():
         with located(document, (side,)):
             target.validate()
+        if model := target.model:
+            targets[side] = structs.replace(
+                target, generator=target.generator or model.name, price=target.price or model.price
+            )
     return targets
 
 

@@ -1,12 +1,45 @@
 """A candidate or a baseline as a suite describes it."""
 
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from assay.errors import InputError
 from assay.files.shapes import Table
 from assay.messages import t
+from assay.providers.base import ModelSpec, Price
+from assay.records.rows import Message
+
+_LIVE = ("model", "http", "python", "command")
+_OPAQUE = ("http", "python", "command")
+_BELONGS_WITH = {
+    "columns": ("predictions", "column"),
+    "sheet": ("predictions", "column"),
+    "prompt": ("model",),
+    "system": ("model",),
+    "tools": ("model",),
+    "stdin": ("command",),
+    "response": _OPAQUE,
+    "watch": _OPAQUE,
+    "timeout": _OPAQUE,
+    "concurrency": _LIVE,
+}
+
+
+class TextFile(Struct, frozen=True):
+    file: str
+
+
+class HttpSpec(Struct, frozen=True, omit_defaults=True):
+    url: str
+    method: Literal["POST", "GET", "PUT", "PATCH"] = "POST"
+    headers: dict[str, str] = {}
+    body: Any = None
+    stream: bool = False
+    stream_end: str = "[DONE]"
+    """The data or the name of the event that ends a whole stream; `close` if the service sends none."""
+    retries: Annotated[int, Meta(ge=0, le=20)] = 2
 
 
 class TargetSpec(Struct, frozen=True, omit_defaults=True):
@@ -17,10 +50,32 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
     sheet: str | None = None
     generator: str | None = None
     """The id of the model that wrote the answers."""
+    price: Price | None = None
+    model: ModelSpec | None = None
+    prompt: str | TextFile | tuple[Message, ...] | None = None
+    system: str | TextFile | None = None
+    tools: tuple[dict[str, Any], ...] = ()
+    http: str | HttpSpec | None = None
+    python: str | None = None
+    command: str | tuple[str, ...] | None = None
+    stdin: Any = None
+    response: dict[str, str] = {}
+    version: str | None = None
+    watch: tuple[str, ...] = ()
+    timeout: Annotated[float, Meta(gt=0)] = 120.0
+    concurrency: Annotated[int, Meta(ge=1, le=4096)] | None = None
+
+    @property
+    def live(self) -> bool:
+        return self.predictions is None and self.column is None
 
     def validate(self) -> None:
-        if (self.predictions is None) == (self.column is None):
-            raise InputError(t("Give exactly one of 'predictions' and 'column'."))
+        kinds = [kind for kind in ("predictions", "column", *_LIVE) if getattr(self, kind) is not None]
+        if len(kinds) != 1:
+            raise InputError(t("Give exactly one of 'predictions', 'column', 'model', 'http', 'python' and 'command'."))
+        for key, allowed in _BELONGS_WITH.items():
+            if getattr(self, key) != getattr(TargetSpec(), key) and kinds[0] not in allowed:
+                raise InputError(t("'{key}' does not go with '{kind}'.", key=key, kind=kinds[0]))
 
     def table(self, folder: Path, dataset: Table) -> Table:
         """The saved predictions. In the data set's own file, they are joined by the data set's own id column."""

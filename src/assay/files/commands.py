@@ -1,0 +1,92 @@
+"""The user's own command, run without a shell. It never outlives its time limit or the run."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.errors import InputError
+from assay.messages import t
+
+MAX_OUTPUT_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def complaint(self) -> str:
+        """The exit code and the last words, where a traceback has its cause."""
+        words = (self.stderr.strip() or self.stdout.strip())[-300:].decode(errors="replace")
+        return t("exit code {code}: {output}", code=self.code, output=words)
+
+
+class TooMuchOutputError(Exception):
+    pass
+
+
+def split_command(command: str | Sequence[str], folder: Path) -> list[str]:
+    """The arguments, once the program is known to exist."""
+    try:
+        arguments = shlex.split(command) if isinstance(command, str) else list(command)
+    except ValueError as error:
+        raise InputError(t("Cannot read the command: {cause}.", cause=error)) from None
+    program = arguments[0] if arguments else ""
+    if not shutil.which(folder.resolve() / program if os.path.dirname(program) else program):
+        raise InputError(t("There is no program '{name}', or it is not executable.", name=program))
+    return arguments
+
+
+def named_files(arguments: Sequence[str], folder: Path) -> list[Path]:
+    return [folder / argument for argument in arguments if os.path.isfile(folder / argument)]
+
+
+async def run_command(arguments: Sequence[str], folder: Path, stdin: str, timeout: float) -> Finished:
+    """Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
+    pipe = asyncio.subprocess.PIPE
+    environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    process = await asyncio.create_subprocess_exec(
+        *arguments, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+    assert process.stdin and process.stdout and process.stderr
+    readers = [asyncio.ensure_future(_read(stream, process)) for stream in (process.stdout, process.stderr)]
+    try:
+        async with asyncio.timeout(timeout):
+            process.stdin.write(stdin.encode())
+            process.stdin.close()
+            await asyncio.wait(readers)
+            await process.wait()
+    finally:
+        _kill(process)
+        await asyncio.wait(readers, timeout=5)
+    stdout, stderr = (reader.result() for reader in readers)
+    if max(len(stdout), len(stderr)) > MAX_OUTPUT_BYTES:
+        raise TooMuchOutputError(t("the reply is over {size} MB", size=MAX_OUTPUT_BYTES // 2**20))
+    return Finished(await process.wait(), stdout, stderr)
+
+
+async def _read(stream: asyncio.StreamReader, process: asyncio.subprocess.Process) -> bytes:
+    content = bytearray()
+    while chunk := await stream.read(2**16):
+        if len(content) > MAX_OUTPUT_BYTES:
+            _kill(process)
+        else:
+            content += chunk
+    return bytes(content)
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,59 @@
+"""A command, run once for each case in the suite's folder."""
+
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from assay.errors import InputError
+from assay.files.commands import TooMuchOutputError, named_files, run_command, split_command
+from assay.files.functions import code_digest, describe
+from assay.messages import t
+from assay.records.rows import Prediction
+from assay.targets.base import OpaqueTarget, Turn, failure, ms_since, timed_out
+from assay.targets.replies import ReplyReader
+from assay.targets.spec import TargetSpec
+from assay.targets.templates import JsonTemplate, Template, as_text
+
+_SCRIPT_FOLLOWS = re.compile(r"-[a-z]{0,2}c|-e|--eval|/c|-command", re.I)
+_SPACED_NAME = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
+
+
+class CommandTarget(OpaqueTarget):
+    def __init__(self, spec: TargetSpec, folder: Path) -> None:
+        super().__init__(spec, folder)
+        command = _SPACED_NAME.sub(r"{{\1}}", spec.command) if isinstance(spec.command, str) else spec.command
+        self._words = split_command(command or (), folder)
+        self._arguments = [Template(word) for word in self._words]
+        for before, argument in zip(self._words, self._arguments[1:], strict=False):
+            if argument.names and _SCRIPT_FOLLOWS.fullmatch(before):
+                raise InputError(t("After '{flag}', a case's text would run as code. Pass it on stdin.", flag=before))
+        self._stdin = JsonTemplate("{{input}}" if spec.stdin is None else spec.stdin)
+        self._reader = ReplyReader(spec.response)
+        in_arguments = {name for argument in self._arguments for name in argument.names}
+        self.uses = self._stdin.names | in_arguments
+
+    def code(self) -> Any:
+        files = named_files(self._words, self.folder)
+        return [self.digests(files), [code_digest(path, self.folder) for path in files if path.suffix == ".py"]]
+
+    def request(self, turn: Turn) -> tuple[list[str], str]:
+        variables = turn.variables()
+        return [argument.text(variables) for argument in self._arguments], as_text(self._stdin.value(variables))
+
+    async def send(self, request: tuple[list[str], str]) -> Prediction:
+        arguments, stdin = request
+        started = time.perf_counter()
+        try:
+            finished = await run_command(arguments, self.folder, stdin, self.spec.timeout)
+            latency_ms, text = ms_since(started), finished.stdout.decode("utf-8-sig")
+        except TimeoutError:
+            return timed_out(self.spec.timeout)
+        except (OSError, ValueError, TooMuchOutputError) as error:
+            return failure(describe(error))
+        if finished.code:
+            return failure(finished.complaint, text)
+        prediction = self._reader.read_text(text.removesuffix("\n").removesuffix("\r"), expects_json=False)
+        return structs.replace(prediction, latency_ms=latency_ms)

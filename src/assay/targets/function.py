@@ -1,0 +1,68 @@
+"""A Python function, plain or async. Its parameters say what it is given."""
+
+import inspect
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from assay.errors import InputError, suggestion
+from assay.files.functions import call_with_timeout, describe, load_function
+from assay.messages import t
+from assay.records.rows import Prediction
+from assay.targets.base import OpaqueTarget, Turn, failure, ms_since, timed_out
+from assay.targets.replies import ReplyReader
+from assay.targets.spec import TargetSpec
+
+Arguments = tuple[Any, dict[str, Any]]
+
+
+class FunctionTarget(OpaqueTarget):
+    """The first parameter gets the input, or the whole case if it is named `case`. Others are filled by name."""
+
+    def __init__(self, spec: TargetSpec, folder: Path) -> None:
+        super().__init__(spec, folder)
+        self._reader = ReplyReader(spec.response)
+        self.prepare()
+        parameters = list(inspect.signature(self._function.call).parameters.values())
+        if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
+            raise InputError(t("'{reference}' must take the input as its first argument.", reference=spec.python))
+        self._first = "case" if parameters[0].name == "case" else "input"
+        self._named = [one for one in parameters[1:] if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+        self.uses = {self._first, *(one.name for one in self._named)}
+
+    def prepare(self) -> None:
+        self._function = load_function(self.spec.python or "", self.folder)
+
+    def code(self) -> str:
+        return self._function.digest
+
+    def request(self, turn: Turn) -> Arguments:
+        variables = turn.variables() | {"case": turn.case}
+        for name in (one.name for one in self._named if one.default is one.empty and one.name not in variables):
+            hint = suggestion(name, variables)
+            raise InputError(t("The function takes '{name}', which the case lacks. {hint}", name=name, hint=hint))
+        return variables[self._first], {one.name: variables[one.name] for one in self._named if one.name in variables}
+
+    async def send(self, request: Arguments) -> Prediction:
+        first, named = request
+        started = time.perf_counter()
+        try:
+            value = await call_with_timeout(lambda: self._function.call(first, **named), timeout=self.spec.timeout)
+            latency_ms = ms_since(started)
+            raw = msgspec.json.encode(value, enc_hook=_plain)
+            prediction = self._reader.read(msgspec.json.decode(raw), raw.decode())
+        except (Exception, SystemExit) as error:
+            late = isinstance(error, TimeoutError) and not error.args
+            return timed_out(self.spec.timeout) if late else failure(describe(error).encode(errors="replace").decode())
+        return structs.replace(prediction, latency_ms=latency_ms)
+
+
+def _plain(value: Any) -> Any:
+    """Pydantic models and NumPy values are what retrieval and agent libraries return."""
+    for method in ("model_dump", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(t("the function returned {kind}, not text", kind=type(value).__name__))

@@ -1,0 +1,76 @@
+"""A model with a prompt template."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from assay.errors import InputError
+from assay.files import cells
+from assay.files.textfile import read_text
+from assay.messages import t
+from assay.providers import Request, open_provider
+from assay.providers.base import ToolReply
+from assay.providers.chat import ChatProvider
+from assay.records.results import Reply, Unknown
+from assay.records.rows import Message, Prediction
+from assay.targets.base import Target, Turn, cut_off, failure
+from assay.targets.spec import TargetSpec, TextFile
+from assay.targets.templates import Template
+
+
+class ModelTarget(Target):
+    reusable = True
+
+    def __init__(self, spec: TargetSpec, folder: Path) -> None:
+        assert spec.model
+        if spec.model.recorded:
+            raise InputError(t("Give saved answers as 'predictions'."))
+        self._spec, self._provider = spec, open_provider(spec.model, folder)
+        if isinstance(self._provider, ChatProvider) and spec.model.temperature is None:
+            # A judge is held at 0. A product is tested as it samples, or its repeats would all be alike.
+            self._provider.settings.pop("temperature", None)
+
+        def source(given: str | TextFile) -> str:
+            return given if isinstance(given, str) else read_text(folder / given.file)
+
+        prompt = spec.prompt or "{{input}}"
+        messages = [Message("system", source(spec.system))] if spec.system else []
+        messages += prompt if isinstance(prompt, tuple) else [Message("user", source(prompt))]
+        self._messages = [(message.role, Template(message.content)) for message in messages]
+        names = {name for _, template in self._messages for name in template.names}
+        if not names:
+            raise InputError(t("Nothing of the case is sent. Use a variable such as {name}.", name="{{input}}"))
+        self._places_history, self.uses = "history" in names, {*names, "history"}
+
+    def identity(self) -> Any:
+        return [self._provider.identity(), self._provider.source(), self._spec.version]
+
+    def prepare(self) -> None:
+        self._provider.prepare()
+
+    def request(self, turn: Turn) -> Request:
+        variables = turn.variables()
+        *opening, last = (Message(role, template.text(variables)) for role, template in self._messages)
+        history = () if self._places_history else turn.history
+        return Request("", "", messages=(*opening, *history, last), tools=self._spec.tools)
+
+    async def send(self, request: Request) -> Prediction:
+        return prediction_from(await self._provider.complete(request))
+
+    async def close(self) -> None:
+        await self._provider.close()
+
+
+def prediction_from(reply: Reply) -> Prediction:
+    """A model that declines has answered. One that was stopped part way has not."""
+    if reply.error:
+        prediction = failure(reply.error)
+    elif reply.problem and not (reply.problem is Unknown.REFUSED and reply.finish == "stop"):
+        prediction = cut_off(reply.finish or reply.problem, reply.text)
+    else:
+        calls = reply.tool_calls if isinstance(reply, ToolReply) else ()
+        named = [cells.plain(call | {"arguments": cells.structured(call["arguments"])}) for call in calls]
+        prediction = Prediction("", reply.text, tool_calls=named)
+    extra = {key: value for key, value in (("model", reply.model), ("reasoning", reply.reasoning)) if value}
+    return structs.replace(prediction, latency_ms=reply.latency_ms, usage=reply.usage, extra=extra)
