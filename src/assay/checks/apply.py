@@ -6,7 +6,7 @@ from typing import SupportsFloat
 
 from msgspec import structs
 
-from assay.checks.registry import Check, Score, failed, unknown
+from assay.checks.registry import Check, Score, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
 from assay.files.functions import describe
 from assay.messages import t
@@ -28,7 +28,7 @@ def narrow(prediction: Prediction, field: str) -> Prediction | Result:
     """The prediction with one field of its JSON answer as the answer, or the failure to find it."""
     value = at_path(parse_json(prediction.answer or ""), field)
     if value is ABSENT or value is None:
-        return failed(t("the answer is not JSON with a field '{name}'", name=field))
+        return Result(0.0, detail=t("the answer is not JSON with a field '{name}'", name=field), layer="generation")
     return structs.replace(prediction, answer=as_text(value))
 
 

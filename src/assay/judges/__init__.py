@@ -1,17 +1,37 @@
 """Judges: a rubric, a model, and a strict reading of what it replies."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+from assay import providers
+from assay.errors import InputError
 from assay.judges.base import Ask, Judge
+from assay.judges.claims import ClaimsJudge
+from assay.judges.entailment import EntailmentJudge
+from assay.judges.entailment_model import EntailmentModel
 from assay.judges.panel import Panel
 from assay.judges.rubric import Rubric
 from assay.judges.single import SingleJudge
 from assay.judges.spec import JudgeSpec
-from assay.providers import open_provider
+from assay.messages import t
 
 __all__ = ["Ask", "Judge", "JudgeSpec", "open_judge"]
 
+OpenProvider = Callable[[providers.ModelSpec, Path], providers.Provider]
 
-def open_judge(spec: JudgeSpec, rubric: Rubric, folder: Path) -> Judge:
-    members = [SingleJudge(spec, rubric, open_provider(model, folder)) for model in (spec.model, *spec.panel)]
+
+def open_judge(spec: JudgeSpec, rubric: Rubric, folder: Path, open_provider: OpenProvider | None = None) -> Judge:
+    """`open_provider` replaces the models, for replaying stored replies."""
+    opener = open_provider or (EntailmentModel if spec.kind == "entailment" else providers.open_provider)
+    members = [_member(spec, rubric, opener(model, folder)) for model in (spec.model, *spec.panel)]
     return Panel(members) if spec.panel else members[0]
+
+
+def _member(spec: JudgeSpec, rubric: Rubric, provider: providers.Provider) -> Judge:
+    if spec.kind == "entailment":
+        return EntailmentJudge(spec, rubric, [provider])
+    if spec.kind != "claims":
+        return SingleJudge(spec, rubric, provider)
+    if rubric.prompt or rubric.reply or rubric.anchors or rubric.examples or provider.spec.recorded:
+        raise InputError(t("A claims judge takes no prompt, reply pattern, anchors, examples or recorded replies."))
+    return ClaimsJudge(spec, rubric, [provider])

@@ -20,6 +20,8 @@ class Judge(ABC):
     `Result.raw`. Pairwise scores are 1 (the candidate wins), 0 or -1.
     """
 
+    calls_per_answer = 1
+    """For each of `providers`."""
     gives_probability = False
     """Whether `Result.raw` is the judge's own probability that the answer passes."""
 

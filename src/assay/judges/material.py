@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from assay.judges.rubric import PLACEHOLDER, Rubric
+from assay.records.evidence import seen_evidence
 from assay.records.rows import Case, Passage, Prediction
 
 
@@ -20,17 +21,12 @@ class Material:
         return {name: f"<<<{name} {mark}>>>\n{text}\n<<<end {mark}>>>" for name, text in self.sections.items()}
 
 
-def seen_evidence(case: Case, prediction: Prediction) -> Sequence[Passage]:
-    """What the system really saw: its own retrieval if it reports one, and otherwise the case's contexts."""
-    return case.contexts if prediction.retrieved is None else prediction.retrieved
-
-
 def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Material | None:
     """The material for one answer, or for `first` and `second`. None if something that the rubric needs is missing."""
     needs: Sequence[str] | None = rubric.needs
     if rubric.prompt is not None:
         needs = PLACEHOLDER.findall(rubric.prompt)
-    sections = {"input": case.input} if case.input else {}
+    sections = _conversations(answers) | ({"input": case.input} if case.input else {})
     citable: dict[str, str] = {}
     seen = {name: seen_evidence(case, prediction) for name, prediction in answers.items()}
     shared = all(passages == next(iter(seen.values())) for passages in seen.values())
@@ -49,6 +45,23 @@ def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Mat
         return None
     present = {name: text for name, text in sections.items() if text}
     return Material(present | {name: prediction.answer or "" for name, prediction in answers.items()}, citable)
+
+
+def _conversations(answers: Mapping[str, Prediction]) -> dict[str, str]:
+    """What was said before the input. The two sides of a pair may each have had their own conversation."""
+    said = {
+        name: "\n".join(f"{message.role}: {message.content}" for message in prediction.earlier_turns)
+        for name, prediction in answers.items()
+    }
+    shared = len(set(said.values())) == 1
+    return {"conversation" if shared else f"conversation_for_{name}": text for name, text in said.items() if text}
+
+
+def evidence_by_id(passages: Sequence[Passage]) -> dict[str, str]:
+    """The bare text of each passage. Empty if there is none, or if some is lost."""
+    citable: dict[str, str] = {}
+    _listing([Passage(passage.id, passage.text) for passage in passages], citable)
+    return citable
 
 
 def _listing(passages: Sequence[Passage], citable: dict[str, str]) -> str:

@@ -15,7 +15,7 @@ from assay.records.rows import Case, Prediction
 class Panel(Judge):
     def __init__(self, members: Sequence[Judge]) -> None:
         super().__init__(members[0].spec, members[0].rubric, [p for member in members for p in member.providers])
-        self.members = members
+        self.members, self.calls_per_answer = members, members[0].calls_per_answer
 
     def identity(self) -> dict[str, Any]:
         return self.members[0].identity() | {"panel": [member.identity()["model"] for member in self.members[1:]]}

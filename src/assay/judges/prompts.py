@@ -104,5 +104,6 @@ def _example(example: Example) -> str:
 def user_prompt(rubric: Rubric, material: Material) -> str:
     fenced = material.fenced()
     if rubric.prompt:
+        fenced["conversation"] = "\n\n".join(text for name, text in fenced.items() if name.startswith("conversation"))
         return PLACEHOLDER.sub(lambda name: fenced.get(name[1], ""), rubric.prompt)
     return "\n\n".join(fenced.values())

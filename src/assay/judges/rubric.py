@@ -114,7 +114,10 @@ def _problem(rubric: Rubric, pairwise: bool) -> str | None:
             return t("The reply pattern must be a regular expression with one group.")
     if rubric.prompt is not None:
         answers = ("first", "second") if pairwise else ("answer",)
-        known, names = ("input", "evidence", "contexts", "reference", *answers), PLACEHOLDER.findall(rubric.prompt)
+        known, names = (
+            ("conversation", "input", "evidence", "contexts", "reference", *answers),
+            PLACEHOLDER.findall(rubric.prompt),
+        )
         if unknown := next((name for name in names if name not in known), None):
             return t(
                 "The prompt names an unknown field '{name}'. {hint}", name=unknown, hint=suggestion(unknown, known)

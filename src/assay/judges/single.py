@@ -10,14 +10,14 @@ from msgspec import structs
 from assay.judges.base import Ask, Judge
 from assay.judges.material import Material, gather
 from assay.judges.prompts import reply_schema, system_prompt, user_prompt
-from assay.judges.replies import UnreadableError, final_text, read_json, read_pattern
+from assay.judges.replies import UnreadableError, clean_text, final_text, read_json, read_pattern
 from assay.judges.rubric import ABSTAIN, Rubric
 from assay.judges.spec import JudgeSpec
 from assay.manifest import digest
 from assay.providers import Provider, Request
 from assay.records.results import Citation, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import fold, shorten
+from assay.text import bare_quote, quotes
 from assay.text.formatting import strip_formatting
 
 _FIRST_WINS = {"first": 1.0, "tie": 0.0, "second": -1.0}
@@ -43,9 +43,9 @@ class SingleJudge(Judge):
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
         if one.answer != other.answer:
             return False
-        return one.retrieved == other.retrieved or self._gather(case, {"answer": one}) == self._gather(
-            case, {"answer": other}
-        )
+        if (one.retrieved, one.earlier_turns) == (other.retrieved, other.earlier_turns):
+            return True
+        return self._gather(case, {"answer": one}) == self._gather(case, {"answer": other})
 
     def _gather(self, case: Case, answers: Mapping[str, Prediction]) -> Material | None:
         if self.spec.strip_formatting:
@@ -88,20 +88,20 @@ class SingleJudge(Judge):
         )
         reply = await ask(self.providers[0], request)
         try:
-            text = final_text(reply)
+            text = final_text(reply, user)
             if self.rubric.reply:
                 fields = {"label": read_pattern(text, self.rubric.reply, self._labels), "reason": text}
             else:
                 fields = read_json(text, self._labels, user)
         except UnreadableError as error:
             return Result(None, error.cause, "judge", reply.error or "", replies=(reply,))
-        label, reason = fields["label"], _text(fields, "reason")
+        label, reason = fields["label"], clean_text(fields.get("reason"))
         if label == ABSTAIN:
             return Result(None, Unknown.ABSTAINED, "judge", reason, label, replies=(reply,))
         score = _FIRST_WINS[label] if self.pairwise else float(self.rubric.passes(label))
         citation = None
         if self.rubric.rules and not self.rubric.reply:
-            citation = Citation(*(_text(fields, name) for name in Citation.__struct_fields__))
+            citation = Citation(*(clean_text(fields.get(name)) for name in Citation.__struct_fields__))
             if not self._holds(citation, material, must_name_rule=not self.pairwise and not score):
                 return Result(
                     None, Unknown.INVALID_CITATION, "judge", reason, label, citation=citation, replies=(reply,)
@@ -122,10 +122,4 @@ class SingleJudge(Judge):
             if (name := citation.evidence_id.strip("[]")) not in sources:
                 return False
             sources = {name: sources[name]}
-        quote = fold(citation.quote).strip("\"'“”「」.。… ")
-        return not quote or any(quote in fold(text) for text in sources.values())
-
-
-def _text(fields: Mapping[str, Any], name: str) -> str:
-    # JSON can spell half of a surrogate pair, which no file could hold.
-    return shorten(str(fields.get(name) or "").strip().encode(errors="replace").decode(), 2000)
+        return not bare_quote(citation.quote) or any(quotes(text, citation.quote) for text in sources.values())

@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from assay.records.layers import Aspect, Cause, Mode
 from assay.records.policy import Basis, Policy, ThresholdKind
 from assay.records.qualification import Qualification
+from assay.records.results import Side
 
 FORMAT_VERSION = 1
 
@@ -89,6 +91,40 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     not_applicable: int = 0
 
 
+class Failures(Struct, frozen=True, kw_only=True):
+    """The candidate's failures that have one cause."""
+
+    cases: list[str]
+    regressed: list[str]
+    """Those of the cases where the baseline did better."""
+    metrics: dict[str, int]
+
+
+class Tally(Struct, frozen=True):
+    passed: int
+    failed: int
+    unknown: int
+
+
+class Grounding(Struct, frozen=True, kw_only=True):
+    """Cases by column. A column that no metric measures has no tally."""
+
+    metrics: dict[Aspect, list[str]]
+    candidate: dict[Aspect, Tally]
+    baseline: dict[Aspect, Tally] | None = None
+    supported_but_wrong: list[str] = []
+
+
+class ClaimTotals(Estimate, frozen=True, kw_only=True):
+    """The share of claims that the judge found supported, not corrected for its errors."""
+
+    claims: int
+    supported: int
+    contradicted: int
+    unknown: int
+    answers_without_claims: int
+
+
 class Reason(Struct, frozen=True, kw_only=True):
     code: str
     verdict: Verdict
@@ -148,6 +184,10 @@ class Report(Struct, frozen=True, kw_only=True):
     reasons: list[Reason]
     notices: list[Notice] = []
     metrics: dict[str, MetricReport]
+    mode: Mode | None = None
+    attribution: dict[Cause, Failures] = {}
+    grounding: Grounding | None = None
+    claims: dict[str, dict[Side, ClaimTotals]] = {}
     judges: dict[str, Qualification] = {}
     policy: Policy
     look: int | None = None

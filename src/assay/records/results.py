@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from assay.records.layers import Layer
 from assay.records.rows import Record, Usage
 
 Side = Literal["candidate", "baseline"]
@@ -30,6 +31,7 @@ class Unknown(StrEnum):
     UNREADABLE = "unreadable"
     CONTRADICTORY = "contradictory"
     INVALID_CITATION = "invalid_citation"
+    NO_CLAIMS = "no_claims"
     ABSTAINED = "abstained"
     ORDER_DISAGREEMENT = "order_disagreement"
     PANEL_SPLIT = "panel_split"
@@ -63,6 +65,16 @@ class Citation(Record, frozen=True):
     quote: str = ""
 
 
+class Claim(Record, frozen=True):
+    """One statement of an answer, and what the evidence says to it."""
+
+    text: str
+    verdict: Literal["supported", "unsupported", "contradicted", "unknown"]
+    evidence_id: str = ""
+    quote: str = ""
+    probability: float | None = None
+
+
 class Result(Record, frozen=True):
     """One metric on one answer, or on one pair.
 
@@ -79,6 +91,9 @@ class Result(Record, frozen=True):
     replies: tuple[Reply, ...] = ()
     votes: tuple[float | None, ...] = ()
     """Each member's score, where the judge is a panel."""
+    claims: tuple[Claim, ...] = ()
+    layer: Layer | None = None
+    """Where this failure belongs, if not in its metric's layer."""
 
 
 PASSED = Result(1.0)

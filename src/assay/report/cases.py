@@ -9,16 +9,19 @@ from msgspec import Struct
 from assay.files.inputs import Inputs, Row
 from assay.gate.index import CaseIndex, slice_names
 from assay.messages import t
+from assay.records.layers import Cause
 from assay.records.policy import MetricPolicy
 from assay.records.report import Report
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
+from assay.report.layers import cause_names
 from assay.report.view import finding
 from assay.text import shorten
 
 MAX_CASES = 1500
 _TEXT_BUDGET = 3_000_000
 _MAX_PASSAGES = 10
+_MAX_CLAIMS = 5
 
 Status = Literal["blocking", "regressed", "unknown", "failed", "fixed", "passed"]
 STATUSES: tuple[Status, ...] = ("blocking", "regressed", "unknown", "failed", "fixed", "passed")
@@ -28,6 +31,7 @@ class ResultView(Struct, frozen=True):
     state: Literal["pass", "fail", "unknown", "other"]
     mark: str
     finding: str
+    doubtful: list[str] = []
 
 
 class MetricView(Struct, frozen=True):
@@ -53,6 +57,11 @@ class CaseView(Struct, frozen=True):
     baseline: SideView | None
     metrics: list[MetricView]
     explanation: str
+    causes: list[Cause] = []
+
+    @property
+    def layers(self) -> str:
+        return ", ".join(cause_names()[cause] for cause in self.causes)
 
     @property
     def summary(self) -> str:
@@ -76,6 +85,7 @@ def notable_cases(
     length = min(4000, _TEXT_BUDGET // max(len(positions), 1))
     rulings = {(ruling.id, ruling.metric, ruling.side): ruling for ruling in review.rulings}
     explanations = {explanation.id: explanation.text for explanation in review.explanations}
+    causes = {cause: set(found.cases) for cause, found in report.attribution.items()}
 
     def metric_view(name: str, row: Row) -> MetricView | None:
         column, policy = columns[name], report.policy.metrics[name]
@@ -108,6 +118,7 @@ def notable_cases(
                 None if row.baseline is None else _side_view(row.baseline, length),
                 metrics,
                 explanations.get(row.case.id, ""),
+                [cause for cause, ids in causes.items() if row.case.id in ids],
             )
         )
     return views
@@ -167,5 +178,12 @@ def _result_view(result: Result, policy: MetricPolicy, ruling: Ruling | None) ->
     if score == policy.best:
         return ResultView("pass", (t("win") if policy.pairwise else t("pass")) + level, found)
     if score == policy.worst:
-        return ResultView("fail", (t("loss") if policy.pairwise else t("fail")) + level, found)
+        return ResultView("fail", (t("loss") if policy.pairwise else t("fail")) + level, found, _doubtful(result))
     return ResultView("other", t("tie") if policy.pairwise else f"{score:.3g}", found)
+
+
+def _doubtful(result: Result) -> list[str]:
+    """The claims without support, but for the one that the finding already cites."""
+    cited = result.citation and result.citation.claim
+    others = [claim.text for claim in result.claims if claim.verdict != "supported" and claim.text != cited]
+    return [shorten(text, 200) for text in others[:_MAX_CLAIMS]]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from assay.records.report import Report
 from assay.report.cases import CaseView, status_names
+from assay.report.layers import cause_names, mode_name, sheets
 from assay.report.rendering import render
 from assay.report.view import metric_lines, slice_lines
 
@@ -28,6 +29,9 @@ def render_document(name: str, report: Report, cases: Sequence[CaseView], total:
             for name, metric in report.metrics.items()
             if metric.slices
         },
+        mode=mode_name(report.mode),
+        sheets=sheets(report),
+        causes={cause: name for cause, name in cause_names().items() if cause in report.attribution},
         cases=cases,
         first=to_read_first(cases),
         statuses=status_names(),

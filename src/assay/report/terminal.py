@@ -12,6 +12,7 @@ from assay.messages import t
 from assay.records.report import Calls, Report
 from assay.report.cases import CaseView, status_names
 from assay.report.documents import to_read_first
+from assay.report.layers import mode_name, sheets
 from assay.report.view import metric_lines
 from assay.text import printable, shorten
 
@@ -64,7 +65,8 @@ def print_list(console: Console, title: str, items: Iterable[tuple[object, objec
 
 
 def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:
-    title = f"{report.suite}  {t('UNCERTIFIED')}" if report.uncertified else report.suite
+    stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
+    title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
     banner(console, report.verdict, COLOURS[report.verdict], title, report.conclusion)
     rows = [
         [
@@ -79,11 +81,18 @@ def print_report(console: Console, report: Report, cases: Sequence[CaseView], ca
         if line.verdict or not line.is_change
     ]
     print_table(console, [t("Metric"), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""], rows, right=(1, 4))
+    for sheet in sheets(report):
+        print_table(console, sheet.headers, sheet.rows, sheet.right)
+        if sheet.note:
+            console.print(plain(sheet.note, "dim"))
     first = to_read_first(cases)
     if report.verdict != "PASS" or (first and first[0].status == "regressed"):
         names = status_names()
         shown = [
-            (shorten(case.id, 30), f"{names[case.status]}: {shorten(case.summary, 200)}")
+            (
+                shorten(case.id, 30),
+                f"{names[case.status]}{case.layers and f' ({case.layers})'}: {shorten(case.summary, 200)}",
+            )
             for case in first[:_MOST_CASES]
         ]
         print_list(console, t("Cases to read first"), shown)

@@ -13,14 +13,18 @@ from assay.files.inputs import Inputs
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
 from assay.gate.reasons import conclude, explain
+from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
 from assay.messages import t
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import FORMAT_VERSION, Attempts, Calls, Manifest, Notice, Reason, Report, RunMeta
-from assay.records.results import CaseResults, Column, Review
+from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Review
 from assay.report.view import finding
+from assay.runs.attribution import attribute
+from assay.runs.grounding import claim_totals, grounding
 from assay.runs.notices import verdict_notices
+from assay.runs.outcomes import Outcomes, outcomes_of
 
 REPORT, META, RESULTS, REVIEW = "report.json", "run_meta.json", "results.jsonl", "review.json"
 
@@ -63,7 +67,32 @@ class RunRecord:
             attempts=self.attempts,
             manifest=self.manifest,
         )
-        return structs.replace(report, notices=[*verdict_notices(report), *self.notices])
+        return structs.replace(self._by_layer(report), notices=[*verdict_notices(report), *self.notices])
+
+    def _by_layer(self, report: Report) -> Report:
+        """Only for a suite that shows a product with layers; for any other, each failure is the generator's."""
+        metrics = self.policy.metrics
+        layers = {metric.layer for metric in metrics.values()}
+        grounded = any(metric.aspect in ("cited", "supported") for metric in metrics.values())
+        judged = (name for name, metric in metrics.items() if metric.judge)
+        claims = {name: totals for name in judged if (totals := claim_totals(self.columns[name], self.index))}
+        if not (self.policy.mode or grounded or layers & {"retrieval", "tools"}):
+            return structs.replace(report, claims=claims)
+        outcomes = {name: self._outcomes(name) for name, metric in metrics.items() if metric.layer != "service"}
+        return structs.replace(
+            report,
+            mode=self.policy.mode or ("end_to_end" if "retrieval" in layers else None),
+            attribution=attribute(self.policy, self.inputs, self.columns, outcomes),
+            grounding=grounding(self.policy, self.index, outcomes, self.inputs.baseline is not None),
+            claims=claims,
+        )
+
+    def _outcomes(self, name: str) -> Outcomes:
+        metric = self.policy.metrics[name]
+        rulings = (ruling for ruling in self.review.rulings if ruling.metric == name)
+        judge = self.judges.get(metric.judge or "", Qualification())
+        scores = collect_scores(self.columns[name], rulings, metric, self.index, judge)
+        return outcomes_of(scores, metric, len(self.index.ids))
 
     def _with_finding(self, reason: Reason) -> Reason:
         """A failure that blocks by itself says what was found."""
@@ -144,7 +173,12 @@ def _read_columns(path: Path, policy: Policy, inputs: Inputs, index: CaseIndex) 
             if results.id != case:
                 raise ValueError(f"{path.name}: {results.id} != {case}")
             for name, column in columns.items():
-                column.candidate.append(results.candidate.get(name))
+                column.candidate.append(_shared(results.candidate.get(name)))
                 if column.baseline is not None:
-                    column.baseline.append(results.baseline.get(name))
+                    column.baseline.append(_shared(results.baseline.get(name)))
     return columns
+
+
+def _shared(result: Result | None) -> Result | None:
+    """The gate knows NOT_JUDGED by identity."""
+    return NOT_JUDGED if result == NOT_JUDGED else result

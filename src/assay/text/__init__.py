@@ -9,7 +9,12 @@ _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DASH = re.compile(r"[\u2010-\u2015\u2212]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
-_SENTENCE_END = re.compile(r"(?<=[。！？!?；;\n])(?![。！？!?”’」』）)\"])|(?<=[。！？][”’」』）])|(?<=\.)\s+")
+_SENTENCE_END = re.compile(
+    r"(?<=[。！？!?；;\n])(?![。！？!?”’」』）)\"])|(?<=[。！？][”’」』）])"
+    # A full stop, unless it ends an initial, a title or the number of a list item.
+    r"|(?<=\.)(?<!\b[A-Z]\.)(?<!\.[a-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!^\d\.)(?<!^\d\d\.)\s+",
+    re.M,
+)
 
 
 def normalise(text: str) -> str:
@@ -28,15 +33,24 @@ def states(text: str, fact: str) -> bool:
     """Whether normalised text holds a normalised fact. A number must stand whole: 14980 does not state 4980."""
     if not (fact[0].isdigit() or fact[-1].isdigit()):
         return fact in text
-    fact = _without_thousands(fact)
+    fact = without_thousands(fact)
     before = r"(?<!\d)(?<!\d\.)" if fact[0].isdigit() else ""
     # Trailing zeros after the point do not change a number.
     after = (r"0*" if re.search(r"\.\d+$", fact) else r"(?:\.0+)?") + r"(?!\.?\d)" if fact[-1].isdigit() else ""
-    return re.search(before + re.escape(fact) + after, _without_thousands(text)) is not None
+    return re.search(before + re.escape(fact) + after, without_thousands(text)) is not None
 
 
-def _without_thousands(text: str) -> str:
+def without_thousands(text: str) -> str:
     return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text) if "," in text else text
+
+
+def quotes(text: str, quote: str) -> bool:
+    words = bare_quote(quote)
+    return bool(words) and words in fold(text)
+
+
+def bare_quote(quote: str) -> str:
+    return fold(quote).strip("\"'“”「」.。… ")
 
 
 def sentences(text: str) -> list[str]:

@@ -4,6 +4,11 @@ import re
 
 _LINE_MARKS = re.compile(r"^[ \t]*(?:#{1,6}[ \t]+|[-*+•][ \t]+|>[ \t]?|(?:[-*_]{3,}|```\w*)[ \t]*$)", re.M)
 _EMPHASIS = re.compile(r"(\*\*|`|~~)(?=\S)([^\n]{1,300}?)(?<=\S)\1")
+_LIST_NUMBER = re.compile(r"^[ \t]*(?:\d{1,2}[.)][ \t]+|\d{1,2}[、）]|\d{1,2}\.(?=[^\x00-\x7f]))", re.M)
+
+
+def without_list_numbers(text: str) -> str:
+    return _LIST_NUMBER.sub("", text)
 
 
 def strip_formatting(text: str) -> str:

@@ -23,7 +23,8 @@ function side(item, name) {
   const results = item.metrics.filter((metric) => metric[name]);
   const marks = results.map((metric) => make("span", `mark ${metric[name].state}`, `${metric.name}: ${metric[name].mark}`));
   const findings = results.filter((metric) => metric[name].finding)
-    .map((metric) => make("p", "finding", make("b", "", `${metric.name} `), metric[name].finding));
+    .map((metric) => make("p", "finding", make("b", "", `${metric.name} `), metric[name].finding,
+      ...metric[name].doubtful.map((claim) => make("span", "claim", `${words.doubtful} ${claim}`))));
   const answer = item[name].answer === null ? make("p", "muted", words.missing) : make("p", "text", item[name].answer);
   return make("div", "side", make("h4", "", words[name]), answer, make("p", "marks", ...marks), ...findings,
     passages(words.retrieved, item[name].retrieved));
@@ -31,7 +32,8 @@ function side(item, name) {
 
 function card(item) {
   return make("article", "case",
-    make("h3", "", make("span", `mark ${item.status}`, words[item.status]), item.id, make("small", "muted", item.slices.join(" · "))),
+    make("h3", "", make("span", `mark ${item.status}`, words[item.status]), item.id,
+      ...item.causes.map((cause) => make("span", "mark", words[cause])), make("small", "muted", item.slices.join(" · "))),
     item.input && make("p", "text question", item.input),
     make("div", "sides", side(item, "baseline"), side(item, "candidate")),
     item.explanation && make("p", "finding", make("b", "", `${words.explanation} `), item.explanation),
@@ -45,11 +47,12 @@ function showMore() {
 }
 
 function filter() {
-  const { status, metric, slice, text } = Object.fromEntries(new FormData(form));
+  const { status, metric, slice, cause, text } = Object.fromEntries(new FormData(form));
   const fits = (result) => (!metric || result.name === metric) && (!status || result.status === status);
   matches = cases.filter((item) =>
     (metric ? item.metrics.some(fits) : !status || item.status === status) &&
     (!slice || item.slices.includes(slice)) &&
+    (!cause || item.causes.includes(cause)) &&
     (!text || [item.id, item.input, item.candidate.answer, item.baseline?.answer, ...item.metrics.map((result) => result.candidate.finding)]
       .join("\n").toLowerCase().includes(text.toLowerCase())));
   document.getElementById("count").value = `${matches.length} / ${cases.length}`;

@@ -1,0 +1,100 @@
+"""An answer's words against the case's `ground_truth`. Chinese is compared by character."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Literal
+
+from assay.checks.registry import Check, Score
+from assay.checks.values import as_text, parse_json
+from assay.records.layers import Aspect
+from assay.records.rows import Case, Prediction
+from assay.text import CJK, fold, normalise
+from assay.text.words import words
+
+_ARTICLES = {"a", "an", "the"}
+_HAS_CJK = re.compile(f"[{CJK}]").search
+
+
+def _against(measure: Callable[[str, Sequence[str]], Score], any_of: bool, aspect: Aspect | None = None) -> Check:
+    def references(case: Case) -> list[str]:
+        listed = parse_json(case.ground_truth or "") if any_of else None
+        given = listed if isinstance(listed, list) else [case.ground_truth]
+        return [text for item in given if item is not None and (text := as_text(item).strip())]
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        return measure(prediction.answer or "", references(case))
+
+    return Check(scorer, applies=lambda case: bool(references(case)), aspect=aspect)
+
+
+def _tokens(text: str) -> list[str]:
+    """A text of nothing but symbols is one token, so that "+" differs from "-"."""
+    return words(text) or [fold(text)]
+
+
+def _content(text: str) -> list[str]:
+    tokens = _tokens(text)
+    return [token for token in tokens if token not in _ARTICLES] or tokens
+
+
+def _f_measure(shared: int, ours: int, theirs: int) -> float:
+    return 2 * shared / (ours + theirs) if shared else 0.0
+
+
+def _overlap(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> float:
+    return _f_measure((Counter(ours) & Counter(theirs)).total(), len(ours), len(theirs))
+
+
+def exact_match(*, any_of: bool = False) -> Check:
+    """The same words as `ground_truth`, ignoring case, punctuation and articles. With `any_of` that is a list."""
+    return _against(lambda answer, references: _content(answer) in map(_content, references), any_of, "correct")
+
+
+def token_f1(*, any_of: bool = False) -> Check:
+    """The F1 of the words shared with `ground_truth`, ignoring case, punctuation and articles."""
+
+    def measure(answer: str, references: Sequence[str]) -> float:
+        return max(_overlap(_content(answer), _content(reference)) for reference in references)
+
+    return _against(measure, any_of)
+
+
+def rouge(*, variant: Literal[1, 2, "1", "2", "L"] = "L", any_of: bool = False) -> Check:
+    """The F-measure of shared words (1), pairs of words (2) or the longest common subsequence (L), without stemming."""
+
+    def between(ours: list[str], theirs: list[str]) -> float:
+        if variant == "L":
+            return _f_measure(_common_subsequence(ours, theirs), len(ours), len(theirs))
+        grams = (list(zip(*(side[n:] for n in range(int(variant))), strict=False)) for side in (ours, theirs))
+        return _overlap(*grams)
+
+    return _against(lambda answer, texts: max(between(_tokens(answer), _tokens(text)) for text in texts), any_of)
+
+
+def _common_subsequence(ours: Sequence[str], theirs: Sequence[str]) -> int:
+    """The length, with each row of the usual table held as the bits of one integer."""
+    places: dict[str, int] = {}
+    for place, token in enumerate(theirs):
+        places[token] = places.get(token, 0) | 1 << place
+    row = full = (1 << len(theirs)) - 1
+    for token in ours:
+        matched = row & places.get(token, 0)
+        row = ((row + matched) | (row - matched)) & full
+    return len(theirs) - row.bit_count()
+
+
+def bleu(*, any_of: bool = False) -> Check:
+    """sacreBLEU's sentence BLEU from 0 to 1, with its Chinese tokenizer where a reference holds Chinese."""
+    from sacrebleu.metrics.bleu import BLEU
+
+    spaced, chinese = (BLEU(tokenize=name, effective_order=True) for name in ("13a", "zh"))
+
+    def measure(answer: str, references: Sequence[str]) -> float:
+        metric = chinese if any(map(_HAS_CJK, references)) else spaced
+        return min(round(metric.sentence_score(normalise(answer), list(map(normalise, references))).score / 100, 12), 1)
+
+    return _against(measure, any_of)
+
+
+CHECKS = (exact_match, token_f1, rouge, bleu)

@@ -1,0 +1,86 @@
+"""A prediction's ranked `retrieved` ids against the case's `relevant` ones, by trec_eval's conventions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from math import log2
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from assay.checks.registry import Check, Score, unknown
+from assay.messages import t
+from assay.records.results import Result, Unknown
+from assay.records.rows import Case, Prediction
+from assay.text.figures import listing
+
+Cutoff = Annotated[int, Meta(ge=1)]
+Grade = Annotated[float, Meta(gt=0)]
+Ranks = Mapping[str, int]
+"""The first rank, from 1, of each relevant id that was retrieved."""
+
+
+def _ranking(measure: Callable[[Ranks, Mapping[str, float]], float], k: int | None, min_grade: float | None) -> Check:
+    def wanted(case: Case) -> dict[str, float]:
+        grades = (case.relevant or {}).items()
+        return {name: grade for name, grade in grades if grade > 0 and grade >= (min_grade or 0)}
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        if prediction.retrieved is None:
+            return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name="retrieved"))
+        grades = wanted(case)
+        ranks: dict[str, int] = {}
+        for rank, passage in enumerate(prediction.retrieved[:k], 1):
+            # An id with a space in it is read as text.
+            name = passage.id or passage.text
+            if name in grades:
+                ranks.setdefault(name, rank)
+            elif not passage.id and not any(" " in other for other in grades):
+                return unknown(Unknown.MISSING_VALUE, t("the passage at rank {rank} has no id", rank=rank))
+        missed = [name for name in grades if name not in ranks]
+        return Result(measure(ranks, grades), detail=t("not retrieved: {ids}", ids=listing(missed)) if missed else "")
+
+    return Check(scorer, applies=lambda case: bool(wanted(case)), needs_answer=False, layer="retrieval")
+
+
+def recall(*, k: Cutoff | None = None, min_grade: Grade | None = None) -> Check:
+    """The share of the relevant passages that are among the first `k`."""
+    return _ranking(lambda ranks, grades: len(ranks) / len(grades), k, min_grade)
+
+
+def precision(*, k: Cutoff, min_grade: Grade | None = None) -> Check:
+    """The share of the first `k` places that hold a relevant passage. An empty place holds none."""
+    return _ranking(lambda ranks, grades: len(ranks) / k, k, min_grade)
+
+
+def hit_rate(*, k: Cutoff | None = None, min_grade: Grade | None = None) -> Check:
+    """Whether any relevant passage is among the first `k`."""
+    return _ranking(lambda ranks, grades: float(bool(ranks)), k, min_grade)
+
+
+def mrr(*, k: Cutoff | None = None, min_grade: Grade | None = None) -> Check:
+    """One over the rank of the first relevant passage, or 0 if there is none among the first `k`."""
+    return _ranking(lambda ranks, grades: 1 / min(ranks.values()) if ranks else 0.0, k, min_grade)
+
+
+def average_precision(*, k: Cutoff | None = None, min_grade: Grade | None = None) -> Check:
+    """The mean, over all relevant passages, of the precision at each one's rank. Its mean over cases is MAP."""
+
+    def measure(ranks: Ranks, grades: Mapping[str, float]) -> float:
+        return sum(found / rank for found, rank in enumerate(ranks.values(), 1)) / len(grades)
+
+    return _ranking(measure, k, min_grade)
+
+
+def ndcg(*, k: Cutoff | None = None, gain: Literal["linear", "exponential"] = "linear") -> Check:
+    """Discounted gain of the first `k`, over that of the best order. The gain is the grade, or 2^grade - 1."""
+
+    def discounted(places: Iterable[tuple[int, float]]) -> float:
+        return sum((grade if gain == "linear" else 2**grade - 1) / log2(rank + 1) for rank, grade in places)
+
+    def measure(ranks: Ranks, grades: Mapping[str, float]) -> float:
+        best = discounted(enumerate(sorted(grades.values(), reverse=True)[:k], 1))
+        return min(discounted((rank, grades[name]) for name, rank in ranks.items()) / best, 1.0)
+
+    return _ranking(measure, k, None)
+
+
+CHECKS = (recall, precision, hit_rate, mrr, average_precision, ndcg)

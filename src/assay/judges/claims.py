@@ -1,0 +1,97 @@
+"""Faithfulness over claims, in two calls: one lists the answer's claims, and one checks them all."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from assay.judges.base import Ask
+from assay.judges.claim_prompts import CHECKING_SCHEMA, LABELS, LISTING_SCHEMA, checking_prompt, listing_prompt
+from assay.judges.claimwise import ClaimwiseJudge, no_verdict, verdict
+from assay.judges.material import Material, gather
+from assay.judges.replies import UnreadableError, clean_text, final_text, label_text, read_list
+from assay.judges.rubric import ABSTAIN
+from assay.manifest import digest
+from assay.providers import Request
+from assay.records.results import Claim, Result, Side, Unknown
+from assay.records.rows import Case, Prediction
+from assay.text import quotes
+
+MAX_CLAIMS = 200
+
+
+class ClaimsJudge(ClaimwiseJudge):
+    """`Result.raw` is the share of claims supported. The answer passes if that reaches `pass_at`, by default all."""
+
+    calls_per_answer = 2
+
+    @property
+    def _threshold(self) -> float:
+        return self.spec.pass_at or 1.0
+
+    def identity(self) -> dict[str, Any]:
+        prompts = [listing_prompt(self.rubric), LISTING_SCHEMA, checking_prompt(self.rubric), CHECKING_SCHEMA]
+        return {
+            "kind": self.spec.kind,
+            "model": self.providers[0].identity(),
+            "rubric": digest(self.rubric),
+            "prompt": digest(prompts),
+            "pass_at": self._threshold,
+        }
+
+    async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
+        material = gather(self.rubric, case, {"answer": prediction})
+        if material is None or not material.evidence:
+            return no_verdict(Unknown.MISSING_EVIDENCE)
+        if not material.sections["answer"].strip():
+            return no_verdict(Unknown.NO_CLAIMS)
+        replies, texts = [], list[str]()
+
+        async def call(system: str, schema: dict[str, Any], sections: Mapping[str, str]) -> list[Any]:
+            user = "\n\n".join(Material(sections, {}).fenced().values())
+            replies.append(await ask(self.providers[0], Request(system, user, schema, case_id=case.id, view=side)))
+            return read_list(final_text(replies[-1], user), schema["required"][0], user)
+
+        # Claims are listed without the evidence in sight, so that unsupported ones are not quietly left out.
+        said = {name: text for name, text in material.sections.items() if name in ("conversation", "input", "answer")}
+        known = {name: text for name, text in material.sections.items() if name != "answer"}
+        try:
+            texts = _claim_texts(await call(listing_prompt(self.rubric), LISTING_SCHEMA, said))
+            numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(texts, 1))
+            entries = await call(checking_prompt(self.rubric), CHECKING_SCHEMA, known | {"claims": numbered})
+            claims = _checked(texts, entries, material.evidence)
+        except UnreadableError as error:
+            return no_verdict(error.cause, replies, texts)
+        least = sum(claim.verdict == "supported" for claim in claims) / len(claims)
+        most = sum(claim.verdict in ("supported", "unknown") for claim in claims) / len(claims)
+        passed = True if least >= self._threshold else False if most < self._threshold else None
+        return verdict(passed, least if least == most else None, claims, replies)
+
+
+def _claim_texts(items: Sequence[Any]) -> list[str]:
+    if len(items) > MAX_CLAIMS or not all(isinstance(item, str) for item in items):
+        raise UnreadableError(Unknown.UNREADABLE)
+    if texts := list(dict.fromkeys(filter(None, (" ".join(clean_text(item).split()) for item in items)))):
+        return texts
+    raise UnreadableError(Unknown.NO_CLAIMS)
+
+
+def _checked(texts: Sequence[str], entries: Sequence[Any], evidence: Mapping[str, str]) -> list[Claim]:
+    """Each claim must be answered once, by number: a list that is short or shifted says nothing about any claim."""
+    by_number = {label_text(entry.get("number")): entry for entry in entries if isinstance(entry, dict)}
+    numbers = [str(number) for number in range(1, len(texts) + 1)]
+    if len(entries) != len(texts) or by_number.keys() != set(numbers):
+        raise UnreadableError(Unknown.UNREADABLE)
+    return [_claim(text, by_number[number], evidence) for text, number in zip(texts, numbers, strict=True)]
+
+
+def _claim(text: str, entry: Mapping[str, Any], evidence: Mapping[str, str]) -> Claim:
+    label, quote = label_text(entry.get("label")), clean_text(entry.get("quote"))
+    name = clean_text(entry.get("evidence_id")).strip("[]")
+    if label not in LABELS:
+        raise UnreadableError(Unknown.UNREADABLE)
+    if label in ("unsupported", ABSTAIN):
+        return Claim(text, "unknown" if label == ABSTAIN else "unsupported")
+    # Support counts only with words that the named passage really holds.
+    if not quotes(evidence.get(name, ""), quote):
+        return Claim(text, "unknown", name, quote)
+    found: Literal["supported", "contradicted"] = "supported" if label == "supported" else "contradicted"
+    return Claim(text, found, name, quote)

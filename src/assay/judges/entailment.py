@@ -1,0 +1,127 @@
+"""A judge that needs no key: each sentence of the answer must follow from the evidence, by an entailment model."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from math import log
+from typing import Annotated, Any
+
+import msgspec
+
+from assay.judges.base import Ask
+from assay.judges.claimwise import ClaimwiseJudge, no_verdict, verdict
+from assay.judges.material import evidence_by_id
+from assay.providers import Request
+from assay.records.evidence import citable_names, seen_evidence
+from assay.records.results import Claim, Result, Side, Unknown
+from assay.records.rows import Case, Prediction
+from assay.text import estimate_tokens, sentences, shorten
+from assay.text.formatting import strip_formatting, without_list_numbers
+from assay.text.marks import without_marks
+from assay.text.words import words
+
+METHOD = 1
+"""Part of the judge's identity. Raise it with any change to how claims or premises are chosen."""
+MAX_CLAIMS = 200
+_PREMISE_TOKENS = 120
+_PREMISE_SENTENCES = 3
+_PIECE = re.compile(r".{1,300}(?:\s+|$)|.{1,120}", re.S)
+_COURTESY = {"sure", "certainly", "of course", "thanks", "thank you", "hello", "hi", "您 好", "你 好", "好 的", "谢 谢"}
+
+Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Entailment(msgspec.Struct, frozen=True):
+    entailment: Probability
+    contradiction: Probability = 0.0
+
+
+class EntailmentJudge(ClaimwiseJudge):
+    """`Result.raw` is the probability of the weakest sentence, so true sentences cannot outweigh a false one."""
+
+    gives_probability = True
+
+    @property
+    def _threshold(self) -> float:
+        return self.spec.pass_at or 0.5
+
+    def identity(self) -> dict[str, Any]:
+        model = self.providers[0].identity()
+        return {"kind": self.spec.kind, "model": model, "method": METHOD, "pass_at": self._threshold}
+
+    async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
+        passages = seen_evidence(case, prediction)
+        if not (evidence := evidence_by_id(passages)):
+            return no_verdict(Unknown.MISSING_EVIDENCE)
+        statements = _statements(without_marks(prediction.answer or "", citable_names(passages)))
+        if not 0 < len(statements) <= MAX_CLAIMS:
+            return no_verdict(Unknown.INPUT_TOO_LONG if statements else Unknown.NO_CLAIMS)
+        premises = list(map(_Evidence(evidence).premise_for, statements))
+        pairs = [(premise, statement) for (_, premise), statement in zip(premises, statements, strict=True)]
+        request = Request("", msgspec.json.encode(pairs).decode(), case_id=case.id, view=side)
+        reply = await ask(self.providers[0], request)
+        try:
+            chances = msgspec.json.decode(reply.text, type=list[Entailment])
+            claims = [self._claim(*parts) for parts in zip(statements, premises, chances, strict=True)]
+        except ValueError:
+            return no_verdict(reply.problem or Unknown.UNREADABLE, [reply], statements)
+        weakest = min(chance.entailment for chance in chances)
+        return verdict(weakest >= self._threshold, weakest, claims, [reply])
+
+    def _claim(self, text: str, premise: tuple[str, str], chance: Entailment) -> Claim:
+        if chance.entailment >= self._threshold:
+            return Claim(text, "supported", premise[0], probability=chance.entailment)
+        found = chance.contradiction > 0.5
+        quote = shorten(premise[1], 300)
+        return Claim(text, "contradicted" if found else "unsupported", premise[0], quote, chance.entailment)
+
+
+def _statements(answer: str) -> list[str]:
+    """Every sentence but questions, greetings and the lead-in to a list."""
+    parts = sentences(without_list_numbers(strip_formatting(answer)))
+    return [
+        part for part in parts if not part.endswith(tuple("?？:：")) and " ".join(words(part)) not in {"", *_COURTESY}
+    ]
+
+
+class _Evidence:
+    """Entailment models are trained on short premises, so long evidence is cut to what shares the claim's words."""
+
+    def __init__(self, passages: Mapping[str, str]) -> None:
+        self._pieces = [
+            (name, piece.strip())
+            for name, text in passages.items()
+            for sentence in sentences(text)
+            for piece in _PIECE.findall(sentence)
+        ]
+        self._stems = [_stems(piece) for _, piece in self._pieces]
+        self._sizes = [estimate_tokens(piece) for _, piece in self._pieces]
+        counts = Counter(stem for stems in self._stems for stem in stems)
+        self._rarity = {stem: log(1 + len(self._pieces) / count) for stem, count in counts.items()}
+
+    def premise_for(self, claim: str) -> tuple[str, str]:
+        """The id of the passage that matches best, and the premise."""
+        chosen = self._covering(_stems(claim))
+        name = self._pieces[chosen[0]][0]
+        if sum(self._sizes) <= _PREMISE_TOKENS:
+            chosen = list(range(len(self._pieces)))
+        return name, " ".join(self._pieces[at][1] for at in sorted(chosen))
+
+    def _covering(self, wanted: set[str]) -> list[int]:
+        chosen: list[int] = []
+        room = _PREMISE_TOKENS
+        while len(chosen) < _PREMISE_SENTENCES:
+            gains = {
+                at: round(sum(self._rarity[stem] for stem in stems & wanted), 6)
+                for at, stems in enumerate(self._stems)
+                if not chosen or (self._sizes[at] <= room and stems & wanted)
+            }
+            if not gains:
+                break
+            chosen.append(best := max(gains, key=gains.__getitem__))
+            wanted, room = wanted - self._stems[best], room - self._sizes[best]
+        return chosen
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:6] for word in words(text)}

@@ -1,0 +1,108 @@
+"""Where failures come from, and how well answers are grounded, as small tables for every way of showing them."""
+
+from dataclasses import dataclass
+
+from assay.messages import t
+from assay.records.layers import Aspect, Cause, Mode
+from assay.records.report import Grounding, Report, Tally
+from assay.records.results import Side
+from assay.text.figures import figure, listing, span
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The first header names the table. `right` lists the columns of numbers."""
+
+    headers: list[str]
+    rows: list[list[str]]
+    right: tuple[int, ...] = ()
+    note: str = ""
+
+
+def cause_names() -> dict[Cause, str]:
+    return {
+        "retrieval": t("retrieval"),
+        "tools": t("tools"),
+        "generation": t("generation"),
+        "undetermined": t("undetermined"),
+    }
+
+
+def mode_name(mode: Mode | None) -> str:
+    return {None: "", "end_to_end": t("end to end"), "generator_only": t("generator only")}[mode]
+
+
+def _side_names() -> dict[Side, str]:
+    return {"candidate": t("Candidate"), "baseline": t("Baseline")}
+
+
+def attribution_sheet(report: Report) -> Sheet | None:
+    """The cause of the most regressions comes first."""
+    if not report.attribution:
+        return None
+    causes = sorted(report.attribution.items(), key=lambda item: (-len(item[1].regressed), -len(item[1].cases)))
+    paired = report.manifest.baseline is not None
+    rows = [
+        [
+            cause_names()[cause],
+            str(len(found.cases)),
+            *([str(len(found.regressed))] if paired else []),
+            listing([f"{name} {count}" for name, count in found.metrics.items()]),
+        ]
+        for cause, found in causes
+    ]
+    note = t("To tell which layer failed, give cases their 'relevant' passages or their 'expected_tool'.")
+    return Sheet(
+        [t("Failures by layer"), t("Cases"), *([t("Regressed")] if paired else []), t("Metrics")],
+        rows,
+        (1, 2) if paired else (1,),
+        note if "undetermined" in report.attribution else "",
+    )
+
+
+def grounding_sheet(grounding: Grounding | None) -> Sheet | None:
+    if grounding is None:
+        return None
+    aspects: dict[Aspect, str] = {
+        "cited": t("Cited"),
+        "supported": t("Supported by what was retrieved"),
+        "correct": t("Correct under current policy"),
+    }
+    rows = [
+        [name, *(_share(tallies.get(aspect)) for aspect in aspects)]
+        for side, name in _side_names().items()
+        if (tallies := getattr(grounding, side))
+    ]
+    rows.append([t("Metrics"), *(listing(grounding.metrics[aspect], 3) for aspect in aspects)])
+    wrong = grounding.supported_but_wrong
+    note = t("Supported yet wrong, as when the evidence is out of date: {ids}.", ids=listing(wrong, 3))
+    return Sheet([t("Answers"), *aspects.values()], rows, (1, 2, 3), note if wrong else "")
+
+
+def _share(tally: Tally | None) -> str:
+    if tally is None:
+        return t("not measured")
+    share = f"{tally.passed}/{tally.passed + tally.failed + tally.unknown}"
+    return t("{count}, {unknown} unknown", count=share, unknown=tally.unknown) if tally.unknown else share
+
+
+def claims_sheet(report: Report) -> Sheet | None:
+    rows = [
+        [
+            name if side == "candidate" else f"{name} · {_side_names()[side]}",
+            f"{totals.supported}/{totals.claims}",
+            figure(totals.value),
+            span(totals.low, totals.high),
+            *map(str, (totals.contradicted, totals.unknown, totals.answers_without_claims)),
+        ]
+        for name, sides in report.claims.items()
+        for side, totals in sides.items()
+    ]
+    headers = [t("Claims"), t("Supported"), t("Value"), t("Interval"), t("Contradicted"), t("Unknown")]
+    return Sheet([*headers, t("Answers not split")], rows, (1, 2, 4, 5, 6)) if rows else None
+
+
+def sheets(report: Report) -> list[Sheet]:
+    """The most telling first."""
+    found = (attribution_sheet(report), grounding_sheet(report.grounding), claims_sheet(report))
+    return [sheet for sheet in found if sheet]

@@ -1,0 +1,38 @@
+"""Citation marks in an answer: [E1], [1, 2], [1-3], [^1], [source: E1] and 【E1】."""
+
+import re
+from collections.abc import Set
+
+_MARK = re.compile(r"[\[【［]\^?([^\[\]【】［］\n]{1,300})[\]】］](\((?:[a-z]+:|[/#.]))?")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_LEAD = re.compile(r"^(?:sources?|doc(?:ument)?|ref|来源|文档|证据)(?:\s*[:：]\s*|\s+)", re.I)
+_SEPARATOR = re.compile(r"\s*[,;，；、]\s*")
+_RANGE = re.compile(r"(\d{1,2})[-–](\d{1,2})")
+_ID = re.compile(r"[^\s\"']+")
+
+
+def _ids(mark: re.Match[str], known: Set[str]) -> list[str]:
+    """Empty for the words of a link, and for an aside or a JSON list, which hold spaces or quotation marks."""
+    if (inside := mark[1].strip()) in known:
+        return [inside]
+    ids = []
+    for name in _SEPARATOR.split(_LEAD.sub("", inside)):
+        ends = None if name in known else _RANGE.fullmatch(name)
+        ids += (ends and list(map(str, range(int(ends[1]), int(ends[2]) + 1)))) or [name]
+    if mark[2] and not all(name.isdecimal() for name in ids):
+        return []
+    return ids if all(name in known or _ID.fullmatch(name) for name in ids) else []
+
+
+def cited_ids(text: str, known: Set[str]) -> list[str]:
+    return [name for mark in _MARK.finditer(_CODE.sub(" ", text)) for name in _ids(mark, known)]
+
+
+def without_marks(text: str, known: Set[str]) -> str:
+    """Without the marks that name only known passages. Any other text in brackets may be a claim, and stays."""
+
+    def kept(mark: re.Match[str]) -> str:
+        ids = _ids(mark, known)
+        return (mark[2] or "") if ids and known >= set(ids) else mark[0]
+
+    return _MARK.sub(kept, text)
