@@ -5,21 +5,44 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 
 from assay.messages import chosen_language, set_language
-from assay.runs.sources import suite_from
+from assay.runs.sources import PromptfooChoices, load_variants, suite_from
 from assay.suite import Suite
+
+if TYPE_CHECKING:
+    from assay.comparison.workflow import Comparison
+    from assay.runs.folder import Run
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
-def open_suite(path: Path) -> Suite:
+def open_suite(path: Path, grader: str | None = None) -> Suite:
     """Load a suite, and from here on speak its language unless another was asked for."""
-    suite = suite_from(path)
+    return _speaking(suite_from(path, grader))
+
+
+def open_variants(path: Path, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
+    return {label: _speaking(suite) for label, suite in load_variants(path, **choices).items()}
+
+
+def _speaking(suite: Suite) -> Suite:
     set_language(chosen_language() or suite.spec.language)
     return suite
+
+
+def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
+    from assay.comparison.terminal import print_outcome
+    from assay.comparison.workflow import Comparison
+    from assay.report.terminal import make_console
+
+    if as_json:
+        print_json(done.summary() if isinstance(done, Comparison) else done.report)
+    else:
+        print_outcome(make_console(), done)
 
 
 def print_json(value: object) -> None:

@@ -1,12 +1,81 @@
-"""From whatever names a suite to the suite."""
+"""From whatever names a suite to the suite: one of Assay's own, or a promptfoo config."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NoReturn, TypedDict, Unpack
 
+from assay.errors import InputError
+from assay.files.document import Document
+from assay.messages import t
 from assay.suite import Suite, load_suite
+from assay.suite.loading import SUITE_FILES
+from assay.targets.base import Target
 
 PathLike = str | os.PathLike[str]
 
+CONFIG_FILES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
 
-def suite_from(given: PathLike | Suite) -> Suite:
-    return given if isinstance(given, Suite) else load_suite(Path(given))
+
+class PromptfooChoices(TypedDict, total=False):
+    """promptfoo's flags of the same names, and whether a variable may name another."""
+
+    grader: str | None
+    filter_prompts: str | None
+    filter_providers: str | None
+    filter_pattern: str | None
+    repeat: int | None
+    expand_variables: bool
+
+
+def load_variants(given: PathLike | Suite, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
+    """By label. A promptfoo config has one suite for each prompt on each provider; anything else has one."""
+    if isinstance(given, Suite):
+        return {given.name: given}
+    path, chosen = Path(given), {name: value for name, value in choices.items() if value}
+    if path.is_dir():
+        path /= next((name for name in (*SUITE_FILES, *CONFIG_FILES) if (path / name).exists()), SUITE_FILES[0])
+    if path.suffix in (".js", ".cjs", ".mjs", ".ts"):
+        raise InputError(t("A config in JavaScript is not supported. Write it as YAML or JSON."), path)
+    document = Document.load(path)
+    if _is_promptfoo(document):
+        from assay.importers.promptfoo import loading
+
+        return loading.load_variants(document, chosen)
+    if chosen:
+        raise InputError(t("--{flag} is only for promptfoo configs.", flag=next(iter(chosen)).replace("_", "-")), path)
+    suite = load_suite(document)
+    return {suite.name: suite}
+
+
+def suite_from(given: PathLike | Suite, grader: str | None = None) -> Suite:
+    """Variants share their cases and judges, so a config with several still serves whatever needs no candidate."""
+    variants = load_variants(given, grader=grader)
+    first, *others = variants.values()
+    return replace(first, live={"candidate": _Undecided(list(variants))}) if others else first
+
+
+def _is_promptfoo(document: Document) -> bool:
+    keys = set(document.data) if isinstance(document.data, dict) else set()
+    theirs = keys & {"prompts", "providers", "targets", "tests", "redteam"}
+    return "promptfoo" in keys or bool(theirs and not keys & {"dataset", "metrics"})
+
+
+class _Undecided(Target):
+    def __init__(self, labels: list[str]) -> None:
+        self._labels = labels
+
+    def prepare(self) -> NoReturn:
+        raise InputError(
+            t(
+                "The config has several prompts or providers: {labels}. "
+                "Compare them, or choose one with filter_prompts and filter_providers.",
+                labels=", ".join(self._labels),
+            )
+        )
+
+    def request(self, turn: Any) -> NoReturn:
+        self.prepare()
+
+    async def send(self, request: Any) -> NoReturn:
+        self.prepare()

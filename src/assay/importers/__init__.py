@@ -1,0 +1,1 @@
+"""Other tools' files: promptfoo configs to run, and results to judge again."""

@@ -1,0 +1,22 @@
+"""Names that are unique, and safe as a file's name."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+
+def numbered(names: Iterable[str], mark: str = "-") -> list[str]:
+    """With a number after each name that has come before."""
+    taken: dict[str, None] = {}
+    counts: Counter[str] = Counter()
+    for name in names:
+        unique = name
+        while unique in taken:
+            counts[name] += 1
+            unique = f"{name}{mark}{counts[name] + 1}"
+        taken[unique] = None
+    return list(taken)
+
+
+def file_names(labels: Iterable[str]) -> list[str]:
+    return numbered(re.sub(r"[\W_]+", "-", label.lower()).strip("-")[:60].rstrip("-") or "unnamed" for label in labels)

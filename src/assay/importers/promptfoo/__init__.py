@@ -1,0 +1,1 @@
+"""The subset of promptfoo's configuration that runs unchanged."""

@@ -1,0 +1,250 @@
+"""A promptfoo config as suites: one for each prompt on each provider."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import structs
+
+from assay.errors import InputError, suggestion
+from assay.files.document import Document
+from assay.files.spool import encode_line
+from assay.files.tables import column_key
+from assay.importers.names import numbered
+from assay.importers.promptfoo.assertions import RUBRIC
+from assay.importers.promptfoo.cases import Test, read_tests
+from assay.importers.promptfoo.grading import CRITERION, Grader, Rules, requirement, requirement_in_gold
+from assay.importers.promptfoo.metrics import Slot, bind, lay_out
+from assay.importers.promptfoo.models import grader_model
+from assay.importers.promptfoo.naming import as_input, variant_labels
+from assay.importers.promptfoo.prompts import Prompt, read_prompts
+from assay.importers.promptfoo.providers import PromptedTarget, Provider, read_provider
+from assay.importers.promptfoo.reading import Node, Reading
+from assay.importers.promptfoo.schema import Choices, Config, EvaluateOptions
+from assay.importers.promptfoo.templates import js_json
+from assay.importers.recorded import case_row
+from assay.manifest import digest
+from assay.messages import t
+from assay.providers import ModelSpec
+from assay.records.rows import Case
+from assay.suite import Suite, load_suite
+from assay.targets import TargetSpec
+
+T = TypeVar("T")
+
+
+def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str, Suite]:
+    """`document` is a config, or a suite that names one under `promptfoo`. `overrides` are fields of `Choices`."""
+    if "promptfoo" in document.data:
+        given = document.data["promptfoo"]
+        choices = document.convert({"config": given} if isinstance(given, str) else given, Choices, ("promptfoo",))
+        own = {key: value for key, value in document.data.items() if key != "promptfoo"}
+        config = Document.load(document.path.parent / choices.config)
+    else:
+        choices, own, config = Choices(), {}, document
+    choices = structs.replace(choices, **overrides)
+    reading = Reading(config.path.parent)
+    root = Node(config.data, config, reading)
+    about, options = root.read(Config), root["evaluateOptions"].read(EvaluateOptions)
+    tests = read_tests(root["tests"], root["defaultTest"], choices.expand_variables)
+    tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
+    models, judges = _graders(tests, root, choices, _mapping(document, own, "judges"))
+    slots = lay_out(tests, judges)
+    targets = {} if "candidate" in own else _targets(root, about, tests, choices, options)
+    reading.finish()
+    if not slots:
+        raise config.error(t("No test has an assertion, so nothing would be checked."))
+    _add_notices(reading, about, tests)
+    defaults = {
+        "name": about.description,
+        "concurrency": options.max_concurrency,
+        "slices": ["category"] if any(test.entry.metadata.get("category") for test in tests.values()) else [],
+    }
+    fixed = {"repeats": choices.repeat or own.get("repeats", options.repeat)}
+    suite = _suite(document, defaults | own | fixed, tests, slots, models)
+    suite = replace(suite, notices=tuple(reading.notices.values()))
+    return {
+        label: replace(
+            suite,
+            spec=structs.replace(suite.spec, candidate=spec),
+            targets={"candidate": spec, **suite.targets},
+            live={"candidate": target},
+        )
+        for label, (spec, target) in targets.items()
+    } or {suite.name: suite}
+
+
+def _kept(items: list[T], pattern: str | None, names: Callable[[T], list[str]]) -> list[T]:
+    try:
+        kept = [item for item in items if any(re.search(pattern or "", name) for name in names(item))]
+    except re.error as error:
+        raise InputError(t("not a regular expression: {cause}", cause=error)) from None
+    if items and not kept:
+        hint = suggestion(pattern or "", {names(item)[0] for item in items[:20]})
+        raise InputError(t("Nothing matches the filter '{pattern}'. {hint}", pattern=pattern, hint=hint))
+    return kept
+
+
+def _mapping(document: Document, own: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    return document.convert(own.get(key) or {}, dict[str, dict[str, Any]], (key,))
+
+
+def _graders(
+    tests: Mapping[str, Test], root: Node, choices: Choices, own: Mapping[str, Mapping[str, Any]]
+) -> tuple[dict[str, ModelSpec | None], dict[tuple[str, int], str]]:
+    """Each judge's model by name, and each rubric's judge. The usual judge is `llm-rubric`."""
+    rubrics = {
+        (name, position): assertion.node["provider"] if assertion.entry.provider else test.grader
+        for name, test in tests.items()
+        for position, assertion in enumerate(test.assertions)
+        if not assertion.rule
+    }
+    if not rubrics:
+        return {}, {}
+    default = next((test.default_grader for test in tests.values()), None)
+    usual, others = None, {}
+    if choices.grader or (default is None and os.getenv("ASSAY_GRADER")):
+        usual = grader_model(root.holding(choices.grader or os.environ["ASSAY_GRADER"]))
+    elif default:
+        with default.checking():
+            usual = grader_model(default)
+    elif None in rubrics.values() and "model" not in own.get(RUBRIC, {}):
+        problem = t("llm-rubric needs a judge, and the config names none. Add: --grader openai:MODEL")
+        root.reading.refuse(root.error(problem))
+    for node in filter(None, rubrics.values()):
+        with node.checking():
+            if (written := js_json(node.value)) not in others:
+                others[written] = grader_model(node)
+    if None not in rubrics.values():
+        usual = next(iter(others.values()), None)
+    apart = {written: model for written, model in others.items() if model != usual}
+    names = dict(
+        zip(apart, numbered(f"{RUBRIC}-{column_key(model.name or '')}" for model in apart.values()), strict=True)
+    )
+    judges = {place: names.get(js_json(node.value), RUBRIC) if node else RUBRIC for place, node in rubrics.items()}
+    return {RUBRIC: usual} | {names[written]: model for written, model in apart.items()}, judges
+
+
+def _targets(
+    root: Node, about: Config, tests: Mapping[str, Test], choices: Choices, options: EvaluateOptions
+) -> dict[str, tuple[TargetSpec, PromptedTarget]]:
+    listed = root["targets" if about.providers is None else "providers"]
+    if not listed.items() or (about.providers and about.targets):
+        root.reading.refuse(root.error(t("A config needs either 'providers' or 'targets'.")))
+    priced = any(assertion.kind == "cost" for test in tests.values() for assertion in test.assertions)
+    providers = []
+    for node in listed.entries():
+        with node.checking():
+            provider = read_provider(node, choices.prices)
+            if priced and provider.spec.model and not provider.spec.price:
+                raise node.error(t("'cost' needs a price: set inputCost and outputCost, per token, in the config."))
+            providers.append(provider)
+    prompts = read_prompts(root["prompts"].holding(about.prompts))
+    prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
+    providers = _kept(providers, choices.filter_providers, lambda provider: [provider.label, provider.id])
+    filled = [_filled(prompt, tests) for prompt in prompts]
+    pairs = [(prompt, texts, provider) for provider in providers for prompt, texts in zip(prompts, filled, strict=True)]
+    labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
+    return {
+        label: (
+            structs.replace(provider.spec, version=digest([prompt.template, provider.label])),
+            PromptedTarget(provider, _requests(provider, texts, tests), cache=options.cache, priced=priced),
+        )
+        for label, (prompt, texts, provider) in zip(labels, pairs, strict=True)
+    }
+
+
+def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
+    texts = {}
+    for name, test in tests.items():
+        with test.node.checking():
+            texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or "")
+    return texts
+
+
+def _requests(provider: Provider, prompts: Mapping[str, str], tests: Mapping[str, Test]) -> dict[str, Any]:
+    requests = {}
+    for name, prompt in prompts.items():
+        given = tests[name].entry.provider_output
+        with tests[name].node.checking():
+            output = given if given is None or isinstance(given, str) else js_json(given)
+            requests[name] = prompt, output, provider.request(prompt, tests[name])
+    return requests
+
+
+def _add_notices(reading: Reading, about: Config, tests: Mapping[str, Test]) -> None:
+    if about.output_path:
+        reading.notice(t("'outputPath' is left alone. The results are in the run's folder."))
+    if about.sharing:
+        reading.notice(t("'sharing' has no effect: Assay uploads nothing."))
+    if bare := sum(not test.assertions for test in tests.values()):
+        reading.notice(t("Tests without an assertion, which count for nothing: {count}.", count=bare))
+    if any(not one.rule and one.entry.threshold is not None for test in tests.values() for one in test.assertions):
+        reading.notice(t("The judge says pass or fail, so a rubric's 'threshold' is met by a pass alone."))
+
+
+def _suite(
+    document: Document,
+    keys: Mapping[str, Any],
+    tests: Mapping[str, Test],
+    slots: Mapping[str, Slot],
+    models: Mapping[str, ModelSpec | None],
+) -> Suite:
+    if "dataset" in keys:
+        raise document.error(t("The cases are the config's tests."), ("dataset",))
+    own_metrics, own_judges = _mapping(document, keys, "metrics"), _mapping(document, keys, "judges")
+    for name in (
+        name for name, own in own_metrics.items() if name not in slots and not own.keys() & {"check", "judge"}
+    ):
+        problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, slots))
+        raise document.error(problem, ("metrics", name))
+    rubrics = [requirement(one) for test in tests.values() for one in test.assertions if not one.rule]
+    language = "zh" if keys.get("language") == "zh" else "en"
+    rubric = {"criterion": CRITERION[language], "needs": ["reference"]}
+    judges = {
+        name: {"rubric": rubric, "model": msgspec.to_builtins(model)} | own_judges.get(name, {})
+        for name, model in models.items()
+    }
+    declared = {name: slot.declaration(own_metrics.get(name, {})) for name, slot in slots.items()}
+    whole = copy(document)
+    whole.data = dict(keys) | {
+        "dataset": _save_cases(document.path.parent, tests),
+        "judges": own_judges | judges,
+        "metrics": declared | {name: own for name, own in own_metrics.items() if name not in slots},
+    }
+    suite, rules = load_suite(whole), Rules(tests)
+    shown = {name: own | {"check": "promptfoo"} for name, own in declared.items() if "check" in own}
+    return replace(
+        suite,
+        spec=structs.replace(suite.spec, metrics=suite.spec.metrics | shown),
+        metrics=suite.metrics | {name: bind(suite.metrics[name], slot, rules) for name, slot in slots.items()},
+        judges=suite.judges | {name: Grader(suite.judges[name], requirement_in_gold(rubrics)) for name in models},
+    )
+
+
+def _save_cases(folder: Path, tests: Mapping[str, Test]) -> str:
+    """Beside the store, under their digest. Tests with the same variables are one group."""
+    groups: dict[str, str] = {}
+    rows: list[Any] = []
+    for name, test in tests.items():
+        text, metadata = as_input(test.variables), {column_key(key): item for key, item in test.entry.metadata.items()}
+        assertions = [structs.replace(one.entry, provider=None) for one in test.assertions]
+        rubrics = "\n".join(requirement(one) for one in test.assertions if not one.rule)
+        category = metadata.pop("category", None)
+        case = Case(
+            name, text, groups.setdefault(text or name, name), category, ground_truth=rubrics or None, extra=metadata
+        )
+        rows.append(case_row(case) | {"test": name, "assertions": assertions, "threshold": test.entry.threshold})
+    path = Path(".assay", "promptfoo", f"{digest(rows)[-16:]}.jsonl")
+    if not (folder / path).exists():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=(folder / path).parent, delete=False) as file:
+            file.writelines(map(encode_line, rows))
+        os.replace(file.name, folder / path)
+    return path.as_posix()
