@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import structs
 from sqlalchemy import Connection, Row, select
 
@@ -13,14 +12,14 @@ from assay.messages import t
 from assay.records.report import Report, RunMeta
 from assay.runs.record import META, REPORT
 from assay.service import audit
-from assay.service.jobs import Job, get_job, stored_file, stored_json
+from assay.service.jobs import Job, get_job, stored_json
 from assay.service.tasks import wake_watched
 from assay.service.wire import Baseline, RefusedError, Standing
 from assay.store import Store
 from assay.store.database import now
+from assay.store.runs import read_content, run_file_digests
 from assay.store.tables.service import baselines
 from assay.suite import Suite
-from assay.targets import TargetSpec
 from assay.text import printable, shorten
 from assay.verification.release import reaches_tier
 
@@ -72,12 +71,9 @@ def with_baseline(store: Store, suite: Suite, run_id: str | None, scratch: Path)
             return suite
         # Asked again for each job, it would give every empty commit a fresh roll.
         return replace(suite, targets=suite.targets | {"baseline": structs.replace(own, version=own.version or "held")})
-    path = scratch / "approved.jsonl"
-    with path.open("wb") as file:
-        for line in (stored_file(store, run_id, CANDIDATE) or b"").splitlines():
-            row = msgspec.json.decode(line)
-            file.write(msgspec.json.encode(row.pop("extra", {}) | row) + b"\n")
-    return replace(suite, targets=suite.targets | {"baseline": TargetSpec(str(path))})
+    with (scratch / CANDIDATE).open("wb") as file:
+        file.writelines(read_content(store, run_file_digests(store, run_id)[CANDIDATE]))
+    return suite.with_predictions("baseline", scratch)
 
 
 def _current(connection: Connection, suite: str) -> Row[Any] | None:

@@ -11,15 +11,15 @@ from msgspec import structs
 from sqlalchemy import false
 
 from assay.errors import AssayError, InputError
-from assay.manifest.differences import manifest_differences
 from assay.messages import chosen_language, t, using_language
 from assay.records.report import Attempts, Notice, Report
 from assay.records.results import Review
+from assay.review.runs import subject_of
 from assay.runs.record import REPORT, REVIEW, RunRecord
 from assay.runs.workflow import run
 from assay.service.baselines import with_baseline
 from assay.service.core import Service
-from assay.service.jobs import NOT_FAILED, Job, changed, find_jobs, get_job, latest_run, stored_json
+from assay.service.jobs import NOT_FAILED, Job, adopt_reviews, changed, find_jobs, get_job, latest_run, stored_json
 from assay.service.submissions import upload_problem
 from assay.service.tasks import Task, log
 from assay.store.database import now
@@ -30,7 +30,6 @@ from assay.text import printable
 
 _MOST_CLAIMS = 5
 _JOBS_SEARCHED_FOR_A_REVIEW = 20
-_WHAT_A_REVIEWER_SAW = ("dataset", "candidate", "baseline", "evidence", "checks", "rubrics")
 
 
 def evaluate(service: Service, task: Task) -> None:
@@ -102,6 +101,7 @@ def _roll(service: Service, job: Job) -> int:
 
 
 def _amend(service: Service, job: Job, record: RunRecord) -> None:
+    adopt_reviews(service.store)
     with service.store.reading() as connection:
         attempts = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED)
         earlier = [found[1] for other in reversed(attempts[1:]) if (found := latest_run(connection, other))]
@@ -127,5 +127,5 @@ def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[
     for run_id in run_ids:
         if (review := stored_json(service.store, run_id, REVIEW, Review)) != Review():
             theirs = stored_json(service.store, run_id, REPORT, Report).manifest
-            if not any(found.field in _WHAT_A_REVIEWER_SAW for found in manifest_differences(theirs, record.manifest)):
+            if subject_of(theirs) == subject_of(record.manifest):
                 yield run_id, review

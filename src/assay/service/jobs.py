@@ -87,6 +87,7 @@ def latest_run(connection: Connection, job: Job) -> tuple[str, Verdict] | None:
 
 
 def required_run(store: Store, job: Job) -> str:
+    adopt_reviews(store)
     with store.reading() as connection:
         if found := latest_run(connection, job):
             return found[0]

@@ -14,7 +14,7 @@ from assay.runs.record import REPORT
 from assay.service.baselines import approved_baseline
 from assay.service.core import Service
 from assay.service.forges.base import STATES, describe_report
-from assay.service.jobs import Job, current_job, latest_run, status_owner, stored_json
+from assay.service.jobs import Job, adopt_reviews, current_job, latest_run, status_owner, stored_json
 from assay.service.tasks import last_outcome
 from assay.service.waivers import waivers_of
 from assay.service.wire import RefusedError, Standing
@@ -24,6 +24,7 @@ from assay.verification.release import reason_name, waivers_in_force
 
 
 def standing(service: Service, job: Job) -> Standing:
+    adopt_reviews(service.store)
     found = _standing(service, job)
     if job.suite not in service.forges:
         return found

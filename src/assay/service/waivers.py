@@ -11,15 +11,16 @@ from assay.errors import suggestion
 from assay.manifest.seal import Waiver
 from assay.messages import t, using_language
 from assay.records.report import Notice, Report, RunMeta
-from assay.runs.folder import publish, workspace
-from assay.runs.record import META, REPORT, load_record
+from assay.review.queue import find_run
+from assay.review.rulings import publish_review
+from assay.review.runs import stored_record
+from assay.runs.record import META, REPORT
 from assay.service import audit
 from assay.service.core import Service
-from assay.service.jobs import Job, adopt_reviews, changed, get_job, required_run, stored_json
+from assay.service.jobs import Job, changed, get_job, required_run, stored_json
 from assay.service.wire import RefusedError, WaiverRequest
 from assay.store import Store
 from assay.store.database import now
-from assay.store.runs import restore_run
 from assay.store.tables.service import waiver_approvals, waivers
 from assay.text import printable
 from assay.verification.release import is_safety, reason_name
@@ -93,14 +94,14 @@ def show_waivers(service: Service, job: Job) -> None:
     if not (missing := [waiver for waiver in approved if f"waiver_{waiver.id}" not in shown]):
         return
     language = stored_json(store, run_id, META, RunMeta).language
-    with TemporaryDirectory(prefix="assay-job-") as scratch, using_language(language):
-        restore_run(store, run_id, folder := Path(scratch))
-        record = load_record(folder)
-        record.reviews = run_id
+    with (
+        TemporaryDirectory(prefix="assay-job-") as scratch,
+        using_language(language),
+        stored_record(store, run_id) as record,
+    ):
         record.notices += [Notice(f"waiver_{waiver.id}", describe_waiver(waiver)) for waiver in missing]
-        with workspace(folder) as work:
-            publish(record, work, folder, store)
-    adopt_reviews(store)
+        waived = find_run(store, run_id)
+        publish_review(record, run_id, Path(scratch), store, waived.retest, waived.manifest)
 
 
 def _get(store: Store, number: int) -> tuple[Job, Waiver]:
@@ -113,7 +114,6 @@ def _get(store: Store, number: int) -> tuple[Job, Waiver]:
 
 
 def _latest_report(store: Store, job: Job) -> tuple[str, Report]:
-    adopt_reviews(store)
     run_id = required_run(store, job)
     return run_id, stored_json(store, run_id, REPORT, Report)
 

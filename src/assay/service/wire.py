@@ -29,10 +29,7 @@ class Submission:
     profile: str | None = None
     build: str | None = None
     retest: bool = False
-    format: PREFIX = "/api/v1"
-
-
-UploadFormat = "jsonl"
+    format: UploadFormat = "jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)

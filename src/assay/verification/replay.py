@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from assay.checks.derived import Derived
 from assay.checks.registry import built_in_checks
 from assay.errors import AssayError, InputError
 from assay.files.document import Document
@@ -21,6 +22,7 @@ from assay.judges.rubric import Rubric
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import applicable
+from assay.pipeline.derived import apply_derived
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.workers import run_async
 from assay.providers import Provider, Request
@@ -28,65 +30,76 @@ from assay.records.results import Column, Reply, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.runs.record import META, RunRecord
 from assay.stats.looks import LOOKS
+from assay.suite import Suite
 from assay.suite.metrics import Metric, build_metric
 from assay.suite.spec import SuiteSpec
+from assay.suite.wiring import hardened
+from assay.targets import TargetSpec
 from assay.text.figures import listing
 from assay.verification.derivation import first_difference
 from assay.verification.integrity import Problem
 from assay.version import VERSION
+
+_OPTION_THAT_NAMES_A_FILE = {
+    "json_schema": "schema",
+    "no_leak": "system_prompt",
+    "final_state": "shadow",
+    "idempotent": "shadow",
+}
 
 
 @dataclass(frozen=True)
 class Replay:
     problems: list[Problem]
     as_recorded: list[str]
-    """Metrics that need code or a file from outside the folder."""
+    """Metrics that need code, a file or a price from outside the folder."""
 
 
 def replay(record: RunRecord) -> Replay:
-    metrics = {name: metric for name in record.policy.metrics if (metric := _rebuild(name, record))}
-    as_recorded = [name for name in record.policy.metrics if name not in metrics]
-    everything = {name: metrics.get(name) or Metric(name, policy) for name, policy in record.policy.metrics.items()}
-    scoring = Scoring(everything, record.inputs, applicable(everything, record.inputs.cases))
+    document, spec = Document(record.suite, Path(META)), msgspec.convert(record.suite, SuiteSpec)
+    rebuilt = {name: metric for name in record.policy.metrics if (metric := _rebuild(name, spec, document, record))}
+    as_recorded = [name for name in record.policy.metrics if name not in rebuilt]
+    metrics = {name: rebuilt.get(name) or Metric(name, policy) for name, policy in record.policy.metrics.items()}
+    scoring = Scoring(metrics, record.inputs, applicable(metrics, record.inputs.cases))
     scoring.columns.update({name: record.columns[name] for name in as_recorded})
     scoring.apply_rules()
     if any(metric.judge for metric in metrics.values()):
         index = record.index
         chosen = None if record.look is None else index.within(LOOKS[record.look - 1]) | index.critical
         run_async(scoring.judge(_NoCalls(), 1, chosen))
-    problems = [
-        problem for name, metric in metrics.items() for problem in _compare(metric, scoring.columns[name], record)
-    ]
+    sides: list[Side] = ["candidate"] if record.inputs.baseline is None else ["candidate", "baseline"]
+    apply_derived(Suite(document, spec, {}, metrics, dict.fromkeys(sides, TargetSpec())), scoring)
+    problems = [problem for name in rebuilt for problem in _compare(name, scoring.columns[name], record)]
     return Replay(problems, as_recorded)
 
 
-def _rebuild(name: str, record: RunRecord) -> Metric | None:
-    spec = msgspec.convert(record.suite, SuiteSpec)
-    given = spec.metrics[name]
-    if "judge" not in given and not _self_contained(given):
-        return None
-    judges: dict[str, Judge] = {}
-    if judge := given.get("judge"):
+def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) -> Metric | None:
+    given, judges = spec.metrics[name], {}
+    if given.get("check") is None:
+        judge = given["judge"]
         real = open_judge(spec.judges[judge], msgspec.convert(record.rubrics[judge], Rubric), Path(), _Inert)
         same_prompts = record.manifest.assay_version == VERSION
         judges[judge] = _Replaying(real, record.columns[name], record.index.position, same_prompts)
-    metric = build_metric(name, given, judges, Document(record.suite, Path(META)))
+    elif not _self_contained(given):
+        return None
+    metric = build_metric(name, hardened(name, given, document), judges, document)
     if metric.policy != record.policy.metrics[name]:
         raise InputError(t("The policy of {metric} is not the suite's.", metric=name))
-    return metric
+    # The folder does not hold the price of a target that was swapped in at run time.
+    return None if isinstance(metric.check, Derived) and metric.check.priced else metric
 
 
 def _self_contained(given: dict[str, Any]) -> bool:
-    """A check that takes the suite's folder finds a file or a function there by a text option."""
+    """A check that takes the suite's folder may read or run something there, unless it is known not to."""
     factory = next((factory for factory in built_in_checks() if factory.__name__ == given.get("check")), None)
-    if factory is None:
-        return False
-    options = inspect.signature(factory).parameters
-    return "folder" not in options or not any(isinstance(given.get(option), str) for option in options)
+    if factory is None or "folder" not in inspect.signature(factory).parameters:
+        return factory is not None
+    option = _OPTION_THAT_NAMES_A_FILE.get(factory.__name__)
+    return option is not None and isinstance(given.get(option), dict | None)
 
 
-def _compare(metric: Metric, again: Column, record: RunRecord) -> Iterator[Problem]:
-    stored = record.columns[metric.name]
+def _compare(name: str, again: Column, record: RunRecord) -> Iterator[Problem]:
+    stored = record.columns[name]
     differing = {
         position
         for ours, theirs in ((again.candidate, stored.candidate), (again.baseline or [], stored.baseline or []))
@@ -97,7 +110,7 @@ def _compare(metric: Metric, again: Column, record: RunRecord) -> Iterator[Probl
         cases = listing([record.index.ids[position] for position in sorted(differing)])
         message = t(
             "The results of {metric} do not follow from the answers and raw replies: {cases}.",
-            metric=metric.name,
+            metric=name,
             cases=cases,
         )
         yield Problem("result_does_not_follow", message)

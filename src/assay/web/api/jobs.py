@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 
 from assay.service import submissions
 from assay.service.delivery import pack_report
-from assay.service.jobs import adopt_reviews, job_for_commit
+from assay.service.jobs import job_for_commit
 from assay.service.standing import standing
 from assay.service.users import Role
 from assay.service.wire import Standing, Submission
@@ -62,7 +62,6 @@ def find_job(
     """The newest job for a commit."""
     service.held(suite)
     submissions.check_commit(commit)
-    adopt_reviews(service.store)
     return standing(service, job_for_commit(service.store, suite, commit, profile))
 
 

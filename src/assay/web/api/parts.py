@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from assay.service.core import Service
-from assay.service.jobs import Job, adopt_reviews, get_job
+from assay.service.jobs import Job, get_job
 from assay.service.users import Role, User
 from assay.web.access import VIEWS, api_user
 
@@ -20,7 +20,6 @@ Number = Annotated[int, Path(gt=0, lt=2**31)]
 
 
 def _job(service: Held, job: Number) -> Job:
-    adopt_reviews(service.store)
     return get_job(service.store, job)
 
 

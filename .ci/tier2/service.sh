@@ -1,0 +1,9 @@
+# PostgreSQL, which the tests start for themselves, and the linters for the CI templates.
+if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! command -v shellcheck >/dev/null; then
+    apt-get update -qq
+    apt-get install -y -qq postgresql shellcheck >/dev/null
+fi
+if ! command -v actionlint >/dev/null; then
+    micromamba create --quiet --yes --prefix "$work/actionlint" --channel conda-forge actionlint
+    export PATH="$PATH:$work/actionlint/bin"
+fi

@@ -1,0 +1,114 @@
+"""The shipped CI files: linted, and their shell steps run for real against the service and the stand-in."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+from support.files import ROOT, write_suite
+from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
+
+from assay.service.worker import working
+
+pytestmark = [pytest.mark.tier2, pytest.mark.parametrize("location", ["sqlite"], indirect=True)]
+
+CI = ROOT / "src" / "assay" / "service" / "ci"
+CLEAN = {"no_leak": {"check": "not_contains", "value": "bad", "hard": True}}
+USES_THE_ACTION = """
+on: pull_request
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: ./
+        with: {suite: evals, service-url: "https://assay.example.com", service-token: "${{ secrets.TOKEN }}"}
+"""
+
+
+def load(path):
+    return YAML(typ="safe").load(path)
+
+
+def github_scripts(steps):
+    assert (steps[-1]["if"], steps[-1]["uses"].partition("@")[0]) == ("always()", "actions/upload-artifact")
+    return {step["name"]: step["run"] for step in steps if "run" in step}
+
+
+def shell(script, folder, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-eo", "pipefail", "-c", "\n".join(script) if isinstance(script, list) else script]
+    return subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path} | variables).returncode
+
+
+def test_linters_accept_them(tmp_path, location):
+    (workflows := tmp_path / ".github" / "workflows").mkdir(parents=True)
+    (tmp_path / ".git").mkdir()
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    for path in CI.glob("github-*.yml"):
+        shutil.copy(path, workflows)
+    (workflows / "action.yml").write_text(USES_THE_ACTION)
+    assert shell("actionlint", tmp_path) == 0
+    assert shell("check-jsonschema --builtin-schema vendor.github-actions action.yml", ROOT) == 0
+    assert shell("check-jsonschema --builtin-schema vendor.gitlab-ci gitlab-*.yml", CI) == 0
+    for path in CI.glob("gitlab-*.yml"):
+        jobs = load(path)
+        assert all(jobs.get(job.get("extends"), job)["artifacts"]["when"] == "always" for job in jobs.values())
+        assert not any("allow_failure" in job for job in jobs.values())
+
+
+@pytest.mark.parametrize("file", ["action", "workflow"])
+def test_github_with_files_only(tmp_path, forge, file, location):
+    steps = load(ROOT / "action.yml")["runs"] if file == "action" else load(CI / "github-files.yml")["jobs"]["assay"]
+    scripts, forge.heads[7] = github_scripts(steps["steps"]), sha(1)
+    variables = {"ASSAY_SUITE": "my evals", "SUITE": "my evals", "NAME": "gate", "COMMIT": sha(1), "PULL_REQUEST": "7"}
+    variables |= {"GITHUB_REPOSITORY": "acme/bot", "GITHUB_API_URL": forge.url, "GITHUB_SERVER_URL": forge.url}
+    for metrics, code, state in [(CLEAN, 0, "success"), ({"typo": {"check": "jsno"}}, 2, "error")]:
+        write_suite(tmp_path / "my evals", metrics, ["fine"])
+        assert [shell(scripts[name], tmp_path, **variables) for name in ("Run", "Publish")] == [code, 0]
+        assert forge.state(sha(1), "assay/gate") == state
+
+
+@pytest.mark.parametrize("forge", ["gitlab"], indirect=True)
+def test_gitlab_with_files_only(tmp_path, forge, location):
+    job, forge.heads[7] = load(CI / "gitlab-files.yml")["assay"], sha(1)
+    write_suite(tmp_path, CLEAN, ["bad"])
+    variables = job["variables"] | {"CI_COMMIT_SHA": sha(1), "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_ID": "acme/bot"}
+    variables |= {"CI_API_V4_URL": forge.url, "CI_JOB_URL": forge.url}
+    assert shell(job["before_script"], tmp_path, **variables) != 0
+    assert [shell(job[part], tmp_path, **variables) for part in ("script", "after_script")] == [1, 0]
+    assert (forge.state(sha(1), "assay/gate"), len(forge.comments)) == ("failed", 1)
+
+
+def test_github_with_the_service(start, forge):
+    team = start(metrics=CLEAN)
+    jobs, forge.heads[7], signer = load(CI / "github-service.yml")["jobs"], sha(1), team.service.key.signer
+    variables = {"ASSAY_SUITE": "bot", "SUITE": "bot", "ASSAY_SIGNER": signer, "SIGNER": signer, "COMMIT": sha(1)}
+    variables["PREDICTIONS"] = write_answers(team.home / "predictions.jsonl", GOOD).name
+    release = github_scripts(jobs["release-check"]["steps"])["Verify"]
+    with working(team.service):
+        assert shell(release, team.home, **variables) == 2
+        action = github_scripts(load(ROOT / "action.yml")["runs"]["steps"])["Submit"]
+        assert shell(action, team.home, PULL_REQUEST="7", **variables) == 0
+        assert eventually(lambda: forge.state(sha(1)) == "success")
+        assert shell(github_scripts(jobs["submit"]["steps"])["Submit"], team.home, **variables) == 0
+        assert shell(release, team.home, **variables) == 0
+
+
+@pytest.mark.parametrize("forge", ["gitlab"], indirect=True)
+def test_gitlab_with_the_service(start, forge):
+    team = start(metrics=CLEAN)
+    jobs, forge.heads[7] = load(CI / "gitlab-service.yml"), sha(1)
+    variables = {"ASSAY_SUITE": "bot", "ASSAY_SIGNER": team.service.key.signer, "CI_MERGE_REQUEST_IID": "7"}
+    with working(team.service):
+        for job, commit, answers, code in [
+            ("assay", 1, [*ODD[:3], {"error": "down"}], 0),
+            ("assay-release-check", 2, BAD, 1),
+            ("assay-release-check", 3, GOOD, 0),
+            ("assay-release-check", 3, BAD, 4),
+        ]:
+            write_answers(team.home / "predictions.jsonl", answers)
+            assert shell(jobs[job]["script"], team.home, CI_COMMIT_SHA=sha(commit), **variables) == code
+    assert forge.state(sha(1)) == "pending"

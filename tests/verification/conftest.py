@@ -1,0 +1,9 @@
+import pytest
+
+from assay.manifest.seal import KEY_VARIABLE, SigningKey, new_secret
+
+
+@pytest.fixture
+def signer(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, new_secret())
+    return SigningKey.from_environment().signer
