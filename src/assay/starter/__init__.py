@@ -1,0 +1,1 @@
+"""Files that get a team started."""
