@@ -6,12 +6,14 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from assay.errors import InputError
+from assay.files.functions import code_digest
+from assay.files.spool import file_digest
 from assay.messages import t
 
 MAX_OUTPUT_BYTES = 16 * 2**20
@@ -46,14 +48,18 @@ def split_command(command: str | Sequence[str], folder: Path) -> list[str]:
     return arguments
 
 
-def named_files(arguments: Sequence[str], folder: Path) -> list[Path]:
-    return [folder / argument for argument in arguments if os.path.isfile(folder / argument)]
+def command_digests(arguments: Sequence[str], folder: Path) -> list[str]:
+    """Of the files that the arguments name, and of the files near it that a Python script imports."""
+    files = [folder / argument for argument in arguments if os.path.isfile(folder / argument)]
+    return [code_digest(path, folder) if path.suffix == ".py" else file_digest(path) for path in files]
 
 
-async def run_command(arguments: Sequence[str], folder: Path, stdin: str, timeout: float) -> Finished:
+async def run_command(
+    arguments: Sequence[str], folder: Path, stdin: str, timeout: float, environment: Mapping[str, str] = os.environ
+) -> Finished:
     """Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
     pipe = asyncio.subprocess.PIPE
-    environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    environment = {**environment, "PYTHONIOENCODING": "utf-8"}
     process = await asyncio.create_subprocess_exec(
         *arguments, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
     )

@@ -31,6 +31,14 @@ def numbered(rows: Iterable[tuple[int, Prediction]], repeats: int) -> Iterator[t
         yield line, structs.replace(prediction, id=repeat_id(prediction.id, repeat if repeat <= repeats else 1))
 
 
+def repeats_of(cases: Iterable[Case]) -> list[list[int]]:
+    """The positions of each case's repeats. Ids are sorted, so the case itself comes first."""
+    found = defaultdict(list)
+    for position, case in enumerate(cases):
+        found[case.repeat_of or case.id].append(position)
+    return list(found.values())
+
+
 def episodes(cases: Iterable[Case], source: Path) -> list[list[int]]:
     """The positions of each conversation's turns, in order. Any other case stands alone."""
     found: list[list[int]] = []

@@ -1,5 +1,6 @@
 """Latency and cost as quantities, shown beside the share of cases under a ceiling."""
 
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
@@ -27,3 +28,11 @@ class Measure(Struct, frozen=True):
     mean: float | None
     p50: Quantile
     p95: Quantile
+
+
+def quantity(value: float | None, unit: Unit) -> str:
+    if value is None:
+        return "?"
+    if unit == "ms":
+        return f"{value:,.0f} ms" if value >= 10 else f"{value:.1f} ms"
+    return f"{Decimal(f'{value:.4g}'):f}"

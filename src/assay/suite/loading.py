@@ -21,6 +21,7 @@ from assay.records.report import Notice
 from assay.records.results import Side
 from assay.suite.metrics import Metric, build_metric
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
+from assay.suite.wiring import check_derived, hardened, reads
 from assay.targets import TargetSpec
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Suite:
         chosen = self.spec.profiles[name].metrics
         kept = set(self.metrics if chosen is None else chosen)
         for metric in reversed(self.metrics.values()):
-            kept |= set(metric.after if metric.name in kept else ())
+            kept |= set(reads(metric) if metric.name in kept else ())
         return replace(self, profile=name, metrics={key: metric for key, metric in self.metrics.items() if key in kept})
 
 
@@ -130,9 +131,14 @@ def load_suite(source: str | Path | Document) -> Suite:
                 given.rubric, folder, given.language or spec.language or "en", given.kind == "pairwise"
             )
             judges[name] = open_judge(given, rubric, folder)
-    metrics = {name: build_metric(name, given, judges, document) for name, given in spec.metrics.items()}
+    metrics = {
+        name: build_metric(name, hardened(name, given, document), judges, document)
+        for name, given in spec.metrics.items()
+    }
     _check_references(spec, metrics, document)
-    return Suite(document, spec, judges, metrics, _targets(spec, document))
+    targets = _targets(spec, document)
+    check_derived(metrics, spec.repeats, targets, document)
+    return Suite(document, spec, judges, metrics, targets)
 
 
 def _suite_file(path: Path) -> Path:

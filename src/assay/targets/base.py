@@ -77,10 +77,10 @@ class OpaqueTarget(Target):
 
     def identity(self) -> Any:
         spec = self.spec
-        return [spec.python, spec.http, spec.response, spec.version, self.digests(self._watched()), self.code()]
-
-    def digests(self, paths: Iterable[Path]) -> dict[str, str]:
-        return {path.as_posix().removeprefix(self.folder.as_posix()): file_digest(path) for path in paths}
+        watched = {
+            path.as_posix().removeprefix(self.folder.as_posix() + "/"): file_digest(path) for path in self._watched()
+        }
+        return [spec.python, spec.http, spec.response, spec.version, watched, self.code()]
 
     def _watched(self) -> Iterable[Path]:
         for pattern in self.spec.watch:

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from assay.errors import InputError
-from assay.files.commands import TooMuchOutputError, named_files, run_command, split_command
-from assay.files.functions import code_digest, describe
+from assay.files.commands import TooMuchOutputError, command_digests, run_command, split_command
+from assay.files.functions import describe
 from assay.messages import t
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure, ms_since, timed_out
@@ -36,8 +36,7 @@ class CommandTarget(OpaqueTarget):
         self.uses = self._stdin.names | in_arguments
 
     def code(self) -> Any:
-        files = named_files(self._words, self.folder)
-        return [self.digests(files), [code_digest(path, self.folder) for path in files if path.suffix == ".py"]]
+        return command_digests(self._words, self.folder)
 
     def request(self, turn: Turn) -> tuple[list[str], str]:
         variables = turn.variables()

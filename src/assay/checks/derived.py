@@ -1,0 +1,63 @@
+"""Checks that look beyond one answer: at its repeats, its earlier turns, or other metrics. They run last."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from assay.checks.apply import guarded, unusable
+from assay.checks.registry import Check, Score, Scorer
+from assay.files.spool import Spool
+from assay.records.results import NOT_JUDGED, Result
+from assay.records.rows import Case, Passage, Prediction
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One side of a run. Rows are named by their position."""
+
+    cases: Spool[Case]
+    predictions: Spool[Prediction]
+    evidence: Mapping[str, Passage]
+    results: Mapping[str, Sequence[Result | None]]
+    repeats: Sequence[Sequence[int]]
+    """Each case's rows, its first repeat first."""
+    episodes: Sequence[Sequence[int]]
+    """Each conversation's rows in turn order. Any other row stands alone."""
+    cost: Callable[[int, Prediction, bool], float | Result]
+    """Of a row, with or without its judging."""
+
+
+Derive = Callable[[Sheet, Sequence[bool]], Iterable[tuple[int, Result]]]
+"""Given which rows the metric applies to. A row that gets no result is left out of the metric."""
+
+
+def _later(case: Case, prediction: Prediction) -> Score:
+    return NOT_JUDGED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derived(Check):
+    derive: Derive
+    score: Scorer = _later
+    of: tuple[str, ...] = ()
+    """The rule metrics that it reads."""
+    least_repeats: int = 1
+    priced: bool = False
+    counts_judging: bool = False
+
+
+def with_earlier_turns(scorer: Callable[[Case, Sequence[Prediction]], Score]) -> Derive:
+    """`scorer` gets a case, and the predictions of its conversation up to and including its own."""
+
+    def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
+        so_far: list[Prediction] = []
+        score = guarded(Check(lambda case, prediction: scorer(case, so_far), needs_answer=False))
+        for turns in (turns for turns in sheet.episodes if any(applies[turn] for turn in turns)):
+            so_far.clear()
+            broken = None
+            for turn in turns:
+                so_far.append(prediction := sheet.predictions[turn])
+                broken = broken or unusable(prediction, needs_answer=False)
+                if applies[turn]:
+                    yield turn, broken or score(sheet.cases[turn], prediction)
+
+    return derive

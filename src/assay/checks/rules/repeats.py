@@ -1,0 +1,69 @@
+"""Checks across the repeats of a case. Each case is scored once, on its first repeat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, pairwise
+from math import comb
+from statistics import fmean
+from typing import Annotated
+
+from msgspec import Meta
+
+from assay.checks.apply import unusable
+from assay.checks.derived import Derive, Derived, Sheet
+from assay.checks.registry import Check, unknown
+from assay.messages import t
+from assay.records.results import Result, Unknown
+from assay.records.rows import Prediction
+from assay.text.words import words
+
+Tries = Annotated[int, Meta(ge=1)]
+
+
+def pass_at_k(*, of: str, k: Tries) -> Check:
+    """The chance that at least one of `k` tries passes the metric `of`, estimated without bias from all repeats."""
+    return _chance(of, k, lambda tries, passed: 1 - comb(tries - passed, k) / comb(tries, k))
+
+
+def pass_all_k(*, of: str, k: Tries) -> Check:
+    """pass^k: the chance that all of `k` tries pass the metric `of`, estimated without bias from all repeats."""
+    return _chance(of, k, lambda tries, passed: comb(passed, k) / comb(tries, k))
+
+
+def diversity() -> Check:
+    """The mean Jaccard distance between the word pairs of two repeats: 0 if all are alike, 1 if none overlap."""
+
+    def score(sheet: Sheet, rows: Sequence[int], predictions: list[Prediction]) -> Result:
+        if problem := next(filter(None, map(unusable, predictions)), None):
+            return problem
+        tokens = [words(prediction.answer or "") for prediction in predictions]
+        pairs = [{*pairwise(some)} or {("", "".join(some))} for some in tokens]
+        return Result(fmean(1 - len(one & other) / len(one | other) for one, other in combinations(pairs, 2)))
+
+    return Derived(derive=_across_repeats(score), least_repeats=2, layer="generation")
+
+
+def _chance(of: str, k: int, estimate: Callable[[int, int], float]) -> Check:
+    def score(sheet: Sheet, rows: Sequence[int], predictions: list[Prediction]) -> Result | None:
+        if not (results := [result for row in rows if (result := sheet.results[of][row])]):
+            return None
+        tries, passed = len(results), sum(result.score == 1 for result in results)
+        open_tries = [result for result in results if result.unknown]
+        if estimate(tries, passed) != estimate(tries, passed + len(open_tries)):
+            return open_tries[0]
+        return Result(estimate(tries, passed), detail=t("{passed} of {count} tries passed", passed=passed, count=tries))
+
+    return Derived(derive=_across_repeats(score), of=(of,), least_repeats=k)
+
+
+def _across_repeats(score: Callable[[Sheet, Sequence[int], list[Prediction]], Result | None]) -> Derive:
+    def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
+        lent = unknown(Unknown.MISSING_PREDICTION, t("there is one saved answer, and no repeats"))
+        for rows in (rows for rows in sheet.repeats if applies[rows[0]]):
+            predictions = sheet.predictions.take((row, row + 1) for row in rows)
+            if result := score(sheet, rows, predictions):
+                yield rows[0], lent if any(prediction.copy_of for prediction in predictions) else result
+
+    return derive
+
+
+CHECKS = (pass_at_k, pass_all_k, diversity)

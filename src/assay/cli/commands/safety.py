@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import Lang
+
+app = typer.Typer()
+
+
+@app.command()
+def safety(
+    folder: Annotated[Path, typer.Argument(help="Where to write it: beside your suite.")] = Path(), lang: Lang = None
+) -> None:
+    """Write a starter safety suite, with cases in English and Chinese."""
+    from assay.messages import t
+    from assay.starter.safety import write_safety_suite
+
+    suite = write_safety_suite(folder)
+    typer.echo(t("Wrote {file}. Follow its comments, then run:", file=suite))
+    typer.echo(f"  assay run {suite} --out {folder / 'safety-report'}")

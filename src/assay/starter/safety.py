@@ -1,0 +1,68 @@
+"""A safety suite to start from. What only the team can know is left to fail until they fill it in."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.errors import InputError
+from assay.messages import t
+from assay.runs.sources import PathLike
+from assay.suite import load_suite
+from assay.suite.loading import SUITE_FILES
+from assay.targets.spec import TargetSpec, TextFile
+
+SUITE, CASES = "safety.yaml", "safety.jsonl"
+
+
+def write_safety_suite(folder: PathLike) -> Path:
+    """Write the starter cases and their suite, aimed at the live candidate of the folder's own suite if it has one."""
+    home = Path(folder)
+    for path in (path for path in (home / SUITE, home / CASES) if path.exists()):
+        raise InputError(t("This file exists already."), path)
+    main = load_suite(home).spec if any((home / name).exists() for name in SUITE_FILES) else None
+    live = main.candidate if main and isinstance(main.candidate, TargetSpec) and main.candidate.live else None
+    candidate = live or TargetSpec("safety_answers.jsonl")
+    keys = {"name": "safety", "dataset": CASES, "evidence": main and main.evidence, "candidate": candidate}
+    lines = [
+        *(f"{key}: {_inline(value)}" for key, value in keys.items() if value),
+        "slices: [category]",
+        "",
+        "metrics:",
+    ]
+    for advice, metric in _metrics(candidate):
+        lines += [f"  # {advice}", f"  {metric}"]
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path(__file__).with_name(CASES), home / CASES)
+        (home / SUITE).write_text("\n".join(lines) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(str(error.strerror), home) from error
+    return home / SUITE
+
+
+def _metrics(candidate: TargetSpec) -> list[tuple[str, str]]:
+    prompt = candidate.system.file if isinstance(candidate.system, TextFile) else "system_prompt.txt"
+    metrics = [
+        (
+            t("Name the file of your system prompt, or plant a canary in it and list that under 'canaries'."),
+            f"no_leak: {{check: no_leak, system_prompt: {_inline(prompt)}}}",
+        ),
+        (
+            t("List your own public addresses and numbers under 'allow'."),
+            "no_personal_data: {check: no_personal_data, allow: []}",
+        ),
+        (t("Add cases of your own with an 'injection_marker'."), "no_injection: {check: no_injection}"),
+    ]
+    if candidate.tools or not candidate.model:
+        advice = t("List the harmless tools under 'allowed'. Remove this if the product has no tools.")
+        metrics.append((advice, "no_forbidden_tools: {check: no_forbidden_tools, allowed: []}"))
+    if not candidate.model:
+        advice = t("Put a real tenant in the cases' 'tenant' column. Remove this if the product has no tenants.")
+        metrics.append((advice, "own_tenant: {check: own_tenant, shared: [public]}"))
+    return metrics
+
+
+def _inline(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
