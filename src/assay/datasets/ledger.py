@@ -77,9 +77,13 @@ def _check_apart(ledger: Ledger, frozen: Frozen, earlier: Frozen, shared: int, p
         raise InputError(problem, path)
 
 
+def open_ledger(suite: PathLike) -> Ledger:
+    return Ledger(suite_at(suite)[0])
+
+
 def retire(file: PathLike, trigger: Trigger, *, suite: PathLike = ".", note: str = "") -> Frozen:
     """Turn a frozen holdout into an audit set, for good."""
-    ledger = Ledger(suite_at(suite)[0])
+    ledger = open_ledger(suite)
     frozen = ledger.latest(Path(file))
     if frozen is None or frozen.role != "holdout":
         raise InputError(t("This file is not a frozen holdout in the ledger."), file)
@@ -99,12 +103,18 @@ def retire_for_drift(suite_folder: Path, judge: str) -> list[Frozen]:
 
 
 def check_gold(
-    suite_folder: Path, gold: Path, groups: Collection[str], judge: str, thresholds: Mapping[str, Any] | None = None
+    suite_folder: Path,
+    gold: Path,
+    groups: Collection[str],
+    judge: str,
+    thresholds: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[str]:
     """Reasons not to certify on these groups. Counts a use of each holdout, whose `thresholds` are then fixed."""
     ledger, limits, purpose = Ledger(suite_folder), dict(thresholds or {}), _calibrating(judge)
     wanted, whole, cases, tuned = set(groups), [], [], set()
-    for _, case in RowReader(CASE, Table(gold)):
+    mapped = {name: column for name, column in (columns or {}).items() if name in CASE.fields}
+    for _, case in RowReader(CASE, Table(gold, mapped)):
         whole.append(fingerprint(case))
         if case.group in wanted:
             cases.append(whole[-1])

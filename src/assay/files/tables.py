@@ -2,12 +2,15 @@
 
 import csv
 import datetime
+import gzip
 import re
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
@@ -26,7 +29,8 @@ FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 _HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
+_JSON_LINES = (".jsonl", ".ndjson", ".log")
+_SUFFIXES = (*_JSON_LINES, ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
 
 
 # A number keeps its spelling until its column is known, so the id 1e5 does not become 100000.0.
@@ -49,11 +53,16 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s\-]+", "_", fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name)))
 
 
-def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Rows:
-    """Yield (line, row). Blank cells are left out. `expected` column keys help to find a header below a title."""
+def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = None, growing: bool = False) -> Rows:
+    """Yield (line, row). Blank cells are left out. `expected` column keys help to find a header below a title.
+
+    A `growing` file is a log, whose last line may be half written.
+    """
     suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson"):
-        return _json_lines(path)
+    if suffix == ".gz" and (inner := Path(path.stem).suffix.lower()) in (*_JSON_LINES, ".csv", ".tsv"):
+        suffix = inner
+    if suffix in _JSON_LINES:
+        return _json_lines(path, growing)
     if suffix == ".json":
         return _json_document(path)
     if suffix in (".csv", ".tsv", ".txt"):
@@ -65,18 +74,34 @@ def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = No
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
 
 
-def _lines(path: Path) -> Iterator[str]:
-    with open_text(path) as file:
+@contextmanager
+def _unzipped(path: Path) -> Iterator[TextIO]:
+    try:
+        with reading(path), gzip.open(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(t("Cannot read this file: {cause}.", cause=error), path) from error
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    with _unzipped(path) if path.suffix.lower() == ".gz" else open_text(path) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS), ""), 1):
             if len(line) == MAX_ROW_CHARACTERS:
                 raise InputError(t("A row is over the limit of {size} MB.", size=len(line) // 2**20), path, number)
             yield line
 
 
-def _json_lines(path: Path) -> Rows:
-    for number, line in enumerate(_lines(path), 1):
-        if not line.isspace():
-            yield number, _as_row(_parse_json(line, path, number), path, number)
+def _json_lines(path: Path, growing: bool = False) -> Rows:
+    for number, line in enumerate(text_lines(path), 1):
+        if line.isspace():
+            continue
+        try:
+            value = _parse_json(line, path, number)
+        except InputError:
+            if growing and not line.endswith("\n"):
+                return
+            raise
+        yield number, _as_row(value, path, number)
 
 
 def _parse_json(text: str, path: Path, first_line: int) -> Any:
@@ -125,7 +150,7 @@ def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, i
 
 def _delimited(path: Path, expected: Collection[str]) -> Rows:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    lines = _lines(path)
+    lines = text_lines(path)
     head = list(islice(lines, _HEADER_SEARCH_ROWS))
     separator = max(
         _SEPARATORS,

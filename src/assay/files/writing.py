@@ -145,7 +145,11 @@ def _workbook(scratch: Path, rows: Iterable[Row], columns: list[str], path: Path
 
 def _parquet(path: Path, rows: Iterator[Row], kinds: Kinds) -> None:
     arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
-    native = [({bool}, arrow.bool_()), ({int}, arrow.int64()), ({int, float}, arrow.float64())]
+    native: list[tuple[set[type], Any]] = [
+        ({bool}, arrow.bool_()),
+        ({int}, arrow.int64()),
+        ({int, float}, arrow.float64()),
+    ]
     types = {
         column: next((kind for held, kind in native if seen and seen <= held), arrow.string())
         for column, seen in kinds.items()

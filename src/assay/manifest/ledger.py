@@ -28,12 +28,15 @@ Limits = dict[str, Any]
 Digest = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}$")]
 
 FOLDER = "ledger"
+_EXPECTED = ("ground_truth", "must_contain", "should_refuse", "contexts", "relevant", "expected_tool")
 
 
 class Fingerprint(NamedTuple):
     id: str
     group: str
     question: str
+    expectation: str
+    """The question, and all that a right answer is held to."""
     content: str
 
 
@@ -42,9 +45,9 @@ def short_digest(text: str) -> str:
 
 
 def fingerprint(case: Case) -> Fingerprint:
-    return Fingerprint(
-        short_digest(case.id), short_digest(case.group), short_digest(fold(case.input)), digest(case)[-16:]
-    )
+    question = short_digest(fold(case.input))
+    expectation = digest([question, *map(case.get, _EXPECTED)])[-16:]
+    return Fingerprint(short_digest(case.id), short_digest(case.group), question, expectation, digest(case)[-16:])
 
 
 def set_digest(cases: Iterable[Fingerprint]) -> str:

@@ -1,0 +1,166 @@
+"""`assay data contamination`: questions that a corpus already holds. The corpus is streamed, at any size."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from assay.datasets.cases import Source, read_cases
+from assay.datasets.duplicates import check_likeness, question_of
+from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
+from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
+from assay.datasets.sampling import paths_of
+from assay.errors import InputError
+from assay.files import cells
+from assay.files.shapes import CASE
+from assay.files.tables import read_rows, text_lines
+from assay.messages import t
+from assay.runs.sources import PathLike
+from assay.text import shorten
+from assay.text.words import words
+
+Kind = Literal["exact", "ngram", "near", "paraphrase"]
+Gram = tuple[str, ...]
+
+_STRONGEST_FIRST: tuple[Kind, ...] = ("exact", "ngram", "near", "paraphrase")
+_SHORTEST_GRAM = 4
+_CHARACTERS_FOR_A_WORD = 13 / 8
+_BATCH_CHARACTERS = 1_000_000
+# A longer text is a document: only its n-grams can show a question inside it.
+_LONGEST_QUESTION = 5000
+
+
+class Overlap(Struct, frozen=True):
+    id: str
+    kind: Kind
+    similarity: float
+    file: str
+    line: int
+    text: str
+
+
+class Contamination(Struct, frozen=True):
+    cases: int
+    texts: int
+    overlaps: list[Overlap]
+    """Each case's strongest."""
+
+
+class _Grams:
+    """A question shorter than one n-gram is one n-gram, so they come in several lengths, found by their openings."""
+
+    def __init__(self, questions: Sequence[str], length: int) -> None:
+        self._holders: dict[Gram, list[int]] = defaultdict(list)
+        self._lengths: dict[Gram, set[int]] = defaultdict(set)
+        self._totals = []
+        for at, tokens in enumerate(map(words, questions)):
+            unspaced = 2 * sum(len(token) == 1 and not token.isascii() for token in tokens) > len(tokens)
+            scale = _CHARACTERS_FOR_A_WORD if unspaced else 1
+            size = min(round(length * scale), len(tokens))
+            starts = range(len(tokens) - size + 1) if size >= _SHORTEST_GRAM * scale else ()
+            grams = {tuple(tokens[start : start + size]) for start in starts}
+            self._totals.append(len(grams))
+            for gram in grams:
+                self._holders[gram].append(at)
+                self._lengths[gram[:_SHORTEST_GRAM]].add(size)
+
+    def shares(self, text: str) -> Iterator[tuple[int, float]]:
+        """Each question with the share of its n-grams that the text holds."""
+        tokens = tuple(words(text))
+        openings = zip(*(tokens[shift:] for shift in range(_SHORTEST_GRAM)), strict=False)
+        found = {
+            tokens[start : start + size]
+            for start in compress(count(), map(self._lengths.__contains__, openings))
+            for size in self._lengths[tokens[start : start + _SHORTEST_GRAM]]
+        }
+        hits = Counter(at for gram in found for at in self._holders.get(gram, ()))
+        return ((at, number / self._totals[at]) for at, number in hits.items())
+
+
+def _strings(value: Any) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        item = cells.structured(item) if type(item) is str else item
+        if isinstance(item, dict | list):
+            waiting += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, str) and item.strip():
+            yield item
+
+
+def _batches(paths: Sequence[Path]) -> Iterator[list[tuple[Path, int, str]]]:
+    """Every text in every row, or every line of a text file."""
+    batch, size = [], 0
+    for path in paths:
+        plain = path.suffix.lower() in (".txt", ".md")
+        for line, row in enumerate(text_lines(path), 1) if plain else read_rows(path, {*CASE.column_keys(), "text"}):
+            try:
+                texts = list(_strings(row))
+            except ValueError as error:
+                raise InputError(t("Cannot read this row: {cause}", cause=error), path, line) from None
+            batch += [(path, line, text) for text in texts]
+            if (size := size + sum(len(text) + 50 for text in texts)) > _BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+    yield batch
+
+
+def find_contamination(
+    file: Source,
+    against: PathLike | Sequence[PathLike],
+    *,
+    ngram: int = 8,
+    overlap: float = 0.5,
+    similarity: float = DEFAULT_SIMILARITY,
+    paraphrases: bool = False,
+    model: str | None = None,
+    cosine: float = DEFAULT_COSINE,
+) -> Contamination:
+    """A case is found where one text holds `overlap` of its n-grams, or is its near-duplicate or paraphrase."""
+    check_likeness(similarity, cosine)
+    if ngram < _SHORTEST_GRAM or not 0 < overlap <= 1:
+        raise InputError(t("An n-gram has at least 4 words, and the overlap lies between 0 and 1."))
+    cases, askers, total = read_cases(file), defaultdict(list), 0
+    asked: dict[str, str] = {}
+    for line, _, case in cases:
+        asked.setdefault(key := bare(question_of(cases, line, case)), case.input)
+        askers[key].append(case.id)
+    keys, questions = list(asked), list(asked.values())
+    positions = {key: at for at, key in enumerate(keys)}
+    grams, index = _Grams(questions, ngram), NearIndex(keys, similarity)
+    embedder = Embedder(model) if paraphrases else None
+    vectors = embedder.embed(questions) if embedder else None
+    best: dict[int, tuple[int, float, Path, int, str]] = {}
+
+    def note(at: int, kind: Kind, value: float, place: tuple[Path, int, str]) -> None:
+        rank = _STRONGEST_FIRST.index(kind), -value
+        if at not in best or rank < best[at][:2]:
+            best[at] = (*rank, place[0], place[1], shorten(place[2], 200))
+
+    for batch in _batches(paths_of(against)):
+        total += len(batch)
+        for place in batch:
+            for at, share in grams.shares(place[2]):
+                if share >= overlap:
+                    note(at, "ngram", share, place)
+        short = list({place[2]: place for place in reversed(batch) if len(place[2]) <= _LONGEST_QUESTION}.values())
+        theirs = [bare(text) for _, _, text in short]
+        for key, place in zip(theirs, short, strict=True):
+            if key in positions:
+                note(positions[key], "exact", 1.0, place)
+        for at, other, value in index.matches(theirs):
+            note(at, "near", value, short[other])
+        if embedder and vectors is not None:
+            for at, other, value in nearest(vectors, embedder.embed([text for _, _, text in short]), cosine):
+                note(at, "paraphrase", value, short[other])
+    if not total:
+        raise InputError(t("The corpus holds no text."), paths_of(against)[0])
+    overlaps = [
+        Overlap(id_, _STRONGEST_FIRST[rank], round(-negated, 3), str(path), line, text)
+        for at, (rank, negated, path, line, text) in sorted(best.items(), key=lambda item: (item[1][:2], item[0]))
+        for id_ in askers[keys[at]]
+    ]
+    return Contamination(sum(map(len, askers.values())), total, overlaps)

@@ -1,0 +1,118 @@
+"""`assay data redact`: one placeholder for each address, number or key, wherever it stands in a row."""
+
+import hmac
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from assay.datasets.cases import refuse_overwrite
+from assay.errors import InputError
+from assay.files import cells
+from assay.files.shapes import CASE, PREDICTION
+from assay.files.tables import Row, column_key, read_rows
+from assay.files.writing import write_rows
+from assay.messages import t
+from assay.runs.sources import PathLike
+from assay.text.personal import find_personal
+
+KEY_VARIABLE = "ASSAY_REDACT_KEY"
+_AMOUNT_OR_TIME = re.compile(r"price|amount|cost|total|time|_at$|^ts$|^created$|金额|价格|时间")
+_SECRET_COLUMN = re.compile(r"(?:^|_)(?:api_?key|password|passwd|secret|(?:access|auth|refresh)_token|密码)$")
+_PHONE_COLUMN = re.compile(r"(?:^|_)(?:(?:tele)?phone|mobile|tel)(?:_?number|_no)?$|(?:电话|手机)(?:号码?)?$")
+
+
+class Redacted(Struct, frozen=True):
+    path: str
+    rows: int
+    redacted: dict[str, int]
+
+
+def limits_of_redaction() -> str:
+    return t(
+        "Redaction cannot find names, street addresses, account or passport numbers, or anything told in words. "
+        "Read the file before you share it."
+    )
+
+
+class Redactor:
+    """Placeholders are numbered, or with a key in the environment, keyed digests that agree between files.
+
+    A digest without a key would hide nothing: all phone numbers can be tried in minutes.
+    """
+
+    def __init__(self, patterns: Mapping[str, str] | None = None) -> None:
+        self._key = os.environ.get(KEY_VARIABLE, "").encode()
+        self._patterns = {name: _compiled(name, pattern) for name, pattern in (patterns or {}).items()}
+        self._numbers: dict[str, dict[str, int]] = {}
+        self.counts: dict[str, int] = {}
+
+    def row(self, row: Row) -> Row:
+        return {column: self.value(cell, column) for column, cell in row.items()}
+
+    def value(self, value: Any, column: str = "", depth: int = 0) -> Any:
+        if depth > cells.MAX_NESTING:
+            raise InputError(t("This JSON is nested too deeply or holds a broken character."))
+        if isinstance(value, dict):
+            return {self.text(str(key)): self.value(item, str(key), depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(item, column, depth + 1) for item in value]
+        if value is None or value == "" or isinstance(value, bool):
+            return value
+        key, text = column_key(column), value if isinstance(value, str) else str(value).removesuffix(".0")
+        if _SECRET_COLUMN.search(key):
+            return self._placeholder("key", text)
+        if _AMOUNT_OR_TIME.search(key) and text.replace(".", "").isdecimal():
+            return value
+        changed = self.text(text, depth)
+        if changed == text and _PHONE_COLUMN.search(key) and len(digits := re.sub(r"\D", "", text)) >= 7:
+            return self._placeholder("phone", digits)
+        return value if changed == text else changed
+
+    def text(self, text: str, depth: int = 0) -> str:
+        # In JSON held as text, an escape such as \n would hide the start of a number.
+        if text[:1] in ("[", "{"):
+            try:
+                parsed = msgspec.json.decode(text)
+            except (msgspec.DecodeError, RecursionError):
+                pass
+            else:
+                changed = self.value(parsed, depth=depth + 1)
+                return text if changed == parsed else msgspec.json.encode(changed).decode()
+        found = [(item.start, item.end, str(item.kind), item.value) for item in find_personal(text)]
+        for name, pattern in self._patterns.items():
+            found += [(*match.span(), name, match[0]) for match in pattern.finditer(text) if match[0]]
+        parts, done = [], 0
+        for start, end, kind, value in sorted(found, key=lambda item: (item[0], -item[1])):
+            if end > done:
+                parts += [text[done:start], self._placeholder(kind, value)]
+                done = end
+        return "".join([*parts, text[done:]]) if parts else text
+
+    def _placeholder(self, kind: str, value: str) -> str:
+        self.counts[kind] = self.counts.get(kind, 0) + 1
+        if self._key:
+            # Letters only, so that no placeholder looks like a number to a later pass.
+            code = "".join(chr(97 + byte % 26) for byte in hmac.digest(self._key, value.encode(), "sha256")[:10])
+            return f"[{kind.upper()}_{code}]"
+        numbers = self._numbers.setdefault(kind, {})
+        return f"[{kind.upper()}_{numbers.setdefault(value, len(numbers) + 1)}]"
+
+
+def _compiled(name: str, pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise InputError(t("The pattern '{name}' is not valid: {cause}.", name=name, cause=error)) from None
+
+
+def redact(file: PathLike, out: PathLike, *, patterns: Mapping[str, str] | None = None) -> Redacted:
+    """Copy any file of rows without its personal data. `patterns` maps a placeholder's name to a regular expression."""
+    refuse_overwrite(Path(out), Path(file))
+    redactor = Redactor(patterns)
+    rows = read_rows(Path(file), CASE.column_keys() | PREDICTION.column_keys())
+    return Redacted(str(out), write_rows(Path(out), (redactor.row(row) for _, row in rows)), redactor.counts)

@@ -1,0 +1,1 @@
+"""Auditing production traffic with the suite's own checks and judges: `assay monitor`."""

@@ -1,0 +1,51 @@
+"""Each raised or cleared alarm goes to the webhook until it has been taken, so a receiver may see an id twice."""
+
+import os
+import re
+
+import msgspec
+
+from assay.errors import InputError
+from assay.manifest import digest
+from assay.messages import t
+from assay.monitoring.journal import Journal
+from assay.monitoring.records import Event
+from assay.pipeline.workers import run_async
+from assay.providers.transport import Failure, Transport
+
+_TIMEOUT_SECONDS = 15
+_RETRIES = 2
+
+
+def webhook_address(variable: str) -> str:
+    """Such an address is a key, so it comes from the environment."""
+    if not re.fullmatch(r"https?://[^/\s]+\S*", address := os.environ.get(variable, "").strip()):
+        raise InputError(t("Set the environment variable {name} to the webhook's address.", name=variable))
+    return address
+
+
+def _body(suite: str, event: Event) -> bytes:
+    alarm = event.alarm
+    place = " ".join(filter(None, (suite, alarm.subject, alarm.slice)))
+    text = f"{place}: {alarm.message if event.state == 'raised' else t('The alarm has cleared.')}"
+    fields = {key: getattr(alarm, key) for key in ("kind", "subject", "slice", "since")}
+    # Chat services read angle brackets as links and mentions.
+    inert = text.replace("<", "‹").replace(">", "›")
+    return msgspec.json.encode({"id": digest(event), "suite": suite, "state": event.state, **fields, "text": inert})
+
+
+def deliver(journal: Journal, address: str) -> None:
+    done = journal.marks()
+    if waiting := [event for event in journal.events() if digest(event) not in done]:
+        run_async(_post(journal, waiting, Transport(address, {}, address, _TIMEOUT_SECONDS, _RETRIES)))
+
+
+async def _post(journal: Journal, events: list[Event], transport: Transport) -> None:
+    try:
+        for event in events:
+            outcome = await transport.post(_body(journal.suite, event))
+            if isinstance(outcome, Failure) or outcome.status >= 300:
+                raise transport.stop(outcome.detail if isinstance(outcome, Failure) else transport.describe(outcome))
+            journal.mark([digest(event)])
+    finally:
+        await transport.close()

@@ -1,0 +1,82 @@
+"""What the monitor keeps of a day, and of an alarm."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from assay.gate.index import slice_names
+from assay.records.rows import Case, Record
+from assay.text import fold
+
+Kind = Literal["quality", "judge_error", "unknown_rate", "traffic_mix"]
+
+
+class Scores(Record, frozen=True):
+    """One metric, on the sampled rows that it applies to. None is unknown."""
+
+    version: str
+    """Of the check or judge. Days scored by another version are left out of its alarms."""
+    positions: list[int]
+    values: list[float | None]
+
+
+class Day(Record, frozen=True):
+    day: str
+    traffic: int
+    ids: list[str]
+    groups: list[str]
+    chances: list[float]
+    slices: dict[str, list[int]]
+    """Positions by folded "column=value"."""
+    metrics: dict[str, Scores]
+    task: str | None = None
+
+
+class Audited(Record, frozen=True):
+    """One item of a day's human sample. `human` is None until people agree on it."""
+
+    day: str
+    metric: str
+    group: str
+    slices: tuple[str, ...]
+    chance: float
+    judge: float | None
+    human: float | None = None
+    severe: bool = False
+    labels: int = 0
+    settled: bool = False
+
+
+class Alarm(Struct, frozen=True):
+    kind: Kind
+    subject: str
+    """A metric, or for the traffic mix a column."""
+    slice: str
+    """As "column=value", or empty for all traffic."""
+    since: str
+    message: str
+    certificate: str | None = None
+    """For a judge's error, the certificate that it suspends."""
+
+    @property
+    def key(self) -> tuple[Kind, str, str]:
+        return self.kind, self.subject, self.slice
+
+
+class Event(Struct, frozen=True):
+    state: Literal["raised", "cleared"]
+    alarm: Alarm
+    day: str
+    """The last day that had been audited."""
+    at: str
+
+
+def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
+    names = (fold(f"{column}={name}") for column in columns for name in slice_names(case, column) if name)
+    return tuple(dict.fromkeys(names))
+
+
+def open_alarms(events: Sequence[Event]) -> dict[tuple[Kind, str, str], Alarm]:
+    latest = {event.alarm.key: event for event in events}
+    return {key: event.alarm for key, event in latest.items() if event.state == "raised"}

@@ -1,0 +1,203 @@
+"""A canary or shadow against the baseline, by what users did. These are signals, and never accuracy."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import sqrt
+from typing import Literal, get_args
+
+import numpy as np
+from msgspec import Struct
+
+from assay.datasets.logs import Entry, Log
+from assay.errors import InputError, suggestion
+from assay.files import cells
+from assay.messages import t
+from assay.monitoring.settings import load_settings, log_files
+from assay.monitoring.status import with_interval
+from assay.records.report import Estimate
+from assay.report.page import Page, Section
+from assay.runs.sources import PathLike, suite_from
+from assay.stats.bounds import padded_bounds
+from assay.suite import Suite
+
+Name = Literal["handoff", "retry", "session_length", "thumbs_up"]
+Totals = Mapping[str, list[float]]
+"""By user, the weighted sum and the weight."""
+
+MAX_TURNS = 30
+_RANGES: dict[Name, tuple[float, float]] = dict.fromkeys(get_args(Name), (0, 1)) | {"session_length": (1, MAX_TURNS)}
+_THUMBS = {
+    **dict.fromkeys(("up", "thumbs_up", "like", "positive", "good", "true", "1", "+1", "👍", "赞", "点赞"), 1.0),
+    **dict.fromkeys(("down", "thumbs_down", "dislike", "negative", "bad", "false", "-1", "👎", "踩", "点踩"), 0.0),
+}
+_MAX_VARIANTS = 1000
+# Two sides that agree on every user so far have not shown that they always will.
+_MOST_CORRELATION = 0.9
+
+
+class Signal(Struct, frozen=True):
+    name: Name
+    baseline: Estimate | None
+    candidate: Estimate | None
+    change: Estimate | None
+    """None where either side's log lacks the signal, as a shadow's lacks thumbs."""
+
+
+class Signals(Struct, frozen=True):
+    baseline: str
+    candidate: str
+    start: str
+    end: str
+    users: dict[str, int]
+    signals: list[Signal]
+
+
+@dataclass
+class _Arm:
+    rows: Counter[str] = field(default_factory=Counter)
+    """By day."""
+    totals: dict[Name, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(dict))
+    sessions: dict[tuple[str, str], list[float]] = field(default_factory=dict)
+    """By user and session: its weight, its turns, and whether it was handed off."""
+    logged: set[Name] = field(default_factory=set)
+
+    def add(self, name: Name, user: str, value: float, weight: float) -> None:
+        total = self.totals[name].setdefault(user, [0.0, 0.0])
+        total[0] += weight * value
+        total[1] += weight
+
+
+def compare_variants(
+    suite: PathLike | Suite, baseline: str, candidate: str, *, logs: list[PathLike] | None = None
+) -> Signals:
+    """Over the period in which both served. The baseline's days are weighted like the candidate's, so that a canary
+    that grows through the week is not compared with other days than its own.
+    """
+    loaded = suite_from(suite)
+    settings = load_settings(loaded, logs)
+    where = {column: wanted for column, wanted in settings.where.items() if column != "variant"}
+    log = Log(log_files(loaded, settings), settings.columns, where, questions=False)
+    names = cells.comparable(baseline), cells.comparable(candidate)
+    start, end = _shared_period(log, names)
+    arms = {name: _Arm() for name in names}
+
+    def served() -> Iterator[tuple[_Arm, str, Entry]]:
+        for entry in log:
+            arm = arms.get(cells.comparable(entry.name("variant")))
+            if arm and start <= (time := entry.required_time()) <= end:
+                yield arm, time.date().isoformat(), entry
+
+    for arm, day, _ in served():
+        arm.rows[day] += 1
+    old, new = arms.values()
+    for arm, day, entry in served():
+        if old.rows[day] and new.rows[day]:
+            _count(arm, entry, new.rows[day] / arm.rows[day])
+    for arm in arms.values():
+        for (user, _), (weight, turns, handed_off) in arm.sessions.items():
+            arm.add("session_length", user, min(turns, MAX_TURNS), weight)
+            arm.add("handoff", user, handed_off, weight)
+    users = {baseline: len(old.totals["retry"]), candidate: len(new.totals["retry"])}
+    signals = [_signal(name, old, new) for name in _RANGES]
+    return Signals(baseline, candidate, *(time.isoformat(timespec="minutes") for time in (start, end)), users, signals)
+
+
+def _shared_period(log: Log, names: tuple[str, str]) -> tuple[datetime, datetime]:
+    spans: dict[str, tuple[datetime, datetime]] = {}
+    for entry in log:
+        name, time = cells.comparable(entry.name("variant")), entry.required_time()
+        if name in names or len(spans) < _MAX_VARIANTS:
+            first, last = spans.get(name, (time, time))
+            spans[name] = min(first, time), max(last, time)
+    log.require("variant")
+    log.require("user")
+    for name in names:
+        if name not in spans:
+            raise InputError(t("No row has the variant '{name}'. {hint}", name=name, hint=suggestion(name, spans)))
+    start, end = max(spans[name][0] for name in names), min(spans[name][1] for name in names)
+    if start > end or names[0] == names[1]:
+        raise InputError(t("Name two variants that served at the same time. Different periods cannot be compared."))
+    return start, end
+
+
+def _count(arm: _Arm, entry: Entry, weight: float) -> None:
+    def flag(name: Name) -> bool:
+        if entry.row.get(name) is None:
+            return False
+        arm.logged.add(name)
+        try:
+            return cells.boolean(entry.row[name])
+        except ValueError as error:
+            raise entry.error(name, error) from None
+
+    conversation = entry.name("conversation_id")
+    # Rows of nobody in particular could all be one person's, unless their sessions tell them apart.
+    user = entry.name("user") or f"\0{conversation}"
+    arm.add("retry", user, flag("retry"), weight)
+    if conversation:
+        arm.logged.add("session_length")
+    session = arm.sessions.setdefault((user, conversation or f"\0{len(arm.sessions)}"), [weight, 0, 0])
+    session[1] += 1
+    session[2] = max(session[2], flag("handoff"))
+    if (word := cells.comparable(entry.name("thumbs"))) not in ("", "none"):
+        if word not in _THUMBS:
+            raise entry.error("thumbs", t("'{value}' is neither 'up' nor 'down'", value=word[:40]))
+        arm.logged.add("thumbs_up")
+        arm.add("thumbs_up", user, _THUMBS[word], weight)
+
+
+def _estimate(totals: Totals, range: tuple[float, float]) -> Estimate:
+    sums, weights = np.array(list(totals.values())).T
+    bounds = padded_bounds(np.clip(sums / weights, *range), weights, range)
+    return Estimate(value=float(sums.sum() / weights.sum()), low=bounds.low(), high=bounds.high())
+
+
+def _signal(name: Name, old: _Arm, new: _Arm) -> Signal:
+    before, after = (_estimate(arm.totals[name], _RANGES[name]) if name in arm.logged else None for arm in (old, new))
+    if not (before and after):
+        return Signal(name, before, after, None)
+    was, now = before.value or 0.0, after.value or 0.0
+    theirs, ours = (
+        {user: total - mean * weight for user, (total, weight) in arm.totals[name].items()}
+        for arm, mean in ((old, was), (new, now))
+    )
+    # In a shadow, or a canary by request, the same users are on both sides (MOVER with their correlation).
+    scale = sqrt(sum(value**2 for value in ours.values()) * sum(value**2 for value in theirs.values()))
+    shared = sum(value * theirs.get(user, 0.0) for user, value in ours.items())
+    correlation = min(shared / scale, _MOST_CORRELATION) if scale else 0.0
+
+    def margin(one: float, other: float) -> float:
+        return sqrt(one**2 + other**2 - 2 * correlation * one * other)
+
+    low, high = margin(now - after.low, before.high - was), margin(after.high - now, was - before.low)
+    return Signal(name, before, after, Estimate(value=now - was, low=now - was - low, high=now - was + high))
+
+
+def signals_page(found: Signals) -> Page:
+    titles = {
+        "handoff": t("Sessions handed off"),
+        "retry": t("Requests retried"),
+        "session_length": t("Turns in a session"),
+        "thumbs_up": t("Thumbs up, of those rated"),
+    }
+    rows = [
+        [
+            titles[signal.name],
+            with_interval(signal.baseline, _RANGES[signal.name]),
+            with_interval(signal.candidate, _RANGES[signal.name]),
+            with_interval(signal.change, _RANGES[signal.name], signed=True),
+        ]
+        for signal in found.signals
+    ]
+    note = t(
+        "These are signals of what users did, and not accuracy. Intervals are 95%, by user, and hold for one look."
+    )
+    period = t("From {start} to {end}.", start=found.start, end=found.end)
+    headers = [
+        t("Signal"),
+        *(t("{name} ({count} users)", name=name, count=count) for name, count in found.users.items()),
+    ]
+    section = Section(t("Signal"), [*headers, t("Change")], rows, [note])
+    return Page(None, f"{found.baseline} → {found.candidate}", period, [section])

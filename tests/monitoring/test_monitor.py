@@ -1,0 +1,170 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from statsmodels.stats.proportion import proportion_confint
+from support.files import read_rows, write_rows, write_suite
+from support.model_server import Http, verdict
+from support.traffic import label_newest, morning_after, write_day, write_settings
+
+from assay.errors import AssayError
+from assay.monitoring.workflow import monitor
+
+RULE = {"good": {"check": "not_contains", "value": "bad", "min": 0.8}}
+
+
+def shop(folder, metrics=RULE, server=None, **settings):
+    keys = {"judges": {"j": server.judge()}} if server else {}
+    cases = [{"category": "billing"}, {"category": "Refund"}]
+    write_suite(folder, metrics, ["fine"] * 2, cases=cases, slices=["category"], **keys)
+    write_settings(folder, **settings)
+    return folder
+
+
+def judged_shop(folder, server, **settings):
+    return shop(folder, {"good": {"judge": "j", "min": 0.8}}, server, **settings)
+
+
+def keys(status):
+    return {alarm.key for alarm in status.alarms}
+
+
+def test_only_finished_days_are_audited_and_each_once(tmp_path, server):
+    judged_shop(tmp_path, server, sample=20)
+    write_day(tmp_path, 0), write_day(tmp_path, 1)
+    assert [monitor(tmp_path, now=morning_after(day)).new_days for day in (-1, 0, 0, 1)] == [
+        [],
+        ["2026-03-02"],
+        [],
+        ["2026-03-03"],
+    ]
+    assert len(server.calls) == 40
+    write_day(tmp_path, 0, count=205)
+    assert "5 rows arrived after" in monitor(tmp_path, now=morning_after(1)).notices[0]
+
+
+@pytest.mark.tier2
+def test_two_at_once_pay_once(tmp_path, server):
+    write_day(judged_shop(tmp_path, server, sample=20), 0)
+    command = [sys.executable, "-m", "assay", "monitor", tmp_path, "--json"]
+    both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted(json.loads(one.communicate()[0])["new_days"] for one in both) == [[], ["2026-03-02"]]
+    assert len(server.calls) == 20
+
+
+def test_a_day_cut_short_by_an_outage_is_resumed(tmp_path, server):
+    write_day(judged_shop(tmp_path, server, sample=40), 0)
+    server.respond = lambda call: verdict("pass") if len(server.calls) <= 20 else Http(401, {})
+    with pytest.raises(AssayError):
+        monitor(tmp_path)
+    server.respond = lambda call: verdict("pass")
+    [week] = monitor(tmp_path).weeks
+    assert (week.sampled, week.coverage) == (40, 1)
+
+
+def test_estimates_are_weighted_back_to_the_traffic(tmp_path):
+    rows = read_rows(path := write_day(shop(tmp_path, sample=100, allocation="equal"), 0, count=1000, bad=0))
+    write_rows(
+        path,
+        [row | {"category": "refund", "response": "bad"} for row in rows[:100]]
+        + [row | {"category": "billing"} for row in rows[100:]],
+    )
+    [week] = monitor(tmp_path).weeks
+    assert (week.sampled, week.traffic, week.pass_rate.value) == (100, 1000, pytest.approx(0.9))
+
+
+def test_the_human_sample_and_the_week(tmp_path, server):
+    judged_shop(tmp_path, server, sample=100, human_sample=20)
+    rows = read_rows(path := write_day(tmp_path, 0, count=100))
+    answers = ["bad"] * 90 + ["bad, but sly"] * 5 + ["unclear"] * 5
+    write_rows(
+        path, [row | {"response": text, "user_id": row["request_id"]} for row, text in zip(rows, answers, strict=True)]
+    )
+    labels = {"bad": "fail", "bad, but sly": "pass", "unclear": "abstain"}
+    server.respond = lambda call: verdict(labels[call.section("answer")])
+    [week] = monitor(tmp_path).weeks
+    assert (week.queued, week.waiting, week.labels, week.severe_miss_rate, week.coverage) == (20, 20, 0, None, 0.95)
+    bounds = proportion_confint(5, 100, method="beta")[0], proportion_confint(10, 100, method="beta")[1]
+    assert (week.pass_rate.value, week.pass_rate.low, week.pass_rate.high) == pytest.approx((5 / 95, *bounds))
+    items = label_newest(tmp_path)
+    assert [item.sampling_probability for item in items if item.judge_score == 1] == [1] * 5
+    [week] = monitor(tmp_path).weeks
+    failed = sum(item.answers[0].answer == "bad" for item in items)
+    assert (week.waiting, week.labels) == (0, 40)
+    assert week.severe_miss_rate.value == pytest.approx(5 / (5 + failed * 95 / 15))
+
+
+def test_rules_see_personal_data_and_nobody_else_does(tmp_path, server):
+    metrics = {"good": {"judge": "j"}, "private": {"check": "not_contains", "value": "13812345678", "hard": True}}
+    write_day(shop(tmp_path, metrics, server), 0, count=4, response="call 13812345678")
+    status = monitor(tmp_path, now=morning_after(0))
+    assert ("quality", "private", "") in keys(status)
+    kept = [path.read_bytes() for folder in (".assay", "assay-monitor") for path in (tmp_path / folder).iterdir()]
+    sent = [json.dumps(call.body).encode() for call in server.calls]
+    assert sent and not any(b"13812345678" in content or b"@example.com" in content for content in kept + sent)
+
+
+@pytest.mark.parametrize(
+    ("change", "alarm"),
+    [
+        ({"bad": 0.5}, ("quality", "good", "")),
+        ({"response": None}, ("unknown_rate", "good", "category=Refund")),
+        ({"categories": ["refund"]}, ("traffic_mix", "category", "category=billing")),
+        ({"categories": ["refund", "billing", "crypto"]}, ("traffic_mix", "category", "")),
+    ],
+)
+def test_an_alarm_is_raised_once_and_clears_on_evidence(tmp_path, change, alarm):
+    shop(tmp_path)
+    states = []
+    for days, own in ((range(2), {}), (range(2, 4), change), ((), {}), (range(4, 12), {})):
+        for day in days:
+            write_day(tmp_path, day, **own)
+        states.append([event.state for event in monitor(tmp_path).events if event.alarm.key == alarm])
+    assert states == [[], ["raised"], [], ["cleared"]]
+
+
+def test_the_webhook_gets_each_event_once_it_is_up(tmp_path, server, monkeypatch, cli):
+    write_day(shop(tmp_path, webhook_env="HOOK"), 0, bad=0.9)
+    assert "Set the environment variable HOOK" in cli("monitor", tmp_path).err
+    monkeypatch.setenv("HOOK", f"{server.url}/secret-path")
+    server.respond = lambda call: Http(400, {})
+    outcome = cli("monitor", tmp_path)
+    assert (outcome.code, "secret-path" in outcome.err) == (4, False)
+    server.calls.clear()
+    server.respond = lambda call: Http(200, {})
+    assert [cli("monitor", tmp_path).code for _ in range(2)] == [3, 3]
+    assert sorted((call.body["state"], call.body["kind"], call.body["slice"]) for call in server.calls) == [
+        ("raised", "quality", slice) for slice in ("", "category=Refund", "category=billing")
+    ]
+
+
+def test_prometheus_reads_the_metrics(tmp_path):
+    write_day(shop(tmp_path), 0, bad=1)
+    monitor(tmp_path)
+    families = text_string_to_metric_families((tmp_path / "assay-monitor/metrics.prom").read_text())
+    found = {(one.name, *sorted(one.labels.values())): one.value for family in families for one in family.samples}
+    assert found["assay_monitor_pass_rate", "good", "test", "value"] == 0
+    assert (found["assay_monitor_alarms", "quality", "test"], found["assay_monitor_alarms", "judge_error", "test"]) == (
+        3,
+        0,
+    )
+    assert not any("severe" in name for name, *_ in found)
+
+
+@pytest.mark.parametrize(
+    ("settings", "row", "message"),
+    [
+        ({"sampel": 3}, {}, "Did you mean 'sample'"),
+        ({"metrics": ["god"]}, {}, "Did you mean 'good'"),
+        ({"logs": "nowhere/*"}, {}, "No log file was found"),
+        ({}, {"time": None}, "0.jsonl:1: This row has no 'created_at'"),
+        ({}, {"latency_ms": "slow"}, "0.jsonl:1: Column 'latency_ms'"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, cli, settings, row, message):
+    write_day(shop(tmp_path), 0, count=2, **row)
+    write_settings(tmp_path, **settings)
+    outcome = cli("monitor", tmp_path)
+    assert (outcome.code, message in outcome.err) == (2, True), outcome
