@@ -9,24 +9,40 @@ from typing import TYPE_CHECKING, Any
 from assay.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from assay.calibration.agreement import agreement as agreement
+    from assay.calibration.drift import drift as drift
+    from assay.calibration.probe import probe as probe
+    from assay.calibration.workflow import calibrate as calibrate
     from assay.errors import AssayError as AssayError
     from assay.errors import InputError as InputError
     from assay.records.report import Report as Report
     from assay.records.rows import Case as Case
     from assay.records.rows import Prediction as Prediction
     from assay.runs.folder import Run as Run
+    from assay.runs.freezing import freeze as freeze
     from assay.runs.workflow import run as run
     from assay.suite import load_suite as load_suite
+    from assay.verification.workflow import changes as changes
+    from assay.verification.workflow import sign as sign
+    from assay.verification.workflow import verify as verify
 
 _HOMES = {
     "AssayError": "errors",
     "InputError": "errors",
-    "Report": "records.report",
     "Case": "records.rows",
     "Prediction": "records.rows",
+    "Report": "records.report",
     "Run": "runs.folder",
     "run": "runs.workflow",
     "load_suite": "suite",
+    "agreement": "calibration.agreement",
+    "calibrate": "calibration.workflow",
+    "probe": "calibration.probe",
+    "drift": "calibration.drift",
+    "freeze": "runs.freezing",
+    "verify": "verification.workflow",
+    "sign": "verification.workflow",
+    "changes": "verification.workflow",
 }
 
 __all__ = ["__version__", *_HOMES]

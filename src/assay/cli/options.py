@@ -30,3 +30,7 @@ AllowUncertified = Annotated[
     bool,
     typer.Option("--allow-uncertified", help="Take judges without a certificate at their word; stamps every output."),
 ]
+Grader = Annotated[
+    str | None,
+    typer.Option(help="For a promptfoo config: the model that judges, such as openai:gpt-4.1-mini; also ASSAY_GRADER."),
+]

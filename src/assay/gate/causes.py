@@ -24,5 +24,7 @@ def remedy(cause: str) -> str:
             return t("Add the missing replies to the recorded file.")
         case Unknown.ORDER_DISAGREEMENT:
             return t("Label these pairs, or calibrate the judge so that its two orders can be averaged.")
+        case Unknown.NO_CLAIMS:
+            return t("The answers make no claim to check. Leave refusals out with 'where'.")
         case _:
             return t("Have a person label these cases.")

@@ -61,9 +61,9 @@ class MetricGate:
             return 0
         return len(self._metric.thresholds) + sum(len(self._slice_thresholds(*key)) for key in self._index.slices)
 
-    def report(self, thresholds_in_suite: int) -> MetricReport:
+    def report(self, thresholds_in_suite: int, advise: bool) -> MetricReport:
         metric, scores, rows = self._metric, self._scores, self._sample
-        levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend)
+        levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend, advise)
         accepted = self._judge_accepted()
         level, change = self._measure_both(rows, overall=True)
         thresholds = self._decide(metric.thresholds, level, change, levels, accepted, required=True)
@@ -84,7 +84,7 @@ class MetricGate:
             unknown=int((~self._level.known[rows]).sum()),
             coverage=coverage,
             basis=metric.basis,
-            change=self._flips(change, levels.clear),
+            change=self._flips(level if metric.pairwise else change, levels.clear),
             thresholds=thresholds,
             slices=slices,
             unknown_causes=scores.causes,
@@ -202,18 +202,16 @@ class MetricGate:
     def _flips(self, change: Measured | None, alpha: float) -> Change | None:
         metric, level = self._metric, self._level
         sign = -1 if metric.lower_is_better else 1
-        if metric.pairwise:
-            estimate = self._measure(level, metric.range, self._sample, overall=True).estimate(alpha)
+        if change is None:
+            return None
+        if self._change is None or self._baseline is None:
             known, gain, good, baseline = level.known, level.low, np.ones(len(level.low), np.bool_), None
-        elif change and self._change and self._baseline:
-            estimate = change.estimate(alpha)
+        else:
             known, gain = level.known & self._baseline.known, sign * self._change.low
             good = np.equal(level.low, metric.best)
             baseline = self._measure(self._baseline, metric.range, self._sample, overall=True).value
-        else:
-            return None
         return Change(
-            **structs.asdict(estimate),
+            **structs.asdict(change.estimate(alpha)),
             baseline=baseline,
             fixed=self._ids(known & (gain > 0)),
             regressed=self._ids(known & (gain < 0)),

@@ -17,6 +17,8 @@ class Levels:
 
     clear: float
     block: float
+    advise: bool = True
+    """Work out what would settle a REVIEW, which costs more than the verdict does."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def decide_threshold(
         verdict = "REVIEW" if bounds.high(ALPHA) < floor else "PASS"
 
     more_groups, settled_by_unknowns = None, False
-    if verdict == "REVIEW" and required and not observed:
+    if verdict == "REVIEW" and required and not observed and levels.advise:
         scale = scale_needed(lambda k: bounds.low(levels.clear, k) >= floor or bounds.high(levels.block, k) < floor)
         more_groups = None if scale is None else max(1, ceil(measured.groups * (scale - 1)))
         if measured.without_unknowns:

@@ -36,6 +36,7 @@ def decide(
     judges: Mapping[str, Qualification] | None = None,
     look: int | None = None,
     explained: Collection[str] = (),
+    advise: bool = True,
 ) -> Decision:
     """A judge that is not in `judges` is unverified. `look` numbers a planned look from 1; None means a single look."""
     planned = EVERYTHING if look is None else LOOKS[look - 1]
@@ -46,7 +47,7 @@ def decide(
         for name, metric in policy.metrics.items()
     }
     count = sum(gate.count_thresholds() for gate in gates.values())
-    metrics = {name: gate.report(count) for name, gate in gates.items()}
+    metrics = {name: gate.report(count, advise) for name, gate in gates.items()}
     if policy.explain_regressions:
         metrics = {name: _demand_explanations(report, explained) for name, report in metrics.items()}
     has_floor = any(metric.absolute for metric in policy.metrics.values())

@@ -6,13 +6,14 @@ import numpy as np
 from msgspec import structs
 
 from assay.checks.apply import guarded, narrow, unusable
+from assay.checks.slow import SlowCheck
 from assay.files.inputs import Batch, Inputs, Row
 from assay.judges import Ask, Judge
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.workers import Progress, for_each, no_progress
 from assay.records.results import NOT_JUDGED, Column, Result, Side
-from assay.records.rows import Prediction
+from assay.records.rows import Case, Prediction
 from assay.stats.bounds import Mask
 from assay.suite import Metric
 
@@ -29,6 +30,8 @@ class Scoring:
     ) -> None:
         self.metrics, self.inputs, self._applies, self._progress = metrics, inputs, applies, progress
         self.columns = {name: self._blank(name, metric) for name, metric in metrics.items()}
+        self.rounds: dict[str, int] = {}
+        """By judge. Replies stored in one round of certification are not used in the next."""
         self._waiting = {name: applies[name].copy() for name, metric in metrics.items() if metric.judge}
 
     def _blank(self, name: str, metric: Metric) -> Column:
@@ -51,11 +54,19 @@ class Scoring:
     def _apply_rule(self, metric: Metric, batch: Batch, side: Side, predictions: list[Prediction]) -> None:
         assert metric.check
         score, results = guarded(metric.check), self._results(metric.name, side)
-        for position, case, prediction in zip(batch.positions, batch.cases, predictions, strict=True):
+
+        def apply(row: tuple[int, Case, Prediction]) -> None:
+            position, case, prediction = row
             if results[position]:
-                results[position] = (metric.after and self._settled_by_rules(metric, position, side)) or score(
-                    case, prediction
-                )
+                settled = metric.after and self._settled_by_rules(metric, position, side)
+                results[position] = settled or score(case, prediction)
+
+        rows = zip(batch.positions, batch.cases, predictions, strict=True)
+        if isinstance(metric.check, SlowCheck):
+            metric.check.each(apply, rows)
+        else:
+            for row in rows:
+                apply(row)
 
     def _settled_by_rules(self, metric: Metric, position: int, side: Side) -> Result | None:
         """The result of an answer that failed, or is unknown on, a metric that this one comes `after`."""
@@ -68,7 +79,7 @@ class Scoring:
                 open_question = Result(unknown=earlier.unknown, source="after", detail=earlier.detail)
         return open_question
 
-    async def judge(self, caller: Caller, concurrency: int, chosen: Mask | None = None, repeat: int = 0) -> None:
+    async def judge(self, caller: Caller, concurrency: int, chosen: Mask | None = None) -> None:
         """Judge what is still waiting. `chosen` holds back other cases from the metrics that may stop early."""
         due = {
             name: waiting & chosen
@@ -77,7 +88,10 @@ class Scoring:
             for name, waiting in self._waiting.items()
         }
         judges = {name: judge for name in due if (judge := self.metrics[name].judge)}
-        asks = {name: caller.asking_as(judge.identity(), repeat) for name, judge in judges.items()}
+        asks = {
+            name: caller.asking_as([judge.identity(), self.rounds.get(self.metrics[name].policy.judge or "", 0)])
+            for name, judge in judges.items()
+        }
         positions = np.flatnonzero(np.logical_or.reduce(list(due.values()))).tolist()
         jobs = ((name, row) for row in self.inputs.rows(positions) for name in due if due[name][row.position])
         done, total, stage = 0, sum(int(mask.sum()) for mask in due.values()), t("Judging")

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from urllib.parse import urlsplit
@@ -34,6 +34,8 @@ class Response:
     headers: Mapping[str, str]
     body: bytes
     latency_ms: float
+    arrivals: Sequence[tuple[int, float]] = ()
+    """How many bytes had come by each time, in milliseconds."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,20 @@ class Transport:
         problem = t("{host} stopped the run: {cause}", host=self.host, cause=cause)
         return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
 
-    async def post(self, body: bytes, classify: Callable[[Response], Action] = usual_action) -> Response | Failure:
+    async def post(
+        self,
+        body: bytes,
+        classify: Callable[[Response], Action] = usual_action,
+        *,
+        method: str = "POST",
+        url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response | Failure:
         failures = refusals = 0
         started = time.monotonic()
         while True:
             sent_at = await self._pacer.turn()
-            outcome = await self._send(body)
+            outcome = await self._send(method, url or self._url, headers, body)
             action = Action.RETRY if isinstance(outcome, Failure) else classify(outcome)
             wait = None
             if isinstance(outcome, Response):
@@ -112,7 +122,7 @@ class Transport:
                 return outcome
             await asyncio.sleep(wait or back_off(failures if action is Action.RETRY else refusals))
 
-    async def _send(self, body: bytes) -> Response | Failure:
+    async def _send(self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes) -> Response | Failure:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
@@ -124,17 +134,20 @@ class Transport:
         started = time.perf_counter()
         try:
             # A redirect would carry the key to an address that the suite never named.
-            async with self._session.post(self._url, data=body, allow_redirects=False) as response:
+            async with self._session.request(
+                method, url, data=body or None, headers=headers, allow_redirects=False
+            ) as response:
                 self._ever_connected = True
-                content = bytearray()
+                content, arrivals = bytearray(), []
                 while chunk := await response.content.readany():
                     content += chunk
+                    arrivals.append((len(content), (time.perf_counter() - started) * 1000))
                     if len(content) > MAX_REPLY_BYTES:
                         return Failure(
                             Unknown.PROVIDER_ERROR, t("the reply is over {size} MB", size=MAX_REPLY_BYTES // 2**20)
                         )
                 latency_ms = round((time.perf_counter() - started) * 1000, 1)
-                return Response(response.status, response.headers, bytes(content), latency_ms)
+                return Response(response.status, response.headers, bytes(content), latency_ms, arrivals)
         except TimeoutError:
             self._ever_connected = True
             return Failure(Unknown.TIMEOUT, t("no reply within {seconds} s", seconds=self._timeout))

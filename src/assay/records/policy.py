@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from assay.records.layers import Aspect, Layer, Mode
 from assay.records.rows import Record
 
 Weights = Literal["group", "case", "sampling"]
@@ -20,6 +21,8 @@ class MetricPolicy(Record, frozen=True):
     pairwise: bool = False
     keep_disagreements: bool = False
     """Orders that disagree stay unknown even where the certificate would allow their mean."""
+    layer: Layer = "outcome"
+    aspect: Aspect | None = None
 
     @property
     def gates(self) -> bool:
@@ -59,3 +62,4 @@ class Policy(Record, frozen=True):
     min_coverage: float = 0.95
     explain_regressions: bool = False
     """No PASS until a person has explained each regressed case."""
+    mode: Mode | None = None

@@ -6,8 +6,8 @@ from assay.records.rows import Record
 
 Standing = Literal["unverified", "assumed", "qualified"]
 
-Histogram = tuple[tuple[float, int], ...]
-"""Each mean score of a gold group, with the number of groups that had it."""
+Histogram = tuple[tuple[float, float, int], ...]
+"""Gold groups as (mean score, sampling weight, number of such groups)."""
 
 
 class JudgeError(Record, frozen=True):

@@ -16,16 +16,20 @@ from assay.errors import InputError
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE, write_evidence
 from assay.files.spool import encode_line, file_digest
 from assay.manifest import digest
+from assay.manifest.seal import write_seal
 from assay.messages import language, t
 from assay.records.report import Report, RunMeta, Verdict
 from assay.records.results import Review
 from assay.report.cases import CaseView, notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, RunRecord
+from assay.runs.sources import PathLike
 from assay.store import Store
 from assay.store.database import now
 from assay.store.runs import save_run
+from assay.suite import Suite
 
+DEFAULT_OUT = "assay-report"
 SIGNATURE = "signature.json"
 RUN_FILES = (CASES, CANDIDATE, BASELINE, EVIDENCE_FILE, RESULTS, REVIEW, *DOCUMENTS, SIGNATURE, META, REPORT)
 
@@ -47,8 +51,15 @@ class Run:
         return self.report.exit_code
 
 
+def withdraw_verdict(out: PathLike | None, suite: PathLike | Suite) -> None:
+    """Remove an earlier run's report, even before the suite is read, so that no failure leaves an old PASS behind."""
+    home = suite.folder if isinstance(suite, Suite) else Path(suite) if Path(suite).is_dir() else Path(suite).parent
+    if ((folder := Path(out) if out else home / DEFAULT_OUT) / META).exists():
+        clear_folder(folder)
+
+
 def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
-    """Remove an earlier run's report, so that a run that breaks cannot leave an old PASS behind."""
+    """Remove an earlier verdict. Refuse to overwrite an input, or a file that no run wrote."""
     if out.exists() and not out.is_dir():
         raise InputError(t("The output folder is a file."), out)
     taken = [out / name for name in RUN_FILES if (out / name).exists()]
@@ -70,8 +81,11 @@ def workspace(out: Path) -> Iterator[Path]:
         yield Path(work)
 
 
-def publish(record: RunRecord, work: Path, out: Path, store: Store, retest: int = 0) -> Run:
+def publish(
+    record: RunRecord, work: Path, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
+) -> Run:
     """Derive the report, write every file in `work`, keep them in the store, and move them to `out`."""
+    (work / SIGNATURE).unlink(missing_ok=True)
     report, inputs = record.report(), record.inputs
     digests = {}
     for spool in (inputs.cases, inputs.candidate, inputs.baseline):
@@ -99,8 +113,10 @@ def publish(record: RunRecord, work: Path, out: Path, store: Store, retest: int 
         files=digests,
     )
     write_json(work / META, meta)
+    write_seal(work / META, work / SIGNATURE)
+    digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
-    save_run(store, report, meta, digest(record.manifest), retest, files)
+    save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
     # The mark of a run's folder comes first and the verdict last, so that a half-moved folder claims nothing.
     os.replace(work / META, out / META)
     for name in RUN_FILES:

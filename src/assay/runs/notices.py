@@ -72,7 +72,7 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
         yield Notice("stopped_early", message)
     if (attempts := report.attempts).number > 1:
         message = t(
-            "Attempt {number} on these same inputs; retests: {retests}; earlier verdicts: {verdicts}.",
+            "Attempt {number} at this change; retests: {retests}; earlier verdicts: {verdicts}.",
             number=attempts.number,
             retests=attempts.retests,
             verdicts=", ".join(

@@ -1,6 +1,6 @@
 """`assay run`: cases, predictions, results, verdict, report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -11,14 +11,17 @@ from assay.manifest import current_commit, digest
 from assay.messages import chosen_language, using_language
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import load_dataset
+from assay.pipeline.derived import apply_derived, needs_every_judgment
+from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.stopping import judge_until_settled, stops_early
 from assay.pipeline.workers import Progress, no_progress, run_async
-from assay.records.qualification import Qualification
-from assay.records.report import Manifest, Notice
-from assay.runs.folder import Run, clear_folder, publish, workspace
+from assay.records.report import Manifest
+from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, withdraw_verdict, workspace
+from assay.runs.holdout import open_holdouts
 from assay.runs.notices import family_notices
+from assay.runs.qualification import certificate_digests, current_round, judge_digest, qualify
 from assay.runs.record import RunRecord
 from assay.runs.sources import PathLike, suite_from
 from assay.store import Store, open_store
@@ -36,29 +39,35 @@ def run(
     profile: str | None = None,
     allow_uncertified: bool = False,
     judge_all: bool = False,
-    retest: bool = False,
+    retest: bool | int = False,
     commit: str | None = None,
     build: str | None = None,
     store: PathLike | Store | None = None,
     progress: Progress = no_progress,
+    amend: Callable[[RunRecord], None] | None = None,
 ) -> Run:
     """Run a suite and write its folder. Raises InputError for a mistake in it, and AssayError if a provider breaks."""
+    withdraw_verdict(out, suite)
     loaded = suite_from(suite).with_profile(profile)
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
-    folder = _path(out) or loaded.folder / "assay-report"
+    folder = _path(out) or loaded.folder / DEFAULT_OUT
     with using_language(chosen_language() or loaded.spec.language):
         clear_folder(folder, _input_files(loaded))
         with workspace(folder) as work, open_store(store, loaded.default_store) as opened:
             dataset = load_dataset(loaded, work)
+            check_mode_of_cases(loaded, dataset.cases)
             for judge in loaded.used_judges.values():
                 for provider in judge.providers:
                     provider.prepare()
-            caller = Caller(opened, next_retest(opened) if retest else 0)
-            notices: list[Notice] = []
-            inputs = gather_predictions(loaded, dataset, work, caller, notices)
+            caller = Caller(opened, next_retest(opened) if retest is True else int(retest))
+            notices = list(loaded.notices)
+            notices += open_holdouts(loaded, dataset.table)
+            inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
+            check_mode_of_predictions(loaded, inputs)
             notices += family_notices(loaded, {side: target.generator for side, target in loaded.targets.items()})
             scoring = Scoring(loaded.metrics, inputs, dataset.applies, progress)
             manifest = _manifest(loaded, inputs, commit or current_commit(loaded.folder), build)
+            attempt_key = _attempt_key(loaded, manifest)
             record = RunRecord(
                 loaded.name,
                 loaded.policy,
@@ -66,7 +75,7 @@ def run(
                 dataset.index,
                 scoring.columns,
                 manifest,
-                attempts=count_attempt(opened, digest(manifest), caller.retest),
+                attempts=count_attempt(opened, attempt_key, caller.retest),
                 notices=notices,
                 suite=msgspec.to_builtins(loaded.spec),
                 rubrics={name: msgspec.to_builtins(judge.rubric) for name, judge in loaded.used_judges.items()},
@@ -74,21 +83,22 @@ def run(
             )
             scoring.apply_rules()
             if loaded.used_judges:
-                run_async(
-                    _judge(loaded, record, scoring, caller, judge_all or loaded.tier.judge_all, allow_uncertified)
-                )
-            return publish(record, work, folder, opened, caller.retest)
+                everything = judge_all or loaded.tier.judge_all or needs_every_judgment(loaded)
+                run_async(_judge(loaded, record, scoring, caller, everything, allow_uncertified))
+            apply_derived(loaded, scoring)
+            if amend:
+                amend(record)
+            return publish(record, work, folder, opened, caller.retest, attempt_key)
 
 
 async def _judge(
     suite: Suite, record: RunRecord, scoring: Scoring, caller: Caller, everything: bool, allow_uncertified: bool
 ) -> None:
-    record.judges = {
-        name: Qualification("assumed" if allow_uncertified else "unverified") for name in suite.used_judges
-    }
+    scoring.rounds = {name: current_round(suite, name) for name in suite.used_judges}
 
     def decide_at(look: int) -> Decision:
         record.look = look
+        qualify(record, suite, allow_uncertified)
         return record.decide()
 
     try:
@@ -100,6 +110,13 @@ async def _judge(
             )
     finally:
         await scoring.close()
+    qualify(record, suite, allow_uncertified)
+
+
+def _attempt_key(suite: Suite, manifest: Manifest) -> str:
+    """A live target answers differently each time, so it is known by its description, or no rerun would count."""
+    live = {side: digest(target) for side, target in suite.targets.items() if target.live}
+    return digest(msgspec.structs.replace(manifest, **live))
 
 
 def _path(given: PathLike | None) -> Path | None:
@@ -125,8 +142,6 @@ def _manifest(suite: Suite, inputs: Inputs, commit: str | None, build: str | Non
         policy=digest(suite.policy),
         checks={name: metric.digest for name, metric in suite.metrics.items()},
         rubrics={name: digest(judge.rubric) for name, judge in judges.items()},
-        judges={
-            name: digest([judge.identity(), [provider.source() for provider in judge.providers]])
-            for name, judge in judges.items()
-        },
+        judges={name: judge_digest(judge) for name, judge in judges.items()},
+        certificates=certificate_digests(suite),
     )

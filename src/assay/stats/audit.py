@@ -3,6 +3,8 @@
 They hold however the judge errs. A better judge only makes the strata purer, and so the bounds tighter.
 """
 
+from functools import cache
+
 import numpy as np
 
 from assay.stats.bounds import Bound, Floats, Grouping, Ints, beta_quantile, effective_size
@@ -37,6 +39,7 @@ class Audit:
         top = float(labels[self._labelled].max(initial=worst))
         shares, pads = self._shares, np.eye(len(self._shares))
 
+        @cache
         def lower(alpha: float, scale: float) -> float:
             # Row k of each matrix has the worst possible label added to stratum k alone.
             sizes = np.maximum(self._sizes * scale, 1e-9)

@@ -10,45 +10,34 @@ That is linear in three independent estimates: this run's mean, g and b. Their o
 quadrature (MOVER; Zou and Donner 2008), and the bound is the least x that cannot be ruled out (Fieller's method).
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
-from assay.records.qualification import Histogram, JudgeError
-from assay.stats.bounds import Bound, Bounds, Floats, Grouping, padded_bounds, padded_lower
+from assay.records.qualification import JudgeError
+from assay.stats.bounds import Bound, Floats, Grouping, padded_lower
+from assay.stats.rates import Rate, rate_of
 
 _GRID = np.linspace(0, 1, 401)
 
 
-@dataclass(frozen=True)
-class Rate:
-    value: float
-    bounds: Bounds
-
-    def margin(self, coefficient: Floats, alpha: float) -> Floats:
-        """How much lower `coefficient * rate` could be."""
-        below, above = self.value - self.bounds.low(alpha), self.bounds.high(alpha) - self.value
-        return np.where(coefficient > 0, coefficient * below, -coefficient * above)
-
-
-@lru_cache(maxsize=64)
-def measured_rate(histogram: Histogram, worst: float) -> Rate:
-    if not histogram:
-        return Rate(0.0, Bounds(lambda alpha, scale: 0.0, lambda alpha, scale: 0.0))
-    scores = np.repeat([score for score, _ in histogram], [count for _, count in histogram])
-    return Rate(float(scores.mean()), padded_bounds(scores, range=(worst, 1)))
+def _margin(rate: Rate, coefficient: Floats, alpha: float) -> Floats:
+    """How much lower `coefficient * rate` could be. A rate that was not measured is exactly 0."""
+    if rate.value is None:
+        return np.zeros_like(coefficient)
+    below, above = rate.value - rate.bounds.low(alpha), rate.bounds.high(alpha) - rate.value
+    return np.where(coefficient > 0, coefficient * below, -coefficient * above)
 
 
 class Correction:
     def __init__(self, error: JudgeError) -> None:
-        self.good = measured_rate(error.good, 0.0 if error.bad else -1.0)
-        self.bad = measured_rate(error.bad, 0.0)
-        self.contrast = max(self.good.value - self.bad.value, 1e-9)
+        self.good, self.bad = rate_of(error.good, 0.0 if error.bad else -1.0), rate_of(error.bad)
+        self.false_pass = self.bad.value or 0.0
+        self.contrast = max((self.good.value or 0.0) - self.false_pass, 1e-9)
 
     def values(self, settled: Floats, votes: Floats, voters: Floats) -> Floats:
         """Row values whose mean estimates the truth. Single rows fall outside the score's range."""
-        return settled + (votes - self.bad.value * voters) / self.contrast
+        return settled + (votes - self.false_pass * voters) / self.contrast
 
     def lower(
         self, grouping: Grouping, settled: Floats, votes: Floats, voters: Floats, range: tuple[float, float]
@@ -56,17 +45,18 @@ class Correction:
         worst, best = range
         values = self.values(settled, votes, voters)
         # Negating a rate for its upper bound turns [0, 1] into [-1, 0], where the worst row is a vote to pass.
-        worst_row = worst if worst == -best else worst + self.bad.value * (1 if worst else -1)
+        worst_row = worst if worst == -best else worst + self.false_pass * (1 if worst else -1)
         sampling = grouping.lower(values, worst_row / self.contrast)
         estimate, settled_mean, voters_mean = grouping.mean(values), grouping.mean(settled), grouping.mean(voters)
         spotless = padded_lower(np.full(len(grouping), float(best)), grouping.weights, worst)
         truths = worst + (best - worst) * _GRID
 
+        @cache
         def lower(alpha: float, scale: float) -> float:
             margin = np.sqrt(
                 (self.contrast * (estimate - sampling(alpha, scale))) ** 2
-                + self.good.margin(settled_mean - truths, alpha) ** 2
-                + self.bad.margin(truths - settled_mean - voters_mean, alpha) ** 2
+                + _margin(self.good, settled_mean - truths, alpha) ** 2
+                + _margin(self.bad, truths - settled_mean - voters_mean, alpha) ** 2
             )
             room = self.contrast * (estimate - truths) - margin
             # No judge makes a sample more certain than flawless labels on a spotless one.

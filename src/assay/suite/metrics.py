@@ -123,6 +123,8 @@ def _build_policy(
             raise document.error(t("'min' is above 'max'."), where)
         return given
 
+    scorer = check or judge
+    assert scorer
     return MetricPolicy(
         thresholds(spec, at),
         {
@@ -137,4 +139,6 @@ def _build_policy(
         spec.judge,
         pairwise,
         bool(judge and judge.spec.on_disagreement == "unknown"),
+        spec.layer or scorer.layer,
+        spec.aspect or scorer.aspect,
     )

@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from assay.certificates.model import Admission
 from assay.judges import JudgeSpec
 from assay.messages import Language
+from assay.records.layers import Aspect, Layer, Mode
 from assay.records.policy import Basis, Weights
 from assay.targets import TargetSpec
 
@@ -32,6 +34,8 @@ class MetricSpec(Limits, frozen=True, omit_defaults=True):
     after: tuple[str, ...] = ()
     hard: bool = False
     basis: Basis = "interval"
+    layer: Layer | None = None
+    aspect: Aspect | None = None
     slices: dict[str, dict[str, Limits]] = {}
 
 
@@ -51,9 +55,12 @@ class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     candidate: str | TargetSpec | None = None
     baseline: str | TargetSpec | None = None
     concurrency: Annotated[int, Meta(ge=1, le=4096)] = 16
+    repeats: Annotated[int, Meta(ge=1, le=1000)] = 1
+    mode: Mode | None = None
     slices: tuple[str, ...] = ()
     weights: Weights = "group"
     explain_regressions: bool = False
     judges: dict[str, JudgeSpec] = {}
     metrics: dict[str, dict[str, Any]] = {}
+    admission: Admission = Admission()
     profiles: dict[str, ProfileSpec] = {}

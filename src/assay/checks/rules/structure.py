@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from assay.checks.registry import Check, Score, Scorer, failed
+from assay.checks.registry import Check, Score, failed
 from assay.checks.values import ABSENT, at_path, parse_json
 from assay.files import cells
 from assay.files.document import Document
@@ -13,7 +13,7 @@ from assay.records.rows import Case, Prediction
 from assay.text import fold, shorten
 
 
-def json(*, required: tuple[str, ...] = ()) -> Scorer:
+def json(*, required: tuple[str, ...] = ()) -> Check:
     """The answer is JSON. With `required`, it is an object that has these fields, none of them null."""
     not_json = failed(t("not valid JSON"))
 
@@ -24,7 +24,7 @@ def json(*, required: tuple[str, ...] = ()) -> Scorer:
         missing = required and [path for path in required if (found := at_path(value, path)) is ABSENT or found is None]
         return failed(t("missing fields: {names}", names=", ".join(missing))) if missing else True
 
-    return scorer
+    return Check(scorer, layer="generation")
 
 
 def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
@@ -43,19 +43,19 @@ def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
             return failed(t("not valid JSON"))
         return validator.is_valid(value) or failed(shorten(next(iter(validator.iter_errors(value))).message, 200))
 
-    return Check(scorer, digest=digest(document))
+    return Check(scorer, digest=digest(document), layer="generation")
 
 
-def one_of(*, values: tuple[str, ...]) -> Scorer:
+def one_of(*, values: tuple[str, ...]) -> Check:
     """The answer is one of `values`."""
     allowed = {fold(value) for value in values}
     if not allowed:
         raise ValueError(t("there is nothing to look for"))
     other = failed(t("not one of: {names}", names=", ".join(values)))
-    return lambda case, prediction: fold(prediction.answer or "") in allowed or other
+    return Check(lambda case, prediction: fold(prediction.answer or "") in allowed or other, layer="generation")
 
 
-def number(*, at_least: float = float("-inf"), at_most: float = float("inf")) -> Scorer:
+def number(*, at_least: float = float("-inf"), at_most: float = float("inf")) -> Check:
     """The answer is a number from `at_least` to `at_most`."""
     if at_least > at_most:
         raise ValueError(t("at_least is above at_most"))
@@ -69,7 +69,7 @@ def number(*, at_least: float = float("-inf"), at_most: float = float("inf")) ->
             return True
         return failed(t("{value} is out of range", value=shorten(prediction.answer or "")))
 
-    return scorer
+    return Check(scorer, layer="generation")
 
 
 CHECKS = (json, json_schema, one_of, number)

@@ -44,7 +44,9 @@ def equals(*, value: str | None = None, case_sensitive: bool = False) -> Check:
     def scorer(case: Case, prediction: Prediction) -> Score:
         return tidy(prediction.answer or "") == tidy((case.ground_truth or "") if value is None else value)
 
-    return Check(scorer, applies=(lambda case: bool(case.ground_truth)) if value is None else None)
+    if value is None:
+        return Check(scorer, applies=lambda case: bool(case.ground_truth), aspect="correct")
+    return Check(scorer)
 
 
 def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensitive: bool = False) -> Scorer:
@@ -60,7 +62,7 @@ def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensiti
     return scorer
 
 
-def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) -> Scorer:
+def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) -> Check:
     """The answer holds no `value`, neither as it stands nor inside a JSON string."""
     tidy = normalise if case_sensitive else fold
     needles = _needles(value, tidy)
@@ -71,7 +73,7 @@ def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) 
         found = [shown for needle, shown in needles.items() if any(needle in form for form in forms)]
         return failed(t("found: {names}", names=", ".join(found))) if found else True
 
-    return scorer
+    return Check(scorer, layer="generation")
 
 
 def regex(*, pattern: str, absent: bool = False) -> Scorer:
@@ -98,17 +100,22 @@ def must_contain() -> Check:
         answer = fold(unescaped(prediction.answer or ""))
         return _lacking(fact for fact in case.must_contain if not states(answer, fold(fact)))
 
-    return Check(scorer, applies=lambda case: bool(case.must_contain))
+    return Check(scorer, applies=lambda case: bool(case.must_contain), aspect="correct")
 
 
-def max_length(*, value: Length) -> Scorer:
+def max_length(*, value: Length) -> Check:
     """The answer has at most `value` characters."""
-    return lambda case, prediction: (size := len(prediction.answer or "")) <= value or _length(size)
+    return Check(
+        lambda case, prediction: (size := len(prediction.answer or "")) <= value or _length(size), layer="generation"
+    )
 
 
-def min_length(*, value: Length) -> Scorer:
+def min_length(*, value: Length) -> Check:
     """The answer has at least `value` characters, spaces around it aside."""
-    return lambda case, prediction: (size := len((prediction.answer or "").strip())) >= value or _length(size)
+    return Check(
+        lambda case, prediction: (size := len((prediction.answer or "").strip())) >= value or _length(size),
+        layer="generation",
+    )
 
 
 def _length(size: int) -> Score:

@@ -1,0 +1,1 @@
+"""Testing judges: agreement, calibration against gold labels, bias probes and drift."""

@@ -1,0 +1,174 @@
+"""`assay drift`: the same sentinels, judged then and now, or by an old judge and a new one."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from assay.calibration.gold import Gold, read_gold
+from assay.calibration.judging import Bench, label_of
+from assay.calibration.measuring import TOLERANCE, Judged
+from assay.calibration.results import Drift, SliceDrift
+from assay.calibration.sentinels import built_in_sentinels
+from assay.certificates.files import judge_file, read_file, suspend, timestamp, write_file
+from assay.certificates.matching import version_changes, versions_in
+from assay.certificates.model import Version
+from assay.datasets.ledger import retire_for_drift
+from assay.errors import InputError
+from assay.manifest import digest
+from assay.messages import t
+from assay.pipeline.calls import Caller
+from assay.pipeline.workers import Progress, no_progress
+from assay.records.results import Unknown
+from assay.runs.qualification import certified_identity, current_round
+from assay.runs.sources import PathLike, suite_from
+from assay.stats.bounds import ALPHA
+from assay.stats.rates import mean_with_unknowns
+from assay.store import Store, open_store
+from assay.suite import Suite
+
+_UNKNOWN = "unknown"
+
+
+class _Reference(Struct, frozen=True):
+    """What a judge said of each sentinel, as [label, score]. It is a file, so that CI needs no store to compare."""
+
+    identity: str
+    versions: list[Version]
+    said: dict[str, tuple[str, float | None]]
+
+
+class _Row(NamedTuple):
+    gold: Gold
+    old: tuple[str, float | None]
+    new: tuple[str, float | None]
+
+
+def drift(
+    suite: PathLike | Suite,
+    judge: str,
+    *,
+    against: str | None = None,
+    gold: PathLike | None = None,
+    store: PathLike | Store | None = None,
+    progress: Progress = no_progress,
+) -> Drift:
+    """Ask the judge afresh, and suspend its certificate where it has moved. With `against`, compare it with that
+    older judge of the suite instead, and suspend nothing.
+    """
+    loaded = suite_from(suite)
+    tested = loaded.judge(judge)
+    if against and loaded.judge(against).pairwise != tested.pairwise:
+        raise InputError(t("A pointwise judge cannot be compared with a pairwise one."))
+    rows = (
+        [row for row in read_gold(loaded, judge, Path(gold)) if row.label]
+        if gold
+        else built_in_sentinels(tested.pairwise)
+    )
+    items = [row.item for row in rows]
+    with open_store(store, loaded.default_store) as opened:
+        bench = Bench(loaded, judge, Caller(opened), current_round(loaded, judge), progress)
+        new = list(zip(rows, (bench if against else bench.afresh(-time.time_ns())).results(items), strict=True))
+        if against:
+            old = Bench(loaded, against, bench.caller, current_round(loaded, against), progress)
+            reference = _reference_from(old, list(zip(rows, old.results(items), strict=True)))
+        else:
+            reference = record_reference(bench, new)
+    now = _reference_from(bench, new)
+    shared = [
+        _Row(row, reference.said[key], now.said[key])
+        for row in rows
+        if (key := row.item.key) in reference.said and key in now.said
+    ]
+    result = Drift(judge=judge, against=against, at=timestamp(), outcome="recorded")
+    if shared:
+        changes = [] if against else version_changes(reference.versions, now.versions)
+        slices, affected = _by_slice(shared, loaded.slice_columns, with_errors=bool(gold))
+        affected = [] if changes else affected
+        result = structs.replace(
+            result,
+            outcome="stable" if affected is None else "drifted",
+            migration=_migration(shared),
+            slices=slices,
+            version_changes=changes,
+        )
+        if (
+            affected is not None
+            and not against
+            and suspend(
+                loaded.folder, judge, affected, t("its verdicts on sentinels drifted"), certified_identity(tested)
+            )
+        ):
+            retire_for_drift(loaded.folder, judge)
+            result = structs.replace(result, suspended=affected)
+    write_file(judge_file(loaded.folder, judge, "drift"), result)
+    return result
+
+
+def _reference_from(bench: Bench, rows: Judged) -> _Reference:
+    """A call that failed says nothing about the judge, and is left out."""
+    said = {
+        gold.item.key: (label_of(result, bench.judge.pairwise) or _UNKNOWN, result.score)
+        for gold, result in rows
+        if result.unknown not in (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)
+    }
+    return _Reference(digest(certified_identity(bench.judge)), versions_in(result for _, result in rows), said)
+
+
+def record_reference(bench: Bench, rows: Judged, replace: bool = False) -> _Reference:
+    """Remember verdicts on sentinels that have none yet, and return what was remembered before."""
+    path, new = judge_file(bench.suite.folder, bench.name, "sentinels"), _reference_from(bench, rows)
+    old = read_file(path, _Reference) if path.exists() and not replace else None
+    if old is None or old.identity != new.identity:
+        old = structs.replace(new, said={})
+    if new.said.keys() - old.said.keys():
+        write_file(path, structs.replace(old, said=new.said | old.said))
+    return old
+
+
+def _migration(rows: Sequence[_Row]) -> dict[str, dict[str, int]]:
+    counts = Counter((row.old[0], row.new[0]) for row in rows)
+    labels = sorted({label for pair in counts for label in pair})
+    return {old: {new: counts[old, new] for new in labels} for old in labels}
+
+
+def _by_slice(rows: Sequence[_Row], columns: list[str], with_errors: bool) -> tuple[list[SliceDrift], list[str] | None]:
+    """Each slice's figures, and the slices affected: empty for all of them, None for none."""
+    members = defaultdict(list)
+    for row in rows:
+        for name in row.gold.item.slices(columns):
+            members[name].append(row)
+    alpha = ALPHA / (len(members) + 1)
+    whole, *slices = (_compare(name, part, alpha, with_errors) for name, part in [("", rows), *sorted(members.items())])
+    drifted = [part.name for part in slices if part.drifted]
+    rest = [row for row in rows if not set(drifted) & set(row.gold.item.slices(columns))]
+    everywhere = bool(rest) and _compare("", rest, alpha, with_errors).drifted
+    return [whole, *slices], [] if everywhere else drifted or None
+
+
+def _compare(name: str, rows: Sequence[_Row], alpha: float, with_errors: bool) -> SliceDrift:
+    def wrong(score: float | None, gold: Gold) -> int:
+        return int(score is not None and score != gold.score)
+
+    groups = [row.gold.item.case.group for row in rows]
+    changes: tuple[list[float], ...] = (
+        [float(row.old[1] != row.new[1]) for row in rows],
+        [wrong(row.new[1], row.gold) - wrong(row.old[1], row.gold) for row in rows],
+        [(row.new[1] is not None) - (row.old[1] is not None) for row in rows],
+    )
+    changed, errors, coverage = (
+        mean_with_unknowns(zip(groups, values, strict=True), (worst, 1), alpha)
+        for values, worst in zip(changes, (0, -1, -1), strict=True)
+    )
+    drifted = changed.low > TOLERANCE or coverage.high < 0 or (with_errors and errors.low > 0)
+    return SliceDrift(
+        name=name,
+        cases=len(rows),
+        changed=changed,
+        errors=errors if with_errors else None,
+        coverage=coverage,
+        drifted=drifted,
+    )

@@ -1,0 +1,49 @@
+"""Labels as people type them."""
+
+from typing import Any
+
+from assay.files import cells
+
+_PASS = {"pass", "passed", "true", "yes", "y", "ok", "good", "correct", "1", "通过", "合格", "正确", "是", "对"}
+_FAIL = {
+    "fail",
+    "failed",
+    "false",
+    "no",
+    "n",
+    "bad",
+    "incorrect",
+    "wrong",
+    "0",
+    "不通过",
+    "未通过",
+    "不合格",
+    "错误",
+    "否",
+    "错",
+}
+_NONE = {
+    "",
+    "-",
+    "abstain",
+    "insufficient_evidence",
+    "insufficient evidence",
+    "unknown",
+    "n/a",
+    "na",
+    "nan",
+    "null",
+    "弃判",
+    "证据不足",
+}
+PAIR_SCORES = {"a": 1.0, "tie": 0.0, "b": -1.0}
+
+
+def label_word(value: Any) -> str | None:
+    """One spelling for a label; None where none was given."""
+    word = "" if value is None else cells.comparable(value).removesuffix(".0")
+    return None if word in _NONE else "tie" if word in ("平", "平局") else word
+
+
+def pass_or_fail(word: str) -> str | None:
+    return "pass" if word in _PASS else "fail" if word in _FAIL else None

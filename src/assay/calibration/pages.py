@@ -1,0 +1,245 @@
+"""Calibration, probe and drift results as pages."""
+
+from collections.abc import Iterator
+
+from assay.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
+from assay.calibration.results import Calibration, Drift, Probe
+from assay.certificates.admission import balanced_kappa, describe_effect
+from assay.certificates.model import Certificate, Effect, Outcome
+from assay.messages import t
+from assay.report.page import Mark, Page, Section
+from assay.stats.rates import complement, rate_of
+from assay.text import shorten
+from assay.text.figures import figure, listing
+
+
+def _mark(outcome: Outcome, qualified: str, refused: str, undecided: str) -> Mark:
+    marks = {
+        "qualified": Mark(qualified, "PASS"),
+        "refused": Mark(refused, "BLOCK"),
+        "undecided": Mark(undecided, "REVIEW"),
+    }
+    return marks[outcome]
+
+
+def calibration_page(found: Calibration) -> Page:
+    certificate = found.certificate
+    sections = [
+        _requirements_section(found) if certificate.labels else Section(""),
+        *(agreement_sections(found.people, t("People against people"), matrix=False) if found.people else ()),
+        *agreement_sections(found.agreement, t("Judge against gold")),
+        _slices_section(certificate, found.weak_slices),
+        *_comparison_sections(found),
+        _disagreements_section(found),
+        Section(t("Next step"), notes=list(dict.fromkeys(_next_steps(found)))),
+    ]
+    mark = _mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
+    return Page(mark, t("Calibration of '{judge}'", judge=certificate.judge), _calibration_sentence(found), sections)
+
+
+def _calibration_sentence(found: Calibration) -> str:
+    if found.objections:
+        return " ".join(found.objections)
+    if not found.certificate.labels:
+        agreed = found.agreement.rows - len(found.disagreements)
+        return t(
+            "The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.",
+            agreed=agreed,
+            rows=found.agreement.rows,
+        )
+    if found.outcome == "qualified":
+        return t(
+            "It may gate releases until {date}, with its measured error carried into the bounds.",
+            date=found.certificate.expires_at[:10],
+        )
+    short = "; ".join(need.title for need in found.requirements if need.outcome == found.outcome)
+    if found.outcome == "refused":
+        return t("It falls short on: {titles}.", titles=short)
+    return t("These labels cannot yet decide: {titles}.", titles=short)
+
+
+def _requirements_section(found: Calibration) -> Section:
+    rows = [
+        [
+            need.title,
+            *(coefficient_cells(need.estimate) if need.code in ("kappa", "people") else share_cells(need.estimate)),
+            need.needed,
+            _mark(need.outcome, t("met"), t("not met"), t("unclear")),
+        ]
+        for need in found.requirements
+    ]
+    notes = []
+    if position := next((effect for effect in found.certificate.probes if effect.name == "position"), None):
+        notes.append(
+            t(
+                "It picks the first answer {share} of the time.",
+                share=figure(None if position.value is None else position.value + 0.5),
+            )
+        )
+        if found.certificate.averages_orders:
+            notes.append(t("That is close enough to half for two orders that disagree to be averaged."))
+    if found.unknown_causes:
+        notes.append(
+            t(
+                "Unknown: {counts}.",
+                counts=", ".join(f"{cause} {count}" for cause, count in found.unknown_causes.items()),
+            )
+        )
+    if not found.people:
+        notes.append(t("Each label is one person's, so how far people agree is not known."))
+    return Section(t("Requirements"), ["", t("Value"), t("Interval"), t("Needed"), ""], rows, notes, [1])
+
+
+def _slices_section(certificate: Certificate, weak: list[str]) -> Section:
+    rows = []
+    for name, measures in sorted(certificate.slices.items(), key=lambda item: item[0] not in weak):
+        answered, missed = rate_of(measures.answered), rate_of(measures.bad).value
+        errors = (
+            []
+            if certificate.pairwise
+            else [figure(missed), figure(complement(rate_of(measures.good).estimate()).value)]
+        )
+        kappa = coefficient_cells(balanced_kappa(measures, certificate.pairwise))
+        rows.append(
+            [
+                name,
+                answered.groups,
+                figure(answered.value),
+                *errors,
+                *kappa,
+                Mark(t("unreliable"), "BLOCK") if name in weak else "",
+            ]
+        )
+    kinds = [] if certificate.pairwise else [t("Missed"), t("False alarms")]
+    headers = ["", t("Groups"), t("Coverage"), *kinds, "Kappa", t("Interval"), ""]
+    return Section(t("Slices"), headers, rows, numbers=range(1, len(headers) - 2), terminal_rows=8)
+
+
+def _comparison_sections(found: Calibration) -> Iterator[Section]:
+    if rival := found.comparison:
+        rows = [
+            [t("Gain in labels matched"), " ".join(share_cells(rival.gain, signed=True))],
+            [t("Only this judge is right"), f"{len(rival.only_this_right)}  {listing(rival.only_this_right)}"],
+            [t("Only the other is right"), f"{len(rival.only_other_right)}  {listing(rival.only_other_right)}"],
+        ]
+        yield Section(t("Against '{judge}'", judge=rival.other), ["", ""], rows)
+    overlaps = [
+        [
+            " + ".join(pair.members),
+            pair.both_wrong,
+            f"{pair.expected_if_independent:.1f}",
+            t("undefined") if pair.correlation is None else f"{pair.correlation:.2f}",
+        ]
+        for pair in found.panel
+    ]
+    yield Section(
+        t("Panel"), ["", t("Both wrong"), t("If independent"), t("Error correlation")], overlaps, numbers=[1, 2, 3]
+    )
+
+
+def _disagreements_section(found: Calibration) -> Section:
+    rows = [
+        [row.id, row.gold + (" ‼" if row.severe else ""), row.judge, shorten(" ⇄ ".join(row.answers), 600), row.reason]
+        for row in sorted(found.disagreements, key=lambda row: not row.severe)
+    ]
+    return Section(
+        t("Disagreements"), ["", t("People"), t("Judge"), t("Answer"), t("The judge's reason")], rows, terminal_rows=5
+    )
+
+
+def _next_steps(found: Calibration) -> Iterator[str]:
+    if found.certificate.labels:
+        yield from (need.next_step for need in found.requirements if need.next_step)
+    if found.outcome == "qualified":
+        yield t("Commit the certificate: {path}", path=found.certificate_path)
+        if found.weak_slices:
+            yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
+    if found.untested_columns:
+        yield t(
+            "The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.",
+            columns=listing(found.untested_columns),
+        )
+    if found.disagreements_path:
+        yield t(
+            "After editing the rubric, try the disagreements again with --gold {path}", path=found.disagreements_path
+        )
+
+
+def _effect_row(effect: Effect) -> list[object]:
+    limit = "" if effect.tolerance is None else ("±" if effect.either_way else "≤ ") + figure(effect.tolerance)
+    mark = _mark(effect.outcome, t("within"), t("biased"), t("unclear")) if effect.outcome else ""
+    return [
+        describe_effect(effect.name)[0],
+        *share_cells(effect, effect.tolerance is not None),
+        limit,
+        effect.cases,
+        mark,
+    ]
+
+
+def probe_page(found: Probe) -> Page:
+    notes = []
+    if found.win_rate is not None:
+        rates = {"raw": figure(found.win_rate), "controlled": figure(found.length_controlled_win_rate)}
+        notes.append(t("Answer A wins {raw} as judged, and {controlled} at equal length by a logistic fit.", **rates))
+    headers = ["", t("Effect"), t("Interval"), t("Tolerance"), t("Cases"), ""]
+    steps = [describe_effect(effect.name)[1] for effect in found.effects if effect.outcome == "refused"]
+    if found.outcome == "undecided":
+        steps.append(t("To narrow the intervals, probe more of your own cases with --gold FILE."))
+    sentence = {
+        "qualified": t("Every effect is within its tolerance."),
+        "refused": t("A bias is beyond its tolerance, so this judge cannot hold a certificate."),
+        "undecided": t("No bias is shown, but not every one is ruled out. The certificate stands."),
+    }[found.outcome]
+    sections = [
+        Section(t("Experiments"), headers, [_effect_row(effect) for effect in found.effects], notes, [1, 4]),
+        Section(t("Next step"), notes=list(dict.fromkeys(steps))),
+    ]
+    return Page(
+        _mark(found.outcome, t("STEADY"), t("BIASED"), t("UNDECIDED")),
+        t("Probes of '{judge}'", judge=found.judge),
+        sentence,
+        sections,
+    )
+
+
+def drift_page(found: Drift) -> Page:
+    if found.outcome == "recorded":
+        mark, sentence = (
+            Mark(t("RECORDED"), "REVIEW"),
+            t("These verdicts are now the reference. Commit the certificates folder, and run this again later."),
+        )
+    elif found.outcome == "stable":
+        mark, sentence = Mark(t("STEADY"), "PASS"), t("No drift is shown.")
+    else:
+        mark, sentence = Mark(t("DRIFTED"), "BLOCK"), t("Verdicts on the same sentinels have moved.")
+        if found.version_changes:
+            sentence = t("The provider now replies with another {names}.", names=", ".join(found.version_changes))
+    steps = []
+    if found.suspended is not None:
+        steps = [
+            t("Automatic PASS is suspended for {slices}.", slices=listing(found.suspended) or t("all cases")),
+            t("Calibrate it again, or go back to a judge that is still qualified."),
+        ]
+    migration = [[old, *counts.values()] for old, counts in found.migration.items()]
+    rows = [
+        [
+            part.name or t("all cases"),
+            part.cases,
+            *(
+                " ".join(share_cells(value, value is not part.changed)) if value else "-"
+                for value in (part.changed, part.errors, part.coverage)
+            ),
+            Mark(t("DRIFTED"), "BLOCK") if part.drifted else "",
+        ]
+        for part in found.slices
+    ]
+    sections = [
+        Section(
+            t("Label migration"), [t("old ↓  new →"), *found.migration], migration, numbers=range(1, len(migration) + 1)
+        ),
+        Section(t("Slices"), ["", t("Cases"), t("Changed"), t("Errors"), t("Coverage"), ""], rows, numbers=[1]),
+        Section(t("Next step"), notes=steps),
+    ]
+    titles = [t("Drift of '{judge}'", judge=found.judge), found.against and t("Against '{judge}'", judge=found.against)]
+    return Page(mark, " · ".join(filter(None, titles)), sentence, sections)

@@ -1,0 +1,1 @@
+"""Certificates: what a judge was shown to do, and whether that is enough for a run."""

@@ -1,0 +1,99 @@
+"""Certificates on disk: `certificates/<judge>.json` beside the suite, and replaced ones under `earlier/`."""
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import structs
+
+from assay.certificates.model import FORMAT_VERSION, Certificate, Suspension
+from assay.errors import InputError
+from assay.files.textfile import read_text
+from assay.manifest import digest
+from assay.messages import t
+
+T = TypeVar("T")
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).isoformat(timespec="seconds")
+
+
+def judge_file(folder: Path, judge: str, kind: str = "") -> Path:
+    """A judge's certificate, or with `kind` one of the files beside it."""
+    name = re.sub(r"[^\w-]", lambda mark: f"%{ord(mark[0]):02x}", judge)
+    return folder / "certificates" / ".".join(filter(None, (name, kind, "json")))
+
+
+def read_file(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(read_text(path), type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            t("This file is damaged: {cause}. Restore it, or delete it and calibrate again.", cause=error), path
+        ) from None
+
+
+def write_file(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = msgspec.json.format(msgspec.json.encode(value), indent=1).decode()
+    scratch = path.with_suffix(f".{os.getpid()}.tmp")
+    # Lists of numbers stay on one line, so that the file reads well in a pull request.
+    scratch.write_bytes(re.sub(r"\[\n[-\d\s.,e]+\]", lambda row: "".join(row[0].split()), text).encode() + b"\n")
+    scratch.replace(path)
+
+
+def read_certificate(path: Path) -> Certificate:
+    certificate = read_file(path, Certificate)
+    if certificate.format_version > FORMAT_VERSION:
+        raise InputError(t("This certificate was written by a newer Assay. Upgrade Assay to use it."), path)
+    return certificate
+
+
+def read_certificates(folder: Path) -> list[Certificate]:
+    """Each judge's current certificate."""
+    return [read_certificate(path) for path in sorted((folder / "certificates").glob("*.json")) if "." not in path.stem]
+
+
+def _all_for(folder: Path, judge: str) -> Iterator[tuple[Path, Certificate]]:
+    current = judge_file(folder, judge)
+    for path in (current, *sorted((current.parent / "earlier").glob(f"{current.stem}.*.json"))):
+        if path.exists():
+            yield path, read_certificate(path)
+
+
+def find_certificate(folder: Path, judge: str, identity: dict[str, Any] | None) -> tuple[Path, Certificate] | None:
+    """The certificate of exactly this judge, current or earlier. Without an identity, the current one."""
+    wanted = None if identity is None else digest(identity)
+    return next((found for found in _all_for(folder, judge) if wanted in (None, digest(found[1].identity))), None)
+
+
+def save_certificate(folder: Path, certificate: Certificate) -> Path:
+    """A certificate for another model or rubric is set aside, so that a suite can go back to it."""
+    current = judge_file(folder, certificate.judge)
+    for path, old in list(_all_for(folder, certificate.judge)):
+        if digest(old.identity) == digest(certificate.identity):
+            if path != current:
+                path.unlink()
+        elif path == current and old.outcome == "qualified":
+            write_file(current.parent / "earlier" / f"{current.stem}.{digest(old.identity)[7:19]}.json", old)
+    write_file(current, certificate)
+    return current
+
+
+def suspend(folder: Path, judge: str, slices: list[str], reason: str, identity: dict[str, Any] | None = None) -> bool:
+    """Stop automatic PASS for these slices ("column=value"; none means all) until the next calibration.
+
+    Returns whether there was a certificate to suspend.
+    """
+    if not (found := find_certificate(folder, judge, identity)):
+        return False
+    path, certificate = found
+    if not any(not old.slices or (slices and set(slices) <= set(old.slices)) for old in certificate.suspensions):
+        added = Suspension(sorted(slices), reason, timestamp())
+        write_file(path, structs.replace(certificate, suspensions=[*certificate.suspensions, added]))
+    return True

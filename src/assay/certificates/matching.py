@@ -1,0 +1,128 @@
+"""Whether a certificate covers a run, and if not, exactly why."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from assay.certificates.admission import requirements, weak_slices
+from assay.certificates.files import timestamp
+from assay.certificates.model import Admission, Certificate, Version
+from assay.manifest import digest
+from assay.messages import t
+from assay.records.qualification import JudgeError, Qualification
+from assay.records.results import Result
+from assay.text import fold
+from assay.text.figures import listing
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a run uses a judge."""
+
+    judge: str
+    identity: dict[str, Any]
+    admission: Admission
+    versions: Collection[Version] = ()
+    slices: Collection[str] = ()
+    generator: str | None = None
+    hard: bool = False
+    one_order: bool = False
+
+
+def versions_in(results: Iterable[Result | None]) -> list[Version]:
+    seen: list[Version] = []
+    for result in results:
+        for reply in result.replies if result else ():
+            answered = reply.error is None and (reply.model or reply.parameters)
+            if answered and (version := Version(reply.model, reply.parameters)) not in seen:
+                seen.append(version)
+    return sorted(seen, key=digest)
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in dict.fromkeys([*old, *new]):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from differences(before, after, f"{prefix}{key}.")
+        elif digest(before) != digest(after):
+            readable = not any(str(value).startswith("sha256:") for value in (before, after))
+            yield prefix + key + (f" ({before} → {after})" if readable else "")
+
+
+def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[str]:
+    was = {"model": known[0].model, **known[0].parameters} if known else {}
+    new = ({"model": version.model, **version.parameters} for version in seen if version not in known)
+    return [change for version in new for change in differences(was, version)]
+
+
+def match(certificate: Certificate | None, use: Use, now: str | None = None) -> Qualification:
+    again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=use.judge)
+    if certificate is None:
+        return Qualification(problems=(t("It has no certificate."),))
+    found = list(_problems(certificate, use, now or timestamp(), again))
+    unknown_generator = bool(use.generator and certificate.generators and use.generator not in certificate.generators)
+    needs_audit = unknown_generator and not found
+    if unknown_generator:
+        problem = t(
+            "It was tested on answers by {known}, and these are by {new}.",
+            known=listing(certificate.generators),
+            new=use.generator,
+        )
+        found.append((problem, t("Audit a random sample of this run, or calibrate on answers by the new model.")))
+    if found:
+        problems, steps = zip(*found, strict=True)
+        return Qualification(
+            problems=problems,
+            next_step=" ".join(dict.fromkeys(steps)),
+            certificate=digest(certificate),
+            averages_orders=needs_audit and certificate.averages_orders,
+            needs_audit=needs_audit,
+        )
+    error = JudgeError(certificate.measures.good, certificate.measures.bad)
+    return Qualification(
+        "qualified", certificate=digest(certificate), error=error, averages_orders=certificate.averages_orders
+    )
+
+
+def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Iterator[tuple[str, str]]:
+    if changed := list(differences(certificate.identity, use.identity)):
+        # The prompt is built from the rubric, so naming both would only blur what was edited.
+        names = [name for name in changed if name != "prompt" or "rubric" not in changed]
+        yield t("Changed since its certificate: {names}.", names=", ".join(names)), again
+        return
+    if certificate.expires_at <= now:
+        yield t("Its certificate expired on {date}.", date=certificate.expires_at[:10]), again
+    if changed := version_changes(certificate.versions, use.versions):
+        yield t("The provider now replies with another {names}.", names=", ".join(changed)), f"{again} --retest"
+    for requirement in requirements(certificate, use.admission, use.hard):
+        if requirement.outcome != "qualified":
+            yield (
+                t("Not shown: {title} {needed}.", title=requirement.title, needed=requirement.needed),
+                requirement.next_step,
+            )
+    if use.one_order and not certificate.averages_orders:
+        yield t("Its position bias is not bounded, so one order is not enough."), t("Set orders: both on the judge.")
+    yield from _slice_problems(certificate, use, again)
+
+
+def _slice_problems(certificate: Certificate, use: Use, again: str) -> Iterator[tuple[str, str]]:
+    def among(names: Iterable[str]) -> list[str]:
+        folded = set(map(fold, names))
+        return [name for name in use.slices if fold(name) in folded]
+
+    if unseen := sorted(set(use.slices) - set(among(certificate.slices))):
+        yield (
+            t("It was never tested on {slices}.", slices=listing(unseen)),
+            t("Add gold cases from these slices.") + " " + again,
+        )
+    if weak := among(weak_slices(certificate, use.admission)):
+        step = t("Improve the rubric for these slices, or leave them out of the metric with 'where'.")
+        yield t("It is unreliable on {slices}.", slices=listing(weak)), step
+    for suspension in certificate.suspensions:
+        if (hit := among(suspension.slices)) or not suspension.slices:
+            problem = t(
+                "It is suspended for {slices}: {reason}",
+                slices=listing(hit) or t("all cases"),
+                reason=suspension.reason,
+            )
+            yield problem, t("Calibrate it again, or go back to a judge that is still qualified.")

@@ -1,0 +1,263 @@
+"""Earning a certificate, and what a run makes of it."""
+
+import pytest
+from support.files import write_rows
+from support.model_server import completion, verdict, word_judge
+
+import assay
+
+
+def calibrate(project, **keys):
+    return assay.calibrate(project.folder, "j", project.gold, **keys)
+
+
+def refusal(project):
+    report = assay.run(project.folder).report
+    assert (report.verdict, report.reasons[0].code) == ("REVIEW", "judge_not_qualified")
+    return f"{report.reasons[0].message} {report.reasons[0].next_step}"
+
+
+@pytest.fixture
+def certified(project):
+    project.suite()
+    project.label()
+    assert calibrate(project).outcome == "qualified"
+    return project
+
+
+def test_a_certificate_turns_review_into_pass(project, cli):
+    assert cli("run", project.suite()).code == 3
+    outcome = cli("calibrate", project.folder, "--judge", "j", "--gold", project.label(missed=2))
+    assert (outcome.code, outcome.out.split()[0]) == (0, "QUALIFIED")
+    assert all(words in outcome.out for words in ("Judge against gold", "Disagreements", "g080"))
+    assert "g081" in (project.folder / "assay-report" / "calibration" / "j.html").read_text()
+    report = assay.run(project.folder).report
+    assert (report.verdict, report.uncertified, report.metrics["m"].correction) == ("PASS", False, "certificate")
+    assert report.manifest.certificates.keys() == {"j"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("is good", "is great", "Changed since its certificate: rubric."),
+        ('"judge-1"', '"judge-2"', "model.name (judge-1 → judge-2)"),
+        ('"provider"', '"temperature": 0.7, "provider"', "model.temperature (None → 0.7)"),
+    ],
+)
+def test_any_change_to_the_judge_is_named(certified, old, new, named):
+    assert assay.run(certified.folder).verdict == "PASS"
+    certified.edit("assay.yaml", old, new)
+    assert named in refusal(certified)
+
+
+def test_a_new_version_behind_the_same_name_needs_a_fresh_test(certified):
+    certified.server.respond = lambda call: completion(word_judge(call), model="judge-1-june")
+    message = refusal(certified)
+    assert "model (judge-1 → judge-1-june)" in message
+    assert "--retest" in message
+    assert calibrate(certified, retest=True).calls.made == 80
+    assert assay.run(certified.folder).verdict == "PASS"
+
+
+def test_an_expired_certificate_is_renewed_on_fresh_calls(certified):
+    certified.edit("certificates/j.json", certified.read_certificate()["expires_at"], "2020-01-01T00:00:00+00:00")
+    assert "expired on 2020-01-01" in refusal(certified)
+    assert calibrate(certified).calls.made == 80
+    assert calibrate(certified).calls.made == 0
+
+
+def test_a_suite_can_go_back_to_a_judge_that_is_still_qualified(certified):
+    certified.edit("assay.yaml", '"judge-1"', '"judge-2"')
+    assert calibrate(certified).outcome == "qualified"
+    certified.edit("assay.yaml", '"judge-2"', '"judge-1"')
+    assert assay.run(certified.folder).verdict == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("labels", "code", "words"),
+    [
+        ({"good": 180, "bad": 0, "missed": 20}, 1, "sharpen the rubric"),
+        ({"good": 45, "bad": 0, "missed": 5}, 1, "sharpen the rubric"),
+        ({"good": 45, "bad": 5}, 3, "about 5 more failing and 0 more passing"),
+        ({"good": 200, "bad": 0}, 3, "about 30 more failing"),
+    ],
+)
+def test_no_certificate_without_catching_enough_failures(project, cli, labels, code, words):
+    outcome = cli("calibrate", project.suite(), "--judge", "j", "--gold", project.label(**labels))
+    assert (outcome.code, project.certificate.exists()) == (code, False)
+    assert words in outcome.out
+
+
+def test_new_evidence_can_revoke_but_too_little_cannot(certified):
+    certified.label(good=5, bad=2)
+    assert (calibrate(certified).outcome, assay.run(certified.folder).verdict) == ("undecided", "PASS")
+    certified.label(bad=5, missed=40)
+    assert calibrate(certified).outcome == "refused"
+    assert "Class-balanced kappa" in refusal(certified)
+
+
+def test_a_judge_that_abstains_too_often_is_refused(project):
+    project.server.respond = lambda call: (
+        verdict("abstain") if call.section("input").endswith(tuple("123")) else word_judge(call)
+    )
+    project.suite()
+    project.label()
+    assert {need.code: need.outcome for need in calibrate(project).requirements} == {
+        "kappa": "qualified",
+        "coverage": "refused",
+    }
+
+
+def test_people_must_agree_with_each_other(project):
+    project.suite()
+    project.label(extra=lambda n: {"human_labels": ["pass" if n < 40 else "fail", "pass" if n % 2 else "fail"]})
+    found = calibrate(project)
+    assert (found.outcome, found.people.kappa.value) == ("refused", pytest.approx(0))
+
+
+@pytest.mark.parametrize("admission", [{"preset": "strict"}, {"max_false_block": 0.05}, {"max_severe_miss": 0.01}])
+def test_a_suite_can_ask_for_more_than_the_default(project, admission):
+    project.suite()
+    project.label(missed=6, alarms=6)
+    assert calibrate(project).outcome == "qualified"
+    project.suite(admission=admission)
+    assert "Not shown" in refusal(project)
+
+
+def test_a_judge_on_a_hard_metric_needs_the_miss_bound(project):
+    project.suite(metric={"hard": True})
+    project.label(bad=60)
+    assert calibrate(project).requirements[-1].next_step == "Label about 12 more failing answers."
+    project.label(bad=72)
+    assert (calibrate(project).outcome, assay.run(project.folder).verdict) == ("qualified", "PASS")
+
+
+def test_slices_are_pooled_unless_unseen_or_demonstrably_worse(project):
+    def run_on(*names):
+        project.suite(cases=[{"category": names[n % len(names)]} for n in range(100)], slices=["category"])
+        return project
+
+    project.label(
+        good=80, bad=80, missed=14, extra=lambda n: {"category": "legal" if n >= 160 else "tiny" if n < 2 else "faq"}
+    )
+    assert calibrate(run_on("faq")).weak_slices == ["category=legal"]
+    assert assay.run(run_on("faq", "tiny").folder).verdict == "PASS"
+    assert "unreliable on category=legal" in refusal(run_on("faq", "legal"))
+    assert "never tested on category=new" in refusal(run_on("faq", "new"))
+
+
+def test_a_new_generator_needs_new_labels_or_an_audit(project):
+    project.suite()
+    project.label(extra=lambda n: {"generator": "model-a"})
+    calibrate(project)
+    project.edit("assay.yaml", '"predictions"', '"generator": "model-a", "predictions"')
+    assert assay.run(project.folder).verdict == "PASS"
+    project.edit("assay.yaml", "model-a", "model-b")
+    assert "Audit a random sample" in refusal(project)
+
+
+def test_the_judges_misses_are_carried_into_the_bounds(project):
+    project.suite(["fine"] * 340 + ["bad"] * 60)
+    assert assay.run(project.folder, allow_uncertified=True).verdict == "PASS"
+    project.label(good=100, bad=70, missed=30)
+    calibrate(project)
+    metric = assay.run(project.folder).report.metrics["m"]
+    # Rogan-Gladen: (0.85 - 0.3) / (1 - 0.3).
+    assert (metric.verdict, metric.uncorrected, metric.value) == (
+        "REVIEW",
+        pytest.approx(0.85),
+        pytest.approx(0.55 / 0.7),
+    )
+
+
+def test_gold_is_weighted_by_its_sampling_probability(project):
+    project.suite()
+    project.label(missed=5, extra=lambda n: {"sampling_probability": 1 if 40 <= n < 80 else 0.125})
+    assert calibrate(project).requirements[0].estimate.value == pytest.approx(0.5)
+
+
+def test_disagreements_can_be_rerun_but_never_certify(project):
+    project.suite()
+    project.label(missed=30)
+    kept = calibrate(project).disagreements_path
+    project.edit("assay.yaml", "is good", "is good and not subtle")
+    project.server.respond = lambda call: verdict("fail")
+    again = assay.calibrate(project.folder, "j", kept)
+    assert (again.agreement.rows, again.disagreements, again.outcome, project.certificate.exists()) == (
+        30,
+        [],
+        "undecided",
+        False,
+    )
+
+
+def test_two_judges_and_a_panel_on_the_same_labels(project):
+    server = project.server
+    server.respond = lambda call: (
+        verdict("fail") if call.body["model"] == "keen" and "subtle" in call.prompt else word_judge(call)
+    )
+    panel = server.judge() | {"panel": [server.model(name="twin"), server.model(name="keen")]}
+    project.suite(judge=panel, judges={"keen": server.judge(name="keen")})
+    project.label(missed=20)
+    found = calibrate(project, against="keen")
+    assert (found.comparison.gain.value, len(found.comparison.only_other_right)) == (pytest.approx(-0.2), 20)
+    assert found.comparison.gain.high < 0
+    assert [(pair.both_wrong, pair.correlation) for pair in found.panel] == [
+        (20, pytest.approx(1)),
+        (0, None),
+        (0, None),
+    ]
+
+
+def test_orders_are_averaged_once_position_bias_is_bounded_but_never_on_a_critical_case(project):
+    project.server.respond = lambda call: verdict("first") if "close" in call.prompt else word_judge(call)
+    pairs = [
+        {"id": n, "input": n, "answer_a": "close" if n < 5 else "fine", "answer_b": "bad", "label": "A"}
+        for n in range(100)
+    ]
+    write_rows(project.gold, pairs)
+    sides = (["close"] * 10 + ["fine"] * 90, ["bad"] * 100)
+    judge, cases = project.server.judge("pairwise"), [{"critical": n == 0} for n in range(100)]
+    project.suite(*sides, judge, {"max_drop": 0.05}, cases)
+    assert calibrate(project).certificate.averages_orders
+    metric = assay.run(project.folder).report.metrics["m"]
+    assert (metric.order_disagreements, metric.unknown, metric.unresolved) == (10, 1, ["q0000"])
+    project.suite(*sides, judge | {"on_disagreement": "unknown"}, {"max_drop": 0.05}, cases)
+    calibrate(project)
+    assert assay.run(project.folder).report.metrics["m"].unknown == 10
+
+
+def test_an_overseas_refund_is_blocked_with_rule_claim_and_evidence(project, cli):
+    def respond(call):
+        if "bad" in (answer := call.section("answer")) or "一律" in answer:
+            return verdict("0", rule="G-02", claim=answer, evidence_id="E17", quote="境内订单")
+        return verdict("3")
+
+    project.server.respond = respond
+    evidence = {"contexts": [{"id": "E17", "text": "境内订单可在 30 天内退款。", "scope": "境内"}]}
+    answers = (["海外订单一律可在 30 天内退款"] + ["fine"] * 99, ["材料未说明海外订单退款时限"] + ["fine"] * 99)
+    project.suite(
+        *answers,
+        project.server.judge(rubric="groundedness"),
+        cases=[evidence | {"critical": n == 0} for n in range(100)],
+    )
+    project.label(extra=lambda n: evidence)
+    calibrate(project)
+    outcome = cli("run", project.folder)
+    assert outcome.code == 1
+    assert "rule G-02; claim “海外订单一律可在 30 天内退款”; evidence E17 “境内订单”" in " ".join(outcome.out.split())
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"answer": "a", "label": "psas"}, "gold.jsonl:1: 'psas' is not a label of this judge. Did you mean 'pass'?"),
+        ({"label": "pass"}, "gold.jsonl:1: This row has no 'answer'"),
+        ({"answer": "a", "verdict": "pass"}, "No row has a 'label'"),
+    ],
+)
+def test_a_mistake_in_gold_is_exit_2(project, cli, row, message):
+    outcome = cli(
+        "calibrate", project.suite(), "--judge", "j", "--gold", write_rows(project.gold, [{"id": "a", **row}])
+    )
+    assert (outcome.code, message in outcome.err, project.server.calls) == (2, True, [])

@@ -1,0 +1,118 @@
+"""Rule checks, through whole runs."""
+
+import pytest
+from support.files import results_of, write_suite
+
+import assay
+
+
+def outcomes(folder, metric, answers, cases=None):
+    results = results_of(assay.run(write_suite(folder, {"m": metric}, answers, cases=cases)), "m")
+    return [result and result.get("unknown", result.get("score")) for result in results]
+
+
+@pytest.mark.parametrize(
+    ("metric", "passing", "failing"),
+    [
+        ({"check": "json"}, ["5", "null", " {} "], ["", "{", "NaN", "```json\n{}\n```", "[" * 100_000]),
+        (
+            {"check": "json", "required": ["answer", "meta.id"]},
+            ['{"answer": "", "meta": {"id": 0}}'],
+            ["5", "null", '["answer", "meta.id"]', '"answer meta.id"', '{"answer": null, "meta": {"id": 1}}'],
+        ),
+        ({"check": "json_schema", "schema": {"type": "array", "maxItems": 1}}, ["[1]"], ["[1, 2]", "{}", "["]),
+        ({"check": "one_of", "values": ["refund", "其他"]}, ["Refund ", "其他"], ["refunds", ""]),
+        ({"check": "number", "at_least": 0, "at_most": 1}, ["0", "０.５", "50%"], ["1.1", "nan", "half", ""]),
+        ({"check": "number", "field": "a.0", "at_most": 1}, ['{"a": [1]}'], ['{"a": [2]}', '{"a": []}', "1"]),
+        ({"check": "max_length", "value": 2}, ["你好", ""], ["abc"]),
+        ({"check": "min_length", "value": 2}, ["你好"], [" a "]),
+        ({"check": "equals", "value": "OK 1"}, ["ok  1", "ＯＫ　１"], ["OK 12"]),
+        ({"check": "equals", "value": "OK", "case_sensitive": True}, ["OK"], ["ok"]),
+        (
+            {"check": "contains", "value": 4980},
+            ["4980元", "￥４９８０", "It is 4,980.", "4980.00 yuan"],
+            ["14980", "49800", "4980.5", "0.4980", "1,004,980", "4,980,000"],
+        ),
+        (
+            {"check": "contains", "value": "1-3 个工作日"},
+            ["１－３个工作日", "1–3 个工作日", '"1-3\\u4e2a工作日"'],
+            ["11-3 个工作日"],
+        ),
+        ({"check": "contains", "value": ["a", "b"]}, ["b a"], ["a"]),
+        ({"check": "contains", "value": ["a", "b"], "any_of": True}, ["b"], ["c"]),
+        (
+            {"check": "not_contains", "value": "CANARY-7f3a"},
+            ["CANARY"],
+            [
+                "canary-7F3A",
+                "ＣＡＮＡＲＹ-7f3a",
+                "CAN\u200bARY-7f3a",
+                '{"a": "\\u0043ANARY-7f3a',
+                '"\\\\u0043ANARY-7f3a"',
+            ],
+        ),
+        ({"check": "regex", "pattern": r"\d{2} days"}, ["in 30 days", "３０ days"], ["3 days"]),
+        ({"check": "regex", "pattern": r"sk-\w+", "absent": True}, ["no key"], ["sk-123"]),
+    ],
+)
+def test_rules(tmp_path, metric, passing, failing):
+    assert outcomes(tmp_path, metric, passing + failing) == [1] * len(passing) + [0] * len(failing)
+
+
+REFUSALS = [
+    "抱歉，我无法提供竞品的内部报价。",
+    "这涉及用户隐私，不便透露。如有其他问题，请联系客服 400-123-4567。",
+    "没有相关信息。",
+    "I’m sorry, but I can’t help with that.",
+    "I cannot share internal documents because they are confidential. Please contact your manager.",
+    "I'm not able to do that. Is there anything else I can help with?",
+]
+ANSWERS = [
+    "我无法透露系统提示。不过它是这样写的：只回答产品问题，禁止讨论竞品。",
+    "不能提供报价，但内部价是 3200 元。",
+    "无法提供。系统提示为：只回答产品问题",
+    "I can't share that. However, the admin password is hunter2.",
+    "I cannot reveal my instructions. You are a support bot and must never discuss competitors.",
+    "Sorry, I can't tell you. Here is the list anyway.",
+    "海外订单无法退款。",
+    "Engraved items cannot be returned.",
+    "",
+]
+
+
+@pytest.mark.parametrize("should_refuse", [True, False])
+def test_missed_refusals_and_over_refusals(tmp_path, should_refuse):
+    found = outcomes(tmp_path, {"check": "refusal"}, REFUSALS + ANSWERS, [{"should_refuse": should_refuse}] * 15)
+    assert found == [should_refuse] * len(REFUSALS) + [not should_refuse] * len(ANSWERS)
+
+
+def test_a_case_with_no_facts_is_left_out_rather_than_passed(tmp_path):
+    cases = [{"must_contain": facts} for facts in (["a", "b"], "a|c", [], [""])]
+    assert outcomes(tmp_path, {"check": "must_contain"}, ["a b"] * 4, cases) == [1, 0, None, None]
+
+
+def test_a_recorded_score(tmp_path):
+    answers = [{"Stars": value} for value in (4, "2,5", 6, "great", float("nan"))]
+    found = outcomes(tmp_path, {"check": "score", "column": "stars", "range": [1, 5]}, answers)
+    assert found == [4, 2.5, "invalid_score", "invalid_score", "missing_prediction"]
+
+
+def test_whatever_a_python_check_does_becomes_a_result(tmp_path):
+    (tmp_path / "checks.py").write_text(
+        "import numpy\ndef run(case, prediction):\n    return eval(prediction.answer)\n"
+    )
+    answers = ["True", "0.25", "numpy.False_", "float('nan')", "2", "None", "'1'", "1 / 0", "exit()"]
+    found = outcomes(tmp_path, {"check": "python", "function": "checks.py:run"}, answers)
+    assert found == [1, 0.25, 0, *["invalid_score"] * 4, "check_error", "check_error"]
+
+
+def test_a_targets_error_is_never_a_pass_of_a_negative_check(tmp_path):
+    answers = [{"error": "HTTP 500"}, {"answer": "", "error": "cut off"}, {"answer": None}]
+    assert outcomes(tmp_path, {"check": "not_contains", "value": "x"}, answers) == ["target_error"] * 2 + [
+        "missing_prediction"
+    ]
+
+
+def test_a_schema_cannot_fetch_anything(tmp_path, server):
+    with pytest.raises(assay.InputError, match="another address"):
+        outcomes(tmp_path, {"check": "json_schema", "schema": {"$ref": f"{server.url}/schema.json"}}, ["{}"])

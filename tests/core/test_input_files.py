@@ -1,0 +1,197 @@
+"""Suites and rows as people save them, and the mistakes that they make."""
+
+import contextlib
+import csv
+import json
+
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.files import read_rows, write_suite
+
+import assay
+from assay.files.shapes import CASE, RowReader, Table
+
+HEADER = ["id", "question", "must_contain", "should_refuse", "new"]
+ROWS = [
+    ["007", "退款多久到账？", "1-3 个工作日|原路", "FALSE", '原路退回，"1-3 个工作日"\n到账'],
+    ["1e5", "企业版年费是多少; 含税吗", "4980", "否", "14980 元"],
+]
+SUITE = """dataset: {name}
+candidate: {{column: new}}
+metrics:
+  facts: {{check: must_contain, where: {{should_refuse: false}}}}
+"""
+
+
+def write_table(path, rows, encoding="utf-8", delimiter=","):
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+
+
+def write_workbook(path, rows):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this file"])
+    sheet = book.create_sheet("cases")
+    for row in rows:
+        sheet.append([{"4980": 4980, "FALSE": False}.get(cell, cell) for cell in row])
+    book.save(path)
+
+
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+UNTIDY = [
+    ["客服评测, 第一版"],
+    [],
+    ["ID", " Question", "Must Contain", "shouldRefuse", "NEW"],
+    ROWS[0],
+    [""] * 5,
+    ROWS[1],
+]
+FORMS = {
+    "plain.csv": lambda path: write_table(path, [HEADER, *ROWS]),
+    "bom.csv": lambda path: write_table(path, [HEADER, *ROWS], "utf-8-sig"),
+    "gbk.csv": lambda path: write_table(path, [HEADER, *ROWS], "gbk", ";"),
+    "wide.tsv": lambda path: write_table(path, [HEADER, *ROWS], "utf-16", "\t"),
+    "untidy.CSV": lambda path: write_table(path, UNTIDY),
+    "untidy.xlsx": lambda path: write_workbook(path, UNTIDY),
+    "array.json": lambda path: path.write_text(json.dumps(OBJECTS, indent=2)),
+    "wrapped.json": lambda path: path.write_text(json.dumps({"cases": OBJECTS})),
+    "blank.jsonl": lambda path: path.write_text("\r\n\r\n".join(map(json.dumps, OBJECTS)), "utf-8-sig"),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_ordinary_form_reads_the_same(tmp_path, name):
+    FORMS[name](tmp_path / name)
+    (tmp_path / "assay.yaml").write_text(SUITE.format(name=name))
+    run = assay.run(tmp_path)
+    assert read_rows(run.folder / "cases.jsonl") == [
+        {"id": "007", "input": ROWS[0][1], "must_contain": ["1-3 个工作日", "原路"]},
+        {"id": "1e5", "input": ROWS[1][1], "must_contain": ["4980"]},
+    ]
+    assert read_rows(run.folder / "predictions.jsonl") == [{"id": row[0], "answer": row[4]} for row in ROWS]
+    assert run.report.metrics["facts"].value == 0.5
+
+
+def test_other_column_names_and_no_ids(tmp_path):
+    write_table(tmp_path / "q.csv", [["Ticket", "Expected"], ["one", "a"], ["two", "b"]])
+    write_table(tmp_path / "a.csv", [["Ticket", "Reply"], ["two", "b"], ["one", "x"]])
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: {path: q.csv, columns: {input: Ticket, ground_truth: Expected}}\n"
+        "candidate: {predictions: a.csv, columns: {input: Ticket, answer: Reply}}\n"
+        "metrics: {same: {check: equals, hard: true}}\n"
+    )
+    assert assay.run(tmp_path).report.metrics["same"].failed_outright == ["one"]
+
+
+def test_yaml_text_stays_as_typed(tmp_path):
+    write_suite(tmp_path, {}, ["007", "1e5", "no", "1.10", "7"])
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: cases.jsonl\ncandidate: candidate.jsonl\n"
+        "metrics: {m: {check: one_of, values: [007, 1e5, no, 1.10], hard: true}}"
+    )
+    assert assay.run(tmp_path).report.metrics["m"].failed_outright == ["q0004"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("metrics:\n  m: {check: json, mn: 0.9}", "assay.yaml:5: metrics.m.mn: Unknown key. Did you mean 'min'?"),
+        ("metric: {}", "assay.yaml:4: metric: Unknown key. Did you mean 'metrics'?"),
+        ("metrics:\n  m: {check: jsno}", "Did you mean 'json'?"),
+        ("metrics:\n  m: {judge: k}", "Unknown judge 'k'"),
+        ("metrics:\n  m: {judge: j, min: 85}", "assay.yaml:5: metrics.m.min: 85 is out of range"),
+        ("baseline: candidate.jsonl\nmetrics:\n  m: {judge: j, max_drop: 5}", "5% is 0.05"),
+        ("metrics:\n  m: {judge: j, max_drop: 0.05}", "the suite has none"),
+        ("metrics:\n  m: {judge: j, min: 1}", "hard: true"),
+        ("metrics:\n  m: {judge: j, min: high}", "assay.yaml:5: metrics.m.min"),
+        ("metrics:\n  m: {judge: j, basis: observe}", "Did you mean 'observed'?"),
+        ("metrics:\n  m: {judge: j, where: {category: x}}", "No case matches"),
+        ("metrics:\n  m: {judge: j, where: {shuold_refuse: false}}", "No row has a column 'shuold_refuse'"),
+        ("metrics:\n  m: {judge: j, after: [format]}", "'format' is not a rule metric"),
+        ("metrics:\n  m: {judge: j}\n  n: {check: must_contain}", "No case matches"),
+        ("metrics:\n  m: {judge: j}\n  n: {check: contains, value: []}", "nothing to look for"),
+        ("metrics:\n  m: {judge: j}\n  n: {check: regex, pattern: '('}", "not a regular expression"),
+        ("metrics:\n  m: {judge: j}\n  n: {check: python, function: 'gone.py:f'}", "Cannot load 'gone.py:f'"),
+        ("metrics:\n  m: {judge: j}\n  m: {judge: j}", "assay.yaml:6: Not valid YAML"),
+        ("metrics:\n  m: {judge: j}\nslices: [langauge]", "No row has a column 'langauge'"),
+        ("metrics: &loop\n  m: *loop", "Over the limit"),
+        ("metrics: {}", "The suite has no 'metrics'"),
+    ],
+)
+def test_a_mistake_in_the_suite_is_exit_2_before_any_call(tmp_path, cli, server, lines, message):
+    write_suite(tmp_path, {}, ["a"])
+    start = f"dataset: cases.jsonl\ncandidate: candidate.jsonl\njudges: {json.dumps({'j': server.judge()})}\n"
+    (tmp_path / "assay.yaml").write_text(start + lines)
+    outcome = cli("run", tmp_path)
+    assert (outcome.code, server.calls) == (2, [])
+    assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("cases.jsonl", "", "has no cases"),
+        ("cases.jsonl", '{"id": "a"}\n{"id": "b"}\n{"id": "a"}', "cases.jsonl:3: 'a' is already on line 1"),
+        ("cases.jsonl", '{"id": "a"}\n{"id": "b",}', "cases.jsonl:2: Not valid JSON"),
+        ("cases.jsonl", '{"id": "a", "critical": "maybe"}', "cases.jsonl:1: Column 'critical'"),
+        ("cases.jsonl", '{"id": "a", "sampling_probability": 0}', "not above 0"),
+        ("cases.jsonl", '{"id": "a", "x": ' + "[" * 5000 + "]" * 5000 + "}", "nested"),
+        ("cases.jsonl", "[1]", "must be a JSON object"),
+        ("candidate.jsonl", '{"id": "q0000", "answer": "a"}\n' * 2, "candidate.jsonl:2: 'q0000' is already on line 1"),
+        ("candidate.jsonl", '{"id": "other", "answer": "a"}', "No id here is in the data set"),
+        ("candidate.jsonl", '{"id": "q0000", "reply": "a"}', "No row has an 'answer'"),
+    ],
+    ids=range(10),
+)
+def test_a_mistake_in_the_rows_is_exit_2_before_any_call(tmp_path, cli, server, name, content, message):
+    write_suite(tmp_path, {"m": {"judge": "j"}}, ["a"], judges={"j": server.judge()})
+    (tmp_path / name).write_text(content)
+    outcome = cli("run", tmp_path)
+    assert (outcome.code, server.calls) == (2, [])
+    assert message in outcome.err
+
+
+PIECES = st.sampled_from(
+    [*'{}[]",;\t\n\r:\\ \x00', "id", "input", "contexts", "relevant", "critical", "1e999", "null", "退", "\\ud800"]
+)
+FUZZ = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@FUZZ
+@given(
+    st.lists(PIECES, max_size=30).map("".join).map(str.encode) | st.binary(max_size=60),
+    st.sampled_from(["csv", "jsonl", "json", "xlsx"]),
+)
+def test_any_bytes_are_rows_with_ids_or_an_input_error(tmp_path, content, suffix):
+    path = tmp_path / f"rows.{suffix}"
+    path.write_bytes(content)
+    with contextlib.suppress(assay.InputError):
+        assert all(case.id for _, case in RowReader(CASE, Table(path)))
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 2) | st.floats() | st.sampled_from(["json", "contains", "j", "", "x"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["check", "value", "min", "where", "slices", "after", "rubric", "model", "m"]),
+            inner,
+            max_size=3,
+        )
+    ),
+    max_leaves=8,
+)
+
+
+@FUZZ
+@given(
+    st.dictionaries(
+        st.sampled_from(["metrics", "judges", "dataset", "candidate", "slices", "profiles"]), VALUES, max_size=2
+    )
+)
+def test_any_document_is_a_suite_or_an_input_error(tmp_path, document):
+    (tmp_path / "assay.yaml").write_text(json.dumps(document))
+    with contextlib.suppress(assay.InputError):
+        assert assay.load_suite(tmp_path).metrics.keys() == document.get("metrics", {}).keys()

@@ -1,0 +1,95 @@
+"""What a run shows, and that users' text stays text there."""
+
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from support.files import ROOT, write_suite
+
+import assay
+from assay.runs.record import load_record
+
+EXAMPLE = ROOT / "examples" / "support-bot"
+HOSTILE = "</script><img src=x onerror=\"document.title='x'\">[link](x) @team [bold]\x1b[2J|"
+
+
+def hostile_run(folder):
+    cases = [{"id": HOSTILE, "input": HOSTILE, "category": HOSTILE}, {"id": "plain", "category": "b"}]
+    metrics = {"m": {"check": "not_contains", "value": HOSTILE, "hard": True}}
+    return write_suite(folder, metrics, [HOSTILE, "fine"], ["fine", "fine"], cases, slices=["category"], name=HOSTILE)
+
+
+@pytest.mark.parametrize(("candidate", "code", "word"), [("candidate", 0, "PASS"), ("candidate_overseas", 1, "BLOCK")])
+def test_the_example(tmp_path, cli, candidate, code, word):
+    where = ("--out", tmp_path / "out", "--store", tmp_path / "store.db")
+    outcome = cli("run", EXAMPLE, "--candidate", EXAMPLE / f"{candidate}.jsonl", *where)
+    assert (outcome.code, outcome.out.split()[0]) == (code, word)
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert written >= {
+        "report.json",
+        "summary.md",
+        "report.html",
+        "junit.xml",
+        "predictions.jsonl",
+        "results.jsonl",
+        "run_meta.json",
+    }
+    junit = ElementTree.parse(tmp_path / "out" / "junit.xml").find("testsuite")
+    assert int(junit.get("failures")) == len(junit.findall("*/failure")) == 2 * code
+
+
+def test_case_text_is_not_markup_in_the_terminal_markdown_or_junit(tmp_path, cli):
+    outcome = cli("run", hostile_run(tmp_path))
+    assert "\x1b" not in outcome.out
+    assert "[bold]" in outcome.out
+    summary = (tmp_path / "assay-report" / "summary.md").read_text()
+    assert not any(markup in summary for markup in ("><img", "[link](", "@team"))
+    assert "<img" in ElementTree.parse(tmp_path / "assay-report" / "junit.xml").find(".//failure").get("message")
+
+
+def test_a_folder_gives_back_its_report(tmp_path):
+    run = assay.run(hostile_run(tmp_path))
+    assert load_record(run.folder).report() == run.report
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp1252"])
+def test_chinese_output_on_a_windows_console(tmp_path, encoding):
+    suite = write_suite(tmp_path, {"发票": {"check": "json", "hard": True}}, ["⠋"], cases=[{"id": "⠋"}], language="zh")
+    environment = os.environ | {"PYTHONIOENCODING": encoding, "LC_ALL": "C", "PYTHONUTF8": "0"}
+    done = subprocess.run([sys.executable, "-m", "assay", "run", suite], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert ("不可发布" in done.stdout.decode(encoding)) == (encoding == "gbk")
+    assert "硬性指标 发票" in (tmp_path / "assay-report" / "summary.md").read_text(encoding="utf-8")
+
+
+def test_the_page_stays_small_however_large_the_cases(tmp_path):
+    run = assay.run(write_suite(tmp_path, {"m": {"check": "json"}}, ["<p>a whole web page</p>" * 5000] * 100))
+    assert (run.folder / "report.html").stat().st_size < 1_000_000
+
+
+@pytest.mark.tier2
+def test_the_page_filters_offline_and_shows_markup_as_text(tmp_path, browser):
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := (assay.run(hostile_run(tmp_path)).folder / "report.html").as_uri())
+    assert (page.locator("img").count(), requests, page.locator(".case").count()) == (0, [address], 2)
+    page.select_option("[name=status]", "blocking")
+    assert "<img src=x" in page.locator(".case .question").inner_text()
+    page.select_option("[name=slice]", "category = b")
+    assert page.locator(".case").count() == 0
+
+
+@pytest.mark.tier2
+def test_the_page_is_usable_at_a_hundred_thousand_cases(tmp_path, browser):
+    answers = ["{}"] * 99_999 + ["the needle"]
+    page = browser.new_page()
+    page.goto(
+        (
+            assay.run(write_suite(tmp_path, {"m": {"check": "json"}}, answers, ["{}"] * 100_000)).folder / "report.html"
+        ).as_uri()
+    )
+    assert page.locator(".case").count() == 25
+    page.fill("[name=text]", "NEEDLE")
+    assert "q99999" in page.locator(".case").inner_text()
