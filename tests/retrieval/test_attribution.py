@@ -87,7 +87,7 @@ def test_every_output_names_the_mode_and_the_layer(tmp_path, cli):
     assert all("end to end" in text for text in (outcome.out, summary, page))
     assert "retrieval 3 3 recall 3, facts 3" in " ".join(outcome.out.split())
     assert "|---|--:|--:|---|\n| retrieval | 3 | 3 | recall 3, facts 3 |" in summary
-    assert '<th>retrieval</th><td class="number">3</td>' in page
+    assert '<td>retrieval</td><td class="number">3</td>' in page
 
 
 def test_with_a_fixed_context_each_failure_is_the_generators(tmp_path):
@@ -108,3 +108,12 @@ def test_with_a_fixed_context_each_failure_is_the_generators(tmp_path):
 def test_the_two_modes_cannot_be_mixed(tmp_path, mode, baseline, keys, problem):
     with pytest.raises(InputError, match=problem):
         run(tmp_path, [RIGHT], [baseline], mode=mode, **{"metrics": {"facts": METRICS["facts"]}} | keys)
+
+
+def test_a_long_suite_keeps_to_one_screen_and_shows_what_failed(tmp_path, cli):
+    passing = {f"short{n}": {"check": "max_length", "value": 99, "hard": True} for n in range(40)}
+    write_suite(tmp_path, passing | METRICS, [STALE] * 30, [RIGHT] * 30, [CASE] * 30)
+    screen = cli("run", tmp_path).out
+    assert len(screen.splitlines()) <= 30
+    assert "not shown: 40" in screen
+    assert [line.split()[0] for line in screen.splitlines() if line.rstrip().endswith("BLOCK")] == ["recall", "facts"]

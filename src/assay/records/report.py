@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from assay.records.layers import Aspect, Cause, Mode
+from assay.records.measures import Measure
 from assay.records.policy import Basis, Policy, ThresholdKind
 from assay.records.qualification import Qualification
 from assay.records.results import Side
@@ -188,6 +189,7 @@ class Report(Struct, frozen=True, kw_only=True):
     attribution: dict[Cause, Failures] = {}
     grounding: Grounding | None = None
     claims: dict[str, dict[Side, ClaimTotals]] = {}
+    measures: list[Measure] = []
     judges: dict[str, Qualification] = {}
     policy: Policy
     look: int | None = None

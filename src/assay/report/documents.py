@@ -5,9 +5,9 @@ from pathlib import Path
 
 from assay.records.report import Report
 from assay.report.cases import CaseView, status_names
-from assay.report.layers import cause_names, mode_name, sheets
+from assay.report.layers import cause_names, layer_sections, mode_name
 from assay.report.rendering import render
-from assay.report.view import metric_lines, slice_lines
+from assay.report.view import line_groups, metric_lines, slice_lines
 
 DOCUMENTS = ("summary.md", "report.html", "junit.xml")
 _MOST_SLICE_LINES = 400
@@ -24,13 +24,14 @@ def render_document(name: str, report: Report, cases: Sequence[CaseView], total:
         name,
         report=report,
         lines=metric_lines(report),
+        groups=line_groups(report),
         slices={
             name: slice_lines(report, name)[:_MOST_SLICE_LINES]
             for name, metric in report.metrics.items()
             if metric.slices
         },
         mode=mode_name(report.mode),
-        sheets=sheets(report),
+        layers=layer_sections(report),
         causes={cause: name for cause, name in cause_names().items() if cause in report.attribution},
         cases=cases,
         first=to_read_first(cases),

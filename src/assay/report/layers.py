@@ -1,22 +1,12 @@
 """Where failures come from, and how well answers are grounded, as small tables for every way of showing them."""
 
-from dataclasses import dataclass
-
 from assay.messages import t
 from assay.records.layers import Aspect, Cause, Mode
 from assay.records.report import Grounding, Report, Tally
 from assay.records.results import Side
+from assay.report.measures import measure_table
+from assay.report.page import Section
 from assay.text.figures import figure, listing, span
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The first header names the table. `right` lists the columns of numbers."""
-
-    headers: list[str]
-    rows: list[list[str]]
-    right: tuple[int, ...] = ()
-    note: str = ""
 
 
 def cause_names() -> dict[Cause, str]:
@@ -36,7 +26,7 @@ def _side_names() -> dict[Side, str]:
     return {"candidate": t("Candidate"), "baseline": t("Baseline")}
 
 
-def attribution_sheet(report: Report) -> Sheet | None:
+def attribution_section(report: Report) -> Section | None:
     """The cause of the most regressions comes first."""
     if not report.attribution:
         return None
@@ -52,15 +42,12 @@ def attribution_sheet(report: Report) -> Sheet | None:
         for cause, found in causes
     ]
     note = t("To tell which layer failed, give cases their 'relevant' passages or their 'expected_tool'.")
-    return Sheet(
-        [t("Failures by layer"), t("Cases"), *([t("Regressed")] if paired else []), t("Metrics")],
-        rows,
-        (1, 2) if paired else (1,),
-        note if "undetermined" in report.attribution else "",
-    )
+    headers = [t("Layer"), t("Failed"), *([t("Regressed")] if paired else []), t("Metrics")]
+    notes = [note] if "undetermined" in report.attribution else []
+    return Section(t("Failures by layer"), headers, rows, notes, (1, 2) if paired else (1,))
 
 
-def grounding_sheet(grounding: Grounding | None) -> Sheet | None:
+def grounding_section(grounding: Grounding | None) -> Section | None:
     if grounding is None:
         return None
     aspects: dict[Aspect, str] = {
@@ -76,7 +63,8 @@ def grounding_sheet(grounding: Grounding | None) -> Sheet | None:
     rows.append([t("Metrics"), *(listing(grounding.metrics[aspect], 3) for aspect in aspects)])
     wrong = grounding.supported_but_wrong
     note = t("Supported yet wrong, as when the evidence is out of date: {ids}.", ids=listing(wrong, 3))
-    return Sheet([t("Answers"), *aspects.values()], rows, (1, 2, 3), note if wrong else "")
+    headers, notes = [t("Answers"), *aspects.values()], [note] if wrong else []
+    return Section(t("Grounding"), headers, rows, notes, (1, 2, 3), terminal_rows=len(rows) - 1)
 
 
 def _share(tally: Tally | None) -> str:
@@ -86,7 +74,7 @@ def _share(tally: Tally | None) -> str:
     return t("{count}, {unknown} unknown", count=share, unknown=tally.unknown) if tally.unknown else share
 
 
-def claims_sheet(report: Report) -> Sheet | None:
+def claims_section(report: Report) -> Section | None:
     rows = [
         [
             name if side == "candidate" else f"{name} · {_side_names()[side]}",
@@ -98,11 +86,26 @@ def claims_sheet(report: Report) -> Sheet | None:
         for name, sides in report.claims.items()
         for side, totals in sides.items()
     ]
-    headers = [t("Claims"), t("Supported"), t("Value"), t("Interval"), t("Contradicted"), t("Unknown")]
-    return Sheet([*headers, t("Answers not split")], rows, (1, 2, 4, 5, 6)) if rows else None
+    headers = [t("Metric"), t("Supported claims"), t("Value"), t("Interval"), t("Contradicted"), t("Unknown")]
+    headers.append(t("Answers not split"))
+    return Section(t("Claims"), headers, rows, numbers=(1, 2, 4, 5, 6), terminal_rows=0) if rows else None
 
 
-def sheets(report: Report) -> list[Sheet]:
+def claims_in_brief(report: Report) -> list[str]:
+    return [
+        t(
+            "{metric}: {supported} of {count} claims supported.",
+            metric=name,
+            supported=totals.supported,
+            count=totals.claims,
+        )
+        for name, sides in report.claims.items()
+        if (totals := sides.get("candidate"))
+    ]
+
+
+def layer_sections(report: Report) -> list[Section]:
     """The most telling first."""
-    found = (attribution_sheet(report), grounding_sheet(report.grounding), claims_sheet(report))
-    return [sheet for sheet in found if sheet]
+    spent = Section(t("Latency and cost"), *measure_table(report.measures), numbers=(2, 3, 4, 5))
+    found = (attribution_section(report), grounding_section(report.grounding), claims_section(report), spent)
+    return [section for section in found if section and section.rows]

@@ -9,15 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from assay.messages import t
-from assay.records.report import Calls, Report
+from assay.records.report import Calls, Reason, Report
 from assay.report.cases import CaseView, status_names
 from assay.report.documents import to_read_first
-from assay.report.layers import mode_name, sheets
-from assay.report.view import metric_lines
+from assay.report.layers import claims_in_brief, layer_sections, mode_name
+from assay.report.view import line_groups
 from assay.text import printable, shorten
 
 COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow"}
 _MOST_CASES = 5
+_MOST_METRIC_LINES = 16
 _MOST_REASONS = 4
 _WIDTH_OF_A_LOG = 120
 
@@ -68,23 +69,12 @@ def print_report(console: Console, report: Report, cases: Sequence[CaseView], ca
     stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
     title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
     banner(console, report.verdict, COLOURS[report.verdict], title, report.conclusion)
-    rows = [
-        [
-            plain(f"  {line.label}", "dim") if line.is_change else line.label,
-            line.value,
-            line.interval,
-            line.threshold,
-            line.cases,
-            plain(line.verdict or "", COLOURS.get(line.verdict or "", "")),
-        ]
-        for line in metric_lines(report)
-        if line.verdict or not line.is_change
-    ]
-    print_table(console, [t("Metric"), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""], rows, right=(1, 4))
-    for sheet in sheets(report):
-        print_table(console, sheet.headers, sheet.rows, sheet.right)
-        if sheet.note:
-            console.print(plain(sheet.note, "dim"))
+    _print_metrics(console, report)
+    sections = [section for section in layer_sections(report) if section.terminal_rows]
+    for section in sections:
+        print_table(console, section.headers, section.rows[: section.terminal_rows], section.numbers)
+    for note in (*(note for section in sections for note in section.notes), *claims_in_brief(report)):
+        console.print(plain(note, "dim"))
     first = to_read_first(cases)
     if report.verdict != "PASS" or (first and first[0].status == "regressed"):
         names = status_names()
@@ -93,17 +83,10 @@ def print_report(console: Console, report: Report, cases: Sequence[CaseView], ca
                 shorten(case.id, 30),
                 f"{names[case.status]}{case.layers and f' ({case.layers})'}: {shorten(case.summary, 200)}",
             )
-            for case in first[:_MOST_CASES]
+            for case in first[: _MOST_CASES - len(sections)]
         ]
         print_list(console, t("Cases to read first"), shown)
-    reasons = [reason for reason in report.reasons if reason.verdict == report.verdict]
-    steps = [
-        (reason.metric or "-", f"{reason.message} {reason.next_step}" if number else reason.next_step)
-        for number, reason in enumerate(reasons[:_MOST_REASONS])
-    ]
-    if (more := len(report.reasons) - len(steps)) > 0:
-        steps.append(("+", t("Reasons in the report beyond these: {count}.", count=more)))
-    print_list(console, t("Next step"), steps)
+    print_list(console, t("Next step"), _steps(report, _MOST_REASONS - len(sections) // 2 * 2))
     console.print()
     for notice in report.notices:
         console.print(plain(notice.message, "dim"))
@@ -112,3 +95,41 @@ def print_report(console: Console, report: Report, cases: Sequence[CaseView], ca
             plain(t("Model calls: {made} made, {cached} from the store.", made=calls.made, cached=calls.cached), "dim")
         )
     console.print(plain(t("Report: {path}", path=folder / "report.html")), soft_wrap=True)
+
+
+def _print_metrics(console: Console, report: Report) -> None:
+    """In a long suite, metrics that ask for no attention are only counted."""
+    groups = line_groups(report)
+    lines = [line for group in groups.values() for line in group if line.verdict or not line.is_change]
+    shown = {line.metric for line in lines if len(lines) <= _MOST_METRIC_LINES or line.verdict in ("BLOCK", "REVIEW")}
+    shown = shown or {line.metric for line in lines[:_MOST_METRIC_LINES]}
+    rows: list[Sequence[object]] = []
+    for number, (heading, group) in enumerate(groups.items()):
+        kept = [line for line in group if line.metric in shown and (line.verdict or not line.is_change)]
+        rows += [[plain(heading, "dim")]] if number and kept else []
+        rows += [
+            [
+                plain(f"  {line.label}", "dim") if line.is_change else line.label,
+                *(line.value, line.interval, line.threshold, line.cases),
+                plain(line.verdict or "", COLOURS.get(line.verdict or "", "")),
+            ]
+            for line in kept
+        ]
+    print_table(console, [next(iter(groups)), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""], rows, (1, 4))
+    if hidden := len(report.metrics) - len(shown):
+        console.print(plain(t("Metrics that passed or have no threshold, not shown: {count}.", count=hidden), "dim"))
+
+
+def _steps(report: Report, most: int) -> list[tuple[str, str]]:
+    """The conclusion has already given the first reason's message. A metric's step is given once."""
+    reasons: dict[tuple[str | None, str], Reason] = {}
+    for reason in report.reasons:
+        if reason.verdict == report.verdict:
+            reasons.setdefault((reason.metric, reason.next_step), reason)
+    steps = [
+        (reason.metric or "-", f"{reason.message} {reason.next_step}" if number else reason.next_step)
+        for number, reason in enumerate(list(reasons.values())[:most])
+    ]
+    if more := len(report.reasons) - len(steps):
+        steps.append(("+", t("Reasons in the report beyond these: {count}.", count=more)))
+    return steps

@@ -45,6 +45,14 @@ def metric_lines(report: Report) -> list[Line]:
     ]
 
 
+def line_groups(report: Report) -> dict[str, list[Line]]:
+    """By heading. Hard metrics stand apart, since no other score can make up for them."""
+    groups: dict[str, list[Line]] = {t("Metric"): [], t("Hard gate"): []}
+    for line in metric_lines(report):
+        groups[t("Hard gate") if report.policy.metrics[line.metric].hard else t("Metric")].append(line)
+    return {heading: lines for heading, lines in groups.items() if lines}
+
+
 def slice_lines(report: Report, name: str) -> list[Line]:
     policy = report.policy.metrics[name]
     parts = sorted(report.metrics[name].slices, key=lambda part: ("BLOCK", "REVIEW", "PASS", None).index(part.verdict))

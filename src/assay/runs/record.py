@@ -23,6 +23,7 @@ from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Revie
 from assay.report.view import finding
 from assay.runs.attribution import attribute
 from assay.runs.grounding import claim_totals, grounding
+from assay.runs.measures import measures
 from assay.runs.notices import verdict_notices
 from assay.runs.outcomes import Outcomes, outcomes_of
 
@@ -61,6 +62,7 @@ class RunRecord:
             uncertified=any(judge.standing == "assumed" for judge in self.judges.values()),
             reasons=reasons,
             metrics=decision.metrics,
+            measures=measures(self.policy, self.index, self.columns),
             judges=self.judges,
             policy=self.policy,
             look=self.look,
