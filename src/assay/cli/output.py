@@ -26,7 +26,11 @@ def open_suite(path: Path, grader: str | None = None) -> Suite:
 
 
 def open_variants(path: Path, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
-    return {label: _speaking(suite) for label, suite in load_variants(path, **choices).items()}
+    """Whatever in a config has no effect is said now, before anything is spent."""
+    variants = load_variants(path, **choices)
+    for notice in _speaking(next(iter(variants.values()))).notices:
+        print(notice.message, file=sys.stderr)
+    return variants
 
 
 def _speaking(suite: Suite) -> Suite:

@@ -1,9 +1,12 @@
 """`assay compare`: each variant is an ordinary run, with its own folder and verdict."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from assay.comparison.table import comparison_notes, comparison_rows
 from assay.comparison.variants import vary
@@ -15,7 +18,7 @@ from assay.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.report.rendering import render
 from assay.runs import workflow
-from assay.runs.folder import Run, clear_folder, write_json
+from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, withdraw_verdict, write_json
 from assay.runs.sources import PathLike, load_variants
 from assay.suite import Suite
 from assay.suite.loading import located
@@ -51,6 +54,10 @@ class Comparison:
         return {"verdict": self.verdict, "reference": self.reference, "variants": variants}
 
 
+class _Summary(msgspec.Struct):
+    variants: dict[str, Any]
+
+
 def compare(
     suite: PathLike | Suite | Mapping[str, Suite],
     *,
@@ -66,16 +73,19 @@ def compare(
     first = next(iter(variants.values()))
     if candidates or models or prompts:
         variants = vary(first, [*map(Path, candidates)], models, [*map(Path, prompts)])
-    folder = first.folder / "assay-report" if out is None else Path(out)
+    folder = first.folder / DEFAULT_OUT if out is None else Path(out)
     with using_language(chosen_language() or first.spec.language):
         if not 2 <= len(variants) <= MAX_VARIANTS:
             problem = t("Name 2 to {count} variants, with --candidate, --model or --prompt.", count=MAX_VARIANTS)
             raise InputError(problem)
         folders = dict(zip(variants, (folder / name for name in file_names(variants)), strict=True))
-        _prepare(variants, folder, folders)
+        withdraw(folder, first)
+        _prepare(variants, folders)
         reference = None if baseline or "baseline" in first.targets else next(iter(variants))
         runs: dict[str, Run] = {}
         options["judge_all"] = True
+        if options.get("max_cost"):
+            options["max_cost"] /= len(variants)
         for label, variant in variants.items():
             against = runs[reference].folder if reference in runs else baseline
             runs[label] = workflow.run(variant, out=folders[label], baseline=against, **options)
@@ -93,8 +103,8 @@ def run_variants(
     return workflow.run(next(iter(variants.values())), candidate=candidate, **options)
 
 
-def _prepare(variants: Mapping[str, Suite], folder: Path, folders: Mapping[str, Path]) -> None:
-    """Find a missing key or file in the last variant before paying for the first, and leave no old verdict behind."""
+def _prepare(variants: Mapping[str, Suite], folders: Mapping[str, Path]) -> None:
+    """Find a missing key or file in the last variant before paying for the first."""
     saved = []
     for variant in variants.values():
         target = variant.targets.get("candidate")
@@ -105,10 +115,20 @@ def _prepare(variants: Mapping[str, Suite], folder: Path, folders: Mapping[str, 
                 saved.append(path := variant.folder / target.predictions)
                 with reading(path):
                     path.stat()
-    for own in (folder, *folders.values()):
+    for own in folders.values():
         clear_folder(own, saved)
-    for name in (TABLE, SUMMARY):
-        (folder / name).unlink(missing_ok=True)
+
+
+def withdraw(out: PathLike | None, suite: PathLike | Suite) -> None:
+    """Remove an earlier run's verdict, or an earlier comparison and the verdict of each of its variants."""
+    withdraw_verdict(out, suite)
+    home = suite.folder if isinstance(suite, Suite) else Path(suite)
+    folder = Path(out or (home if home.is_dir() else home.parent) / DEFAULT_OUT)
+    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        for name in file_names(msgspec.json.decode((folder / SUMMARY).read_bytes(), type=_Summary).variants):
+            withdraw_verdict(folder / name, suite)
+        for name in (SUMMARY, TABLE):
+            (folder / name).unlink()
 
 
 def _write(done: Comparison) -> None:

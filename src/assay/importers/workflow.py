@@ -12,6 +12,7 @@ from msgspec import structs
 from ruamel.yaml import YAML
 
 from assay.errors import InputError, suggestion
+from assay.files import cells
 from assay.files.spool import encode_line
 from assay.files.tables import column_key, read_rows
 from assay.importers.inspect_logs import read_archive, read_log
@@ -97,7 +98,7 @@ def _read(path: Path) -> Recording:
         case {"eval": header, "version": _}:
             return read_log(header, document.get("samples") or (), path)
     if path.suffix.lower() == ".jsonl" and any("testIdx" in row for _, row in islice(read_rows(path), 1)):
-        return read_results([row for _, row in read_rows(path)], None, path)
+        return read_results([cells.plain(row) for _, row in read_rows(path)], None, path)
     return read_ragas(path)
 
 

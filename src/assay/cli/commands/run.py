@@ -59,8 +59,9 @@ def run(
     from msgspec import structs
 
     from assay.cli.output import open_variants, show_outcome, showing_progress
-    from assay.comparison.workflow import run_variants
+    from assay.comparison.workflow import run_variants, withdraw
 
+    withdraw(out, config or suite)
     if env_file:
         from dotenv import load_dotenv
 

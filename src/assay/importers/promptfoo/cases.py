@@ -3,7 +3,7 @@
 import itertools
 import math
 import os.path
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from assay.files.document import Document
-from assay.files.tables import read_rows
+from assay.files.tables import column_key, read_rows
 from assay.files.textfile import read_text
 from assay.importers.promptfoo.assertions import Assertion, read_assertion
 from assay.importers.promptfoo.naming import case_ids
@@ -54,8 +54,8 @@ class _Written:
     node: Node
 
 
-def read_tests(tests: Node, default: Node, expand_variables: bool) -> dict[str, Test]:
-    """By case id."""
+def read_tests(tests: Node, default: Node, variables: Collection[str], expand_variables: bool) -> dict[str, Test]:
+    """By case id. `variables` are those that the prompts use, by which a sheet's header is found."""
     shared = _Written(TestEntry(vars={}), TestOptions(), [], default)
     for node in default.entries():
         with node.checking():
@@ -63,14 +63,14 @@ def read_tests(tests: Node, default: Node, expand_variables: bool) -> dict[str, 
     if not tests.items():
         tests.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
     found: list[Test] = []
-    for node in _test_nodes(tests):
+    for node in _test_nodes(tests, {*map(column_key, variables), "__expected", "__expected1", "__description"}):
         with node.checking():
             found += _combinations(_written(node), shared, expand_variables, MAX_CASES - len(found))
     ids = case_ids([(test.entry.description, test.entry.vars) for test in found], shared.entry.vars)
     return dict(zip(ids, found, strict=True))
 
 
-def _test_nodes(tests: Node) -> Iterator[Node]:
+def _test_nodes(tests: Node, columns: Collection[str]) -> Iterator[Node]:
     for item in tests.items():
         nodes = []
         with item.checking():
@@ -79,18 +79,18 @@ def _test_nodes(tests: Node) -> Iterator[Node]:
                 if "://" in name and not item.is_file:
                     raise item.error(t("Tests must be in the config or in a local file."))
                 paths = item.holding(name.partition(".py:")[0] + ".py" if ".py:" in name else name).paths()
-                nodes = [node for path in paths for node in _file_nodes(item, path, sheet or None)]
+                nodes = [node for path in paths for node in _file_nodes(item, path, sheet or None, columns)]
             else:
                 nodes = [item.followed()]
         yield from nodes
 
 
-def _file_nodes(item: Node, path: Path, sheet: str | None) -> list[Node]:
+def _file_nodes(item: Node, path: Path, sheet: str | None, expected: Collection[str]) -> list[Node]:
     suffix = path.suffix.lower()
     if suffix not in (".jsonl", *_SHEETS):
         nodes = [node.followed() for node in item.load(path).items()]
     else:
-        rows = list(read_rows(path, ("__expected", "__expected1", "__description"), sheet))
+        rows = list(read_rows(path, expected, sheet))
         nodes = [Node(row, Document(None, path), item.reading, (), line) for line, row in rows]
     if not nodes:
         raise item.error(t("There are no tests in {name}.", name=path.name))

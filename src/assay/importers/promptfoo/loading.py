@@ -52,11 +52,14 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
     reading = Reading(config.path.parent)
     root = Node(config.data, config, reading)
     about, options = root.read(Config), root["evaluateOptions"].read(EvaluateOptions)
-    tests = read_tests(root["tests"], root["defaultTest"], choices.expand_variables)
+    prompts = read_prompts(root["prompts"].holding(about.prompts))
+    variables = [name for prompt in prompts for name in prompt.variables]
+    prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
+    tests = read_tests(root["tests"], root["defaultTest"], variables, choices.expand_variables)
     tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
     models, judges = _graders(tests, root, choices, _mapping(document, own, "judges"))
     slots = lay_out(tests, judges)
-    targets = {} if "candidate" in own else _targets(root, about, tests, choices, options)
+    targets = {} if "candidate" in own else _targets(root, prompts, tests, choices, options)
     reading.finish()
     if not slots:
         raise config.error(t("No test has an assertion, so nothing would be checked."))
@@ -132,10 +135,10 @@ def _graders(
 
 
 def _targets(
-    root: Node, about: Config, tests: Mapping[str, Test], choices: Choices, options: EvaluateOptions
+    root: Node, prompts: list[Prompt], tests: Mapping[str, Test], choices: Choices, options: EvaluateOptions
 ) -> dict[str, tuple[TargetSpec, PromptedTarget]]:
-    listed = root["targets" if about.providers is None else "providers"]
-    if not listed.items() or (about.providers and about.targets):
+    listed = root["targets" if root["providers"].value is None else "providers"]
+    if not listed.items() or (root["providers"].value and root["targets"].value):
         root.reading.refuse(root.error(t("A config needs either 'providers' or 'targets'.")))
     priced = any(assertion.kind == "cost" for test in tests.values() for assertion in test.assertions)
     providers = []
@@ -145,8 +148,6 @@ def _targets(
             if priced and provider.spec.model and not provider.spec.price:
                 raise node.error(t("'cost' needs a price: set inputCost and outputCost, per token, in the config."))
             providers.append(provider)
-    prompts = read_prompts(root["prompts"].holding(about.prompts))
-    prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
     providers = _kept(providers, choices.filter_providers, lambda provider: [provider.label, provider.id])
     filled = [_filled(prompt, tests) for prompt in prompts]
     pairs = [(prompt, texts, provider) for provider in providers for prompt, texts in zip(prompts, filled, strict=True)]
@@ -219,7 +220,8 @@ def _suite(
         "metrics": declared | {name: own for name, own in own_metrics.items() if name not in slots},
     }
     suite, rules = load_suite(whole), Rules(tests)
-    shown = {name: own | {"check": "promptfoo"} for name, own in declared.items() if "check" in own}
+    # The run's folder must not claim that a built-in check or a plain judge gave these results.
+    shown = {name: own | {"check": "promptfoo"} for name, own in declared.items()}
     return replace(
         suite,
         spec=structs.replace(suite.spec, metrics=suite.spec.metrics | shown),

@@ -34,7 +34,9 @@ class Slot:
         """As a suite would hold it. A rule is declared as any 0-or-1 check, and given its scorer by `bind`."""
         scorer = {"judge": self.judge} if self.judge else {"check": "json"}
         checklist = self.gates and not own.keys() & {"min", "max", "hard"}
-        return ({"min": 1, "basis": "observed"} if checklist else {}) | dict(own) | scorer
+        declared = ({"min": 1, "basis": "observed"} if checklist else {}) | dict(own) | scorer
+        # A certificate's error rates are those of one vote, and a weighted test may rest on several.
+        return declared | {"basis": "observed"} if self.judge and None in self.positions.values() else declared
 
 
 def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) -> dict[str, Slot]:

@@ -26,6 +26,10 @@ class Prompt:
     template: str
     node: Node
 
+    @property
+    def variables(self) -> list[str]:
+        return re.findall(r"\{\{-?\s*(\w+)", self.template)
+
     def fill(self, variables: Mapping[str, Any], prefix: str = "", suffix: str = "") -> str:
         """A JSON prompt is filled in value by value, so that a quotation mark in a variable cannot break it."""
         template = prefix + self.template + suffix

@@ -184,7 +184,7 @@ def _http(entry: ProviderEntry, config: Node) -> tuple[Target, Requesting]:
         url += "&" if "?" in url else "?"
     key = "transformResponse" if given.transform_response else "responseParser"
     path = _answer_path(config[key].holding(given.transform_response or given.response_parser or "text"))
-    spec = TargetSpec(http=HttpSpec(url, method, headers, retries=given.max_retries), response={"answer": path})
+    spec = TargetSpec(http=HttpSpec(url, method, headers, {}, retries=given.max_retries), response={"answer": path})
     target = open_target(spec, config.reading.folder)
 
     def request(prompt: str, test: Test) -> Any:

@@ -1,0 +1,3 @@
+prompts: ["{{text}}{{mark}}"]
+providers: [echo]
+tests: file://tests.csv
