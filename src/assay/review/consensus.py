@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from assay.errors import InputError
+from assay.messages import t
 from assay.review.records import Label
 
 
@@ -30,6 +32,15 @@ class Consensus:
     @property
     def label(self) -> str | None:
         return next((label.label for label in self.deciding), None)
+
+
+def check_arbitrator(label: Label, consensus: Consensus) -> None:
+    if label.purpose != "arbitration":
+        return
+    if label.person in consensus.votes:
+        raise InputError(t("{person} labelled this item, so someone else must arbitrate it.", person=label.person))
+    if not consensus.votes:
+        raise InputError(t("An arbitration needs the labels that it settles."))
 
 
 def reach_consensus(labels: Iterable[Label], needed: int) -> defaultdict[int, Consensus]:

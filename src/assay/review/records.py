@@ -29,6 +29,10 @@ class Question(Record, frozen=True):
     def labels(self) -> tuple[str, ...]:
         return (*(PAIR_SCORES if self.pairwise else self.rubric.point_labels), INSUFFICIENT)
 
+    def fails(self, label: str | None) -> bool:
+        """For a pair, whether A lost."""
+        return self.score(label) == (PAIR_SCORES["B"] if self.pairwise else self.failing)
+
     def score(self, label: str | None) -> float | None:
         if label is None or label == INSUFFICIENT:
             return None
@@ -53,6 +57,10 @@ class Item(Record, frozen=True):
     generator: str | None = None
     judge_score: float | None = None
     judge_finding: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, Side]:
+        return self.metric, self.case.id, self.side
 
 
 class Task(Record, frozen=True):

@@ -40,6 +40,10 @@ class Outcome:
         """None while the item is open, or if the evidence was insufficient."""
         return self.question.score(self.consensus.label)
 
+    @property
+    def failed(self) -> bool:
+        return self.question.fails(self.consensus.label)
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -129,11 +133,11 @@ def task_consensus(store: Store, task: Task) -> dict[int, Consensus]:
         return dict(reach_consensus(read_labels(connection, task.id), task.labellers))
 
 
-def task_outcomes(store: Store, task: Task) -> list[Outcome]:
+def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = None) -> list[Outcome]:
     consensus = task_consensus(store, task)
     return [
         Outcome(position, item, task.questions[item.metric], consensus.get(position) or Consensus(task.labellers))
-        for position, item in read_items(store, task).items()
+        for position, item in read_items(store, task, positions).items()
     ]
 
 

@@ -46,7 +46,7 @@ def _session_holder(request: Request, site: CurrentSite) -> User | None:
     return user_of_session(site.store, session)
 
 
-def _admit(user: User | None, roles: tuple[Role, ...]) -> User:
+def admit(user: User | None, roles: tuple[Role, ...]) -> User:
     if user is None:
         raise HTTPException(401, t("This needs a valid token."), {"WWW-Authenticate": "Bearer"})
     if not user.has(*roles):
@@ -58,23 +58,23 @@ def _admit(user: User | None, roles: tuple[Role, ...]) -> User:
 def page_user(*roles: Role) -> Callable[..., Awaitable[User]]:
     """A dependency that admits these roles and admins. A form must also hold the `csrf` field."""
 
-    async def admit(request: Request, found: Annotated[User | None, Depends(_session_holder)]) -> User:
+    async def dependency(request: Request, found: Annotated[User | None, Depends(_session_holder)]) -> User:
         request.state.user = found
-        user = _admit(found, roles)
+        user = admit(found, roles)
         if request.method != "GET" and not _same(str((await request.form()).get("csrf")), csrf_token(request)):
             raise HTTPException(403, t("This form is out of date, or came from another site. Reload the page."))
         return user
 
-    return admit
+    return dependency
 
 
 def api_user(*roles: Role) -> Callable[..., User]:
     """A dependency that admits these roles and admins."""
 
-    def admit(site: CurrentSite, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> User:
-        return _admit(token_holder(site, given.credentials) if given else None, roles)
+    def dependency(site: CurrentSite, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> User:
+        return admit(token_holder(site, given.credentials) if given else None, roles)
 
-    return admit
+    return dependency
 
 
 _bearer = HTTPBearer(auto_error=False)

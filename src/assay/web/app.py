@@ -19,18 +19,17 @@ from assay.web.site import Site
 
 
 def create_app(site: Site) -> FastAPI:
-    # FastAPI's own documentation pages load their scripts from a CDN.
-    app = FastAPI(title="Assay", version=VERSION, docs_url=None, redoc_url=None, openapi_url=f"{API}openapi.json")
+    app = FastAPI(title="Assay", version=VERSION, openapi_url=None)
     app.state.site = site
     app.add_middleware(Guard)
     for kind in (HTTPException, RequestValidationError, AssayError):
-        app.add_exception_handler(kind, _show_error)
+        app.add_exception_handler(kind, show_error)
     for module in pkgutil.iter_modules(pages.__path__):
-        app.include_router(import_module(f"{pages.__name__}.{module.name}").router, include_in_schema=False)
+        app.include_router(import_module(f"{pages.__name__}.{module.name}").router)
     return app
 
 
-def _show_error(request: Request, error: Exception) -> Response:
+def show_error(request: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, HTTPException):
         status, problem, headers = error.status_code, error.detail, error.headers

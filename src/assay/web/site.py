@@ -1,6 +1,5 @@
 """What one server works with."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,6 @@ from fastapi import Depends, Request
 
 from assay.errors import InputError
 from assay.messages import Language, t
-from assay.runs.folder import Run
 from assay.runs.sources import suite_from
 from assay.store import Store
 from assay.suite import Suite
@@ -27,8 +25,6 @@ class Site:
     """Signs in whoever started the server, as an admin, until it stops."""
     language: Language | None = None
     """For readers who have not chosen one. By default their browser's."""
-    after_review: list[Callable[[Run], None]] = field(default_factory=list)
-    """Each is called with the new run that a review has made, once that is in the store."""
 
     def suite(self, name: str) -> Suite:
         if name not in self.suites:

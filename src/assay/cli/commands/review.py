@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import Json, Lang, StoreLocation
+from assay.messages import t
+
+app = typer.Typer(name="review", help="Clear a REVIEW with spreadsheets, from a run's folder.", no_args_is_help=True)
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
+Sheet = Annotated[Path, typer.Argument(metavar="SHEET", help="The .xlsx or .csv file to write.")]
+Suite = Annotated[Path | None, typer.Option(help="Pick up this suite's certificates too.")]
+
+
+@app.command()
+def export(
+    folder: Folder,
+    sheet: Sheet,
+    disputes: Annotated[
+        list[Path] | None, typer.Option(help="A filled sheet; give two to get their disagreements for an arbitrator.")
+    ] = None,
+    suite: Suite = None,
+    lang: Lang = None,
+) -> None:
+    """Write what a person must decide as a blind sheet."""
+    from assay.review.folder import export_review
+
+    if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite):
+        print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
+        print("  assay review import", folder, *disputes or (), sheet)
+    elif disputes:
+        print(t("These sheets do not disagree."))
+    else:
+        print(t("No label on these answers would change this verdict. The report names the next step."))
+
+
+@app.command()
+def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
+    """Write the regressed cases, with a column for an explanation."""
+    from assay.review.folder import export_regressions
+
+    if rows := export_regressions(folder, sheet):
+        print(t("Cases to explain in {sheet}: {count}. Fill in the last column, then run:", sheet=sheet, count=rows))
+        print("  assay review import", folder, "--explanations", sheet)
+    else:
+        print(t("No regressed case lacks an explanation."))
+
+
+@app.command("import")
+def import_sheets(
+    folder: Folder,
+    sheets: Annotated[
+        list[Path] | None, typer.Argument(metavar="[SHEET]...", help="Filled sheets, each named after its person.")
+    ] = None,
+    explanations: Annotated[Path | None, typer.Option(help="A filled sheet of regressions.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The new run's folder. Default: DIR-reviewed.")] = None,
+    suite: Suite = None,
+    store: StoreLocation = None,
+    as_json: Json = False,
+    lang: Lang = None,
+) -> None:
+    """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
+    from assay.cli.output import print_json
+    from assay.report.terminal import make_console, print_report
+    from assay.review.folder import import_review
+
+    done = import_review(folder, sheets or (), explanations=explanations, out=out, suite=suite, store=store)
+    run = done.run
+    if as_json:
+        print_json(run.report)
+        raise typer.Exit(run.exit_code)
+    print_report(make_console(), run.report, run.cases, run.meta.calls, run.folder)
+    if done.remaining:
+        print(
+            t(
+                "Rows with no final label: {count}; of these, disputed: {disputed}.",
+                count=done.remaining,
+                disputed=done.disputed,
+            )
+        )
+    for path in done.failures:
+        print(t("Confirmed failures, for the next calibration set: {path}", path=path))
+    raise typer.Exit(run.exit_code)

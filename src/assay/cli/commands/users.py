@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assay.cli.options import Json, Lang, StoreLocation
+from assay.messages import t
+
+app = typer.Typer(name="users", help="Who may use the web app and the service.", no_args_is_help=True)
+
+_DEFAULT_STORE = Path(".assay", "store.db")
+
+
+@app.command()
+def add(
+    name: str,
+    role: Annotated[list[str], typer.Option(help="viewer, labeller, arbitrator, approver, ci or admin. Repeatable.")],
+    store: StoreLocation = None,
+    lang: Lang = None,
+) -> None:
+    """Add a user or replace their roles, and print a new token for them. It is shown only once."""
+    from assay.review.people import local_person
+    from assay.service.users import add_user
+    from assay.store import open_store
+
+    with open_store(store, _DEFAULT_STORE) as opened:
+        print(add_user(opened, name, role, local_person()))
+
+
+@app.command("list")
+def show(store: StoreLocation = None, lang: Lang = None) -> None:
+    """List users, their roles and the ids of their live tokens."""
+    from assay.report.terminal import make_console, print_table
+    from assay.service.users import list_users, live_tokens
+    from assay.store import open_store
+
+    with open_store(store, _DEFAULT_STORE) as opened:
+        users, tokens = list_users(opened), live_tokens(opened)
+    rows = [
+        (user.name, " ".join(sorted(user.roles)), " ".join(token.id for token in tokens if token.user == user.name))
+        for user in users
+    ]
+    print_table(make_console(), [t("Name"), t("Roles"), t("Tokens")], rows)
+
+
+@app.command()
+def revoke(
+    which: Annotated[str, typer.Argument(metavar="TOKEN_ID|NAME")], store: StoreLocation = None, lang: Lang = None
+) -> None:
+    """Revoke one token, or all of a user's. Their sessions end at once."""
+    from assay.review.people import local_person
+    from assay.service import users
+    from assay.store import open_store
+
+    with open_store(store, _DEFAULT_STORE) as opened:
+        print(t("Tokens revoked: {count}", count=users.revoke(opened, which, local_person())))
+
+
+@app.command()
+def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -> None:
+    """Print the audit log, the newest entry first."""
+    from assay.cli.output import print_json
+    from assay.report.terminal import make_console, print_table
+    from assay.service.audit import entries
+    from assay.store import open_store
+
+    with open_store(store, _DEFAULT_STORE) as opened:
+        found = entries(opened, limit=None)
+    if as_json:
+        print_json(found)
+    else:
+        rows = [(entry.created_at[:19], entry.actor, entry.action, entry.subject) for entry in found]
+        print_table(make_console(), [t("Time"), t("Person"), t("Action"), t("Subject")], rows)

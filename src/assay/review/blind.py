@@ -1,0 +1,134 @@
+"""The line between an item and a labeller. `show` lets through only text to read, and `read_answer` maps what the
+person said about left and right back to A and B.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast, get_args
+
+from msgspec import structs
+
+from assay.errors import InputError, suggestion
+from assay.messages import t
+from assay.records.evidence import seen_evidence
+from assay.records.rows import Passage
+from assay.review.records import INSUFFICIENT, Grounds, Item, Purpose, Question, Severity, Span
+
+MAX_TEXT = 10_000
+SIDES = ("left", "right")
+
+
+@dataclass(frozen=True)
+class ShownAnswer:
+    slot: str
+    """`answer`, `left` or `right`."""
+    text: str
+    evidence: list[Passage]
+    """What only this answer's system saw."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    input: str
+    reference: str
+    evidence: list[Passage]
+    answers: list[ShownAnswer]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """As a person gave it, in terms of what they were shown. `claim_at` and `evidence_at` are `source:offset`, and
+    only tell apart two places that hold the same words.
+    """
+
+    label: str
+    rule: str = ""
+    claim: str = ""
+    claim_at: str = ""
+    evidence: str = ""
+    evidence_at: str = ""
+    severity: str = ""
+    reason: str = ""
+
+
+def _slots(item: Item, swapped: bool) -> dict[str, str]:
+    """Each answer's place on the screen, with its name in the store."""
+    if len(item.answers) == 1:
+        return {"answer": "answer"}
+    return dict(zip(SIDES, "BA" if swapped else "AB", strict=True))
+
+
+def _named(passages: Sequence[Passage]) -> list[Passage]:
+    """Named as they are for a judge, since an answer may cite them."""
+    return [
+        passage if passage.id not in ("", passage.text) else structs.replace(passage, id=f"E{number}")
+        for number, passage in enumerate(passages, 1)
+    ]
+
+
+def show(item: Item, question: Question, swapped: bool) -> Shown:
+    answers = item.answers[:: -1 if swapped else 1]
+    own = [list(seen_evidence(item.case, answer)) for answer in answers]
+    shared = list(item.case.contexts) if "contexts" in (question.rubric.needs or ()) else []
+    if own[0] == own[-1]:
+        shared, own = list(dict.fromkeys([*shared, *own[0]])), [[] for _ in own]
+    shown = [
+        ShownAnswer(slot, answer.answer or "", _named(passages))
+        for slot, answer, passages in zip(_slots(item, swapped), answers, own, strict=True)
+    ]
+    return Shown(item.case.input, item.case.ground_truth or "", _named(shared), shown)
+
+
+def choices(question: Question) -> tuple[str, ...]:
+    return ("left", "right", "tie", INSUFFICIENT) if question.pairwise else question.labels
+
+
+def as_shown(label: str, swapped: bool) -> str:
+    """A stored label or source in terms of the screen."""
+    return dict(zip("BA" if swapped else "AB", SIDES, strict=True)).get(label, label)
+
+
+def checked_text(typed: str) -> str:
+    if len(typed) > MAX_TEXT:
+        raise InputError(t("A text may hold up to {limit} characters.", limit=MAX_TEXT))
+    return typed.replace("\r\n", "\n").replace("\0", "").strip()
+
+
+def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, purpose: Purpose) -> tuple[str, Grounds]:
+    allowed = {
+        "label": (answer.label, choices(question)),
+        "rule": (answer.rule, ("", *question.rubric.rules) if question.rubric.rules else (answer.rule,)),
+        "severity": (answer.severity, get_args(Severity)),
+    }
+    for name, (given, known) in allowed.items():
+        if given not in known:
+            hint = suggestion(given[:80], filter(None, known))
+            raise InputError(t("'{value}' is not a known {name}. {hint}", value=given[:80], name=name, hint=hint))
+    if purpose == "arbitration" and not (answer.reason.strip() and (answer.rule or not question.rubric.rules)):
+        raise InputError(t("An arbitration needs its reason, and its rule if the rubric has rules."))
+    slots, shown = _slots(item, swapped), show(item, question, swapped)
+    answers = [(each.slot, slots[each.slot], each.text) for each in shown.answers]
+    passages = [*shown.evidence, *(passage for each in shown.answers for passage in each.evidence)]
+    evidence = [*((each.id, each.id, each.text) for each in passages), ("reference", "reference", shown.reference)]
+    return slots.get(answer.label, answer.label), Grounds(
+        checked_text(answer.rule),
+        _locate(answer.claim, answer.claim_at, answers),
+        _locate(answer.evidence, answer.evidence_at, evidence),
+        cast(Severity, answer.severity),
+        checked_text(answer.reason),
+    )
+
+
+def _locate(typed: str, hint: str, sources: Sequence[tuple[str, str, str]]) -> Span | None:
+    """`sources` holds each text's name on the screen, its name in the store, and the text."""
+    if not (words := checked_text(typed)):
+        return None
+    place, _, offset = hint.rpartition(":")
+    near = int(offset) if offset.isdecimal() and len(offset) < 10 else 0
+    for key, name, text in sorted(sources, key=lambda source: source[0] != place):
+        # Browsers and spreadsheets drop carriage returns.
+        for spelling in (words, words.replace("\n", "\r\n")):
+            if spelling in text:
+                start = max(text.find(spelling, near if key == place else 0), text.find(spelling))
+                return Span(spelling, name, start, start + len(spelling))
+    return Span(words)

@@ -1,0 +1,102 @@
+"""Settled labels as the gold file that `assay calibrate` reads, and tags for where the judge disagreed."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from assay.certificates.files import judge_file
+from assay.errors import InputError
+from assay.files.writing import write_rows
+from assay.judges.rubric import Rubric
+from assay.manifest import digest
+from assay.messages import t
+from assay.review.records import Tag, Task
+from assay.review.tasks import Outcome, list_tasks, task_outcomes
+from assay.store import Store
+from assay.store.database import now
+from assay.store.tables.labelling import disagreement_tags
+from assay.suite import Suite
+
+_OWN_COLUMNS = ("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved")
+
+
+def disagrees_with_judge(outcome: Outcome) -> bool:
+    return None not in (outcome.score, outcome.item.judge_score) and outcome.score != outcome.item.judge_score
+
+
+def tag_disagreement(store: Store, task: Task, position: int, tag: Tag, person: str) -> None:
+    if not any(map(disagrees_with_judge, task_outcomes(store, task, [position]))):
+        raise InputError(t("People and the judge do not disagree on this item."))
+    row = {"task_id": task.id, "position": position, "tag": tag, "person": person, "created_at": now()}
+    with store.writing() as connection:
+        connection.execute(disagreement_tags.insert(), row)
+
+
+def read_tags(store: Store, task: Task) -> dict[int, Tag]:
+    """Each item's newest."""
+    query = select(*disagreement_tags.c["position", "tag"]).where(disagreement_tags.c.task_id == task.id)
+    with store.reading() as connection:
+        return dict(connection.execute(query.order_by(disagreement_tags.c.id)).all())
+
+
+def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
+    """Every settled label given under the judge's present scale, and the failures confirmed in reviews.
+
+    An answer that several tasks hold appears once: a drawn label before a chosen one, and a newer before an older.
+    """
+    asked = suite.judge(judge)
+    rows: dict[str, dict[str, Any]] = {}
+    for task in sorted(list_tasks(store, suite.name), key=lambda task: task.kind != "calibration"):
+        fits = {
+            metric
+            for metric, question in task.questions.items()
+            if (question.judge, question.pairwise) == (judge, asked.pairwise)
+            and _scale(question.rubric) == _scale(asked.rubric)
+        }
+        tags = read_tags(store, task) if fits else {}
+        for outcome in task_outcomes(store, task) if fits else ():
+            if outcome.item.metric in fits and _belongs(task, outcome):
+                row = gold_row(outcome, task.kind != "calibration", tags.get(outcome.position))
+                rows.setdefault(row["id"], row)
+    return sorted(rows.values(), key=lambda row: row["id"])
+
+
+def _scale(rubric: Rubric) -> tuple[str, tuple[str, ...]]:
+    """Rules and examples may be sharpened without labelling again. Another criterion is another question."""
+    return rubric.criterion, rubric.point_labels
+
+
+def _belongs(task: Task, outcome: Outcome) -> bool:
+    return outcome.consensus.label is not None if task.kind == "calibration" else outcome.failed
+
+
+def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str, Any]:
+    item, consensus = outcome.item, outcome.consensus
+    case = msgspec.to_builtins(item.case)
+    row = {key: value for key, value in case.pop("extra", {}).items() if key not in _OWN_COLUMNS} | case
+    names = ("answer_a", "answer_b") if outcome.question.pairwise else ("answer",)
+    answers = {name: answer.answer for name, answer in zip(names, item.answers, strict=True)}
+    severities = {label.grounds.severity for label in consensus.deciding}
+    row |= answers | {
+        "id": f"{item.case.id}:{digest([item.case.input, answers])[-8:]}",
+        "group_id": item.case.group,
+        "retrieved": msgspec.to_builtins(item.answers[0].retrieved),
+        "label": consensus.label,
+        "human_labels": consensus.first_labels,
+        "severe": (outcome.failed and "severe" in severities) or None,
+        "generator_a" if outcome.question.pairwise else "generator": item.generator,
+        "sampling_probability": None if chosen else item.sampling_probability,
+        "chosen": chosen or None,
+        "disagreement_tag": tag,
+    }
+    return {key: value for key, value in row.items() if value is not None}
+
+
+def export_gold(store: Store, suite: Suite, judge: str, path: Path | None = None) -> tuple[Path, int]:
+    """Write the gold file, by default `labels/<judge>.jsonl` beside the suite. Returns it and its number of rows."""
+    if not (rows := gold_rows(store, suite, judge)):
+        raise InputError(t("No label for the judge '{judge}' is settled yet.", judge=judge))
+    path = path or suite.folder / "labels" / f"{judge_file(suite.folder, judge).stem}.jsonl"
+    return path, write_rows(path, rows)

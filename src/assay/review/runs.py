@@ -1,0 +1,91 @@
+"""A finished run as a source of questions and items."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from assay.checks.apply import narrow, unusable
+from assay.files.inputs import Row
+from assay.judges.rubric import Rubric
+from assay.manifest import digest
+from assay.messages import t
+from assay.records.report import Manifest
+from assay.records.results import Result, Side
+from assay.records.rows import Prediction
+from assay.report.view import finding
+from assay.review.records import Item, Need, Question
+from assay.runs.record import RunRecord, load_record
+from assay.store import Store
+from assay.store.runs import restore_run
+
+
+class Pick(NamedTuple):
+    metric: str
+    position: int
+    side: Side
+    need: Need | None = None
+    probability: float | None = None
+
+
+@contextmanager
+def stored_record(store: Store, run_id: str) -> Iterator[RunRecord]:
+    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+        restore_run(store, run_id, Path(folder))
+        yield load_record(Path(folder))
+
+
+def subject_of(manifest: Manifest) -> str:
+    """What people's labels are about. Another commit or certificate does not change it, so they carry over."""
+    return digest(
+        [manifest.dataset, manifest.candidate, manifest.baseline, manifest.evidence, manifest.checks, manifest.rubrics]
+    )
+
+
+def question_of(record: RunRecord, metric: str) -> Question:
+    policy = record.policy.metrics[metric]
+    if policy.judge:
+        return Question(msgspec.convert(record.rubrics[policy.judge], Rubric), policy.judge, policy.pairwise)
+    given = record.suite.get("metrics", {}).get(metric, {})
+    shown = ", ".join(f"{key}: {value}" for key, value in given.items())
+    rubric = Rubric(t("The answer meets the check '{name}' ({options}).", name=metric, options=shown))
+    return Question(rubric, failing=policy.worst, passing=policy.best)
+
+
+def result_at(record: RunRecord, metric: str, position: int, side: Side) -> Result | None:
+    results: list[Result | None] | None = getattr(record.columns[metric], side)
+    return results[position] if results else None
+
+
+def items_of(record: RunRecord, picks: Sequence[Pick]) -> list[Item]:
+    """A pick with no answer to read, such as a missing prediction, is left out."""
+    rows = record.inputs.rows([pick.position for pick in picks])
+    return [item for pick, row in zip(picks, rows, strict=True) if (item := _item(record, pick, row))]
+
+
+def _item(record: RunRecord, pick: Pick, row: Row) -> Item | None:
+    field = record.suite.get("metrics", {}).get(pick.metric, {}).get("field")
+    pairwise = record.policy.metrics[pick.metric].pairwise
+    answers: list[Prediction] = []
+    for answer in (row.candidate, row.baseline) if pairwise else (getattr(row, pick.side),):
+        if answer is None or unusable(answer):
+            return None
+        narrowed = narrow(answer, field) if field else answer
+        answers.append(narrowed if isinstance(narrowed, Prediction) else answer)
+    result = result_at(record, pick.metric, pick.position, pick.side) or Result()
+    target = record.suite.get(pick.side)
+    generator = target.get("generator") or target.get("model", {}).get("name") if isinstance(target, dict) else None
+    return Item(
+        pick.metric,
+        row.case,
+        tuple(answers),
+        pick.side,
+        pick.probability,
+        pick.need,
+        generator,
+        result.score,
+        finding(result, 2000),
+    )

@@ -1,0 +1,86 @@
+"""The way out of REVIEW: opening a run's queue, explaining its regressions, and deciding again."""
+
+import threading
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+
+from assay.review.explanations import add_explanation, index_regressions, read_explanations, read_regressions
+from assay.review.queue import decide_again, find_run, newest_report, open_queue
+from assay.review.runs import stored_record
+from assay.runs.folder import DEFAULT_OUT
+from assay.runs.record import META
+from assay.service import audit
+from assay.suite import Suite
+from assay.web.access import Approver, Viewer
+from assay.web.forms import PAGE_SIZE, Number, PageNumber, Text, scratch_folder
+from assay.web.responses import go_to, page
+from assay.web.site import CurrentSite, Site
+from assay.web.summaries import regressed_in, stored_file, summaries
+
+router = APIRouter()
+
+_deciding = threading.Lock()
+
+
+@router.post("/runs/{run_id}/queue")
+def open_review(site: CurrentSite, user: Approver, run_id: str, labellers: Number = 1) -> Response:
+    if (task := open_queue(site.store, run_id, labellers=labellers, person=user.name)) is None:
+        return go_to(f"/runs/{run_id}?nothing_to_label=true")
+    audit.record(site.store, user.name, "review.open", run_id, task=task.id, items=task.size)
+    return go_to(f"/tasks/{task.id}")
+
+
+@router.post("/runs/{run_id}/decide")
+def decide(site: CurrentSite, user: Approver, run_id: str) -> Response:
+    name = find_run(site.store, run_id).suite
+    suite = site.suite(name) if name in site.suites else None
+    with _deciding, scratch_folder() as scratch:
+        run = decide_again(site.store, run_id, _folder_beside(suite, site, run_id) or scratch, suite)
+    audit.record(site.store, user.name, "review.decide", run.meta.run_id, reviews=run.meta.reviews, verdict=run.verdict)
+    return go_to(f"/runs/{run.meta.run_id}")
+
+
+def _folder_beside(suite: Suite | None, site: Site, run_id: str) -> Path | None:
+    """The suite's report folder, if it holds the very report that the new one replaces."""
+    if suite is None or not (meta := suite.folder / DEFAULT_OUT / META).is_file():
+        return None
+    return (
+        meta.parent if meta.read_bytes() == stored_file(site.store, newest_report(site.store, run_id), META) else None
+    )
+
+
+@router.post("/runs/{run_id}/regressions")
+def open_regressions(site: CurrentSite, _user: Approver, run_id: str) -> Response:
+    cases = regressed_in(site.store, find_run(site.store, run_id).id)
+    with stored_record(site.store, run_id) as record:
+        index_regressions(site.store, record, cases)
+    return go_to(f"/runs/{run_id}/regressions")
+
+
+@router.get("/runs/{run_id}/regressions")
+def regression_page(
+    request: Request, site: CurrentSite, _user: Viewer, run_id: str, number: PageNumber = 1
+) -> Response:
+    run, [summary] = find_run(site.store, run_id), summaries(site.store, [run_id])
+    cases = regressed_in(site.store, run_id)
+    shown = cases[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
+    return page(
+        request,
+        "regressions.html",
+        run=run,
+        cases=cases,
+        shown=shown,
+        texts=read_regressions(site.store, summary.subject, shown),
+        explanations=read_explanations(site.store, summary.subject),
+        number=number,
+        more=len(cases) > number * PAGE_SIZE,
+    )
+
+
+@router.post("/runs/{run_id}/explanations")
+def explain(site: CurrentSite, user: Approver, run_id: str, case: Text, text: Text, place: Number = 0) -> Response:
+    [summary] = summaries(site.store, [find_run(site.store, run_id).id])
+    add_explanation(site.store, summary.subject, case, text, user.name)
+    audit.record(site.store, user.name, "review.explain", run_id, case=case)
+    return go_to(f"/runs/{run_id}/regressions?page={place // PAGE_SIZE + 1}#case-{place}")

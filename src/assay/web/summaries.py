@@ -1,0 +1,111 @@
+"""A run's report cut down to what a page shows. It is made when first asked for, and kept in the store."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, structs
+from sqlalchemy import select
+
+from assay.gate.reasons import conclude, explain
+from assay.messages import language
+from assay.records.report import MetricReport, Report, RunMeta
+from assay.review.explanations import regressed_cases
+from assay.review.runs import subject_of
+from assay.review.tasks import MAX_ITEMS, as_text
+from assay.runs.notices import verdict_notices
+from assay.runs.record import META, REPORT
+from assay.store import Store
+from assay.store.runs import read_content, run_file_digests
+from assay.store.tables.labelling import run_summaries
+from assay.store.tables.runs import runs
+
+_MOST_REASONS = 20
+_MOST_SLICES = 10
+_REGRESSED = "regressed"
+
+
+class Summary(Struct, frozen=True):
+    report: Report
+    """Without its lists of cases, and with only the slices that stand in the way of a PASS."""
+    regressed: int
+    unexplained: int
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.report.manifest)
+
+
+def suite_names(store: Store) -> list[str]:
+    with store.reading() as connection:
+        return sorted(connection.scalars(select(runs.c.suite).distinct()))
+
+
+def stored_file(store: Store, run_id: str, name: str) -> bytes:
+    return b"".join(read_content(store, run_file_digests(store, run_id)[name]))
+
+
+def summaries(store: Store, run_ids: Sequence[str]) -> list[Summary]:
+    """In the reader's language."""
+    return [msgspec.json.decode(content, type=Summary) for content in _parts(store, run_ids, language())]
+
+
+def regressed_in(store: Store, run_id: str) -> list[str]:
+    return msgspec.json.decode(_parts(store, [run_id], _REGRESSED)[0], type=list[str])
+
+
+def _parts(store: Store, run_ids: Sequence[str], part: str) -> list[str]:
+    query = select(*run_summaries.c["run_id", "content"]).where(run_summaries.c.part == part)
+    with store.reading() as connection:
+        held: dict[str, str] = dict(connection.execute(query.where(run_summaries.c.run_id.in_(run_ids))).all())
+    return [held.get(run_id) or _index(store, run_id)[part] for run_id in run_ids]
+
+
+def _index(store: Store, run_id: str) -> dict[str, str]:
+    report = msgspec.json.decode(stored_file(store, run_id, REPORT), type=Report)
+    if msgspec.json.decode(stored_file(store, run_id, META), type=RunMeta).language != language():
+        report = _translated(report)
+    regressed = regressed_cases(report.metrics)
+    unexplained = {case for metric in report.metrics.values() for case in metric.unexplained}
+    parts = {
+        language(): as_text(Summary(_cut_down(report), len(regressed), len(unexplained))),
+        _REGRESSED: as_text(regressed[:MAX_ITEMS]),
+    }
+    with store.writing(exclusive=True) as connection:
+        held = set(connection.scalars(select(run_summaries.c.part).where(run_summaries.c.run_id == run_id)))
+        for part in parts.keys() - held:
+            connection.execute(run_summaries.insert(), {"run_id": run_id, "part": part, "content": parts[part]})
+    return parts
+
+
+def _translated(report: Report) -> Report:
+    reasons = explain(report.policy, report.metrics, report.judges)
+    derived = {notice.code: notice for notice in verdict_notices(report)}
+    return structs.replace(
+        report,
+        reasons=reasons,
+        conclusion=conclude(report.verdict, reasons, report.metrics),
+        notices=[derived.get(notice.code, notice) for notice in report.notices],
+    )
+
+
+def _cut_down(report: Report) -> Report:
+    return structs.replace(
+        report,
+        reasons=[structs.replace(reason, cases=[]) for reason in report.reasons[:_MOST_REASONS]],
+        metrics={name: _figures(metric) for name, metric in report.metrics.items()},
+        attribution={},
+        grounding=None,
+    )
+
+
+def _figures(metric: MetricReport) -> MetricReport:
+    at_risk = [part for verdict in ("BLOCK", "REVIEW") for part in metric.slices if part.verdict == verdict]
+    return structs.replace(
+        metric,
+        change=metric.change and structs.replace(metric.change, fixed=[], regressed=[]),
+        slices=at_risk[:_MOST_SLICES],
+        unknown_ids=[],
+        failed_outright=[],
+        unresolved=[],
+        unexplained=[],
+    )
