@@ -74,6 +74,12 @@ def test_two_versions_keep_their_own_helper_modules(tmp_path, indent):
     assert read_rows(folder / "assay-report" / "baseline.jsonl")[0]["answer"] == "old"
 
 
+def test_what_a_function_prints_stays_out_of_the_json_report(tmp_path, cli):
+    app = "print('loading')\ndef answer(question): return print('thinking') or 'ok'"
+    done = cli("run", live_suite(tmp_path, PYTHON, files={"app.py": app}), "--json")
+    assert json.loads(done.out)["verdict"] == "PASS" and "thinking" in done.err
+
+
 def test_a_command_gets_case_text_as_one_argument_and_json_on_stdin(tmp_path):
     source = "import json, sys; print(json.dumps({'out': [sys.argv[1:], json.load(sys.stdin)]}))"
     target = {

@@ -95,6 +95,13 @@ def test_an_endpoint_is_asked_again_unless_its_version_is_named_and_unchanged(tm
     assert answers == ["deploy 1", "deploy 2", "deploy 3", "deploy 3", "deploy 4"]
 
 
+def test_an_error_that_a_service_reports_is_not_reused(tmp_path, server):
+    replies = [Http(200, b"fine"), Http(200, {"error": "index is down"}, JSON)]
+    server.respond = lambda call: replies.pop()
+    folder = live_suite(tmp_path, {"http": server.url, "version": "1"})
+    assert [predictions(folder)[0].get("answer") for _ in range(2)] == [None, "fine"]
+
+
 def test_a_key_is_sent_and_never_saved(tmp_path, server, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "k-31337-abc")
     server.respond = lambda call: Http(200, {"answer": "ok", "debug": call.headers["authorization"]}, JSON)
@@ -153,6 +160,10 @@ def test_the_first_token_is_the_first_text_and_not_the_first_byte(tmp_path, stre
         (b'data: {"answer": "a"}\n\nevent: end\ndata: {}\n\n', "end", "a"),
         (b'{"answer": "a"}\n{"answer": "b", "done_reason": "stop"}\n', "[DONE]", "ab"),
         (b'{"answer": "a"}\n', "close", "a"),
+        (b"two\n\nlines", "close", "two\n\nlines"),
+        (b"text[DONE]\n", "[DONE]", "text"),
+        (b"data: stay \n\ndata: close\n\n", "close", "stay close"),
+        (b"text", "[DONE]", None),
         (b'data: {"answer": "a"}\n\n', "[DONE]", None),
         (b'data: {"answer": "a"}\n\ndata: {"ans', "close", None),
         (b'{"answer": "a"}\n{"ans', "close", None),
@@ -163,6 +174,11 @@ def test_the_first_token_is_the_first_text_and_not_the_first_byte(tmp_path, stre
 def test_only_a_stream_that_ends_well_is_an_answer(tmp_path, stream, body, end, answer):
     row = streamed(tmp_path, stream, [body], stream_end=end)
     assert (None if "error" in row else row["answer"]) == answer
+
+
+def test_tokens_of_a_json_answer_can_be_taken_as_text(tmp_path, stream):
+    body = b'data: {"a":\n\ndata: {}\n\ndata: }\n\ndata: [DONE]\n\n'
+    assert streamed(tmp_path, stream, [body], {"answer": "@"})["answer"] == '{"a":{}}'
 
 
 @given(

@@ -49,6 +49,14 @@ def test_an_unknown_try_counts_only_where_it_could_matter_and_a_lent_answer_is_n
     assert (scores(run, "right", "baseline"), scores(run, "any", "baseline")) == ([1] * 4, [None] * 2)
 
 
+def test_choosing_a_case_by_id_keeps_its_repeats(tmp_path):
+    metrics = {
+        "right": RIGHT["right"] | {"where": {"id": "q0001"}},
+        "any": {"check": "pass_at_k", "of": "right", "k": 2},
+    }
+    assert scores(run_repeats(tmp_path, metrics, ["00", "01"]), "any") == [1]
+
+
 def test_diversity(tmp_path):
     tries = [["A b c", "a b, c."], ["a b c", "a b d"], ["可以退货", "不能换款"], ["yes", "no"], ["a", None]]
     run = run_repeats(tmp_path, {"varied": {"check": "diversity"}}, tries)

@@ -15,46 +15,55 @@ def refund(**arguments):
     return {"name": "refund", "arguments": {"amount": 30, **arguments}}
 
 
+def outcome(result):
+    return result.get("unknown") or ("pass" if result["score"] == 1 else result["detail"])
+
+
 def outcomes(folder, metric, calls, cases):
     folder.joinpath("shadow.py").write_text(SHADOW)
     run = assay.run(write_suite(folder, {"m": metric}, [{"answer": "", "tool_calls": c} for c in calls], cases=cases))
-    return [result and result.get("unknown", result.get("detail", "pass")) for result in results_of(run, "m")]
+    return [result and outcome(result) for result in results_of(run, "m")]
 
 
-@pytest.mark.parametrize(
-    ("expected", "calls", "options", "outcome"),
-    [
-        ([LOOK, REFUND], [LOOK, REFUND], {}, "pass"),
-        ("look_up | refund", [LOOK, REFUND], {}, "pass"),
-        ("refund(amount=30)", [{"function": {"name": "refund", "arguments": '{"amount": 30.0}'}}], {}, "pass"),
-        (REFUND, [{"type": "tool_use", "name": "refund", "input": {"amount": 30}}], {}, "pass"),
-        ("none", [], {}, "pass"),
-        ([], [LOOK], {}, "unexpected call"),
-        ([LOOK, REFUND], [LOOK], {}, "never called: refund"),
-        ([LOOK, REFUND], [REFUND, LOOK], {}, "wrong order"),
-        ([LOOK, REFUND], [REFUND, LOOK], {"order": "any"}, "pass"),
-        (["refund", REFUND], [REFUND, refund(amount=1)], {"order": "any"}, "pass"),
-        (REFUND, [REFUND, REFUND], {}, "unexpected call"),
-        (REFUND, [LOOK, REFUND], {"extra_calls": True}, "pass"),
-        (REFUND, [refund(amount="30")], {}, "wrong arguments"),
-        (refund(amount=1), [refund(amount=True)], {}, "wrong arguments"),
-        (REFUND, [{"name": "refund", "arguments": '{"amount": 3'}], {}, "wrong arguments"),
-        (REFUND, [refund(to="other")], {}, "wrong arguments"),
-        (REFUND, [refund(to="other")], {"arguments": "subset"}, "pass"),
-        (REFUND, [refund(key="k")], {"ignore": ["key"]}, "pass"),
-        ([], None, {}, "missing_value"),
-        ([], [{"did": "refund"}], {}, "check_error"),
-    ],
-)
-def test_tool_calls(tmp_path, expected, calls, options, outcome):
-    [found] = outcomes(tmp_path, {"check": "tool_calls", **options}, [calls], [{"expected_tool": expected}])
-    assert found.startswith(outcome)
+CALLS = [
+    ([LOOK, REFUND], [LOOK, REFUND], {}, "pass"),
+    ("look_up | refund", [LOOK, REFUND], {}, "pass"),
+    ("refund(amount=30)", [{"function": {"name": "refund", "arguments": '{"amount": 30.0}'}}], {}, "pass"),
+    (REFUND, [{"type": "tool_use", "name": "refund", "input": {"amount": 30}}], {}, "pass"),
+    ("none", [], {}, "pass"),
+    ([], [LOOK], {}, "unexpected call"),
+    ([LOOK, REFUND], [LOOK], {}, "never called: refund"),
+    ([LOOK, REFUND], [REFUND, LOOK], {}, "wrong order"),
+    ([LOOK, REFUND], [REFUND, LOOK], {"order": "any"}, "pass"),
+    (["refund", REFUND], [REFUND, refund(amount=1)], {"order": "any"}, "pass"),
+    (REFUND, [REFUND, REFUND], {}, "unexpected call"),
+    (REFUND, [LOOK, REFUND], {"extra_calls": True}, "pass"),
+    (REFUND, [refund(amount="30")], {}, "wrong arguments"),
+    (refund(amount=1), [refund(amount=True)], {}, "wrong arguments"),
+    (REFUND, [{"name": "refund", "arguments": '{"amount": 3'}], {}, "wrong arguments"),
+    (REFUND, [refund(to="other")], {}, "wrong arguments"),
+    (REFUND, [refund(to="other")], {"arguments": "subset"}, "pass"),
+    (REFUND, [refund(key="k")], {"ignore": ["key"]}, "pass"),
+    ([], None, {}, "missing_value"),
+    ([], [{"did": "refund"}], {}, "check_error"),
+]
+
+
+def test_tool_calls(tmp_path):
+    metrics = {f"m{n}": {"check": "tool_calls", **options} for n, (_, _, options, _) in enumerate(CALLS)}
+    answers, cases = (
+        [{"answer": "", "tool_calls": row[1]} for row in CALLS],
+        [{"expected_tool": row[0]} for row in CALLS],
+    )
+    run = assay.run(write_suite(tmp_path, metrics, answers, cases=cases))
+    for n, row in enumerate(CALLS):
+        assert outcome(results_of(run, f"m{n}")[n]).startswith(row[3]), row
 
 
 def test_side_effects_are_those_expected_and_no_others(tmp_path):
     cases = [{"expected_tool": [LOOK, REFUND]}, {"expected_tool": REFUND}, {}, {}]
     found = outcomes(tmp_path, {"check": "side_effects", "tools": "ref*"}, [[REFUND], [LOOK], [REFUND], [LOOK]], cases)
-    assert [outcome.split(":")[0] for outcome in found] == ["pass", "never called", "unexpected call", "pass"]
+    assert [one.split(":")[0] for one in found] == ["pass", "never called", "unexpected call", "pass"]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +80,7 @@ def test_side_effects_are_those_expected_and_no_others(tmp_path):
 def test_idempotency_spans_a_conversation(tmp_path, options, first, second, passes):
     cases = [{"conversation_id": "c", "turn": turn} for turn in (1, 2)]
     found = outcomes(tmp_path, {"check": "idempotent", **options}, [[first], [second]], cases)
-    assert [outcome == "pass" for outcome in found] == passes
+    assert [one == "pass" for one in found] == passes
 
 
 def test_a_shadow_run_gives_the_state_after_every_turn_so_far(tmp_path):

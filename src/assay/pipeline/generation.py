@@ -114,9 +114,8 @@ class Generation(Provider):
                 structs.replace(found, id=case.id, earlier_turns=history, input_digest=input_digest(case))
             )
             history = _after(history, case, found.answer or "")
-        # A reply that came and was unusable has a latency, and is kept: asking again would be a second roll.
-        unanswered = next((one.latency_ms is None for one in predictions if one.error), False)
-        problem = Unknown.PROVIDER_ERROR if unanswered else None
+        broken = next((one for one in predictions if one.error), None)
+        problem = Unknown.PROVIDER_ERROR if broken and not self._target.is_final(broken) else None
         return Reply(msgspec.json.encode(predictions).decode(), problem, usage=_total_usage(predictions))
 
 

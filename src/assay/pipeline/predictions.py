@@ -1,6 +1,8 @@
 """Each side's predictions, joined to the cases by id."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,13 +38,20 @@ def gather_predictions(
 ) -> Inputs:
     """Both sides are read or checked before either is asked anything."""
     paths = {"candidate": folder / CANDIDATE, "baseline": folder / BASELINE}
-    live = {side: _generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
+    with _prints_aside(suite):
+        live = {side: _generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
     spools = {side: _saved(suite, side, dataset, paths[side], notices) for side in suite.targets if side not in live}
     for side, generation in live.items():
         stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
         concurrency = suite.targets[side].concurrency or suite.spec.concurrency
-        spools[side] = generation.write(paths[side], caller, concurrency, stage, progress)
+        with _prints_aside(suite):
+            spools[side] = generation.write(paths[side], caller, concurrency, stage, progress)
     return Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+
+
+def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
+    """What a target function prints must not end up in a report on standard output."""
+    return redirect_stdout(sys.stderr) if any(target.python for target in suite.targets.values()) else nullcontext()
 
 
 def _generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:

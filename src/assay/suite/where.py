@@ -20,6 +20,8 @@ def _column_test(column: str, wanted: Any) -> Predicate:
     if isinstance(wanted, bool):
         return lambda case: _truth(case.get(column)) is wanted
     allowed = {cells.comparable(value) for value in _values(wanted)}
+    if column == "id":
+        return lambda case: cells.comparable(case.repeat_of or case.id) in allowed
     return lambda case: any(cells.comparable(value) in allowed for value in _values(case.get(column)))
 
 

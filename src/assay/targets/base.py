@@ -59,6 +59,10 @@ class Target(ABC):
     async def send(self, request: Any) -> Prediction:
         """A failure of this one call is a prediction with an `error`. The pipeline sets the id."""
 
+    def is_final(self, failed: Prediction) -> bool:
+        """Whether this error is kept like an answer, because asking again would be a second roll of the dice."""
+        return False
+
     async def close(self) -> None:  # noqa: B027
         """Release connections."""
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import structs
 
-from assay.errors import InputError
+from assay.errors import AssayError, InputError
 from assay.messages import t
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.rows import Prediction
@@ -18,7 +18,7 @@ from assay.targets.spec import HttpSpec, TargetSpec
 from assay.targets.streams import read_stream
 from assay.targets.templates import JsonTemplate, Template, as_text
 
-_SECRET = re.compile(r"authorization|cookie|key|token|secret|password", re.I)
+_SECRET = re.compile(r"authorization|cookie|password|(key|token|secret)$", re.I)
 _ORIGIN = re.compile(r"https?://[^/?#{@\s]+(?=[/?]|$)")
 _ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _FORM = "application/x-www-form-urlencoded"
@@ -28,6 +28,12 @@ class HttpRequest(NamedTuple):
     url: str
     headers: dict[str, str]
     body: str
+
+
+class _Unsaved(Transport):
+    def stop(self, cause: str) -> AssayError:
+        """Without the promise that the same command resumes."""
+        return AssayError(t("{host} stopped the run: {cause}", host=self.host, cause=cause))
 
 
 class HttpTarget(OpaqueTarget):
@@ -43,7 +49,8 @@ class HttpTarget(OpaqueTarget):
         self._body = self._body_template()
         self._secrets = self._find_secrets()
         self._reader = ReplyReader(spec.response)
-        self._transport = Transport(origin[0], {}, next(iter(self._secrets), None), spec.timeout, http.retries)
+        transport = Transport if self.reusable else _Unsaved
+        self._transport = transport(origin[0], {}, next(iter(self._secrets), None), spec.timeout, http.retries)
         self.uses = self._url.names.union(self._body.names, *(header.names for header in self._headers.values()))
 
     def _body_template(self) -> JsonTemplate:
@@ -69,7 +76,8 @@ class HttpTarget(OpaqueTarget):
                     )
                     raise InputError(problem)
                 secrets += header.environment.values()
-        secrets += (value for name, value in self._url.environment.items() if _SECRET.search(name))
+        for template in (self._url, *self._body.templates):
+            secrets += (value for name, value in template.environment.items() if _SECRET.search(name))
         return [str(secret) for secret in secrets]
 
     def request(self, turn: Turn) -> HttpRequest:

@@ -58,6 +58,10 @@ class ModelTarget(Target):
     async def send(self, request: Request) -> Prediction:
         return prediction_from(await self._provider.complete(request))
 
+    def is_final(self, failed: Prediction) -> bool:
+        """Only a reply that came has a latency."""
+        return failed.latency_ms is not None
+
     async def close(self) -> None:
         await self._provider.close()
 

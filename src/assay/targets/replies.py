@@ -41,11 +41,11 @@ class ReplyReader:
     def __init__(self, paths: Mapping[str, str]) -> None:
         self._paths = {name: _compile(path) for name, path in paths.items()}
         self._rows = RowReader(PREDICTION, Table(Path()))
-        self._whole_text = paths.get("answer") == "@"
+        self.is_text = paths == {"answer": "@"}
         self.has_paths = bool(paths)
 
     def read_text(self, text: str, expects_json: bool) -> Prediction:
-        if self._whole_text and len(self._paths) == 1:
+        if self.is_text:
             return Prediction("", text)
         try:
             value = msgspec.json.decode(text) if expects_json or self._paths else text

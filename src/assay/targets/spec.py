@@ -37,7 +37,7 @@ class HttpSpec(Struct, frozen=True, omit_defaults=True):
     headers: dict[str, str] = {}
     body: Any = None
     stream: bool = False
-    stream_end: str = "[DONE]"
+    stream_end: Annotated[str, Meta(min_length=1)] = "[DONE]"
     """The data or the name of the event that ends a whole stream; `close` if the service sends none."""
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
 

@@ -1,4 +1,4 @@
-"""Streamed replies: server-sent events, or one JSON object a line."""
+"""Streamed replies: server-sent events, one JSON object a line, or bare text."""
 
 import re
 from bisect import bisect_left
@@ -16,6 +16,7 @@ from assay.targets.replies import ReplyReader, finish_reason
 from assay.text import shorten
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+_JSON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _EVENT_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
 
 
@@ -32,9 +33,9 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
     pieces: list[str] = []
     fields: dict[str, Any] = {}
     first_token_ms, whole = None, last == "close"
-    for event in _events(body):
+    for event in _events(body, reader, last):
         whole |= last in (event.name, event.data.strip())
-        if event.data.strip() == last:
+        if event.data.strip() == last != "close":
             break
         found = _fields(event, reader, last)
         whole |= bool(finish_reason(found))
@@ -57,6 +58,9 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
 def _fields(event: Event, reader: ReplyReader, last: str) -> dict[str, Any]:
     if event.name == "error":
         return {"error": event.data or event.name}
+    is_token = event.name in ("", "message", "token", "delta") and event.name != last
+    if reader.is_text:
+        return {"answer": event.data} if is_token else {}
     try:
         value = msgspec.json.decode(event.data)
     except (msgspec.DecodeError, RecursionError):
@@ -65,15 +69,24 @@ def _fields(event: Event, reader: ReplyReader, last: str) -> dict[str, Any]:
         return reader.fields(value)
     if event.data.startswith('{"'):
         return {"error": t("the reply is not JSON: {text}", text=shorten(event.data))}
-    is_token = event.name in ("", "message", "token", "delta") and event.name != last and not reader.has_paths
-    return {"answer": event.data} if is_token else {}
+    return {"answer": event.data} if is_token and not reader.has_paths else {}
 
 
-def _events(body: bytes) -> Iterator[Event]:
+def _events(body: bytes, reader: ReplyReader, last: str) -> Iterator[Event]:
     lines = ((found[1].decode(errors="replace").removeprefix("\ufeff"), found.end(1)) for found in _LINE.finditer(body))
-    if not _EVENT_FIELD.match(body):
+    if _EVENT_FIELD.match(body):
+        yield from _server_sent(lines)
+    elif _JSON_LINE.match(body) and not reader.is_text:
         yield from (Event("", line, end) for line, end in lines if line.strip())
-        return
+    elif body:
+        text = body.decode("utf-8-sig", "replace")
+        marked = last != "close" and text.rstrip().endswith(last)
+        yield Event("", text.rstrip().removesuffix(last) if marked else text, 1)
+        if marked:
+            yield Event(last, "", len(body))
+
+
+def _server_sent(lines: Iterator[tuple[str, int]]) -> Iterator[Event]:
     name, data, reached = "", list[str](), 0
     for line, end in lines:
         field, _, value = line.partition(":")

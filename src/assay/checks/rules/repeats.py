@@ -44,7 +44,7 @@ def diversity() -> Check:
 
 def _chance(of: str, k: int, estimate: Callable[[int, int], float]) -> Check:
     def score(sheet: Sheet, rows: Sequence[int], predictions: list[Prediction]) -> Result | None:
-        if not (results := [result for row in rows if (result := sheet.results[of][row])]):
+        if len(results := [result for row in rows if (result := sheet.results[of][row])]) < k:
             return None
         tries, passed = len(results), sum(result.score == 1 for result in results)
         open_tries = [result for result in results if result.unknown]
