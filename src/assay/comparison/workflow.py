@@ -11,6 +11,7 @@ import msgspec
 from assay.comparison.table import comparison_notes, comparison_rows
 from assay.comparison.variants import vary
 from assay.errors import InputError
+from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
 from assay.gate.metric import worst_verdict
 from assay.importers.names import file_names
@@ -18,7 +19,7 @@ from assay.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.report.rendering import render
 from assay.runs import workflow
-from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, withdraw_verdict, write_json
+from assay.runs.folder import Run, clear_folder, write_json
 from assay.runs.sources import PathLike, load_variants
 from assay.suite import Suite
 from assay.suite.loading import located
@@ -26,6 +27,7 @@ from assay.targets import open_target
 
 TABLE, SUMMARY = "comparison.md", "comparison.json"
 MAX_VARIANTS = 50
+_USUAL_FOLDER = "assay-report"
 
 
 @dataclass(frozen=True)
@@ -73,13 +75,13 @@ def compare(
     first = next(iter(variants.values()))
     if candidates or models or prompts:
         variants = vary(first, [*map(Path, candidates)], models, [*map(Path, prompts)])
-    folder = first.folder / DEFAULT_OUT if out is None else Path(out)
+    folder = first.folder / _USUAL_FOLDER if out is None else Path(out)
     with using_language(chosen_language() or first.spec.language):
         if not 2 <= len(variants) <= MAX_VARIANTS:
             problem = t("Name 2 to {count} variants, with --candidate, --model or --prompt.", count=MAX_VARIANTS)
             raise InputError(problem)
         folders = dict(zip(variants, (folder / name for name in file_names(variants)), strict=True))
-        withdraw(folder, first)
+        withdraw(folder, first.folder, [Path(path) for path in (*candidates, baseline) if path])
         _prepare(variants, folders)
         reference = None if baseline or "baseline" in first.targets else next(iter(variants))
         runs: dict[str, Run] = {}
@@ -119,16 +121,22 @@ def _prepare(variants: Mapping[str, Suite], folders: Mapping[str, Path]) -> None
         clear_folder(own, saved)
 
 
-def withdraw(out: PathLike | None, suite: PathLike | Suite) -> None:
-    """Remove an earlier run's verdict, or an earlier comparison and the verdict of each of its variants."""
-    withdraw_verdict(out, suite)
-    home = suite.folder if isinstance(suite, Suite) else Path(suite)
-    folder = Path(out or (home if home.is_dir() else home.parent) / DEFAULT_OUT)
+def withdraw(out: PathLike | None, suite: Path, keep: Sequence[Path | None] = ()) -> None:
+    """Remove an earlier verdict, or a comparison's verdicts, so that a suite that cannot be read leaves no old PASS.
+
+    `keep` are predictions, or runs' folders, that the coming run will read.
+    """
+    folder = Path(out or (suite if suite.is_dir() else suite.parent) / _USUAL_FOLDER)
+    inputs, folders = [path / CANDIDATE if path.is_dir() else path for path in keep if path], [folder]
     with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
-        for name in file_names(msgspec.json.decode((folder / SUMMARY).read_bytes(), type=_Summary).variants):
-            withdraw_verdict(folder / name, suite)
+        earlier = msgspec.json.decode((folder / SUMMARY).read_bytes(), type=_Summary)
+        folders += (folder / name for name in file_names(earlier.variants))
         for name in (SUMMARY, TABLE):
             (folder / name).unlink()
+    for own in folders:
+        # A folder that is no run's, or that holds an input, stays as it is; the run itself refuses to write there.
+        with suppress(InputError):
+            clear_folder(own, inputs)
 
 
 def _write(done: Comparison) -> None:

@@ -61,7 +61,7 @@ def run(
     from assay.cli.output import open_variants, show_outcome, showing_progress
     from assay.comparison.workflow import run_variants, withdraw
 
-    withdraw(out, config or suite)
+    withdraw(out, config or suite, [candidate, baseline])
     if env_file:
         from dotenv import load_dotenv
 
