@@ -23,7 +23,7 @@ from assay.review.rulings import merge_rulings, pick_up_certificates, publish_re
 from assay.review.runs import question_of, subject_of
 from assay.review.sheets import Sheets
 from assay.review.tasks import Outcome
-from assay.runs.folder import Run, withdraw_verdict
+from assay.runs.folder import Run, clear_folder
 from assay.runs.record import RunRecord, load_record, read_report
 from assay.runs.sources import PathLike, suite_from
 from assay.store import Store, open_store
@@ -104,7 +104,7 @@ def import_review(
     source = Path(folder).resolve()
     target = Path(out) if out else source.with_name(f"{source.name}-reviewed")
     if target.resolve() != source:
-        withdraw_verdict(target, source)
+        clear_folder(target)
     review = _FolderReview(source, suite)
     record, consensus, questions = review.record, review.consensus(sheets), review.sheets.questions
     outcomes = [Outcome(at, item, questions[item.metric], consensus[at]) for at, item in review.sheets.items.items()]

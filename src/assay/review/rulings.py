@@ -7,7 +7,7 @@ from pathlib import Path
 from assay.records.results import Ruling
 from assay.review.records import INSUFFICIENT
 from assay.review.tasks import Outcome
-from assay.runs.folder import Run, check_folder, publish, workspace
+from assay.runs.folder import Run, clear_folder, publish, workspace
 from assay.runs.qualification import qualify
 from assay.runs.record import RunRecord
 from assay.store import Store
@@ -66,6 +66,6 @@ def publish_review(
     record: RunRecord, reviews: str, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
 ) -> Run:
     record.reviews = reviews
-    check_folder(out)
+    clear_folder(out)
     with workspace(out) as work:
         return publish(record, work, out, store, retest, attempt_key)

@@ -19,7 +19,7 @@ def lot(seed: str, *names: object) -> bytes:
 def draw(members: Iterable[tuple[T, Hashable]], size: int, seed: str, evenly: bool = False) -> dict[T, float]:
     """About `size` of (member, stratum), each with its chance of being drawn.
 
-    Strata share the draw in proportion to their sizes, or `evenly`. A larger draw holds every smaller one.
+    Strata share the draw in proportion to their sizes, or `evenly`.
     """
     strata: dict[Hashable, list[T]] = defaultdict(list)
     for member, stratum in members:

@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -18,14 +18,18 @@ from assay.web.responses import page
 from assay.web.site import Site
 
 
+def page_routers() -> list[APIRouter]:
+    return [import_module(f"{pages.__name__}.{module.name}").router for module in pkgutil.iter_modules(pages.__path__)]
+
+
 def create_app(site: Site) -> FastAPI:
     app = FastAPI(title="Assay", version=VERSION, openapi_url=None)
     app.state.site = site
     app.add_middleware(Guard)
     for kind in (HTTPException, RequestValidationError, AssayError):
         app.add_exception_handler(kind, show_error)
-    for module in pkgutil.iter_modules(pages.__path__):
-        app.include_router(import_module(f"{pages.__name__}.{module.name}").router)
+    for router in page_routers():
+        app.include_router(router)
     return app
 
 
