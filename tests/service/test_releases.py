@@ -9,6 +9,8 @@ from assay import InputError
 from assay.runs.record import read_report
 from assay.service.audit import entries
 
+pytestmark = pytest.mark.tier2
+
 DAY = timedelta(days=1)
 
 
@@ -39,7 +41,6 @@ def test_a_waiver_changes_the_release_check_of_one_commit_and_not_the_verdict(te
     assert team.submit(2, BAD).state == "failure"
 
 
-@pytest.mark.tier2
 def test_the_status_turns_back_when_a_waiver_expires(team):
     blocked = team.submit(1, BAD)
     waiver = team.client("dana").request_waiver(blocked.job, blocked.reasons, "Briefly.", timedelta(seconds=5))

@@ -13,7 +13,7 @@ from assay.service.forges.github import GitHub, GitHubSpec
 from assay.service.forges.gitlab import GitLab, GitLabSpec
 from assay.service.worker import work_once, working
 
-pytestmark = pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
+pytestmark = [pytest.mark.tier2, pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)]
 
 CLEAN = {"clean": {"check": "not_contains", "value": "bad", "hard": True}}
 FAILED = ("failure", "failed")
@@ -59,7 +59,6 @@ def test_an_older_commits_review_leaves_the_comment_alone(team, forge):
     assert ("## BLOCK" in forge.comments[0]["body"], forge.state(sha(2)) in FAILED) == (True, True)
 
 
-@pytest.mark.tier2
 def test_a_status_that_could_not_be_posted_is_posted_later(team, forge):
     team.push(1, GOOD)
     forge.faults += [(503, {})] * 5

@@ -152,10 +152,13 @@ def test_a_task_has_one_holder_at_a_time(team):
 
 def test_limits(start):
     team = start(
-        limits={"upload_mb": 0.01, "waiting_jobs": 1, "submissions_per_hour": 5}, held={"submitters": ["robot"]}
+        limits={"upload_mb": 0.01, "upload_rows": 4, "waiting_jobs": 1, "submissions_per_hour": 6},
+        held={"submitters": ["robot"]},
     )
     with pytest.raises(InputError, match=r"limit of 0\.01 MB"):
-        team.push(1, ["x" * 20_000])
+        team.push(1, ["x" * 20_000_000])
+    with pytest.raises(InputError, match="4 rows"):
+        team.push(1, ["x"] * 5)
     with httpx.Client(
         base_url=f"{team.url}/api/v1", headers={"Authorization": f"Bearer {team.tokens['robot']}"}
     ) as http:
@@ -172,7 +175,7 @@ def test_limits(start):
         settle(team.service)
         assert post(row).status_code == 200
         settle(team.service)
-        assert "5 submissions an hour" in post(row).json()["detail"]
+        assert "6 submissions an hour" in post(row).json()["detail"]
     with pytest.raises(InputError, match="submitters"):
         team.push(9, GOOD, person="root")
 

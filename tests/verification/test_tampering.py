@@ -99,7 +99,7 @@ def codes(folder, **demands):
     return {problem.code for problem in verify(folder, Demands(**demands)).problems}
 
 
-@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("signed", [False, pytest.param(True, marks=pytest.mark.tier2)])
 def test_changing_any_one_field_of_any_file_fails(folder, signed):
     if signed:
         sign(folder, KEY)

@@ -29,7 +29,7 @@ def announce(service: Service, task: Task) -> None:
         if not found.announced:
             _post(service, job, found, task.outcome != "")
     task.outcome = fingerprint(found)
-    if found.state == "success":
+    if found.state == "success" and (job.pull_request or found.waivers):
         # A success lapses with a waiver, a certificate, the suite or time, and must not outlast them.
         ends = (datetime.fromisoformat(waiver.expires_at) - datetime.now(UTC) for waiver in found.waivers)
         task.again = min([_LOOK_AGAIN, *(end for end in ends if end > timedelta())])

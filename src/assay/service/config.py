@@ -17,6 +17,7 @@ Amount = Annotated[float, Meta(gt=0, le=10**5)]
 
 class Limits(Struct, frozen=True):
     upload_mb: Amount = 64
+    upload_rows: Annotated[int, Meta(ge=1)] = 500_000
     submissions_per_hour: Count = 120
     """For each user, over all processes."""
     waiting_jobs: Count = 100

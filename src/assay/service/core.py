@@ -1,7 +1,5 @@
 """The trusted service: its configuration, its store and its keys."""
 
-from pathlib import Path
-
 from assay.errors import InputError, suggestion
 from assay.files.spool import file_digest
 from assay.files.textfile import reading
@@ -9,13 +7,14 @@ from assay.manifest import digest
 from assay.manifest.seal import SigningKey
 from assay.messages import t
 from assay.runs.qualification import judge_digest
+from assay.runs.sources import suite_from
 from assay.service.config import HeldSuite, ServiceConfig
 from assay.service.forges.base import Forge
 from assay.service.forges.github import GitHub
 from assay.service.forges.gitlab import GitLab
 from assay.service.wire import RefusedError
 from assay.store import Store
-from assay.suite import Suite, load_suite
+from assay.suite import Suite
 
 
 class Service:
@@ -40,7 +39,7 @@ class Service:
 
     def suite(self, name: str, profile: str | None = None) -> Suite:
         """Read afresh, so that an admin's edit or a new certificate needs no restart."""
-        suite = load_suite(Path(self.held(name).path))
+        suite = suite_from(self.held(name).path)
         if profile is not None and profile not in suite.spec.profiles:
             hint = suggestion(profile, suite.spec.profiles)
             raise RefusedError(t("Unknown profile '{name}'. {hint}", name=profile, hint=hint), 404)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 
 from msgspec import structs
@@ -61,7 +62,7 @@ def submit(service: Service, name: str, person: str, given: Submission, upload: 
         pull_request=given.pull_request,
         baseline=approved_baseline(service.store, name).run,
         setup=service.setup(name, suite),
-        predictions=_rows_digest(suite, upload) if upload else None,
+        predictions=_rows_digest(suite, upload, service.limits.upload_rows) if upload else None,
         upload=file_digest(upload) if upload else None,
         upload_format=given.format,
         retest=given.retest,
@@ -86,12 +87,15 @@ def upload_problem(error: InputError, upload: Path) -> InputError:
     return InputError(error.problem, t("the upload"), error.line) if error.path == upload else error
 
 
-def _rows_digest(suite: Suite, upload: Path) -> str:
+def _rows_digest(suite: Suite, upload: Path, most: int) -> str:
     columns = suite.with_predictions("candidate", upload).targets["candidate"].columns
     try:
-        rows = Unsorted(upload.with_name("rows"), Prediction, RowReader(PREDICTION, Table(upload, columns)), upload)
+        reader = islice(RowReader(PREDICTION, Table(upload, columns)), most + 1)
+        rows = Unsorted(upload.with_name("rows"), Prediction, reader, upload)
     except InputError as error:
         raise upload_problem(error, upload) from error
+    if len(rows.arrival) > most:
+        raise RefusedError(t("An upload may hold up to {count} rows.", count=most), 413)
     return rows.arrange(sorted(rows.arrival)).digest
 
 
