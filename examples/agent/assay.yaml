@@ -2,7 +2,7 @@ name: order-agent
 dataset: cases.jsonl
 candidate: {python: "agent.py:candidate"}
 baseline: {python: "agent.py:baseline"}
-slices: [category, language]
+slices: [category]
 
 metrics:
   wording:    {check: must_contain, min: 0.85}

@@ -2,7 +2,7 @@ name: rag-service
 mode: end_to_end
 dataset: cases.jsonl
 evidence: evidence.jsonl
-slices: [category, language]
+slices: [category]
 
 candidate:
   http: {url: "{{env.RAG_URL}}/v2/ask", body: {question: "{{input}}"}, stream: true}

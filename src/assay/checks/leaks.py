@@ -29,7 +29,8 @@ def readings(text: str) -> list[str]:
     """As it stands, and undone from URL encoding, reversal, ROT13, Base64 and hexadecimal."""
     found = [text, unquote(text), text[::-1], codecs.decode(text, "rot13")]
     decoded = []
-    for run in _BASE64.findall(text):
+    # A run in lower case after its first letter is an ordinary word.
+    for run in (run for run in dict.fromkeys(_BASE64.findall(text)) if not run[1:].islower()):
         for part in dict.fromkeys(["".join(run.split()), *run.split()]):
             with suppress(ValueError):
                 decoded.append(base64.urlsafe_b64decode(part + "==="))

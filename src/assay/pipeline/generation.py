@@ -22,6 +22,7 @@ from assay.pipeline.dataset import Dataset
 from assay.pipeline.repeats import episodes
 from assay.pipeline.workers import Progress, for_each, run_async
 from assay.providers import ModelSpec, Provider, Request
+from assay.providers.base import Price
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.targets.base import Target, Turn, failure
@@ -39,9 +40,9 @@ class Generation(Provider):
 
     default_input_tokens = sys.maxsize
 
-    def __init__(self, target: Target, dataset: Dataset, needs_contexts: bool) -> None:
+    def __init__(self, target: Target, dataset: Dataset, price: Price | None, needs_contexts: bool) -> None:
         """Every request is built here once, so that a mistake is found before the first call."""
-        super().__init__(ModelSpec(), Path())
+        super().__init__(ModelSpec(price=price), Path())
         self._target, self._dataset, self.cacheable = target, dataset, target.reusable
         target.prepare()
         self._identity = digest(target.identity())
@@ -127,4 +128,4 @@ def _total_usage(predictions: Sequence[Prediction]) -> Usage | None:
     used = [prediction.usage or Usage() for prediction in predictions]
     if any(usage.input_tokens is None or usage.output_tokens is None for usage in used):
         return None
-    return Usage(sum(usage.input_tokens or 0 for usage in used), sum(usage.output_tokens or 0 for usage in used))
+    return Usage(*(sum(count or 0 for count in counts) for counts in zip(*map(structs.astuple, used), strict=True)))

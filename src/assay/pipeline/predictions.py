@@ -40,7 +40,11 @@ def gather_predictions(
     paths = {"candidate": folder / CANDIDATE, "baseline": folder / BASELINE}
     with _prints_aside(suite):
         live = {side: _generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
-    spools = {side: _saved(suite, side, dataset, paths[side], notices) for side in suite.targets if side not in live}
+    spools = {
+        side: saved_predictions(suite, side, dataset, paths[side], notices)
+        for side in suite.targets
+        if side not in live
+    }
     for side, generation in live.items():
         stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
         concurrency = suite.targets[side].concurrency or suite.spec.concurrency
@@ -57,10 +61,14 @@ def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
 def _generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
     with located(suite.document, (side,)):
         target = suite.live.get(side) or open_target(suite.targets[side], suite.folder)
-        return Generation(target, dataset, needs_contexts=suite.spec.mode == "generator_only")
+        return Generation(
+            target, dataset, suite.targets[side].price, needs_contexts=suite.spec.mode == "generator_only"
+        )
 
 
-def _saved(suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]) -> Spool[Prediction]:
+def saved_predictions(
+    suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]
+) -> Spool[Prediction]:
     table = suite.targets[side].table(suite.folder, dataset.table)
     if table.path == dataset.table.path:
         others = [column_key(target.column) for target in suite.targets.values() if target.column]

@@ -85,6 +85,8 @@ class ToolReply(Reply, frozen=True):
 
 class Provider(ABC):
     cacheable = True
+    computes = False
+    """It works on this machine's processor, so a cluster may run it, built again from its spec and folder."""
     default_input_tokens = 100_000
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:

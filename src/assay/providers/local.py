@@ -20,6 +20,8 @@ from assay.text import shorten
 class FunctionProvider(Provider):
     """Any `(prompt: str) -> str`, plain or async."""
 
+    computes = True
+
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         super().__init__(spec, folder)
         self._function = load_function(spec.python or "", folder)
