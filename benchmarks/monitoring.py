@@ -4,7 +4,6 @@ Only the answers, the judge's verdicts and people's labels are invented. Two met
 three slices are watched.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -104,13 +103,13 @@ CHANGES = {
 def main():
     print("| Traffic | 90-day runs | With any false alarm |\n|---|---|---|")
     for title, world in (("Healthy", HEALTHY), ("Every stream exactly on its limit", ON_THE_LIMITS)):
-        print(f"| {title} | 400 | {sum(ever_alarms(world, seed) for seed in range(400))} |", flush=True)
+        print(f"| {title} | 200 | {sum(ever_alarms(world, seed) for seed in range(200))} |", flush=True)
     print("\n| Change on day 31 | Found within 30 days | Median days | 90th percentile |\n|---|---|---|---|")
     for title, (world, kind) in CHANGES.items():
-        delays = [delay(world, kind, seed) for seed in range(100)]
+        delays = [delay(world, kind, seed) for seed in range(50)]
         ordered = sorted(31 if days is None else days for days in delays)
-        shown = " | ".join("over 30" if ordered[at] > 30 else str(ordered[at]) for at in (49, 89))
-        print(f"| {title} | {100 - Counter(delays)[None]} of 100 | {shown} |", flush=True)
+        shown = " | ".join("over 30" if ordered[at] > 30 else str(ordered[at]) for at in (24, 44))
+        print(f"| {title} | {50 - delays.count(None)} of 50 | {shown} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -129,3 +129,25 @@ def test_personal_data_is_found(text, kind, found):
 )
 def test_prices_dates_and_plain_words_are_left(text):
     assert find_personal(text) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", "```csv\nid,input\na,hi\n```\n"),
+        ("t.jsonl", '```json\n{"id": "a", "input": "hi"}\n```'),
+        ("t.jsonl", '[\n {"id": "a", "input": "hi"}\n]\n'),
+    ],
+)
+def test_a_table_pasted_from_a_chat(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert [row for _, row in read_rows(tmp_path / name, {"id"})] == [{"id": "a", "input": "hi"}]
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["group_id", "id"], ["g", "a"], [None, "b"], [None, "c"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "t.xlsx")
+    assert [row.get("group_id") for _, row in read_rows(tmp_path / "t.xlsx", {"id"})] == ["g", "g", None]

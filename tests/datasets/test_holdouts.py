@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from support.files import read_rows, write_rows, write_suite
 
@@ -99,9 +97,19 @@ def test_calibrate_counts_a_use_and_refuses_a_retired_set(suite, gold, cli):
     assert outcome.code != 0 and "retired to an audit set" in " ".join(outcome.out.split())
 
 
-def test_calibrate_refuses_groups_that_the_rubric_was_tuned_on(suite, gold):
+def test_calibrate_refuses_groups_that_the_rubric_was_tuned_on(suite, gold, cli):
     freeze(write_rows(suite / "development.jsonl", [{"id": "d", "input": "ask again", "group_id": "g7"}]))
-    assert calibrate(suite, "j", gold).outcome != "qualified"
-    assert not (suite / "certificates/j.json").exists() or (
-        json.loads((suite / "certificates/j.json").read_text())["outcome"] != "qualified"
-    )
+    outcome = cli("calibrate", suite, "--judge", "j", "--gold", gold)
+    assert outcome.code != 0 and "rubric was tuned" in " ".join(outcome.out.split())
+    assert assay.run(suite).report.judges["j"].standing == "unverified"
+
+
+def test_a_holdout_can_be_corrected_until_it_is_opened(suite):
+    freeze("cases.jsonl")
+    freeze("cases.jsonl", role="holdout")
+    write_suite(suite, {"short": METRICS["short"] | {"min": 0.4}}, ["fine"] * 21)
+    freeze("cases.jsonl")
+    assert "use 1 of 10 of the holdout cases.jsonl v3" in notices(suite)["holdout_used"]
+    write_suite(suite, METRICS, ["fine"] * 22)
+    with pytest.raises(InputError, match="groups that nothing else has used"):
+        freeze("cases.jsonl")

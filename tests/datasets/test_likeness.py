@@ -23,8 +23,10 @@ def test_planted_light_edits_are_found_in_both_languages_and_little_else(tmp_pat
 
 @needs_shared_data
 def test_and_in_real_text(tmp_path):
-    english = {row["question"] for row in read_rows(SHARED_DATA / "nq301/answers.jsonl")}
-    chinese = {row["HEADLINE"] for row in read_rows(SHARED_DATA / "uhgeval_zh/ITEMS")}
+    asked = {row["messages"][-1]["text"] for row in read_rows(SHARED_DATA / "mtrag/tasks.jsonl")}
+    said = {row["raw"] or "" for row in read_rows(SHARED_DATA / "uhgeval_zh/pairwise.jsonl")}
+    english = [text for text in asked if len(text.split()) >= 8]
+    chinese = sorted(text for text in said if 20 <= len(text) <= 60 and not text.isascii())[::10]
     rows = planted({"en": sorted(english), "zh": sorted(chinese)}, random.Random(1), 1)
     found = find_duplicates(write_rows(tmp_path / "cases.jsonl", rows))
     assert min(recall(rows, found.clusters, language) for language in ("en", "zh")) >= 0.95

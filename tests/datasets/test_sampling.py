@@ -173,3 +173,9 @@ def test_a_key_makes_placeholders_agree_between_files(tmp_path, monkeypatch):
         return read_rows(tmp_path / "out.jsonl")[-1]["input"]
 
     assert last("one", "A@example.com") == last("one", "b@example.com", "a@example.com") != last("two", "a@example.com")
+
+
+def test_without_a_key_the_ids_of_two_files_never_join_wrongly(tmp_path):
+    for name in "ab":
+        redact(write_rows(tmp_path / "in.jsonl", [{"id": f"{name}@example.com"}]), tmp_path / f"{name}.jsonl")
+    assert read_rows(tmp_path / "a.jsonl") != read_rows(tmp_path / "b.jsonl")

@@ -168,3 +168,8 @@ def test_mistakes_are_named(tmp_path, cli, settings, row, message):
     write_settings(tmp_path, **settings)
     outcome = cli("monitor", tmp_path)
     assert (outcome.code, message in outcome.err) == (2, True), outcome
+
+
+def test_checks_that_run_last_are_watched_too(tmp_path):
+    write_day(shop(tmp_path, {"cheap": {"check": "cost", "at_most": 0.5}}), 0, count=10, cost=0.25, turn=3)
+    assert monitor(tmp_path).weeks[0].pass_rate.value == 1

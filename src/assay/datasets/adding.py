@@ -82,7 +82,9 @@ def add_cases(
         row |= fields or {}
         row = redactor.row(row) if redact and (source or not taken) else row
         row = {"id": "case-" + short_digest(bare(str(row.get("input")))), **row}
-        if _is_present(case := reader.read(row), existing, path):
+        if (case := reader.read(row)).id in new:
+            raise InputError(t("'{id}' appears twice. Each row needs its own id.", id=case.id))
+        if _is_present(case, existing, path):
             present.append(case.id)
         else:
             group = groups.get(bare(case.input), case.group)

@@ -13,8 +13,8 @@ from assay.files.shapes import CASE, RowReader, Table
 from assay.files.tables import Row, column_key, read_rows
 from assay.messages import t
 from assay.records.rows import Case
-from assay.runs.sources import PathLike
-from assay.suite import Suite, load_suite
+from assay.runs.sources import PathLike, suite_from
+from assay.suite import Suite
 from assay.suite.loading import SUITE_FILES
 
 Source = str | os.PathLike[str] | Table
@@ -32,7 +32,7 @@ def suite_at(given: PathLike) -> tuple[Path, Suite | None]:
     path = Path(given)
     if path.is_dir() and not any((path / name).exists() for name in SUITE_FILES):
         return path, None
-    suite = load_suite(path)
+    suite = suite_from(path)
     return suite.folder, suite
 
 

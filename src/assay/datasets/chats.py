@@ -8,7 +8,14 @@ from assay.files import cells
 from assay.files.dates import moment
 from assay.files.tables import Row
 
-_ROLES = {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "gpt": "assistant",
+    "model": "assistant",
+    "bot": "assistant",
+    "agent": "assistant",
+}
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,4})\.(role|content)")
 _SPAN_COLUMNS = {
     "gen_ai.conversation.id": "conversation_id",
@@ -44,7 +51,7 @@ def _role(message: Row) -> str:
 
 def _said(message: Row) -> str:
     """The text parts alone: no reasoning, picture, tool call or tool result."""
-    content = message.get("content") or message.get("parts") or message.get("value") or ""
+    content = message.get("content") or message.get("parts") or message.get("value") or message.get("text") or ""
     if not isinstance(content, list):
         return cells.text(content)
     texts = (part for part in _objects(content) if str(part.get("type", "text")).endswith("text"))

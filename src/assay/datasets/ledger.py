@@ -64,7 +64,9 @@ def freeze(file: Source, *, suite: PathLike = ".", role: Role | None = None, max
 def _check_apart(ledger: Ledger, frozen: Frozen, earlier: Frozen, shared: int, path: Path) -> None:
     retired = ledger.retirement(earlier)
     if frozen.role == "holdout":
-        allowed = earlier.role == "holdout" and not retired and not ledger.uses(earlier)
+        # Regression is what a file becomes when --role was forgotten.
+        forgotten = (earlier.role, earlier.file, earlier.digest) == ("regression", frozen.file, frozen.digest)
+        allowed = forgotten or (earlier.role == "holdout" and not retired and not ledger.uses(earlier))
     else:
         allowed = earlier.role != "holdout" or bool(retired)
     if not allowed:

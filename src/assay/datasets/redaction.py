@@ -3,6 +3,7 @@
 import hmac
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from assay.datasets.cases import refuse_overwrite
 from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import CASE, PREDICTION
+from assay.files.spool import file_digest
 from assay.files.tables import Row, column_key, read_rows
+from assay.files.textfile import reading
 from assay.files.writing import write_rows
 from assay.messages import t
 from assay.runs.sources import PathLike
@@ -45,8 +48,8 @@ class Redactor:
     A digest without a key would hide nothing: all phone numbers can be tried in minutes.
     """
 
-    def __init__(self, patterns: Mapping[str, str] | None = None) -> None:
-        self._key = os.environ.get(KEY_VARIABLE, "").encode()
+    def __init__(self, patterns: Mapping[str, str] | None = None, default_key: str = "") -> None:
+        self._key = (os.environ.get(KEY_VARIABLE) or default_key).encode()
         self._patterns = {name: _compiled(name, pattern) for name, pattern in (patterns or {}).items()}
         self._numbers: dict[str, dict[str, int]] = {}
         self.counts: dict[str, int] = {}
@@ -114,5 +117,16 @@ def redact(file: PathLike, out: PathLike, *, patterns: Mapping[str, str] | None 
     """Copy any file of rows without its personal data. `patterns` maps a placeholder's name to a regular expression."""
     refuse_overwrite(Path(out), Path(file))
     redactor = Redactor(patterns)
+    with reading(Path(file)):
+        # Two files numbered apart would join on ids that stand for different people. These match in no other file.
+        for_ids = Redactor(patterns, file_digest(Path(file)))
+
+    def redacted(row: Row) -> Row:
+        return {
+            column: (for_ids if column_key(column) in CASE.spellings("id") else redactor).value(cell, column)
+            for column, cell in row.items()
+        }
+
     rows = read_rows(Path(file), CASE.column_keys() | PREDICTION.column_keys())
-    return Redacted(str(out), write_rows(Path(out), (redactor.row(row) for _, row in rows)), redactor.counts)
+    written = write_rows(Path(out), (redacted(row) for _, row in rows))
+    return Redacted(str(out), written, dict(Counter(redactor.counts) + Counter(for_ids.counts)))

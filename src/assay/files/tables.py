@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -91,10 +91,23 @@ def text_lines(path: Path) -> Iterator[str]:
             yield line
 
 
+def _table_lines(path: Path) -> Iterator[str]:
+    """A table that was pasted from a chat still has its code fence, which becomes two blank lines."""
+    lines = text_lines(path)
+    if not (first := next(lines, "\n")).startswith("```"):
+        return chain([first], lines)
+    return chain(
+        "\n", (line if after or line.strip() != "```" else "\n" for line, after in pairwise(chain(lines, [""])))
+    )
+
+
 def _json_lines(path: Path, growing: bool = False) -> Rows:
-    for number, line in enumerate(text_lines(path), 1):
+    for number, line in enumerate(_table_lines(path), 1):
         if line.isspace():
             continue
+        if number == 1 and line.lstrip().startswith("[") and path.suffix.lower() != ".gz":
+            yield from _json_document(path)
+            return
         try:
             value = _parse_json(line, path, number)
         except InputError:
@@ -150,7 +163,7 @@ def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, i
 
 def _delimited(path: Path, expected: Collection[str]) -> Rows:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    lines = text_lines(path)
+    lines = _table_lines(path)
     head = list(islice(lines, _HEADER_SEARCH_ROWS))
     separator = max(
         _SEPARATORS,
@@ -204,8 +217,9 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> Rows:
                 raise InputError(
                     t("No sheet '{name}'. {hint}", name=sheet, hint=suggestion(sheet, book.sheet_names)), path
                 )
+            merges = path.suffix.lower() != ".ods"
             names = book.sheet_names if sheet is None else [sheet]
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            grids = {name: _grid(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
     except CalamineError as error:
         raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
     fits = {
@@ -219,6 +233,16 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> Rows:
         )
     cells = ((line, [_plain(cell) for cell in row]) for line, row in enumerate(grids[best[0]], 1))
     return _under_header(cells, path, expected)
+
+
+def _grid(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down several rows, as a category or a group often is, belongs to each of them."""
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            if column < len(row) and not all(map(_blank, row)):
+                row[column] = grid[top][column]
+    return grid
 
 
 def _plain(cell: Any) -> Any:

@@ -152,9 +152,15 @@ class Ledger:
 
     def sharing(self, cases: Sequence[Fingerprint], role: Role) -> list[tuple[Frozen, int]]:
         """The sets of one role that hold any of these groups, and how many. A copy or a part of a set is that set."""
-        sets = {frozen.digest: frozen for frozen in self.sets if frozen.role == role}
+        sets = {frozen.digest: frozen for frozen in self.sets if frozen.role == role and not self._replaced(frozen)}
         counts = ((frozen, len(shared_groups(cases, self.members(frozen)))) for frozen in sets.values())
         return [(frozen, count) for frozen, count in counts if count]
+
+    def _replaced(self, frozen: Frozen) -> bool:
+        """A holdout that was corrected before anyone opened it lives on only in its next version."""
+        later = (other for other in self.sets if other.file == frozen.file and other.version > frozen.version)
+        unopened = frozen.role in ("holdout", "regression") and not self.uses(frozen) and not self.retirement(frozen)
+        return unopened and any(other.role == "holdout" for other in later)
 
     def uses(self, frozen: Frozen) -> list[Used]:
         return [event for event in self.events if isinstance(event, Used) and event.digest == frozen.digest]

@@ -4,6 +4,7 @@ import random
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -22,6 +23,7 @@ from assay.monitoring.records import Audited, Day, Scores, slices_of
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import applicable
+from assay.pipeline.derived import apply_derived
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.workers import Progress, run_async
 from assay.records.results import Result
@@ -32,6 +34,7 @@ from assay.review.tasks import create_task, find_task, task_outcomes
 from assay.runs.qualification import current_round
 from assay.store import Store
 from assay.suite import Metric, Suite
+from assay.targets import TargetSpec
 
 
 def metric_version(metric: Metric) -> str:
@@ -60,12 +63,15 @@ class Auditor:
         redactor = Redactor(self._settings.patterns)
         shown = [redactor.row(row) for row in rows] if self._settings.redact else rows
         with tempfile.TemporaryDirectory() as raw_folder, tempfile.TemporaryDirectory() as shown_folder:
-            inputs = self._inputs(Path(raw_folder), rows, entries)
-            scoring = Scoring(self._metrics, inputs, applicable(self._metrics, inputs.cases), self._progress)
+            raw = self._inputs(Path(raw_folder), rows, entries)
+            scoring = Scoring(self._metrics, raw, applicable(self._metrics, raw.cases), self._progress)
             scoring.apply_rules()
             scoring.inputs = inputs = self._inputs(Path(shown_folder), shown, entries)
             if self._judged:
                 run_async(self._judge(scoring))
+            scoring.inputs = raw
+            served = self._suite.targets.get("candidate", TargetSpec())
+            apply_derived(replace(self._suite, metrics=self._metrics, targets={"candidate": served}), scoring)
             columns = {name: column.candidate for name, column in scoring.columns.items()}
             task = self._queue(day, inputs, columns) if for_people and self._settings.human_sample else None
             cases, predictions = list(inputs.cases), list(inputs.candidate)
@@ -98,7 +104,8 @@ class Auditor:
         return structs.replace(result, detail=redactor.text(result.detail)) if self._settings.redact else result
 
     def _inputs(self, folder: Path, rows: Sequence[Row], entries: Sequence[Entry]) -> Inputs:
-        own = frozenset(PREDICTION.fields) - {"id", "input"}
+        # A sampled turn comes without the rest of its conversation, so it stands alone.
+        own = frozenset(PREDICTION.fields) - {"id", "input"} | {"turn"}
         as_case = RowReader(CASE, Table(entries[0].path, ignored=own))
         as_prediction = RowReader(PREDICTION, Table(entries[0].path, ignored=frozenset(CASE.fields)))
         cases: list[Case] = []

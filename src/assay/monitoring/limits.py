@@ -32,7 +32,7 @@ class Watched:
     def certificate_mark(self) -> str | None:
         """The same through a suspension, and new after a calibration."""
         found = self.certificate
-        return found and digest([found.identity, found.round, found.issued_at, found.gold])
+        return digest([found.identity, found.round, found.issued_at, found.gold]) if found else None
 
     def loss(self, score: Score) -> Score:
         """0 for the best score and 1 for the worst."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, structs
 
 from assay.certificates.model import Share
+from assay.checks.derived import Derived
 from assay.datasets.sampling import paths_of
 from assay.datasets.strata import Allocation
 from assay.errors import InputError, suggestion
@@ -49,7 +50,7 @@ def load_settings(suite: Suite, logs: list[PathLike] | None = None) -> Settings:
     if path.exists():
         document = Document.load(path)
         settings = document.convert(document.data or {}, Settings)
-        known = [name for name, metric in suite.metrics.items() if not metric.policy.pairwise]
+        known = list(watched_metrics(suite, Settings()))
         for name in set(settings.metrics or ()) - set(known):
             problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, known))
             raise document.error(problem, ("metrics",))
@@ -76,8 +77,12 @@ def log_files(suite: Suite, settings: Settings) -> list[Path]:
 
 
 def watched_metrics(suite: Suite, settings: Settings) -> dict[str, Metric]:
-    """Production has one answer to each question, so there is no pair to judge."""
+    """Production has one answer to each question, so there is no pair to judge and no repeat to compare."""
     if settings.metrics is not None:
         spec = structs.replace(suite.spec, profiles={"monitor": ProfileSpec(metrics=settings.metrics)})
         suite = replace(suite, spec=spec).with_profile("monitor")
-    return {name: metric for name, metric in suite.metrics.items() if not metric.policy.pairwise}
+    return {
+        name: metric
+        for name, metric in suite.metrics.items()
+        if not metric.policy.pairwise and not (isinstance(metric.check, Derived) and metric.check.least_repeats > 1)
+    }

@@ -101,7 +101,8 @@ def compare_variants(
             arm.add("handoff", user, handed_off, weight)
     users = {baseline: len(old.totals["retry"]), candidate: len(new.totals["retry"])}
     signals = [_signal(name, old, new) for name in _RANGES]
-    return Signals(baseline, candidate, *(time.isoformat(timespec="minutes") for time in (start, end)), users, signals)
+    first, last = (time.isoformat(timespec="minutes") for time in (start, end))
+    return Signals(baseline, candidate, first, last, users, signals)
 
 
 def _shared_period(log: Log, names: tuple[str, str]) -> tuple[datetime, datetime]:
@@ -172,7 +173,7 @@ def _signal(name: Name, old: _Arm, new: _Arm) -> Signal:
         return sqrt(one**2 + other**2 - 2 * correlation * one * other)
 
     low, high = margin(now - after.low, before.high - was), margin(after.high - now, was - before.low)
-    return Signal(name, before, after, Estimate(value=now - was, low=now - was - low, high=now - was + high))
+    return Signal(name, before, after, Estimate(value=round(now - was, 12), low=now - was - low, high=now - was + high))
 
 
 def signals_page(found: Signals) -> Page:

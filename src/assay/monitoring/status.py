@@ -83,11 +83,16 @@ def status_page(status: Status) -> Page:
         if week.queued
     ]
     human = [t("Week"), t("Metric"), t("Passed by people"), t("Severe failures missed"), t("Labels"), t("Waiting")]
+    unchecked = t("A judge's value is its own word. The human sample shows how far to trust it.")
     failures = [[name, listing(ids)] for name, ids in status.failures.items()]
     sections = [
         Section(t("Alarms"), notes=alarms),
         Section(
-            t("By week"), [t("Week"), t("Metric"), t("Value"), t("Coverage"), t("Sampled")], scored, numbers=(3, 4)
+            t("By week"),
+            [t("Week"), t("Metric"), t("Value"), t("Coverage"), t("Sampled")],
+            scored,
+            [unchecked] if labelled else [],
+            (3, 4),
         ),
         Section(t("Human sample"), human, labelled, numbers=(4, 5)),
         Section(t("Failures"), [t("Metric"), t("Failed on the last day")], failures),

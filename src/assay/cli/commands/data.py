@@ -65,7 +65,7 @@ def sample(
     as_json: Json = False,
     lang: Lang = None,
 ) -> None:
-    """Draw cases from production logs, keeping each one's sampling probability."""
+    """Draw cases from production logs. Each keeps its sampling probability."""
     from assay.datasets import pages, sampling
 
     done = sampling.sample(
@@ -85,7 +85,7 @@ def sample(
 
 @data.command()
 def redact(file: File, out: Out, patterns: Patterns = None, as_json: Json = False, lang: Lang = None) -> None:
-    """Replace e-mail addresses, phone, ID and card numbers, and keys. Names and street addresses are not found."""
+    """Replace personal data. Finds e-mail addresses, phone, ID and card numbers and keys, but no names or places."""
     from assay.datasets import pages, redaction
 
     _show(redaction.redact(file, out, patterns=_pairs(patterns)), pages.redact_page, as_json)
@@ -167,7 +167,7 @@ def split(
     as_json: Json = False,
     lang: Lang = None,
 ) -> None:
-    """Split by time, and never through a group: development, calibration, regression, sentinel, holdout."""
+    """Split by time, never through a group. Makes development, calibration, regression, sentinel and holdout sets."""
     from assay.datasets import pages, splitting
     from assay.files import cells
 
@@ -257,7 +257,7 @@ def add(
     as_json: Json = False,
     lang: Lang = None,
 ) -> None:
-    """Add a production failure or a reviewed case to a regression set."""
+    """Turn a failure into a regression case. It comes from a log, or from a reviewed run."""
     from assay.datasets import adding, pages
 
     done = adding.add_cases(
