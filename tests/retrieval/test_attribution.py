@@ -85,6 +85,7 @@ def test_every_output_names_the_mode_and_the_layer(tmp_path, cli):
     outcome = cli("run", tmp_path, "--out", tmp_path / "out")
     summary, page = ((tmp_path / "out" / name).read_text() for name in ("summary.md", "report.html"))
     assert all("end to end" in text for text in (outcome.out, summary, page))
+    assert all("3 of 3 regressed cases trace to retrieval." in text for text in (outcome.out, summary, page))
     assert "retrieval 3 3 recall 3, facts 3" in " ".join(outcome.out.split())
     assert "|---|--:|--:|---|\n| retrieval | 3 | 3 | recall 3, facts 3 |" in summary
     assert '<td>retrieval</td><td class="number">3</td>' in page

@@ -34,4 +34,6 @@ def _member(spec: JudgeSpec, rubric: Rubric, provider: providers.Provider) -> Ju
         return SingleJudge(spec, rubric, provider)
     if rubric.prompt or rubric.reply or rubric.anchors or rubric.examples or provider.spec.recorded:
         raise InputError(t("A claims judge takes no prompt, reply pattern, anchors, examples or recorded replies."))
+    if spec.strip_formatting:
+        raise InputError(t("A claims judge checks bare claims, so 'strip_formatting' has nothing to remove."))
     return ClaimsJudge(spec, rubric, [provider])

@@ -1,8 +1,10 @@
 """Where failures come from, and how well answers are grounded, as small tables for every way of showing them."""
 
+from collections.abc import Mapping
+
 from assay.messages import t
 from assay.records.layers import Aspect, Cause, Mode
-from assay.records.report import Grounding, Report, Tally
+from assay.records.report import Failures, Grounding, Report, Tally
 from assay.records.results import Side
 from assay.report.measures import measure_table
 from assay.report.page import Section
@@ -24,6 +26,19 @@ def mode_name(mode: Mode | None) -> str:
 
 def _side_names() -> dict[Side, str]:
     return {"candidate": t("Candidate"), "baseline": t("Baseline")}
+
+
+def main_cause(attribution: Mapping[Cause, Failures]) -> str:
+    """A sentence if one layer is behind most of the regressed cases, or most of the failed ones if none regressed."""
+    regressed = any(found.regressed for found in attribution.values())
+    cases = {cause: found.regressed if regressed else found.cases for cause, found in attribution.items()}
+    total, cause = len(set().union(*cases.values())), max(cases, key=lambda cause: len(cases[cause]), default=None)
+    if cause is None or cause == "undetermined" or 2 * len(cases[cause]) <= total:
+        return ""
+    layer, count = cause_names()[cause], len(cases[cause])
+    if regressed:
+        return t("{count} of {total} regressed cases trace to {layer}.", count=count, total=total, layer=layer)
+    return t("{count} of {total} failed cases trace to {layer}.", count=count, total=total, layer=layer)
 
 
 def attribution_section(report: Report) -> Section | None:

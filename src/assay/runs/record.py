@@ -20,6 +20,7 @@ from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import FORMAT_VERSION, Attempts, Calls, Manifest, Notice, Reason, Report, RunMeta
 from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Review
+from assay.report.layers import main_cause
 from assay.report.view import finding
 from assay.runs.attribution import attribute
 from assay.runs.grounding import claim_totals, grounding
@@ -81,10 +82,13 @@ class RunRecord:
         if not (self.policy.mode or grounded or layers & {"retrieval", "tools"}):
             return structs.replace(report, claims=claims)
         outcomes = {name: self._outcomes(name) for name, metric in metrics.items() if metric.layer != "service"}
+        attribution = attribute(self.policy, self.inputs, self.columns, outcomes)
+        cause = main_cause(attribution) if report.verdict == "BLOCK" else ""
         return structs.replace(
             report,
+            conclusion=f"{report.conclusion} {cause}".rstrip(),
             mode=self.policy.mode or ("end_to_end" if "retrieval" in layers else None),
-            attribution=attribute(self.policy, self.inputs, self.columns, outcomes),
+            attribution=attribution,
             grounding=grounding(self.policy, self.index, outcomes, self.inputs.baseline is not None),
             claims=claims,
         )

@@ -39,8 +39,9 @@ _HAN = "[" + "".join(_DIGITS) + "十百千万亿]"
 _MONTH_NAMES = "|".join([*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]).replace("may", "(?-i:May|MAY)")
 _MONTH = rf"(?<![a-z])(?P<month>{_MONTH_NAMES})(?![a-z])\.?"
 _DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?![\da-z%]|[.:]\d)", r"(?P<year>[12]\d{3})(?!\d)"
+# Patterns are compiled on first use, since every run imports this module.
 _DATES = [
-    re.compile(rf"(?<![\d.]){pattern}", re.I | re.A)
+    rf"(?ai)(?<![\d.]){pattern}"
     for pattern in (
         rf"{_YEAR}([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)",
         rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}(?P<either_order>)",
@@ -54,12 +55,11 @@ _DATES = [
 _ENGLISH_SCALE = "(?:hundred|thousand|million|billion|trillion)"
 _UP_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(reversed(_SMALL))})\b"
 _UNITS = "天|日|周|年|个|小时|分钟|秒|元|块|角|折|倍|次|件|张|人|岁|位|公里|公斤|米|克|工作日|美元|欧元"
-_NUMBER = re.compile(
-    rf"(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[百千万亿]{{1,2}}(?![克米瓦卡])| {_ENGLISH_SCALE}\b)?"
+_NUMBER = (
+    rf"(?ai)(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[百千万亿]{{1,2}}(?![克米瓦卡])| {_ENGLISH_SCALE}\b)?"
     rf"|\b(?:{_UP_TO_99}|a(?= {_ENGLISH_SCALE}))(?: {_ENGLISH_SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}}"
     # Chinese numerals are also parts of ordinary words (一般, 十分, 千万), so they need a unit.
-    rf"|(?:(?<=百分之)|(?={_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?(?:{_UNITS})))(?<!\d)(?![万亿]){_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?",
-    re.I | re.A,
+    rf"|(?:(?<=百分之)|(?={_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?(?:{_UNITS})))(?<!\d)(?![万亿]){_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?"
 )
 _PART = re.compile(r"[\d.]+|[a-z]+|\S")
 _WHOLE_HOUR = re.compile(r"(?<=\d):00(?!\d)")
@@ -78,8 +78,8 @@ def quantities(text: str, articles: bool = False) -> tuple[list[Date], list[Numb
 
     text = _WHOLE_HOUR.sub("", without_thousands(normalise(text)))
     for pattern in _DATES:
-        text = pattern.sub(take, text)
-    written = (found for found in _NUMBER.findall(text) if articles or found.lower() not in _ARTICLES)
+        text = re.sub(pattern, take, text)
+    written = (found for found in re.findall(_NUMBER, text) if articles or found.lower() not in _ARTICLES)
     return dates, [Number(found, _value(found)) for found in written]
 
 
