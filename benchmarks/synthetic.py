@@ -1,5 +1,7 @@
 """Synthetic runs for the product's own gate, and the way that their error rates are counted."""
 
+from itertools import chain
+
 import numpy as np
 
 from assay.gate.index import CaseIndex
@@ -26,7 +28,7 @@ def error_rate(trial, confirming=CONFIRMING_RUNS):
 
 def print_table(title, headers, rows):
     print(f"\n### {title}\n")
-    for row in (headers, ["---"] * len(headers), *rows):
+    for row in chain([headers, ["---"] * len(headers)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

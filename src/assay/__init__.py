@@ -13,14 +13,19 @@ if TYPE_CHECKING:
     from assay.calibration.drift import drift as drift
     from assay.calibration.probe import probe as probe
     from assay.calibration.workflow import calibrate as calibrate
+    from assay.comparison.workflow import compare as compare
     from assay.errors import AssayError as AssayError
     from assay.errors import InputError as InputError
+    from assay.importers.workflow import import_results as import_results
+    from assay.planning.workflow import plan as plan
     from assay.records.report import Report as Report
     from assay.records.rows import Case as Case
     from assay.records.rows import Prediction as Prediction
     from assay.runs.folder import Run as Run
     from assay.runs.freezing import freeze as freeze
+    from assay.runs.sources import load_variants as load_variants
     from assay.runs.workflow import run as run
+    from assay.starter.workflow import init as init
     from assay.suite import load_suite as load_suite
     from assay.verification.workflow import changes as changes
     from assay.verification.workflow import sign as sign
@@ -43,6 +48,11 @@ _HOMES = {
     "verify": "verification.workflow",
     "sign": "verification.workflow",
     "changes": "verification.workflow",
+    "plan": "planning.workflow",
+    "init": "starter.workflow",
+    "compare": "comparison.workflow",
+    "import_results": "importers.workflow",
+    "load_variants": "runs.sources",
 }
 
 __all__ = ["__version__", *_HOMES]

@@ -74,6 +74,13 @@ def test_every_ordinary_form_reads_the_same(tmp_path, name):
     assert run.report.metrics["facts"].value == 0.5
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("通过", "gbk"), ("Größe, don’t", "cp1252")])
+def test_one_foreign_word_in_a_long_english_file(tmp_path, word, encoding):
+    rows = [[n, "How long does the refund take when I return an item?"] for n in range(3000)]
+    write_table(tmp_path / "cases.csv", [["id", "input"], *rows, ["last", word]], encoding)
+    assert [case.input for _, case in RowReader(CASE, Table(tmp_path / "cases.csv"))][-1] == word
+
+
 def test_other_column_names_and_no_ids(tmp_path):
     write_table(tmp_path / "q.csv", [["Ticket", "Expected"], ["one", "a"], ["two", "b"]])
     write_table(tmp_path / "a.csv", [["Ticket", "Reply"], ["two", "b"], ["one", "x"]])

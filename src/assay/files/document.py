@@ -82,7 +82,8 @@ class Document:
         if value is None or isinstance(value, dict | list):
             return value
         accepted = {type(option) for option in options}
-        if types.StrType in accepted and not accepted & {types.IntType, types.FloatType, types.BoolType}:
+        as_it_is = {types.BoolType} if isinstance(value, bool) else {types.IntType, types.FloatType}
+        if types.StrType in accepted and not accepted & as_it_is:
             node = None if isinstance(value, str) else self._find(at)[1]
             return node.value if isinstance(node, ScalarNode) else str(value)
         if accepted & {types.ListType, types.VarTupleType} and types.StrType not in accepted:

@@ -1,6 +1,7 @@
 """Bytes to text, for every reader."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,9 @@ from assay.messages import t
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _SAMPLE_BYTES = 4 * 2**20
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252")
+# Long stretches of English say nothing about the encoding, and would drown out a few Chinese words.
+_LONG_ASCII = re.compile(rb"([\t\n\r -~]{4})[\t\n\r -~]{12,}(?=[\t\n\r -~]{4})")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252")
 
 
 @contextmanager
@@ -30,9 +33,11 @@ def reading(path: Path) -> Iterator[None]:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     with reading(path), path.open("rb") as binary:
-        found = chardet.detect(binary.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+        sample = _LONG_ASCII.sub(rb"\1 ", binary.read(_SAMPLE_BYTES))
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)
         binary.seek(0)
-        yield io.TextIOWrapper(binary, found["encoding"] or "utf-8")
+        # A file that starts as ASCII may well go on as UTF-8.
+        yield io.TextIOWrapper(binary, (found["encoding"] or "ascii").replace("ascii", "utf-8"))
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:

@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
@@ -10,6 +11,8 @@ from msgspec import structs
 
 from assay.judges import Ask
 from assay.manifest import digest
+from assay.pipeline.budget import Budget
+from assay.pipeline.cluster import Cluster
 from assay.providers import Provider, Request
 from assay.records.report import Calls
 from assay.records.results import Reply, Unknown
@@ -55,7 +58,10 @@ class _Batcher(Generic[Item, Outcome]):
 class Caller:
     """A `retest` above 0 asks again, and keeps the new replies apart from the first ones."""
 
-    def __init__(self, store: Store, retest: int = 0) -> None:
+    def __init__(
+        self, store: Store, retest: int = 0, budget: Budget | None = None, cluster: Cluster | None = None
+    ) -> None:
+        self._budget, self._cluster = budget, cluster
         self.store, self.retest, self.calls = store, retest, Calls()
         self._find = _Batcher[str, dict[str, str]](lambda keys: find_replies(store, keys, retest))
         self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, retest))
@@ -72,7 +78,10 @@ class Caller:
             if repeat:
                 request = structs.replace(request, repeat=request.repeat + repeat)
             if not provider.cacheable:
-                return await provider.complete(request)
+                reply = await self._within_budget(provider, request, partial(provider.complete, request))
+                if not provider.spec.recorded:
+                    self._count(reply)
+                return reply
             if provider not in prefixes:
                 prefixes[provider] = digest([identity, provider.identity(), provider.source()])
             prompt_hash = hashlib.sha256(prompt.encode()).hexdigest()
@@ -89,13 +98,23 @@ class Caller:
             if stored := (await self._find.submit(key)).get(key):
                 self.calls.cached += 1
                 return structs.replace(_decode(stored), cached=True)
-            reply = structs.replace(await provider.complete(request), prompt_hash=prompt_hash)
-            self._count(reply)
-            if reply.problem not in _WORTH_REPEATING:
-                await self._save.submit((key, msgspec.json.encode(reply).decode()))
-            return reply
+            call = partial(self._call_and_save, key, provider, request, prompt_hash)
+            return await self._within_budget(provider, request, call)
         finally:
             self._in_flight.pop(key).set()
+
+    def _within_budget(
+        self, provider: Provider, request: Request, call: Callable[[], Awaitable[Reply]]
+    ) -> Awaitable[Reply]:
+        return self._budget.spend(provider, request, call) if self._budget else call()
+
+    async def _call_and_save(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:
+        elsewhere = self._cluster and self._cluster.complete(provider, request)
+        reply = structs.replace(await (elsewhere or provider.complete(request)), prompt_hash=prompt_hash)
+        self._count(reply)
+        if reply.problem not in _WORTH_REPEATING:
+            await self._save.submit((key, msgspec.json.encode(reply).decode()))
+        return reply
 
     def _count(self, reply: Reply) -> None:
         calls = self.calls

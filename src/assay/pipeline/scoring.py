@@ -1,19 +1,21 @@
 """Rules on every case, then judges on what the rules left open."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 from msgspec import structs
 
-from assay.checks.apply import guarded, narrow, unusable
-from assay.checks.slow import SlowCheck
+from assay.checks.apply import narrow, unusable
 from assay.files.inputs import Batch, Inputs, Row
 from assay.judges import Ask, Judge
 from assay.messages import t
 from assay.pipeline.calls import Caller
+from assay.pipeline.cluster import Cluster
+from assay.pipeline.rules import RuleRunner
 from assay.pipeline.workers import Progress, for_each, no_progress
 from assay.records.results import NOT_JUDGED, Column, Result, Side
-from assay.records.rows import Case, Prediction
+from assay.records.rows import Prediction
 from assay.stats.bounds import Mask
 from assay.suite import Metric
 
@@ -42,31 +44,26 @@ class Scoring:
         results: list[Result | None] = getattr(self.columns[name], side)
         return results
 
-    def apply_rules(self) -> None:
-        rules = [metric for metric in self.metrics.values() if metric.check]
+    def apply_rules(self, cluster: Cluster | None = None) -> None:
+        rules = [RuleRunner(metric, cluster) for metric in self.metrics.values() if metric.check]
         for batch in self.inputs.batches() if rules else ():
-            for metric in rules:
-                self._apply_rule(metric, batch, "candidate", batch.candidate)
+            for runner in rules:
+                self._apply_rule(runner, batch, "candidate", batch.candidate)
                 if batch.baseline is not None:
-                    self._apply_rule(metric, batch, "baseline", batch.baseline)
+                    self._apply_rule(runner, batch, "baseline", batch.baseline)
             self._progress(t("Checking"), batch.positions[-1] + 1, len(self.inputs))
 
-    def _apply_rule(self, metric: Metric, batch: Batch, side: Side, predictions: list[Prediction]) -> None:
-        assert metric.check
-        score, results = guarded(metric.check), self._results(metric.name, side)
-
-        def apply(row: tuple[int, Case, Prediction]) -> None:
-            position, case, prediction = row
+    def _apply_rule(self, runner: RuleRunner, batch: Batch, side: Side, predictions: list[Prediction]) -> None:
+        metric = runner.metric
+        results = self._results(metric.name, side)
+        for position in batch.positions if metric.after else ():
             if results[position]:
-                settled = metric.after and self._settled_by_rules(metric, position, side)
-                results[position] = settled or score(case, prediction)
-
-        rows = zip(batch.positions, batch.cases, predictions, strict=True)
-        if isinstance(metric.check, SlowCheck):
-            metric.check.each(apply, rows)
-        else:
-            for row in rows:
-                apply(row)
+                results[position] = self._settled_by_rules(metric, position, side) or NOT_JUDGED
+        open_rows = [results[position] is NOT_JUDGED for position in batch.positions]
+        cases, answers = list(compress(batch.cases, open_rows)), list(compress(predictions, open_rows))
+        found = runner.score(cases, answers, rows_left=len(self.inputs) - batch.positions[0])
+        for position, result in zip(compress(batch.positions, open_rows), found, strict=True):
+            results[position] = result
 
     def _settled_by_rules(self, metric: Metric, position: int, side: Side) -> Result | None:
         """The result of an answer that failed, or is unknown on, a metric that this one comes `after`."""

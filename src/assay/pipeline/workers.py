@@ -2,8 +2,10 @@
 
 import asyncio
 import contextvars
+import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -22,6 +24,11 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(work)
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(contextvars.copy_context().run, asyncio.run, work).result()
+
+
+def import_meanwhile(*modules: str) -> None:
+    """Load what the report will need while the process would only be waiting for replies."""
+    threading.Thread(target=lambda: [import_module(module) for module in modules]).start()
 
 
 async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], concurrency: int) -> None:

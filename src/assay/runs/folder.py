@@ -23,11 +23,9 @@ from assay.records.results import Review
 from assay.report.cases import CaseView, notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, RunRecord
-from assay.runs.sources import PathLike
 from assay.store import Store
 from assay.store.database import now
 from assay.store.runs import save_run
-from assay.suite import Suite
 
 DEFAULT_OUT = "assay-report"
 SIGNATURE = "signature.json"
@@ -49,13 +47,6 @@ class Run:
     @property
     def exit_code(self) -> int:
         return self.report.exit_code
-
-
-def withdraw_verdict(out: PathLike | None, suite: PathLike | Suite) -> None:
-    """Remove an earlier run's report, even before the suite is read, so that no failure leaves an old PASS behind."""
-    home = suite.folder if isinstance(suite, Suite) else Path(suite) if Path(suite).is_dir() else Path(suite).parent
-    if ((folder := Path(out) if out else home / DEFAULT_OUT) / META).exists():
-        clear_folder(folder)
 
 
 def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:

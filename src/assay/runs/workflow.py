@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -9,16 +10,18 @@ from assay.files.inputs import Inputs
 from assay.gate.verdict import Decision
 from assay.manifest import current_commit, digest
 from assay.messages import chosen_language, using_language
+from assay.pipeline.budget import Budget, paid_models
 from assay.pipeline.calls import Caller
+from assay.pipeline.cluster import connect
 from assay.pipeline.dataset import load_dataset
 from assay.pipeline.derived import apply_derived, needs_every_judgment
 from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.stopping import judge_until_settled, stops_early
-from assay.pipeline.workers import Progress, no_progress, run_async
+from assay.pipeline.workers import Progress, import_meanwhile, no_progress, run_async
 from assay.records.report import Manifest
-from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, withdraw_verdict, workspace
+from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
 from assay.runs.notices import family_notices
 from assay.runs.qualification import certificate_digests, current_round, judge_digest, qualify
@@ -40,6 +43,8 @@ def run(
     allow_uncertified: bool = False,
     judge_all: bool = False,
     retest: bool | int = False,
+    max_cost: float | None = None,
+    ray: str | None = None,
     commit: str | None = None,
     build: str | None = None,
     store: PathLike | Store | None = None,
@@ -47,19 +52,23 @@ def run(
     amend: Callable[[RunRecord], None] | None = None,
 ) -> Run:
     """Run a suite and write its folder. Raises InputError for a mistake in it, and AssayError if a provider breaks."""
-    withdraw_verdict(out, suite)
     loaded = suite_from(suite).with_profile(profile)
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
     folder = _path(out) or loaded.folder / DEFAULT_OUT
     with using_language(chosen_language() or loaded.spec.language):
         clear_folder(folder, _input_files(loaded))
-        with workspace(folder) as work, open_store(store, loaded.default_store) as opened:
+        with (
+            workspace(folder) as work,
+            open_store(store, loaded.default_store) as opened,
+            connect(ray, loaded) as cluster,
+        ):
             dataset = load_dataset(loaded, work)
             check_mode_of_cases(loaded, dataset.cases)
             for judge in loaded.used_judges.values():
                 for provider in judge.providers:
                     provider.prepare()
-            caller = Caller(opened, next_retest(opened) if retest is True else int(retest))
+            budget = None if max_cost is None else Budget(max_cost, paid_models(loaded))
+            caller = Caller(opened, next_retest(opened) if retest is True else int(retest), budget, cluster)
             notices = list(loaded.notices)
             notices += open_holdouts(loaded, dataset.table)
             inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
@@ -77,11 +86,11 @@ def run(
                 manifest,
                 attempts=count_attempt(opened, attempt_key, caller.retest),
                 notices=notices,
-                suite=msgspec.to_builtins(loaded.spec),
+                suite=_as_run(loaded),
                 rubrics={name: msgspec.to_builtins(judge.rubric) for name, judge in loaded.used_judges.items()},
                 calls=caller.calls,
             )
-            scoring.apply_rules()
+            scoring.apply_rules(cluster)
             if loaded.used_judges:
                 everything = judge_all or loaded.tier.judge_all or needs_every_judgment(loaded)
                 run_async(_judge(loaded, record, scoring, caller, everything, allow_uncertified))
@@ -94,6 +103,7 @@ def run(
 async def _judge(
     suite: Suite, record: RunRecord, scoring: Scoring, caller: Caller, everything: bool, allow_uncertified: bool
 ) -> None:
+    import_meanwhile("scipy.special", "jinja2", "rich.table")
     scoring.rounds = {name: current_round(suite, name) for name in suite.used_judges}
 
     def decide_at(look: int) -> Decision:
@@ -117,6 +127,14 @@ def _attempt_key(suite: Suite, manifest: Manifest) -> str:
     """A live target answers differently each time, so it is known by its description, or no rerun would count."""
     live = {side: digest(target) for side, target in suite.targets.items() if target.live}
     return digest(msgspec.structs.replace(manifest, **live))
+
+
+def _as_run(suite: Suite) -> dict[str, Any]:
+    typed = {name: metric.entry for name, metric in suite.metrics.items() if metric.entry}
+    described: dict[str, Any] = msgspec.to_builtins(
+        msgspec.structs.replace(suite.spec, metrics=suite.spec.metrics | typed)
+    )
+    return described
 
 
 def _path(given: PathLike | None) -> Path | None:

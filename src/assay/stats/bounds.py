@@ -11,7 +11,6 @@ from math import sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -40,6 +39,8 @@ class Bounds:
 
 def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha: float) -> float:
     """The alpha-quantile of the Beta law on [worst, top] with this mean and variance."""
+    from scipy.special import betaincinv
+
     span = top - worst
     if span <= 1e-12 or mean - worst <= 1e-12:
         return worst

@@ -3,8 +3,10 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
 from msgspec import structs
 
 from assay.checks.apply import on_field
@@ -33,6 +35,9 @@ class Metric:
     after: tuple[str, ...] = ()
     filters: tuple[Predicate, ...] = ()
     digest: str = ""
+    entry: dict[str, Any] | None = None
+    """Its keys in the suite, with text as it was typed. The metric can be built again from these."""
+    suite_path: Path | None = None
 
     def applies(self, case: Case) -> bool:
         return all(test(case) for test in self.filters)
@@ -45,7 +50,7 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
     spec = document.convert(common, MetricSpec, at)
     check, judge = None, None
     if spec.check is not None and spec.judge is None:
-        check = _build_check(spec.check, options, document, at)
+        check, options = _build_check(spec.check, options, document, at)
         check = on_field(check, spec.field) if spec.field else check
     else:
         _refuse_unknown(options, (), document, at)
@@ -55,13 +60,23 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
             problem = t("Unknown judge '{name}'. {hint}", name=spec.judge, hint=suggestion(spec.judge, judges))
             raise document.error(problem, (*at, "judge"))
     filters = (matching(spec.where) if spec.where else None, check.applies if check else None)
+    entry = msgspec.to_builtins({key: getattr(spec, key) for key in common} | options)
     definition = [
-        {key: value for key, value in given.items() if key not in Limits.__struct_fields__},
+        {key: value for key, value in entry.items() if key not in Limits.__struct_fields__},
         check and check.digest,
     ]
     policy = _build_policy(spec, check, judge, document, at)
     return Metric(
-        name, policy, check, judge, spec.field, spec.after, tuple(filter(None, filters)), digest(repr(definition))
+        name,
+        policy,
+        check,
+        judge,
+        spec.field,
+        spec.after,
+        tuple(filter(None, filters)),
+        digest(repr(definition)),
+        entry,
+        document.path.resolve(),
     )
 
 
@@ -72,7 +87,7 @@ def _refuse_unknown(options: Mapping[str, Any], known: tuple[str, ...], document
             raise document.error(t("Unknown key. {hint}", hint=hint), (*at, key))
 
 
-def _build_check(name: str, options: dict[str, Any], document: Document, at: Keys) -> Check:
+def _build_check(name: str, options: dict[str, Any], document: Document, at: Keys) -> tuple[Check, dict[str, Any]]:
     if (factory := find_check(name)) is None:
         raise document.error(
             t("Unknown check '{name}'. {hint}", name=name, hint=suggestion(name, check_names())), (*at, "check")
@@ -89,7 +104,7 @@ def _build_check(name: str, options: dict[str, Any], document: Document, at: Key
     check = built if isinstance(built, Check) else Check(built)
     if not -1e100 < check.range[0] < check.range[1] < 1e100:
         raise document.error(t("A range is two numbers, the lower first."), (*at, "range"))
-    return check
+    return check, {key: arguments[key] for key in options}
 
 
 def _build_policy(

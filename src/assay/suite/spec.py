@@ -11,6 +11,8 @@ from assay.records.layers import Aspect, Layer, Mode
 from assay.records.policy import Basis, Weights
 from assay.targets import TargetSpec
 
+Where = dict[str, bool | str | tuple[str, ...] | None]
+
 
 class TableSpec(Struct, frozen=True, omit_defaults=True):
     path: str
@@ -30,7 +32,7 @@ class MetricSpec(Limits, frozen=True, omit_defaults=True):
     check: str | None = None
     judge: str | None = None
     field: str | None = None
-    where: dict[str, Any] = {}
+    where: Where = {}
     after: tuple[str, ...] = ()
     hard: bool = False
     basis: Basis = "interval"
@@ -43,7 +45,7 @@ class ProfileSpec(Struct, frozen=True, omit_defaults=True):
     """A tier of the suite. Profiles are listed from the lowest tier to the highest."""
 
     metrics: tuple[str, ...] | None = None
-    where: dict[str, Any] = {}
+    where: Where = {}
     judge_all: bool = False
 
 

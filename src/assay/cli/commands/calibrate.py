@@ -1,31 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from assay.cli.options import Grader, Json, Lang, StoreLocation, SuitePath
-
-if TYPE_CHECKING:
-    from assay.report.page import Page
 
 app = typer.Typer()
 
 JudgeName = Annotated[str, typer.Option("--judge", help="The judge's name in the suite.")]
 Html = Annotated[Path | None, typer.Option(help="Also write the report to this HTML file.")]
 Sentinels = Annotated[Path | None, typer.Option("--gold", help="Use these labelled rows, not the built-in sentinels.")]
-
-
-def _show(result: object, page: "Page", as_json: bool, html: Path | None = None) -> None:
-    from assay.cli.output import print_json
-    from assay.report.page import print_page, write_page
-    from assay.report.terminal import make_console
-
-    if html:
-        write_page(html, page)
-    if as_json:
-        print_json(result)
-    else:
-        print_page(make_console(), page)
 
 
 @app.command()
@@ -50,6 +34,7 @@ def calibrate(
     """Test a judge against human labels, and certify it. Exits 0 qualified, 1 refused, 3 undecided."""
     from assay.calibration import pages, workflow
     from assay.cli.output import open_suite, showing_progress
+    from assay.cli.pages import show_page
     from assay.messages import t
 
     columns = dict(pair.partition("=")[::2] for pair in column or ())
@@ -67,7 +52,7 @@ def calibrate(
             store=store,
             progress=progress,
         )
-    _show(found, pages.calibration_page(found), as_json)
+    show_page(found, pages.calibration_page(found), as_json)
     if not as_json:
         print(t("Report: {path}", path=found.report_path))
     raise typer.Exit(found.exit_code)
@@ -96,11 +81,12 @@ def agreement(
     """Measure agreement between label columns."""
     from assay.calibration.agreement import agreement
     from assay.calibration.agreement_page import agreement_page
+    from assay.cli.pages import show_page
 
     found = agreement(
         file, rater, group=group, level=level, pass_at=pass_at, severe=severe, probability=probability, sheet=sheet
     )
-    _show(found, agreement_page(found), as_json, html)
+    show_page(found, agreement_page(found), as_json, html)
 
 
 @app.command()
@@ -118,11 +104,12 @@ def probe(
     from assay.calibration.pages import probe_page
     from assay.calibration.probe import probe
     from assay.cli.output import open_suite, showing_progress
+    from assay.cli.pages import show_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
         found = probe(loaded, judge, gold=gold, store=store, progress=progress)
-    _show(found, probe_page(found), as_json, html)
+    show_page(found, probe_page(found), as_json, html)
     raise typer.Exit(found.exit_code)
 
 
@@ -142,9 +129,10 @@ def drift(
     from assay.calibration.drift import drift
     from assay.calibration.pages import drift_page
     from assay.cli.output import open_suite, showing_progress
+    from assay.cli.pages import show_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
         found = drift(loaded, judge, against=against, gold=gold, store=store, progress=progress)
-    _show(found, drift_page(found), as_json, html)
+    show_page(found, drift_page(found), as_json, html)
     raise typer.Exit(found.exit_code)

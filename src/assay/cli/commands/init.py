@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from assay.cli.options import Lang
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the suite goes.")] = Path(),
+    data: Annotated[
+        Path | None, typer.Option(help="Your own file of questions and answers, in place of the sample.")
+    ] = None,
+    question: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of questions.")] = None,
+    candidate: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of new answers.")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of approved answers.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Its sheet, if it is a workbook.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="PROVIDER:NAME", help="Add a judge that uses this model.")
+    ] = None,
+    ci: Annotated[Literal["github", "gitlab", "none"], typer.Option(help="Which CI workflow to write.")] = "github",
+    lang: Lang = None,
+) -> None:
+    """Write a starter suite and a CI workflow."""
+    import shlex
+
+    from assay.messages import t
+    from assay.starter import workflow
+
+    started = workflow.init(
+        folder, data=data, question=question, candidate=candidate, baseline=baseline, sheet=sheet, model=model, ci=ci
+    )
+    for path in started.written:
+        print(t("Wrote {path}", path=path))
+    for path in started.kept:
+        print(t("Left as it was: {path}", path=path))
+    print(
+        t(
+            "Next: {command}",
+            command=f"assay run {shlex.quote(folder.as_posix())}" + " --allow-uncertified" * bool(model),
+        )
+    )
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a suite, for editors."""
+    from assay.cli.pages import print_json
+    from assay.suite.schema import suite_schema
+
+    print_json(suite_schema())

@@ -1,0 +1,24 @@
+"""Showing a result as a page or as JSON, without loading what only a run needs."""
+
+import sys
+from pathlib import Path
+
+import msgspec
+
+from assay.report.page import Page, print_page, write_page
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)) + b"\n")
+
+
+def show_page(result: object, page: Page, as_json: bool, html: Path | None = None) -> None:
+    if html:
+        write_page(html, page)
+    if as_json:
+        print_json(result)
+    else:
+        from assay.report.terminal import make_console
+
+        print_page(make_console(), page)

@@ -1,0 +1,77 @@
+"""A Ray cluster for the user's own checks and judges. Ray schedules the work, and repeats what a dead worker lost.
+
+The store and all calls to model APIs stay on the machine that started the run: one cache, one rate limit.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from assay.errors import AssayError, import_extra
+from assay.files.functions import describe
+from assay.messages import t
+from assay.providers import ModelSpec, Provider, Request
+from assay.records.results import Reply
+from assay.suite import Suite
+
+T = TypeVar("T")
+
+_RETRIES = 5
+_providers: dict[bytes, Provider] = {}
+
+
+class Cluster:
+    """Workers start in a copy of the suite's folder."""
+
+    def __init__(self, ray: Any) -> None:
+        self._call = ray.remote(max_retries=_RETRIES)(_call)
+        self.cores = int(ray.cluster_resources().get("CPU", 1))
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        future: Future[T] = self._call.remote(function, *arguments).future()
+        return future
+
+    def complete(self, provider: Provider, request: Request) -> Awaitable[Reply] | None:
+        """None for a provider that must be called from here."""
+        if not provider.computes:
+            return None
+        return asyncio.wrap_future(self.submit(_complete, type(provider), provider.spec, request))
+
+
+def _call(function: Callable[..., T], *arguments: Any) -> T:
+    return function(*arguments)
+
+
+def _complete(kind: type[Provider], spec: ModelSpec, request: Request) -> Reply:
+    key = msgspec.json.encode([kind.__name__, spec])
+    if key not in _providers:
+        _providers[key] = kind(spec, Path.cwd())
+    return asyncio.run(_providers[key].complete(request))
+
+
+@contextmanager
+def connect(address: str | None, suite: Suite) -> Iterator[Cluster | None]:
+    if address is None:
+        yield None
+        return
+    ray = import_extra("ray", "ray")
+    rows = [suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given]
+    rows += [Path(target.predictions) for target in suite.targets.values() if target.predictions]
+    # Rows travel with each task, and the store and any keys do not travel at all.
+    files = {
+        "working_dir": str(suite.folder.resolve()),
+        "excludes": [".*", "assay-report", *(path.name for path in rows)],
+    }
+    try:
+        ray.init(address, runtime_env=files, logging_level=logging.ERROR, log_to_driver=False)
+        yield Cluster(ray)
+    except (ConnectionError, ray.exceptions.RayError) as error:
+        raise AssayError(t("The Ray cluster failed: {cause}", cause=describe(error))) from error
+    finally:
+        ray.shutdown()

@@ -1,0 +1,99 @@
+"""The chance of a PASS, by simulating runs through the gate's own bounds.
+
+Each group is simulated as one pass or fail. That is the widest that a bounded score can spread, so a plan for graded
+scores or for groups of several cases errs on the safe side.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from assay.gate.metric import MIN_AUDIT
+from assay.gate.scores import SideScores
+from assay.gate.series import Series, bounds_of
+from assay.records.qualification import JudgeError
+from assay.records.report import Correction as Method
+from assay.stats.bounds import ALPHA, Floats, Grouping
+from assay.stats.correction import Correction
+
+RUNS = 400
+MOST_GROUPS = 10_000
+GOOD_JUDGE = JudgeError(good=((0.0, 1.0, 5), (1.0, 1.0, 95)), bad=((0.0, 1.0, 90), (1.0, 1.0, 10)))
+GOOD_PAIR_JUDGE = JudgeError(good=((-1.0, 1.0, 20), (1.0, 1.0, 180)))
+
+
+@dataclass(frozen=True)
+class World:
+    """What is assumed to be true of the candidate, on a scale where 1 is good."""
+
+    rate: float
+    changed: float | None = None
+    """For a comparison: the share of groups whose outcome differs from the baseline's, as often up as down."""
+    identical: float = 0.0
+    pairwise: bool = False
+    judge: JudgeError | None = None
+    alpha: float = ALPHA
+
+    def lower_bounds(self, groups: int, audit: int = 0) -> Floats:
+        random, grouping = np.random.default_rng(0), Grouping(np.arange(groups))
+        method: Method = "audit" if audit else "certificate"
+        scale = (0.0 if self.changed is None else -1.0, 1.0)
+        runs = (self._series(random, groups, audit) for _ in range(RUNS))
+        return np.array([bounds_of(series, grouping, scale, method, self.judge).low(self.alpha) for series in runs])
+
+    def power(self, floor: float, groups: int, audit: int = 0) -> float:
+        return float((self.lower_bounds(groups, audit) >= floor).mean())
+
+    def groups_needed(self, floor: float, power: float) -> int | None:
+        return _fewest(lambda groups: self.power(floor, groups) >= power, 5, MOST_GROUPS)
+
+    def labels_needed(self, floor: float, power: float, groups: int) -> int | None:
+        return _fewest(lambda labels: self.power(floor, groups, labels) >= power, min(MIN_AUDIT, groups), groups)
+
+    def _series(self, random: np.random.Generator, groups: int, audit: int) -> Series:
+        luck, half = random.random(groups), (self.changed or 0) / 2
+        gains, losses = luck < half, luck > 1 - half
+        steady = random.random(groups) < (self.rate - half) / max(1 - 2 * half, 1e-9)
+        same = ~gains & ~losses & (random.random(groups) * (1 - 2 * half) < self.identical)
+        if self.pairwise:
+            truths = [gains - 1.0 * losses]
+        else:
+            truths = [1.0 * (gains | steady & ~losses), 1.0 * (losses | steady & ~gains)][
+                : 1 + (self.changed is not None)
+            ]
+        sides = [SideScores.of(self._votes(random, truth), self.judge is not None) for truth in truths]
+        if self.pairwise:
+            sides[0].score[same], sides[0].judged[same] = 0.0, False
+        # Rows are independent, so the first of those that a judge decided are a random sample of them.
+        drawn = np.flatnonzero(~same)[:audit]
+        for side, truth in zip(sides, truths, strict=True):
+            side.human[drawn], side.audit_probability[drawn] = truth[drawn], 1.0
+        level, *baseline = (Series.of(side, (-1.0 if self.pairwise else 0.0, 1.0)) for side in sides)
+        return level.minus(baseline[0], same) if baseline else level
+
+    def _votes(self, random: np.random.Generator, truth: Floats) -> Floats:
+        if self.judge is None:
+            return truth.copy()
+        error, luck = Correction(self.judge), random.random(len(truth))
+        if self.pairwise:
+            # A tie is taken to draw a stray vote as often as a clear pair draws a wrong one.
+            wrong = (1 - error.contrast) / 2
+            return np.where(
+                truth == 0, (luck < wrong / 2) - 1.0 * (luck > 1 - wrong / 2), np.where(luck < wrong, -truth, truth)
+            )
+        return (luck < error.false_pass + error.contrast * truth).astype(np.float64)
+
+
+def _fewest(enough: Callable[[int], bool], least: int, most: int) -> int | None:
+    """To within a few percent. Small sizes are tried first, since they are quicker to simulate."""
+    low = high = least
+    while not enough(high):
+        if high >= most:
+            return None
+        low, high = high, min(high * 4, most)
+    while high - low > max(1, 0.04 * high):
+        middle = max(round(sqrt(low * high)), low + 1)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high

@@ -1,0 +1,83 @@
+"""Calls, tokens and money, counted by a dry run of the real pipeline."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import Struct
+
+from assay.files.inputs import Inputs
+from assay.pipeline.calls import Caller
+from assay.pipeline.dataset import Dataset
+from assay.pipeline.scoring import Scoring
+from assay.pipeline.workers import run_async
+from assay.providers import Provider, Request
+from assay.providers.base import Price
+from assay.records.results import Reply, Unknown
+from assay.records.rows import Usage
+from assay.runs.qualification import current_round
+from assay.store import Store
+from assay.suite import Suite
+from assay.text import estimate_tokens
+
+ANSWER_TOKENS = 200
+VERDICT_TOKENS = 80
+
+
+class Spending(Struct, frozen=True):
+    """With every case judged. Output tokens are assumed, and a reasoning model uses more."""
+
+    name: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class _DryCaller(Caller):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.prompts: dict[Provider, dict[str, int]] = defaultdict(dict)
+
+    async def _call_and_save(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:
+        self.prompts[provider][key] = estimate_tokens(request.prompt)
+        return Reply(problem=Unknown.NOT_JUDGED)
+
+
+def _spending(name: str, calls: int, input_tokens: int, output_tokens: int, price: Price | None) -> Spending:
+    return Spending(
+        name, calls, input_tokens, output_tokens, price.cost(Usage(input_tokens, output_tokens)) if price else None
+    )
+
+
+def generation(suite: Suite, dataset: Dataset) -> Iterator[Spending]:
+    for side, target in suite.targets.items():
+        if target.live:
+            calls, tokens = len(dataset.cases), sum(estimate_tokens(case.input) for case in dataset.cases)
+            yield _spending(side, calls, tokens, calls * ANSWER_TOKENS, target.price)
+
+
+def judging(suite: Suite, dataset: Dataset, inputs: Inputs, store: Store) -> tuple[list[Spending], int]:
+    """What each judge would spend, and how many replies the store already holds."""
+    live = any(target.live for target in suite.targets.values())
+    needed = {name for metric in suite.metrics.values() for name in metric.after}
+    metrics = {
+        name: replace(metric, field=None, after=()) if live else metric
+        for name, metric in suite.metrics.items()
+        if metric.judge or (name in needed and not live)
+    }
+    scoring, caller = Scoring(metrics, inputs, dataset.applies), _DryCaller(store)
+    scoring.rounds = {name: current_round(suite, name) for name in suite.used_judges}
+    scoring.apply_rules()
+    if suite.used_judges:
+        run_async(scoring.judge(caller, 256))
+    found = []
+    for name, judge in suite.used_judges.items():
+        for provider in judge.providers:
+            prompts, times = caller.prompts[provider], judge.calls_per_answer
+            calls = len(prompts) * times
+            label = f"{name} ({provider.spec.name})" if provider.spec.name else name
+            found.append(
+                _spending(label, calls, sum(prompts.values()) * times, calls * VERDICT_TOKENS, provider.spec.price)
+            )
+    return found, caller.calls.cached

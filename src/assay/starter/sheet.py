@@ -1,0 +1,58 @@
+"""What a team's own spreadsheet holds, as far as its header says."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.errors import InputError, suggestion
+from assay.files.shapes import CASE, RowReader, Table
+from assay.files.tables import column_key, read_rows
+from assay.messages import t
+from assay.records.rows import Case
+
+_HINTS = {
+    "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|问题|提问",
+    "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|旧|基线|原",
+    "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|新|候选",
+    "answer": r"^(?:answer|output|response|reply|回答|答案|回复)$",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    question: str
+    candidate: str
+    baseline: str | None
+    cases: list[Case]
+
+
+def read_sheet(
+    path: Path, question: str | None, candidate: str | None, baseline: str | None, sheet: str | None
+) -> Sheet:
+    """A column that was not named is found by its name, and only if exactly one fits."""
+    named = {column_key(name) for name in (question, candidate, baseline) if name}
+    rows = read_rows(path, CASE.column_keys() | named, sheet)
+    columns = {column_key(name): name for _, row in rows for name in row}
+
+    def find(flag: str, given: str | None, *hints: str, needed: bool = True) -> str | None:
+        if given and column_key(given) not in columns:
+            raise InputError(
+                t("No row has a column '{name}'. {hint}", name=given, hint=suggestion(given, columns)), path
+            )
+        found = [column_key(given)] if given else []
+        for hint in hints:
+            found = found or [key for key in columns if key not in named and re.search(_HINTS[hint], key)]
+        if len(found) > 1 or (needed and not found):
+            problem = t(
+                "Say which column is which with --{flag}. The columns are: {columns}.",
+                flag=flag,
+                columns=", ".join(columns.values()),
+            )
+            raise InputError(problem, path)
+        named.update(found)
+        return columns[found[0]] if found else None
+
+    asked = find("question", question, "question") or ""
+    new = find("candidate", candidate, "candidate", "answer") or ""
+    old = find("baseline", baseline, "baseline", "answer", needed=False)
+    return Sheet(asked, new, old, [case for _, case in RowReader(CASE, Table(path, {"input": asked}, sheet))])

@@ -1,0 +1,69 @@
+"""`assay init`, and the schema that editors use."""
+
+import json
+
+import jsonschema_rs
+import openpyxl
+import pytest
+from ruamel.yaml import YAML
+from support.files import ROOT
+
+import assay
+
+
+@pytest.mark.parametrize(
+    ("language", "ci", "workflow"),
+    [("en", "github", ".github/workflows/assay.yml"), ("zh", "gitlab", ".gitlab-ci.yml")],
+)
+def test_the_starter_passes_as_it_is(tmp_path, cli, language, ci, workflow):
+    (tmp_path / ".git").mkdir()
+    assert cli("init", tmp_path / "evals", "--lang", language, "--ci", ci).code == 0
+    outcome = cli("run", tmp_path / "evals")
+    assert (outcome.code, "门槛" in outcome.out) == (0, language == "zh")
+    assert 'ASSAY_SUITE: "evals"' in (tmp_path / workflow).read_text()
+    assert cli("init", tmp_path / "evals").code == 2
+
+
+def spreadsheet(path, header, refusing=0):
+    book = openpyxl.Workbook()
+    for row in (
+        header,
+        *([f"Question {n}?", "Yes.", "I can't help with that." if n < refusing else "Yes!"] for n in range(100)),
+    ):
+        book.active.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(("refusing", "code"), [(2, 0), (40, 1)])
+def test_a_spreadsheet_of_questions_and_two_answer_columns_gets_a_verdict(tmp_path, cli, refusing, code):
+    data = spreadsheet(tmp_path / "q.xlsx", ["Customer question", "Old answer", 'New: "answer" v2'], refusing)
+    assert cli("init", tmp_path / "evals", "--data", data, "--ci", "none").code == 0
+    assert cli("run", tmp_path / "evals").code == code
+
+
+def test_columns_that_could_be_either_side_are_not_guessed(tmp_path, cli):
+    data = spreadsheet(tmp_path / "q.xlsx", ["question", "A", "B"])
+    outcome = cli("init", tmp_path, "--data", data)
+    assert (outcome.code, "--candidate" in outcome.err) == (2, True)
+    assert cli("init", tmp_path, "--data", data, "--candidate", "B", "--baseline", "A", "--ci", "none").code == 0
+
+
+def test_the_judge_can_be_asked_for_or_uncommented(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    data = spreadsheet(tmp_path / "q.xlsx", ["问题", "旧回答", "新回答"])
+    asked = assay.init(tmp_path / "a", data=data, model="openai:gpt-4.1-mini", ci="none").suite
+    plain = assay.init(tmp_path / "b", data=data, ci="none").suite
+    assert "\n#" in plain.read_text()
+    plain.write_text(plain.read_text().replace("\n#  ", "\n  ").replace("\n#judges", "\njudges"))
+    assert YAML(typ="safe").load(plain) == YAML(typ="safe").load(asked)
+    assert (assay.run(asked, allow_uncertified=True).verdict, len(server.calls)) == ("PASS", 200)
+
+
+def test_the_schema_accepts_the_examples_and_finds_typos(cli):
+    validator = jsonschema_rs.validator_for(json.loads(cli("schema").out))
+    suites = [YAML(typ="safe").load(path) for path in (ROOT / "examples").glob("*/assay.yaml")]
+    assert suites
+    assert [error.message for suite in suites for error in validator.iter_errors(suite)] == []
+    for metric in ({"check": "json", "mni": 1}, {"check": "contains"}, {"check": "jsno"}):
+        assert not validator.is_valid({"metrics": {"m": metric}})
