@@ -21,7 +21,7 @@ def test_saved_predictions_in_one_table_paired_with_the_first(tmp_path, cli):
     table = (tmp_path / "assay-report" / "comparison.md").read_text(encoding="utf-8").replace("\\", "")
     # Clopper-Pearson for 3 of 4, and 2 of 4.
     assert "| ok | 75.0% [19.4%, 99.4%] | 50.0% [6.8%, 93.2%] | 66.7% " in table
-    assert "(1 unknown) |" in table
+    assert "| unknown | 0/4 | 0/4 | 1/4 |" in table
     summary = json.loads((tmp_path / "assay-report" / "comparison.json").read_bytes())
     change = summary["variants"]["v2"]["report"]["metrics"]["ok"]["change"]
     assert (summary["reference"], change["fixed"], change["regressed"]) == ("v1", ["q0003"], ["q0001", "q0002"])

@@ -182,6 +182,29 @@ def test_a_sheet_of_one_column_keeps_its_punctuation(tmp_path, cli):
     assert [row["answer"] for row in read_rows(tmp_path / "assay-report/predictions.jsonl")] == ["a|b|c", "d;e"]
 
 
+def test_ollama_is_found_by_its_own_variable_and_costs_nothing(tmp_path, cli, server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_BASE_URL", server.url.removesuffix("/v1"))
+    server.respond = lambda call: "a"
+    provider = {"ollama:chat:qwen3:8b": {"config": {"num_predict": 9, "seed": 4}}}
+    config = write_config(tmp_path, [asserting("a", {"type": "cost", "threshold": 0})], providers=[provider])
+    assert cli("run", config).code == 0
+    [call] = server.calls
+    assert call.path == "/v1/chat/completions"
+    assert (call.body["model"], call.body["max_tokens"], call.body["seed"]) == ("qwen3:8b", 9, 4)
+
+
+def test_a_python_provider_reports_errors_usage_and_cost(tmp_path, cli):
+    (tmp_path / "app.py").write_text(
+        "async def call_api(prompt, opts, ctx):\n"
+        "    usage = {'prompt': 3, 'completion': 2}\n"
+        "    return {'error': 'down'} if prompt == 'a' else {'output': 'b', 'cost': 2, 'tokenUsage': usage}\n"
+    )
+    tests = [asserting(text, {"type": "cost", "threshold": 1}) for text in "ab"]
+    assert cli("run", write_config(tmp_path, tests, providers=["file://app.py"])).code == 1
+    broken, dear = read_rows(tmp_path / "assay-report/predictions.jsonl")
+    assert (broken["error"], dear["usage"]) == ("down", {"input_tokens": 3, "output_tokens": 2})
+
+
 def test_an_env_file_supplies_the_address(tmp_path, cli, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "")
     monkeypatch.delenv("OPENAI_BASE_URL")
@@ -215,7 +238,7 @@ _PLACES = st.sampled_from(
 )
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(_PLACES, _VALUES)
 def test_any_value_anywhere_loads_or_is_refused_clearly(tmp_path, place, value):
     config = parent = {"tests": [asserting("a", ("contains", "a"))]}

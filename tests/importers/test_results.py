@@ -106,6 +106,18 @@ def test_ragas_rows_without_scores_say_what_is_left_to_do(tmp_path, cli):
     assert by_id(tmp_path / "cases.jsonl")["退款多久到账"]["ground_truth"] == "3 天"
 
 
+def test_a_spoilt_or_empty_score_is_unknown_and_still_gates(tmp_path):
+    scores = [1, 1, "#DIV/0!"]
+    rows = [
+        {"question": f"q{n}", "answer": "a", "exact_match": one, "faithfulness": None} for n, one in enumerate(scores)
+    ]
+    run = assay.run(import_results(write_rows(tmp_path / "rows.jsonl", rows), tmp_path / "out").suite)
+    assert {name: (one.unknown, one.verdict) for name, one in run.report.metrics.items()} == {
+        "exact_match": (1, "REVIEW"),
+        "faithfulness": (3, "REVIEW"),
+    }
+
+
 def test_graded_scores_pass_at_a_stated_level(tmp_path, cli):
     rows = [
         {"question": "a", "answer": "x", "faithfulness": 0.8, "noise_sensitivity": 0.1, "stars": 5},

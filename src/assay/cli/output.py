@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-import msgspec
-
+from assay.cli.pages import print_json as print_json
 from assay.messages import chosen_language, set_language
 from assay.runs.sources import PromptfooChoices, load_variants, suite_from
 from assay.suite import Suite
@@ -47,11 +46,6 @@ def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
         print_json(done.summary() if isinstance(done, Comparison) else done.report)
     else:
         print_outcome(make_console(), done)
-
-
-def print_json(value: object) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 @contextmanager

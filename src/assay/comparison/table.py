@@ -12,18 +12,18 @@ def comparison_rows(reports: Mapping[str, Report]) -> list[list[str]]:
     lines = [{(line.metric, line.is_change): line for line in metric_lines(report)} for report in reports.values()]
     rows = [[t("Verdict"), *(report.verdict for report in reports.values())]]
     for name in next(iter(reports.values())).metrics:
-        rows.append(
-            [name, *(_level(own[name, False], reports[label]) for label, own in zip(reports, lines, strict=True))]
-        )
+        metrics = [report.metrics[name] for report in reports.values()]
+        rows.append([name, *(_estimate(own[name, False]) for own in lines)])
+        if any(metric.unknown for metric in metrics):
+            rows.append([f"  {t('unknown')}", *(f"{metric.unknown}/{metric.cases}" for metric in metrics)])
         changes = [own.get((name, True)) for own in lines]
-        if any(changes) and any(report.metrics[name].verdict for report in reports.values()):
-            rows.append([f"  {t('change')}", *(f"{line.value} {line.interval}" if line else "" for line in changes)])
+        if any(changes) and any(metric.verdict for metric in metrics):
+            rows.append([f"  {t('change')}", *map(_estimate, changes)])
     return rows
 
 
-def _level(line: Line, report: Report) -> str:
-    unknown = report.metrics[line.metric].unknown
-    return f"{line.value} {line.interval}" + (" " + t("({count} unknown)", count=unknown) if unknown else "")
+def _estimate(line: Line | None) -> str:
+    return f"{line.value} {line.interval}" if line else ""
 
 
 def comparison_notes(reports: Mapping[str, Report], reference: str | None) -> list[str]:

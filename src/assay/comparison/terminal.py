@@ -36,7 +36,13 @@ def _print_comparison(console: Console, done: Comparison) -> None:
     ]
     print_list(console, t("Next step"), steps)
     console.print()
-    notices = (notice.message for report in done.reports.values() for notice in report.notices)
+    notices = (
+        notice.message
+        if all(notice in other.notices for other in done.reports.values())
+        else f"{label}: {notice.message}"
+        for label, report in done.reports.items()
+        for notice in report.notices
+    )
     for note in dict.fromkeys([*comparison_notes(done.reports, done.reference), *notices]):
         console.print(plain(note, "dim"))
     console.print(plain(t("Report: {path}", path=done.folder / TABLE)), soft_wrap=True)

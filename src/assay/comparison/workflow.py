@@ -19,7 +19,7 @@ from assay.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.report.rendering import render
 from assay.runs import workflow
-from assay.runs.folder import Run, clear_folder, write_json
+from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, write_json
 from assay.runs.sources import PathLike, load_variants
 from assay.suite import Suite
 from assay.suite.loading import located
@@ -27,7 +27,6 @@ from assay.targets import open_target
 
 TABLE, SUMMARY = "comparison.md", "comparison.json"
 MAX_VARIANTS = 50
-_USUAL_FOLDER = "assay-report"
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def compare(
     first = next(iter(variants.values()))
     if candidates or models or prompts:
         variants = vary(first, [*map(Path, candidates)], models, [*map(Path, prompts)])
-    folder = first.folder / _USUAL_FOLDER if out is None else Path(out)
+    folder = first.folder / DEFAULT_OUT if out is None else Path(out)
     with using_language(chosen_language() or first.spec.language):
         if not 2 <= len(variants) <= MAX_VARIANTS:
             problem = t("Name 2 to {count} variants, with --candidate, --model or --prompt.", count=MAX_VARIANTS)
@@ -126,7 +125,7 @@ def withdraw(out: PathLike | None, suite: Path, keep: Sequence[Path | None] = ()
 
     `keep` are predictions, or runs' folders, that the coming run will read.
     """
-    folder = Path(out or (suite if suite.is_dir() else suite.parent) / _USUAL_FOLDER)
+    folder = Path(out or (suite if suite.is_dir() else suite.parent) / DEFAULT_OUT)
     inputs, folders = [path / CANDIDATE if path.is_dir() else path for path in keep if path], [folder]
     with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         earlier = msgspec.json.decode((folder / SUMMARY).read_bytes(), type=_Summary)

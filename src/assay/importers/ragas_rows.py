@@ -47,8 +47,8 @@ _ROW: Shape[dict[str, Any]] = Shape(
 
 
 def read_ragas(path: Path) -> Recording:
-    rows = []
-    for line, row in RowReader(_ROW, Table(path)):
+    rows, reader = [], RowReader(_ROW, Table(path))
+    for line, row in reader:
         if not row.get("input"):
             raise InputError(
                 t("This is not from promptfoo or Inspect, and has no Ragas column 'user_input' or 'question'."),
@@ -57,7 +57,7 @@ def read_ragas(path: Path) -> Recording:
             )
         rows.append(row)
     extras = [row.get("extra", {}) for row in rows]
-    scored = [name for name in dict.fromkeys(name for extra in extras for name in extra) if _is_score(name, extras)]
+    scored = [name for name in sorted(reader.columns_seen - _ROW.column_keys()) if _is_score(name, extras)]
     markers = {
         name: Marker(not name.startswith(_BY_RULE), lower_is_better=name.startswith(_LOWER_IS_BETTER))
         for name in scored
@@ -81,8 +81,9 @@ def read_ragas(path: Path) -> Recording:
 
 
 def _is_score(column: str, extras: list[dict[str, Any]]) -> bool:
-    values = [extra[column] for extra in extras if column in extra]
-    return all(as_score(value) is not None or cells.comparable(value) in _NO_GRADE for value in values)
+    """A spoilt cell, or a judge that failed on every row, must make unknowns rather than drop the metric."""
+    values = [extra[column] for extra in extras if cells.comparable(extra.get(column)) not in _NO_GRADE]
+    return 2 * sum(as_score(value) is not None for value in values) >= len(values)
 
 
 def _passages(row: dict[str, Any], kind: str) -> tuple[Passage, ...] | None:

@@ -40,6 +40,10 @@ def run(
     env_file: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="Take unset environment variables from this file.")
     ] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(help="Stop, resumably, once model calls have cost this much.")
+    ] = None,
+    ray: Annotated[str | None, typer.Option(help="Run checks and judges on the Ray cluster at this address.")] = None,
     commit: Annotated[str | None, typer.Option(help="The commit under test. Default: the one checked out.")] = None,
     build: Annotated[str | None, typer.Option(help="A digest of the build under test.")] = None,
     store: StoreLocation = None,
@@ -87,6 +91,8 @@ def run(
             allow_uncertified=allow_uncertified,
             judge_all=judge_all,
             retest=retest,
+            max_cost=max_cost,
+            ray=ray,
             commit=commit,
             build=build,
             store=store,

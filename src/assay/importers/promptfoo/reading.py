@@ -3,13 +3,13 @@
 import glob
 import os.path
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from assay.errors import InputError, suggestion
 from assay.files.document import Document, Key, Keys
@@ -99,6 +99,9 @@ class Node:
                 hint = suggestion(str(key), known)
                 self.reading.refuse(self[key].error(t("This key is not supported. {hint}", hint=hint)))
         kept = {key: value for key, value in given.items() if key in known and value is not None}
+        # The usual case, many times faster than the conversion that keeps spellings and finds lines.
+        with suppress(ValidationError):
+            return convert(kept, kind)
         try:
             return self.document.convert(kept, kind, self.at)
         except InputError as error:

@@ -52,7 +52,7 @@ def row_as_test(row: Row, columns: list[str]) -> dict[str, Any]:
             test["threshold"] = _number(cell)
         elif column.startswith("__metadata:"):
             name = column.removeprefix("__metadata:")
-            test["metadata"][name.removesuffix("[]")] = split_list(cell) if name.endswith("[]") else cell
+            test["metadata"][name.removesuffix("[]")] = split_list(cell) if name.endswith("[]") else cell.strip()
         elif found := _COLUMN_THRESHOLD.fullmatch(column):
             thresholds[found[1]] = _number(cell)
         elif column != "__metric":
