@@ -22,6 +22,7 @@ def report_of(team, found):
     return read_report(team.download(found))[0]
 
 
+@pytest.mark.tier2
 def test_the_command_gives_the_signed_report_and_the_exit_code(team, cli, tmp_path):
     with working(team.service):
         for commit, (answers, code) in enumerate([(GOOD, 0), (BAD, 1), (ODD, 3)], 1):
@@ -34,6 +35,7 @@ def test_the_command_gives_the_signed_report_and_the_exit_code(team, cli, tmp_pa
     assert not (out / "report.json").exists()
 
 
+@pytest.mark.tier2
 def test_the_same_predictions_in_any_order_and_format_get_the_same_report(team, server):
     first = team.submit(1, BAD)
     before = {path.name: path.read_bytes() for path in team.download(first).iterdir()}
@@ -45,6 +47,7 @@ def test_the_same_predictions_in_any_order_and_format_get_the_same_report(team, 
     assert len(server.calls) == 5
 
 
+@pytest.mark.tier2
 def test_twins_become_one_job(team):
     client, file = team.client("robot"), write_answers(team.home / "p.jsonl", GOOD)
     with ThreadPoolExecutor(6) as pool:
@@ -69,6 +72,7 @@ def test_an_empty_commit_is_no_fresh_roll_and_a_retest_is_budgeted_and_shown(sta
     assert report_of(team, team.submit(4, GOOD, pull_request=8)).attempts.number == 1
 
 
+@pytest.mark.tier2
 def test_attempts_are_budgeted_and_cannot_be_booked_elsewhere(start):
     team = start(limits={"attempts": 2})
     for commit, answers in enumerate((BAD, ODD, BAD), 1):
@@ -84,6 +88,7 @@ def test_attempts_are_budgeted_and_cannot_be_booked_elsewhere(start):
 
 
 @pytest.mark.parametrize(("label", "expected"), [("pass", "PASS"), ("fail", "BLOCK")])
+@pytest.mark.tier2
 def test_a_persons_ruling_follows_the_same_answers_to_the_next_commit(team, label, expected):
     first = team.submit(1, ODD)
     team.review(first, label)
@@ -93,6 +98,7 @@ def test_a_persons_ruling_follows_the_same_answers_to_the_next_commit(team, labe
     assert team.submit(3, ["new", *ODD[1:]]).verdict == "REVIEW"
 
 
+@pytest.mark.tier2
 def test_a_staging_endpoint_is_asked_once_for_each_commit(start, server):
     judge, answers = server.respond, iter(GOOD + BAD)
     server.respond = lambda call: Http(200, {"answer": next(answers)}) if call.path.endswith("/ask") else judge(call)
@@ -114,16 +120,20 @@ def test_nothing_in_an_upload_is_opened_or_run(team, server, tmp_path):
     assert not any(b"only on the service" in path.read_bytes() for path in folder.iterdir())
 
 
+@pytest.mark.tier2
 def test_a_bad_upload_names_its_line_and_costs_no_attempt(team, cli):
     (file := team.home / "p.jsonl").write_text('{"id": "q0000", "answer": "fine"}\n{"id": \n')
     outcome = cli("submit", "bot", file, "--commit", sha(1), "--out", team.home / "out")
     assert (outcome.code, "the upload:2:" in outcome.err) == (2, True)
+    (file := team.home / "p.CSV").write_text("id,answer\n")
+    assert "needs a file" in cli("submit", "bot", file, "--commit", sha(1), "--out", team.home / "out").err
     strangers = team.submit(1, [{"id": "other", "answer": "fine"}])
     assert (strangers.state, strangers.exit_code, team.forge.state(sha(1))) == ("error", 2, "error")
     assert strangers.description.startswith("the upload: No id")
     assert report_of(team, team.submit(1, GOOD)).attempts.number == 1
 
 
+@pytest.mark.tier2
 def test_a_broken_provider_is_an_error_and_the_next_submission_resumes(team, server):
     judge, server.respond = server.respond, lambda call: Http(401, {"error": call.headers["authorization"]})
     broken = team.submit(1, GOOD)
@@ -132,6 +142,7 @@ def test_a_broken_provider_is_an_error_and_the_next_submission_resumes(team, ser
     assert (team.submit(1, GOOD).verdict, team.forge.state(sha(1))) == ("PASS", "success")
 
 
+@pytest.mark.tier2
 def test_a_job_that_runs_too_long_is_never_green(start):
     team = start(limits={"job_minutes": 1e-9})
     assert "ran over" in team.submit(1, GOOD).description

@@ -58,6 +58,13 @@ def test_checks_that_read_other_results_are_applied_again(tmp_path):
     assert (found.problems, found.as_recorded) == ([], [])
 
 
+def test_text_that_yaml_would_read_as_a_number_verifies(tmp_path):
+    write_suite(tmp_path, {}, ["007", "1.10", "7"])
+    metrics = "{m: {check: one_of, values: [007, 1.10], hard: true}}"
+    (tmp_path / "assay.yaml").write_text(f"dataset: cases.jsonl\ncandidate: candidate.jsonl\nmetrics: {metrics}")
+    assert verify(assay.run(tmp_path).folder).problems == []
+
+
 def test_no_code_of_the_suite_is_run(tmp_path, monkeypatch):
     code = "open('ran', 'w').close()\ncheck = lambda case, prediction: True\njudge = lambda prompt: 'pass'"
     (tmp_path / "mine.py").write_text(code)

@@ -94,6 +94,8 @@ def _rows_digest(suite: Suite, upload: Path, most: int) -> str:
         rows = Unsorted(upload.with_name("rows"), Prediction, reader, upload)
     except InputError as error:
         raise upload_problem(error, upload) from error
+    if not rows.arrival:
+        raise RefusedError(t("This suite needs a file of predictions."), 400)
     if len(rows.arrival) > most:
         raise RefusedError(t("An upload may hold up to {count} rows.", count=most), 413)
     return rows.arrange(sorted(rows.arrival)).digest
