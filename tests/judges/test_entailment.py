@@ -19,13 +19,14 @@ MODEL = "cross-encoder/nli-deberta-v3-small"
 POLICY = [{"id": "E1", "text": "Refunds are paid within 30 days. The buyer pays for return shipping."}]
 
 
-def scored(answer, evidence, chances):
+def scored(answer, evidence, *calls, contradiction=0):
     """The result, and the pairs that the model was asked about."""
+    replies = ([{"entailment": chance, "contradiction": contradiction} for chance in call] for call in calls)
     judge, pairs = open_judge(JudgeSpec(kind="entailment", model=ModelSpec(name=MODEL)), Rubric(), Path()), []
 
     async def ask(provider, request):
         pairs.extend(json.loads(request.user))
-        return Reply(json.dumps([{"entailment": chance} for chance in chances]))
+        return Reply(json.dumps(next(replies)))
 
     case = Case("q", contexts=(Passage("E1", evidence),))
     return asyncio.run(judge.score(case, Prediction("q", answer), "candidate", ask)), pairs
@@ -37,6 +38,14 @@ def test_the_weakest_sentence_decides():
     )
     assert pairs == [["可以退货。", "可以退货。"], ["可以退货。", "运费自理！"]]
     assert (result.score, result.raw, result.citation.claim) == (0.0, 0.2, "运费自理！")
+
+
+def test_a_claim_gets_a_second_look_unless_the_wider_evidence_contradicts_it():
+    answer, evidence = "Refunds are free.", "Refunds are free. That ended in May."
+    result, pairs = scored(answer, evidence, [0.1], [0.9])
+    assert (result.score, result.raw, len(result.replies), pairs[1]) == (1.0, 0.9, 2, [answer, answer])
+    result, pairs = scored(answer, evidence, [0.1], [0.9], contradiction=0.8)
+    assert (result.score, result.claims[0].verdict, len(pairs)) == (0.0, "contradicted", 1)
 
 
 def test_the_end_of_long_evidence_is_not_cut_off():

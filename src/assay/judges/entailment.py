@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from math import log
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -13,7 +13,7 @@ from assay.judges.claimwise import ClaimwiseJudge, no_verdict, verdict
 from assay.judges.material import evidence_by_id
 from assay.providers import Request
 from assay.records.evidence import citable_names, seen_evidence
-from assay.records.results import Claim, Result, Side, Unknown
+from assay.records.results import Claim, Reply, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import estimate_tokens, sentences, shorten
 from assay.text.formatting import strip_formatting, without_list_numbers
@@ -36,9 +36,16 @@ class Entailment(msgspec.Struct, frozen=True):
     contradiction: Probability = 0.0
 
 
+class _Premise(NamedTuple):
+    text: str
+    best_sentence: str
+    evidence_id: str
+
+
 class EntailmentJudge(ClaimwiseJudge):
     """`Result.raw` is the probability of the weakest sentence, so true sentences cannot outweigh a false one."""
 
+    calls_per_answer = 2
     gives_probability = True
 
     @property
@@ -57,23 +64,38 @@ class EntailmentJudge(ClaimwiseJudge):
         if not 0 < len(statements) <= MAX_CLAIMS:
             return no_verdict(Unknown.INPUT_TOO_LONG if statements else Unknown.NO_CLAIMS)
         premises = list(map(_Evidence(evidence).premise_for, statements))
-        pairs = [(premise, statement) for (_, premise), statement in zip(premises, statements, strict=True)]
-        request = Request("", msgspec.json.encode(pairs).decode(), case_id=case.id, view=side)
-        reply = await ask(self.providers[0], request)
-        try:
-            chances = msgspec.json.decode(reply.text, type=list[Entailment])
-            claims = [self._claim(*parts) for parts in zip(statements, premises, chances, strict=True)]
-        except ValueError:
-            return no_verdict(reply.problem or Unknown.UNREADABLE, [reply], statements)
-        weakest = min(chance.entailment for chance in chances)
-        return verdict(weakest >= self._threshold, weakest, claims, [reply])
+        replies: list[Reply] = []
 
-    def _claim(self, text: str, premise: tuple[str, str], chance: Entailment) -> Claim:
+        async def infer(texts: Mapping[int, str]) -> dict[int, Entailment]:
+            pairs = msgspec.json.encode([(text, statements[at]) for at, text in texts.items()]).decode()
+            replies.append(await ask(self.providers[0], Request("", pairs, case_id=case.id, view=side)))
+            return dict(zip(texts, msgspec.json.decode(replies[-1].text, type=list[Entailment]), strict=True))
+
+        try:
+            chances = await infer({at: premise.text for at, premise in enumerate(premises)})
+            # Small models lose even a copied sentence among others, so an undecided claim gets its best match alone.
+            narrower = {
+                at: premise.best_sentence
+                for at, premise in enumerate(premises)
+                if self._verdict(chances[at]) == "unsupported" and premise.best_sentence != premise.text
+            }
+            for at, chance in (await infer(narrower) if narrower else {}).items():
+                chances[at] = max(chances[at], chance, key=lambda found: found.entailment)
+        except ValueError:
+            return no_verdict(replies[-1].problem or Unknown.UNREADABLE, replies, statements)
+        claims = list(map(self._claim, statements, premises, chances.values()))
+        weakest = min(chance.entailment for chance in chances.values())
+        return verdict(weakest >= self._threshold, weakest, claims, replies)
+
+    def _verdict(self, chance: Entailment) -> Literal["supported", "unsupported", "contradicted"]:
         if chance.entailment >= self._threshold:
-            return Claim(text, "supported", premise[0], probability=chance.entailment)
-        found = chance.contradiction > 0.5
-        quote = shorten(premise[1], 300)
-        return Claim(text, "contradicted" if found else "unsupported", premise[0], quote, chance.entailment)
+            return "supported"
+        return "contradicted" if chance.contradiction > 0.5 else "unsupported"
+
+    def _claim(self, text: str, premise: _Premise, chance: Entailment) -> Claim:
+        found = self._verdict(chance)
+        quote = "" if found == "supported" else shorten(premise.text, 300)
+        return Claim(text, found, premise.evidence_id, quote, chance.entailment)
 
 
 def _statements(answer: str) -> list[str]:
@@ -99,13 +121,12 @@ class _Evidence:
         counts = Counter(stem for stems in self._stems for stem in stems)
         self._rarity = {stem: log(1 + len(self._pieces) / count) for stem, count in counts.items()}
 
-    def premise_for(self, claim: str) -> tuple[str, str]:
-        """The id of the passage that matches best, and the premise."""
+    def premise_for(self, claim: str) -> _Premise:
         chosen = self._covering(_stems(claim))
-        name = self._pieces[chosen[0]][0]
+        name, best = self._pieces[chosen[0]]
         if sum(self._sizes) <= _PREMISE_TOKENS:
             chosen = list(range(len(self._pieces)))
-        return name, " ".join(self._pieces[at][1] for at in sorted(chosen))
+        return _Premise(" ".join(self._pieces[at][1] for at in sorted(chosen)), best, name)
 
     def _covering(self, wanted: set[str]) -> list[int]:
         chosen: list[int] = []

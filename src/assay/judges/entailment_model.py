@@ -25,6 +25,8 @@ _MOST_TOKENS = 512
 class EntailmentModel(Provider):
     """A request is a JSON list of [premise, claim] pairs, and the reply lists each pair's probabilities."""
 
+    computes = True
+
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         super().__init__(spec, folder)
         if not spec.name or spec.provider or spec.python or spec.recorded or spec.base_url:
