@@ -222,10 +222,11 @@ def _suite(
     suite, rules = load_suite(whole), Rules(tests)
     # The run's folder must not claim that a built-in check or a plain judge gave these results.
     shown = {name: own | {"check": "promptfoo"} for name, own in declared.items()}
+    bound = {name: replace(bind(suite.metrics[name], slot, rules), entry=shown[name]) for name, slot in slots.items()}
     return replace(
         suite,
         spec=structs.replace(suite.spec, metrics=suite.spec.metrics | shown),
-        metrics=suite.metrics | {name: bind(suite.metrics[name], slot, rules) for name, slot in slots.items()},
+        metrics=suite.metrics | bound,
         judges=suite.judges | {name: Grader(suite.judges[name], requirement_in_gold(rubrics)) for name in models},
     )
 
