@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from assay.errors import InputError
 from assay.messages import t
@@ -18,7 +19,7 @@ class Consensus:
     """What each person said at first sight, which is what their agreement is measured on."""
     arbitration: Label | None = None
 
-    @property
+    @cached_property
     def disputed(self) -> bool:
         return self.arbitration is None and len({vote.label for vote in self.votes.values()}) > 1
 
@@ -29,7 +30,7 @@ class Consensus:
             return [self.arbitration]
         return [] if self.disputed or len(self.votes) < self.needed else list(self.votes.values())
 
-    @property
+    @cached_property
     def label(self) -> str | None:
         return next((label.label for label in self.deciding), None)
 

@@ -1,5 +1,6 @@
 """Settled labels as the gold file that `assay calibrate` reads, and tags for where the judge disagreed."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from assay.judges.rubric import Rubric
 from assay.manifest import digest
 from assay.messages import t
 from assay.review.records import Tag, Task
-from assay.review.tasks import Outcome, list_tasks, task_outcomes
+from assay.review.tasks import Outcome, find_task, list_tasks, read_items, recorded, task_outcomes
 from assay.store import Store
 from assay.store.database import now
 from assay.store.tables.labelling import disagreement_tags
@@ -22,12 +23,25 @@ from assay.suite import Suite
 _OWN_COLUMNS = ("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved")
 
 
-def disagrees_with_judge(outcome: Outcome) -> bool:
-    return None not in (outcome.score, outcome.item.judge_score) and outcome.score != outcome.item.judge_score
+@lru_cache(maxsize=32)
+def _judge_scores(store: Store, task_id: str) -> dict[int, tuple[str, float]]:
+    """By position, the metric and the judge's score, where it gave one."""
+    items = read_items(store, find_task(store, task_id))
+    return {at: (item.metric, item.judge_score) for at, item in items.items() if item.judge_score is not None}
+
+
+def judge_disagreements(store: Store, task: Task) -> list[int]:
+    """The positions of the settled items that people and the judge scored differently."""
+    consensus = recorded(store, task).consensus
+    return [
+        at
+        for at, (metric, score) in _judge_scores(store, task.id).items()
+        if at in consensus and task.questions[metric].score(consensus[at].label) not in (None, score)
+    ]
 
 
 def tag_disagreement(store: Store, task: Task, position: int, tag: Tag, person: str) -> None:
-    if not any(map(disagrees_with_judge, task_outcomes(store, task, [position]))):
+    if position not in judge_disagreements(store, task):
         raise InputError(t("People and the judge do not disagree on this item."))
     row = {"task_id": task.id, "position": position, "tag": tag, "person": person, "created_at": now()}
     with store.writing() as connection:

@@ -17,7 +17,7 @@ from assay.messages import t
 from assay.review.blind import Answer, read_answer
 from assay.review.consensus import check_arbitrator, reach_consensus
 from assay.review.records import Label, Purpose, Task
-from assay.review.tasks import NotFoundError, add_label, read_items, read_labels
+from assay.review.tasks import NotFoundError, add_label, item_labels, read_items, recorded
 from assay.store import Store
 from assay.store.database import now
 from assay.store.tables.labelling import labels, offers, task_items
@@ -107,7 +107,7 @@ def _next_position(connection: Connection, task: Task, person: str) -> int | Non
 def next_dispute(store: Store, task: Task, person: str) -> Offer | None:
     """An item on which two other people disagree."""
     with store.writing(exclusive=True) as connection:
-        consensus = reach_consensus(read_labels(connection, task.id), task.labellers)
+        consensus = recorded(store, task, connection).consensus
         disputes = {at for at, found in consensus.items() if found.disputed and person not in found.votes}
         if (offer := _own_open_offer(connection, task, person, "arbitration")) and offer.position in disputes:
             return offer
@@ -125,19 +125,17 @@ def find_offer(store: Store, task: Task, ticket: str, person: str) -> Offer:
     return _as_offer(row)
 
 
-def label_given(store: Store, offer: Offer) -> Label | None:
+def label_given(store: Store, task: Task, offer: Offer) -> Label | None:
     query = select(labels.c.id).where(labels.c.ticket == offer.ticket)
     with store.reading() as connection:
         if connection.scalar(query) is None:
             return None
-        return [
-            label for label in read_labels(connection, offer.task_id, offer.position) if label.person == offer.person
-        ][-1]
+        return [label for label in item_labels(connection, task, offer.position) if label.person == offer.person][-1]
 
 
 def offer_correction(store: Store, task: Task, earlier: Offer) -> Offer:
     """The same item the same way round. An arbitration or a repeat is corrected by making another."""
-    if label_given(store, earlier) is None:
+    if label_given(store, task, earlier) is None:
         return earlier
     purpose: Purpose = "correction" if earlier.purpose == "label" else earlier.purpose
     with store.writing() as connection:
@@ -147,7 +145,7 @@ def offer_correction(store: Store, task: Task, earlier: Offer) -> Offer:
 def offer_again(store: Store, task: Task, position: int, person: str, may_arbitrate: bool) -> Offer:
     """A labelled item, to one of its labellers for a correction, or to someone else for a new arbitration."""
     with store.writing() as connection:
-        found = reach_consensus(read_labels(connection, task.id, position), task.labellers)[position]
+        found = reach_consensus(item_labels(connection, task, position), task.labellers)[position]
         if person not in found.votes and not (may_arbitrate and found.label):
             raise InputError(t("Only its labellers or an arbitrator can correct this label."))
         return _make_offer(connection, task, position, person, "correction" if person in found.votes else "arbitration")
@@ -165,7 +163,7 @@ def submit(store: Store, task: Task, offer: Offer, answer: Answer) -> None:
 
 def record_label(connection: Connection, task: Task, label: Label, ticket: str | None = None) -> None:
     """A person's second word on an item is a correction, however it arrives."""
-    found = reach_consensus(read_labels(connection, task.id, label.position), task.labellers)[label.position]
+    found = reach_consensus(item_labels(connection, task, label.position), task.labellers)[label.position]
     check_arbitrator(label, found)
     if label.purpose == "label" and label.person in found.votes:
         label = structs.replace(label, purpose="correction")

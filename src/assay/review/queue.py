@@ -67,16 +67,21 @@ def run_of_task(store: Store, task: Task) -> str:
         return newest_report(store, connection.scalar(query.limit(1)) or task.run_id or "")
 
 
-def open_queue(store: Store, run_id: str, *, labellers: int = 1, person: str = "") -> Task | None:
+def open_queue(
+    store: Store, run_id: str, suite: Suite | None = None, *, labellers: int = 1, person: str = ""
+) -> Task | None:
     """The run's queue, or None if no label could change its verdict. A rerun of the same inputs shares the queue."""
     run_id = newest_report(store, find_run(store, run_id).id)
     earlier = queues_of(store, run_id)
-    if earlier and task_progress(store, earlier[-1]).remaining:
-        return earlier[-1]
     with stored_record(store, run_id) as record:
-        items = _not_yet_asked(
-            plan_review(record), [item for task in earlier for item in read_items(store, task).values()]
-        )
+        pick_up_certificates(record, suite)
+        planned = plan_review(record)
+        # A queue of everything that a judge said is out of date once that judge has qualified.
+        if not any(item.need == "unqualified" for item in planned):
+            earlier = [task for task in earlier if not _reads_everything(store, task)]
+        if earlier and task_progress(store, earlier[-1]).remaining:
+            return earlier[-1]
+        items = _not_yet_asked(planned, [item for task in earlier for item in read_items(store, task).values()])
         if not items:
             return earlier[-1] if earlier else None
         questions = {metric: question_of(record, metric) for metric in dict.fromkeys(item.metric for item in items)}
@@ -89,6 +94,11 @@ def open_queue(store: Store, run_id: str, *, labellers: int = 1, person: str = "
     with store.writing() as connection:
         connection.execute(review_queues.insert(), {"run_id": run_id, "task_id": task.id})
     return task
+
+
+def _reads_everything(store: Store, task: Task) -> bool:
+    unfinished = task_progress(store, task).remaining > 0
+    return unfinished and any(item.need == "unqualified" for item in read_items(store, task).values())
 
 
 def _not_yet_asked(planned: list[Item], asked: list[Item]) -> list[Item]:

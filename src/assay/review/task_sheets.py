@@ -11,7 +11,7 @@ from assay.review.consensus import Consensus, reach_consensus
 from assay.review.offers import record_label
 from assay.review.records import Task
 from assay.review.sheets import Sheets
-from assay.review.tasks import read_items, read_labels, task_consensus
+from assay.review.tasks import read_items, recorded
 from assay.store import Store
 
 
@@ -21,7 +21,7 @@ def _sheets(store: Store, task: Task) -> Sheets:
 
 def export_sheet(store: Store, task: Task, path: Path, *, disputes: bool = False, person: str | None = None) -> int:
     """The items that still need a label from someone like `person`, or with `disputes` an arbitration."""
-    sheets, consensus = _sheets(store, task), task_consensus(store, task)
+    sheets, consensus = _sheets(store, task), recorded(store, task).consensus
 
     def wanted(found: Consensus) -> bool:
         return person not in found.votes and (found.disputed if disputes else len(found.votes) < task.labellers)
@@ -36,7 +36,7 @@ def import_sheet(store: Store, task: Task, path: Path, person: str, *, may_arbit
     """Record a filled sheet, all of it or none. Returns how many labels were new: importing it twice adds nothing."""
     labels, added = _sheets(store, task).read(path, person), 0
     with store.writing(exclusive=True) as connection:
-        consensus = reach_consensus(read_labels(connection, task.id), task.labellers)
+        consensus = reach_consensus(recorded(store, task, connection).labels, task.labellers)
         for label in labels:
             found, arbitrates = consensus[label.position], label.purpose == "arbitration"
             if arbitrates and not may_arbitrate:
@@ -51,10 +51,8 @@ def import_sheet(store: Store, task: Task, path: Path, person: str, *, may_arbit
 def export_history(store: Store, task: Task, path: Path) -> int:
     """Every record of the task, in the order that they came. This is not blind."""
     items = read_items(store, task)
-    with store.reading() as connection:
-        labels = list(read_labels(connection, task.id))
     rows = []
-    for label in labels:
+    for label in recorded(store, task).labels:
         item = items[label.position]
         about = {"id": item.case.id, "metric": item.metric, "side": item.side}
         said = {"person": label.person, "purpose": label.purpose, "label": label.label, "created_at": label.created_at}

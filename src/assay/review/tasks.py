@@ -1,12 +1,13 @@
 """Tasks in the store: making one, and reading back what people said."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from assay.errors import InputError
 from assay.manifest import digest
@@ -51,6 +52,19 @@ class Progress:
     disputed: int
     remaining: int
     labels: int
+
+    def blind(self) -> "Progress":
+        """A labeller who saw whether an item had settled would know what the other person said."""
+        return Progress(self.settled + self.disputed, 0, self.remaining - self.disputed, self.labels)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    last_id: int
+    labels: tuple[Label, ...]
+    """In the order that they were recorded."""
+    consensus: Mapping[int, Consensus]
+    """By position, for the items that anyone has labelled."""
 
 
 def as_text(record: object) -> str:
@@ -113,28 +127,46 @@ def read_items(store: Store, task: Task, positions: Iterable[int] | None = None)
         return {position: _decode_item(text) for position, text in connection.execute(query.order_by("position"))}
 
 
-def read_labels(connection: Connection, task_id: str, position: int | None = None) -> Iterator[Label]:
+def _labels_where(connection: Connection, *conditions: ColumnElement[bool]) -> dict[int, Label]:
+    columns = labels.c["id", "position", "person", "purpose", "label", "grounds", "created_at"]
+    rows = connection.execute(select(*columns).where(*conditions).order_by(labels.c.id)).all()
+    return {
+        id_: Label(at, person, purpose, label, _decode_grounds(grounds), created_at)
+        for id_, at, person, purpose, label, grounds, created_at in rows
+    }
+
+
+def item_labels(connection: Connection, task: Task, position: int) -> list[Label]:
     """In the order that they were recorded."""
-    columns = labels.c["position", "person", "purpose", "label", "grounds", "created_at"]
-    query = select(*columns).where(labels.c.task_id == task_id).order_by(labels.c.id)
-    rows = connection.execute(query if position is None else query.where(labels.c.position == position))
-    for at, person, purpose, label, grounds, created_at in rows.all():
-        yield Label(at, person, purpose, label, _decode_grounds(grounds), created_at)
+    return list(_labels_where(connection, labels.c.task_id == task.id, labels.c.position == position).values())
+
+
+@lru_cache(maxsize=128)
+def _last_seen(_store: Store, _task_id: str) -> list[Recorded]:
+    return [Recorded(0, (), {})]
+
+
+def recorded(store: Store, task: Task, connection: Connection | None = None) -> Recorded:
+    """Labels are only ever added, one writer at a time, so only those since the last call need reading."""
+    holder = _last_seen(store, task.id)
+    known = holder[0]
+    with nullcontext(connection) if connection else store.reading() as reader:
+        new = _labels_where(reader, labels.c.task_id == task.id, labels.c.id > known.last_id)
+    if new:
+        everything, touched = (*known.labels, *new.values()), {label.position for label in new.values()}
+        changed = reach_consensus((label for label in everything if label.position in touched), task.labellers)
+        known = holder[0] = Recorded(max(new), everything, {**known.consensus, **changed})
+    return known
 
 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
+    """The transaction must be exclusive."""
     row = msgspec.structs.asdict(label) | {"grounds": as_text(label.grounds), "created_at": now()}
     connection.execute(labels.insert(), row | {"task_id": task_id, "ticket": ticket})
 
 
-def task_consensus(store: Store, task: Task) -> dict[int, Consensus]:
-    """Items that nobody has labelled are left out."""
-    with store.reading() as connection:
-        return dict(reach_consensus(read_labels(connection, task.id), task.labellers))
-
-
 def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = None) -> list[Outcome]:
-    consensus = task_consensus(store, task)
+    consensus = recorded(store, task).consensus
     return [
         Outcome(position, item, task.questions[item.metric], consensus.get(position) or Consensus(task.labellers))
         for position, item in read_items(store, task, positions).items()
@@ -142,16 +174,7 @@ def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = No
 
 
 def task_progress(store: Store, task: Task) -> Progress:
-    with store.reading() as connection:
-        recorded = connection.scalar(select(func.count()).where(labels.c.task_id == task.id))
-    return _progress(store, task.id, recorded)
-
-
-@lru_cache(maxsize=512)
-def _progress(store: Store, task_id: str, _recorded: int) -> Progress:
-    """Labels are only ever added, so their number tells whether this is still true."""
-    task = find_task(store, task_id)
-    found = task_consensus(store, task).values()
+    found = recorded(store, task).consensus.values()
     settled = sum(consensus.label is not None for consensus in found)
     votes = sum(min(len(consensus.votes), task.labellers) for consensus in found)
     return Progress(settled, sum(consensus.disputed for consensus in found), task.size - settled, votes)

@@ -1,10 +1,12 @@
 """Certificates, probes and drift, and calibrating on the labels in the store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 
+from assay.calibration.agreement_page import coefficient_cells, share_cells
 from assay.calibration.pages import calibration_page, drift_page, probe_page
 from assay.calibration.results import Drift, Probe
 from assay.calibration.workflow import calibrate
@@ -32,7 +34,8 @@ class Standing:
     certificate: Certificate | None
     problems: tuple[str, ...]
     days_left: int
-    requirements: list[Requirement]
+    requirements: Sequence[tuple[Requirement, Sequence[str]]]
+    """Each with its value and its interval as text."""
     checks: list[tuple[str, Page]]
     """The last probe and the last drift check, each with its time."""
 
@@ -47,7 +50,10 @@ def _standing(suite: Suite, name: str) -> Standing:
         checks.append((drift.at, drift_page(drift)))
     use = Use(name, certified_identity(suite.judge(name)), admission, slices=certificate.slices if certificate else ())
     days = (datetime.fromisoformat(certificate.expires_at) - datetime.now(UTC)).days if certificate else 0
-    needs = requirements(certificate, admission) if certificate else []
+    needs = [
+        (need, (coefficient_cells if need.code in ("kappa", "people") else share_cells)(need.estimate))
+        for need in (requirements(certificate, admission) if certificate else ())
+    ]
     return Standing(suite.name, name, certificate, match(certificate, use).problems, days, needs, checks)
 
 

@@ -20,11 +20,12 @@ from assay.review.offers import (
 )
 from assay.review.queue import run_of_task
 from assay.review.records import Grounds, Task
-from assay.review.tasks import find_task, read_items, task_outcomes, task_progress
+from assay.review.tasks import find_task, read_items, task_outcomes
 from assay.service import audit
 from assay.service.users import Role, User
 from assay.web.access import VIEWS, Arbitrator, Labeller, admit
 from assay.web.forms import Number, Text
+from assay.web.pages.tasks import progress_for
 from assay.web.responses import go_to, page
 from assay.web.site import CurrentSite, Site
 
@@ -93,7 +94,7 @@ def _item_page(
 ) -> Response:  # fmt: skip
     values = {
         "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size},
-        "progress": task_progress(site.store, task),
+        "progress": progress_for(site, user, task),
         "previous": _previous(site, user, task, after),
         "given": answers_given(site.store, task, user.name),
         "batch": BATCH,
@@ -132,7 +133,7 @@ def _votes(site: Site, task: Task, offer: Offer) -> list[tuple[str, Grounds]]:
 def _previous(site: Site, user: User, task: Task, ticket: str) -> dict[str, object] | None:
     """The answer just given. In a review, someone who may read the run now also gets the judge's side."""
     offer = find_offer(site.store, task, ticket, user.name) if ticket else None
-    if offer is None or (label := label_given(site.store, offer)) is None:
+    if offer is None or (label := label_given(site.store, task, offer)) is None:
         return None
     judge = None
     if task.kind == "review" and user.has(*VIEWS):

@@ -25,7 +25,7 @@ _deciding = threading.Lock()
 
 @router.post("/runs/{run_id}/queue")
 def open_review(site: CurrentSite, user: Approver, run_id: str, labellers: Number = 1) -> Response:
-    if (task := open_queue(site.store, run_id, labellers=labellers, person=user.name)) is None:
+    if (task := open_queue(site.store, run_id, _suite_of(site, run_id), labellers=labellers, person=user.name)) is None:
         return go_to(f"/runs/{run_id}?nothing_to_label=true")
     audit.record(site.store, user.name, "review.open", run_id, task=task.id, items=task.size)
     return go_to(f"/tasks/{task.id}")
@@ -33,12 +33,16 @@ def open_review(site: CurrentSite, user: Approver, run_id: str, labellers: Numbe
 
 @router.post("/runs/{run_id}/decide")
 def decide(site: CurrentSite, user: Approver, run_id: str) -> Response:
-    name = find_run(site.store, run_id).suite
-    suite = site.suite(name) if name in site.suites else None
+    suite = _suite_of(site, run_id)
     with _deciding, scratch_folder() as scratch:
         run = decide_again(site.store, run_id, _folder_beside(suite, site, run_id) or scratch, suite)
     audit.record(site.store, user.name, "review.decide", run.meta.run_id, reviews=run.meta.reviews, verdict=run.verdict)
     return go_to(f"/runs/{run.meta.run_id}")
+
+
+def _suite_of(site: Site, run_id: str) -> Suite | None:
+    name = find_run(site.store, run_id).suite
+    return site.suite(name) if name in site.suites else None
 
 
 def _folder_beside(suite: Suite | None, site: Site, run_id: str) -> Path | None:

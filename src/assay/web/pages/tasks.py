@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, 
 from assay.messages import t
 from assay.review.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.review.fatigue import steadiness
-from assay.review.gold import disagrees_with_judge, read_tags, tag_disagreement
+from assay.review.gold import judge_disagreements, read_tags, tag_disagreement
 from assay.review.offers import answers_given
 from assay.review.queue import find_run, run_of_task
 from assay.review.records import Tag, Task
 from assay.review.task_sheets import export_sheet, import_sheet
-from assay.review.tasks import find_task, list_tasks, read_labels, task_outcomes, task_progress
+from assay.review.tasks import Progress, find_task, list_tasks, recorded, task_outcomes, task_progress
 from assay.service import audit
 from assay.service.users import Role, User
 from assay.web.access import LABELS, VIEWS, Approver, Arbitrator, Labeller, page_user
@@ -28,10 +28,15 @@ Reader = Annotated[User, Depends(page_user(*VIEWS, Role.ARBITRATOR))]
 Tagger = Annotated[User, Depends(page_user(Role.APPROVER, Role.ARBITRATOR))]
 
 
+def progress_for(site: Site, user: User, task: Task) -> Progress:
+    progress = task_progress(site.store, task)
+    return progress if user.has(*VIEWS, Role.ARBITRATOR) else progress.blind()
+
+
 @router.get("/tasks")
-def task_list(request: Request, site: CurrentSite, _user: Member, number: PageNumber = 1) -> Response:
+def task_list(request: Request, site: CurrentSite, user: Member, number: PageNumber = 1) -> Response:
     found = list_tasks(site.store, None, PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
-    rows = [(task, task_progress(site.store, task)) for task in found[:PAGE_SIZE]]
+    rows = [(task, progress_for(site, user, task)) for task in found[:PAGE_SIZE]]
     return page(request, "tasks.html", rows=rows, number=number, more=len(found) > PAGE_SIZE)
 
 
@@ -69,7 +74,7 @@ def task_page(request: Request, site: CurrentSite, user: Member, task_id: str, i
         request,
         "task.html",
         task=task,
-        progress=task_progress(site.store, task),
+        progress=progress_for(site, user, task),
         given=answers_given(site.store, task, user.name),
         run_id=run_of_task(site.store, task),
         imported=imported,
@@ -112,12 +117,14 @@ def results(
 ) -> Response:
     """Only settled items are shown, so nobody who has yet to label one learns anything about it."""
     task = find_task(site.store, task_id)
-    settled = [outcome for outcome in task_outcomes(site.store, task) if outcome.consensus.label]
-    against = list(filter(disagrees_with_judge, settled))
-    listed, tags = settled if everything else against, read_tags(site.store, task)
-    paired = [set(each.consensus.first_labels.values()) for each in settled if len(each.consensus.first_labels) > 1]
-    with site.store.reading() as connection:
-        people = steadiness(read_labels(connection, task.id))
+    known, against, tags = (
+        recorded(site.store, task),
+        judge_disagreements(site.store, task),
+        read_tags(site.store, task),
+    )
+    settled = {at: found.first_labels for at, found in known.consensus.items() if found.label}
+    listed = sorted(settled) if everything else against
+    paired = [set(labels.values()) for labels in settled.values() if len(labels) > 1]
     return page(
         request,
         "results.html",
@@ -125,10 +132,10 @@ def results(
         settled=len(settled),
         against=len(against),
         agreed=(sum(len(labels) == 1 for labels in paired), len(paired)),
-        people=people,
-        outcomes=listed[(number - 1) * PAGE_SIZE : number * PAGE_SIZE],
+        people=steadiness(known.labels),
+        outcomes=task_outcomes(site.store, task, listed[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]),
         tags=tags,
-        tag_counts=Counter(tags[each.position] for each in against if each.position in tags),
+        tag_counts=Counter(tags[at] for at in against if at in tags),
         everything=everything,
         number=number,
         more=len(listed) > number * PAGE_SIZE,

@@ -1,0 +1,176 @@
+"""Review and labelling with nothing but files."""
+
+import csv
+import json
+import shutil
+
+import openpyxl
+import pytest
+from support.files import read_rows, write_suite
+from support.web import careful, judged_suite, numbered
+
+import assay
+from assay.review.folder import export_review, import_review
+
+
+def read_sheet(path):
+    if path.suffix == ".csv":
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+    header, *rows = openpyxl.load_workbook(path).active.values
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def save_sheet(path, rows, encoding="utf-8-sig"):
+    grid = [list(rows[0]), *(list(row.values()) for row in rows)]
+    if path.suffix == ".csv":
+        with path.open("w", encoding=encoding, newline="") as file:
+            csv.writer(file).writerows(grid)
+    else:
+        book = openpyxl.Workbook()
+        for row in grid:
+            book.active.append(row)
+        book.save(path)
+    return path
+
+
+def fill(sheet, name, decide=careful, encoding="utf-8-sig", **cells):
+    """As another person's copy, sorted the other way round."""
+    rows = [
+        row | {"label": decide(*(row[key] for key in ("answer", "left", "right") if key in row)), **cells}
+        for row in reversed(read_sheet(sheet))
+    ]
+    return save_sheet(sheet.with_stem(name), rows, encoding)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A REVIEW run's folder, with its suite and store gone."""
+    answers = [*numbered(fine=36), "=1+1 odd", "@odd", "odd sly", "odd 中文"]
+    cases = [{"input": "请问境内订单可以在多少天之内申请退货？"}] * len(answers)
+    run = assay.run(judged_suite(tmp_path / "suite", answers, cases=cases), allow_uncertified=True)
+    shutil.move(run.folder, tmp_path / "run")
+    shutil.rmtree(tmp_path / "suite")
+    return tmp_path / "run"
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
+def test_a_folder_and_a_sheet_are_enough_to_clear_a_review(folder, tmp_path, cli, suffix):
+    sheet, before = tmp_path / f"sheet.{suffix}", (folder / "report.json").read_bytes()
+    assert cli("review", "export", folder, sheet).code == 0
+    text = str(read_sheet(sheet))
+    assert [word for word in ("JUDGE-SAYS", "candidate", "abstain", "q00") if word in text] == []
+    if suffix == "csv":
+        assert {"'=1+1 odd", "'@odd"} < {row["answer"] for row in read_sheet(sheet)}
+    else:
+        assert {cell.data_type for row in openpyxl.load_workbook(sheet).active for cell in row if cell.value} == {"s"}
+    filled = fill(sheet, "小王", lambda answer: {"pass": "通过", "fail": " FAIL "}[careful(answer)], "gbk", rule="r-1")
+    assert cli("review", "import", folder, filled).code == 0
+    new = tmp_path / "run-reviewed"
+    rulings = json.loads((new / "review.json").read_text())["rulings"]
+    assert sorted((each["id"], each["score"], each["person"]) for each in rulings) == [
+        (f"q00{n}", float(n != 38), "小王") for n in range(36, 40)
+    ]
+    assert (
+        json.loads((new / "run_meta.json").read_text())["reviews"]
+        == json.loads((folder / "run_meta.json").read_text())["run_id"]
+    )
+    assert (folder / "report.json").read_bytes() == before
+    assert cli("verify", new).code == 0
+    assert [row["answer"] for row in read_rows(tmp_path / "run-reviewed.j.failures.jsonl")] == ["odd sly"]
+
+
+def test_two_sheets_that_disagree_wait_for_a_third_person(folder, tmp_path, cli):
+    export_review(folder, sheet := tmp_path / "sheet.csv")
+    first, second = fill(sheet, "first"), fill(sheet, "second", lambda answer: "pass")
+    done = import_review(folder, [first, second])
+    assert (done.remaining, done.disputed, done.run.report.metrics["good"].unknown) == (1, 1, 1)
+    cli("review", "export", folder, disputes := tmp_path / "disputes.csv", "--disputes", first, "--disputes", second)
+    assert [(row["answer"], row["disagreement"]) for row in read_sheet(disputes)] == [("odd sly", "fail\npass")]
+    assert "needs its reason" in cli("review", "import", folder, first, second, fill(disputes, "third")).err
+    assert not (done.run.folder / "report.json").exists()
+    third = fill(disputes, "third", rule="R-1", reason="It misleads.")
+    done = import_review(folder, [first, second, third])
+    assert (done.remaining, done.run.report.metrics["good"].value) == (0, pytest.approx(39 / 40))
+
+
+def test_a_later_sheet_corrects_an_earlier_round(folder, tmp_path):
+    export_review(folder, sheet := tmp_path / "sheet.csv")
+    once = import_review(folder, [fill(sheet, "a", lambda answer: "pass")]).run
+    twice = import_review(once.folder, [fill(sheet, "a", lambda answer: "fail" if "sly" in answer else "")]).run
+    assert [run.report.metrics["good"].value for run in (once, twice)] == [1, pytest.approx(39 / 40)]
+    assert twice.meta.reviews == once.meta.run_id
+
+
+@pytest.mark.parametrize(
+    ("cells", "problem"),
+    [
+        ({"label": "pas"}, "a.csv:2: 'pas' is not a known label. Did you mean 'pass'?"),
+        ({"code": "k000000000000"}, "a.csv:2: This row's code is not one of"),
+        ({"severity": "awful"}, "a.csv:2: 'awful' is not a known severity"),
+        ({"reason": "x" * 10_001}, "a.csv:2: A text may hold up to"),
+        ({"label": ""}, "No row of this sheet has a label"),
+    ],
+)
+def test_a_wrong_sheet_is_refused_with_its_line(folder, tmp_path, cli, cells, problem):
+    export_review(folder, sheet := tmp_path / "sheet.csv")
+    outcome = cli("review", "import", folder, fill(sheet, "a", **cells))
+    assert outcome.code == 2
+    assert problem in outcome.err
+
+
+def test_an_edited_folder_is_not_given_a_new_seal(folder, tmp_path, cli):
+    results = folder / "results.jsonl"
+    results.write_bytes(results.read_bytes().replace(b'"unknown":"abstained"', b'"score":1.0'))
+    assert "has changed since the run" in cli("review", "import", folder).err
+
+
+def test_a_disputed_block_audits_both_sides_of_each_case(tmp_path):
+    ours, theirs = numbered(fine=170, harsh=120, same=10), numbered(good=290, same=10)
+    suite = judged_suite(tmp_path, ours, theirs, metric={"max_drop": 0.1})
+    run = assay.run(suite, allow_uncertified=True, judge_all=True)
+    for name in ("sheet.csv", "again.csv"):
+        export_review(run.folder, tmp_path / name)
+    assert (tmp_path / "sheet.csv").read_bytes() == (tmp_path / "again.csv").read_bytes()
+    half = import_review(run.folder, [fill(tmp_path / "sheet.csv", "a", lambda answer: "pass" * ("harsh" in answer))])
+    assert (run.verdict, half.run.verdict, half.run.report.metrics["good"].reviewed) == ("BLOCK", "BLOCK", 0)
+    whole = import_review(run.folder, [fill(tmp_path / "sheet.csv", "a")]).run
+    assert (whole.verdict, whole.report.metrics["good"].audited) == ("PASS", 200)
+
+
+def test_pairs_on_a_sheet_are_mapped_back(tmp_path):
+    run = assay.run(judged_suite(tmp_path, numbered(fine=20, bad=1), numbered(sly=20, good=1), kind="pairwise"))
+    export_review(run.folder, sheet := tmp_path / "sheet.csv")
+    assert 3 < sum("fine" in row["left"] for row in read_sheet(sheet)) < 17
+    change = import_review(run.folder, [fill(sheet, "a")]).run.report.metrics["good"].change
+    assert (len(change.fixed), change.regressed) == (20, ["q0020"])
+
+
+def test_regressions_are_explained_on_a_sheet(tmp_path, cli):
+    metrics = {"ok": {"check": "not_contains", "value": "bad", "min": 0.5}}
+    run = assay.run(
+        write_suite(tmp_path, metrics, numbered(bad=1, fine=39), numbered(old=40), explain_regressions=True)
+    )
+    cli("review", "regressions", run.folder, sheet := tmp_path / "why.xlsx")
+    save_sheet(sheet, [row | {"explanation": "The policy changed."} for row in read_sheet(sheet)])
+    assert (run.exit_code, cli("review", "import", run.folder, "--explanations", sheet).code) == (3, 0)
+
+
+def test_sheets_alone_lead_to_a_certificate(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(judged_suite(tmp_path, numbered(fine=200, bad=20), metric={"min": 0.6}))
+    assert cli("run", "--judge-all").code == 3
+    task = cli("label", "draw", "--judge", "j", "--size", 40, "--by", "verdict").out.strip()
+    cli("label", "export", task, sheet := tmp_path / "sheet.xlsx")
+    hasty = fill(sheet, "b", lambda answer: "pass" if answer == "bad 0" else careful(answer))
+    counts = [
+        cli("label", "import", task, path, "--person", path.stem).out for path in (fill(sheet, "a"), hasty, hasty)
+    ]
+    assert [count.split()[-1] for count in counts] == ["40", "40", "0"]
+    assert cli("label", "list").out.split()[-3:] == ["40", "39", "1"]
+    cli("label", "export", task, sheet, "--disputes")
+    ruling = fill(sheet, "c", rule="R-1", reason="It is wrong.")
+    assert "someone else must arbitrate" in cli("label", "import", task, ruling, "--person", "a").err
+    assert cli("label", "import", task, ruling, "--person", "c").code == 0
+    cli("label", "gold", "--judge", "j")
+    assert cli("calibrate", ".", "--judge", "j", "--gold", "labels/j.jsonl").code == 0
+    assert cli("review", "import", "assay-report", "--suite", ".").code == 0

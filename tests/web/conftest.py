@@ -1,0 +1,22 @@
+from contextlib import ExitStack
+
+import pytest
+from support.postgres import location, postgres, postgres_server
+
+from assay.store import Store
+from assay.web.app import create_app
+from assay.web.site import Site
+
+__all__ = ["location", "postgres", "postgres_server"]
+
+
+@pytest.fixture
+def open_app(tmp_path):
+    """The app on the store of the suite in tmp_path."""
+    with ExitStack() as stack:
+
+        def opened(store=tmp_path / ".assay" / "store.db", **options):
+            suites = {"test": tmp_path} if (tmp_path / "assay.yaml").exists() else {}
+            return create_app(Site(stack.enter_context(Store(store)), suites, **options))
+
+        yield opened
