@@ -10,13 +10,20 @@ from assay.web.site import Site
 __all__ = ["location", "postgres", "postgres_server"]
 
 
+@pytest.fixture(scope="session")
+def one_app():
+    """Building the routes takes longer than most tests, and they hold no state."""
+    return create_app(None)
+
+
 @pytest.fixture
-def open_app(tmp_path):
+def open_app(tmp_path, one_app):
     """The app on the store of the suite in tmp_path."""
     with ExitStack() as stack:
 
         def opened(store=tmp_path / ".assay" / "store.db", **options):
             suites = {"test": tmp_path} if (tmp_path / "assay.yaml").exists() else {}
-            return create_app(Site(stack.enter_context(Store(store)), suites, **options))
+            one_app.state.site = Site(stack.enter_context(Store(store)), suites, **options)
+            return one_app
 
         yield opened

@@ -107,7 +107,7 @@ def test_a_third_person_sees_only_the_disagreements(tmp_path, open_app, location
     page = third.get(f"{task}/arbitrate")
     assert ("fine by me" in page.text, "HASTY" in page.text, "JUDGE-SAYS" in page.text) == (True, False, False)
     assert third.post(answer_path(page), label="fail", reason="no rule").status_code == 400
-    assert len(gold(boss)) == 5
+    assert "to arbitrate first" in boss.post("/judges/calibrate", suite="test", judge="j").text
     shown = third.work(task, duty="arbitrate", rule="R-1", reason="It misleads.", severity="severe")
     assert sorted(shown) == [["sly 0"], ["sly 1"]]
     sly = next(each.position for each in outcomes(app, task) if each.item.answers[0].answer == "sly 0")

@@ -1,5 +1,6 @@
 """History, and text that stays text on every page."""
 
+import html
 import re
 from html.parser import HTMLParser
 
@@ -80,6 +81,14 @@ def test_a_trend_breaks_where_the_rubric_changed(tmp_path, open_app):
     assert "-10.0%" in viewer.get("/compare", old=runs[0], new=runs[1]).text
     across = viewer.get("/compare", old=runs[1], new=runs[2]).text
     assert ("not measured alike" in across, "rubrics.j" in across, "-10.0%" in across) == (True, True, False)
+
+
+def test_the_judges_page_shows_probes_and_drift(tmp_path, open_app, cli):
+    judged_suite(tmp_path, ["fine"])
+    for command in ("probe", "drift"):
+        cli(command, tmp_path, "--judge", "j")
+    page = html.unescape(sign_in(open_app(), "v", "viewer").get("/judges").text)
+    assert all(text in page for text in ("It has no certificate.", "Probes of 'j'", "Drift of 'j'", "Length bias"))
 
 
 def test_a_runs_reasons_are_in_the_readers_language(tmp_path, open_app):

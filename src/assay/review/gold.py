@@ -71,6 +71,12 @@ def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
         }
         tags = read_tags(store, task) if fits else {}
         for outcome in task_outcomes(store, task) if fits else ():
+            if task.kind == "calibration" and outcome.consensus.disputed:
+                problem = t(
+                    "Task {id} has disagreements to arbitrate first. Leaving them out would flatter the judge.",
+                    id=task.id,
+                )
+                raise InputError(problem)
             if outcome.item.metric in fits and _belongs(task, outcome):
                 row = gold_row(outcome, task.kind != "calibration", tags.get(outcome.position))
                 rows.setdefault(row["id"], row)
