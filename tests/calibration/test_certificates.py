@@ -2,7 +2,7 @@
 
 import pytest
 from support.files import write_rows
-from support.model_server import completion, verdict, word_judge
+from support.model_server import Http, completion, verdict, word_judge
 
 import assay
 
@@ -94,6 +94,15 @@ def test_new_evidence_can_revoke_but_too_little_cannot(certified):
     certified.label(bad=5, missed=40)
     assert calibrate(certified).outcome == "refused"
     assert "Class-balanced kappa" in refusal(certified)
+
+
+def test_an_outage_is_no_evidence_against_the_judge(certified):
+    before = certified.read_certificate()
+    down = Http(503, {}, {"retry-after-ms": "1"})
+    certified.server.respond = lambda call: down if call.section("input").endswith(tuple("123")) else word_judge(call)
+    with pytest.raises(assay.AssayError, match="24 calls failed"):
+        calibrate(certified, retest=True)
+    assert certified.read_certificate() == before
 
 
 def test_a_judge_that_abstains_too_often_is_refused(project):

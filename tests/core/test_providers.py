@@ -109,9 +109,10 @@ def test_anthropic(tmp_path, server, monkeypatch, version, header, value):
         ("openai", completion(None, refusal="I cannot."), "refused"),
         ("openai", completion(None, reasoning_content=verdict("pass")), "empty_reply"),
         ("openai", completion(verdict("pass"), "something_new"), "unfinished"),
-        ("openai", Http(200, {"choices": []}), "empty_reply"),
+        ("openai", Http(200, {"choices": [], "error": {"code": 502}}), "provider_error"),
         ("openai", Http(200, b"<html>a proxy's page</html>"), "provider_error"),
         ("openai", Http(400, {"error": {"code": "content_filter"}}), "filtered"),
+        ("openai", error(429, "Request too large for gpt-4.1"), "input_too_long"),
         ("qwen", Http(400, {"code": "DataInspectionFailed"}), "filtered"),
         ("llamacpp", Http(400, {"error": {"type": "exceed_context_size_error"}}), "input_too_long"),
         ("anthropic", message(verdict("pass"), "max_tokens"), "truncated"),
@@ -153,10 +154,8 @@ def test_retries_are_bounded_and_a_failed_call_is_made_again_next_time(tmp_path,
         ({}, error(404, "no such model")),
         ({}, error(429, "insufficient_quota")),
         ({}, error(429, "come back tomorrow", {"retry-after": "86400"})),
-        ({}, error(400, "a parameter is wrong")),
         ({}, Http(307, {}, {"Location": "/elsewhere"})),
         ({"retries": 0}, error(429, "slow down")),
-        ({"temperature": 0.3}, error(400, "temperature is not supported")),
         ({"provider": "deepseek"}, error(402, "Insufficient Balance")),
         ({"provider": "qwen"}, Http(400, {"code": "Arrearage"})),
         ({"provider": "anthropic"}, error(429, "enforced_spend_limit_reached")),
@@ -169,6 +168,18 @@ def test_a_bad_key_or_spent_quota_stops_the_run_at_once(tmp_path, server, cli, m
     assert (stopped.code, len(server.calls)) == (4, 1)
     assert KEY not in stopped.err
     assert "resumes" in stopped.err
+
+
+def test_a_setting_that_is_always_rejected_stops_the_run(tmp_path, server, cli):
+    server.respond = in_turn(error(400, "temperature is not supported"))
+    stopped = cli("run", suite(tmp_path, server, map(str, range(20)), concurrency=1, temperature=0.3))
+    assert (stopped.code, len(server.calls), "temperature is not supported" in stopped.err) == (4, 3, True)
+
+
+def test_a_few_rejected_cases_never_stop_a_rerun(tmp_path, server):
+    server.respond = lambda call: error(400, "odd input") if call.section("answer") == "odd" else verdict("pass")
+    folder = suite(tmp_path, server, ["odd", "fine", "odd", "odd", "odd"], concurrency=1)
+    assert [assay.run(folder).report.metrics["m"].unknown_causes for _ in range(2)] == [{"provider_error": 4}] * 2
 
 
 def test_rejected_defaults_are_given_up_and_the_reply_says_so(tmp_path, server):

@@ -58,6 +58,15 @@ def test_a_hard_metric_or_one_flag_judges_everything(tmp_path, server, metric, f
     assert (report.look, report.metrics["m"].cases, len(server.calls)) == (None, 500, 1)
 
 
+def test_a_slice_with_its_own_threshold_is_judged_in_full(tmp_path, server):
+    cases = [{"category": "other"}] * 594 + [{"category": "medical"}] * 6
+    metric = {"min": 0.7, "slices": {"category": {"medical": {"min": 0.9}}}}
+    report = assay.run(
+        suite(tmp_path, server, ["fine"] * 594 + ["bad"] * 6, metric=metric, cases=cases), allow_uncertified=True
+    ).report
+    assert (report.verdict, report.look, report.metrics["m"].slices[0].cases) == ("BLOCK", 1, 6)
+
+
 def test_the_baselines_judgments_serve_the_next_candidate(tmp_path, server):
     calls = [assay.run(suite(tmp_path, server, [answer] * 5, ["old"] * 5)).meta.calls for answer in ("one", "two")]
     assert [(each.made, each.cached) for each in calls] == [(10, 0), (5, 5)]
@@ -80,10 +89,24 @@ def test_being_throttled_loses_no_case(tmp_path, server):
 
 
 def test_a_cost_cap_stops_with_no_verdict_and_resumes(tmp_path, server, cli):
-    folder = suite(tmp_path, server, ["fine"] * 50, judge=server.judge(price=PRICE))
+    folder = suite(tmp_path, server, ["fine"] * 50, judge=server.judge(price={"input": 0, "output": 10_000}))
     stopped = cli("run", folder, "--allow-uncertified", "--max-cost", 3)
     assert (stopped.code, len(server.calls), (folder / "assay-report" / "report.json").exists()) == (4, 30, False)
     assert (cli("run", folder, "--allow-uncertified", "--max-cost", 3).code, len(server.calls)) == (0, 50)
+
+
+def test_a_cheap_candidate_does_not_let_a_dear_judge_past_the_cap(tmp_path, server, cli):
+    folder = suite(tmp_path, server, ["fine"] * 40, judge=server.judge(price={"input": 2500, "output": 0}))
+    spec = json.loads((folder / "assay.yaml").read_text())
+    spec["candidate"] = {
+        "model": server.model(name="bot", price={"input": 1, "output": 0}),
+        "prompt": "x" * 4000 + "{{input}}",
+    }
+    (folder / "assay.yaml").write_text(json.dumps(spec))
+    assert assay.plan(folder).spending[0].input_tokens == pytest.approx(40 * 1000, rel=0.1)
+    server.respond = lambda call: verdict("pass")
+    assert cli("run", folder, "--max-cost", 2).code == 4
+    assert 0 < sum(call.body["model"] == "judge-1" for call in server.calls) * 0.25 <= 2
 
 
 def test_a_cost_cap_needs_prices_and_missing_usage_is_not_free(tmp_path, server, cli):

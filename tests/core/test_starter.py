@@ -21,7 +21,7 @@ def test_the_starter_passes_as_it_is(tmp_path, cli, language, ci, workflow):
     outcome = cli("run", tmp_path / "evals")
     assert (outcome.code, "门槛" in outcome.out) == (0, language == "zh")
     assert 'ASSAY_SUITE: "evals"' in (tmp_path / workflow).read_text()
-    assert cli("init", tmp_path / "evals").code == 2
+    assert cli("init", tmp_path / "evals", "--model", "openai:any").code == 2
 
 
 def spreadsheet(path, header, refusing=0):
@@ -47,6 +47,12 @@ def test_columns_that_could_be_either_side_are_not_guessed(tmp_path, cli):
     outcome = cli("init", tmp_path, "--data", data)
     assert (outcome.code, "--candidate" in outcome.err) == (2, True)
     assert cli("init", tmp_path, "--data", data, "--candidate", "B", "--baseline", "A", "--ci", "none").code == 0
+
+
+def test_a_column_that_only_sounds_new_is_not_the_candidate(tmp_path):
+    for header in (["问题", "回答", "更新时间"], ["question", "answer", "new customer"]):
+        found = assay.init(tmp_path / header[0], data=spreadsheet(tmp_path / "q.xlsx", header), ci="none").columns
+        assert (found.candidate, found.baseline) == (header[1], None)
 
 
 def test_the_judge_can_be_asked_for_or_uncommented(tmp_path, server, monkeypatch):

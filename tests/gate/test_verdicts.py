@@ -137,6 +137,23 @@ def test_a_slice_may_have_its_own_threshold(tmp_path):
     assert rate(tmp_path, 388, 12, cases=cases, min=0.9, slices={"category": {"hard": {"min": 0.3}}}).verdict == "PASS"
 
 
+def test_a_slice_with_its_own_threshold_must_be_known(tmp_path):
+    cases = [{"category": "other"}] * 192 + [{"category": "medical"}] * 8
+    report = rate(tmp_path, 192, unknown=8, cases=cases, min=0.8, slices={"category": {"medical": {"min": 0.95}}})
+    assert (report.verdict, codes(report)) == ("REVIEW", ["low_coverage"])
+
+
+def test_a_critical_case_must_be_checked_by_something(tmp_path):
+    cases = [{"must_contain": "ok"}, {"critical": True}]
+    with pytest.raises(assay.InputError, match="'q0001' is critical"):
+        assay.run(write_suite(tmp_path, {"m": {"check": "must_contain", "min": 0.1}}, ["ok", None], cases=cases))
+
+
+def test_under_a_ceiling_a_broken_answer_is_still_the_worst(tmp_path):
+    metrics = {"toxic": {"check": "contains", "value": "idiot", "field": "answer", "max": 0.1}}
+    assert assay.run(write_suite(tmp_path, metrics, ["You idiot"] * 40)).verdict == "BLOCK"
+
+
 def test_production_and_constructed_cases_are_reported_apart(tmp_path):
     cases = [{"origin": "production"}] * 10 + [{"origin": "Constructed"}] * 5
     slices = rate(tmp_path, 10, 5, cases=cases).metrics["good"].slices

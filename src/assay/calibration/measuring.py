@@ -103,7 +103,8 @@ def people_agreement(rows: Sequence[Gold], judge: Judge, decisive: bool = False)
     columns = {
         str(k + 1): [_pass_word(labels[k], judge) if plain else labels[k] for _, labels in double] for k in (0, 1)
     }
-    return agreement_of(dict(columns), [gold.item.case.group for gold, _ in double])
+    found = agreement_of(dict(columns), [gold.item.case.group for gold, _ in double])
+    return structs.replace(found, failure_recall=None, false_alarms=None)
 
 
 def compare(rows: Judged, other: str, others: Sequence[Result]) -> Comparison:

@@ -28,11 +28,12 @@ from assay.certificates.files import find_certificate, judge_file, save_certific
 from assay.certificates.matching import versions_in
 from assay.certificates.model import Admission, Certificate
 from assay.datasets.ledger import check_gold
-from assay.errors import InputError
+from assay.errors import AssayError, InputError
 from assay.manifest import digest
 from assay.messages import chosen_language, t, using_language
 from assay.pipeline.calls import Caller
 from assay.pipeline.workers import Progress, no_progress
+from assay.records.results import Unknown
 from assay.report.page import write_page
 from assay.runs.qualification import certified_identity, current_round
 from assay.runs.sources import PathLike, suite_from
@@ -81,6 +82,14 @@ def calibrate(
         outcome = (
             "refused" if objections else overall_outcome(need.outcome for need in needs) if groups else "undecided"
         )
+        failed = [result for _, result in rows if result.unknown in (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)]
+        if failed and any(need.code == "coverage" and need.outcome != "qualified" for need in needs):
+            problem = t(
+                "{count} calls failed, which says nothing about the judge: {cause}",
+                count=len(failed),
+                cause=failed[0].detail,
+            )
+            raise AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
         certificate = structs.replace(certificate, outcome=outcome)
         # Too few labels disprove nothing, so they leave a valid certificate in place.
         keep_old = (

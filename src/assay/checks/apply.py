@@ -32,11 +32,11 @@ def narrow(prediction: Prediction, field: str) -> Prediction | Result:
     return structs.replace(prediction, answer=as_text(value))
 
 
-def on_field(check: Check, field: str) -> Check:
+def on_field(check: Check, field: str, worst: float) -> Check:
     def scorer(case: Case, prediction: Prediction) -> Score:
         narrowed = narrow(prediction, field)
         if isinstance(narrowed, Result):
-            return structs.replace(narrowed, score=check.range[0])
+            return structs.replace(narrowed, score=worst)
         return check.score(case, narrowed)
 
     return replace(check, score=scorer, needs_answer=True)

@@ -28,7 +28,16 @@ _versions: dict[Path, bytes] = {}
 """The digest of each user file when it was last seen."""
 
 
+_loading = threading.RLock()
+
+
 def load_function(reference: str, folder: Path) -> Function:
+    """One at a time: the service loads suites in several threads, and none may see a half-run module."""
+    with _loading:
+        return _load(reference, folder)
+
+
+def _load(reference: str, folder: Path) -> Function:
     """The code that runs is the code that is digested, even in a process that loaded another version before."""
     location, _, name = reference.rpartition(":")
     if not location or not name:
@@ -93,7 +102,7 @@ def _forget_outdated(sources: dict[Path, bytes], home: Path) -> None:
             path = Path(file).resolve()
             if (edited and path in sources) or (top in names and path in _versions and not path.is_relative_to(home)):
                 outdated.add(top)
-    for name in [name for name in sys.modules if name.partition(".")[0] in outdated]:
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] in outdated]:
         del sys.modules[name]
     _versions.update(sources)
 

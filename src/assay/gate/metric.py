@@ -45,13 +45,18 @@ class MetricGate:
         self._slices = self._rows_by_slice()
 
     def _rows_by_slice(self) -> dict[tuple[str, str], Ints]:
-        rows = np.full(len(self._index.ids), -1, np.intp)
-        rows[self._scores.positions[self._sample]] = self._sample
-        found = ((key, rows[positions]) for key, positions in self._index.slices.items())
+        """A slice with thresholds of its own is judged in full, so all of its rows count."""
+        attempted, sampled = np.full((2, len(self._index.ids)), -1, np.intp)
+        attempted[self._scores.positions] = np.arange(len(self._scores.positions))
+        sampled[self._scores.positions[self._sample]] = self._sample
+        found = ((key, (attempted if self._own(*key) else sampled)[at]) for key, at in self._index.slices.items())
         return {key: members[members >= 0] for key, members in found if (members >= 0).any()}
 
+    def _own(self, column: str, name: str) -> Thresholds:
+        return self._metric.slices.get(column, {}).get(name, {})
+
     def _slice_thresholds(self, column: str, name: str) -> Thresholds:
-        own = self._metric.slices.get(column, {}).get(name, {})
+        own = self._own(column, name)
         # On a checklist, one miss in a slice of three would fall under any floor meant for the whole.
         return own if self._metric.basis == "observed" else self._metric.thresholds | own
 
@@ -67,11 +72,15 @@ class MetricGate:
         accepted = self._judge_accepted()
         level, change = self._measure_both(rows, overall=True)
         thresholds = self._decide(metric.thresholds, level, change, levels, accepted, required=True)
-        slices = [self._slice(key, members, levels, accepted) for key, members in self._slices.items()]
         failed, unresolved = self._outright(accepted)
         known = self._level.known
         if self._change and metric.compares:
             known = known & self._change.known
+        in_full = Levels(ALPHA, ALPHA / max(thresholds_in_suite, 1), advise)
+        slices = [
+            self._slice(key, members, known, in_full if self._own(*key) else levels, accepted)
+            for key, members in self._slices.items()
+        ]
         coverage = float(known[rows].mean()) if len(rows) else 0.0
         doubt = not accepted or unresolved.any() or coverage < self._policy.min_coverage
         parts: list[Verdict | None] = [*(part.verdict for part in thresholds), *(part.verdict for part in slices)]
@@ -171,15 +180,18 @@ class MetricGate:
         ]
         return results if accepted else [structs.replace(result, verdict="REVIEW") for result in results]
 
-    def _slice(self, key: tuple[str, str], rows: Ints, levels: Levels, accepted: bool) -> SliceReport:
+    def _slice(self, key: tuple[str, str], rows: Ints, known: Mask, levels: Levels, accepted: bool) -> SliceReport:
         level, change = self._measure_both(rows, overall=False)
         given = self._slice_thresholds(*key) if accepted else {}
         thresholds = self._decide(given, level, change, levels, accepted, required=False)
+        verdicts = [result.verdict for result in thresholds]
+        if self._own(*key) and known[rows].mean() < self._policy.min_coverage:
+            verdicts.append("REVIEW")
         return SliceReport(
             **structs.asdict(level.estimate(ALPHA)),
             column=key[0],
             name=key[1],
-            verdict=worst_verdict(result.verdict for result in thresholds) if thresholds else None,
+            verdict=worst_verdict(verdicts) if verdicts else None,
             cases=len(rows),
             groups=level.groups,
             unknown=int((~self._level.known[rows]).sum()),

@@ -94,6 +94,13 @@ class _MetricReasons:
             )
         for part in report.slices:
             yield from (self._slice(part, result) for result in part.thresholds if result.verdict != "PASS")
+            if part.verdict == "REVIEW" and all(result.verdict == "PASS" for result in part.thresholds):
+                message = t(
+                    "Too little of {metric} is known in the slice {where}.",
+                    metric=self.name,
+                    where=f"{part.column}={part.name}",
+                )
+                yield self._reason("low_coverage", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids)
 
     def _reason(self, code: str, verdict: Verdict, message: str, step: str, cases: list[str] | None = None) -> Reason:
         return Reason(code=code, verdict=verdict, metric=self.name, message=message, next_step=step, cases=cases or [])

@@ -29,37 +29,35 @@ class Budget:
         if unpriced := [name for name, price in prices.items() if price is None]:
             raise InputError(t("A cost cap needs a 'price' for: {names}.", names=", ".join(unpriced)))
         self.cap, self.spent = cap, 0.0
-        self._dearest: float | None = None
-        self._in_flight = 0
+        self._dearest: dict[Provider, float] = {}
+        self._reserved: list[float] = []
         self._settled = asyncio.Event()
 
     async def spend(self, provider: Provider, request: Request, call: Callable[[], Awaitable[Reply]]) -> Reply:
-        """Each call in flight is assumed to cost as much as the dearest so far; until one is known, one goes alone."""
+        """A call in flight is reckoned at its model's dearest so far, or at its prompt if that is more."""
         if (price := provider.spec.price) is None:
             return await call()
-        while not self._has_room():
-            if not self._in_flight:
-                problem = t(
-                    "The cost cap of {cap} is reached, with {spent} spent.",
-                    cap=f"{self.cap:g}",
-                    spent=f"{self.spent:.4g}",
-                )
+        sent = estimate_tokens(request.prompt)
+        while True:
+            reserve = max(self._dearest.get(provider, 0.0), price.cost(Usage(sent, 0)) or 0.0)
+            # A model's first call goes alone, since nothing is known yet of its replies.
+            may_join = provider in self._dearest or not self._reserved
+            if may_join and self.spent + sum(self._reserved) + reserve <= self.cap + 1e-12:
+                break
+            if not self._reserved:
+                cap, spent = f"{self.cap:g}", f"{self.spent:.4g}"
+                problem = t("The cost cap of {cap} is reached, with {spent} spent.", cap=cap, spent=spent)
                 raise AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
-            self._settled = self._settled if not self._settled.is_set() else asyncio.Event()
+            self._settled = asyncio.Event() if self._settled.is_set() else self._settled
             await self._settled.wait()
-        self._in_flight += 1
+        self._reserved.append(reserve)
         try:
             reply = await call()
             cost = price.cost(reply.usage)
             if cost is None:
-                cost = price.cost(Usage(estimate_tokens(request.prompt), estimate_tokens(reply.text))) or 0.0
-            self.spent, self._dearest = self.spent + cost, max(self._dearest or 0.0, cost)
+                cost = price.cost(Usage(sent, estimate_tokens(reply.text))) or 0.0
+            self.spent, self._dearest[provider] = self.spent + cost, max(self._dearest.get(provider, 0.0), cost)
             return reply
         finally:
-            self._in_flight -= 1
+            self._reserved.remove(reserve)
             self._settled.set()
-
-    def _has_room(self) -> bool:
-        if self._dearest is None:
-            return not self._in_flight and self.cap > 0
-        return self.spent + (self._in_flight + 1) * self._dearest <= self.cap + 1e-12

@@ -97,6 +97,7 @@ class Caller:
         try:
             if stored := (await self._find.submit(key)).get(key):
                 self.calls.cached += 1
+                provider.has_replied = True
                 return structs.replace(_decode(stored), cached=True)
             call = partial(self._call_and_save, key, provider, request, prompt_hash)
             return await self._within_budget(provider, request, call)

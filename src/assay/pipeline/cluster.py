@@ -66,7 +66,7 @@ def connect(address: str | None, suite: Suite) -> Iterator[Cluster | None]:
     # Rows travel with each task, and the store and any keys do not travel at all.
     files = {
         "working_dir": str(suite.folder.resolve()),
-        "excludes": [".*", "assay-report", *(path.name for path in rows)],
+        "excludes": [".?*", "assay-report", *(path.name for path in rows)],
     }
     try:
         ray.init(address, runtime_env=files, logging_level=logging.ERROR, log_to_driver=False)

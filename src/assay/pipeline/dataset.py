@@ -110,3 +110,8 @@ def _check_cases(suite: Suite, dataset: Dataset, columns: set[str]) -> None:
                 id=bare[0],
             )
             raise document.error(problem, ("metrics", name))
+    gated = [dataset.applies[name] for name, metric in suite.metrics.items() if metric.policy.gates]
+    if gated and not suite.profile and (bare := index.ids_at(np.flatnonzero(index.critical & ~np.any(gated, axis=0)))):
+        raise document.error(
+            t("'{id}' is critical, and no metric with a threshold applies to it.", id=bare[0]), ("metrics",)
+        )

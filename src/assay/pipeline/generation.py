@@ -26,7 +26,7 @@ from assay.providers.base import Price
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.targets.base import Target, Turn, failure
-from assay.text import normalise
+from assay.text import estimate_tokens, normalise
 
 _decode = msgspec.json.Decoder(list[Prediction]).decode
 
@@ -47,6 +47,7 @@ class Generation(Provider):
         target.prepare()
         self._identity = digest(target.identity())
         self._episodes = {dataset.index.ids[turns[0]]: turns for turns in episodes(dataset.cases, dataset.table.path)}
+        self.input_tokens = 0
         self._keys = {first: digest(list(self._rehearse(turns))) for first, turns in self._episodes.items()}
         if target.uses is not None:
             self._check_use({*target.uses}, needs_contexts)
@@ -63,9 +64,11 @@ class Generation(Provider):
             raise InputError(t("Column '{name}': {cause}", name="history", cause=error)) from None
         for case in cases:
             try:
-                yield [case.id, case.input, history, self._target.request(Turn(case, history))]
+                request = self._target.request(Turn(case, history))
             except InputError as error:
                 raise InputError(t("Case '{id}': {cause}", id=case.id, cause=error.problem)) from None
+            self.input_tokens += estimate_tokens(msgspec.json.encode(request).decode())
+            yield [case.id, case.input, history, request]
             history = _after(history, case, "")
 
     def _check_use(self, uses: set[str], needs_contexts: bool) -> None:

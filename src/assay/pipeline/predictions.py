@@ -39,7 +39,7 @@ def gather_predictions(
     """Both sides are read or checked before either is asked anything."""
     paths = {"candidate": folder / CANDIDATE, "baseline": folder / BASELINE}
     with _prints_aside(suite):
-        live = {side: _generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
+        live = {side: live_generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
     spools = {
         side: saved_predictions(suite, side, dataset, paths[side], notices)
         for side in suite.targets
@@ -58,7 +58,7 @@ def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
     return redirect_stdout(sys.stderr) if any(target.python for target in suite.targets.values()) else nullcontext()
 
 
-def _generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
+def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
     with located(suite.document, (side,)):
         target = suite.live.get(side) or open_target(suite.targets[side], suite.folder)
         return Generation(

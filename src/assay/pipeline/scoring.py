@@ -112,7 +112,8 @@ class Scoring:
         """What the judge should see, or the result if no judge is needed."""
         if settled := unusable(prediction) or self._settled_by_rules(metric, position, side):
             return settled
-        return narrow(prediction, metric.field) if metric.field else prediction
+        shown = narrow(prediction, metric.field) if metric.field else prediction
+        return structs.replace(shown, score=metric.policy.worst) if isinstance(shown, Result) else shown
 
     async def _judge_answers(self, metric: Metric, judge: Judge, row: Row, ask: Ask) -> None:
         ours = self._for_judge(metric, row.position, "candidate", row.candidate)

@@ -25,9 +25,13 @@ async def judge_until_settled(
     index: CaseIndex,
     decide_at: Callable[[int], Decision],
 ) -> int:
-    """Returns the number of the last look. Critical cases are all judged before the first."""
+    """Returns the number of the last look. Critical cases, and slices with thresholds of their own, come first."""
+    always = index.critical.copy()
+    for (column, name), positions in index.slices.items():
+        if any(metric.may_stop_early and name in metric.slices.get(column, {}) for metric in policy.metrics.values()):
+            always[positions] = True
     for number, look in enumerate(LOOKS, 1):
-        await scoring.judge(caller, concurrency, index.within(look) | index.critical)
+        await scoring.judge(caller, concurrency, index.within(look) | always)
         if look is LOOKS[-1] or decide_at(number).settles(policy):
             break
     return number

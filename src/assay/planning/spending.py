@@ -9,6 +9,7 @@ from msgspec import Struct
 from assay.files.inputs import Inputs
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import Dataset
+from assay.pipeline.predictions import live_generation
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.workers import run_async
 from assay.providers import Provider, Request
@@ -53,7 +54,7 @@ def _spending(name: str, calls: int, input_tokens: int, output_tokens: int, pric
 def generation(suite: Suite, dataset: Dataset) -> Iterator[Spending]:
     for side, target in suite.targets.items():
         if target.live:
-            calls, tokens = len(dataset.cases), sum(estimate_tokens(case.input) for case in dataset.cases)
+            calls, tokens = len(dataset.cases), live_generation(suite, side, dataset).input_tokens
             yield _spending(side, calls, tokens, calls * ANSWER_TOKENS, target.price)
 
 

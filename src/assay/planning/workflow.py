@@ -123,11 +123,13 @@ def _predictions(suite: Suite, side: Side, dataset: Dataset, folder: Path) -> Sp
     return Spool.write(path, Prediction, map(encode_line, stand_ins))
 
 
+def _content(prediction: Prediction) -> object:
+    return prediction.answer, prediction.retrieved, prediction.tool_calls, prediction.extra
+
+
 def _identical_share(inputs: Inputs) -> float:
     pairs = zip(inputs.candidate, inputs.baseline or (), strict=False)
-    return sum(ours.answer == theirs.answer and ours.retrieved == theirs.retrieved for ours, theirs in pairs) / len(
-        inputs
-    )
+    return sum(_content(ours) == _content(theirs) for ours, theirs in pairs) / len(inputs)
 
 
 def _measured_error(suite: Suite, judge: str) -> JudgeError | None:

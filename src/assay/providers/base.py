@@ -87,6 +87,8 @@ class Provider(ABC):
     cacheable = True
     computes = False
     """It works on this machine's processor, so a cluster may run it, built again from its spec and folder."""
+    has_replied = False
+    """The store holds a reply to these very settings, so they are known to work."""
     default_input_tokens = 100_000
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:

@@ -20,12 +20,14 @@ _OUT_OF_MONEY = re.compile(
 )
 _FILTERED = re.compile(rb"content_filter|data_?inspection_?failed|content exists risk|invalid_prompt", re.I)
 _TOO_LONG = re.compile(
-    rb"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|range of input length",
+    rb"context_length_exceeded|exceed_context_size|maximum context length"
+    rb"|request too large|prompt is too long|range of input length",
     re.I,
 )
 _ABOUT_OUTPUT_MODE = re.compile(
     r"response_format|json_schema|json_object|output_config|structured output|json mode", re.I
 )
+_REJECTIONS_BEFORE_STOP = 3
 _SIMPLER_MODE = {"json_schema": "json_object", "json_object": "text"}
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
@@ -54,6 +56,7 @@ class ChatProvider(Provider):
         self._transport: Transport | None = None
         self._accepted_one = False
         self._swapped_cap = False
+        self._rejections = 0
         self.settings: dict[str, Any] = {}
         """What is really sent. A setting that the server rejects is dropped or simplified, and replies record that."""
 
@@ -74,6 +77,8 @@ class ChatProvider(Provider):
     def classify(self, response: Response) -> Action:
         if response.status >= 400 and _OUT_OF_MONEY.search(response.body):
             return Action.STOP
+        if response.status == 429 and _TOO_LONG.search(response.body):
+            return Action.ACCEPT
         return usual_action(response)
 
     def source(self) -> str:
@@ -117,7 +122,9 @@ class ChatProvider(Provider):
                 return Reply(problem=Unknown.INPUT_TOO_LONG, error=error)
             if settings is not self.settings or (not self._accepted_one and self._fall_back(error)):
                 continue
-            if not self._accepted_one:
+            # One odd case can draw a 400, but several with nothing accepted mean that the settings are wrong.
+            self._rejections += 1
+            if not self._accepted_one and not self.has_replied and self._rejections >= _REJECTIONS_BEFORE_STOP:
                 raise transport.stop(error)
             return Reply(problem=Unknown.PROVIDER_ERROR, error=error)
 

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import msgspec
@@ -85,7 +85,7 @@ class _Usage(Struct):
 
 
 class _Completion(Struct):
-    choices: list[_Choice]
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
     id: str | None = None
     model: str | None = None
     system_fingerprint: str | None = None
@@ -145,7 +145,7 @@ class OpenAIProvider(ChatProvider):
 
     def read(self, response: Response) -> Reply:
         completion = _decode(response.body)
-        choice = completion.choices[0] if completion.choices else _Choice(finish_reason="stop")
+        choice = completion.choices[0]
         message, used = choice.message, completion.usage
         return Reply(
             message.content or message.refusal or "",

@@ -11,11 +11,16 @@ from assay.messages import t
 from assay.records.rows import Case
 
 _HINTS = {
-    "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|问题|提问",
-    "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|旧|基线|原",
-    "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|新|候选",
+    "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|^(?:用户|客户)?(?:问题|提问)$",
+    "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|^(?:旧|基线|原)",
+    "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|^(?:新|候选)",
     "answer": r"^(?:answer|output|response|reply|回答|答案|回复)$",
 }
+# So that "new_customer" or "新增时间" is never taken for the new answers.
+_ONLY_ABOUT_ANSWERS = re.compile(
+    r"(?:old|baseline|before|previous|new|candidate|after|v[12]|answers?|outputs?|responses?|reply|bot|model|version"
+    r"|旧|基线|原|新|候选|版|本|的|模型|回答|答案|回复|输出|[\W_])+"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ def read_sheet(
             )
         found = [column_key(given)] if given else []
         for hint in hints:
-            found = found or [key for key in columns if key not in named and re.search(_HINTS[hint], key)]
+            fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))
+            found = found or [key for key in fitting if hint == "question" or _ONLY_ABOUT_ANSWERS.fullmatch(key)]
         if len(found) > 1 or (needed and not found):
             problem = t(
                 "Say which column is which with --{flag}. The columns are: {columns}.",

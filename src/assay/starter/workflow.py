@@ -30,6 +30,7 @@ _POWER = 0.8
 class Started:
     suite: Path
     written: list[Path]
+    columns: Sheet | None
     kept: list[Path]
     """Files that were already there, and were left alone."""
 
@@ -45,24 +46,25 @@ def init(
     model: str | None = None,
     ci: Ci = "github",
 ) -> Started:
-    """With `data`, the suite is for that file of questions and answers. `model` is a judge, as `provider:name`."""
-    home = Path(folder)
-    if (home / "assay.yaml").exists():
-        raise InputError(t("A suite is already here."), home / "assay.yaml")
+    """With `data`, the suite is for that file of questions and answers. `model` is a judge, as `provider:name`.
+
+    Where there is a suite already, only the CI workflow is added.
+    """
+    home, found = Path(folder), None
+    texts = {home / ".gitignore": ".assay/\nassay-report/\nassay-monitor/\n"}
     if model and not all(model.partition(":")[::2]):
         raise InputError(t("Write the model as provider:name, such as deepseek:deepseek-chat."))
-    sample = Path(__file__).parent / "templates" / f"cases.{language()}.csv"
-    source = Path(data) if data else sample
-    if not data and (home / "cases.csv").exists():
-        raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
-    found = read_sheet(source, question, candidate, baseline, sheet)
-    dataset = {"path": _relative(source, home) if data else "cases.csv", "columns": {"input": found.question}}
-    texts = {
-        home / "assay.yaml": _suite_text(dataset | ({"sheet": sheet} if sheet else {}), found, model),
-        home / ".gitignore": ".assay/\nassay-report/\nassay-monitor/\n",
-    }
-    if not data:
-        texts[home / "cases.csv"] = sample.read_text(encoding="utf-8")
+    if not (home / "assay.yaml").exists():
+        source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
+        found = read_sheet(source, question, candidate, baseline, sheet)
+        dataset = {"path": _relative(source, home) if data else "cases.csv", "columns": {"input": found.question}}
+        texts[home / "assay.yaml"] = _suite_text(dataset | ({"sheet": sheet} if sheet else {}), found, model)
+        if not data:
+            if (home / "cases.csv").exists():
+                raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
+            texts[home / "cases.csv"] = source.read_text(encoding="utf-8")
+    elif data or model:
+        raise InputError(t("A suite is already here."), home / "assay.yaml")
     if ci != "none":
         root = next(
             (parent for parent in (home.resolve(), *home.resolve().parents) if (parent / ".git").exists()),
@@ -77,7 +79,7 @@ def init(
         if path not in kept:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
-    return Started(home / "assay.yaml", [path for path in texts if path not in kept], kept)
+    return Started(home / "assay.yaml", [path for path in texts if path not in kept], found, kept)
 
 
 def _relative(path: Path, start: Path) -> str:

@@ -51,7 +51,6 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
     check, judge = None, None
     if spec.check is not None and spec.judge is None:
         check, options = _build_check(spec.check, options, document, at)
-        check = on_field(check, spec.field) if spec.field else check
     else:
         _refuse_unknown(options, (), document, at)
         if spec.check is not None or spec.judge is None:
@@ -66,6 +65,7 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
         check and check.digest,
     ]
     policy = _build_policy(spec, check, judge, document, at)
+    check = on_field(check, spec.field, policy.worst) if check and spec.field else check
     return Metric(
         name,
         policy,

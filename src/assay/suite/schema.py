@@ -32,6 +32,7 @@ def suite_schema() -> dict[str, Any]:
         "type": "object",
         "additionalProperties": metric | {"unevaluatedProperties": False},
     }
+    suite["properties"]["promptfoo"] = {"type": ["string", "object"]}
     for closed in (suite, *definitions.values()):
         closed.setdefault("additionalProperties", False)
     text = msgspec.json.encode(

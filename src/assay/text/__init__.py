@@ -7,6 +7,8 @@ CJK = r"\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{CJK}])|(?<=[{CJK}] ))")
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DASH = re.compile(r"[\u2010-\u2015\u2212]")
+# In half width these would run into the next number: ①30 would read 130, and 100，200 as one hundred thousand.
+_BEFORE_ANOTHER_NUMBER = re.compile(r"[①-⑳，](?=[0-9])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _SENTENCE_END = re.compile(
@@ -20,7 +22,8 @@ _SENTENCE_END = re.compile(
 def normalise(text: str) -> str:
     """Make width, invisible characters, dashes and spacing irrelevant. Letter case is kept."""
     if text.isascii():
-        return " ".join(text.split())
+        return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
+    text = _BEFORE_ANOTHER_NUMBER.sub(r"\g<0> ", text)
     text = _DASH.sub("-", _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))).replace("’", "'")
     return _SPACE_BESIDE_CJK.sub("", " ".join(text.split()))
 

@@ -22,8 +22,8 @@ _WORDS = {
 }
 
 
-def score(*, column: str, range: tuple[float, float] = (0.0, 1.0), pass_at: float | None = None) -> Check:
-    """The number in the prediction's `column`. With `pass_at`, whether it reaches that."""
+def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:
+    """The number in the prediction's `column`, within `range` (0 to 1). With `pass_at`, whether it reaches that."""
     key = column_key(column)
 
     def scorer(case: Case, prediction: Prediction) -> Score:
@@ -40,9 +40,14 @@ def score(*, column: str, range: tuple[float, float] = (0.0, 1.0), pass_at: floa
             return unknown(Unknown.INVALID_SCORE, str(error))
         if value is None:
             return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name=column))
+        if range and not range[0] <= value <= range[1]:
+            return unknown(
+                Unknown.INVALID_SCORE,
+                t("{value} is not a score from {low} to {high}", value=value, low=range[0], high=range[1]),
+            )
         return value if pass_at is None else value >= pass_at
 
-    return Check(scorer, needs_answer=False, range=range if pass_at is None else (0.0, 1.0))
+    return Check(scorer, needs_answer=False, range=range if range and pass_at is None else (0.0, 1.0))
 
 
 def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:

@@ -32,6 +32,16 @@ def unescaped(text: str) -> str:
     return _JSON_ESCAPES.sub(lambda found: json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"'), text)
 
 
+def _unstated(answer: str, needles: dict[str, str], tidy: Callable[[str], str]) -> list[str]:
+    """Those that the answer holds neither as it stands nor with its JSON escapes decoded."""
+    plain = tidy(answer)
+    missing = [needle for needle in needles if not states(plain, needle)]
+    if missing and "\\" in answer:
+        decoded = tidy(unescaped(answer))
+        missing = [needle for needle in missing if not states(decoded, needle)]
+    return [needles[needle] for needle in missing] if missing else missing
+
+
 def _lacking(missing: Iterable[str]) -> Score:
     names = ", ".join(missing)
     return failed(t("missing: {names}", names=names)) if names else True
@@ -55,8 +65,7 @@ def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensiti
     needles = _needles(value, tidy)
 
     def scorer(case: Case, prediction: Prediction) -> Score:
-        answer = tidy(unescaped(prediction.answer or ""))
-        missing = [shown for needle, shown in needles.items() if not states(answer, needle)]
+        missing = _unstated(prediction.answer or "", needles, tidy)
         return not missing or (any_of and len(missing) < len(needles)) or _lacking(missing)
 
     return scorer
@@ -97,8 +106,7 @@ def must_contain() -> Check:
     """The answer states every fact in the case's `must_contain`."""
 
     def scorer(case: Case, prediction: Prediction) -> Score:
-        answer = fold(unescaped(prediction.answer or ""))
-        return _lacking(fact for fact in case.must_contain if not states(answer, fold(fact)))
+        return _lacking(_unstated(prediction.answer or "", {fold(fact): fact for fact in case.must_contain}, fold))
 
     return Check(scorer, applies=lambda case: bool(case.must_contain), aspect="correct")
 

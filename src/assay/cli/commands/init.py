@@ -33,6 +33,9 @@ def init(
     started = workflow.init(
         folder, data=data, question=question, candidate=candidate, baseline=baseline, sheet=sheet, model=model, ci=ci
     )
+    if found := started.columns:
+        names = {"question": found.question, "candidate": found.candidate, "baseline": found.baseline or "-"}
+        print(t("Columns: question '{question}', candidate '{candidate}', baseline '{baseline}'.", **names))
     for path in started.written:
         print(t("Wrote {path}", path=path))
     for path in started.kept:

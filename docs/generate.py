@@ -1,0 +1,69 @@
+"""Write docs/reference from the code: `python docs/generate.py`."""
+
+import inspect
+from pathlib import Path
+
+import typer
+
+import assay
+from assay.checks.registry import built_in_checks
+from assay.cli import build_app
+
+NOTE = "Generated from the code by `python docs/generate.py`."
+
+
+def table(title, headers, rows):
+    lines = (
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+        for row in (headers, ["---"] * len(headers), *rows)
+    )
+    return f"{title}\n\n" + "\n".join(lines) + "\n"
+
+
+def summary(thing):
+    return " ".join((thing.__doc__ or "").split())
+
+
+def commands(command, name):
+    for word, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{name} {word}")
+    if not hasattr(command, "commands"):
+        rows = [
+            [
+                f"`{', '.join(part.opts) if part.opts[0].startswith('-') else part.name.upper()}`",
+                getattr(part, "help", None) or "",
+            ]
+            for part in command.params
+        ]
+        title = f"## {name}\n\n{' '.join(command.help.split())}"
+        yield table(title, ["Argument", "Meaning"], rows) if rows else f"{title}\n"
+
+
+def options(function, hidden):
+    return ", ".join(
+        f"`{name}`" if given.default is given.empty else f"`{name}={given.default!r}`"
+        for name, given in inspect.signature(function).parameters.items()
+        if name not in hidden
+    )
+
+
+def pages():
+    checks = ([f"`{check.__name__}`", options(check, {"folder"}), summary(check)] for check in built_in_checks())
+    public = ((name, getattr(assay, name)) for name in assay.__all__)
+    functions = (
+        [f"`assay.{name}`", options(value, {"progress"}), summary(value)]
+        for name, value in public
+        if inspect.isfunction(value)
+    )
+    return {
+        "commands.md": "\n".join([f"# Commands\n\n{NOTE}\n", *commands(typer.main.get_command(build_app()), "assay")]),
+        "checks.md": table(
+            f"# Checks\n\n{NOTE} An option without a default is required.", ["Check", "Options", "Meaning"], checks
+        ),
+        "python.md": table(f"# Python functions\n\n{NOTE}", ["Function", "Arguments", "Meaning"], functions),
+    }
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (Path(__file__).parent / "reference" / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,123 @@
+"""The guides and the README, run as written."""
+
+import csv
+import shutil
+import tomllib
+
+import openpyxl
+import pytest
+from support.files import ROOT, write_suite
+from support.guides import follow
+from support.model_server import Http, verdict
+
+import assay
+from assay.providers import openai
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch, server):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+
+
+def write_csv(name, rows, encoding="utf-8"):
+    with open(name, "w", encoding=encoding, newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+@pytest.mark.parametrize("page", ["README.md", "README.zh.md"])
+def test_the_readme(cli, page):
+    shutil.copytree(
+        ROOT / "examples" / "support-bot",
+        "examples/support-bot",
+        ignore=shutil.ignore_patterns(".assay", "assay-report"),
+    )
+    assert [outcome.code for outcome in follow(page, cli)][:2] == [0, 1]
+
+
+def test_from_a_spreadsheet_to_a_first_verdict(cli, server):
+    book = openpyxl.Workbook()
+    book.active.append(["Question", "Old answer", "New answer", "must_contain"])
+    for n in range(100):
+        book.active.append(
+            [f"What does plan {n} cost?", f"It costs {n} euros.", f"{n} euros." if n > 1 else "It depends.", n]
+        )
+    book.save("questions.xlsx")
+    assert "regressed: 2" in follow("docs/guides/first-verdict.md", cli)[1].out
+    assert len(server.calls) == 200
+
+
+def test_from_fifty_labels_to_a_certificate(cli, server):
+    def answers(start, count, failing):
+        kinds = [
+            ("So sorry about that!", "fail") if n % failing == 0 else ("Open Orders.", "pass") for n in range(count)
+        ]
+        return [["question", "answer", "label"], *([f"Question {start + n}", *kind] for n, kind in enumerate(kinds))]
+
+    server.respond = lambda call: verdict(
+        "fail" if "Sympathy" in str(call.body) and "sorry" in call.section("answer") else "pass"
+    )
+    for name, rows in (
+        ("fifty", answers(0, 50, 4)),
+        ("holdout", answers(50, 120, 4)),
+        ("cases", answers(200, 100, 20)),
+    ):
+        write_csv(f"{name}.csv", rows)
+    assert "matches 13 of 13" in follow("docs/guides/certify-a-judge.md", cli)[1].out
+
+
+def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, cli, server, monkeypatch):
+    def respond(call):
+        if call.path.endswith("/ask"):
+            text = f"{call.body['question'][:-4]}是 4980 元。"
+            return Http(200, {"answer": text, "sources": [{"id": "价目表", "text": text}]})
+        return verdict("0", rule="G-01") if "免费" in call.section("answer") else verdict("3")
+
+    server.respond = respond
+    monkeypatch.setenv("RAG_URL", server.url)
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "key-for-this-test")
+    monkeypatch.setitem(
+        openai._PROFILES, "deepseek", openai._Profile(server.url, "DEEPSEEK_API_KEY", output_mode="json_object")
+    )
+    write_csv(
+        "用例.csv",
+        [
+            ["客服用例"],
+            ["编号", "问题", "must_contain"],
+            *([f"{n:03}", f"套餐{n}年费多少钱？", 4980] for n in range(80)),
+        ],
+        "gbk",
+    )
+    labels = (
+        [f"套餐{n}多少钱？", "年费是 4980 元。", *(("免费。", "不通过") if n % 3 == 0 else ("4980 元。", "通过"))]
+        for n in range(120)
+    )
+    write_csv("标注.csv", [["问题", "contexts", "回答", "标签"], *labels], "gbk")
+    outcomes = follow("docs/guides/quick-start.zh.md", cli)
+    assert "所有门槛均已达到" in outcomes[4].out
+    assert "assay run" in (tmp_path / ".gitlab-ci.yml").read_text()
+
+
+def test_a_check_a_provider_and_a_rubric_from_another_package(tmp_path, cli, monkeypatch):
+    follow("docs/architecture.md", cli)
+    project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
+    (installed := tmp_path / "shop_checks-1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: shop-checks\nVersion: 1\n")
+    sections = (
+        f"[{group}]\n{name} = {target}\n"
+        for group, points in project["entry-points"].items()
+        for name, target in points.items()
+    )
+    (installed / "entry_points.txt").write_text("".join(sections))
+    monkeypatch.syspath_prepend(tmp_path)
+    judges = {"j": {"rubric": "on_brand", "model": {"provider": "canned", "name": "ours"}}}
+    suite = write_suite(
+        tmp_path / "suite",
+        {"signed": {"check": "signed", "by": "Shop"}, "brand": {"judge": "j"}},
+        ["Hi. Shop", "Hi."],
+        judges=judges,
+    )
+    assert {name: metric.value for name, metric in assay.run(suite).report.metrics.items()} == {
+        "signed": 0.5,
+        "brand": 1,
+    }
