@@ -45,7 +45,7 @@ class World:
 
 
 HEALTHY = World(wobble=0.01)
-# The judge passes 0.8667 * 0.9 + 0.1333 * 0.15 = 80% of these: every stream stands on its limit.
+# The judge passes 80% of these, so floors, errors, unknowns and two shares are on their limits.
 ON_THE_LIMITS = World(good=0.65 / 0.75, format=0.95, miss=0.15, false_block=0.1, unknown=0.05, mix=(0.6, 0.2, 0.2))
 
 
@@ -102,7 +102,7 @@ CHANGES = {
 
 def main():
     print("| Traffic | 90-day runs | With any false alarm |\n|---|---|---|")
-    for title, world in (("Healthy", HEALTHY), ("Every stream exactly on its limit", ON_THE_LIMITS)):
+    for title, world in (("Healthy", HEALTHY), ("Exactly on the limits", ON_THE_LIMITS)):
         print(f"| {title} | 200 | {sum(ever_alarms(world, seed) for seed in range(200))} |", flush=True)
     print("\n| Change on day 31 | Found within 30 days | Median days | 90th percentile |\n|---|---|---|---|")
     for title, (world, kind) in CHANGES.items():

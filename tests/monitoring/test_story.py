@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.files import read_rows, write_rows
 from support.model_server import verdict, word_judge
 from support.traffic import label_newest, morning_after, true_label, write_day, write_settings
@@ -15,6 +16,7 @@ def labelled(path):
     return write_rows(path, [row | {"label": true_label(row["answer"])} for row in read_rows(path)])
 
 
+@pytest.mark.tier2
 def test_the_whole_story(tmp_path, monkeypatch, server, cli):
     monkeypatch.chdir(tmp_path)
 
