@@ -1,6 +1,8 @@
 """Judged suites, people who use the app, and a real server."""
 
+import csv
 import html
+import io
 import json
 import re
 import subprocess
@@ -97,6 +99,13 @@ class Person:
             shown.append(answers_on(page))
             page = self.post(path, label=decide(*shown[-1]), **grounds).raise_for_status()
         return shown
+
+    def hand_in(self, task, decide=careful):
+        """The same for single answers, on a sheet."""
+        rows = list(csv.DictReader(io.StringIO(self.get(f"{task}/sheet.csv").content.decode("utf-8-sig"))))
+        filled = "code,label\n" + "".join(f"{row['code']},{decide(row['answer'])}\n" for row in rows)
+        self.post(f"{task}/sheet", {"file": ("filled.csv", filled.encode())}).raise_for_status()
+        return [[row["answer"]] for row in rows]
 
 
 def sign_in(app, name, *roles):

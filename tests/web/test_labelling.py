@@ -81,7 +81,7 @@ def test_progress_does_not_tell_a_labeller_whether_the_other_agreed(tmp_path, op
 
 
 def test_sides_are_shuffled_and_mapped_back(tmp_path, open_app):
-    run = assay.run(judged_suite(tmp_path, numbered(fine=30, bad=5, ok=1), numbered(bad=30, good=6), kind="pairwise"))
+    run = assay.run(judged_suite(tmp_path, numbered(fine=24, bad=2, ok=1), numbered(bad=24, good=3), kind="pairwise"))
     app = open_app()
     task = draw(sign_in(app, "boss", "approver"), run, labellers=1)
     shown = sign_in(app, "a", "labeller").work(task, claim="fine")
@@ -180,7 +180,7 @@ def test_an_item_that_someone_walked_away_from_goes_to_another(tmp_path, open_ap
 def test_one_person_alone_can_calibrate_and_the_report_says_so(tmp_path, open_app):
     run, app = assay.run(judged_suite(tmp_path, numbered(fine=90, bad=15))), open_app()
     owner = sign_in(app, "me", "admin")
-    owner.work(draw(owner, run, labellers=1, by="verdict", size=35))
+    owner.hand_in(draw(owner, run, labellers=1, by="verdict", size=35))
     assert Counter((row["label"], row["sampling_probability"]) for row in gold(owner)) == {
         ("fail", 1): 15,
         ("pass", 20 / 90): 20,

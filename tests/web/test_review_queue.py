@@ -97,12 +97,12 @@ def test_a_judges_error_calls_for_one_audit_that_counts_only_when_whole(tmp_path
     assert (run.verdict, run.report.metrics["good"].correction) == ("REVIEW", "certificate")
     person = boss()
     task = open_queue(person, run)
-    shown = person.work(task, lambda answer: "pass" if "fine" in answer else "fail", most=40)
+    shown = person.work(task, most=32)
     person.post(f"/runs/{run.meta.run_id}/decide")
     assert json.loads((run.folder / "report.json").read_text())["metrics"]["good"]["audited"] == 0
     again = assay.run(tmp_path, judge_all=True, commit="another")
     assert open_queue(person, run) == open_queue(person, again) == task
-    shown += person.work(task)
+    shown += person.hand_in(task)
     report, _, review = decide(person, again)
     failing = sum("bad" in answer for [answer] in shown)
     assert failing == round(0.1 * len(shown))
@@ -114,7 +114,7 @@ def test_an_audit_that_people_could_not_decide_is_neither_used_nor_drawn_again(t
     run = assay.run(certify(judged_suite(tmp_path, numbered(fine=360, bad=40), metric={"min": 0.81})), judge_all=True)
     person = boss()
     task = open_queue(person, run)
-    person.work(
+    person.hand_in(
         task, lambda answer: "fail" if "bad" in answer else "insufficient_evidence" if answer[-1] in "123" else "pass"
     )
     report = decide(person, run)[0]

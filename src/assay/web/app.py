@@ -1,6 +1,9 @@
 """The application: its routes, and how errors reach a reader or a program."""
 
+import gc
 import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib import import_module
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -22,8 +25,16 @@ def page_routers() -> list[APIRouter]:
     return [import_module(f"{pages.__name__}.{module.name}").router for module in pkgutil.iter_modules(pages.__path__)]
 
 
+@asynccontextmanager
+async def _lifespan(_app: FastAPI) -> AsyncIterator[None]:
+    # Otherwise each full collection walks every imported module, and holds up a page by some 60 ms.
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 def create_app(site: Site) -> FastAPI:
-    app = FastAPI(title="Assay", version=VERSION, openapi_url=None)
+    app = FastAPI(title="Assay", version=VERSION, openapi_url=None, lifespan=_lifespan)
     app.state.site = site
     app.add_middleware(Guard)
     for kind in (HTTPException, RequestValidationError, AssayError):
