@@ -12,7 +12,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-import zstandard
 from support.files import ROOT, read_rows
 from support.forge_server import TOKEN
 from support.model_server import Http
@@ -21,6 +20,7 @@ from support.team import BAD, ODD, add_people, eventually, sha, write_answers, w
 
 from assay.manifest.seal import SigningKey
 from assay.store import Store
+from assay.store.runs import zstd
 
 pytestmark = pytest.mark.tier2
 
@@ -109,7 +109,7 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
     assert spawn("assay", "store", "export", "export").wait() == 0
     chunks = [base64.b64decode(row["data"]) for row in read_rows(tmp_path / "export" / "file_chunks.jsonl")]
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    everything = b"".join([*files, *map(zstandard.decompress, chunks), str([forge.statuses, forge.comments]).encode()])
+    everything = b"".join([*files, *map(zstd.decompress, chunks), str([forge.statuses, forge.comments]).encode()])
     assert b"Bearer ***" in everything
     keys = [os.environ["JUDGE_KEY"], os.environ["ASSAY_SIGNING_KEY"][-64:], TOKEN, PASSWORD, *tokens.values()]
     assert [key for key in keys if key.encode() in everything] == []

@@ -1,5 +1,6 @@
 """The `assay` command. Each module in `commands` has its own `app`, and imports its work only when it runs."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -11,7 +12,6 @@ import typer
 from assay.cli import commands
 from assay.errors import AssayError
 from assay.messages import t
-from assay.text import printable
 from assay.version import VERSION
 
 _INTERRUPTED = 130
@@ -45,6 +45,15 @@ def build_app() -> typer.Typer:
     return app
 
 
+def command() -> None:
+    """The process's entry point. A run makes millions of objects and few cycles, so it looks for cycles seldom."""
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit. Python's own code for a crash is 1, which would read as BLOCK."""
     for stream in (sys.stdout, sys.stderr):
@@ -53,6 +62,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments)
     except (AssayError, OSError) as error:
+        from assay.text import printable
+
         print(t("Error: {problem}", problem=printable(str(error))), file=sys.stderr)
         sys.exit(getattr(error, "exit_code", AssayError.exit_code))
     except KeyboardInterrupt:

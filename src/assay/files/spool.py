@@ -1,12 +1,14 @@
 """Records on disk in id order, so that memory does not grow with the text and row order never matters."""
 
 import hashlib
+import io
 import os
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import BinaryIO, Generic, TypeVar
 
 import msgspec
 
@@ -18,6 +20,8 @@ R = TypeVar("R", Case, Prediction)
 
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * 2**20
+_ROWS_PER_WRITE = 64
+_SORT_IN_MEMORY_BYTES = 64 * 2**20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -32,8 +36,9 @@ class Spool(Generic[R]):
     def write(cls, path: Path, kind: type[R], lines: Iterable[bytes]) -> "Spool[R]":
         with path.open("wb") as file:
             offsets = array("q", [0])
-            for line in lines:
-                offsets.append(offsets[-1] + file.write(line))
+            pending = iter(lines)
+            while chunk := list(islice(pending, _ROWS_PER_WRITE)):
+                _append(file, offsets, chunk)
         return cls(path, kind, offsets, file_digest(path))
 
     @classmethod
@@ -73,6 +78,11 @@ class Spool(Generic[R]):
         return max(start + 1, min(start + _BATCH_ROWS, by_size))
 
 
+def _append(file: BinaryIO, offsets: "array[int]", lines: list[bytes]) -> None:
+    offsets.extend(accumulate(map(len, lines), initial=offsets.pop()))
+    file.write(b"".join(lines))
+
+
 def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int]]:
     """Spans of positions that are small in each of these aligned spools."""
     start = 0
@@ -98,17 +108,20 @@ class Unsorted(Generic[R]):
         self._path = path
         self._kind: type[R] = kind
         self.arrival: dict[str, int] = {}
-        self._offsets = offsets = array("q", [0])
-        lines, arrival = array("q"), self.arrival
+        self._offsets = array("q", [0])
+        lines, pending = array("q"), iter(records)
         with path.open("wb") as file:
-            for number, (line, record) in enumerate(records):
-                if (first := arrival.setdefault(record.id, number)) != number:
-                    problem = t(
-                        "'{id}' is already on line {line}. Each row needs its own id.", id=record.id, line=lines[first]
-                    )
-                    raise InputError(problem, source, line)
-                lines.append(line)
-                offsets.append(offsets[-1] + file.write(_encode(record) + b"\n"))
+            while chunk := list(islice(pending, _ROWS_PER_WRITE)):
+                for line, record in chunk:
+                    if (first := self.arrival.setdefault(record.id, len(lines))) != len(lines):
+                        problem = t(
+                            "'{id}' is already on line {line}. Each row needs its own id.",
+                            id=record.id,
+                            line=lines[first],
+                        )
+                        raise InputError(problem, source, line)
+                    lines.append(line)
+                _append(file, self._offsets, [_encode(record) + b"\n" for _, record in chunk])
 
     def arrange(self, ids: list[str]) -> Spool[R]:
         """The records with these ids, in this order. An id that never arrived gets an empty record."""
@@ -122,7 +135,8 @@ class Unsorted(Generic[R]):
 
     def _lines(self, scratch: Path, ids: list[str]) -> Iterator[bytes]:
         offsets = self._offsets
-        with scratch.open("rb", buffering=0) as file:
+        small = offsets[-1] <= _SORT_IN_MEMORY_BYTES
+        with io.BytesIO(scratch.read_bytes()) if small else scratch.open("rb", buffering=0) as file:
             for id_ in ids:
                 if (number := self.arrival.get(id_)) is None:
                     yield encode_line(self._kind(id_))

@@ -9,7 +9,7 @@ import msgspec
 from assay.files.inputs import Inputs
 from assay.gate.verdict import Decision
 from assay.manifest import current_commit, digest
-from assay.messages import chosen_language, using_language
+from assay.messages import chosen_language, language, using_language
 from assay.pipeline.budget import Budget, paid_models
 from assay.pipeline.calls import Caller
 from assay.pipeline.cluster import connect
@@ -55,7 +55,7 @@ def run(
     loaded = suite_from(suite).with_profile(profile)
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
     folder = _path(out) or loaded.folder / DEFAULT_OUT
-    with using_language(chosen_language() or loaded.spec.language):
+    with using_language(chosen_language() or loaded.spec.language or language()):
         clear_folder(folder, _input_files(loaded))
         with (
             workspace(folder) as work,

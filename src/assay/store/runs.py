@@ -1,10 +1,10 @@
 """Attempts and finished runs. A run's whole folder is kept, so it outlives the next run that overwrites it."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-import zstandard
 from sqlalchemy import Connection, func, select
 
 from assay.errors import InputError
@@ -12,6 +12,11 @@ from assay.messages import t
 from assay.records.report import Attempts, Report, RunMeta
 from assay.store.database import Store, now
 from assay.store.tables.runs import attempts, file_chunks, run_files, runs
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -56,10 +61,11 @@ def add_content(connection: Connection, path: Path, digest: str) -> None:
     """Keep a file under its digest. The transaction must be exclusive."""
     if connection.scalar(select(file_chunks.c.id).where(file_chunks.c.digest == digest).limit(1)):
         return
-    compress = zstandard.ZstdCompressor(level=1).compress
     with path.open("rb") as file:
         for sequence, chunk in enumerate(iter(partial(file.read, _CHUNK_BYTES), b"")):
-            connection.execute(file_chunks.insert(), {"digest": digest, "sequence": sequence, "data": compress(chunk)})
+            connection.execute(
+                file_chunks.insert(), {"digest": digest, "sequence": sequence, "data": zstd.compress(chunk, 1)}
+            )
 
 
 def run_file_digests(store: Store, run_id: str) -> dict[str, str]:
@@ -74,7 +80,7 @@ def run_file_digests(store: Store, run_id: str) -> dict[str, str]:
 def read_content(store: Store, digest: str) -> Iterator[bytes]:
     query = select(file_chunks.c.data).where(file_chunks.c.digest == digest).order_by(file_chunks.c.sequence)
     with store.reading() as connection:
-        yield from map(zstandard.decompress, connection.scalars(query.execution_options(yield_per=1)))
+        yield from map(zstd.decompress, connection.scalars(query.execution_options(yield_per=1)))
 
 
 def restore_run(store: Store, run_id: str, folder: Path) -> None:

@@ -56,7 +56,7 @@ class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     evidence: str | TableSpec | None = None
     candidate: str | TargetSpec | None = None
     baseline: str | TargetSpec | None = None
-    concurrency: Annotated[int, Meta(ge=1, le=4096)] = 16
+    concurrency: Annotated[int, Meta(ge=1, le=4096)] = 32
     repeats: Annotated[int, Meta(ge=1, le=1000)] = 1
     mode: Mode | None = None
     slices: tuple[str, ...] = ()

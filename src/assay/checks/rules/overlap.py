@@ -7,6 +7,7 @@ from typing import Literal
 
 from assay.checks.registry import Check, Score
 from assay.checks.values import as_text, parse_json
+from assay.errors import import_extra
 from assay.records.layers import Aspect
 from assay.records.rows import Case, Prediction
 from assay.text import CJK, fold, normalise
@@ -86,13 +87,13 @@ def _common_subsequence(ours: Sequence[str], theirs: Sequence[str]) -> int:
 
 def bleu(*, any_of: bool = False) -> Check:
     """sacreBLEU's sentence BLEU from 0 to 1, with its Chinese tokenizer where a reference holds Chinese."""
-    from sacrebleu.metrics.bleu import BLEU
-
-    spaced, chinese = (BLEU(tokenize=name, effective_order=True) for name in ("13a", "zh"))
+    scorer = import_extra("sacrebleu.metrics.bleu", "bleu").BLEU
+    spaced, chinese = (scorer(tokenize=name, effective_order=True) for name in ("13a", "zh"))
 
     def measure(answer: str, references: Sequence[str]) -> float:
         metric = chinese if any(map(_HAS_CJK, references)) else spaced
-        return min(round(metric.sentence_score(normalise(answer), list(map(normalise, references))).score / 100, 12), 1)
+        percent: float = metric.sentence_score(normalise(answer), list(map(normalise, references))).score
+        return min(round(percent / 100, 12), 1)
 
     return _against(measure, any_of)
 
