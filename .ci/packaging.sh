@@ -8,7 +8,7 @@ for source in "$work"/dist/*.whl "git+file://$checkout"; do
     uv venv --quiet --python "$work/venv/bin/python" "$clean/venv"
     uv pip install --quiet --python "$clean/venv" --constraints .ci/constraints.txt "$source"
     megabytes=$(du --summarize --apparent-size --block-size=1M "$clean/venv" | cut -f1)
-    echo "Base install: $megabytes MB"
+    echo "Base install, before Python adds its bytecode: $megabytes MB"
     [ "$megabytes" -lt 250 ]
     (
         cd "$clean"

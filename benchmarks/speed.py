@@ -92,6 +92,7 @@ def mock_judge(latency_ms):
             yield f"http://127.0.0.1:{int(mock.stdout.readline())}/v1"
         finally:
             mock.terminate()
+            mock.communicate()
 
 
 def beside(work, ours, **peers):

@@ -179,6 +179,31 @@ def test_the_judges_misses_are_carried_into_the_bounds(project):
     )
 
 
+@pytest.mark.parametrize(("failures", "offered"), [(40, True), (72, False)])
+def test_an_audit_is_offered_only_where_one_could_settle_it(project, failures, offered):
+    project.suite(["fine"] * (400 - failures) + ["bad"] * failures)
+    project.label(good=30, bad=21, missed=9)
+    calibrate(project)
+    [reason] = assay.run(project.folder).report.reasons
+    assert (
+        ("An audit" in reason.next_step)
+        == offered
+        == bool(assay.export_review(project.folder / "assay-report", project.folder / "s.csv"))
+    )
+
+
+def test_gold_without_the_evidence_that_the_rubric_needs_is_a_mistake(project, cli):
+    outcome = cli(
+        "calibrate",
+        project.suite(judge=project.server.judge(rubric="groundedness")),
+        "--judge",
+        "j",
+        "--gold",
+        project.label(),
+    )
+    assert (outcome.code, "'contexts'" in outcome.err) == (2, True)
+
+
 def test_gold_is_weighted_by_its_sampling_probability(project):
     project.suite()
     project.label(missed=5, extra=lambda n: {"sampling_probability": 1 if 40 <= n < 80 else 0.125})

@@ -104,10 +104,20 @@ def test_drift_suspends_only_the_affected_slice_until_recalibration(project, cli
     assert run_on("b") == "PASS"
 
 
+def test_sentinels_that_all_get_one_verdict_show_nothing(project):
+    project.suite()
+    assert (assay.probe(project.folder, "j").outcome, assay.drift(project.folder, "j").outcome) == (
+        "undecided",
+        "recorded",
+    )
+    assert assay.drift(project.folder, "j").outcome == "undecided"
+
+
 def test_built_in_sentinels_need_no_labels_and_catch_a_new_version(project):
+    project.server.respond = knowing()
     assay.calibrate(project.suite(), "j", project.label())
     assert [assay.drift(project.folder, "j").exit_code for _ in range(2)] == [3, 0]
-    project.server.respond = lambda call: completion(word_judge(call), model="judge-1-june")
+    project.server.respond = lambda call: completion(knowing()(call), model="judge-1-june")
     found = assay.drift(project.folder, "j")
     assert (found.version_changes, found.suspended) == (["model (judge-1 → judge-1-june)"], [])
 

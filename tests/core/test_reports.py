@@ -93,3 +93,18 @@ def test_the_page_is_usable_at_a_hundred_thousand_cases(tmp_path, browser):
     assert page.locator(".case").count() == 25
     page.fill("[name=text]", "NEEDLE")
     assert "q99999" in page.locator(".case").inner_text()
+
+
+def test_an_uncommitted_edit_of_the_gate_is_not_that_commit(tmp_path):
+    def git(*words):
+        return subprocess.check_output(
+            ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *words], cwd=tmp_path, text=True
+        )
+
+    write_suite(tmp_path, {"m": {"check": "json", "min": 0.9}}, ["{}"] * 5)
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add a suite"]):
+        git(*words)
+    commit = git("rev-parse", "HEAD").strip()
+    assert assay.run(tmp_path).report.manifest.commit == commit
+    run = assay.run(write_suite(tmp_path, {"m": {"check": "json", "min": 0.1}}, ["{}"] * 5))
+    assert (run.verdict, assay.verify(run.folder, assay.Demands(release=True, commit=commit)).ok) == ("PASS", False)

@@ -71,6 +71,10 @@ def test_the_point_estimate_does_not_pass_and_review_names_the_way_out(tmp_path)
     assert rate(tmp_path / "lower", 30, min=0.884).verdict == "PASS"
 
 
+def test_an_estimate_beyond_the_threshold_is_told_to_improve_first(tmp_path):
+    assert rate(tmp_path, 17, 3, min=0.9).reasons[0].next_step.startswith("The estimate itself misses")
+
+
 def test_four_of_four_is_not_certainty_even_as_a_checklist(tmp_path):
     report = rate(tmp_path, 4, min=1, basis="observed")
     assert (report.verdict, report.metrics["good"].low) == ("PASS", pytest.approx(0.3976, abs=1e-4))

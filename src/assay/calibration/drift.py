@@ -88,9 +88,12 @@ def drift(
         changes = [] if against else version_changes(reference.versions, now.versions)
         slices, affected = _by_slice(shared, loaded.slice_columns, with_errors=bool(gold))
         affected = [] if changes else affected
+        alike = (
+            len({said for row in shared for said in (row.old, row.new)}) == 1 < len({row.gold.score for row in shared})
+        )
         result = structs.replace(
             result,
-            outcome="stable" if affected is None else "drifted",
+            outcome="drifted" if affected is not None else "undecided" if alike else "stable",
             migration=_migration(shared),
             slices=slices,
             version_changes=changes,

@@ -139,7 +139,13 @@ def _comparison_sections(found: Calibration) -> Iterator[Section]:
 
 def _disagreements_section(found: Calibration) -> Section:
     rows = [
-        [row.id, row.gold + (" ‼" if row.severe else ""), row.judge, shorten(" ⇄ ".join(row.answers), 600), row.reason]
+        [
+            row.id if row.id.isascii() and row.id not in row.input else shorten(row.input or row.id, 200),
+            row.gold + (" ‼" if row.severe else ""),
+            row.judge,
+            shorten(" ⇄ ".join(row.answers), 600),
+            row.reason,
+        ]
         for row in sorted(found.disagreements, key=lambda row: not row.severe)
     ]
     return Section(
@@ -152,6 +158,7 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         yield from (need.next_step for need in found.requirements if need.next_step)
     if found.outcome == "qualified":
         yield t("Commit the certificate: {path}", path=found.certificate_path)
+        yield t("If you tuned the rubric on these same labels, they flatter it: certify again on others.")
         if found.weak_slices:
             yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
     if found.untested_columns:
@@ -159,7 +166,9 @@ def _next_steps(found: Calibration) -> Iterator[str]:
             "The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.",
             columns=listing(found.untested_columns),
         )
-    if found.disagreements_path:
+    if not found.certificate.labels and not found.disagreements:
+        yield t("Now certify it on labels that you have not tuned on.")
+    elif found.disagreements_path:
         yield t(
             "After editing the rubric, try the disagreements again with --gold {path}", path=found.disagreements_path
         )
@@ -184,7 +193,11 @@ def probe_page(found: Probe) -> Page:
         notes.append(t("Answer A wins {raw} as judged, and {controlled} at equal length by a logistic fit.", **rates))
     headers = ["", t("Effect"), t("Interval"), t("Tolerance"), t("Cases"), ""]
     steps = [describe_effect(effect.name)[1] for effect in found.effects if effect.outcome == "refused"]
-    if found.outcome == "undecided":
+    if found.same_verdict_throughout:
+        steps.append(
+            t("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
+        )
+    elif found.outcome == "undecided":
         steps.append(t("To narrow the intervals, probe more of your own cases with --gold FILE."))
     sentence = {
         "qualified": t("Every effect is within its tolerance."),
@@ -209,6 +222,9 @@ def drift_page(found: Drift) -> Page:
             Mark(t("RECORDED"), "REVIEW"),
             t("These verdicts are now the reference. Commit the certificates folder, and run this again later."),
         )
+    elif found.outcome == "undecided":
+        mark = Mark(t("UNDECIDED"), "REVIEW")
+        sentence = t("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
     elif found.outcome == "stable":
         mark, sentence = Mark(t("STEADY"), "PASS"), t("No drift is shown.")
     else:

@@ -58,6 +58,8 @@ def probe(
         effects=effects,
         win_rate=raw,
         length_controlled_win_rate=controlled,
+        same_verdict_throughout=len(said := {result.score for _, result in judged}) == 1
+        and (not tested.pairwise or not any(said)),
     )
     write_file(judge_file(loaded.folder, judge, "probe"), result)
     _enter_in_certificate(loaded, result)

@@ -47,10 +47,13 @@ class Probe(Struct, frozen=True, kw_only=True):
     effects: list[Effect]
     win_rate: float | None = None
     length_controlled_win_rate: float | None = None
+    same_verdict_throughout: bool = False
 
     @property
     def outcome(self) -> Outcome:
-        return overall_outcome(effect.outcome for effect in self.effects)
+        return overall_outcome(
+            [*(effect.outcome for effect in self.effects), "undecided" if self.same_verdict_throughout else None]
+        )
 
     @property
     def exit_code(self) -> int:
@@ -72,8 +75,8 @@ class Drift(Struct, frozen=True, kw_only=True):
     judge: str
     against: str | None
     at: str
-    outcome: Literal["stable", "drifted", "recorded"]
-    """`recorded` is a first run, with nothing to compare with yet."""
+    outcome: Literal["stable", "drifted", "recorded", "undecided"]
+    """`recorded` is a first run. It is `undecided` if every sentinel got the same verdict, then and now."""
     migration: dict[str, dict[str, int]] = {}
     """Counts by old label, then by new."""
     slices: list[SliceDrift] = []
@@ -84,4 +87,4 @@ class Drift(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return {"stable": 0, "drifted": 1, "recorded": 3}[self.outcome]
+        return {"stable": 0, "drifted": 1, "recorded": 3, "undecided": 3}[self.outcome]

@@ -76,6 +76,8 @@ def calibrate(
         bench = Bench(loaded, judge, Caller(opened), current_round(loaded, judge) + stale, progress)
         items = [row.item for row in labelled]
         rows = list(zip(labelled, bench.results(items), strict=True))
+        if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in rows):
+            raise InputError(t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'."), gold)
         certificate = _certificate(bench, rows, everything, admission)
         hard = any(metric.policy.hard and metric.policy.judge == judge for metric in loaded.metrics.values())
         needs = requirements(certificate, admission, hard)

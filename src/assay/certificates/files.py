@@ -54,11 +54,6 @@ def read_certificate(path: Path) -> Certificate:
     return certificate
 
 
-def read_certificates(folder: Path) -> list[Certificate]:
-    """Each judge's current certificate."""
-    return [read_certificate(path) for path in sorted((folder / "certificates").glob("*.json")) if "." not in path.stem]
-
-
 def _all_for(folder: Path, judge: str) -> Iterator[tuple[Path, Certificate]]:
     current = judge_file(folder, judge)
     for path in (current, *sorted((current.parent / "earlier").glob(f"{current.stem}.*.json"))):

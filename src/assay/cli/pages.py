@@ -1,10 +1,13 @@
 """Showing a result as a page or as JSON, without loading what only a run needs."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from assay.errors import InputError
+from assay.messages import chosen_language, set_language
 from assay.report.page import Page, print_page, write_page
 
 
@@ -22,3 +25,11 @@ def show_page(result: object, page: Page, as_json: bool, html: Path | None = Non
         from assay.report.terminal import make_console
 
         print_page(make_console(), page)
+
+
+def speak_as_the_run(folder: Path) -> None:
+    """Use the language that a run was made in, unless another was asked for."""
+    from assay.runs.record import read_report
+
+    with suppress(InputError):
+        set_language(chosen_language() or read_report(folder)[1].language)

@@ -125,6 +125,8 @@ def withdraw(out: PathLike | None, suite: Path, keep: Sequence[Path | None] = ()
 
     `keep` are predictions, or runs' folders, that the coming run will read.
     """
+    if out is None and not suite.exists():
+        return
     folder = Path(out or (suite if suite.is_dir() else suite.parent) / DEFAULT_OUT)
     inputs, folders = [path / CANDIDATE if path.is_dir() else path for path in keep if path], [folder]
     with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):

@@ -18,6 +18,7 @@ Convert = Callable[[Any], Any]
 
 _READABLE_ID_LENGTH = 40
 _MAX_LAYOUTS = 1024
+_TEXT = cells.text
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Shape(Generic[R]):
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     required: tuple[str, ...] = ()
     keeps_extra: bool = False
+    keeps_input: bool = True
+    """If not, the question is read only to stand in for a missing id."""
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return (name, *self.aliases.get(name, ()))
@@ -52,7 +55,7 @@ def id_from_input(question: str) -> str:
     question = normalise(question)
     if len(question) <= _READABLE_ID_LENGTH:
         return question
-    return f"{question[:24]}…{hashlib.blake2b(question.encode(), digest_size=8).hexdigest()}"
+    return f"{question[:24]}…{hashlib.blake2s(question.encode()).hexdigest()[:16]}"
 
 
 def _origin(value: Any) -> str:
@@ -69,14 +72,8 @@ def _error(value: Any) -> str | None:
 _ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
 
 
-def _case(**fields: Any) -> Case:
-    if "conversation_id" in fields and not fields.get("group_id"):
-        fields["group_id"] = fields["conversation_id"]
-    return Case(**fields)
-
-
 CASE = Shape(
-    _case,
+    Case,
     {
         "id": cells.name,
         "input": cells.text,
@@ -95,18 +92,21 @@ CASE = Shape(
         "created_at": cells.name,
         "conversation_id": cells.name,
     },
-    {**_ID_ALIASES, "contexts": ("source",), "category": ("类别", "分类"), "ground_truth": ("参考答案", "标准答案")},
+    {
+        **_ID_ALIASES,
+        "contexts": ("source", "材料", "证据"),
+        "must_contain": ("必须包含",),
+        "should_refuse": ("应拒答",),
+        "category": ("类别", "分类"),
+        "ground_truth": ("参考答案", "标准答案"),
+    },
     required=("id",),
     keeps_extra=True,
 )
 
 
-def _prediction(input: str = "", **fields: Any) -> Prediction:
-    return Prediction(**fields)
-
-
 PREDICTION = Shape(
-    _prediction,
+    Prediction,
     {
         "id": cells.name,
         "input": cells.text,
@@ -125,6 +125,7 @@ PREDICTION = Shape(
     {**_ID_ALIASES, "answer": ("output", "回答", "答案")},
     required=("id",),
     keeps_extra=True,
+    keeps_input=False,
 )
 
 EVIDENCE = Shape(
@@ -165,7 +166,7 @@ class RowReader(Generic[R]):
         try:
             for column, name, convert in fields:
                 if (cell := row[column]) is not None:
-                    values[name] = convert(cell)
+                    values[name] = cell if convert is _TEXT and type(cell) is str else convert(cell)
             if extras:
                 extra = values.setdefault("extra", {})
                 for column, key in extras:
@@ -177,7 +178,12 @@ class RowReader(Generic[R]):
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
         if not values.get("id") and values.get("input"):
             values["id"] = id_from_input(values["input"])
-        for name in self.shape.required:
+        shape = self.shape
+        if not shape.keeps_input:
+            values.pop("input", None)
+        if "conversation_id" in values and not values.get("group_id"):
+            values["group_id"] = values["conversation_id"]
+        for name in shape.required:
             if values.get(name, "") == "":
                 problem = t(
                     "This row has no '{name}'. Its columns are: {columns}. Name the right one under 'columns'.",
@@ -185,7 +191,7 @@ class RowReader(Generic[R]):
                     columns=", ".join(columns),
                 )
                 raise InputError(problem, self.table.path, line)
-        return self.shape.build(**values)
+        return shape.build(**values)
 
     def _lay_out(self, columns: tuple[str, ...]) -> tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]:
         by_key = {column_key(column): column for column in columns}

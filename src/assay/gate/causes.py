@@ -7,7 +7,7 @@ from assay.records.results import Unknown
 def remedy(cause: str) -> str:
     match cause:
         case Unknown.MISSING_PREDICTION:
-            return t("Add the missing predictions.")
+            return t("Add the missing predictions; report.html lists their cases as unknown.")
         case Unknown.TARGET_ERROR:
             return t("Fix the errors that the system under test gave, and run again.")
         case Unknown.MISSING_EVIDENCE:
@@ -27,4 +27,4 @@ def remedy(cause: str) -> str:
         case Unknown.NO_CLAIMS:
             return t("The answers make no claim to check. Leave refusals out with 'where'.")
         case _:
-            return t("Have a person label these cases.")
+            return t("Have a person label these cases: 'assay review export' writes a sheet, or use 'assay serve'.")

@@ -150,6 +150,7 @@ class MetricGate:
             len(grouping),
             Bounds(lambda alpha, scale: low, lambda alpha, scale: -high),
             None if complete else lambda: bounds_of(known, known_grouping, *how),
+            (lambda: bounds_of(series, grouping, range, "none", None)) if how[1] == "certificate" else None,
         )
 
     def _measure_both(self, rows: Ints, overall: bool) -> tuple[Measured, Measured | None]:

@@ -8,6 +8,7 @@ from assay.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
 from assay.records.report import MetricReport, Reason, SliceReport, ThresholdResult, Verdict
+from assay.records.results import Unknown
 from assay.text.figures import figure, listing, span
 
 
@@ -68,7 +69,7 @@ class _MetricReasons:
         if not report.judge_accepted:
             message = t("The judge '{judge}' is not qualified for these cases.", judge=self.metric.judge)
             step = self.judge.next_step or t(
-                "Run: assay calibrate SUITE --judge {judge} --gold FILE. "
+                "Label some answers ('assay label draw'), then: assay calibrate SUITE --judge {judge} --gold FILE. "
                 "To start without that, add --allow-uncertified.",
                 judge=self.metric.judge,
             )
@@ -124,7 +125,7 @@ class _MetricReasons:
     def _resolve_unknowns(self) -> str:
         causes = sorted(self.report.unknown_causes.items(), key=lambda item: -item[1])
         if not causes:
-            return t("Have a person label these cases.")
+            return remedy(Unknown.ABSTAINED)
         counts = ", ".join(f"{cause} {count}" for cause, count in causes)
         return " ".join(
             [t("Unknown: {counts}.", counts=counts), *dict.fromkeys(remedy(cause) for cause, _ in causes[:3])]
@@ -164,8 +165,19 @@ class _MetricReasons:
             )
         return self._reason("interval_crosses_threshold", "REVIEW", message, self._narrow(result))
 
+    def _estimate_misses(self, result: ThresholdResult) -> bool:
+        estimate = self.report.change if result.kind == "max_drop" else self.report
+        if estimate is None or estimate.value is None:
+            return False
+        if result.kind == "min":
+            return estimate.value < result.threshold
+        rises_are_bad = result.kind == "max" or self.metric.lower_is_better
+        return (estimate.value if rises_are_bad else -estimate.value) > result.threshold
+
     def _narrow(self, result: ThresholdResult) -> str:
         report, steps = self.report, []
+        if self._estimate_misses(result):
+            steps.append(t("The estimate itself misses the threshold, so improve the candidate first."))
         if report.unknown_ids:
             steps.append(self._resolve_unknowns())
         if result.more_groups and report.correction == "audit":
@@ -178,18 +190,20 @@ class _MetricReasons:
                 )
             )
         elif result.more_groups:
-            steps.append(t("About {count} more groups like these would settle it.", count=result.more_groups))
-        elif report.correction == "none" and not report.unknown_ids:
+            steps.append(
+                t(
+                    "About {count} more groups just like these would settle it; 'assay plan' allows for chance.",
+                    count=result.more_groups,
+                )
+            )
+        elif not steps and report.correction == "none":
             steps.append(
                 t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
             )
-        if report.correction != "none":
-            steps.append(
-                t(
-                    "The judge's error widens the interval: "
-                    "audit a random sample of this run, or calibrate on more labels."
-                )
-            )
+        if result.settled_by_audit:
+            steps.append(t("An audit can settle it: 'assay review export' writes a random sample to label."))
+        elif report.correction == "certificate":
+            steps.append(t("Calibrating on more labels would narrow the interval."))
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
         steps.append(t("This run supports {kind}: {value}.", kind=result.kind, value=supported))
         if report.groups < 40:

@@ -29,6 +29,7 @@ class Measured:
     observed: Bounds
     """The sample's own mean with unknowns at worst and at best, whatever the level."""
     without_unknowns: Callable[[], Bounds] | None = None
+    uncorrected: Callable[[], Bounds] | None = None
 
     def estimate(self, alpha: float) -> Estimate:
         return Estimate(value=self.value, low=self.bounds.low(alpha), high=self.bounds.high(alpha))
@@ -54,12 +55,15 @@ def decide_threshold(
     else:
         verdict = "REVIEW" if bounds.high(ALPHA) < floor else "PASS"
 
-    more_groups, settled_by_unknowns = None, False
+    more_groups, settled_by_unknowns, settled_by_audit = None, False, False
     if verdict == "REVIEW" and required and not observed and levels.advise:
         scale = scale_needed(lambda k: bounds.low(levels.clear, k) >= floor or bounds.high(levels.block, k) < floor)
         more_groups = None if scale is None else max(1, ceil(measured.groups * (scale - 1)))
         if measured.without_unknowns:
             settled_by_unknowns = upwards(measured.without_unknowns()).low(levels.clear) >= floor
+        if measured.uncorrected:
+            flawless = upwards(measured.uncorrected())
+            settled_by_audit = flawless.low(levels.clear) >= floor or flawless.high(levels.block) < floor
     shown = bounds.negated() if kind == "max" else bounds
     alpha = levels.clear if required else ALPHA
     return ThresholdResult(
@@ -70,4 +74,5 @@ def decide_threshold(
         high=shown.high(alpha),
         more_groups=more_groups,
         settled_by_unknowns=settled_by_unknowns,
+        settled_by_audit=settled_by_audit,
     )

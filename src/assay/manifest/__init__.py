@@ -3,6 +3,7 @@
 import hashlib
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -14,10 +15,20 @@ def digest(value: object) -> str:
     return "sha256:" + hashlib.sha256(_canonical(value)).hexdigest()
 
 
-def current_commit(folder: Path) -> str | None:
-    """The commit that is checked out around `folder`, or else the one that CI names."""
+def current_commit(folder: Path, unchanged: Sequence[Path] = ()) -> str | None:
+    """The commit that is checked out around `folder`, or else the one that CI names.
+
+    If one of the `unchanged` files has uncommitted edits, the run is not of that commit, and the name says so.
+    """
     try:
         found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True, text=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         return os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
-    return found.stdout.strip()
+    edited = (
+        unchanged
+        and subprocess.run(
+            ["git", "diff", "--quiet", "HEAD", "--", *unchanged], cwd=folder, capture_output=True
+        ).returncode
+        == 1
+    )
+    return ("edited:" if edited else "") + found.stdout.strip()

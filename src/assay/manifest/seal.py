@@ -55,12 +55,12 @@ class SigningKey:
     """Never shows its secret in a repr or an error."""
 
     def __init__(self, secret: str) -> None:
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+        from nacl import signing
 
         if not re.fullmatch(_PRIVATE + "[0-9a-f]{64}", secret := secret.strip()):
             raise InputError(t("Set {variable} to a private key from 'assay keygen'.", variable=KEY_VARIABLE))
-        self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(secret[len(_PRIVATE) :]))
-        self.signer = _PUBLIC + self._key.public_key().public_bytes_raw().hex()
+        self._key = signing.SigningKey(bytes.fromhex(secret[len(_PRIVATE) :]))
+        self.signer = _PUBLIC + bytes(self._key.verify_key).hex()
 
     @classmethod
     def from_environment(cls) -> "SigningKey":
@@ -68,7 +68,7 @@ class SigningKey:
 
     def sign(self, seal: Seal) -> Seal:
         named = structs.replace(seal, signer=self.signer)
-        return structs.replace(named, signature=self._key.sign(named.signed_bytes()).hex())
+        return structs.replace(named, signature=self._key.sign(named.signed_bytes()).signature.hex())
 
 
 def new_secret() -> str:
@@ -105,14 +105,14 @@ def read_seal(sealed: Path, path: Path, subject: Subject) -> Seal:
 def _signature_holds(seal: Seal) -> bool:
     if seal.signer is None:
         return seal.signature is None and not seal.waivers
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+    from nacl.exceptions import BadSignatureError
+    from nacl.signing import VerifyKey
 
     if not (is_signer(seal.signer) and seal.signature and re.fullmatch("[0-9a-f]{128}", seal.signature)):
         return False
     try:
-        key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(seal.signer[len(_PUBLIC) :]))
-        key.verify(bytes.fromhex(seal.signature), seal.signed_bytes())
-    except InvalidSignature:
+        key = VerifyKey(bytes.fromhex(seal.signer[len(_PUBLIC) :]))
+        key.verify(seal.signed_bytes(), bytes.fromhex(seal.signature))
+    except BadSignatureError:
         return False
     return True

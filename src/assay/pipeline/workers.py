@@ -2,10 +2,8 @@
 
 import asyncio
 import contextvars
-import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,9 +24,10 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
         return thread.submit(contextvars.copy_context().run, asyncio.run, work).result()
 
 
-def import_meanwhile(*modules: str) -> None:
-    """Load what the report will need while the process would only be waiting for replies."""
-    threading.Thread(target=lambda: [import_module(module) for module in modules]).start()
+def meanwhile(*chores: Callable[[], object]) -> None:
+    """Do chores one at a time while the event loop waits for replies. A thread would fight it for the interpreter."""
+    for number, chore in enumerate(chores):
+        asyncio.get_running_loop().call_later(0.15 + 0.25 * number, chore)
 
 
 async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], concurrency: int) -> None:

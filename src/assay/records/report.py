@@ -49,6 +49,8 @@ class ThresholdResult(Struct, frozen=True, kw_only=True):
     """About how many more groups like these would settle it; None if no practical number would."""
     settled_by_unknowns: bool = False
     """It would pass if its unknown results turned out like the known ones."""
+    settled_by_audit: bool = False
+    """It would be decided if people bore the judge out."""
 
 
 class SliceReport(Estimate, frozen=True, kw_only=True):

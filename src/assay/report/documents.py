@@ -6,7 +6,7 @@ from pathlib import Path
 from assay.records.report import Report
 from assay.report.cases import CaseView, status_names
 from assay.report.layers import cause_names, layer_sections, mode_name
-from assay.report.rendering import render
+from assay.report.rendering import environment, render
 from assay.report.view import line_groups, metric_lines, slice_lines
 
 DOCUMENTS = ("summary.md", "report.html", "junit.xml")
@@ -43,3 +43,8 @@ def render_document(name: str, report: Report, cases: Sequence[CaseView], total:
 def write_documents(folder: Path, report: Report, cases: Sequence[CaseView], total: int) -> None:
     for name in DOCUMENTS:
         (folder / name).write_bytes(render_document(name, report, cases, total).encode())
+
+
+def compile_documents() -> None:
+    for name in (*DOCUMENTS, "page.html", "parts.html"):
+        environment().get_template(name)

@@ -63,6 +63,8 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
         yield Notice("certificate_correction", message)
     if names := metrics(correction="audit"):
         yield Notice("audit_correction", t("Corrected by a random human audit of this run: {metrics}.", metrics=names))
+    if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
+        yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
     if skipped := max(metric.not_judged for metric in report.metrics.values()):
         message = t(
             "Judging stopped early, with {count} cases unjudged. Slices rest on the judged cases, "

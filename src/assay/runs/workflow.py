@@ -1,6 +1,8 @@
 """`assay run`: cases, predictions, results, verdict, report."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,9 @@ from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.stopping import judge_until_settled, stops_early
-from assay.pipeline.workers import Progress, import_meanwhile, no_progress, run_async
+from assay.pipeline.workers import Progress, meanwhile, no_progress, run_async
 from assay.records.report import Manifest
+from assay.report.documents import compile_documents
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
 from assay.runs.notices import family_notices
@@ -75,7 +78,7 @@ def run(
             check_mode_of_predictions(loaded, inputs)
             notices += family_notices(loaded, {side: target.generator for side, target in loaded.targets.items()})
             scoring = Scoring(loaded.metrics, inputs, dataset.applies, progress)
-            manifest = _manifest(loaded, inputs, commit or current_commit(loaded.folder), build)
+            manifest = _manifest(loaded, inputs, commit or current_commit(loaded.folder, _gate_files(loaded)), build)
             attempt_key = _attempt_key(loaded, manifest)
             record = RunRecord(
                 loaded.name,
@@ -103,7 +106,7 @@ def run(
 async def _judge(
     suite: Suite, record: RunRecord, scoring: Scoring, caller: Caller, everything: bool, allow_uncertified: bool
 ) -> None:
-    import_meanwhile("scipy.special", "jinja2", "rich.table")
+    meanwhile(partial(import_module, "scipy.special"), compile_documents, partial(import_module, "rich.table"))
     scoring.rounds = {name: current_round(suite, name) for name in suite.used_judges}
 
     def decide_at(look: int) -> Decision:
@@ -139,6 +142,11 @@ def _as_run(suite: Suite) -> dict[str, Any]:
 
 def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given)
+
+
+def _gate_files(suite: Suite) -> list[Path]:
+    tables = (suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given)
+    return [path.resolve() for path in (suite.document.path, suite.folder / "certificates", *tables)]
 
 
 def _input_files(suite: Suite) -> Iterator[Path]:

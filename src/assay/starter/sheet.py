@@ -50,7 +50,7 @@ def read_sheet(
             found = found or [key for key in fitting if hint == "question" or _ONLY_ABOUT_ANSWERS.fullmatch(key)]
         if len(found) > 1 or (needed and not found):
             problem = t(
-                "Say which column is which with --{flag}. The columns are: {columns}.",
+                "Say which column is which with --{flag}, and any --baseline. The columns are: {columns}.",
                 flag=flag,
                 columns=", ".join(columns.values()),
             )

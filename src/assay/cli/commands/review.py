@@ -24,8 +24,10 @@ def export(
     lang: Lang = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
+    from assay.cli.pages import speak_as_the_run
     from assay.review.folder import export_review
 
+    speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite):
         print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
         print("  assay review import", folder, *disputes or (), sheet)
@@ -38,8 +40,10 @@ def export(
 @app.command()
 def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
     """Write the regressed cases, with a column for an explanation."""
+    from assay.cli.pages import speak_as_the_run
     from assay.review.folder import export_regressions
 
+    speak_as_the_run(folder)
     if rows := export_regressions(folder, sheet):
         print(t("Cases to explain in {sheet}: {count}. Fill in the last column, then run:", sheet=sheet, count=rows))
         print("  assay review import", folder, "--explanations", sheet)
@@ -62,9 +66,11 @@ def import_sheets(
 ) -> None:
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.cli.output import print_json
+    from assay.cli.pages import speak_as_the_run
     from assay.report.terminal import make_console, print_report
     from assay.review.folder import import_review
 
+    speak_as_the_run(folder)
     done = import_review(folder, sheets or (), explanations=explanations, out=out, suite=suite, store=store)
     run = done.run
     if as_json:

@@ -31,7 +31,7 @@ def verify(
     lang: Lang = None,
 ) -> None:
     """Check offline that a run is intact and that its verdict follows from its raw results."""
-    from assay.cli.output import print_json
+    from assay.cli.pages import print_json, speak_as_the_run
     from assay.text.durations import parse_duration
     from assay.verification import screens, workflow
     from assay.verification.release import Demands
@@ -50,6 +50,7 @@ def verify(
         tier=tier,
         accept_uncertified=accept_uncertified,
     )
+    speak_as_the_run(path)
     found = workflow.verify(path, demands)
     if as_json:
         print_json(found)
