@@ -3,6 +3,11 @@
 import contextlib
 import csv
 import json
+import os
+import resource
+import subprocess
+import sys
+from itertools import pairwise
 
 import openpyxl
 import pytest
@@ -202,3 +207,31 @@ def test_any_document_is_a_suite_or_an_input_error(tmp_path, document):
     (tmp_path / "assay.yaml").write_text(json.dumps(document))
     with contextlib.suppress(assay.InputError):
         assert assay.load_suite(tmp_path).metrics.keys() == document.get("metrics", {}).keys()
+
+
+BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"{new}: &{new} [{', '.join(['*' + old] * 9)}]\n" for old, new in pairwise("abcdefghij")
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "message"),
+    [
+        ("cases.jsonl", lambda file: file.writelines(['{"id": "', *["x" * 2**20] * 40]), "over the limit of 16 MB"),
+        ("cases.jsonl", lambda file: file.write("[" * 5_000_000), "nested too deeply"),
+        ("assay.yaml", lambda file: file.write(BOMB), "Over the limit"),
+        ("assay.yaml", lambda file: file.write("a: " + "[" * 3000), "Over the limit"),
+    ],
+    ids=["row", "nested row", "aliases", "nested suite"],
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, name, make, message):
+    with (write_suite(tmp_path, {"m": {"check": "json"}}, ["a"]) / name).open("w") as file:
+        make(file)
+    done = subprocess.run(
+        [sys.executable, "-m", "assay", "run", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (500 * 2**20,) * 2),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
