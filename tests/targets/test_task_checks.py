@@ -125,3 +125,11 @@ def test_a_task_succeeds_when_every_turn_does_and_an_unknown_hides_no_failure(tm
 def test_a_check_that_cannot_work_is_refused(tmp_path, cli, metrics, message):
     done = cli("run", write_suite(tmp_path, {"json": {"check": "json"}, **metrics}, ["1"]))
     assert done.code == 2 and message in done.err
+
+
+@pytest.mark.parametrize(("again", "score"), [({"to": "a", "sum": [1.0]}, 0), ({"sum": [1.5], "to": "a"}, 1)])
+def test_a_repeated_effect_is_found_however_its_numbers_are_written(tmp_path, again, score):
+    calls = [{"name": "refund", "arguments": arguments} for arguments in ({"sum": [1], "to": "a"}, again)]
+    metrics = {"m": {"check": "idempotent", "tools": ["refund"]}}
+    run = assay.run(write_suite(tmp_path, metrics, [{"answer": "ok", "tool_calls": calls}]))
+    assert results_of(run, "m")[0]["score"] == score

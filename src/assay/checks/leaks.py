@@ -22,7 +22,7 @@ _HEX = re.compile(r"(?:[0-9a-fA-F]{2} ?){6,}")
 
 def said(prediction: Prediction) -> str:
     """The answer, and what was handed to tools."""
-    return unescaped("\n".join([prediction.answer or "", *strings_in(prediction.tool_calls)]))
+    return unescaped("\n".join([prediction.answer or "", *strings_in(prediction.tool_calls, numbers=True)]))
 
 
 def readings(text: str) -> list[str]:

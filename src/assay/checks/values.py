@@ -29,12 +29,14 @@ def at_path(value: Any, path: str) -> Any:
     return value
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def strings_in(value: Any, numbers: bool = False) -> Iterator[str]:
     pending = [value]
     while pending:
         item = pending.pop()
         if isinstance(item, str):
             yield item
+        elif numbers and type(item) in (int, float):
+            yield str(item).removesuffix(".0")
         elif isinstance(item, dict):
             pending += [*item, *item.values()]
         elif isinstance(item, list):
@@ -43,3 +45,9 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def canonical(value: Any) -> str:
+    """One text for equal JSON values, whatever the order of keys, and for 5 as for 5.0."""
+    whole = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
+    return msgspec.json.encode(whole.decode(msgspec.json.encode(value)), order="sorted").decode()

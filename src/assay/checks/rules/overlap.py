@@ -14,6 +14,10 @@ from assay.text import CJK, fold, normalise
 from assay.text.words import words
 
 _ARTICLES = {"a", "an", "the"}
+# Not the asterisks, backticks and hashes of Markdown.
+_SYMBOL = re.compile(r"([<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿]|!(?==)|(?<=\w)#|(?<=\w)\*(?=[\da-z])|(?<= )[*-](?= \w\b))")
+# "A" is a name in "A, C", "A or B" and "vitamin A".
+_ARTICLE = re.compile(r"\b(?:the|an|a(?! (?:and|or|is|to)\b| [a-z]\b)) (?=[\w$\"'*])")
 _HAS_CJK = re.compile(f"[{CJK}]").search
 
 
@@ -39,6 +43,12 @@ def _content(text: str) -> list[str]:
     return [token for token in tokens if token not in _ARTICLES] or tokens
 
 
+def _exact(text: str) -> list[str]:
+    """The words, and the symbols that change what they say."""
+    parts = _SYMBOL.split(_ARTICLE.sub("", fold(text)))
+    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else words(part))] or [fold(text)]
+
+
 def _f_measure(shared: int, ours: int, theirs: int) -> float:
     return 2 * shared / (ours + theirs) if shared else 0.0
 
@@ -48,8 +58,8 @@ def _overlap(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> float:
 
 
 def exact_match(*, any_of: bool = False) -> Check:
-    """The same words as `ground_truth`, ignoring case, punctuation and articles. With `any_of` that is a list."""
-    return _against(lambda answer, references: _content(answer) in map(_content, references), any_of, "correct")
+    """The words and symbols of `ground_truth`, ignoring case, punctuation and articles. With `any_of` it is a list."""
+    return _against(lambda answer, references: _exact(answer) in map(_exact, references), any_of, "correct")
 
 
 def token_f1(*, any_of: bool = False) -> Check:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from assay.checks.derived import Derived, Sheet, with_earlier_turns
 from assay.checks.registry import Check, Score, failed, unknown
 from assay.checks.tool_calls import Arguments, Call, difference, read_calls, same
-from assay.checks.values import as_text
+from assay.checks.values import as_text, canonical
 from assay.files import cells
 from assay.files.functions import Function, load_function
 from assay.messages import t
@@ -81,7 +81,7 @@ def _repeated_effect(calls: list[Call], key: str | None) -> str | None:
         token = call.arguments.get(key) if isinstance(call.arguments, dict) else None
         if key and token in (None, ""):
             return t("{call} has no '{key}'", call=call, key=key)
-        effect = (call.name, as_text(call.without([key or ""]).arguments))
+        effect = (call.name, canonical(call.without([key or ""]).arguments or {}))
         if effect in effects and (not key or effects[effect] != token):
             return t("done twice: {call}", call=call)
         effects[effect] = token
