@@ -104,6 +104,8 @@ def test_a_staging_endpoint_is_asked_once_for_each_commit(start, server):
     server.respond = lambda call: Http(200, {"answer": next(answers)}) if call.path.endswith("/ask") else judge(call)
     team = start(held={"staging": True}, candidate={"http": f"{server.url}/ask", "concurrency": 1})
     assert [team.submit(commit, None).verdict for commit in (1, 1, 2)] == ["PASS", "PASS", "BLOCK"]
+    with pytest.raises(InputError, match="another build"):
+        team.push(2, None, build="again")
     with pytest.raises(InputError, match="takes no predictions"):
         team.push(3, GOOD)
 
@@ -219,3 +221,32 @@ def test_a_missing_key_shows_at_start_up(start, monkeypatch, variable):
     monkeypatch.delenv(variable)
     with pytest.raises(AssayError, match=variable):
         start()
+
+
+def test_a_retest_elsewhere_is_budgeted_and_never_reaches_a_blocked_change(start, server):
+    team = start(limits={"retests": 1})
+    assert team.submit(1, BAD).verdict == "BLOCK"
+    server.respond = lambda call: verdict("pass")
+    assert team.submit(2, BAD, pull_request=None, retest=True).verdict == "PASS"
+    assert team.submit(3, BAD).verdict == "BLOCK"
+    with pytest.raises(InputError, match="1 retests"):
+        team.push(4, BAD, pull_request=None, retest=True)
+
+
+def test_a_merge_keeps_the_retest_of_its_pull_request(team, server):
+    team.submit(1, BAD)
+    server.respond = lambda call: verdict("pass")
+    team.submit(1, BAD, retest=True)
+    server.respond = lambda call: verdict("fail")
+    assert team.submit(2, BAD, pull_request=None).verdict == "PASS"
+
+
+def test_a_blocked_commit_gets_no_fresh_start_outside_its_pull_request(start):
+    team = start(limits={"retests": 1})
+    team.submit(1, BAD)
+    with pytest.raises(InputError, match="other predictions"):
+        team.push(1, GOOD, pull_request=None)
+    team.submit(1, BAD, retest=True)
+    with pytest.raises(InputError, match="1 retests"):
+        team.push(1, GOOD, pull_request=None, retest=True)
+    assert team.submit(1, BAD, pull_request=None).verdict == "BLOCK"

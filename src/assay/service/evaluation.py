@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import structs
-from sqlalchemy import false
 
 from assay.errors import AssayError, InputError
 from assay.messages import chosen_language, t, using_language
@@ -92,11 +91,15 @@ def _with_candidate(service: Service, suite: Suite, job: Job, upload: Path) -> S
 
 
 def _roll(service: Service, job: Job) -> int:
-    """Which stored replies count: those of the latest retest of this change or these predictions, or the first."""
-    same_upload = job.same_tier() & (jobs.c.predictions == job.predictions) if job.predictions else false()
+    """Which stored replies count: those of this change's latest retest, or else those that it started with.
+
+    A change starts with the latest retest of its first predictions. What is retested elsewhere later never reaches it.
+    """
     with service.store.reading() as connection:
-        related = job.same_change() | same_upload
-        retests = find_jobs(connection, related, jobs.c.retest, jobs.c.id <= job.id, NOT_FAILED, most=1)
+        own = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED) or [job]
+        retests = [other for other in own if other.retest] or find_jobs(
+            connection, own[-1].same_rows(), jobs.c.retest, jobs.c.id < own[-1].id, NOT_FAILED, most=1
+        )
     return retests[0].id if retests else 0
 
 

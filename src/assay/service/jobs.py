@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, false, func, select
 
 from assay.messages import t
 from assay.records.report import Verdict
@@ -41,16 +41,25 @@ class Job(Struct, frozen=True, kw_only=True):
     def same_tier(self) -> ColumnElement[bool]:
         return (jobs.c.suite == self.suite) & (jobs.c.profile == self.profile)
 
+    def same_commit(self) -> ColumnElement[bool]:
+        return self.same_tier() & (jobs.c.commit_id == self.commit_id)
+
     def same_status(self) -> ColumnElement[bool]:
         """The jobs that report to one commit status."""
         pull = jobs.c.pull_request
         kind = pull.is_(None) if self.pull_request is None else pull.is_not(None)
-        return self.same_tier() & (jobs.c.commit_id == self.commit_id) & kind
+        return self.same_commit() & kind
 
     def same_change(self) -> ColumnElement[bool]:
-        """The jobs that count as attempts at one change."""
-        change = self.same_status() if self.pull_request is None else jobs.c.pull_request == self.pull_request
+        """The jobs that count as attempts at one change. A commit does not leave a pull request by not naming it."""
+        change = jobs.c.pull_request == self.pull_request
+        if self.pull_request is None:
+            named = select(jobs.c.pull_request).where(self.same_commit()).correlate(None)
+            change = self.same_commit() | jobs.c.pull_request.in_(named)
         return self.same_tier() & (jobs.c.baseline == self.baseline) & change
+
+    def same_rows(self) -> ColumnElement[bool]:
+        return self.same_tier() & (jobs.c.predictions == self.predictions) if self.predictions else false()
 
 
 def find_jobs(connection: Connection, *conditions: ColumnElement[bool], most: int | None = None) -> list[Job]:

@@ -72,14 +72,22 @@ def submit(service: Service, name: str, person: str, given: Submission, upload: 
     _check_pull_request(service, job)
     while True:
         with service.store.reading() as connection:
-            newest = find_jobs(connection, job.same_status(), NOT_FAILED, most=1)
+            newest, elsewhere = found = _newest(connection, job)
         repeated = bool(newest) and _repeats(service, job, newest[0])
+        if elsewhere and not repeated and standing(service, elsewhere[0]).state != "success":
+            _repeats(service, job, elsewhere[0])  # For its refusal of a second roll.
         with service.store.writing(exclusive=True) as connection:
-            if newest != find_jobs(connection, job.same_status(), NOT_FAILED, most=1):
+            if found != _newest(connection, job):
                 continue  # A twin got in first.
             job = newest[0] if repeated else _add(service, connection, job, upload, is_admin)
             changed(connection, job)
             return job
+
+
+def _newest(connection: Connection, job: Job) -> list[list[Job]]:
+    """The commit's newest job under this status, and under its other one, in or out of a pull request."""
+    statuses = (job.same_status(), job.same_commit() & ~job.same_status())
+    return [find_jobs(connection, status, NOT_FAILED, most=1) for status in statuses]
 
 
 def upload_problem(error: InputError, upload: Path) -> InputError:
@@ -130,6 +138,13 @@ def _repeats(service: Service, job: Job, earlier: Job) -> bool:
             id=earlier.id,
         )
         raise RefusedError(problem)
+    if job.upload is None and job.build != earlier.build:
+        problem = t(
+            "This commit was submitted with another build, as job {id}. "
+            "Get that report with 'assay fetch', or spend a retest with --retest.",
+            id=earlier.id,
+        )
+        raise RefusedError(problem)
     return same
 
 
@@ -138,7 +153,7 @@ def _add(service: Service, connection: Connection, job: Job, upload: Path | None
     if connection.execute(waiting).scalar_one() >= service.limits.waiting_jobs:
         raise RefusedError(t("{count} jobs are waiting already.", count=service.limits.waiting_jobs), 429)
     if not is_admin:
-        _check_budget(service, [job, *find_jobs(connection, job.same_change(), NOT_FAILED)])
+        _check_budget(service, connection, job)
     if upload and job.upload:
         add_content(connection, upload, job.upload)
     row = {field: value for field, value in structs.asdict(job).items() if field != "id"}
@@ -149,10 +164,12 @@ def _add(service: Service, connection: Connection, job: Job, upload: Path | None
     return job
 
 
-def _check_budget(service: Service, attempts: list[Job]) -> None:
-    """`attempts` starts with the new one. Predictions that were seen before get the same replies, so they are free."""
-    limits, rolls = service.limits, [job.predictions or (job.commit_id, job.build) for job in attempts]
-    if attempts[0].retest and sum(job.retest for job in attempts) > limits.retests:
+def _check_budget(service: Service, connection: Connection, job: Job) -> None:
+    """Predictions that were seen before get the same replies, so they are free. Their retests follow them anywhere."""
+    attempts = [job, *find_jobs(connection, job.same_change(), NOT_FAILED)]
+    limits, rolls = service.limits, [each.predictions or (each.commit_id, each.build) for each in attempts]
+    related = job.same_change() | (job.same_rows() & (jobs.c.baseline == job.baseline))
+    if job.retest and len(find_jobs(connection, related, jobs.c.retest, NOT_FAILED)) >= limits.retests:
         problem = t("This change has used its {count} retests. An admin can submit it again.", count=limits.retests)
         raise RefusedError(problem)
     if rolls[0] not in rolls[1:] and len(set(rolls)) > limits.attempts:
