@@ -6,11 +6,15 @@ import shutil
 
 import openpyxl
 import pytest
-from support.files import read_rows, write_suite
+from support.files import read_rows, write_rows, write_suite
 from support.web import careful, judged_suite, numbered
 
 import assay
+from assay.calibration.gold import read_gold
 from assay.review.folder import export_review, import_review
+from assay.runs.sources import suite_from
+from assay.service import audit
+from assay.store import open_store
 
 
 def read_sheet(path):
@@ -174,3 +178,45 @@ def test_sheets_alone_lead_to_a_certificate(tmp_path, cli, monkeypatch):
     cli("label", "gold", "--judge", "j")
     assert cli("calibrate", ".", "--judge", "j", "--gold", "labels/j.jsonl").code == 0
     assert cli("review", "import", "assay-report", "--suite", ".").code == 0
+
+
+def test_a_reviewer_sees_what_the_rule_read(tmp_path):
+    case = {"critical": True, "expected_tool": "refund", "must_contain": ["30 days"], "should_refuse": True}
+    answer = {"answer": "Refunded.", "tool_calls": [{"name": "delete_account"}]}
+    run = assay.run(write_suite(tmp_path, {"m": {"check": "tool_calls", "min": 0.9}}, [answer], cases=[case]))
+    export_review(run.folder, tmp_path / "sheet.csv")
+    [row] = read_sheet(tmp_path / "sheet.csv")
+    assert row["recorded"] == 'tool_calls: [{"name":"delete_account"}]'
+    assert row["expected"].splitlines() == ["should_refuse: true", "expected_tool: refund", 'must_contain: ["30 days"]']
+
+
+def test_no_label_stands_in_for_what_was_not_recorded(tmp_path):
+    run = assay.run(write_suite(tmp_path, {"m": {"check": "no_forbidden_tools", "tools": ["delete_*"]}}, ["Done."]))
+    assert (run.verdict, export_review(run.folder, tmp_path / "sheet.csv")) == ("REVIEW", 0)
+
+
+def test_earlier_turns_reach_the_labeller_and_the_calibration_and_each_step_is_logged(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(judged_suite(tmp_path, numbered(fine=2)))
+    histories = ["I have two orders.", "I have three."]
+    rows = [
+        {
+            "id": f"c{n}",
+            "input": "And the second?",
+            "answer": "fine",
+            "earlier_turns": [{"role": "user", "content": text}],
+        }
+        for n, text in enumerate(histories)
+    ]
+    write_rows(tmp_path / "chats.jsonl", rows)
+    task = cli("label", "draw", "--judge", "j", "--data", "chats.jsonl", "--labellers", 1).out.strip()
+    cli("label", "export", task, sheet := tmp_path / "sheet.csv")
+    assert {row["conversation"] for row in read_sheet(sheet)} == {f"user: {text}" for text in histories}
+    cli("label", "import", task, fill(sheet, "a"), "--person", "a")
+    cli("label", "gold", "--judge", "j")
+    cli("label", "history", task, "history.jsonl")
+    suite = suite_from(tmp_path)
+    gold = read_gold(suite, "j", tmp_path / "labels/j.jsonl")
+    assert [row.item.answer.earlier_turns[0].content for row in gold] == histories
+    with open_store(None, suite.default_store) as store:
+        logged = [entry.action for entry in reversed(audit.entries(store))]
+    assert logged == ["task.draw", "sheet.export", "sheet.import", "gold.export", "history.export"]

@@ -220,3 +220,10 @@ def test_a_task_from_a_file_is_stratified_and_records_each_chance(tmp_path, open
     )
     assert found == {("rare", 1.0): 4, ("usual", 0.25): 10}
     assert "我的.jsonl:1: This row has nothing to label" in upload([{"id": "c", "region": "x"}]).text
+
+
+def test_an_items_page_shows_the_earlier_turns_as_text(tmp_path, open_app):
+    answer = {"answer": "fine", "earlier_turns": [{"role": "user", "content": "I have <two> orders."}]}
+    run, app = assay.run(judged_suite(tmp_path, [answer])), open_app()
+    task = draw(sign_in(app, "boss", "approver"), run, labellers=1)
+    assert "user: I have &lt;two&gt; orders." in sign_in(app, "li", "labeller").get(f"{task}/label").text

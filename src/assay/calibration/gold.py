@@ -67,6 +67,9 @@ _OWN_FIELDS = {
     "answer_a": cells.text,
     "answer_b": cells.text,
     "retrieved": cells.passages,
+    "earlier_turns": cells.messages,
+    "earlier_turns_a": cells.messages,
+    "earlier_turns_b": cells.messages,
     "label": label_word,
     "human_labels": _people,
     "severe": cells.boolean,
@@ -125,7 +128,9 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
     def prediction(column: str) -> Prediction:
         if own[column] is None:
             raise ValueError(t("This row has no '{name}'.", name=column))
-        whole = with_evidence(Prediction(case.id, own[column], own["retrieved"]), "retrieved", evidence)
+        turns = own[column.replace("answer", "earlier_turns")] or own["earlier_turns"] or ()
+        given = Prediction(case.id, own[column], own["retrieved"], earlier_turns=turns)
+        whole = with_evidence(given, "retrieved", evidence)
         return part if field and isinstance(part := narrow(whole, field), Prediction) else whole
 
     sides = ("_a", "_b") if judge.pairwise else ("",)

@@ -2,16 +2,17 @@
 person said about left and right back to A and B.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from msgspec import structs
 
+from assay.checks.values import as_text
 from assay.errors import InputError, suggestion
 from assay.messages import t
 from assay.records.evidence import seen_evidence
-from assay.records.rows import Passage
+from assay.records.rows import Case, Passage, Prediction
 from assay.review.records import INSUFFICIENT, Grounds, Item, Purpose, Question, Severity, Span
 
 MAX_TEXT = 10_000
@@ -25,6 +26,10 @@ class ShownAnswer:
     text: str
     evidence: list[Passage]
     """What only this answer's system saw."""
+    conversation: str
+    """Its earlier turns, where the other answer had different ones."""
+    recorded: str
+    """For a rule, what the system did besides answering."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Shown:
     reference: str
     evidence: list[Passage]
     answers: list[ShownAnswer]
+    conversation: str
+    expected: str
+    """For a rule, what the case asks for."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +80,34 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
     shared = list(item.case.contexts) if "contexts" in (question.rubric.needs or ()) else []
     if own[0] == own[-1]:
         shared, own = list(dict.fromkeys([*shared, *own[0]])), [[] for _ in own]
+    turns = ["\n".join(f"{turn.role}: {turn.content}" for turn in answer.earlier_turns) for answer in answers]
+    conversation, by_rule = turns[0] if turns[0] == turns[-1] else "", question.judge is None
     shown = [
-        ShownAnswer(slot, answer.answer or "", _named(passages))
-        for slot, answer, passages in zip(_slots(item, swapped), answers, own, strict=True)
+        ShownAnswer(
+            slot,
+            answer.answer or "",
+            _named(passages),
+            "" if conversation else said,
+            _recorded(answer) if by_rule else "",
+        )
+        for slot, answer, passages, said in zip(_slots(item, swapped), answers, own, turns, strict=True)
     ]
-    return Shown(item.case.input, item.case.ground_truth or "", _named(shared), shown)
+    expected = _expected(item.case) if by_rule else ""
+    return Shown(item.case.input, item.case.ground_truth or "", _named(shared), shown, conversation, expected)
+
+
+def _expected(case: Case) -> str:
+    fields = {name: case.get(name) for name in ("should_refuse", "expected_tool", "relevant")}
+    return _lines(fields | {"must_contain": case.must_contain or None} | case.extra)
+
+
+def _recorded(answer: Prediction) -> str:
+    fields = {name: getattr(answer, name) for name in ("tool_calls", "latency_ms", "first_token_ms", "usage")}
+    return _lines(fields | answer.extra)
+
+
+def _lines(fields: Mapping[str, Any]) -> str:
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in fields.items() if value is not None)
 
 
 def choices(question: Question) -> tuple[str, ...]:

@@ -100,9 +100,18 @@ def draw_from_file(
 
 def _answers(case: Case, question: Question, path: Path, line: int) -> list[Prediction]:
     reader = RowReader(PREDICTION, Table(path))
-    rows = [{"answer": case.get("answer_a")}, {"answer": case.get("answer_b")}] if question.pairwise else [case.extra]
+    pair = [
+        {
+            "answer": case.get(f"answer_{side}"),
+            "earlier_turns": case.get(f"earlier_turns_{side}") or case.get("earlier_turns"),
+        }
+        for side in "ab"
+    ]
+    rows = pair if question.pairwise else [case.extra]
     answers = [reader.read({**row, "id": case.id}, line) for row in rows]
     if any(answer.answer is None for answer in answers):
         columns = "answer_a, answer_b" if question.pairwise else "answer"
         raise InputError(t("This row has nothing to label. It needs: {columns}.", columns=columns), path, line)
-    return [Prediction(case.id, answer.answer, answer.retrieved) for answer in answers]
+    return [
+        Prediction(case.id, answer.answer, answer.retrieved, earlier_turns=answer.earlier_turns) for answer in answers
+    ]

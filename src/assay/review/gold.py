@@ -20,7 +20,10 @@ from assay.store.database import now
 from assay.store.tables.labelling import disagreement_tags
 from assay.suite import Suite
 
-_OWN_COLUMNS = ("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved")
+_OWN_COLUMNS = (
+    *("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved"),
+    *("earlier_turns", "earlier_turns_a", "earlier_turns_b"),
+)
 
 
 @lru_cache(maxsize=32)
@@ -98,6 +101,11 @@ def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str
     row = {key: value for key, value in case.pop("extra", {}).items() if key not in _OWN_COLUMNS} | case
     names = ("answer_a", "answer_b") if outcome.question.pairwise else ("answer",)
     answers = {name: answer.answer for name, answer in zip(names, item.answers, strict=True)}
+    answers |= {
+        name.replace("answer", "earlier_turns"): msgspec.to_builtins(list(answer.earlier_turns))
+        for name, answer in zip(names, item.answers, strict=True)
+        if answer.earlier_turns
+    }
     severities = {label.grounds.severity for label in consensus.deciding}
     row |= answers | {
         "id": f"{item.case.id}:{digest([item.case.input, answers])[-8:]}",

@@ -25,6 +25,7 @@ MOST_WITHOUT_A_CERTIFICATE = 200
 """Up to this many answers, reading them all is less work than calibrating the judge."""
 
 _NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.NOT_JUDGED)
+_NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
 
 
 def plan_review(record: RunRecord) -> list[Item]:
@@ -56,12 +57,17 @@ class _MetricPlan:
         found: dict[tuple[int, Side], Pick] = {}
         for need, answers in self._chosen():
             for row, side in answers:
-                if np.isnan(self.sides[side].human[row]):
+                if np.isnan(self.sides[side].human[row]) and not self._lacks_data(row, side):
                     found.setdefault((row, side), self._pick(row, side, need))
         for row, probability in self._audit().items():
             for answer in self._votes([row]):
                 found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
         return found.values()
+
+    def _lacks_data(self, row: int, side: Side) -> bool:
+        """A person cannot see what a rule needed and nobody recorded."""
+        result = result_at(self.record, self.name, int(self.scores.positions[row]), side)
+        return not self.policy.judge and result is not None and result.unknown in _NOT_RECORDED
 
     def _pick(self, row: int, side: Side, need: Need) -> Pick:
         return Pick(self.name, int(self.scores.positions[row]), side, need)

@@ -22,6 +22,10 @@ from assay.runs.record import RunRecord, load_record
 from assay.store import Store
 from assay.store.runs import restore_run
 
+# An item shows one row, so a label cannot stand in for a check that read others.
+_ACROSS_ROWS = ("pass_at_k", "pass_all_k", "diversity", "task_success")
+_ACROSS_TURNS = ("idempotent", "final_state")
+
 
 class Pick(NamedTuple):
     metric: str
@@ -67,7 +71,10 @@ def items_of(record: RunRecord, picks: Sequence[Pick]) -> list[Item]:
 
 
 def _item(record: RunRecord, pick: Pick, row: Row) -> Item | None:
-    field = record.suite.get("metrics", {}).get(pick.metric, {}).get("field")
+    given = record.suite.get("metrics", {}).get(pick.metric, {})
+    if given.get("check") in _ACROSS_ROWS or (given.get("check") in _ACROSS_TURNS and row.case.conversation_id):
+        return None
+    field = given.get("field")
     pairwise = record.policy.metrics[pick.metric].pairwise
     answers: list[Prediction] = []
     for answer in (row.candidate, row.baseline) if pairwise else (getattr(row, pick.side),):

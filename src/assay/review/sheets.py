@@ -19,6 +19,11 @@ from assay.review.records import INSUFFICIENT, Item, Label, Purpose, Question
 from assay.review.sampling import lot
 from assay.text import fold
 
+_TO_READ = (
+    *("code", "conversation", "left_conversation", "right_conversation", "input", "answer", "left", "right"),
+    *("recorded", "evidence", "left_evidence", "right_evidence", "reference", "expected"),
+    *("disagreement", "rubric", "choices"),
+)
 _TO_FILL = ("label", "rule", "claim", "evidence_quote", "severity", "reason")
 _SPELLINGS = {
     "pass": ("通过", "合格"),
@@ -53,8 +58,7 @@ class Sheets:
     def write(self, path: Path, positions: Iterable[int], disputes: Mapping[int, Consensus] | None = None) -> int:
         """With `disputes`, it is a sheet for an arbitrator, and shows what each person said but not who they are."""
         rows = [self._row(self.items[at], disputes[at] if disputes else None) for at in positions]
-        order = ("code", "input", "answer", "left", "right", "evidence", "left_evidence", "right_evidence", "reference")
-        used = [name for name in (*order, "disagreement", "rubric", "choices") if any(row.get(name) for row in rows)]
+        used = [name for name in _TO_READ if any(row.get(name) for row in rows)]
         return write_rows(path, [{name: row.get(name, "") for name in used} for row in rows], [*used, *_TO_FILL])
 
     def _row(self, item: Item, dispute: Consensus | None) -> dict[str, str]:
@@ -63,7 +67,9 @@ class Sheets:
         guide = [f"{name}: {text}" for name, text in (*rubric.rules.items(), *rubric.anchors.items())]
         row = {
             "code": self._code(item),
+            "conversation": shown.conversation,
             "input": shown.input,
+            "expected": shown.expected,
             "evidence": _listing(shown.evidence),
             "reference": shown.reference,
             "rubric": "\n".join([rubric.criterion or rubric.prompt or "", *guide]).replace(
@@ -73,6 +79,7 @@ class Sheets:
         }
         for answer in shown.answers:
             row |= {answer.slot: answer.text, f"{answer.slot}_evidence": _listing(answer.evidence)}
+            row |= {f"{answer.slot}_conversation": answer.conversation, "recorded": answer.recorded}
         if dispute:
             votes = (
                 f"{as_shown(each.label, swapped)} {each.grounds.rule} {each.grounds.reason}"

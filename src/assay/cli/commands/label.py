@@ -47,6 +47,7 @@ def draw(
     from assay.review.drawing import draw_from_file, draw_from_run
     from assay.review.people import local_person
     from assay.review.queue import list_runs
+    from assay.service import audit
 
     with _opened(suite, store) as (loaded, opened):
         person = local_person()
@@ -56,6 +57,7 @@ def draw(
             task = draw_from_run(opened, run, judge, size=size, by=by, labellers=labellers, person=person)
         else:
             raise InputError(t("This suite has no run yet. Run it, or name a file of answers with --data."))
+        audit.record(opened, person, "task.draw", task.id, run=task.run_id, items=task.size, by=by or "")
     print(task.id)
 
 
@@ -81,11 +83,14 @@ def export(
     lang: Lang = None,
 ) -> None:
     """Write a task's open items as a blind sheet."""
+    from assay.review.people import local_person
     from assay.review.task_sheets import export_sheet
     from assay.review.tasks import find_task
+    from assay.service import audit
 
     with _opened(suite, store) as (_, opened):
         rows = export_sheet(opened, find_task(opened, task), sheet, disputes=disputes)
+        audit.record(opened, local_person(), "sheet.export", task, rows=rows)
     print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
     print("  assay label import", task, sheet, "--person NAME")
 
@@ -121,9 +126,12 @@ def gold(
 ) -> None:
     """Write the settled labels as the gold file for `assay calibrate`."""
     from assay.review.gold import export_gold
+    from assay.review.people import local_person
+    from assay.service import audit
 
     with _opened(suite, store) as (loaded, opened):
         path, rows = export_gold(opened, loaded, judge, out)
+        audit.record(opened, local_person(), "gold.export", f"{loaded.name}/{judge}", rows=rows)
     print(t("Labels written to {path}: {count}. Next, run:", path=path, count=rows))
     print("  assay calibrate", suite, "--judge", judge, "--gold", path)
 
@@ -137,8 +145,12 @@ def history(
     lang: Lang = None,
 ) -> None:
     """Write every record of a task as it came: labels, repeats, corrections and arbitrations."""
+    from assay.review.people import local_person
     from assay.review.task_sheets import export_history
     from assay.review.tasks import find_task
+    from assay.service import audit
 
     with _opened(suite, store) as (_, opened):
-        print(t("Records written: {count}", count=export_history(opened, find_task(opened, task), out)))
+        rows = export_history(opened, find_task(opened, task), out)
+        audit.record(opened, local_person(), "history.export", task, rows=rows)
+    print(t("Records written: {count}", count=rows))
