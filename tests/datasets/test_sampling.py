@@ -179,3 +179,19 @@ def test_without_a_key_the_ids_of_two_files_never_join_wrongly(tmp_path):
     for name in "ab":
         redact(write_rows(tmp_path / "in.jsonl", [{"id": f"{name}@example.com"}]), tmp_path / f"{name}.jsonl")
     assert read_rows(tmp_path / "a.jsonl") != read_rows(tmp_path / "b.jsonl")
+
+
+def test_credentials_are_redacted_wherever_a_log_keeps_them(tmp_path):
+    row = {
+        "input": "I sent Authorization: Basic hushAAAA\nand Cookie: sid=hush",
+        "token": "hush",
+        "sessionToken": "hush",
+        "headers": {"Authorization": "Basic hush", "Set-Cookie": "sid=hush", "X-Api-Key": "hush", "Accept": "*/*"},
+        "cookies": {"sid": "hush"},
+        "sent": [{"name": "Cookie", "value": "hush"}],
+        "usage": {"max_token": 50, "total_tokens": 9},
+    }
+    write_rows(tmp_path / "log.jsonl", [row])
+    redact(tmp_path / "log.jsonl", tmp_path / "out.jsonl")
+    [kept] = read_rows(tmp_path / "out.jsonl")
+    assert ("hush" in json.dumps(kept), kept["usage"], kept["headers"]["Accept"]) == (False, row["usage"], "*/*")

@@ -116,13 +116,16 @@ def test_a_key_is_sent_and_never_saved(tmp_path, server, monkeypatch):
     ("http", "message"),
     [
         ({"headers": {"X-Api-Key": "abc"}}, "from the environment"),
+        ({"query": "?q={{input}}&api_key=abc"}, "from the environment"),
+        ({"body": {"q": "{{input}}", "login": {"accessToken": "abc"}}}, "from the environment"),
         ({"headers": {"X-Question": "{{input}}"}}, "line break"),
         ({"url": "http://127.0.0.1{{input}}"}, "fixed host"),
         ({"body": '{"q": {{input}}}'}, "as a mapping"),
     ],
 )
 def test_a_request_that_case_text_or_a_key_would_spoil_is_refused(tmp_path, server, cli, http, message):
-    done = cli("run", live_suite(tmp_path, {"http": {"url": server.url, **http}}, [{"input": AWKWARD}]))
+    http = {"url": server.url + http.get("query", "")} | {key: http[key] for key in http.keys() - {"query"}}
+    done = cli("run", live_suite(tmp_path, {"http": http}, [{"input": AWKWARD}]))
     assert (done.code, server.calls) == (2, []) and message in done.err
 
 
@@ -190,3 +193,23 @@ def test_tokens_of_a_json_answer_can_be_taken_as_text(tmp_path, stream):
 def test_any_stream_gives_an_answer_or_an_error(body):
     prediction = read_stream(body, [(len(body), 1.0)], ReplyReader({}), "[DONE]")
     assert prediction.error or prediction.answer is not None
+
+
+@pytest.mark.parametrize(("status", "padding"), [(401, 0), (403, 0), (500, 0), (200, 0), (200, 385)])
+def test_no_value_from_the_environment_reaches_an_error(tmp_path, server, monkeypatch, cli, status, padding):
+    values = {"A": "hush-first-111", "B": "hush-second-222", "C": "hush-third-333", "D": 'hush-"fourth"'}
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    server.respond = lambda call: Http(status, {"error": "." * padding + " ".join(values.values())}, JSON)
+    headers = {"Authorization": "Bearer {{env.A}}", "X-Pass": "{{env.B}}"}
+    http = {"url": server.url + "?k={{env.C}}", "headers": headers, "body": {"p": "{{env.D}} {{input}}"}, "retries": 0}
+    done = cli("run", live_suite(tmp_path, {"http": http, "version": "1"}))
+    written = b"".join([(done.out + done.err).encode(), *(p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())])
+    assert (b"***" in written, b"hush" in written) == (True, False), done
+
+
+def test_a_setting_from_the_environment_stays_in_the_answer(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("SHOP", "Northwind")
+    server.respond = lambda call: Http(200, {"answer": "Welcome to Northwind."}, JSON)
+    [row] = predictions(live_suite(tmp_path, {"http": {"url": server.url + "?shop={{env.SHOP}}&sort_key=date"}}))
+    assert row["answer"] == "Welcome to Northwind."

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,14 @@ from assay.text.personal import find_personal
 
 KEY_VARIABLE = "ASSAY_REDACT_KEY"
 _AMOUNT_OR_TIME = re.compile(r"price|amount|cost|total|time|_at$|^ts$|^created$|金额|价格|时间")
-_SECRET_COLUMN = re.compile(r"(?:^|_)(?:api_?key|password|passwd|secret|(?:access|auth|refresh)_token|密码)$")
+_SECRET_COLUMN = re.compile(
+    r"(?:(?:api|access|secret|private|subscription)[_-]?key|password|passwd|secret|token|authorization|cookies?"
+    r"|credentials?|(?:^|[_.-])(?:auth|pwd|jwt)|密码|密钥|令牌)$"
+)
+_TOKEN_COUNT = re.compile(r"(?:max|num|input|output|prompt|completion|total|first|per)[_-]?token$")
+_SECRET_HEADER = re.compile(
+    r"""(?:authorization: ?(?=(?:basic|bearer|digest|token) )|cookie: ?(?=[\w.-]+=))([^\r\n"']+)""", re.I
+)
 _PHONE_COLUMN = re.compile(r"(?:^|_)(?:(?:tele)?phone|mobile|tel)(?:_?number|_no)?$|(?:电话|手机)(?:号码?)?$")
 
 
@@ -61,13 +69,21 @@ class Redactor:
         if depth > cells.MAX_NESTING:
             raise InputError(t("This JSON is nested too deeply or holds a broken character."))
         if isinstance(value, dict):
-            return {self.text(str(key)): self.value(item, str(key), depth + 1) for key, item in value.items()}
+            # Everything under `cookies` is secret, and so is the value in {"name": "Cookie", "value": ...}.
+            named = str(value.get("name") or value.get("key"))
+            columns = (
+                dict.fromkeys(value, column) if _is_secret(column) else {"value": named} if _is_secret(named) else {}
+            )
+            return {
+                self.text(str(key)): self.value(item, columns.get(key, str(key)), depth + 1)
+                for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return [self.value(item, column, depth + 1) for item in value]
         if value is None or value == "" or isinstance(value, bool):
             return value
         key, text = column_key(column), value if isinstance(value, str) else str(value).removesuffix(".0")
-        if _SECRET_COLUMN.search(key):
+        if _is_secret(column):
             return self._placeholder("key", text)
         if _AMOUNT_OR_TIME.search(key) and text.replace(".", "").isdecimal():
             return value
@@ -87,6 +103,7 @@ class Redactor:
                 changed = self.value(parsed, depth=depth + 1)
                 return text if changed == parsed else msgspec.json.encode(changed).decode()
         found = [(item.start, item.end, str(item.kind), item.value) for item in find_personal(text)]
+        found += [(*match.span(1), "key", match[1]) for match in _SECRET_HEADER.finditer(text)]
         for name, pattern in self._patterns.items():
             found += [(*match.span(), name, match[0]) for match in pattern.finditer(text) if match[0]]
         parts, done = [], 0
@@ -104,6 +121,12 @@ class Redactor:
             return f"[{kind.upper()}_{code}]"
         numbers = self._numbers.setdefault(kind, {})
         return f"[{kind.upper()}_{numbers.setdefault(value, len(numbers) + 1)}]"
+
+
+@lru_cache(maxsize=4096)
+def _is_secret(column: str) -> bool:
+    key = column_key(column)
+    return bool(_SECRET_COLUMN.search(key)) and not _TOKEN_COUNT.search(key)
 
 
 def _compiled(name: str, pattern: str) -> re.Pattern[str]:

@@ -13,6 +13,7 @@ import aiohttp
 from assay.errors import AssayError
 from assay.messages import t
 from assay.providers.pacing import Pacer, back_off, requested_wait
+from assay.providers.secrets import Secrets
 from assay.records.results import Unknown
 from assay.text import shorten
 
@@ -56,13 +57,17 @@ def usual_action(response: Response) -> Action:
 
 
 class Transport:
-    def __init__(self, url: str, headers: Mapping[str, str], secret: str | None, timeout: float, retries: int) -> None:
-        self._url, self._secret, self._timeout, self._retries = url, secret, timeout, retries
+    def __init__(
+        self, url: str, headers: Mapping[str, str], secret: Secrets | str | None, timeout: float, retries: int
+    ) -> None:
+        self._url, self._timeout, self._retries = url, timeout, retries
+        self._secrets = secret if isinstance(secret, Secrets) else Secrets([secret or ""])
         self._headers = {"Content-Type": "application/json", **headers}
         address = urlsplit(url)
-        self.host = address.netloc.rpartition("@")[2]
+        host = address.netloc.rpartition("@")[2]
+        self.host = self._secrets.hide(host)
         # aiohttp's trust_env would look this up again, in a thread, for every call.
-        self._proxy = None if proxy_bypass(self.host) else getproxies().get(address.scheme)
+        self._proxy = None if proxy_bypass(host) else getproxies().get(address.scheme)
         self._session: aiohttp.ClientSession | None = None
         self._pacer = Pacer()
         self._failures_in_a_row = 0
@@ -77,7 +82,7 @@ class Transport:
         return self._redacted(f"HTTP {response.status}: {response.body[:4000].decode(errors='replace').strip()}")
 
     def _redacted(self, text: str) -> str:
-        return shorten(text.replace(self._secret, "***") if self._secret else text, 400)
+        return shorten(self._secrets.hide(text), 400)
 
     def stop(self, cause: str) -> AssayError:
         problem = t("{host} stopped the run: {cause}", host=self.host, cause=cause)

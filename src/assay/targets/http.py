@@ -1,15 +1,17 @@
 """An HTTP endpoint."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 from msgspec import structs
 
 from assay.errors import AssayError, InputError
 from assay.messages import t
+from assay.providers.secrets import SHORTEST_KEY, Secrets
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
@@ -18,7 +20,13 @@ from assay.targets.spec import HttpSpec, TargetSpec
 from assay.targets.streams import read_stream
 from assay.targets.templates import JsonTemplate, Template, as_text
 
-_SECRET = re.compile(r"authorization|cookie|password|(key|token|secret)$", re.I)
+_SECRET = re.compile(r"authorization|cookie|password|(key|token|secret|auth)$", re.I)
+# Narrower, since a `sort_key` or a `page_token` is an ordinary parameter.
+_SECRET_PARAMETER = re.compile(
+    r"^(key|token|auth|sig|signature|pwd)$|(api|app|access|auth|secret|private|subscription)[_-]?(key|token)$"
+    r"|(secret|password|passwd|authorization)$",
+    re.I,
+)
 _ORIGIN = re.compile(r"https?://[^/?#{@\s]+(?=[/?]|$)")
 _ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _FORM = "application/x-www-form-urlencoded"
@@ -46,39 +54,56 @@ class HttpTarget(OpaqueTarget):
             raise InputError(t("'url' needs http:// or https:// and a fixed host, without credentials."))
         self._headers = {name.title(): Template(value) for name, value in http.headers.items()}
         self._kind = next((value for name, value in http.headers.items() if name.title() == "Content-Type"), "json")
-        self._body = self._body_template()
-        self._secrets = self._find_secrets()
+        self._body_source = self._read_body()
+        self._body = JsonTemplate(self._body_source)
+        self._refuse_written_keys()
+        self._keys, values = Secrets(self._named_keys()), list(self._from_environment())
+        self._environment, self._has_secrets = Secrets(values), bool(values)
+        self._long_values = Secrets(value for value in values if len(value) >= SHORTEST_KEY)
         self._reader = ReplyReader(spec.response)
         transport = Transport if self.reusable else _Unsaved
-        self._transport = transport(origin[0], {}, next(iter(self._secrets), None), spec.timeout, http.retries)
+        self._transport = transport(origin[0], {}, self._environment, spec.timeout, http.retries)
         self.uses = self._url.names.union(self._body.names, *(header.names for header in self._headers.values()))
 
-    def _body_template(self) -> JsonTemplate:
+    def _read_body(self) -> Any:
         body = self._http.body
         if body is None:
-            return JsonTemplate(None if self._http.method == "GET" else {"input": "{{input}}"})
+            return None if self._http.method == "GET" else {"input": "{{input}}"}
         if isinstance(body, str) and ("json" in self._kind or _FORM in self._kind):
             try:
-                return JsonTemplate(msgspec.json.decode(body, type=dict | list))
+                return msgspec.json.decode(body, type=dict | list)
             except msgspec.DecodeError:
                 raise InputError(t("Write 'body' as a mapping, so that a case's text cannot break it.")) from None
-        return JsonTemplate(body)
+        return body
 
-    def _find_secrets(self) -> list[str]:
-        secrets: list[str] = []
+    def _refuse_written_keys(self) -> None:
+        parameters = [*_query(self._http.url), *_fields(self._body_source)]
+        keys = [(name, value) for name, value in self._http.headers.items() if _SECRET.search(name)]
+        keys += [(name, value) for name, value in parameters if value and _SECRET_PARAMETER.search(name)]
+        for name in (name for name, value in keys if "{{" not in value):
+            problem = t(
+                "A suite is saved with each run, so take '{name}' from the environment: {example}",
+                name=name,
+                example="{{env.MY_KEY}}",
+            )
+            raise InputError(problem)
+
+    def _named_keys(self) -> Iterator[str]:
+        """The values from the environment that a name marks as keys."""
         for name, header in self._headers.items():
-            if _SECRET.search(name):
-                if not (header.environment or header.names):
-                    problem = t(
-                        "A suite is saved with each run, so take '{name}' from the environment: {example}",
-                        name=name,
-                        example="{{env.MY_KEY}}",
-                    )
-                    raise InputError(problem)
-                secrets += header.environment.values()
-        for template in (self._url, *self._body.templates):
-            secrets += (value for name, value in template.environment.items() if _SECRET.search(name))
-        return [str(secret) for secret in secrets]
+            yield from header.environment.values() if _SECRET.search(name) else ()
+        for template in self._templates():
+            yield from (value for name, value in template.environment.items() if _SECRET.search(name))
+
+    def _from_environment(self) -> Iterator[str]:
+        """Each value, and the key inside one that is a whole address or `Bearer KEY`."""
+        for value in (value for template in self._templates() for value in template.environment.values()):
+            yield value
+            parts = (*(part for _, part in _query(value)), value.split()[-1])
+            yield from (part for part in parts if len(part) >= SHORTEST_KEY)
+
+    def _templates(self) -> list[Template]:
+        return [self._url, *self._headers.values(), *self._body.templates]
 
     def request(self, turn: Turn) -> HttpRequest:
         variables = turn.variables()
@@ -95,7 +120,7 @@ class HttpTarget(OpaqueTarget):
             request.body.encode(), _classify, method=self._http.method, url=request.url, headers=request.headers
         )
         prediction = failure(response.detail) if isinstance(response, Failure) else self._read(response)
-        return self._without_secrets(prediction) if self._secrets else prediction
+        return self._without_secrets(prediction) if self._has_secrets else prediction
 
     def _read(self, response: Response) -> Prediction:
         kind = response.headers.get("Content-Type", "").lower()
@@ -113,20 +138,38 @@ class HttpTarget(OpaqueTarget):
         return structs.replace(prediction, latency_ms=response.latency_ms)
 
     def _without_secrets(self, prediction: Prediction) -> Prediction:
-        """A service may echo the request."""
-        pattern = re.compile("|".join(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])" for secret in self._secrets), re.A)
-
-        def clean(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: clean(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [clean(item) for item in value]
-            return pattern.sub("***", value) if isinstance(value, str) else value
-
-        return msgspec.convert(clean(msgspec.to_builtins(prediction)), Prediction)
+        """A service may echo the request. What is scored loses only keys, since a tenant's name may belong in it."""
+        fields = _hidden(msgspec.to_builtins(prediction), self._keys)
+        if prediction.error:
+            fields["error"] = self._environment.hide_shortened(prediction.error)
+        if prediction.raw:
+            fields["raw"] = self._environment.hide(prediction.raw)
+        if "extra" in fields:
+            fields["extra"] = {
+                name: value if name == "state" else _hidden(value, self._long_values)
+                for name, value in fields["extra"].items()
+            }
+        return msgspec.convert(fields, Prediction)
 
     async def close(self) -> None:
         await self._transport.close()
+
+
+def _query(url: str) -> list[tuple[str, str]]:
+    return parse_qsl(url.partition("?")[2])
+
+
+def _fields(body: Any) -> Iterator[tuple[str, str]]:
+    for name, value in body.items() if isinstance(body, dict) else enumerate(body) if isinstance(body, list) else ():
+        yield from [(str(name), value)] if isinstance(value, str) else _fields(value)
+
+
+def _hidden(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {key: _hidden(item, secrets) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden(item, secrets) for item in value]
+    return secrets.hide(value) if isinstance(value, str) else value
 
 
 def _classify(response: Response) -> Action:
