@@ -173,3 +173,32 @@ def test_mistakes_are_named(tmp_path, cli, settings, row, message):
 def test_checks_that_run_last_are_watched_too(tmp_path):
     write_day(shop(tmp_path, {"cheap": {"check": "cost", "at_most": 0.5}}), 0, count=10, cost=0.25, turn=3)
     assert monitor(tmp_path).weeks[0].pass_rate.value == 1
+
+
+def test_a_late_file_is_reported_on_every_run_and_a_rotated_one_is_not(tmp_path):
+    rows = read_rows(path := write_day(shop(tmp_path), 0, count=20, bad=0))
+    write_rows(path, rows[:10])
+    assert monitor(tmp_path, now=morning_after(0)).exit_code == 0
+    path.rename(path.with_stem("rotated"))
+    assert monitor(tmp_path, now=morning_after(0)).notices == []
+    write_rows(path.with_stem("late"), rows[10:])
+    for _ in range(2):
+        status = monitor(tmp_path, now=morning_after(0))
+        assert (status.exit_code, status.gaps) == (3, ["10 rows of 2026-03-02 came too late to be audited."])
+
+
+@pytest.mark.parametrize(
+    ("metric", "day", "gap"),
+    [
+        (RULE["good"], -1, "no finished day"),
+        (RULE["good"], 30, "no traffic after 2026-03-02"),
+        ({"check": "must_contain", "min": 0.9}, 0, "checked nothing"),
+        ({"check": "no_leak", "canaries": "CANARY-7f3a"}, 0, "checked nothing"),
+    ],
+)
+def test_checking_nothing_is_not_green(tmp_path, metric, day, gap):
+    columns = {"response": None, "bot_text": "CANARY-7f3a"} if "canaries" in metric else {}
+    write_day(shop(tmp_path, {"m": metric}), 0, count=1, bad=0, **columns)
+    status = monitor(tmp_path, now=morning_after(day))
+    assert (status.exit_code, gap in status.gaps[0]) == (3, True)
+    assert "NO ALARM" not in (tmp_path / "assay-monitor/status.html").read_text()

@@ -30,10 +30,12 @@ class Status(Struct, frozen=True):
     """By metric, the ids that failed on the last day."""
     ranges: dict[str, tuple[float, float]]
     notices: list[str]
+    gaps: list[str]
+    """What went unchecked, so that having no alarm is no good news."""
 
     @property
     def exit_code(self) -> int:
-        return _ALARM_EXIT_CODE if self.alarms else 0
+        return _ALARM_EXIT_CODE if self.alarms or self.gaps else 0
 
 
 def with_interval(estimate: Estimate | None, range: tuple[float, float] = (0, 1), signed: bool = False) -> str:
@@ -46,6 +48,8 @@ def _headline(status: Status) -> tuple[Mark, str]:
     if status.last_day is None:
         return Mark(t("WAITING"), "REVIEW"), t("The logs hold no finished day yet.")
     audited = t("Audited through {day}. New days: {count}.", day=status.last_day, count=len(status.new_days))
+    if status.gaps and not status.alarms:
+        return Mark(t("UNCHECKED"), "REVIEW"), audited
     return (Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("NO ALARM"), "PASS")), audited
 
 
@@ -87,6 +91,7 @@ def status_page(status: Status) -> Page:
     failures = [[name, listing(ids)] for name, ids in status.failures.items()]
     sections = [
         Section(t("Alarms"), notes=alarms),
+        Section(t("Not checked"), notes=status.gaps if status.last_day else []),
         Section(
             t("By week"),
             [t("Week"), t("Metric"), t("Value"), t("Coverage"), t("Sampled")],
@@ -96,7 +101,7 @@ def status_page(status: Status) -> Page:
         ),
         Section(t("Human sample"), human, labelled, numbers=(4, 5)),
         Section(t("Failures"), [t("Metric"), t("Failed on the last day")], failures),
-        Section(t("Notes"), notes=status.notices),
+        Section(t("Notes"), notes=[notice for notice in status.notices if notice not in status.gaps]),
     ]
     return Page(mark, status.suite, sentence, [section for section in sections if section.rows or section.notes])
 
@@ -118,6 +123,7 @@ def prometheus_text(status: Status, now: datetime) -> bytes:
         put("audited_until_timestamp_seconds", "The end of the last audited day.", end.timestamp())
     for kind in dict.fromkeys(KINDS.values()):
         put("alarms", "Standing alarms.", sum(alarm.kind == kind for alarm in status.alarms), {"kind": kind})
+    put("gaps", "Reasons why production went unchecked.", len(status.gaps))
     for alarm in status.alarms:
         put("alarm", "A standing alarm.", 1, {"kind": alarm.kind, "subject": alarm.subject, "slice": alarm.slice})
     for week in (week for week in status.weeks if week.start == status.weeks[0].start):

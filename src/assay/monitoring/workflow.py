@@ -30,6 +30,8 @@ from assay.suite import Suite
 
 # Nobody labels a month's backlog, so a first run queues only its last days.
 _DAYS_FOR_PEOPLE = 7
+_QUIET_DAYS = 3
+_DAYS_THAT_LATE_ROWS_COUNT = 7
 
 
 def monitor(
@@ -66,6 +68,7 @@ def monitor(
                 _failures(limits, days[-1]) if days else {},
                 {name: watched.policy.range for name, watched in limits.metrics.items()},
                 notices,
+                list(_gaps(limits, days, traffic, moment)),
             )
             _publish(status, folder, moment)
             if address:
@@ -78,6 +81,7 @@ def _audit_new_days(
 ) -> Traffic:
     audited = {day.day: day.traffic for day in journal.days()}
     traffic = draw_traffic(paths, settings, suite.slice_columns, audited, journal.marks(), now)
+    journal.mark(traffic.counted)
     auditor = Auditor(suite, settings, journal.store, progress)
     for day, drawn in traffic.drawn.items():
         for_people = day > days_before(max(traffic.drawn), _DAYS_FOR_PEOPLE)
@@ -120,7 +124,9 @@ def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[
 
 def _notices(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
     if traffic.late:
-        yield t("{count} rows arrived after their day was audited. Raise 'wait_hours'.", count=traffic.late)
+        yield t(
+            "{count} rows arrived after their day was audited. Raise 'wait_hours'.", count=sum(traffic.late.values())
+        )
     if not days:
         return
     if days[-1].day < days_before((now - timedelta(hours=limits.settings.wait_hours)).date().isoformat(), 1):
@@ -128,6 +134,23 @@ def _notices(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetim
     last = days[-1].metrics
     if idle := [name for name in limits.metrics if name in last and not last[name].positions]:
         yield t("No sampled row has what these metrics need: {names}.", names=", ".join(idle))
+
+
+def _gaps(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
+    """Why having no alarm would say nothing about production."""
+    if not days:
+        yield t("The logs hold no finished day yet.")
+        return
+    last, today = days[-1], (now - timedelta(hours=limits.settings.wait_hours)).date().isoformat()
+    if last.day < days_before(today, _QUIET_DAYS + 1):
+        yield t("The logs hold no traffic after {day}.", day=last.day)
+    applied = {name: own.values for name, own in last.metrics.items() if name in limits.metrics and own.values}
+    blind = [name for name, values in applied.items() if all(value is None for value in values)]
+    if names := blind if applied else list(limits.metrics):
+        yield t("These metrics checked nothing on {day}: {names}.", day=last.day, names=", ".join(names))
+    for day in days[-_DAYS_THAT_LATE_ROWS_COUNT:]:
+        if (late := traffic.late.get(day.day, 0)) > limits.settings.max_unknown * (day.traffic + late):
+            yield t("{count} rows of {day} came too late to be audited.", count=late, day=day.day)
 
 
 def _failures(limits: Limits, day: Day) -> dict[str, list[str]]:
