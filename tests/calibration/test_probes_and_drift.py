@@ -1,6 +1,7 @@
 """Planted biases and planted drift are found, and a steady judge is left alone."""
 
 import pytest
+from support.files import write_rows
 from support.model_server import completion, verdict, word_judge
 
 import assay
@@ -52,8 +53,18 @@ def test_each_planted_bias_and_no_other(project, kind, bonus, expected):
     project.server.respond = knowing(bonus)
     found = assay.probe(project.suite(judge=project.server.judge(kind), metric={"max_drop": 0.1}), "j")
     assert (biased(found), found.exit_code) == (expected, int(bool(expected)))
-    if kind == "pairwise" and "length" in expected:
-        assert found.length_controlled_win_rate < found.win_rate - 0.2
+
+
+def test_a_win_rate_that_is_all_length_falls_to_half_once_length_is_controlled(project):
+    project.server.respond = lambda call: verdict(
+        "first" if len(call.section("first")) > len(call.section("second")) else "second"
+    )
+    pairs = [
+        {"id": n, "answer_a": "a" * (60 if n % 5 else 20), "answer_b": "b" * 40, "label": "tie"} for n in range(20)
+    ]
+    suite = project.suite(judge=project.server.judge("pairwise"), metric={"max_drop": 0.1})
+    found = assay.probe(suite, "j", gold=write_rows(project.gold, pairs))
+    assert (found.win_rate, found.length_controlled_win_rate) == (0.8, pytest.approx(0.5, abs=0.15))
 
 
 def test_position_bias_is_told_from_noise(project, cli):

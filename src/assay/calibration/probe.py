@@ -50,7 +50,7 @@ def probe(
         judged = list(zip(rows, bench.results([row.item for row in rows]), strict=True))
         experiments = _Experiments(bench, sorted(rows, key=lambda row: row.item.key)[:MAX_GOLD_ROWS])
         effects = [*experiments.run(), *_self_preference(judged, bench)]
-    raw, controlled = _win_rates(judged if gold else experiments.pairs_seen) if tested.pairwise else (None, None)
+    raw, controlled = _win_rates(judged) if gold and tested.pairwise else (None, None)
     result = Probe(
         judge=judge,
         identity=certified_identity(tested),
@@ -96,7 +96,6 @@ class _Experiments:
         self._all = [_worse_first(row) for row in rows]
         self._wrong = [item for item, row in zip(self._all, rows, strict=True) if bool(row.score) == self._pairwise]
         self._plain = dict(zip((item.key for item in self._all), bench.results(self._all), strict=True))
-        self.pairs_seen: list[tuple[Gold, Result]] = [(Gold(item), self._plain[item.key]) for item in self._all]
 
     def run(self) -> Iterator[Effect]:
         yield from self._noise()
@@ -139,13 +138,7 @@ class _Experiments:
 
     def _gain(self, name: str, items: Sequence[Item], change: sentinels.Change) -> Effect:
         """The rise in the changed answer's pass rate, or in its win rate with ties as half. A fall is no bias."""
-        changed = [change(item) for item in items]
-        results = self._bench.results(changed)
-        self.pairs_seen += [
-            (Gold(item), result)
-            for item, result in zip(changed, results, strict=True)
-            if name in ("length", "long_wrong")
-        ]
+        results = self._bench.results([change(item) for item in items])
         gains = []
         for item, result in zip(items, results, strict=True):
             before, after = 0.0 if item.answer is item.other else vote_of(self._plain[item.key]), vote_of(result)

@@ -63,11 +63,16 @@ def _only(labels: Iterable[str]) -> str:
     return first
 
 
-def read_pattern(text: str, form: ReplyFormat, labels: Collection[str]) -> str:
+def read_pattern(text: str, form: ReplyFormat, labels: Collection[str], shown: str = "") -> str:
+    """`shown` is the case text. A marked verdict that stands in it too counts only as the reply's last line."""
     meanings = {fold(word): label for word, label in form.labels.items()}
     words = [fold(word) for word in re.findall(form.pattern, text)]
     if not words or (label := _only(meanings.get(word, word) for word in words)) not in labels:
         raise _no_verdict(text)
+    *_, last = re.finditer(form.pattern, text)
+    planted = last[0].strip() != last[1] and last[0] in shown
+    if planted and text.splitlines()[-1].strip(" .。*") != last[0].strip():
+        raise UnreadableError(Unknown.UNREADABLE)
     return label
 
 

@@ -90,7 +90,8 @@ class SingleJudge(Judge):
         try:
             text = final_text(reply, user)
             if self.rubric.reply:
-                fields = {"label": read_pattern(text, self.rubric.reply, self._labels), "reason": text}
+                shown = "\n".join(material.sections.values())
+                fields = {"label": read_pattern(text, self.rubric.reply, self._labels, shown), "reason": text}
             else:
                 fields = read_json(text, self._labels, user)
         except UnreadableError as error:
