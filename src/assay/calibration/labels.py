@@ -41,7 +41,7 @@ PAIR_SCORES = {"a": 1.0, "tie": 0.0, "b": -1.0}
 
 def label_word(value: Any) -> str | None:
     """One spelling for a label; None where none was given."""
-    word = "" if value is None else cells.comparable(value).removesuffix(".0")
+    word = "" if value is None else cells.comparable(value).removesuffix(".0").rstrip(".。!")
     return None if word in _NONE else "tie" if word in ("平", "平局") else word
 
 
