@@ -38,8 +38,9 @@ def test_the_example_verifies_in_either_language(tmp_path, cli):
         ).code
         == 0
     )
-    outcome = cli("verify", tmp_path / "run", "--release")
+    outcome = cli("verify", tmp_path / "run", "--release", "--lang", "en")
     assert (outcome.code, "Not signed" in outcome.out, "in_scope" in outcome.out) == (0, True, True)
+    assert "Not signed" not in cli("verify", tmp_path / "run").out
 
 
 def test_a_run_that_stopped_early_verifies(tmp_path, server):
