@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.synthetic import print_table
@@ -102,11 +103,14 @@ def beside(work, ours, **peers):
     return [work, ours, "; ".join(compared)]
 
 
-def rows(scratch):
+def rule_rows(scratch):
     small = first_run(write_suite(scratch, peer_rows(100_000), metrics=RULES))
     yield beside("100,000 cases, 3 rules", small, Phoenix=peer("phoenix", "A100000"))
     large = first_run(write_suite(scratch, peer_rows(1_000_000), metrics=RULES), repeats=2)
     yield ["1,000,000 cases", large, f"{large.seconds / small.seconds:.1f}x the time of 100,000"]
+
+
+def other_rows(scratch):
     flags = ("--judge-all", "--allow-uncertified")
     for latency, concurrency in ((200, 256), (0, 64)):
         with mock_judge(latency) as url:
@@ -130,7 +134,7 @@ def rows(scratch):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        print_table("Speed", ["Work", "Assay", "Beside"], rows(scratch))
+        print_table("Speed", ["Work", "Assay", "Beside"], chain(rule_rows(scratch), other_rows(scratch)))
 
 
 if __name__ == "__main__":

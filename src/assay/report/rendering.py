@@ -12,6 +12,7 @@ from markupsafe import Markup
 from assay.messages import language, t
 from assay.text import printable
 from assay.text.figures import figure, listing, span
+from assay.version import VERSION
 
 TEMPLATES = Path(__file__).parent / "templates"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|~&!$]|(?<![^\W_])_|_(?![^\W_])")
@@ -34,6 +35,7 @@ def environment(*folders: Path) -> jinja2.Environment:
     """Templates are looked for in `folders`, then among the shared ones."""
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, TEMPLATES]),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"assay-{VERSION}-%s.cache"),
         autoescape=jinja2.select_autoescape(["html", "xml"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
