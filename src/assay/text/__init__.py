@@ -24,7 +24,9 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
     text = _BEFORE_ANOTHER_NUMBER.sub(r"\g<0> ", text)
-    text = _DASH.sub("-", _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))).replace("’", "'")
+    # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
+    text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
+    text = _DASH.sub("-", _INVISIBLE.sub("", text)).replace("’", "'")
     return _SPACE_BESIDE_CJK.sub("", " ".join(text.split()))
 
 
