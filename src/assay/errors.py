@@ -26,6 +26,10 @@ class InputError(AssayError):
         super().__init__(place + problem)
 
 
+def resumable(problem: str) -> AssayError:
+    return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or all of them when none is near."""
     names = sorted(known)

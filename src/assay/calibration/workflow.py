@@ -28,7 +28,7 @@ from assay.certificates.files import find_certificate, judge_file, save_certific
 from assay.certificates.matching import versions_in
 from assay.certificates.model import Admission, Certificate
 from assay.datasets.ledger import check_gold
-from assay.errors import AssayError, InputError
+from assay.errors import InputError, resumable
 from assay.manifest import digest
 from assay.messages import chosen_language, t, using_language
 from assay.pipeline.calls import Caller
@@ -91,7 +91,7 @@ def calibrate(
                 count=len(failed),
                 cause=failed[0].detail,
             )
-            raise AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+            raise resumable(problem)
         certificate = structs.replace(certificate, outcome=outcome)
         # Too few labels disprove nothing, so they leave a valid certificate in place.
         keep_old = (

@@ -1,6 +1,5 @@
 """Certificates on disk: `certificates/<judge>.json` beside the suite, and replaced ones under `earlier/`."""
 
-import os
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from msgspec import structs
 from assay.certificates.model import FORMAT_VERSION, Certificate, Suspension
 from assay.errors import InputError
 from assay.files.textfile import read_text
+from assay.files.writing import replacing
 from assay.manifest import digest
 from assay.messages import t
 
@@ -39,12 +39,11 @@ def read_file(path: Path, kind: type[T]) -> T:
 
 
 def write_file(path: Path, value: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     text = msgspec.json.format(msgspec.json.encode(value), indent=1).decode()
-    scratch = path.with_suffix(f".{os.getpid()}.tmp")
     # Lists of numbers stay on one line, so that the file reads well in a pull request.
-    scratch.write_bytes(re.sub(r"\[\n[-\d\s.,e]+\]", lambda row: "".join(row[0].split()), text).encode() + b"\n")
-    scratch.replace(path)
+    text = re.sub(r"\[\n[-\d\s.,e]+\]", lambda row: "".join(row[0].split()), text)
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode() + b"\n")
 
 
 def read_certificate(path: Path) -> Certificate:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
-from assay.errors import AssayError, InputError
+from assay.errors import InputError, resumable
 from assay.messages import t
 from assay.providers import Provider, Request
 from assay.providers.base import Price
@@ -47,7 +47,7 @@ class Budget:
             if not self._reserved:
                 cap, spent = f"{self.cap:g}", f"{self.spent:.4g}"
                 problem = t("The cost cap of {cap} is reached, with {spent} spent.", cap=cap, spent=spent)
-                raise AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+                raise resumable(problem)
             self._settled = asyncio.Event() if self._settled.is_set() else self._settled
             await self._settled.wait()
         self._reserved.append(reserve)

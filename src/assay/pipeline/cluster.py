@@ -61,12 +61,10 @@ def connect(address: str | None, suite: Suite) -> Iterator[Cluster | None]:
         yield None
         return
     ray = import_extra("ray", "ray")
-    rows = [suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given]
-    rows += [Path(target.predictions) for target in suite.targets.values() if target.predictions]
     # Rows travel with each task, and the store and any keys do not travel at all.
     files = {
         "working_dir": str(suite.folder.resolve()),
-        "excludes": [".?*", "assay-report", *(path.name for path in rows)],
+        "excludes": [".?*", "assay-report", *(path.name for path in suite.row_files)],
     }
     try:
         ray.init(address, runtime_env=files, logging_level=logging.ERROR, log_to_driver=False)

@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from assay.errors import AssayError
+from assay.errors import AssayError, resumable
 from assay.messages import t
 from assay.providers.pacing import Pacer, back_off, requested_wait
 from assay.providers.secrets import Secrets
@@ -86,7 +86,7 @@ class Transport:
 
     def stop(self, cause: str) -> AssayError:
         problem = t("{host} stopped the run: {cause}", host=self.host, cause=cause)
-        return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+        return resumable(problem)
 
     async def post(
         self,

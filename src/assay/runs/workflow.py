@@ -1,6 +1,6 @@
 """`assay run`: cases, predictions, results, verdict, report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -59,7 +59,7 @@ def run(
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
     folder = _path(out) or loaded.folder / DEFAULT_OUT
     with using_language(chosen_language() or loaded.spec.language or language()):
-        clear_folder(folder, _input_files(loaded))
+        clear_folder(folder, loaded.row_files)
         with (
             workspace(folder) as work,
             open_store(store, loaded.default_store) as opened,
@@ -145,13 +145,7 @@ def _path(given: PathLike | None) -> Path | None:
 
 
 def _gate_files(suite: Suite) -> list[Path]:
-    tables = (suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given)
-    return [path.resolve() for path in (suite.document.path, suite.folder / "certificates", *tables)]
-
-
-def _input_files(suite: Suite) -> Iterator[Path]:
-    yield from (suite.table(given).path for given in (suite.spec.dataset, suite.spec.evidence) if given)
-    yield from (suite.folder / target.predictions for target in suite.targets.values() if target.predictions)
+    return [path.resolve() for path in (suite.document.path, suite.folder / "certificates", *suite.case_files)]
 
 
 def _manifest(suite: Suite, inputs: Inputs, commit: str | None, build: str | None) -> Manifest:

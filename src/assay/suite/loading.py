@@ -74,6 +74,15 @@ class Suite:
     def used_judges(self) -> dict[str, Judge]:
         return {name: self.judges[name] for metric in self.metrics.values() if (name := metric.policy.judge)}
 
+    @property
+    def case_files(self) -> list[Path]:
+        return [self.table(given).path for given in (self.spec.dataset, self.spec.evidence) if given]
+
+    @property
+    def row_files(self) -> list[Path]:
+        saved = (self.folder / target.predictions for target in self.targets.values() if target.predictions)
+        return [*self.case_files, *saved]
+
     def table(self, given: str | TableSpec) -> Table:
         spec = TableSpec(given) if isinstance(given, str) else given
         return Table(self.folder / spec.path, spec.columns, spec.sheet)
