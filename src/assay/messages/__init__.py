@@ -1,4 +1,4 @@
-"""Translations. The English text is the key; `zh/*.toml` holds the Chinese, one file per package."""
+"""Translations. The English text is the key; `zh/*.toml` holds the Chinese, a file per package and one shared."""
 
 import os
 from collections.abc import Iterator
