@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from support.examples import Examples
 from support.model_server import ModelServer
 
 from assay.cli import main
@@ -45,6 +46,20 @@ def cli(capsys):
         return outcome
 
     return call
+
+
+@pytest.fixture
+def examples(cli, monkeypatch, tmp_path):
+    """Open a page of the docs in an empty working folder. The test must use every example on it."""
+    monkeypatch.chdir(tmp_path)
+    opened = []
+
+    def open_page(page):
+        opened.append(Examples(page, cli, monkeypatch))
+        return opened[-1]
+
+    yield open_page
+    assert {page.page: page.left for page in opened if page.left} == {}
 
 
 @pytest.fixture
