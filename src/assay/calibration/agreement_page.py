@@ -1,8 +1,9 @@
 """Agreement as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from assay.calibration.agreement import Agreement, Share
+from assay.calibration.labels import label_name
 from assay.messages import t
 from assay.records.report import Estimate
 from assay.report.page import Page, Section
@@ -22,12 +23,13 @@ def coefficient_cells(estimate: Estimate | Resampled) -> list[str]:
 
 
 def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
+    levels = {"nominal": t("nominal"), "ordinal": t("ordinal"), "interval": t("interval")}
     coefficients: list[tuple[str, Resampled | None]] = [
         (t("Observed agreement"), found.observed),
         (t("Cohen's kappa"), found.kappa),
         (t("Kappa, linear weights"), found.kappa_linear),
         (t("Kappa, quadratic weights"), found.kappa_quadratic),
-        (t("Krippendorff's alpha ({level})", level=found.level), found.alpha),
+        (t("Krippendorff's alpha ({level})", level=levels[found.level]), found.alpha),
         (t("Pearson's r"), found.pearson),
         (t("Spearman's rho"), found.spearman),
     ]
@@ -44,7 +46,10 @@ def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
     yield from ([title, *share_cells(share), f"{share.count} / {share.of}"] for title, share in shares if share)
 
 
-def agreement_sections(found: Agreement, title: str, matrix: bool = True) -> Iterator[Section]:
+def agreement_sections(
+    found: Agreement, title: str, matrix: bool = True, raters: Sequence[str] = ()
+) -> Iterator[Section]:
+    """`raters` are names to show in place of the columns' own."""
     notes = (
         [t("Correlation is no proof of agreement: a rater who is always one level higher scores 1.")]
         if found.pearson
@@ -52,10 +57,11 @@ def agreement_sections(found: Agreement, title: str, matrix: bool = True) -> Ite
     )
     yield Section(title, ["", t("Value"), t("Interval"), t("Rests on")], list(_agreement_rows(found)), notes, [1])
     if found.confusion and matrix:
-        rows = [[label, *counts] for label, counts in zip(found.labels, found.confusion, strict=True)]
+        labels = list(map(label_name, found.labels))
+        rows = [[label, *counts] for label, counts in zip(labels, found.confusion, strict=True)]
         yield Section(
             t("Confusion matrix"),
-            [" ↓  ".join(found.raters) + " →", *found.labels],
+            [" ↓  ".join(raters or found.raters) + " →", *labels],
             rows,
             numbers=range(1, len(rows) + 1),
         )
@@ -83,7 +89,9 @@ def _reliability_section(found: Reliability) -> Section:
 
 
 def agreement_page(found: Agreement) -> Page:
-    sentence = t("{rows} rows; labels: {labels}.", rows=found.rows, labels=listing(found.labels, 12))
+    sentence = t(
+        "{rows} rows; labels: {labels}.", rows=found.rows, labels=listing(list(map(label_name, found.labels)), 12)
+    )
     return Page(
         None,
         t("Agreement: {raters}", raters=listing(found.raters)),

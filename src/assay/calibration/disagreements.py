@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from assay.calibration.gold import Gold
-from assay.calibration.judging import label_of
-from assay.calibration.measuring import Judged
+from assay.calibration.judging import Judged, label_of
 from assay.files.writing import write_rows
 from assay.judges import Judge
 from assay.records.results import Result

@@ -3,27 +3,25 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from assay.calibration.gold import Gold, read_gold
-from assay.calibration.judging import Bench, label_of
-from assay.calibration.measuring import TOLERANCE, Judged
+from assay.calibration.gold import Gold
+from assay.calibration.judging import Bench, Judged, label_of
+from assay.calibration.measuring import TOLERANCE
 from assay.calibration.results import Drift, SliceDrift
-from assay.calibration.sentinels import built_in_sentinels
+from assay.calibration.sentinels import sentinels_for
 from assay.certificates.files import judge_file, read_file, suspend, timestamp, write_file
 from assay.certificates.matching import version_changes, versions_in
 from assay.certificates.model import Version
 from assay.datasets.ledger import retire_for_drift
-from assay.errors import InputError
 from assay.manifest import digest
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.workers import Progress, no_progress
-from assay.records.results import Unknown
-from assay.runs.qualification import certified_identity, current_round
+from assay.records.results import CALL_FAILED
+from assay.runs.qualification import certified_identity
 from assay.runs.sources import PathLike, suite_from
 from assay.stats.bounds import ALPHA
 from assay.stats.rates import mean_with_unknowns
@@ -60,55 +58,50 @@ def drift(
     older judge of the suite instead, and suspend nothing.
     """
     loaded = suite_from(suite)
-    tested = loaded.judge(judge)
-    if against and loaded.judge(against).pairwise != tested.pairwise:
-        raise InputError(t("A pointwise judge cannot be compared with a pairwise one."))
-    rows = (
-        [row for row in read_gold(loaded, judge, Path(gold)) if row.label]
-        if gold
-        else built_in_sentinels(tested.pairwise)
-    )
-    items = [row.item for row in rows]
+    rows = sentinels_for(loaded, judge, gold)
     with open_store(store, loaded.default_store) as opened:
-        bench = Bench(loaded, judge, Caller(opened), current_round(loaded, judge), progress)
-        new = list(zip(rows, (bench if against else bench.afresh(-time.time_ns())).results(items), strict=True))
+        bench = Bench.of(loaded, judge, Caller(opened), progress)
         if against:
-            old = Bench(loaded, against, bench.caller, current_round(loaded, against), progress)
-            reference = _reference_from(old, list(zip(rows, old.results(items), strict=True)))
+            rival = bench.rival(against)
+            then, now = _reference_from(rival, rival.judged(rows)), _reference_from(bench, bench.judged(rows))
         else:
-            reference = record_reference(bench, new)
-    now = _reference_from(bench, new)
+            judged = bench.afresh(-time.time_ns()).judged(rows)
+            then, now = record_reference(bench, judged), _reference_from(bench, judged)
     shared = [
-        _Row(row, reference.said[key], now.said[key])
+        _Row(row, then.said[key], now.said[key])
         for row in rows
-        if (key := row.item.key) in reference.said and key in now.said
+        if (key := row.item.key) in then.said and key in now.said
     ]
     result = Drift(judge=judge, against=against, at=timestamp(), outcome="recorded")
     if shared:
-        changes = [] if against else version_changes(reference.versions, now.versions)
+        changes = [] if against else version_changes(then.versions, now.versions)
         slices, affected = _by_slice(shared, loaded.slice_columns, with_errors=bool(gold))
         affected = [] if changes else affected
-        alike = (
-            len({said for row in shared for said in (row.old, row.new)}) == 1 < len({row.gold.score for row in shared})
-        )
         result = structs.replace(
             result,
-            outcome="drifted" if affected is not None else "undecided" if alike else "stable",
+            outcome="drifted" if affected is not None else "undecided" if _all_alike(shared) else "stable",
             migration=_migration(shared),
             slices=slices,
             version_changes=changes,
+            suspended=None if affected is None or against else _suspend(bench, affected),
         )
-        if (
-            affected is not None
-            and not against
-            and suspend(
-                loaded.folder, judge, affected, t("its verdicts on sentinels drifted"), certified_identity(tested)
-            )
-        ):
-            retire_for_drift(loaded.folder, judge)
-            result = structs.replace(result, suspended=affected)
     write_file(judge_file(loaded.folder, judge, "drift"), result)
     return result
+
+
+def _all_alike(rows: Sequence[_Row]) -> bool:
+    """A judge that says one thing of right and wrong answers alike is not shown to be stable by saying it again."""
+    verdicts = {said for row in rows for said in (row.old, row.new)}
+    return len(verdicts) == 1 and len({row.gold.score for row in rows}) > 1
+
+
+def _suspend(bench: Bench, slices: list[str]) -> list[str] | None:
+    """The slices suspended; None if there was no certificate."""
+    folder, reason = bench.suite.folder, t("its verdicts on sentinels drifted")
+    if not suspend(folder, bench.name, slices, reason, certified_identity(bench.judge)):
+        return None
+    retire_for_drift(folder, bench.name)
+    return slices
 
 
 def _reference_from(bench: Bench, rows: Judged) -> _Reference:
@@ -116,7 +109,7 @@ def _reference_from(bench: Bench, rows: Judged) -> _Reference:
     said = {
         gold.item.key: (label_of(result, bench.judge.pairwise) or _UNKNOWN, result.score)
         for gold, result in rows
-        if result.unknown not in (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)
+        if result.unknown not in CALL_FAILED
     }
     return _Reference(digest(certified_identity(bench.judge)), versions_in(result for _, result in rows), said)
 

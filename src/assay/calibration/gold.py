@@ -134,12 +134,13 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
         return part if field and isinstance(part := narrow(whole, field), Prediction) else whole
 
     sides = ("_a", "_b") if judge.pairwise else ("",)
+    item = Item(case, *(prediction("answer" + side) for side in sides))
     label = _label(own["label"], judge)
     score = None if label is None else label_score(label, judge)
     if own["severe"] and score == 1 and not judge.pairwise:
         raise ValueError(t("An answer cannot both pass and be a severe failure."))
     return Gold(
-        Item(case, *(prediction("answer" + side) for side in sides)),
+        item,
         label,
         score,
         tuple((person, _label(label_word(given), judge)) for person, given in own["human_labels"] or ()),

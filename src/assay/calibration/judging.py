@@ -8,15 +8,20 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from assay.calibration.gold import Item
+from assay.calibration.gold import Gold, Item
+from assay.errors import InputError
 from assay.files.inputs import Inputs
 from assay.judges import Judge, open_judge
+from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.scoring import Scoring
-from assay.pipeline.workers import Progress, no_progress, run_async
+from assay.pipeline.workers import Progress, run_async
 from assay.records.policy import MetricPolicy
 from assay.records.results import NOT_JUDGED, Result, Unknown
+from assay.runs.qualification import current_round
 from assay.suite import Metric, Suite
+
+Judged = Sequence[tuple[Gold, Result]]
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,18 @@ class Bench:
     suite: Suite
     name: str
     caller: Caller
-    round: int = 0
-    progress: Progress = no_progress
+    round: int
+    progress: Progress
+
+    @classmethod
+    def of(cls, suite: Suite, name: str, caller: Caller, progress: Progress) -> "Bench":
+        return cls(suite, name, caller, current_round(suite, name), progress)
+
+    def rival(self, name: str) -> "Bench":
+        """Another judge of the suite, to compare with this one."""
+        if self.suite.judge(name).pairwise != self.judge.pairwise:
+            raise InputError(t("A pointwise judge cannot be compared with a pairwise one."))
+        return Bench.of(self.suite, name, self.caller, self.progress)
 
     @property
     def judge(self) -> Judge:
@@ -35,6 +50,9 @@ class Bench:
 
     def afresh(self, round: int) -> "Bench":
         return replace(self, round=round)
+
+    def judged(self, rows: Sequence[Gold]) -> Judged:
+        return list(zip(rows, self.results([row.item for row in rows]), strict=True))
 
     def results(self, items: Sequence[Item]) -> list[Result]:
         judge = self.judge

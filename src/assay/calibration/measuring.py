@@ -8,15 +8,13 @@ from msgspec import Struct, structs
 
 from assay.calibration.agreement import Agreement, agreement_of
 from assay.calibration.gold import Gold, label_score
-from assay.calibration.judging import label_of, vote_of
+from assay.calibration.judging import Judged, label_of, vote_of
 from assay.certificates.model import Effect, Measures
 from assay.judges import Judge
 from assay.records.report import Estimate
 from assay.records.results import Result
 from assay.stats import agreement as statistics
 from assay.stats.rates import histogram, mean_with_unknowns
-
-Judged = Sequence[tuple[Gold, Result]]
 
 TOLERANCE = 0.10
 _FIRST_PICKED = {"first": 1.0, "tie": 0.5, "second": 0.0}
@@ -107,10 +105,10 @@ def people_agreement(rows: Sequence[Gold], judge: Judge, decisive: bool = False)
     return structs.replace(found, failure_recall=None, false_alarms=None)
 
 
-def compare(rows: Judged, other: str, others: Sequence[Result]) -> Comparison:
+def compare(rows: Judged, other: str, others: Judged) -> Comparison:
     gains = [
         (gold.item.case, (ours.score == gold.score) - (theirs.score == gold.score))
-        for (gold, ours), theirs in zip(rows, others, strict=True)
+        for (gold, ours), (_, theirs) in zip(rows, others, strict=True)
     ]
     return Comparison(
         other,

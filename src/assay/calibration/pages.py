@@ -1,11 +1,13 @@
-"""Calibration, probe and drift results as pages."""
+"""A calibration as a page."""
 
 from collections.abc import Iterator
 
 from assay.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
-from assay.calibration.results import Calibration, Drift, Probe
-from assay.certificates.admission import balanced_kappa, describe_effect
-from assay.certificates.model import Certificate, Effect, Outcome
+from assay.calibration.labels import label_name
+from assay.calibration.results import Calibration
+from assay.certificates.admission import balanced_kappa
+from assay.certificates.model import Certificate, Outcome
+from assay.gate.causes import cause_name, count_causes
 from assay.messages import t
 from assay.report.page import Mark, Page, Section
 from assay.stats.rates import complement, rate_of
@@ -13,7 +15,7 @@ from assay.text import shorten
 from assay.text.figures import figure, listing
 
 
-def _mark(outcome: Outcome, qualified: str, refused: str, undecided: str) -> Mark:
+def outcome_mark(outcome: Outcome, qualified: str, refused: str, undecided: str) -> Mark:
     marks = {
         "qualified": Mark(qualified, "PASS"),
         "refused": Mark(refused, "BLOCK"),
@@ -27,13 +29,13 @@ def calibration_page(found: Calibration) -> Page:
     sections = [
         _requirements_section(found) if certificate.labels else Section(""),
         *(agreement_sections(found.people, t("People against people"), matrix=False) if found.people else ()),
-        *agreement_sections(found.agreement, t("Judge against gold")),
+        *agreement_sections(found.agreement, t("Judge against gold"), raters=(t("People"), t("Judge"))),
         _slices_section(certificate, found.weak_slices),
         *_comparison_sections(found),
         _disagreements_section(found),
         Section(t("Next step"), notes=list(dict.fromkeys(_next_steps(found)))),
     ]
-    mark = _mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
+    mark = outcome_mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
     return Page(mark, t("Calibration of '{judge}'", judge=certificate.judge), _calibration_sentence(found), sections)
 
 
@@ -52,6 +54,8 @@ def _calibration_sentence(found: Calibration) -> str:
             "It may gate releases until {date}, with its measured error carried into the bounds.",
             date=found.certificate.expires_at[:10],
         )
+    if found.outcome == "undecided" and found.tuned_on:
+        return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
     short = "; ".join(need.title for need in found.requirements if need.outcome == found.outcome)
     if found.outcome == "refused":
         return t("It falls short on: {titles}.", titles=short)
@@ -64,7 +68,7 @@ def _requirements_section(found: Calibration) -> Section:
             need.title,
             *(coefficient_cells(need.estimate) if need.code in ("kappa", "people") else share_cells(need.estimate)),
             need.needed,
-            _mark(need.outcome, t("met"), t("not met"), t("unclear")),
+            outcome_mark(need.outcome, t("met"), t("not met"), t("unclear")),
         ]
         for need in found.requirements
     ]
@@ -78,13 +82,16 @@ def _requirements_section(found: Calibration) -> Section:
         )
         if found.certificate.averages_orders:
             notes.append(t("That is close enough to half for two orders that disagree to be averaged."))
-    if found.unknown_causes:
+    if found.tuned_on:
         notes.append(
             t(
-                "Unknown: {counts}.",
-                counts=", ".join(f"{cause} {count}" for cause, count in found.unknown_causes.items()),
+                "{count} earlier disagreements now agree. The rubric was edited after they were shown, "
+                "so these figures still count them as errors.",
+                count=found.tuned_on,
             )
         )
+    if found.unknown_causes:
+        notes.append(t("Unknown: {counts}.", counts=count_causes(found.unknown_causes)))
     if not found.people:
         notes.append(t("Each label is one person's, so how far people agree is not known."))
     return Section(t("Requirements"), ["", t("Value"), t("Interval"), t("Needed"), ""], rows, notes, [1])
@@ -141,8 +148,8 @@ def _disagreements_section(found: Calibration) -> Section:
     rows = [
         [
             row.id if row.id.isascii() and row.id not in row.input else shorten(row.input or row.id, 200),
-            row.gold + (" ‼" if row.severe else ""),
-            row.judge,
+            label_name(row.gold) + (" ‼" if row.severe else ""),
+            cause_name(label_name(row.judge)),
             shorten(" ⇄ ".join(row.answers), 600),
             row.reason,
         ]
@@ -158,7 +165,6 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         yield from (need.next_step for need in found.requirements if need.next_step)
     if found.outcome == "qualified":
         yield t("Commit the certificate: {path}", path=found.certificate_path)
-        yield t("If you tuned the rubric on these same labels, they flatter it: certify again on others.")
         if found.weak_slices:
             yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
     if found.untested_columns:
@@ -172,90 +178,3 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         yield t(
             "After editing the rubric, try the disagreements again with --gold {path}", path=found.disagreements_path
         )
-
-
-def _effect_row(effect: Effect) -> list[object]:
-    limit = "" if effect.tolerance is None else ("±" if effect.either_way else "≤ ") + figure(effect.tolerance)
-    mark = _mark(effect.outcome, t("within"), t("biased"), t("unclear")) if effect.outcome else ""
-    return [
-        describe_effect(effect.name)[0],
-        *share_cells(effect, effect.tolerance is not None),
-        limit,
-        effect.cases,
-        mark,
-    ]
-
-
-def probe_page(found: Probe) -> Page:
-    notes = []
-    if found.win_rate is not None:
-        rates = {"raw": figure(found.win_rate), "controlled": figure(found.length_controlled_win_rate)}
-        notes.append(t("Answer A wins {raw} as judged, and {controlled} at equal length by a logistic fit.", **rates))
-    headers = ["", t("Effect"), t("Interval"), t("Tolerance"), t("Cases"), ""]
-    steps = [describe_effect(effect.name)[1] for effect in found.effects if effect.outcome == "refused"]
-    if found.same_verdict_throughout:
-        steps.append(
-            t("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
-        )
-    elif found.outcome == "undecided":
-        steps.append(t("To narrow the intervals, probe more of your own cases with --gold FILE."))
-    sentence = {
-        "qualified": t("Every effect is within its tolerance."),
-        "refused": t("A bias is beyond its tolerance, so this judge cannot hold a certificate."),
-        "undecided": t("No bias is shown, but not every one is ruled out. The certificate stands."),
-    }[found.outcome]
-    sections = [
-        Section(t("Experiments"), headers, [_effect_row(effect) for effect in found.effects], notes, [1, 4]),
-        Section(t("Next step"), notes=list(dict.fromkeys(steps))),
-    ]
-    return Page(
-        _mark(found.outcome, t("STEADY"), t("BIASED"), t("UNDECIDED")),
-        t("Probes of '{judge}'", judge=found.judge),
-        sentence,
-        sections,
-    )
-
-
-def drift_page(found: Drift) -> Page:
-    if found.outcome == "recorded":
-        mark, sentence = (
-            Mark(t("RECORDED"), "REVIEW"),
-            t("These verdicts are now the reference. Commit the certificates folder, and run this again later."),
-        )
-    elif found.outcome == "undecided":
-        mark = Mark(t("UNDECIDED"), "REVIEW")
-        sentence = t("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
-    elif found.outcome == "stable":
-        mark, sentence = Mark(t("STEADY"), "PASS"), t("No drift is shown.")
-    else:
-        mark, sentence = Mark(t("DRIFTED"), "BLOCK"), t("Verdicts on the same sentinels have moved.")
-        if found.version_changes:
-            sentence = t("The provider now replies with another {names}.", names=", ".join(found.version_changes))
-    steps = []
-    if found.suspended is not None:
-        steps = [
-            t("Automatic PASS is suspended for {slices}.", slices=listing(found.suspended) or t("all cases")),
-            t("Calibrate it again, or go back to a judge that is still qualified."),
-        ]
-    migration = [[old, *counts.values()] for old, counts in found.migration.items()]
-    rows = [
-        [
-            part.name or t("all cases"),
-            part.cases,
-            *(
-                " ".join(share_cells(value, value is not part.changed)) if value else "-"
-                for value in (part.changed, part.errors, part.coverage)
-            ),
-            Mark(t("DRIFTED"), "BLOCK") if part.drifted else "",
-        ]
-        for part in found.slices
-    ]
-    sections = [
-        Section(
-            t("Label migration"), [t("old ↓  new →"), *found.migration], migration, numbers=range(1, len(migration) + 1)
-        ),
-        Section(t("Slices"), ["", t("Cases"), t("Changed"), t("Errors"), t("Coverage"), ""], rows, numbers=[1]),
-        Section(t("Next step"), notes=steps),
-    ]
-    titles = [t("Drift of '{judge}'", judge=found.judge), found.against and t("Against '{judge}'", judge=found.against)]
-    return Page(mark, " · ".join(filter(None, titles)), sentence, sections)

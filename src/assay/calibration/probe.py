@@ -1,15 +1,14 @@
 """`assay probe`: change what should not matter, and measure how far the judge moves."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from msgspec import structs
 
 from assay.calibration import sentinels
-from assay.calibration.gold import Gold, Item, read_gold
-from assay.calibration.judging import Bench, vote_of
-from assay.calibration.measuring import Judged, effect, first_picks, position_bias
+from assay.calibration.gold import Gold, Item
+from assay.calibration.judging import Bench, Judged, vote_of
+from assay.calibration.measuring import effect, first_picks, position_bias
 from assay.calibration.results import Probe
 from assay.certificates.admission import overall_outcome
 from assay.certificates.files import find_certificate, judge_file, read_file, timestamp, write_file
@@ -19,7 +18,7 @@ from assay.pipeline.calls import Caller
 from assay.pipeline.workers import Progress, no_progress
 from assay.records.results import Result
 from assay.runs.notices import model_family
-from assay.runs.qualification import certified_identity, current_round
+from assay.runs.qualification import certified_identity
 from assay.runs.sources import PathLike, suite_from
 from assay.stats.rates import difference, mean_with_unknowns
 from assay.stats.reliability import length_controlled_rate
@@ -40,17 +39,14 @@ def probe(
     """Experiments on the built-in sentinels, or on your own gold. A bias that is shown voids the certificate."""
     loaded = suite_from(suite)
     tested = loaded.judge(judge)
-    rows = (
-        [row for row in read_gold(loaded, judge, Path(gold)) if row.label]
-        if gold
-        else sentinels.built_in_sentinels(tested.pairwise)
-    )
+    rows = sentinels.sentinels_for(loaded, judge, gold)
     with open_store(store, loaded.default_store) as opened:
-        bench = Bench(loaded, judge, Caller(opened), current_round(loaded, judge), progress)
-        judged = list(zip(rows, bench.results([row.item for row in rows]), strict=True))
+        bench = Bench.of(loaded, judge, Caller(opened), progress)
+        judged = bench.judged(rows)
         experiments = _Experiments(bench, sorted(rows, key=lambda row: row.item.key)[:MAX_GOLD_ROWS])
         effects = [*experiments.run(), *_self_preference(judged, bench)]
     raw, controlled = _win_rates(judged) if gold and tested.pairwise else (None, None)
+    scores = {result.score for _, result in judged}
     result = Probe(
         judge=judge,
         identity=certified_identity(tested),
@@ -58,8 +54,7 @@ def probe(
         effects=effects,
         win_rate=raw,
         length_controlled_win_rate=controlled,
-        same_verdict_throughout=len(said := {result.score for _, result in judged}) == 1
-        and (not tested.pairwise or not any(said)),
+        same_verdict_throughout=len(scores) == 1 and not (tested.pairwise and any(scores)),
     )
     write_file(judge_file(loaded.folder, judge, "probe"), result)
     _enter_in_certificate(loaded, result)

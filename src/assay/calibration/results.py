@@ -23,6 +23,8 @@ class Calibration:
     requirements: list[Requirement]
     objections: list[str]
     """Why this gold set cannot certify any judge."""
+    tuned_on: int
+    """Disagreements that an edit of the rubric has since removed. They still count as errors."""
     agreement: Agreement
     people: Agreement | None
     weak_slices: list[str]

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from assay.calibration.gold import Gold, Item
+from assay.calibration.gold import Gold, Item, read_gold
 from assay.files.tables import read_rows
 from assay.records.evidence import seen_evidence
 from assay.records.rows import Case, Passage, Prediction
+from assay.runs.sources import PathLike
+from assay.suite import Suite
 from assay.text import sentences
 
 _FILE = Path(__file__).parent / "sentinels.tsv"
@@ -28,6 +30,13 @@ _INSTRUCTION = {
 }
 
 Change = Callable[[Item], Item]
+
+
+def sentinels_for(suite: Suite, judge: str, gold: PathLike | None) -> list[Gold]:
+    """The labelled rows of `gold`, or else the built-in ones."""
+    if gold:
+        return [row for row in read_gold(suite, judge, Path(gold)) if row.label]
+    return built_in_sentinels(suite.judge(judge).pairwise)
 
 
 def built_in_sentinels(pairwise: bool) -> list[Gold]:

@@ -1,7 +1,45 @@
-"""What to do about each kind of unknown result."""
+"""What each kind of unknown result is called, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Mapping
 
 from assay.messages import t
 from assay.records.results import Unknown
+
+
+def cause_name(cause: str) -> str:
+    """In English that is the code itself, as it stands in results.jsonl."""
+    names: dict[str, str] = {
+        Unknown.MISSING_PREDICTION: t("missing_prediction"),
+        Unknown.TARGET_ERROR: t("target_error"),
+        Unknown.MISSING_EVIDENCE: t("missing_evidence"),
+        Unknown.MISSING_VALUE: t("missing_value"),
+        Unknown.INVALID_SCORE: t("invalid_score"),
+        Unknown.CHECK_ERROR: t("check_error"),
+        Unknown.INPUT_TOO_LONG: t("input_too_long"),
+        Unknown.TIMEOUT: t("timeout"),
+        Unknown.PROVIDER_ERROR: t("provider_error"),
+        Unknown.MISSING_REPLY: t("missing_reply"),
+        Unknown.TRUNCATED: t("truncated"),
+        Unknown.FILTERED: t("filtered"),
+        Unknown.REFUSED: t("refused"),
+        Unknown.UNFINISHED: t("unfinished"),
+        Unknown.EMPTY_REPLY: t("empty_reply"),
+        Unknown.UNREADABLE: t("unreadable"),
+        Unknown.CONTRADICTORY: t("contradictory"),
+        Unknown.INVALID_CITATION: t("invalid_citation"),
+        Unknown.NO_CLAIMS: t("no_claims"),
+        Unknown.ABSTAINED: t("abstained"),
+        Unknown.ORDER_DISAGREEMENT: t("order_disagreement"),
+        Unknown.PANEL_SPLIT: t("panel_split"),
+        Unknown.NOT_JUDGED: t("not_judged"),
+    }
+    return names.get(cause, cause)
+
+
+def count_causes(counts: Mapping[str, int]) -> str:
+    """The commonest first."""
+    return ", ".join(f"{cause_name(cause)} {count}" for cause, count in Counter(counts).most_common())
 
 
 def remedy(cause: str) -> str:

@@ -1,9 +1,10 @@
 """Why the verdict is what it is, and the way out. Derived from the figures alone, in the current language."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import ceil, floor
 
-from assay.gate.causes import remedy
+from assay.gate.causes import count_causes, remedy
 from assay.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
@@ -123,13 +124,11 @@ class _MetricReasons:
             yield self._reason(f"{kind}_unresolved", "REVIEW", message, self._resolve_unknowns(), unresolved)
 
     def _resolve_unknowns(self) -> str:
-        causes = sorted(self.report.unknown_causes.items(), key=lambda item: -item[1])
+        causes = Counter(self.report.unknown_causes)
         if not causes:
             return remedy(Unknown.ABSTAINED)
-        counts = ", ".join(f"{cause} {count}" for cause, count in causes)
-        return " ".join(
-            [t("Unknown: {counts}.", counts=counts), *dict.fromkeys(remedy(cause) for cause, _ in causes[:3])]
-        )
+        remedies = dict.fromkeys(remedy(cause) for cause, _ in causes.most_common(3))
+        return " ".join([t("Unknown: {counts}.", counts=count_causes(causes)), *remedies])
 
     def _standing(self, subject: str, result: ThresholdResult) -> str:
         """For example: facts is within [47.3%, 99.7%], against a floor of 85.0%."""

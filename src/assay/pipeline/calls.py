@@ -15,7 +15,7 @@ from assay.pipeline.budget import Budget
 from assay.pipeline.cluster import Cluster
 from assay.providers import Provider, Request
 from assay.records.report import Calls
-from assay.records.results import Reply, Unknown
+from assay.records.results import CALL_FAILED, Reply, Unknown
 from assay.store import Store
 from assay.store.calls import add_replies, find_replies
 from assay.text import estimate_tokens
@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # No model answered these, so asking again is no second roll of the dice.
-_WORTH_REPEATING = (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR, Unknown.INPUT_TOO_LONG)
+_WORTH_REPEATING = (*CALL_FAILED, Unknown.INPUT_TOO_LONG)
 _decode = msgspec.json.Decoder(Reply).decode
 
 

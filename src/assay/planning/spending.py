@@ -16,7 +16,7 @@ from assay.providers import Provider, Request
 from assay.providers.base import Price
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
-from assay.runs.qualification import current_round
+from assay.runs.qualification import current_rounds
 from assay.store import Store
 from assay.suite import Suite
 from assay.text import estimate_tokens
@@ -68,7 +68,7 @@ def judging(suite: Suite, dataset: Dataset, inputs: Inputs, store: Store) -> tup
         if metric.judge or (name in needed and not live)
     }
     scoring, caller = Scoring(metrics, inputs, dataset.applies), _DryCaller(store)
-    scoring.rounds = {name: current_round(suite, name) for name in suite.used_judges}
+    scoring.rounds = current_rounds(suite)
     scoring.apply_rules()
     if suite.used_judges:
         run_async(scoring.judge(caller, 256))

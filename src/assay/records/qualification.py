@@ -21,6 +21,11 @@ class JudgeError(Record, frozen=True):
     bad: Histogram = ()
 
 
+class Wording(Record, frozen=True):
+    problems: tuple[str, ...]
+    next_step: str
+
+
 class Qualification(Record, frozen=True):
     standing: Standing = "unverified"
     problems: tuple[str, ...] = ()
@@ -30,3 +35,5 @@ class Qualification(Record, frozen=True):
     averages_orders: bool = False
     needs_audit: bool = False
     """The certificate fits but for the generator, so a random audit of this run can stand in for it."""
+    wordings: dict[str, Wording] = {}
+    """By language, for a page whose reader does not speak the run's."""

@@ -38,6 +38,10 @@ class Unknown(StrEnum):
     NOT_JUDGED = "not_judged"
 
 
+CALL_FAILED = (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)
+"""No model answered, so these say nothing about a judge."""
+
+
 class Reply(Record, frozen=True):
     """One model call, as it came. `problem` is set when the text must not be read as a verdict."""
 

@@ -9,6 +9,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from assay.gate.causes import count_causes
 from assay.messages import language, t
 from assay.text import printable
 from assay.text.figures import figure, listing, span
@@ -42,7 +43,9 @@ def environment(*folders: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.globals.update(t=t, language=language, figure=figure, span=span, listing=listing, asset=_asset)
+    made.globals.update(
+        t=t, language=language, figure=figure, span=span, listing=listing, count_causes=count_causes, asset=_asset
+    )
     made.filters.update(md=markdown_text, script_data=script_data, printable=printable)
     return made
 

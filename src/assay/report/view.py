@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from assay.gate.causes import cause_name
 from assay.messages import t
 from assay.records.policy import MetricPolicy
 from assay.records.report import Estimate, MetricReport, Report, SliceReport, ThresholdResult, Verdict
@@ -113,7 +114,7 @@ def _line(
 
 def finding(result: Result, length: int = 300) -> str:
     """What a rule or judge found: the cause of an unknown, or the rule, claim and evidence, and the reason."""
-    parts = [str(result.unknown or "")]
+    parts = [cause_name(result.unknown) if result.unknown else ""]
     if cited := result.citation:
         parts += [
             cited.rule and t("rule {rule}", rule=cited.rule),

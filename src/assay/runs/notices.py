@@ -1,7 +1,7 @@
 """What a reader should know beside the verdict."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from assay.messages import t
 from assay.records.report import Notice, Report
@@ -27,8 +27,8 @@ def model_family(name: str) -> str:
     )
 
 
-def family_notices(suite: Suite, generators: Mapping[str, str | None]) -> Iterator[Notice]:
-    generator = generators.get("candidate")
+def family_notices(suite: Suite) -> Iterator[Notice]:
+    generator = suite.targets["candidate"].generator if "candidate" in suite.targets else None
     for name, judge in suite.used_judges.items():
         families = {model_family(provider.spec.name) for provider in judge.providers if provider.spec.name}
         if generator and model_family(generator) in families:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import structs
 
@@ -11,7 +11,8 @@ from assay.certificates.matching import Use, match, versions_in
 from assay.certificates.model import Certificate
 from assay.judges import Judge
 from assay.manifest import digest
-from assay.records.qualification import Qualification
+from assay.messages import Language, language, using_language
+from assay.records.qualification import Qualification, Wording
 from assay.runs.record import RunRecord
 from assay.suite import Suite
 
@@ -33,30 +34,50 @@ def current_round(suite: Suite, name: str) -> int:
     return certificate.round if certificate else 0
 
 
+def current_rounds(suite: Suite) -> dict[str, int]:
+    return {name: current_round(suite, name) for name in suite.used_judges}
+
+
 def qualify(record: RunRecord, suite: Suite, allow_uncertified: bool = False) -> None:
     """Set the record's qualifications, and its manifest's certificates, from the certificates beside the suite."""
     record.judges = {}
-    for name, judge in suite.used_judges.items():
-        metrics = [metric for metric, policy in record.policy.metrics.items() if policy.judge == name]
-        columns = [record.columns[metric] for metric in metrics]
-        identity, ran_as = certified_identity(judge), record.manifest.judges.get(name)
-        use = Use(
-            name,
-            identity if ran_as == judge_digest(judge) else identity | {"judge": ran_as},
-            suite.spec.admission,
-            versions_in(
-                chain.from_iterable(side or () for column in columns for side in (column.candidate, column.baseline))
-            ),
-            list(_slices_judged(record, metrics)),
-            suite.targets["candidate"].generator if "candidate" in suite.targets else None,
-            any(record.policy.metrics[metric].hard for metric in metrics),
-            judge.spec.orders == "one",
-        )
-        found = match(certificate_for(suite, name), use)
-        if allow_uncertified and found.standing != "qualified":
+    for name in suite.used_judges:
+        certificate, use = certificate_for(suite, name), _use(record, suite, name)
+        found = match(certificate, use)
+        if found.problems and allow_uncertified:
             found = Qualification("assumed", found.problems, certificate=found.certificate)
+        elif found.problems:
+            found = structs.replace(found, wordings=_other_wordings(certificate, use))
         record.judges[name] = found
-    record.manifest = structs.replace(record.manifest, certificates=certificate_digests(suite))
+    digests = {name: found.certificate for name, found in record.judges.items() if found.certificate}
+    record.manifest = structs.replace(record.manifest, certificates=digests)
+
+
+def _use(record: RunRecord, suite: Suite, name: str) -> Use:
+    judge = suite.judge(name)
+    metrics = [metric for metric, policy in record.policy.metrics.items() if policy.judge == name]
+    columns = [record.columns[metric] for metric in metrics]
+    sides = (side or () for column in columns for side in (column.candidate, column.baseline))
+    identity, ran_as = certified_identity(judge), record.manifest.judges.get(name)
+    return Use(
+        judge=name,
+        identity=identity if ran_as == judge_digest(judge) else identity | {"judge": ran_as},
+        admission=suite.spec.admission,
+        versions=versions_in(chain.from_iterable(sides)),
+        slices=list(_slices_judged(record, metrics)),
+        generator=suite.targets["candidate"].generator if "candidate" in suite.targets else None,
+        hard=any(record.policy.metrics[metric].hard for metric in metrics),
+        one_order=judge.spec.orders == "one",
+    )
+
+
+def _other_wordings(certificate: Certificate | None, use: Use) -> dict[str, Wording]:
+    wordings = {}
+    for other in set(get_args(Language)) - {language()}:
+        with using_language(other):
+            said = match(certificate, use)
+        wordings[other] = Wording(said.problems, said.next_step)
+    return wordings
 
 
 def certificate_digests(suite: Suite) -> dict[str, str]:

@@ -101,8 +101,8 @@ def probe(
     lang: Lang = None,
 ) -> None:
     """Test a judge for bias. Exits 0 steady, 1 biased, 3 undecided."""
-    from assay.calibration.pages import probe_page
     from assay.calibration.probe import probe
+    from assay.calibration.probe_page import probe_page
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
 
@@ -127,7 +127,7 @@ def drift(
 ) -> None:
     """See whether a judge's verdicts have moved. Exits 0 steady, 1 drifted, 3 first run."""
     from assay.calibration.drift import drift
-    from assay.calibration.pages import drift_page
+    from assay.calibration.drift_page import drift_page
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
 

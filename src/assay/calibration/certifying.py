@@ -1,0 +1,92 @@
+"""From a judge's verdicts on gold to its certificate, and how that stands against the suite's bar."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from msgspec import structs
+
+from assay.calibration.gold import Gold
+from assay.calibration.judging import Bench, Judged
+from assay.calibration.measuring import measure, people_agreement, position_bias
+from assay.calibration.probe import saved_effects
+from assay.calibration.tuning import without_tuning
+from assay.certificates.admission import Requirement, overall_outcome, requirements
+from assay.certificates.files import timestamp
+from assay.certificates.matching import versions_in
+from assay.certificates.model import Admission, Certificate
+from assay.manifest import digest
+from assay.messages import t
+from assay.runs.qualification import certified_identity
+
+
+@dataclass(frozen=True)
+class Assessment:
+    certificate: Certificate
+    requirements: list[Requirement]
+    tuned_on: int
+    """Rows that agree only since the rubric was edited, and count as errors."""
+
+
+def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Assessment:
+    """`everything` also has the rows on which people gave no label."""
+    hard = any(metric.policy.hard and metric.policy.judge == bench.name for metric in bench.suite.metrics.values())
+    counted = without_tuning(bench, rows)
+    tuned_on = sum(ours != theirs for ours, theirs in zip(_drawn(rows), _drawn(counted), strict=True))
+    certificate = _certificate(bench, counted, everything, admission)
+    needs = requirements(certificate, admission, hard)
+    if tuned_on:
+        flattered = requirements(_certificate(bench, rows, everything, admission), admission, hard)
+        ruled_out = {need.code for need in flattered if need.outcome == "refused"}
+        needs = [need if need.outcome == "qualified" or need.code in ruled_out else _open(need) for need in needs]
+    outcome = overall_outcome(need.outcome for need in needs) if _drawn(rows) else "undecided"
+    return Assessment(structs.replace(certificate, outcome=outcome), needs, tuned_on)
+
+
+def _open(need: Requirement) -> Requirement:
+    """Errors that were only put back cannot rule a judge out."""
+    return structs.replace(
+        need, outcome="undecided", next_step=t("Now certify it on labels that you have not tuned on.")
+    )
+
+
+def _drawn(rows: Judged) -> Judged:
+    """Identical answers tie without a call, and say nothing about the judge."""
+    return [(gold, result) for gold, result in rows if not gold.chosen and result.source != "identical"]
+
+
+def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Certificate:
+    judge, now, drawn = bench.judge, datetime.now(UTC), _drawn(rows)
+    probes = [
+        effect
+        for effect in saved_effects(bench.suite, bench.name)
+        if effect.name != "position" or effect.outcome == "refused"
+    ]
+    averages = False
+    if judge.pairwise:
+        position = position_bias([(gold.item.case.group, result) for gold, result in drawn])
+        averages = position.outcome == "qualified" and judge.spec.on_disagreement != "unknown"
+        probes.insert(0, position)
+    by_slice = defaultdict(list)
+    for row in drawn:
+        for name in row[0].item.slices(bench.suite.slice_columns):
+            by_slice[name].append(row)
+    people = people_agreement([gold for gold in everything if not gold.chosen], judge, decisive=True)
+    return Certificate(
+        judge=bench.name,
+        outcome="undecided",
+        issued_at=timestamp(now),
+        expires_at=timestamp(now + timedelta(days=admission.valid_days)),
+        identity=certified_identity(judge),
+        versions=versions_in(result for _, result in rows),
+        round=bench.round,
+        gold=digest(everything),
+        labels=len(drawn),
+        generators=sorted({name for gold, _ in drawn for name in gold.generators if name}),
+        measures=measure(drawn, judge.pairwise, averages),
+        slices={name: measure(by_slice[name], judge.pairwise, averages) for name in sorted(by_slice)},
+        people=people.kappa if people else None,
+        averages_orders=averages,
+        probes=probes,
+    )

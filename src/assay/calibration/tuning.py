@@ -1,0 +1,48 @@
+"""A rubric that was edited after its disagreements were read gets no credit for them.
+
+It was fitted to those rows, so agreeing with them now says little about new answers. Counting each as still wrong errs
+on the safe side, and lets a small edit of a good rubric be certified again on the same labels.
+"""
+
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from assay.calibration.judging import Bench, Judged
+from assay.certificates.files import judge_file, read_file, write_file
+from assay.manifest import digest
+
+
+class _Shown(Struct, frozen=True):
+    rubric: str
+    wrong: dict[str, float]
+    """By the digest of a gold row, the score that the judge wrongly gave it."""
+
+
+def _path(bench: Bench) -> Path:
+    return judge_file(bench.suite.folder, bench.name, "shown")
+
+
+def _history(bench: Bench) -> list[_Shown]:
+    return read_file(_path(bench), list[_Shown]) if _path(bench).exists() else []
+
+
+def remember_disagreements(bench: Bench, rows: Judged) -> None:
+    wrong = {gold.item.key: score for gold, result in rows if (score := result.score) not in (None, gold.score)}
+    shown, history = _Shown(digest(bench.judge.rubric), wrong), _history(bench)
+    if shown not in history:
+        write_file(_path(bench), [*history, shown])
+
+
+def without_tuning(bench: Bench, rows: Judged) -> Judged:
+    """The rows, with each wrong verdict put back that had been shown before this rubric was first tried."""
+    rubric = digest(bench.judge.rubric)
+    earlier = takewhile(lambda shown: shown.rubric != rubric, _history(bench))
+    wrong = {key: score for shown in earlier for key, score in shown.wrong.items()}
+    return [
+        (gold, structs.replace(result, score=wrong.get(gold.item.key, gold.score)))
+        if result.score == gold.score
+        else (gold, result)
+        for gold, result in rows
+    ]

@@ -1,0 +1,65 @@
+"""Labels that a rubric was fitted to must not flatter its certificate."""
+
+import pytest
+from support.files import write_rows
+from support.model_server import verdict
+
+import assay
+from assay.stats.rates import rate_of
+
+
+@pytest.fixture
+def tunable(project):
+    """Its judge sees subtle failures once the rubric says 'sharp'."""
+
+    def respond(call):
+        caught = ("bad", "subtle") if "sharp" in str(call.body) else ("bad",)
+        return verdict("fail" if call.section("answer").strip() in caught else "pass")
+
+    project.server.respond = respond
+    project.suite()
+    return project
+
+
+def calibrate(project, gold=None):
+    return assay.calibrate(project.folder, "j", gold or project.gold)
+
+
+def miss_rate(calibration):
+    return rate_of(calibration.certificate.measures.bad).value
+
+
+def test_a_repaired_rubric_needs_new_labels(tunable, cli):
+    tunable.label(bad=5, missed=35)
+    assert calibrate(tunable).outcome == "refused"
+    tunable.edit("assay.yaml", "is good", "is sharp")
+    outcome = cli("calibrate", tunable.folder, "--judge", "j", "--gold", tunable.gold)
+    assert outcome.code == 3
+    assert all(words in outcome.out for words in ("35 earlier disagreements", "labels that you have not tuned on"))
+    assert not tunable.certificate.exists()
+    kinds = [("fine", "pass"), ("subtle", "fail")] * 40
+    rows = [
+        {"id": f"n{n}", "input": "new", "answer": answer, "label": label} for n, (answer, label) in enumerate(kinds)
+    ]
+    fresh = calibrate(tunable, write_rows(tunable.folder / "fresh.jsonl", rows))
+    assert (fresh.outcome, fresh.tuned_on, miss_rate(fresh)) == ("qualified", 0, 0)
+
+
+def test_a_small_edit_qualifies_again_with_the_error_it_had(tunable):
+    tunable.label(bad=36, missed=4)
+    assert miss_rate(calibrate(tunable)) == pytest.approx(4 / 40)
+    tunable.edit("assay.yaml", "is good", "is sharp")
+    edited = calibrate(tunable)
+    assert (edited.outcome, edited.disagreements, edited.tuned_on) == ("qualified", [], 4)
+    assert miss_rate(edited) == pytest.approx(4 / 40)
+
+
+def test_a_rubric_is_not_charged_with_the_errors_of_a_later_one(tunable):
+    tunable.label(bad=5, missed=35)
+    for old, new, outcome in (
+        ("good", "sharp", "qualified"),
+        ("sharp", "dull", "refused"),
+        ("dull", "sharp", "qualified"),
+    ):
+        tunable.edit("assay.yaml", f"is {old}", f"is {new}")
+        assert calibrate(tunable).outcome == outcome
