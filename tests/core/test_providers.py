@@ -2,8 +2,10 @@
 
 import email.utils
 import itertools
+import json
 import socket
 import time
+from contextlib import ExitStack
 
 import pytest
 from support.files import results_of, write_suite
@@ -52,8 +54,8 @@ def message(text, stop="end_turn"):
     ("provider", "variable", "cap", "mode"),
     [
         ("openai", "OPENAI_API_KEY", "max_completion_tokens", "json_schema"),
-        ("deepseek", "DEEPSEEK_API_KEY", "max_tokens", "json_object"),
-        ("qwen", "DASHSCOPE_API_KEY", "max_completion_tokens", "json_object"),
+        ("deepseek", "DEEPSEEK_API_KEY", None, "json_object"),
+        ("qwen", "DASHSCOPE_API_KEY", None, "json_object"),
         ("vllm", "VLLM_API_KEY", "max_tokens", "json_schema"),
         ("ollama", "OLLAMA_API_KEY", "max_tokens", "json_schema"),
         ("llamacpp", "LLAMA_API_KEY", "max_tokens", "json_schema"),
@@ -64,7 +66,7 @@ def test_each_profile_sends_what_its_server_takes(tmp_path, server, monkeypatch,
     assert outcome(tmp_path, server, provider=provider) == 1
     [call] = server.calls
     assert (call.path, call.headers["authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
-    assert call.body.keys() == {"model", "messages", "temperature", cap, "response_format"}
+    assert call.body.keys() == {"model", "messages", "temperature", cap, "response_format"} - {None}
     assert (call.body["temperature"], call.body["response_format"]["type"]) == (0, mode)
 
 
@@ -113,7 +115,11 @@ def test_anthropic(tmp_path, server, monkeypatch, version, header, value):
         ("openai", Http(200, b"<html>a proxy's page</html>"), "provider_error"),
         ("openai", Http(400, {"error": {"code": "content_filter"}}), "filtered"),
         ("openai", error(429, "Request too large for gpt-4.1"), "input_too_long"),
+        ("openai", Http(400, {"error": {"code": "cyber_policy"}}), "filtered"),
+        ("openai", completion(""), "empty_reply"),
         ("qwen", Http(400, {"code": "DataInspectionFailed"}), "filtered"),
+        ("vllm", completion(verdict("pass"), "repetition"), "unfinished"),
+        ("anthropic", error(400, "Output blocked by content filtering policy"), "filtered"),
         ("llamacpp", Http(400, {"error": {"type": "exceed_context_size_error"}}), "input_too_long"),
         ("anthropic", message(verdict("pass"), "max_tokens"), "truncated"),
         ("anthropic", message(verdict("pass"), "model_context_window_exceeded"), "truncated"),
@@ -134,6 +140,10 @@ def test_an_answer_that_is_no_verdict_is_unknown_and_not_retried(tmp_path, serve
         ("openai", error(400, "odd", {**SOON, "x-should-retry": "true"})),
         ("qwen", error(429, "insufficient_quota")),
         ("deepseek", Http(200, completion("", "insufficient_system_resource").body, SOON)),
+        ("deepseek", Http(200, completion(" \n").body, SOON)),
+        ("deepseek", Http(200, b"\n\n\n", SOON)),
+        ("deepseek", Http(200, b'\n\n{"error":{"message":"We were unable to start processing your request"}}', SOON)),
+        ("vllm", Http(200, completion("{", "abort").body, SOON)),
     ],
 )
 def test_a_passing_failure_is_retried(tmp_path, server, provider, first):
@@ -157,7 +167,12 @@ def test_retries_are_bounded_and_a_failed_call_is_made_again_next_time(tmp_path,
         ({}, Http(307, {}, {"Location": "/elsewhere"})),
         ({"retries": 0}, error(429, "slow down")),
         ({"provider": "deepseek"}, error(402, "Insufficient Balance")),
+        ({}, Http(429, {"error": {"code": "organization_usage_limit_exceeded"}})),
+        ({"provider": "deepseek"}, error(400, "The supported API model names are a, b, but you passed c.")),
         ({"provider": "qwen"}, Http(400, {"code": "Arrearage"})),
+        ({"provider": "qwen"}, Http(429, {"error": {"code": "PostpaidBillOverdue"}})),
+        ({"provider": "qwen"}, Http(429, {"error": {"code": "BudgetLimitExceeded"}})),
+        ({"provider": "qwen"}, error(429, "insufficient_quota: Free allocated quota exceeded.")),
         ({"provider": "anthropic"}, error(429, "enforced_spend_limit_reached")),
     ],
 )
@@ -194,6 +209,71 @@ def test_rejected_defaults_are_given_up_and_the_reply_says_so(tmp_path, server):
     assert [result["replies"][0]["parameters"] for result in results] == [
         {"max_tokens": 4096, "output_mode": "text"}
     ] * 12
+
+
+def test_deepseek_may_queue_and_think_at_length(tmp_path, server):
+    def deepseek(call):
+        if call.body.get("max_tokens", 65_536) < 9000:
+            return completion("", "length", reasoning_content="Let me see")
+        usage = {"prompt_tokens": 70, "completion_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 64}}
+        return Http(200, b"\n" * 5 + json.dumps(completion(verdict("pass")).body | {"usage": usage}).encode())
+
+    server.respond = deepseek
+    [result] = results_of(assay.run(suite(tmp_path, server, provider="deepseek")), "m")
+    assert (result["score"], result["replies"][0]["usage"]["cached_tokens"]) == (1, 64)
+    assert outcome(tmp_path, server, provider="deepseek", max_tokens=100) == "truncated"
+
+
+@pytest.mark.parametrize(
+    ("name", "cap"),
+    [("qwen-plus", "max_tokens"), ("qwen3-max", "max_tokens"), ("qwen3.5-plus", "max_completion_tokens")],
+)
+def test_qwen_gets_the_limit_under_the_name_that_its_model_takes(tmp_path, server, name, cap):
+    assert outcome(tmp_path, server, provider="qwen", name=name, max_tokens=500) == 1
+    assert {key: value for key, value in server.calls[0].body.items() if "tokens" in key} == {cap: 500}
+
+
+def test_a_qwen_model_that_thinks_only_in_a_stream_is_asked_not_to_think(tmp_path, server):
+    refusal = error(400, "parameter.enable_thinking must be set to false for non-streaming calls")
+    server.respond = lambda call: refusal if call.body.get("enable_thinking", True) else verdict("pass")
+    [result] = results_of(assay.run(suite(tmp_path, server, provider="qwen")), "m")
+    assert result["replies"][0]["parameters"] == {
+        "temperature": 0,
+        "output_mode": "json_object",
+        "enable_thinking": False,
+    }
+    assert outcome(tmp_path, server, provider="qwen", parameters={"enable_thinking": True}) == "provider_error"
+
+
+def test_a_small_vllm_context_is_used_to_its_end(tmp_path, server):
+    def vllm(call):
+        sent, asked = len(call.prompt), call.body.get("max_tokens", 0)
+        if sent + asked <= 4096:
+            return verdict("pass")
+        return error(400, f"This model's maximum context length is 4096. However, you requested {asked} output tokens")
+
+    server.respond = vllm
+    results = results_of(assay.run(suite(tmp_path, server, ["short", "long" * 2000], provider="vllm")), "m")
+    assert [result.get("unknown", result.get("score")) for result in results] == [1, "input_too_long"]
+
+
+def test_anthropics_effort_does_not_displace_the_schema(tmp_path, server):
+    server.respond = in_turn(message(verdict("pass")))
+    assert outcome(tmp_path, server, provider="anthropic", parameters={"output_config": {"effort": "low"}}) == 1
+    sent = server.calls[0].body["output_config"]
+    assert (sent["effort"], sent["format"]["type"]) == ("low", "json_schema")
+
+
+def test_an_address_that_drops_connections_stops_the_run(tmp_path, server, cli, monkeypatch):
+    monkeypatch.setattr("assay.providers.transport.CONNECT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, ExitStack() as waiting:
+        for _ in range(3):
+            client = waiting.enter_context(socket.socket())
+            client.setblocking(False)
+            client.connect_ex(full.getsockname())
+        url = f"http://127.0.0.1:{full.getsockname()[1]}"
+        stopped = cli("run", suite(tmp_path, server, base_url=url, retries=0, timeout=5))
+    assert (stopped.code, "no connection within" in stopped.err) == (4, True)
 
 
 def test_a_reply_that_never_comes_is_a_timeout(tmp_path, server):

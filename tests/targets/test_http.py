@@ -179,6 +179,40 @@ def test_only_a_stream_that_ends_well_is_an_answer(tmp_path, stream, body, end, 
     assert (None if "error" in row else row["answer"]) == answer
 
 
+def event(**fields):
+    return b"data: " + json.dumps(fields).encode() + b"\n\n"
+
+
+def deepseek_stream(finish):
+    deltas = [({"reasoning_content": "hm", "content": None}, None), ({"content": "30"}, None), ({}, finish)]
+    events = b"".join(event(choices=[{"delta": delta, "finish_reason": reason}]) for delta, reason in deltas)
+    return b"\n: keep-alive\n\n" + events + event(choices=[], usage={}) + b"data: [DONE]\n\n"
+
+
+def anthropic_stream(finish):
+    deltas = {"content_block_delta": {"text": "30"}, "ping": {}, "message_delta": {"stop_reason": finish}}
+    return b"".join(f"event: {name}\n".encode() + event(delta=delta) for name, delta in deltas.items())
+
+
+def dashscope_stream(finish):
+    outputs = [{"text": "30", "finish_reason": "null"}, {"text": "", "finish_reason": finish}]
+    return b"".join(b"id:1\nevent:result\n:HTTP_STATUS/200\n" + event(output=output) for output in outputs)
+
+
+@pytest.mark.parametrize(
+    ("events", "path", "whole", "broken"),
+    [
+        (deepseek_stream, "choices.0.delta.content", "stop", "insufficient_system_resource"),
+        (anthropic_stream, "delta.text", "end_turn", "max_tokens"),
+        (dashscope_stream, "output.text", "stop", "length"),
+        (dashscope_stream, "output.text", "stop", "null"),
+    ],
+)
+def test_a_vendors_stream_that_a_service_relays(tmp_path, stream, events, path, whole, broken):
+    assert streamed(tmp_path, stream, [events(whole)], {"answer": path})["answer"] == "30"
+    assert "cut off" in streamed(tmp_path, stream, [events(broken)], {"answer": path})["error"]
+
+
 def test_tokens_of_a_json_answer_can_be_taken_as_text(tmp_path, stream):
     body = b'data: {"a":\n\ndata: {}\n\ndata: }\n\ndata: [DONE]\n\n'
     assert streamed(tmp_path, stream, [body], {"answer": "@"})["answer"] == '{"a":{}}'

@@ -15,6 +15,7 @@ from assay.manifest import digest
 from assay.messages import t
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.hub import MODEL_FILES, load_model, loading, model_folder
+from assay.providers.timing import ms_since
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
 
@@ -88,5 +89,5 @@ class EntailmentModel(Provider):
             msgspec.json.encode(named).decode(),
             model=self._name,
             usage=Usage(sum(sizes), 0),
-            latency_ms=round((time.perf_counter() - started) * 1000, 1),
+            latency_ms=ms_since(started),
         )

@@ -8,22 +8,14 @@ import msgspec
 from msgspec import Struct
 
 from assay.providers.base import ModelSpec, Request
-from assay.providers.chat import ChatProvider
+from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider
+from assay.providers.finishes import problem_with
 from assay.providers.transport import Response
-from assay.records.results import Reply, Unknown
+from assay.records.results import Reply
 from assay.records.rows import Usage
 
 API_VERSION = "2026-10-21"
 _OFFICIAL_URL = "https://api.anthropic.com"
-_DEFAULT_MAX_TOKENS = 4096
-_STOP_PROBLEMS = {
-    "end_turn": None,
-    "stop_sequence": None,
-    "max_tokens": Unknown.TRUNCATED,
-    "model_context_window_exceeded": Unknown.TRUNCATED,
-    "refusal": Unknown.REFUSED,
-    "schema_enforcement_failed": Unknown.UNREADABLE,
-}
 
 
 class _Block(Struct):
@@ -45,6 +37,12 @@ class _Usage(Struct):
     cache_read_input_tokens: int | None = None
     output_tokens_details: _OutputDetails | None = None
 
+    def counted(self) -> Usage:
+        """Anthropic counts cached input apart; Usage counts it within."""
+        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens
+        return Usage(self.input_tokens + cached, self.output_tokens, self.cache_read_input_tokens, thinking)
+
 
 class _Message(Struct):
     content: list[_Block] | None
@@ -64,14 +62,14 @@ class AnthropicProvider(ChatProvider):
             spec, folder, base_url=base_url, key_env="ANTHROPIC_API_KEY", needs_key=base_url == _OFFICIAL_URL
         )
         self.settings = {
-            "max_tokens": spec.max_tokens or _DEFAULT_MAX_TOKENS,
+            "max_tokens": spec.max_tokens or DEFAULT_MAX_TOKENS,
             "output_mode": spec.output_mode or "json_schema",
         }
         # Current API versions have no sampling parameters, so one is sent only when the suite asks.
         if spec.temperature is not None:
             self.settings["temperature"] = spec.temperature
 
-    def endpoint(self, key: str | None) -> tuple[str, dict[str, str]]:
+    def endpoint(self, key: str) -> tuple[str, dict[str, str]]:
         version = self.spec.api_version or API_VERSION
         headers = {"anthropic-version": version}
         if key:
@@ -85,8 +83,11 @@ class AnthropicProvider(ChatProvider):
             body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
         if request.tools:
             body["tools"] = request.tools
-        if body.pop("output_mode") == "json_schema" and request.schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+        wants_schema = body.pop("output_mode") == "json_schema" and request.schema
+        body |= self.spec.parameters
+        # The suite may set `effort`, which lives in the same object as the schema.
+        if wants_schema and isinstance(given := body.get("output_config", {}), dict):
+            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}} | given
         return body
 
     def tool_calls(self, response: Response) -> list[dict[str, Any]]:
@@ -95,21 +96,13 @@ class AnthropicProvider(ChatProvider):
 
     def read(self, response: Response) -> Reply:
         message = _decode(response.body)
-        blocks, used = message.content or [], message.usage
+        blocks = message.content or []
         return Reply(
             "".join(block.text for block in blocks if block.type == "text"),
-            _STOP_PROBLEMS.get(message.stop_reason or "", Unknown.UNFINISHED),
+            problem_with(message.stop_reason),
             finish=message.stop_reason,
             reasoning="".join(block.thinking for block in blocks) or None,
             model=message.model,
             request_id=response.headers.get("request-id") or message.id,
-            usage=None
-            if used is None
-            else Usage(
-                # Anthropic counts cached input apart; Usage counts it within.
-                used.input_tokens + (used.cache_creation_input_tokens or 0) + (used.cache_read_input_tokens or 0),
-                used.output_tokens,
-                used.cache_read_input_tokens,
-                (used.output_tokens_details or _OutputDetails()).thinking_tokens,
-            ),
+            usage=message.usage.counted() if message.usage else None,
         )

@@ -45,7 +45,7 @@ class ModelSpec(Struct, frozen=True, omit_defaults=True):
     output_mode: OutputMode | None = None
     parameters: dict[str, Any] = {}
     max_input_tokens: Positive | None = None
-    timeout: Annotated[float, Meta(gt=0)] = 120.0
+    timeout: Annotated[float, Meta(gt=0)] = 600.0
     retries: Annotated[int, Meta(ge=0, le=20)] = 4
     price: Price | None = None
 

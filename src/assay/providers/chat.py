@@ -3,6 +3,7 @@
 import os
 import re
 from abc import abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,22 +12,12 @@ import msgspec
 
 from assay.errors import InputError
 from assay.messages import t
+from assay.providers import rejections
 from assay.providers.base import ModelSpec, Provider, Request, ToolReply
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.results import Reply, Unknown
 
-_OUT_OF_MONEY = re.compile(
-    rb"credit_balance_exhausted|credit balance|spend_limit|spend limit|usage limits?|billing_hard_limit|Arrearage", re.I
-)
-_FILTERED = re.compile(rb"content_filter|data_?inspection_?failed|content exists risk|invalid_prompt", re.I)
-_TOO_LONG = re.compile(
-    rb"context_length_exceeded|exceed_context_size|maximum context length"
-    rb"|request too large|prompt is too long|range of input length",
-    re.I,
-)
-_ABOUT_OUTPUT_MODE = re.compile(
-    r"response_format|json_schema|json_object|output_config|structured output|json mode", re.I
-)
+DEFAULT_MAX_TOKENS = 4096
 _REJECTIONS_BEFORE_STOP = 3
 _SIMPLER_MODE = {"json_schema": "json_object", "json_object": "text"}
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -61,11 +52,12 @@ class ChatProvider(Provider):
         """What is really sent. A setting that the server rejects is dropped or simplified, and replies record that."""
 
     @abstractmethod
-    def endpoint(self, key: str | None) -> tuple[str, dict[str, str]]:
+    def endpoint(self, key: str) -> tuple[str, dict[str, str]]:
         """The URL and headers."""
 
     @abstractmethod
-    def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]: ...
+    def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
+        """With the suite's `parameters`."""
 
     @abstractmethod
     def read(self, response: Response) -> Reply:
@@ -74,10 +66,10 @@ class ChatProvider(Provider):
     @abstractmethod
     def tool_calls(self, response: Response) -> list[dict[str, Any]]: ...
 
-    def classify(self, response: Response) -> Action:
-        if response.status >= 400 and _OUT_OF_MONEY.search(response.body):
+    def classify(self, sent: dict[str, Any], response: Response) -> Action:
+        if response.status >= 400 and rejections.HOPELESS.search(response.body):
             return Action.STOP
-        if response.status == 429 and _TOO_LONG.search(response.body):
+        if response.status == 429 and rejections.TOO_LONG.search(response.body):
             return Action.ACCEPT
         return usual_action(response)
 
@@ -89,15 +81,14 @@ class ChatProvider(Provider):
 
     def _connection(self) -> Transport:
         if self._transport is None:
-            key = os.environ.get(self._key_env, "").strip() or None
-            if (key is None and self._needs_key) or not (key or "x").isprintable() or not (key or "x").isascii():
-                raise InputError(
-                    t(
-                        "Set the environment variable {name} to the key for {model}.",
-                        name=self._key_env,
-                        model=self.spec.name,
-                    )
+            key = os.environ.get(self._key_env, "").strip()
+            if (self._needs_key and not key) or not (key.isprintable() and key.isascii()):
+                problem = t(
+                    "Set the environment variable {name} to the key for {model}.",
+                    name=self._key_env,
+                    model=self.spec.name,
                 )
+                raise InputError(problem)
             self._transport = Transport(*self.endpoint(key), key, self.spec.timeout, self.spec.retries)
         return self._transport
 
@@ -109,24 +100,32 @@ class ChatProvider(Provider):
         transport = self._connection()
         while True:
             settings = self.settings
-            body = msgspec.json.encode(self.body(request, settings) | self.spec.parameters)
-            response = await transport.post(body, self.classify)
+            response = await self._post(self.body(request, settings))
             if isinstance(response, Failure):
                 return Reply(problem=response.cause, error=response.detail)
             if response.status < 300:
                 return self._accept(response, request, settings, transport)
             error = transport.describe(response)
-            if _FILTERED.search(response.body):
+            if rejections.FILTERED.search(response.body):
                 return Reply(problem=Unknown.FILTERED, error=error)
-            if response.status == 413 or _TOO_LONG.search(response.body):
+            if response.status == 413 or rejections.TOO_LONG.search(response.body):
                 return Reply(problem=Unknown.INPUT_TOO_LONG, error=error)
-            if settings is not self.settings or (not self._accepted_one and self._fall_back(error)):
+            if settings is not self.settings or (not self._accepted_one and self._fall_back(response.body)):
                 continue
             # One odd case can draw a 400, but several with nothing accepted mean that the settings are wrong.
             self._rejections += 1
             if not self._accepted_one and not self.has_replied and self._rejections >= _REJECTIONS_BEFORE_STOP:
                 raise transport.stop(error)
             return Reply(problem=Unknown.PROVIDER_ERROR, error=error)
+
+    async def _post(self, body: dict[str, Any]) -> Response | Failure:
+        response = await self._connection().post(msgspec.json.encode(body), partial(self.classify, body))
+        if isinstance(response, Failure) or response.status < 400:
+            return response
+        if body.keys() & _OTHER_CAP and rejections.NO_ROOM_FOR_LIMIT.search(response.body):
+            # What is left of the context is less than the limit, so the limit holds without being sent.
+            return await self._post({name: value for name, value in body.items() if name not in _OTHER_CAP})
+        return response
 
     def _accept(self, response: Response, request: Request, settings: dict[str, Any], transport: Transport) -> Reply:
         try:
@@ -138,19 +137,20 @@ class ChatProvider(Provider):
         self._accepted_one = True
         return msgspec.structs.replace(reply, parameters=settings, latency_ms=response.latency_ms)
 
-    def _fall_back(self, error: str) -> bool:
+    def _fall_back(self, error: bytes) -> bool:
         """Give up a default that the error names. What the suite set by name is never given up."""
-        settings = dict(self.settings)
-        cap = next((name for name in _OTHER_CAP if name in settings and name in error), None)
-        if "temperature" in error.lower() and "temperature" in settings and self.spec.temperature is None:
+        settings, spec = dict(self.settings), self.spec
+        cap = next((name for name in _OTHER_CAP if name in settings and name.encode() in error), None)
+        simpler_mode = None if spec.output_mode else _SIMPLER_MODE.get(settings["output_mode"])
+        if b"temperature" in error.lower() and "temperature" in settings and spec.temperature is None:
             del settings["temperature"]
-        elif cap and not self._swapped_cap and self.spec.provider != "anthropic":
+        elif cap and not self._swapped_cap and spec.provider != "anthropic":
             settings[_OTHER_CAP[cap]] = settings.pop(cap)
             self._swapped_cap = True
-        elif (
-            _ABOUT_OUTPUT_MODE.search(error) and settings["output_mode"] in _SIMPLER_MODE and not self.spec.output_mode
-        ):
-            settings["output_mode"] = _SIMPLER_MODE[settings["output_mode"]]
+        elif rejections.THINKS_ONLY_IN_A_STREAM.search(error) and "enable_thinking" not in settings | spec.parameters:
+            settings["enable_thinking"] = False
+        elif simpler_mode and rejections.ABOUT_OUTPUT_MODE.search(error):
+            settings["output_mode"] = simpler_mode
         else:
             return False
         self.settings = settings

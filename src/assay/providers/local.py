@@ -13,6 +13,8 @@ from assay.files.shapes import RowReader, Shape, Table
 from assay.files.spool import file_digest
 from assay.messages import t
 from assay.providers.base import ModelSpec, Provider, Request
+from assay.providers.finishes import CUT_SHORT
+from assay.providers.timing import ms_since, no_reply_within
 from assay.records.results import Reply, Unknown
 from assay.text import shorten
 
@@ -34,7 +36,7 @@ class FunctionProvider(Provider):
         try:
             text = await call_with_timeout(self._function.call, request.prompt, timeout=self.spec.timeout)
         except TimeoutError:
-            return Reply(problem=Unknown.TIMEOUT, error=t("no reply within {seconds} s", seconds=self.spec.timeout))
+            return Reply(problem=Unknown.TIMEOUT, error=no_reply_within(self.spec.timeout))
         except Exception as error:
             return Reply(problem=Unknown.PROVIDER_ERROR, error=shorten(describe(error), 400))
         if not isinstance(text, str):
@@ -42,8 +44,7 @@ class FunctionProvider(Provider):
                 problem=Unknown.PROVIDER_ERROR,
                 error=t("the function returned {kind}, not text", kind=type(text).__name__),
             )
-        latency_ms = round((time.perf_counter() - started) * 1000, 1)
-        return Reply(text.encode(errors="replace").decode(), model=self.spec.name, latency_ms=latency_ms)
+        return Reply(text.encode(errors="replace").decode(), model=self.spec.name, latency_ms=ms_since(started))
 
 
 _VIEWS = {
@@ -51,7 +52,6 @@ _VIEWS = {
     "ab": "candidate_first",
     "ba": "baseline_first",
 }
-_FINISH_PROBLEMS = {"length": Unknown.TRUNCATED, "max_tokens": Unknown.TRUNCATED, "content_filter": Unknown.FILTERED}
 
 
 def _view(value: Any) -> str:
@@ -116,5 +116,5 @@ class RecordedProvider(Provider):
         row = by_answer or self._rows.get((request.case_id, request.view, None))
         if row is None or request.repeat:
             return Reply(problem=Unknown.MISSING_REPLY)
-        problem = _FINISH_PROBLEMS.get(row.finish_reason or "")
+        problem = CUT_SHORT.get(row.finish_reason or "")
         return Reply(row.reply, problem, finish=row.finish_reason, model=row.model or self.spec.name)

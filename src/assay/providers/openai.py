@@ -11,43 +11,47 @@ import msgspec
 from msgspec import Struct
 
 from assay.providers.base import ModelSpec, OutputMode, Request
-from assay.providers.chat import ChatProvider
+from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider
+from assay.providers.finishes import INTERRUPTED, problem_with
 from assay.providers.transport import Action, Response
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
 
-_DEFAULT_MAX_TOKENS = 4096
 # Ollama's default context is 4k tokens, and it drops what does not fit without saying so.
 _OLLAMA_INPUT_TOKENS = 3000
-_INTERRUPTED = re.compile(rb'"finish_reason":\s*"(?:insufficient_system_resource|aborted)"')
-_FINISH_PROBLEMS = {"stop": None, "length": Unknown.TRUNCATED, "content_filter": Unknown.FILTERED}
+# DeepSeek sends 200 and blank lines while a call is queued, so it cannot report giving up with a status.
+_LEFT_IN_QUEUE = re.compile(rb'\s*(?:\Z|\{\s*"error".{0,200}unable to start processing)', re.S)
+# Only Qwen 3.5 and later take max_completion_tokens.
+_OLDER_QWEN = re.compile(r"qwen(?:-|2|3-)|qwq")
 
 
 @dataclass(frozen=True)
 class _Profile:
     base_url: str | None
     key_env: str
+    url_env: str = ""
     cap: str = "max_tokens"
+    max_tokens: int | None = DEFAULT_MAX_TOKENS
+    """None where models think at length by default, and would spend a small limit before they answer."""
     output_mode: OutputMode = "json_schema"
-    hosted: bool = False
+    hosted: bool = True
 
 
 _PROFILES = {
-    "openai": _Profile("https://api.openai.com/v1", "OPENAI_API_KEY", "max_completion_tokens", hosted=True),
-    "azure": _Profile(None, "AZURE_OPENAI_API_KEY", "max_completion_tokens", hosted=True),
-    "deepseek": _Profile("https://api.deepseek.com", "DEEPSEEK_API_KEY", output_mode="json_object", hosted=True),
+    "openai": _Profile("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL", "max_completion_tokens"),
+    "azure": _Profile(None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "max_completion_tokens"),
+    "deepseek": _Profile("https://api.deepseek.com", "DEEPSEEK_API_KEY", max_tokens=None, output_mode="json_object"),
     "qwen": _Profile(
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
         "DASHSCOPE_API_KEY",
-        "max_completion_tokens",
-        "json_object",
-        True,
+        cap="max_completion_tokens",
+        max_tokens=None,
+        output_mode="json_object",
     ),
-    "vllm": _Profile("http://127.0.0.1:8000/v1", "VLLM_API_KEY"),
-    "ollama": _Profile("http://127.0.0.1:11434/v1", "OLLAMA_API_KEY"),
-    "llamacpp": _Profile("http://127.0.0.1:8080/v1", "LLAMA_API_KEY"),
+    "vllm": _Profile("http://127.0.0.1:8000/v1", "VLLM_API_KEY", hosted=False),
+    "ollama": _Profile("http://127.0.0.1:11434/v1", "OLLAMA_API_KEY", hosted=False),
+    "llamacpp": _Profile("http://127.0.0.1:8080/v1", "LLAMA_API_KEY", hosted=False),
 }
-_URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "azure": "AZURE_OPENAI_ENDPOINT"}
 
 
 class _Function(Struct):
@@ -83,6 +87,10 @@ class _Usage(Struct):
     prompt_tokens_details: _Details | None = None
     completion_tokens_details: _Details | None = None
 
+    def counted(self) -> Usage:
+        sent, written = self.prompt_tokens_details or _Details(), self.completion_tokens_details or _Details()
+        return Usage(self.prompt_tokens, self.completion_tokens, sent.cached_tokens, written.reasoning_tokens)
+
 
 class _Completion(Struct):
     choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
@@ -98,23 +106,27 @@ _decode = msgspec.json.Decoder(_Completion).decode
 class OpenAIProvider(ChatProvider):
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         profile = _PROFILES[spec.provider or "openai"]
-        base_url = spec.base_url or os.environ.get(_URL_VARIABLES.get(spec.provider or "", "")) or profile.base_url
+        base_url = spec.base_url or os.environ.get(profile.url_env) or profile.base_url
         needs_key = profile.hosted and profile.base_url in (base_url, None)
         super().__init__(spec, folder, base_url=base_url, key_env=profile.key_env, needs_key=needs_key)
-        self.settings = {
-            "temperature": spec.temperature or 0.0,
-            profile.cap: spec.max_tokens or _DEFAULT_MAX_TOKENS,
-            "output_mode": spec.output_mode or profile.output_mode,
-        }
+        cap = "max_tokens" if spec.provider == "qwen" and _OLDER_QWEN.match(spec.name or "") else profile.cap
+        limit = {cap: most} if (most := spec.max_tokens or profile.max_tokens) else {}
+        mode = spec.output_mode or profile.output_mode
+        self.settings = {"temperature": spec.temperature or 0.0, **limit, "output_mode": mode}
+        self._source = self.base_url if profile.cap in limit else f"{self.base_url} {limit}"
         if spec.provider == "ollama":
             self.default_input_tokens = _OLLAMA_INPUT_TOKENS
         # Qwen says insufficient_quota for its per-minute token limit; everyone else means the bill.
         self._quota_passes = spec.provider == "qwen" or "aliyuncs.com" in self.base_url
 
-    def endpoint(self, key: str | None) -> tuple[str, dict[str, str]]:
+    def source(self) -> str:
+        """A reply records the limit that it was made under, so it cannot stand for a call that sends another."""
+        return self._source
+
+    def endpoint(self, key: str) -> tuple[str, dict[str, str]]:
         if self.spec.provider != "azure":
             return f"{self.base_url}/chat/completions", {"Authorization": f"Bearer {key}"} if key else {}
-        root, headers = re.sub(r"/openai(/v1)?$", "", self.base_url), {"api-key": key or ""}
+        root, headers = re.sub(r"/openai(/v1)?$", "", self.base_url), {"api-key": key}
         if version := self.spec.api_version:
             deployment = quote(self.spec.name or "", safe="")
             return f"{root}/openai/deployments/{deployment}/chat/completions?api-version={quote(version)}", headers
@@ -130,14 +142,24 @@ class OpenAIProvider(ChatProvider):
             body["response_format"] = {"type": mode, "json_schema": named}
         elif request.schema and mode == "json_object":
             body["response_format"] = {"type": mode}
-        return body
+        return body | self.spec.parameters
 
-    def classify(self, response: Response) -> Action:
-        if response.status == 200 and _INTERRUPTED.search(response.body):
+    def classify(self, sent: dict[str, Any], response: Response) -> Action:
+        if response.status == 200 and self._failed_in_passing(sent, response.body):
             return Action.RETRY
-        if response.status == 429 and b"insufficient_quota" in response.body:
-            return Action.WAIT if self._quota_passes else Action.STOP
-        return super().classify(response)
+        if response.status == 429 and b"insufficient_quota" in response.body and not self._quota_passes:
+            return Action.STOP
+        return super().classify(sent, response)
+
+    def _failed_in_passing(self, sent: dict[str, Any], body: bytes) -> bool:
+        try:
+            choice = _decode(body).choices[0]
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return bool(_LEFT_IN_QUEUE.match(body))
+        # DeepSeek documents that its JSON mode now and then returns nothing.
+        if self.spec.provider == "deepseek" and "response_format" in sent and choice.finish_reason == "stop":
+            return not (choice.message.content or "").strip()
+        return choice.finish_reason in INTERRUPTED
 
     def tool_calls(self, response: Response) -> list[dict[str, Any]]:
         calls = (call for choice in _decode(response.body).choices[:1] for call in choice.message.tool_calls or ())
@@ -146,23 +168,14 @@ class OpenAIProvider(ChatProvider):
     def read(self, response: Response) -> Reply:
         completion = _decode(response.body)
         choice = completion.choices[0]
-        message, used = choice.message, completion.usage
+        message = choice.message
         return Reply(
             message.content or message.refusal or "",
-            Unknown.REFUSED
-            if message.refusal
-            else _FINISH_PROBLEMS.get(choice.finish_reason or "", Unknown.UNFINISHED),
+            Unknown.REFUSED if message.refusal else problem_with(choice.finish_reason),
             finish=choice.finish_reason,
             reasoning=message.reasoning_content or message.reasoning,
             model=completion.model,
             request_id=response.headers.get("x-request-id") or completion.id,
             fingerprint=completion.system_fingerprint,
-            usage=None
-            if used is None
-            else Usage(
-                used.prompt_tokens,
-                used.completion_tokens,
-                (used.prompt_tokens_details or _Details()).cached_tokens,
-                (used.completion_tokens_details or _Details()).reasoning_tokens,
-            ),
+            usage=completion.usage.counted() if completion.usage else None,
         )

@@ -14,11 +14,13 @@ from assay.errors import AssayError, resumable
 from assay.messages import t
 from assay.providers.pacing import Pacer, back_off, requested_wait
 from assay.providers.secrets import Secrets
+from assay.providers.timing import ms_since, no_reply_within
 from assay.records.results import Unknown
 from assay.text import shorten
 
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_WAIT_SECONDS = 120.0
+CONNECT_SECONDS = 15.0
 _FAILURES_BEFORE_STOP = 50
 
 
@@ -132,7 +134,7 @@ class Transport:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 headers=self._headers,
-                timeout=aiohttp.ClientTimeout(total=self._timeout, ceil_threshold=1e9),
+                timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS, ceil_threshold=1e9),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 proxy=self._proxy,
             )
@@ -146,16 +148,17 @@ class Transport:
                 content, arrivals = bytearray(), []
                 while chunk := await response.content.readany():
                     content += chunk
-                    arrivals.append((len(content), (time.perf_counter() - started) * 1000))
+                    arrivals.append((len(content), ms_since(started)))
                     if len(content) > MAX_REPLY_BYTES:
                         return Failure(
                             Unknown.PROVIDER_ERROR, t("the reply is over {size} MB", size=MAX_REPLY_BYTES // 2**20)
                         )
-                latency_ms = round((time.perf_counter() - started) * 1000, 1)
-                return Response(response.status, response.headers, bytes(content), latency_ms, arrivals)
+                return Response(response.status, response.headers, bytes(content), ms_since(started), arrivals)
+        except aiohttp.ConnectionTimeoutError:
+            return Failure(Unknown.TIMEOUT, t("no connection within {seconds} s", seconds=CONNECT_SECONDS))
         except TimeoutError:
             self._ever_connected = True
-            return Failure(Unknown.TIMEOUT, t("no reply within {seconds} s", seconds=self._timeout))
+            return Failure(Unknown.TIMEOUT, no_reply_within(self._timeout))
         except aiohttp.ClientError as error:
             self._ever_connected |= not isinstance(error, aiohttp.ClientConnectorError)
             return Failure(Unknown.PROVIDER_ERROR, self._redacted(f"{type(error).__name__}: {error}"))

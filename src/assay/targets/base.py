@@ -1,6 +1,5 @@
 """What every live target takes and gives."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import msgspec
 from assay.errors import InputError
 from assay.files.spool import file_digest
 from assay.messages import t
+from assay.providers.timing import no_reply_within
 from assay.records.rows import Case, Message, Prediction
 from assay.targets.spec import TargetSpec
 from assay.targets.templates import Passages
@@ -102,12 +102,8 @@ def failure(cause: str, raw: str | None = None) -> Prediction:
 
 
 def timed_out(seconds: float) -> Prediction:
-    return failure(t("no reply within {seconds} s", seconds=seconds))
+    return failure(no_reply_within(seconds))
 
 
 def cut_off(reason: str, raw: str | None) -> Prediction:
     return failure(t("the reply was cut off ({reason})", reason=reason), raw)
-
-
-def ms_since(started: float) -> float:
-    return round((time.perf_counter() - started) * 1000, 1)

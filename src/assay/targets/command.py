@@ -11,8 +11,9 @@ from assay.errors import InputError
 from assay.files.commands import TooMuchOutputError, command_digests, run_command, split_command
 from assay.files.functions import describe
 from assay.messages import t
+from assay.providers.timing import ms_since
 from assay.records.rows import Prediction
-from assay.targets.base import OpaqueTarget, Turn, failure, ms_since, timed_out
+from assay.targets.base import OpaqueTarget, Turn, failure, timed_out
 from assay.targets.replies import ReplyReader
 from assay.targets.spec import TargetSpec
 from assay.targets.templates import JsonTemplate, Template, as_text

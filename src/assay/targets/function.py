@@ -11,8 +11,9 @@ from msgspec import structs
 from assay.errors import InputError, suggestion
 from assay.files.functions import call_with_timeout, describe, load_function
 from assay.messages import t
+from assay.providers.timing import ms_since
 from assay.records.rows import Prediction
-from assay.targets.base import OpaqueTarget, Turn, failure, ms_since, timed_out
+from assay.targets.base import OpaqueTarget, Turn, failure, timed_out
 from assay.targets.replies import ReplyReader
 from assay.targets.spec import TargetSpec
 

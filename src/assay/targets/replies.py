@@ -14,23 +14,17 @@ from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import PREDICTION, RowReader, Table
 from assay.messages import t
+from assay.providers.finishes import CUT_SHORT
 from assay.records.rows import Prediction
 from assay.targets.base import cut_off, failure
 from assay.text import shorten
 
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
 _FINISH_KEYS = ("finish", "finish_reason", "stop_reason", "done_reason")
-_CUT_OFF = {
-    "length",
-    "max_tokens",
-    "max_output_tokens",
-    "model_context_window_exceeded",
-    "content_filter",
-    "incomplete",
-    "truncated",
-    "aborted",
-    "error",
-}
+# OpenAI's, Anthropic's and DashScope's shapes are so common that their cut-off marks are heeded without a path.
+_USUAL_FINISH = jmespath.compile(
+    "choices[0].finish_reason || delta.stop_reason || output.finish_reason || output.choices[0].finish_reason"
+)
 # Assay sets these itself, so a reply cannot.
 _OURS = frozenset({"id", "input", "raw", "latency_ms", "first_token_ms", "earlier_turns", "input_digest"})
 
@@ -62,9 +56,7 @@ class ReplyReader:
         found = dict(value) if isinstance(value, dict) else {}
         if "answer" in self._paths:
             found = {key: found[key] for key in (*PREDICTION.fields, *_FINISH_KEYS) if key in found}
-        if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and choices:
-            # OpenAI's shape is so common that its cut-off mark is heeded without a path.
-            found.setdefault("finish", choices[0].get("finish_reason") if isinstance(choices[0], dict) else None)
+        found.setdefault("finish", _USUAL_FINISH.search(value))
         for name, path in self._paths.items():
             try:
                 found[name] = path.search(value)
@@ -77,7 +69,7 @@ class ReplyReader:
             prediction = self._rows.read({**fields, "id": "reply"})
         except InputError as error:
             return failure(error.problem, raw)
-        if cells.comparable(reason := finish_reason(fields)) in _CUT_OFF:
+        if cells.comparable(reason := finish_reason(fields)) in CUT_SHORT:
             return structs.replace(cut_off(reason, raw), usage=prediction.usage)
         wants_answer = "answer" in self._paths or prediction.retrieved is None
         if prediction.answer is None and wants_answer and not (prediction.tool_calls or prediction.error):
@@ -87,7 +79,8 @@ class ReplyReader:
 
 
 def finish_reason(fields: Mapping[str, Any]) -> str:
-    return next((str(fields[key]) for key in _FINISH_KEYS if fields.get(key)), "")
+    # DashScope writes "null" as text until its last event.
+    return next((str(fields[key]) for key in _FINISH_KEYS if fields.get(key) and fields[key] != "null"), "")
 
 
 def _compile(path: str) -> jmespath.parser.ParsedResult:

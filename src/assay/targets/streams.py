@@ -42,7 +42,7 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
         if isinstance(piece := found.pop("answer", None), str):
             pieces.append(piece)
             if piece and first_token_ms is None:
-                first_token_ms = round(arrivals[bisect_left(arrivals, event.end, key=lambda at: at[0])][1], 1)
+                first_token_ms = arrivals[bisect_left(arrivals, event.end, key=lambda at: at[0])][1]
         for name, value in found.items():
             if isinstance(value, list) and isinstance(fields.get(name), list):
                 fields[name] += value

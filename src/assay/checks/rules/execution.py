@@ -14,7 +14,7 @@ from assay.checks.registry import Check, Score, failed, unknown
 from assay.checks.slow import SlowCheck
 from assay.files.commands import command_digests, run_command, split_command
 from assay.manifest import digest
-from assay.messages import t
+from assay.providers.timing import no_reply_within
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 
@@ -57,7 +57,7 @@ def command(
             try:
                 finished = asyncio.run(run_command(arguments, folder, answer, timeout, environment))
             except TimeoutError:
-                late = t("no reply within {seconds} s", seconds=timeout)
+                late = no_reply_within(timeout)
                 return failed(late) if timeout_fails else unknown(Unknown.CHECK_ERROR, late)
         complaint = finished.complaint.replace(scratch + os.sep, "")
         if finished.code in _COULD_NOT_START:
