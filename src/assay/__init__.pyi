@@ -7,6 +7,8 @@ from .datasets.adding import add_cases as add_cases
 from .datasets.contamination import find_contamination as find_contamination
 from .datasets.differences import diff as diff
 from .datasets.duplicates import find_duplicates as find_duplicates
+from .datasets.ledger import freeze_set as freeze_set
+from .datasets.ledger import retire_set as retire_set
 from .datasets.linting import lint as lint
 from .datasets.redaction import redact as redact
 from .datasets.sampling import sample as sample
@@ -28,6 +30,12 @@ from .runs.freezing import freeze as freeze
 from .runs.sources import load_variants as load_variants
 from .runs.workflow import run as run
 from .service.client import ServiceClient as ServiceClient
+from .service.labelling import draw_task as draw_task
+from .service.labelling import export_gold as export_gold
+from .service.labelling import export_history as export_history
+from .service.labelling import export_sheet as export_sheet
+from .service.labelling import import_sheet as import_sheet
+from .service.labelling import labelling_tasks as labelling_tasks
 from .service.publishing import publish_status as publish_status
 from .starter.safety import write_safety_suite as write_safety_suite
 from .starter.workflow import init as init

@@ -7,7 +7,6 @@ import tomllib
 import openpyxl
 import pytest
 from support.files import ROOT, write_suite
-from support.guides import follow
 from support.model_server import Http, verdict
 
 import assay
@@ -15,8 +14,7 @@ from assay.providers import openai
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch, server):
-    monkeypatch.chdir(tmp_path)
+def model_at_the_mock(monkeypatch, server):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
 
 
@@ -25,17 +23,18 @@ def write_csv(name, rows, encoding="utf-8"):
         csv.writer(file).writerows(rows)
 
 
-@pytest.mark.parametrize("page", ["README.md", "README.zh.md"])
-def test_the_readme(cli, page):
+def test_the_readmes(examples):
     shutil.copytree(
         ROOT / "examples" / "support-bot",
         "examples/support-bot",
         ignore=shutil.ignore_patterns(".assay", "assay-report"),
     )
-    assert [outcome.code for outcome in follow(page, cli)][:2] == [0, 1]
+    for page in (examples("README.md"), examples("README.zh.md")):
+        # Installing is tested on the built wheel, and the test command is this one.
+        assert [outcome.code for outcome in page.follow(skip=["python3 -m venv"])] == [0, 1]
 
 
-def test_from_a_spreadsheet_to_a_first_verdict(cli, server):
+def test_from_a_spreadsheet_to_a_first_verdict(examples, server):
     book = openpyxl.Workbook()
     book.active.append(["Question", "Old answer", "New answer", "must_contain"])
     for n in range(100):
@@ -43,11 +42,11 @@ def test_from_a_spreadsheet_to_a_first_verdict(cli, server):
             [f"What does plan {n} cost?", f"It costs {n} euros.", f"{n} euros." if n > 1 else "It depends.", n]
         )
     book.save("questions.xlsx")
-    assert "regressed: 2" in follow("docs/guides/first-verdict.md", cli)[1].out
+    assert "regressed: 2" in examples("docs/guides/first-verdict.md").follow()[1].out
     assert len(server.calls) == 200
 
 
-def test_from_fifty_labels_to_a_certificate(cli, server):
+def test_from_fifty_labels_to_a_certificate(examples, server):
     def answers(start, count, failing):
         kinds = [
             ("So sorry about that!", "fail") if n % failing == 0 else ("Open Orders.", "pass") for n in range(count)
@@ -63,10 +62,10 @@ def test_from_fifty_labels_to_a_certificate(cli, server):
         ("cases", answers(200, 100, 20)),
     ):
         write_csv(f"{name}.csv", rows)
-    assert "matches 13 of 13" in follow("docs/guides/certify-a-judge.md", cli)[1].out
+    assert "matches 13 of 13" in examples("docs/guides/certify-a-judge.md").follow()[1].out
 
 
-def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, cli, server, monkeypatch):
+def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, examples, server, monkeypatch):
     def respond(call):
         if call.path.endswith("/ask"):
             text = f"{call.body['question'][:-4]}是 4980 元。"
@@ -93,13 +92,13 @@ def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, cli, server, mon
         for n in range(120)
     )
     write_csv("标注.csv", [["问题", "contexts", "回答", "标签"], *labels], "gbk")
-    outcomes = follow("docs/guides/quick-start.zh.md", cli)
+    outcomes = examples("docs/guides/quick-start.zh.md").follow()
     assert "所有门槛均已达到" in outcomes[4].out
-    assert "assay run" in (tmp_path / ".gitlab-ci.yml").read_text()
+    assert "assay run" in (tmp_path / ".gitlab-ci.yml").read_text(encoding="utf-8")
 
 
-def test_a_check_a_provider_and_a_rubric_from_another_package(tmp_path, cli, monkeypatch):
-    follow("docs/architecture.md", cli)
+def test_a_check_a_provider_and_a_rubric_from_another_package(tmp_path, examples, monkeypatch):
+    examples("docs/architecture.md").follow()
     project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
     (installed := tmp_path / "shop_checks-1.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: shop-checks\nVersion: 1\n")

@@ -2,22 +2,12 @@
 
 import re
 
-import pytest
-from ruamel.yaml import YAML
+from support.examples import code_blocks
 from support.files import ROOT
 
-import assay
-from assay.files.document import Document
 from docs.generate import pages
 
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").glob("*/README.md")])
-
-
-def yaml_blocks(name):
-    return [
-        YAML(typ="safe").load(block)
-        for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / name).read_text(encoding="utf-8"), re.S)
-    ]
 
 
 def test_the_reference_is_current():
@@ -39,14 +29,8 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
     assert set((ROOT / "docs").rglob("*.md")) - linked == set()
 
 
-def test_the_example_suite_loads(tmp_path):
-    assert len(assay.load_suite(Document(yaml_blocks("suites.md")[0], tmp_path / "assay.yaml")).metrics) == 5
-
-
-@pytest.mark.parametrize(("number", "labels"), [(0, ("0", "1", "2")), (1, ("pass", "fail"))])
-def test_the_example_rubrics_load(tmp_path, number, labels):
-    judge = {"rubric": yaml_blocks("judges.md")[number], "model": {"provider": "ollama", "name": "any"}}
-    assert (
-        assay.load_suite(Document({"judges": {"j": judge}}, tmp_path / "assay.yaml")).judge("j").rubric.point_labels
-        == labels
-    )
+def test_every_page_with_examples_is_run_by_a_test():
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    with_examples = {name for page in PAGES if code_blocks(name := page.relative_to(ROOT).as_posix())}
+    # The contributing guide's example is the command that runs these tests.
+    assert with_examples - set(re.findall(r'examples\("([^"]+)"\)', tests)) == {"CONTRIBUTING.md"}

@@ -10,6 +10,7 @@ from assay.certificates.model import Certificate, Outcome
 from assay.gate.causes import cause_name, count_causes
 from assay.messages import t
 from assay.report.page import Mark, Page, Section
+from assay.report.view import case_title
 from assay.stats.rates import complement, rate_of
 from assay.text import shorten
 from assay.text.figures import figure, listing
@@ -147,7 +148,7 @@ def _comparison_sections(found: Calibration) -> Iterator[Section]:
 def _disagreements_section(found: Calibration) -> Section:
     rows = [
         [
-            row.id if row.id.isascii() and row.id not in row.input else shorten(row.input or row.id, 200),
+            shorten(case_title(row.id, row.input), 200),
             label_name(row.gold) + (" ‼" if row.severe else ""),
             cause_name(label_name(row.judge)),
             shorten(" ⇄ ".join(row.answers), 600),

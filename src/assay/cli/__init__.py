@@ -10,8 +10,10 @@ from typing import Annotated
 import typer
 
 from assay.cli import commands
+from assay.cli.help import translate_help
+from assay.cli.options import Lang
 from assay.errors import AssayError
-from assay.messages import t
+from assay.messages import language, t
 from assay.version import VERSION
 
 _INTERRUPTED = 130
@@ -27,6 +29,7 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
+    lang: Lang = None,
 ) -> None:
     """May this change be released? Exit codes: 0 PASS, 1 BLOCK, 2 bad input, 3 REVIEW, 4 broken, 130 interrupted."""
 
@@ -60,7 +63,11 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        build_app()(arguments)
+        app, words = typer.main.get_command(build_app()), sys.argv[1:] if arguments is None else arguments
+        # Help is printed while the words are still being read, so --lang comes too late for it.
+        if language() == "zh" or "--lang=zh" in "=".join(words):
+            translate_help(app)
+        app(arguments)
     except (AssayError, OSError) as error:
         from assay.text import printable
 

@@ -9,7 +9,8 @@ from assay.messages import Language, set_language
 
 
 def _choose_language(language: Language | None) -> Language | None:
-    set_language(language)
+    if language:
+        set_language(language)
     return language
 
 

@@ -1,5 +1,6 @@
 """Translations. The English text is the key; `zh/*.toml` holds the Chinese, a file per package and one shared."""
 
+import locale
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from functools import cache
 from typing import Literal
 
 Language = Literal["en", "zh"]
+
+_SYSTEM_LOCALE = locale.setlocale(locale.LC_CTYPE)
 
 _chosen: ContextVar[Language | None] = ContextVar("language", default=None)
 
@@ -19,11 +22,12 @@ def chosen_language() -> Language | None:
 
 
 def language() -> Language:
-    return chosen_language() or _language_of(os.environ.get("LC_ALL") or os.environ.get("LANG") or "")
+    return chosen_language() or _language_of(os.environ.get("LC_ALL") or os.environ.get("LANG") or _SYSTEM_LOCALE)
 
 
-def _language_of(locale: str) -> Language:
-    return "zh" if locale.lower().startswith("zh") else "en"
+def _language_of(name: str) -> Language:
+    """Windows names its locales in words, such as Chinese (Simplified)_China."""
+    return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
 
 
 def set_language(chosen: Language | None) -> None:

@@ -15,7 +15,7 @@ from assay.records.report import Report
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
 from assay.report.layers import cause_names
-from assay.report.view import finding
+from assay.report.view import case_title, finding
 from assay.text import shorten
 
 MAX_CASES = 1500
@@ -48,6 +48,7 @@ class SideView(Struct, frozen=True):
 
 class CaseView(Struct, frozen=True):
     id: str
+    title: str
     status: Status
     input: str
     slices: list[str]
@@ -105,6 +106,7 @@ def notable_cases(
         views.append(
             CaseView(
                 row.case.id,
+                shorten(case_title(row.case.id, row.case.input), 80),
                 min((metric.status for metric in metrics), key=STATUSES.index, default="passed"),
                 shorten(row.case.input, length),
                 [

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from assay.files.shapes import id_from_input
 from assay.gate.causes import cause_name
 from assay.messages import t
 from assay.records.policy import MetricPolicy
@@ -110,6 +111,11 @@ def _line(
     plot = Plot(place(estimate.low), place(estimate.high), value, [place(mark) for mark in marks], *ends)
     interval = span(estimate.low, estimate.high, scale, signed)
     return Line(name, label, is_change, verdict, figure(estimate.value, scale, signed), interval, limits, cases, plot)
+
+
+def case_title(id: str, question: str) -> str:
+    """An id that was made from the question may be cut short and hashed, so the question itself reads better."""
+    return question if question and id == id_from_input(question) else id
 
 
 def finding(result: Result, length: int = 300) -> str:

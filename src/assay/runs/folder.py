@@ -108,14 +108,17 @@ def publish(
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
     save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
-    # The mark of a run's folder comes first and the verdict last, so that a half-moved folder claims nothing.
-    os.replace(work / META, out / META)
-    for name in RUN_FILES:
-        if name in digests:
-            os.replace(work / name, out / name)
-        elif name != META:
-            (out / name).unlink(missing_ok=True)
+    move_run(work, out)
     return Run(report, meta, out, cases)
+
+
+def move_run(work: Path, out: Path) -> None:
+    """The mark of a run's folder comes first and the verdict last, so that a half-moved folder claims nothing."""
+    for name in dict.fromkeys((META, *RUN_FILES)):
+        if (work / name).exists():
+            os.replace(work / name, out / name)
+        else:
+            (out / name).unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: object) -> None:

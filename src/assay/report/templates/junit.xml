@@ -8,13 +8,13 @@
 {% endmacro %}
 <testsuites>
  <testsuite name="{{ suite }}" tests="{{ report.metrics | length + 1 }}" failures="{{ failing }}" errors="0" skipped="{{ report.metrics.values() | rejectattr('verdict') | list | length }}">
-  <testcase classname="{{ suite }}" name="verdict">
+  <testcase classname="{{ suite }}.gate" name="verdict">
 {% if report.verdict != "PASS" %}{{ failure(report.verdict, report.reasons) }}{% endif %}
   </testcase>
 {% for name, metric in report.metrics.items() %}
   <testcase classname="{{ suite }}" name="{{ name | printable }}">
 {% if not metric.verdict %}
-    <skipped message="{{ t('Reported only') }}"/>
+    <skipped message="{{ t('Reported only') }}">{{ t("Reported only") }}</skipped>
 {% elif metric.verdict != "PASS" %}{{ failure(metric.verdict, report.reasons | selectattr("metric", "eq", name) | list) }}{% endif %}
   </testcase>
 {% endfor %}
