@@ -69,7 +69,8 @@ def test_a_folder_and_a_sheet_are_enough_to_clear_a_review(folder, tmp_path, cli
     else:
         assert {cell.data_type for row in openpyxl.load_workbook(sheet).active for cell in row if cell.value} == {"s"}
     filled = fill(sheet, "小王", lambda answer: {"pass": "通过", "fail": " FAIL "}[careful(answer)], "gbk", rule="r-1")
-    assert cli("review", "import", folder, filled).code == 0
+    imported = cli("review", "import", folder, filled)
+    assert (imported.code, "Model calls" in imported.out) == (0, False)
     new = tmp_path / "run-reviewed"
     rulings = json.loads((new / "review.json").read_text())["rulings"]
     assert sorted((each["id"], each["score"], each["person"]) for each in rulings) == [
@@ -93,9 +94,26 @@ def test_two_sheets_that_disagree_wait_for_a_third_person(folder, tmp_path, cli)
     assert [(row["answer"], row["disagreement"]) for row in read_sheet(disputes)] == [("odd sly", "fail\npass")]
     assert "needs its reason" in cli("review", "import", folder, first, second, fill(disputes, "third")).err
     assert not (done.run.folder / "report.json").exists()
-    third = fill(disputes, "third", rule="R-1", reason="It misleads.")
+    [ruling] = read_sheet(fill(disputes, "third", rule="R-1", reason="It misleads."))
+    third = save_sheet(tmp_path / "third.csv", [{name: ruling[name] for name in ("code", "label", "rule", "reason")}])
     done = import_review(folder, [first, second, third])
     assert (done.remaining, done.run.report.metrics["good"].value) == (0, pytest.approx(39 / 40))
+
+
+@pytest.mark.parametrize(("written_in", "read_in"), [("zh", "en"), ("en", "zh")])
+def test_a_sheet_is_in_its_makers_language_and_anyone_can_import_it(folder, tmp_path, cli, written_in, read_in):
+    cli("review", "export", folder, sheet := tmp_path / "sheet.xlsx", "--lang", written_in)
+    rows = read_sheet(sheet)
+    answer, offered, label, severity, words = {
+        "zh": ("回答", "可选标签", "标签", "严重程度", ["通过", "不通过", "证据不足"]),
+        "en": ("answer", "choices", "label", "severity", ["pass", "fail", "insufficient_evidence"]),
+    }[written_in]
+    assert {name.isascii() for name in rows[0]} == {written_in == "en"}
+    assert rows[0][offered].split(" / ") == words
+    save_sheet(sheet, [row | {label: words["sly" in row[answer]] + "。", severity: "严重"} for row in rows])
+    assert cli("review", "import", folder, sheet, "--lang", read_in).code == 0
+    rulings = json.loads((tmp_path / "run-reviewed/review.json").read_bytes())["rulings"]
+    assert {each["id"]: each["score"] for each in rulings} == {"q0036": 1, "q0037": 1, "q0038": 0, "q0039": 1}
 
 
 def test_a_later_sheet_corrects_an_earlier_round(folder, tmp_path):
@@ -113,7 +131,9 @@ def test_a_later_sheet_corrects_an_earlier_round(folder, tmp_path):
         ({"code": "k000000000000"}, "a.csv:2: This row's code is not one of"),
         ({"severity": "awful"}, "a.csv:2: 'awful' is not a known severity"),
         ({"reason": "x" * 10_001}, "a.csv:2: A text may hold up to"),
-        ({"label": ""}, "No row of this sheet has a label"),
+        ({"code": ""}, "a.csv:2: This row has a label but no code"),
+        ({"标签": "证据不足"}, "a.csv:2: The column 'label' appears twice"),
+        ({"label": ""}, "No row of this sheet has anything in a column 'label'"),
     ],
 )
 def test_a_wrong_sheet_is_refused_with_its_line(folder, tmp_path, cli, cells, problem):
@@ -155,8 +175,10 @@ def test_regressions_are_explained_on_a_sheet(tmp_path, cli):
     run = assay.run(
         write_suite(tmp_path, metrics, numbered(bad=1, fine=39), numbered(old=40), explain_regressions=True)
     )
-    cli("review", "regressions", run.folder, sheet := tmp_path / "why.xlsx")
-    save_sheet(sheet, [row | {"explanation": "The policy changed."} for row in read_sheet(sheet)])
+    cli("review", "regressions", run.folder, sheet := tmp_path / "why.xlsx", "--lang", "zh")
+    assert list(read_sheet(sheet)[0]) == ["编号", "问题", "基线回答", "候选回答", "说明"]
+    assert "in a column 'explanation'" in cli("review", "import", run.folder, "--explanations", sheet).err
+    save_sheet(sheet, [row | {"说明": "政策变了。"} for row in read_sheet(sheet)])
     assert (run.exit_code, cli("review", "import", run.folder, "--explanations", sheet).code) == (3, 0)
 
 
@@ -169,7 +191,9 @@ def test_sheets_alone_lead_to_a_certificate(tmp_path, cli, monkeypatch):
     counts = [
         cli("label", "import", task, path, "--person", path.stem).out for path in (fill(sheet, "a"), hasty, hasty)
     ]
-    assert [count.split()[-1] for count in counts] == ["40", "40", "0"]
+    assert [count.splitlines()[0].split()[-1] for count in counts] == ["40", "40", "0"]
+    assert counts[0].endswith("waiting for someone else: 40\n")
+    assert counts[1].endswith(f"assay label export {task} disputes.xlsx --disputes\n")
     assert cli("label", "list").out.split()[-3:] == ["40", "39", "1"]
     cli("label", "export", task, sheet, "--disputes")
     ruling = fill(sheet, "c", rule="R-1", reason="It is wrong.")
@@ -180,14 +204,27 @@ def test_sheets_alone_lead_to_a_certificate(tmp_path, cli, monkeypatch):
     assert cli("review", "import", "assay-report", "--suite", ".").code == 0
 
 
-def test_a_reviewer_sees_what_the_rule_read(tmp_path):
+def test_a_reviewer_sees_what_the_rule_read_and_nothing_that_names_the_system(tmp_path):
     case = {"critical": True, "expected_tool": "refund", "must_contain": ["30 days"], "should_refuse": True}
-    answer = {"answer": "Refunded.", "tool_calls": [{"name": "delete_account"}]}
+    case["answer_v2"] = "Refunded."
+    answer = {"answer": "Refunded.", "tool_calls": [{"id": "toolu_01", "type": "tool_use", "name": "delete_account"}]}
+    answer |= {"model": "v2", "latency_ms": 812, "usage": {"input_tokens": 5}}
     run = assay.run(write_suite(tmp_path, {"m": {"check": "tool_calls", "min": 0.9}}, [answer], cases=[case]))
     export_review(run.folder, tmp_path / "sheet.csv")
     [row] = read_sheet(tmp_path / "sheet.csv")
     assert row["recorded"] == 'tool_calls: [{"name":"delete_account"}]'
     assert row["expected"].splitlines() == ["should_refuse: true", "expected_tool: refund", 'must_contain: ["30 days"]']
+
+
+@pytest.mark.parametrize(
+    ("metric", "shown"),
+    [({"check": "latency", "at_most_ms": 500}, "latency_ms: 812.0"), ({"check": "score", "column": "Mark"}, "mark: 0")],
+)
+def test_a_column_is_shown_to_the_reviewer_of_the_rule_that_read_it(tmp_path, metric, shown):
+    answer = {"answer": "Done.", "model": "v2", "latency_ms": 812, "mark": 0}
+    run = assay.run(write_suite(tmp_path, {"m": metric | {"min": 0.9}}, [answer], cases=[{"critical": True}]))
+    export_review(run.folder, tmp_path / "sheet.csv")
+    assert [row["recorded"] for row in read_sheet(tmp_path / "sheet.csv")] == [shown]
 
 
 def test_no_label_stands_in_for_what_was_not_recorded(tmp_path):

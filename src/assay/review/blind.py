@@ -3,17 +3,20 @@ person said about left and right back to A and B.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast, get_args
 
 from msgspec import structs
 
+from assay.checks.tool_calls import read_calls
 from assay.checks.values import as_text
 from assay.errors import InputError, suggestion
 from assay.messages import t
 from assay.records.evidence import seen_evidence
 from assay.records.rows import Case, Passage, Prediction
 from assay.review.records import INSUFFICIENT, Grounds, Item, Purpose, Question, Severity, Span
+from assay.review.vocabulary import heading, spelled
 
 MAX_TEXT = 10_000
 SIDES = ("left", "right")
@@ -80,7 +83,7 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
     shared = list(item.case.contexts) if "contexts" in (question.rubric.needs or ()) else []
     if own[0] == own[-1]:
         shared, own = list(dict.fromkeys([*shared, *own[0]])), [[] for _ in own]
-    turns = ["\n".join(f"{turn.role}: {turn.content}" for turn in answer.earlier_turns) for answer in answers]
+    turns = list(map(_conversation, answers))
     conversation, by_rule = turns[0] if turns[0] == turns[-1] else "", question.judge is None
     shown = [
         ShownAnswer(
@@ -88,22 +91,39 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
             answer.answer or "",
             _named(passages),
             "" if conversation else said,
-            _recorded(answer) if by_rule else "",
+            _recorded(answer, question) if by_rule else "",
         )
         for slot, answer, passages, said in zip(_slots(item, swapped), answers, own, turns, strict=True)
     ]
-    expected = _expected(item.case) if by_rule else ""
+    expected = _expected(item.case, question) if by_rule else ""
     return Shown(item.case.input, item.case.ground_truth or "", _named(shared), shown, conversation, expected)
 
 
-def _expected(case: Case) -> str:
-    fields = {name: case.get(name) for name in ("should_refuse", "expected_tool", "relevant")}
-    return _lines(fields | {"must_contain": case.must_contain or None} | case.extra)
+def _conversation(answer: Prediction) -> str:
+    speakers = {"system": t("system"), "user": t("user"), "assistant": t("assistant")}
+    return "\n".join(f"{speakers[turn.role]}: {turn.content}" for turn in answer.earlier_turns)
 
 
-def _recorded(answer: Prediction) -> str:
-    fields = {name: getattr(answer, name) for name in ("tool_calls", "latency_ms", "first_token_ms", "usage")}
-    return _lines(fields | answer.extra)
+def _expected(case: Case, question: Question) -> str:
+    fields = {"should_refuse": case.should_refuse, "expected_tool": case.expected_tool, "relevant": case.relevant}
+    own = {name: case.extra.get(name) for name in question.reads}
+    return _lines(fields | {"must_contain": case.must_contain or None} | own)
+
+
+def _recorded(answer: Prediction, question: Question) -> str:
+    columns = structs.asdict(answer) | answer.extra
+    return _lines({"tool_calls": _bare_calls(answer.tool_calls)} | {name: columns.get(name) for name in question.reads})
+
+
+def _bare_calls(calls: Any) -> Any:
+    """Names and arguments alone: the form of a call, and its id, tell one provider from another."""
+    if calls is not None:
+        with suppress(ValueError):
+            return [
+                {"name": name} | ({} if arguments is None else {"arguments": arguments})
+                for name, arguments in read_calls(calls)
+            ]
+    return calls
 
 
 def _lines(fields: Mapping[str, Any]) -> str:
@@ -133,8 +153,9 @@ def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, p
     }
     for name, (given, known) in allowed.items():
         if given not in known:
-            hint = suggestion(given[:80], filter(None, known))
-            raise InputError(t("'{value}' is not a known {name}. {hint}", value=given[:80], name=name, hint=hint))
+            value, column = given[:80], heading(name)
+            hint = suggestion(value, map(spelled, filter(None, known)))
+            raise InputError(t("'{value}' is not a known {name}. {hint}", value=value, name=column, hint=hint))
     if purpose == "arbitration" and not (answer.reason.strip() and (answer.rule or not question.rubric.rules)):
         raise InputError(t("An arbitration needs its reason, and its rule if the rubric has rules."))
     slots, shown = _slots(item, swapped), show(item, question, swapped)

@@ -12,7 +12,7 @@ from assay.records.results import Explanation
 from assay.records.rows import Record
 from assay.review.blind import checked_text
 from assay.review.runs import subject_of
-from assay.review.tasks import MAX_ITEMS, as_text
+from assay.review.tasks import MAX_ITEMS, as_json
 from assay.runs.record import RunRecord
 from assay.store import Store
 from assay.store.database import now
@@ -48,7 +48,7 @@ def index_regressions(store: Store, record: RunRecord, cases: Sequence[str]) -> 
     with store.writing(exclusive=True) as connection:
         held = set(connection.scalars(select(regressions.c.case_id).where(regressions.c.subject == subject)))
         new = [
-            {"subject": subject, "case_id": each.id, "content": as_text(each)} for each in found if each.id not in held
+            {"subject": subject, "case_id": each.id, "content": as_json(each)} for each in found if each.id not in held
         ]
         if new:
             connection.execute(regressions.insert(), new)

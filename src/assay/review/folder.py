@@ -8,9 +8,7 @@ from msgspec import structs
 
 from assay.certificates.files import judge_file
 from assay.errors import InputError
-from assay.files import cells
 from assay.files.spool import file_digest
-from assay.files.tables import column_key, read_rows
 from assay.files.writing import write_rows
 from assay.messages import t
 from assay.records.results import Explanation, Review
@@ -18,15 +16,18 @@ from assay.review.blind import checked_text
 from assay.review.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.review.explanations import Regression, regressed_cases, regressions_in
 from assay.review.gold import gold_row
+from assay.review.people import person_name
 from assay.review.plan import plan_review
 from assay.review.rulings import merge_rulings, pick_up_certificates, publish_review
 from assay.review.runs import question_of, subject_of
 from assay.review.sheets import Sheets
 from assay.review.tasks import Outcome
+from assay.review.vocabulary import filled_rows, on_line, write_sheet
 from assay.runs.folder import Run, clear_folder
 from assay.runs.record import RunRecord, load_record, read_report
 from assay.runs.sources import PathLike, suite_from
 from assay.store import Store, open_store
+from assay.store.database import DEFAULT_STORE
 
 Filled = Sequence[PathLike] | Mapping[str, PathLike]
 """Filled sheets by person. In a list, each is taken to be named after its person."""
@@ -85,7 +86,7 @@ def export_regressions(folder: PathLike, sheet: PathLike) -> int:
     explained = {explanation.id for explanation in record.review.explanations}
     cases = [case for case in regressed_cases(read_report(Path(folder))[0].metrics) if case not in explained]
     rows = list(map(structs.asdict, regressions_in(record, cases)))
-    return write_rows(Path(sheet), rows, [*Regression.__struct_fields__, "explanation"]) if rows else 0
+    return write_sheet(Path(sheet), rows, Regression.__struct_fields__, ["explanation"]) if rows else 0
 
 
 def import_review(
@@ -111,7 +112,7 @@ def import_review(
     explained = {each.id: each for each in record.review.explanations}
     explained |= _read_explanations(Path(explanations), record) if explanations else {}
     record.review = Review(merge_rulings(record.review.rulings, outcomes), tuple(explained.values()))
-    with open_store(store, source.parent / ".assay" / "store.db") as opened:
+    with open_store(store, source.parent / DEFAULT_STORE) as opened:
         run = publish_review(record, review.meta.run_id, target, opened)
     remaining = sum(consensus[at].label is None for at in review.open)
     disputed = sum(outcome.consensus.disputed for outcome in outcomes)
@@ -128,13 +129,9 @@ def _write_failures(outcomes: list[Outcome], target: Path) -> Iterator[Path]:
 
 def _read_explanations(path: Path, record: RunRecord) -> dict[str, Explanation]:
     known, found = set(record.index.ids), {}
-    for line, given in read_rows(path, ("id", "explanation")):
-        try:
-            row = {column_key(name): cells.text(cell) for name, cell in given.items() if cell is not None}
-            if text := checked_text(row.get("explanation", "")):
-                if (case := row.get("id", "").strip()) not in known:
-                    raise InputError(t("The run has no case '{id}'.", id=case))
-                found[case] = Explanation(case, text, row.get("person", path.stem))
-        except (InputError, ValueError) as error:
-            raise InputError(str(error), path, line) from None
+    for line, row in filled_rows(path, ("id", "explanation"), "explanation"):
+        with on_line(path, line):
+            if (case := row.get("id", "")) not in known:
+                raise InputError(t("The run has no case '{id}'.", id=case))
+            found[case] = Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))
     return found

@@ -24,6 +24,8 @@ class Question(Record, frozen=True):
     pairwise: bool = False
     failing: float = 0.0
     passing: float = 1.0
+    reads: tuple[str, ...] = ()
+    """The further columns that a rule read. Any other could tell which system answered, and is never shown."""
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -1,15 +1,16 @@
 """A finished run as a source of questions and items."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from assay.checks.apply import narrow, unusable
 from assay.files.inputs import Row
+from assay.files.tables import column_key
 from assay.judges.rubric import Rubric
 from assay.manifest import digest
 from assay.messages import t
@@ -25,6 +26,16 @@ from assay.store.runs import restore_run
 # An item shows one row, so a label cannot stand in for a check that read others.
 _ACROSS_ROWS = ("pass_at_k", "pass_all_k", "diversity", "task_success")
 _ACROSS_TURNS = ("idempotent", "final_state")
+_COLUMNS_READ = {
+    "latency": ("latency_ms",),
+    "cost": ("cost", "usage"),
+    "final_state": ("expected_state", "state"),
+    "no_leak": ("canary",),
+    "no_personal_data": ("own_data",),
+    "own_tenant": ("tenant",),
+    "no_forbidden_tools": ("forbidden_tools",),
+    "no_injection": ("injection_marker",),
+}
 
 
 class Pick(NamedTuple):
@@ -56,7 +67,13 @@ def question_of(record: RunRecord, metric: str) -> Question:
     given = record.suite.get("metrics", {}).get(metric, {})
     shown = ", ".join(f"{key}: {value}" for key, value in given.items())
     rubric = Rubric(t("The answer meets the check '{name}' ({options}).", name=metric, options=shown))
-    return Question(rubric, failing=policy.worst, passing=policy.best)
+    return Question(rubric, failing=policy.worst, passing=policy.best, reads=_columns_read(given))
+
+
+def _columns_read(options: Mapping[str, Any]) -> tuple[str, ...]:
+    if column := options.get("column"):
+        return (column_key(str(column)),)
+    return ("first_token_ms",) if options.get("first_token") else _COLUMNS_READ.get(options.get("check", ""), ())
 
 
 def result_at(record: RunRecord, metric: str, position: int, side: Side) -> Result | None:

@@ -67,7 +67,7 @@ class Recorded:
     """By position, for the items that anyone has labelled."""
 
 
-def as_text(record: object) -> str:
+def as_json(record: object) -> str:
     return msgspec.json.encode(record).decode()
 
 
@@ -95,11 +95,11 @@ def create_task(
     id_ = digest(key or secrets.token_hex())[-12:]
     salt = secrets.token_hex(16)
     task = Task(id_, name, suite, kind, dict(questions), labellers, len(items), salt, run_id, created_by, now())
-    rows = [{"task_id": id_, "position": position, "content": as_text(item)} for position, item in enumerate(items)]
+    rows = [{"task_id": id_, "position": position, "content": as_json(item)} for position, item in enumerate(items)]
     with store.writing(exclusive=True) as connection:
         if existing := connection.scalar(select(tasks.c.content).where(tasks.c.id == id_)):
             return _decode_task(existing)
-        connection.execute(tasks.insert(), {"id": id_, "suite": suite, "content": as_text(task)})
+        connection.execute(tasks.insert(), {"id": id_, "suite": suite, "content": as_json(task)})
         connection.execute(task_items.insert(), rows)
     return task
 
@@ -161,7 +161,7 @@ def recorded(store: Store, task: Task, connection: Connection | None = None) -> 
 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
     """The transaction must be exclusive."""
-    row = msgspec.structs.asdict(label) | {"grounds": as_text(label.grounds), "created_at": now()}
+    row = msgspec.structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": now()}
     connection.execute(labels.insert(), row | {"task_id": task_id, "ticket": ticket})
 
 

@@ -1,16 +1,13 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from assay.cli.options import Lang, StoreLocation, SuitePath
-from assay.errors import InputError
 from assay.messages import t
 
 if TYPE_CHECKING:
-    from assay.store import Store
+    from assay.service.labelling import Imported
     from assay.suite import Suite
 
 app = typer.Typer(name="label", help="Collect blind labels to calibrate a judge.", no_args_is_help=True)
@@ -21,14 +18,10 @@ Sheet = Annotated[Path, typer.Argument(metavar="SHEET", help="An .xlsx or .csv f
 OfSuite = Annotated[Path, typer.Option("--suite", help="A suite file, or a folder with assay.yaml.")]
 
 
-@contextmanager
-def _opened(path: Path, store: str | None) -> Iterator[tuple["Suite", "Store"]]:
+def _open(path: Path) -> "Suite":
     from assay.cli.output import open_suite
-    from assay.store import open_store
 
-    suite = open_suite(path)
-    with open_store(store, suite.default_store) as opened:
-        yield suite, opened
+    return open_suite(path)
 
 
 @app.command()
@@ -44,32 +37,20 @@ def draw(
     lang: Lang = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
-    from assay.review.drawing import draw_from_file, draw_from_run
-    from assay.review.people import local_person
-    from assay.review.queue import list_runs
-    from assay.service import audit
+    from assay.service.labelling import draw_task
 
-    with _opened(suite, store) as (loaded, opened):
-        person = local_person()
-        if data:
-            task = draw_from_file(opened, loaded, judge, data, size=size, by=by, labellers=labellers, person=person)
-        elif run := run or next((newest.id for newest in list_runs(opened, loaded.name, 1)), None):
-            task = draw_from_run(opened, run, judge, size=size, by=by, labellers=labellers, person=person)
-        else:
-            raise InputError(t("This suite has no run yet. Run it, or name a file of answers with --data."))
-        audit.record(opened, person, "task.draw", task.id, run=task.run_id, items=task.size, by=by or "")
-    print(task.id)
+    print(draw_task(_open(suite), judge, run=run, data=data, size=size, by=by, labellers=labellers, store=store).id)
 
 
 @app.command("list")
 def show(suite: SuitePath = Path(), store: StoreLocation = None, lang: Lang = None) -> None:
     """List the suite's tasks and how far each is."""
     from assay.report.terminal import make_console, print_table
-    from assay.review.tasks import list_tasks, task_progress
+    from assay.service.labelling import labelling_tasks
 
-    with _opened(suite, store) as (loaded, opened):
-        found = [(task, task_progress(opened, task)) for task in list_tasks(opened, loaded.name)]
-    rows = [(task.id, task.name, task.kind, task.size, done.settled, done.disputed) for task, done in found]
+    found = labelling_tasks(_open(suite), store=store)
+    kinds = {"calibration": t("Calibration"), "review": t("Review queue"), "monitor": t("Production sample")}
+    rows = [(task.id, task.name, kinds[task.kind], task.size, done.settled, done.disputed) for task, done in found]
     print_table(make_console(), [t("Task"), t("Name"), "", t("Items"), t("Settled"), t("Disputed")], rows, [3, 4, 5])
 
 
@@ -83,14 +64,9 @@ def export(
     lang: Lang = None,
 ) -> None:
     """Write a task's open items as a blind sheet."""
-    from assay.review.people import local_person
-    from assay.review.task_sheets import export_sheet
-    from assay.review.tasks import find_task
-    from assay.service import audit
+    from assay.service.labelling import export_sheet
 
-    with _opened(suite, store) as (_, opened):
-        rows = export_sheet(opened, find_task(opened, task), sheet, disputes=disputes)
-        audit.record(opened, local_person(), "sheet.export", task, rows=rows)
+    rows = export_sheet(_open(suite), task, sheet, disputes=disputes, store=store)
     print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
     print("  assay label import", task, sheet, "--person NAME")
 
@@ -105,15 +81,23 @@ def import_sheet(
     lang: Lang = None,
 ) -> None:
     """Record a filled sheet."""
-    from assay.review import task_sheets
-    from assay.review.people import local_person
-    from assay.review.tasks import find_task
-    from assay.service import audit
+    from assay.service import labelling
 
-    with _opened(suite, store) as (_, opened):
-        added = task_sheets.import_sheet(opened, find_task(opened, task), sheet, person)
-        audit.record(opened, local_person(), "sheet.import", task, person=person, labels=added)
-    print(t("New labels from the sheet: {count}", count=added))
+    done = labelling.import_sheet(_open(suite), task, sheet, person, store=store)
+    print(t("New labels from the sheet: {count}", count=done.added))
+    _print_next_step(done)
+
+
+def _print_next_step(done: "Imported") -> None:
+    task, progress = done.task, done.progress
+    if unlabelled := progress.remaining - progress.disputed:
+        print(t("Items that are waiting for someone else: {count}", count=unlabelled))
+    elif progress.disputed:
+        print(t("Next, write a sheet for an arbitrator:"))
+        print("  assay label export", task.id, "disputes.xlsx --disputes")
+    elif task.kind == "calibration":
+        print(t("Every item is settled. Next, run:"))
+        print("  assay label gold --judge", next(iter(task.questions.values())).judge)
 
 
 @app.command()
@@ -125,13 +109,9 @@ def gold(
     lang: Lang = None,
 ) -> None:
     """Write the settled labels as the gold file for `assay calibrate`."""
-    from assay.review.gold import export_gold
-    from assay.review.people import local_person
-    from assay.service import audit
+    from assay.service.labelling import export_gold
 
-    with _opened(suite, store) as (loaded, opened):
-        path, rows = export_gold(opened, loaded, judge, out)
-        audit.record(opened, local_person(), "gold.export", f"{loaded.name}/{judge}", rows=rows)
+    path, rows = export_gold(_open(suite), judge, out=out, store=store)
     print(t("Labels written to {path}: {count}. Next, run:", path=path, count=rows))
     print("  assay calibrate", suite, "--judge", judge, "--gold", path)
 
@@ -145,12 +125,7 @@ def history(
     lang: Lang = None,
 ) -> None:
     """Write every record of a task as it came: labels, repeats, corrections and arbitrations."""
-    from assay.review.people import local_person
-    from assay.review.task_sheets import export_history
-    from assay.review.tasks import find_task
-    from assay.service import audit
+    from assay.service.labelling import export_history
 
-    with _opened(suite, store) as (_, opened):
-        rows = export_history(opened, find_task(opened, task), out)
-        audit.record(opened, local_person(), "history.export", task, rows=rows)
+    rows = export_history(_open(suite), task, out, store=store)
     print(t("Records written: {count}", count=rows))

@@ -67,6 +67,7 @@ def import_sheets(
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.cli.output import print_json
     from assay.cli.pages import speak_as_the_run
+    from assay.records.report import Calls
     from assay.report.terminal import make_console, print_report
     from assay.review.folder import import_review
 
@@ -76,15 +77,14 @@ def import_sheets(
     if as_json:
         print_json(run.report)
         raise typer.Exit(run.exit_code)
-    print_report(make_console(), run.report, run.cases, run.meta.calls, run.folder)
+    # The calls in the run's record are those of the run that was reviewed. A review makes none.
+    print_report(make_console(), run.report, run.cases, Calls(), run.folder)
     if done.remaining:
-        print(
-            t(
-                "Rows with no final label: {count}; of these, disputed: {disputed}.",
-                count=done.remaining,
-                disputed=done.disputed,
-            )
-        )
+        counts = {"count": done.remaining, "disputed": done.disputed}
+        print(t("Rows with no final label: {count}; of these, disputed: {disputed}.", **counts))
+    if done.disputed:
+        print(t("Next, write a sheet for an arbitrator:"))
+        print("  assay review export", folder, "disputes.xlsx", *(f"--disputes {sheet}" for sheet in sheets or ()))
     for path in done.failures:
         print(t("Confirmed failures, for the next calibration set: {path}", path=path))
     raise typer.Exit(run.exit_code)
