@@ -4,7 +4,7 @@ from support.files import read_rows, write_rows, write_suite
 import assay
 from assay.calibration.workflow import calibrate
 from assay.datasets.adding import add_cases
-from assay.datasets.ledger import freeze
+from assay.datasets.ledger import freeze_set
 from assay.errors import InputError
 
 METRICS = {"short": {"check": "max_length", "value": 9, "min": 0.5}}
@@ -22,11 +22,11 @@ def notices(suite):
 
 def test_a_version_follows_the_content_and_not_the_order(suite):
     rows = read_rows(path := suite / "cases.jsonl")
-    first = freeze(path)
-    assert freeze(write_rows(path, rows[::-1])) == first
+    first = freeze_set(path)
+    assert freeze_set(write_rows(path, rows[::-1])) == first
     write_rows(path, rows[1:])
     assert "changed_since_freeze" in notices(suite)
-    second = freeze(path)
+    second = freeze_set(path)
     assert (first.version, second.version, second.role, first.digest == second.digest) == (1, 2, "regression", False)
     ledger = "".join(file.read_text() for file in (suite / "ledger").iterdir())
     assert "question" not in ledger and "q0001" not in ledger
@@ -39,37 +39,37 @@ def test_each_use_is_counted_until_the_holdout_retires(suite, cli):
     assert "limit of uses" in notices(suite)["retired_holdout"]
     assert "audit" in cli("data", "freeze").out
     with pytest.raises(InputError, match="groups that nothing else has used"):
-        freeze(write_rows(suite / "renamed.jsonl", read_rows(suite / "cases.jsonl")[1:]), role="holdout")
+        freeze_set(write_rows(suite / "renamed.jsonl", read_rows(suite / "cases.jsonl")[1:]), role="holdout")
 
 
 def test_thresholds_can_move_only_until_it_is_opened(suite, cli):
     def lower(floor):
         write_suite(suite, {"short": METRICS["short"] | {"min": floor}}, ["fine"] * 20)
 
-    freeze("cases.jsonl", role="holdout")
+    freeze_set("cases.jsonl", role="holdout")
     lower(0.4)
     assert "fixed before it was opened" in cli("run").err
-    freeze("cases.jsonl")
+    freeze_set("cases.jsonl")
     assert cli("run").code == 0
     lower(0.3)
-    freeze("cases.jsonl")
+    freeze_set("cases.jsonl")
     assert cli("run").code == 2
 
 
 def test_a_holdout_cannot_lose_its_hard_cases(suite, cli):
-    freeze("cases.jsonl", role="holdout")
+    freeze_set("cases.jsonl", role="holdout")
     write_rows(suite / "cases.jsonl", read_rows(suite / "cases.jsonl")[1:])
     assert "changed since it was frozen" in cli("run").err
 
 
 def test_aiming_a_fix_at_a_held_out_case_retires_the_holdout(suite):
-    freeze("cases.jsonl", role="holdout")
+    freeze_set("cases.jsonl", role="holdout")
     assert add_cases("regression.jsonl", source="cases.jsonl", ids=["q0003"]).retired == ["cases.jsonl v1"]
     assert "a fix was aimed" in notices(suite)["retired_holdout"]
 
 
 def test_a_damaged_ledger_is_an_error(suite, cli):
-    frozen = freeze("cases.jsonl", role="holdout")
+    frozen = freeze_set("cases.jsonl", role="holdout")
     members = suite / "ledger" / f"{frozen.digest[7:23]}.jsonl"
     members.write_text(members.read_text().partition("\n")[2])
     assert "Restore it" in cli("run").err
@@ -89,7 +89,7 @@ def gold(suite, server):
 
 
 def test_calibrate_counts_a_use_and_refuses_a_retired_set(suite, gold, cli):
-    freeze(gold)
+    freeze_set(gold)
     assert calibrate(suite, "j", gold).outcome == "qualified"
     assert [event["event"] for event in read_rows(suite / "ledger/events.jsonl")].count("used") == 1
     assert cli("data", "retire", gold, "--because", "source_changed").code == 0
@@ -98,18 +98,18 @@ def test_calibrate_counts_a_use_and_refuses_a_retired_set(suite, gold, cli):
 
 
 def test_calibrate_refuses_groups_that_the_rubric_was_tuned_on(suite, gold, cli):
-    freeze(write_rows(suite / "development.jsonl", [{"id": "d", "input": "ask again", "group_id": "g7"}]))
+    freeze_set(write_rows(suite / "development.jsonl", [{"id": "d", "input": "ask again", "group_id": "g7"}]))
     outcome = cli("calibrate", suite, "--judge", "j", "--gold", gold)
     assert outcome.code != 0 and "rubric was tuned" in " ".join(outcome.out.split())
     assert assay.run(suite).report.judges["j"].standing == "unverified"
 
 
 def test_a_holdout_can_be_corrected_until_it_is_opened(suite):
-    freeze("cases.jsonl")
-    freeze("cases.jsonl", role="holdout")
+    freeze_set("cases.jsonl")
+    freeze_set("cases.jsonl", role="holdout")
     write_suite(suite, {"short": METRICS["short"] | {"min": 0.4}}, ["fine"] * 21)
-    freeze("cases.jsonl")
+    freeze_set("cases.jsonl")
     assert "use 1 of 10 of the holdout cases.jsonl v3" in notices(suite)["holdout_used"]
     write_suite(suite, METRICS, ["fine"] * 22)
     with pytest.raises(InputError, match="groups that nothing else has used"):
-        freeze("cases.jsonl")
+        freeze_set("cases.jsonl")

@@ -39,6 +39,18 @@ def test_every_day_gets_its_share_and_the_seed_decides_the_rest(tmp_path):
     assert rows == drawn(tmp_path, traffic(), size=50) != drawn(tmp_path, traffic(), size=50, seed=1)
 
 
+@pytest.mark.parametrize("column", ["类别", "category", "Source", "version"])
+def test_where_takes_a_column_by_the_files_own_name(tmp_path, column):
+    rows = [{"问题": f"q{n}", "类别": n % 2, "source": n % 2, "version": n % 2, "variant": 0} for n in range(4)]
+    assert {row["input"] for row in drawn(tmp_path, rows, where={column: 1})} == {"q1", "q3"}
+
+
+@pytest.mark.parametrize("role", [" User ", "ｕｓｅｒ", "用户"])
+def test_a_role_is_known_however_it_was_typed(tmp_path, role):
+    [row] = drawn(tmp_path, [{"messages": [{"role": role, "content": "问"}, {"role": "客服", "content": "答"}]}])
+    assert (row["input"], row["answer"]) == ("问", "答")
+
+
 def test_equal_strata_keep_weights_that_add_up_to_the_traffic(tmp_path):
     rows = drawn(tmp_path, traffic(), size=60, by=["Customer"], allocation="equal")
     assert Counter(row["customer"] for row in rows) == {"small": 20, "big": 40}

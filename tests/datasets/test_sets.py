@@ -11,7 +11,7 @@ from support.files import read_rows, write_rows, write_suite
 import assay
 from assay.datasets.adding import add_cases
 from assay.datasets.differences import diff
-from assay.datasets.ledger import freeze
+from assay.datasets.ledger import freeze_set
 from assay.datasets.linting import detectable_drop, lint
 from assay.datasets.splitting import split
 from assay.errors import InputError
@@ -116,7 +116,7 @@ def test_leaks_between_files_but_not_ids_that_merely_restart(tmp_path):
 def test_changes_against_a_file_and_against_the_frozen_version(tmp_path, cli):
     rows = [row | {"tier": 3} for row in sound()]
     writing.write_rows(old := tmp_path / "old.csv", rows)
-    freeze(path := write_rows(tmp_path / "cases.jsonl", rows))
+    freeze_set(path := write_rows(tmp_path / "cases.jsonl", rows))
     write_rows(path, [{**rows[0], "id": "new"}, rows[1] | {"input": "else"}, rows[2] | {"tier": 4}, *rows[:2:-1]])
     found = diff(old, path)
     assert (found.added, found.removed, found.unchanged) == (["new"], ["q0"], 97)

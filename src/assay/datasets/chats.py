@@ -7,14 +7,11 @@ from typing import Any
 from assay.files import cells
 from assay.files.dates import moment
 from assay.files.tables import Row
+from assay.text import fold
 
 _ROLES = {
-    "human": "user",
-    "ai": "assistant",
-    "gpt": "assistant",
-    "model": "assistant",
-    "bot": "assistant",
-    "agent": "assistant",
+    **dict.fromkeys(("human", "customer", "用户", "客户"), "user"),
+    **dict.fromkeys(("ai", "gpt", "model", "bot", "agent", "助手", "客服"), "assistant"),
 }
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,4})\.(role|content)")
 _SPAN_COLUMNS = {
@@ -45,7 +42,7 @@ def _objects(value: Any) -> list[Row]:
 
 
 def _role(message: Row) -> str:
-    role = str(message.get("role") or message.get("from") or "").lower()
+    role = fold(str(message.get("role") or message.get("from") or "")).rstrip(".")
     return _ROLES.get(role, role)
 
 

@@ -24,7 +24,9 @@ def role_of(case: Case) -> Role | None:
     return next((role for role in ROLES if role == named), None)
 
 
-def freeze(file: Source, *, suite: PathLike = ".", role: Role | None = None, max_uses: int = DEFAULT_USES) -> Frozen:
+def freeze_set(
+    file: Source, *, suite: PathLike = ".", role: Role | None = None, max_uses: int = DEFAULT_USES
+) -> Frozen:
     """Give a set a version and a digest in the suite's ledger. Freezing the same cases again changes nothing."""
     folder, loaded = suite_at(suite)
     ledger, cases, roles = Ledger(folder), [], set()
@@ -83,7 +85,7 @@ def open_ledger(suite: PathLike) -> Ledger:
     return Ledger(suite_at(suite)[0])
 
 
-def retire(file: PathLike, trigger: Trigger, *, suite: PathLike = ".", note: str = "") -> Frozen:
+def retire_set(file: PathLike, trigger: Trigger, *, suite: PathLike = ".", note: str = "") -> Frozen:
     """Turn a frozen holdout into an audit set, for good."""
     ledger = open_ledger(suite)
     frozen = ledger.latest(Path(file))

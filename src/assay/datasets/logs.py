@@ -19,7 +19,8 @@ _SPELLINGS = {name: shape.spellings(name) for shape in (PREDICTION, CASE) for na
     "input": (*CASE.spellings("input"), "query", "user_message", "request"),
     "answer": (*PREDICTION.spellings("answer"), "response", "completion", "reply"),
     # In a log, `source` names a channel and not a passage.
-    "contexts": ("contexts",),
+    "contexts": tuple(spelling for spelling in CASE.spellings("contexts") if spelling != "source"),
+    "log_source": ("log_source", "source"),
     "created_at": TIME_COLUMNS,
     "conversation_id": ("conversation_id", "session_id", "session", "thread_id", "会话"),
     "user": ("user", "user_id", "用户"),
@@ -28,7 +29,8 @@ _SPELLINGS = {name: shape.spellings(name) for shape in (PREDICTION, CASE) for na
     "thumbs": ("thumbs", "thumb", "feedback", "反馈"),
     "variant": ("variant", "arm", "version", "版本"),
 }
-_EXPECTED = {spelling for spellings in _SPELLINGS.values() for spelling in spellings} | CHAT_COLUMNS
+_FIELD_MEANT = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+_EXPECTED = _FIELD_MEANT.keys() | CHAT_COLUMNS
 _MAX_LAYOUTS = 1024
 
 
@@ -81,13 +83,15 @@ class Log:
         self.paths, self._questions = paths, questions
         self._columns = {column_key(name): column for name, column in (columns or {}).items()}
         self._paths = {name: column.split(".") for name, column in self._columns.items() if "." in column}
-        self._where = {
-            column_key(column): set(map(cells.comparable, wanted if isinstance(wanted, list) else [wanted]))
-            for column, wanted in (where or {}).items()
-        }
         self._layouts: dict[tuple[str, ...], list[str]] = {}
         self.columns_seen: set[str] = set()
+        self._where = {
+            column: set(map(cells.comparable, wanted if isinstance(wanted, list) else [wanted]))
+            for column, wanted in (where or {}).items()
+        }
         self.skipped = 0
+        self.without_questions: set[Path] = set()
+        """Files that have rows, and a question in none of them."""
 
     def key(self, column: str) -> str:
         """The name under which a column of the file is found in the rows."""
@@ -95,7 +99,7 @@ class Log:
         mapped = next((name for name, own in self._columns.items() if column_key(own) == key), None)
         if mapped or key in self.columns_seen:
             return mapped or key
-        return next((name for name, spellings in _SPELLINGS.items() if key in spellings), key)
+        return _FIELD_MEANT.get(key, key)
 
     def require(self, column: str) -> None:
         if column not in self.columns_seen:
@@ -105,26 +109,35 @@ class Log:
 
     def __iter__(self) -> Iterator[Entry]:
         self.skipped = 0
-        expected = _EXPECTED | set(map(column_key, self._columns.values()))
         for path in self.paths:
-            for line, raw in read_rows(path, expected, growing=True):
-                for row in self._plain(raw, path, line):
-                    columns = tuple(row)
-                    named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
-                    for name, steps in self._paths.items():
-                        if (value := _follow(raw, steps)) is not None:
-                            named[name] = value
-                            self.columns_seen.add(name)
-                    if self._questions and named.get("input") in (None, ""):
-                        self.skipped += 1
-                    elif not self._where or self._wanted(named):
-                        yield Entry(path, line, named)
+            asked, skipped_before = False, self.skipped
+            for entry in self._entries(path):
+                if self._questions and entry.row.get("input") in (None, ""):
+                    self.skipped += 1
+                    continue
+                asked = True
+                if not self._where or self._wanted(entry.row):
+                    yield entry
+            if not asked and self.skipped > skipped_before:
+                self.without_questions.add(path)
         if self.columns_seen:
-            for column in (*self._columns, *self._where):
+            for column in (*self._columns, *map(self.key, self._where)):
                 self.require(column)
 
+    def _entries(self, path: Path) -> Iterator[Entry]:
+        expected = _EXPECTED | set(map(column_key, self._columns.values()))
+        for line, raw in read_rows(path, expected, growing=True):
+            for row in self._plain(raw, path, line):
+                columns = tuple(row)
+                named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
+                for name, steps in self._paths.items():
+                    if (value := _follow(raw, steps)) is not None:
+                        named[name] = value
+                        self.columns_seen.add(name)
+                yield Entry(path, line, named)
+
     def _wanted(self, row: Row) -> bool:
-        return all(cells.comparable(row.get(column, "")) in wanted for column, wanted in self._where.items())
+        return all(cells.comparable(row.get(self.key(column), "")) in wanted for column, wanted in self._where.items())
 
     def _plain(self, raw: Row, path: Path, line: int) -> Sequence[Row]:
         try:
@@ -141,8 +154,7 @@ class Log:
             free = (key for key in spellings if key in keys and key not in renamed)
             if name not in self._columns and (key := next(free, None)):
                 renamed[key] = name
-        taken = {*self._columns, "source"}
-        names = [renamed.get(key) or (f"log_{key}" if key in taken else key) for key in keys]
+        names = [renamed.get(key) or (f"log_{key}" if key in self._columns else key) for key in keys]
         self.columns_seen.update(names)
         if len(self._layouts) < _MAX_LAYOUTS:
             self._layouts[columns] = names

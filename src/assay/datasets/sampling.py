@@ -59,7 +59,9 @@ def sample(
     stratum, counts = stratifier(log, by or ["day"]), dict[str, int]()
     for entry in log:
         count_into(counts, stratum(entry))
-    check_read(log, counts)
+    require_questions(log)
+    if not counts:
+        raise InputError(t("No row matches 'where'.") if where else t("The log holds no question."), log.paths[0])
     for name in by:
         log.require("created_at" if name in PERIODS else log.key(name))
     draw = Draw(counts, size, allocation, str(seed))
@@ -77,13 +79,13 @@ def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else sorted(set(map(Path, given)))
 
 
-def check_read(log: Log, counts: Mapping[str, object]) -> None:
-    if not counts:
+def require_questions(log: Log) -> None:
+    if log.columns_seen and "input" not in log.columns_seen:
         problem = t(
             "No row holds a question. The columns are: {columns}. Name the right one as 'input'.",
-            columns=", ".join(sorted(log.columns_seen)) or "-",
+            columns=", ".join(sorted(log.columns_seen)),
         )
-        raise InputError(problem if "input" not in log.columns_seen else t("No row matches 'where'."), log.paths[0])
+        raise InputError(problem, log.paths[0])
 
 
 @lru_cache(maxsize=4096)
