@@ -11,7 +11,7 @@ import numpy as np
 
 from assay.datasets.strata import Draw
 from assay.monitoring.alarms import standing_alarms
-from assay.monitoring.audit import human_draw
+from assay.monitoring.human_sample import human_draw
 from assay.monitoring.limits import Limits, Watched
 from assay.monitoring.records import Audited, Day, Scores
 from assay.monitoring.settings import Settings

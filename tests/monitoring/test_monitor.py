@@ -11,6 +11,7 @@ from support.traffic import label_newest, morning_after, write_day, write_settin
 
 from assay.errors import AssayError
 from assay.monitoring.workflow import monitor
+from assay.service.labelling import labelling_tasks
 
 RULE = {"good": {"check": "not_contains", "value": "bad", "min": 0.8}}
 
@@ -19,7 +20,7 @@ def shop(folder, metrics=RULE, server=None, **settings):
     keys = {"judges": {"j": server.judge()}} if server else {}
     cases = [{"category": "billing"}, {"category": "Refund"}]
     write_suite(folder, metrics, ["fine"] * 2, cases=cases, slices=["category"], **keys)
-    write_settings(folder, **settings)
+    write_settings(folder, **({} if server else {"human_sample": 0}) | settings)
     return folder
 
 
@@ -43,6 +44,7 @@ def test_only_finished_days_are_audited_and_each_once(tmp_path, server):
     assert len(server.calls) == 40
     write_day(tmp_path, 0, count=205)
     assert "5 rows arrived after" in monitor(tmp_path, now=morning_after(1)).notices[0]
+    assert len(server.calls) == 41
 
 
 @pytest.mark.tier2
@@ -175,16 +177,56 @@ def test_checks_that_run_last_are_watched_too(tmp_path):
     assert monitor(tmp_path).weeks[0].pass_rate.value == 1
 
 
-def test_a_late_file_is_reported_on_every_run_and_a_rotated_one_is_not(tmp_path):
-    rows = read_rows(path := write_day(shop(tmp_path), 0, count=20, bad=0))
-    write_rows(path, rows[:10])
+@pytest.mark.parametrize("appended", [False, True])
+def test_late_rows_are_scored_once_and_a_rotated_file_is_not_scored_again(tmp_path, appended):
+    rows = read_rows(path := write_day(shop(tmp_path, sample=100), 0, count=1000, bad=0))
+    write_rows(path, rows[:750])
     assert monitor(tmp_path, now=morning_after(0)).exit_code == 0
-    path.rename(path.with_stem("rotated"))
+    path = path.rename(path.with_stem("rotated"))
     assert monitor(tmp_path, now=morning_after(0)).notices == []
-    write_rows(path.with_stem("late"), rows[10:])
+    late = [row | {"response": "bad"} for row in rows[750:]]
+    write_rows(*((path, rows[:750] + late) if appended else (path.with_stem("late"), late)))
     for _ in range(2):
-        status = monitor(tmp_path, now=morning_after(0))
-        assert (status.exit_code, status.gaps) == (3, ["10 rows of 2026-03-02 came too late to be audited."])
+        [week] = monitor(tmp_path, now=morning_after(0)).weeks
+        assert (week.traffic, week.sampled, week.pass_rate.value) == (1000, 125, pytest.approx(0.75))
+        path.touch()
+
+
+def test_a_hard_failure_that_comes_weeks_late_raises_its_alarm(tmp_path):
+    shop(tmp_path, {"good": {"check": "not_contains", "value": "bad", "hard": True}})
+    first, *_ = [write_day(tmp_path, day, count=2, bad=0) for day in range(10)]
+    assert monitor(tmp_path, now=morning_after(9)).exit_code == 0
+    write_rows(first.with_stem("late"), [read_rows(first)[1] | {"request_id": "late", "response": "bad"}])
+    status = monitor(tmp_path, now=morning_after(9))
+    assert (("quality", "good", "") in keys(status), status.failures) == (True, {"good": ["late"]})
+    assert [(week.traffic, week.pass_rate.value) for week in status.weeks] == [(6, 1), (15, pytest.approx(14 / 15))]
+
+
+def test_without_a_judge_people_check_what_the_rules_let_through(tmp_path):
+    shop(tmp_path, {"polite": {"check": "not_contains", "value": "rude"}}, human_sample=50, criterion="It helps.")
+    rows = read_rows(path := write_day(tmp_path, 0, count=20))
+    answers = ["fine"] * 14 + ["bad"] * 3 + ["rude and bad"] * 3
+    write_rows(path, [row | {"response": text} for row, text in zip(rows, answers, strict=True)])
+    monitor(tmp_path)
+    [(task, _)] = labelling_tasks(tmp_path)
+    assert [question.rubric.criterion for question in task.questions.values()] == ["It helps."]
+    label_newest(tmp_path)
+    _, week = monitor(tmp_path).weeks
+    figures = week.pass_rate.value, week.human_pass_rate.value, week.severe_miss_rate.value
+    assert (week.metric, figures) == ("all rules", pytest.approx((17 / 20, 14 / 20, 3 / 6)))
+
+
+def test_a_file_whose_questions_are_not_found_is_named(tmp_path):
+    path = write_day(shop(tmp_path), 0, count=2, bad=0)
+    write_rows(path.with_stem("other"), [{"time": "2026-03-02", "utterance": "hello", "response": "bad"}])
+    assert "No row holds a question in other.jsonl" in monitor(tmp_path, now=morning_after(0)).notices[0]
+
+
+def test_another_filter_does_not_make_an_audited_days_rows_late(tmp_path):
+    write_day(shop(tmp_path), 0, count=10)
+    monitor(tmp_path)
+    write_settings(tmp_path, where={"category": "refund"})
+    assert [week.traffic for week in monitor(tmp_path).weeks] == [10]
 
 
 @pytest.mark.parametrize(

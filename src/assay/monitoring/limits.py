@@ -8,6 +8,7 @@ from assay.files.shapes import CASE, RowReader
 from assay.gate.index import slice_names
 from assay.manifest import digest
 from assay.monitoring.audit import metric_version
+from assay.monitoring.records import ALL_RULES
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.records.policy import MetricPolicy
 from assay.runs.qualification import certificate_for, certified_identity
@@ -74,6 +75,11 @@ class Limits:
     mix: dict[str, dict[str, float]] = field(default_factory=dict)
     """The share of the suite's cases in each slice, by column and then by "column=value"."""
     max_severe_miss: float | None = None
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Of each figure that is reported by week."""
+        return {name: watched.policy.range for name, watched in self.metrics.items()} | {ALL_RULES: (0.0, 1.0)}
 
     @property
     def slices(self) -> list[str]:

@@ -11,6 +11,9 @@ from assay.text import fold
 
 Kind = Literal["quality", "judge_error", "unknown_rate", "traffic_mix"]
 
+ALL_RULES = "all rules"
+"""Where a suite has no judge, its rules together take a judge's place in the human sample and the weekly figures."""
+
 
 class Scores(Record, frozen=True):
     """One metric, on the sampled rows that it applies to. None is unknown."""
@@ -31,6 +34,12 @@ class Day(Record, frozen=True):
     """Positions by folded "column=value"."""
     metrics: dict[str, Scores]
     task: str | None = None
+    late: list["Day"] = []
+    """Rows of this day or earlier ones that came after their audit, and were scored while this was the newest day."""
+
+    @property
+    def batches(self) -> list["Day"]:
+        return [self, *self.late]
 
 
 class Audited(Record, frozen=True):
@@ -70,6 +79,10 @@ class Event(Struct, frozen=True):
     day: str
     """The last day that had been audited."""
     at: str
+
+
+def batches_of(days: Sequence[Day]) -> list[Day]:
+    return [batch for day in days for batch in day.batches]
 
 
 def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:

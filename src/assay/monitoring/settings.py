@@ -30,6 +30,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     allocation: Allocation = "proportional"
     human_sample: Annotated[int, Meta(ge=0, le=1000)] = 50
     labellers: Annotated[int, Meta(ge=1, le=2)] = 2
+    criterion: str | None = None
+    """What people are asked about an answer, where the suite has no judge whose rubric they could apply."""
     redact: bool = True
     patterns: dict[str, str] = {}
     wait_hours: Annotated[float, Meta(ge=0, le=240)] = 1.0
@@ -54,11 +56,8 @@ def load_settings(suite: Suite, logs: list[PathLike] | None = None) -> Settings:
         for name in set(settings.metrics or ()) - set(known):
             problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, known))
             raise document.error(problem, ("metrics",))
-    return (
-        structs.replace(settings, logs=tuple(glob.escape(str(Path(log).absolute())) for log in logs))
-        if logs
-        else settings
-    )
+    patterns = tuple(glob.escape(str(Path(log).absolute())) for log in logs or ())
+    return structs.replace(settings, logs=patterns or settings.logs)
 
 
 def log_files(suite: Suite, settings: Settings) -> list[Path]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from assay.messages import t
-from assay.monitoring.records import Alarm, Event
+from assay.monitoring.records import ALL_RULES, Alarm, Event
 from assay.monitoring.watches import KINDS
 from assay.monitoring.weeks import Week
 from assay.records.report import Estimate
@@ -53,6 +53,10 @@ def _headline(status: Status) -> tuple[Mark, str]:
     return (Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("NO ALARM"), "PASS")), audited
 
 
+def _metric_name(week: Week) -> str:
+    return t("all rules") if week.metric == ALL_RULES else week.metric
+
+
 def status_page(status: Status) -> Page:
     mark, sentence = _headline(status)
     alarms = [
@@ -67,7 +71,7 @@ def status_page(status: Status) -> Page:
     scored = [
         [
             week.start,
-            week.metric,
+            _metric_name(week),
             with_interval(week.pass_rate, status.ranges[week.metric]),
             figure(week.coverage),
             f"{week.sampled}/{week.traffic}",
@@ -77,7 +81,7 @@ def status_page(status: Status) -> Page:
     labelled = [
         [
             week.start,
-            week.metric,
+            _metric_name(week),
             with_interval(week.human_pass_rate),
             with_interval(week.severe_miss_rate),
             week.labels,
@@ -96,7 +100,7 @@ def status_page(status: Status) -> Page:
             t("By week"),
             [t("Week"), t("Metric"), t("Value"), t("Coverage"), t("Sampled")],
             scored,
-            [unchecked] if labelled else [],
+            [unchecked] if any(week.queued and week.metric != ALL_RULES for week in status.weeks) else [],
             (3, 4),
         ),
         Section(t("Human sample"), human, labelled, numbers=(4, 5)),

@@ -1,34 +1,61 @@
-"""Drawing each finished day's sample from the logs, once."""
+"""Drawing a sample from the rows of finished days that no audit has counted yet."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from math import ceil
 from pathlib import Path
 
 from assay.datasets.logs import Entry, Log
-from assay.datasets.sampling import check_read, stratifier
+from assay.datasets.sampling import require_questions, stratifier
 from assay.datasets.strata import Draw, count_into
 from assay.manifest import digest
 from assay.monitoring.settings import Settings
 
-_COUNTED = "rows"
+_COUNTED, _READ_AS = "rows", "read"
+
+
+@dataclass
+class Batch:
+    """A day's rows, or those that came after its audit."""
+
+    day: str
+    rows_before: int
+    """How many of the day's rows earlier audits counted."""
+    strata: dict[str, int] = field(default_factory=dict)
+    drawn: list[tuple[Entry, float]] = field(default_factory=list)
+    marks: list[str] = field(default_factory=list)
+    """Of how the logs were read, and how many of the day's rows each file held."""
+
+    @property
+    def rows(self) -> int:
+        return sum(self.strata.values())
+
+    @property
+    def share(self) -> float:
+        """Of the day's rows so far, and so of the day's sample."""
+        return self.rows / (self.rows_before + self.rows)
+
+    @property
+    def name(self) -> str:
+        return f"{self.day}+{self.rows_before}" if self.rows_before else self.day
 
 
 @dataclass
 class Traffic:
-    drawn: dict[str, list[tuple[Entry, float]]] = field(default_factory=dict)
-    totals: dict[str, int] = field(default_factory=dict)
-    finished: list[str] = field(default_factory=list)
+    batches: list[Batch]
+    finished: list[str]
     """Marks of the files that hold nothing more to audit."""
-    counted: list[str] = field(default_factory=list)
-    """Marks of how many rows each file gave to each day that is drawn now."""
-    late: dict[str, int] = field(default_factory=dict)
-    """By day, the rows that came after its audit."""
+    without_questions: list[Path]
 
 
 def days_before(day: str, count: int) -> str:
     return (date.fromisoformat(day) - timedelta(count)).isoformat()
+
+
+def first_open_day(settings: Settings, now: datetime) -> str:
+    return (now - timedelta(hours=settings.wait_hours)).date().isoformat()
 
 
 def _mark(path: Path, settings: Settings) -> str:
@@ -48,48 +75,56 @@ def draw_traffic(
     """`audited` gives the traffic of each day that is recorded already, and `done` the marks so far."""
     marks = {path: mark for path in paths if (mark := _mark(path, settings)) not in done}
     log = Log(list(marks), settings.columns, settings.where)
-    open_from = (now - timedelta(hours=settings.wait_hours)).date().isoformat()
-    stratum, counts, unfinished = stratifier(log, strata), defaultdict[str, dict[str, int]](dict), set()
-    sources, rows = dict[tuple[Path, str], str](), Counter[tuple[str, str]]()
-    for entry in log:
-        if (day := _day_of(entry)) < open_from:
-            count_into(counts[day], stratum(entry))
+    fresh, stratum = _FreshRows(log, first_open_day(settings, now), audited, done), stratifier(log, strata)
+    reading = digest([settings.columns, repr(settings.where)])[-16:]
+    batches: dict[str, Batch] = {}
+    for day, entry in fresh:
+        if day not in batches:
+            batches[day] = Batch(day, audited.get(day, 0), marks=[f"{_READ_AS} {day} {reading}"])
+        count_into(batches[day].strata, stratum(entry))
+    if not audited:
+        require_questions(log)
+    oldest = days_before(max([*batches, *audited], default=fresh.open_from), settings.backfill_days)
+    # Under other `columns` or `where`, there is no telling which rows the day's audit counted.
+    closed = {mark.split()[1] for mark in done if mark.startswith(_READ_AS) and not mark.endswith(reading)}
+    batches = {day: batches[day] for day in sorted(batches) if day > oldest and day not in closed}
+    draws = {
+        day: Draw(batch.strata, ceil(settings.sample * batch.share), settings.allocation, batch.name)
+        for day, batch in batches.items()
+    }
+    for (day, source), count in fresh.rows.items():
+        if day in batches:
+            batches[day].marks.append(f"{_COUNTED} {day} {source} {count}")
+    for day, entry in fresh if draws else ():
+        if day in draws and (chance := draws[day].take(stratum(entry))):
+            batches[day].drawn.append((entry, chance))
+    finished = [mark for path, mark in marks.items() if path not in fresh.unfinished]
+    return Traffic([batch for batch in batches.values() if batch.drawn], finished, sorted(log.without_questions))
+
+
+class _FreshRows:
+    """A log's rows of finished days, each with its day, but for those that an audit has counted."""
+
+    def __init__(self, log: Log, open_from: str, audited: Collection[str], done: Collection[str]) -> None:
+        self._log, self.open_from = log, open_from
+        self._counted = Counter[tuple[str, str]]()
+        for _, day, source, count in (mark.split() for mark in done if mark.startswith(_COUNTED)):
+            if day in audited:
+                self._counted[day, source] = max(self._counted[day, source], int(count))
+        self.rows = Counter[tuple[str, str]]()
+        """By day and source, on the last reading, whether counted before or not."""
+        self.unfinished: set[Path] = set()
+
+    def __iter__(self) -> Iterator[tuple[str, Entry]]:
+        self.rows, sources = Counter(), dict[tuple[Path, str], tuple[str, str]]()
+        for entry in self._log:
+            if (day := entry.required_time().date().isoformat()) >= self.open_from:
+                self.unfinished.add(entry.path)
+                continue
             if (entry.path, day) not in sources:
                 # A file's part of a day is known by its first row, which a rotated log keeps.
-                sources[entry.path, day] = digest(ascii([entry.row["created_at"], entry.row["input"]]))[-16:]
-            rows[day, sources[entry.path, day]] += 1
-        else:
-            unfinished.add(entry.path)
-    if log.columns_seen and "input" not in log.columns_seen:
-        check_read(log, {})
-    totals = {day: sum(own.values()) for day, own in counts.items()}
-    oldest = days_before(max([*totals, *audited], default=open_from), settings.backfill_days)
-    draws = {
-        day: Draw(counts[day], settings.sample, settings.allocation, day)
-        for day in sorted(counts)
-        if day > oldest and day not in audited
-    }
-    drawn: dict[str, list[tuple[Entry, float]]] = {day: [] for day in draws}
-    for entry in log if draws else ():
-        if (draw := draws.get(day := _day_of(entry))) and (chance := draw.take(stratum(entry))):
-            drawn[day].append((entry, chance))
-    late = _late({source: count for source, count in rows.items() if source[0] > oldest and source[0] in audited}, done)
-    # Read again on each run, so that late rows are reported for as long as their day matters.
-    unfinished |= {path for path, day in sources if day in late}
-    counted = [f"{_COUNTED} {day} {source} {count}" for (day, source), count in rows.items() if day in draws]
-    finished = [mark for path, mark in marks.items() if path not in unfinished]
-    return Traffic(drawn, totals, finished, [mark for mark in counted if mark not in done], late)
-
-
-def _late(rows: Mapping[tuple[str, str], int], done: Collection[str]) -> dict[str, int]:
-    counted = Counter[tuple[str, str]]()
-    for _, day, source, count in (mark.split() for mark in done if mark.startswith(_COUNTED)):
-        counted[day, source] = max(counted[day, source], int(count))
-    late = Counter[str]()
-    for (day, _), more in (Counter(rows) - counted).items():
-        late[day] += more
-    return dict(late)
-
-
-def _day_of(entry: Entry) -> str:
-    return entry.required_time().date().isoformat()
+                sources[entry.path, day] = day, digest(ascii([entry.row["created_at"], entry.row["input"]]))[-16:]
+            source = sources[entry.path, day]
+            self.rows[source] += 1
+            if self.rows[source] > self._counted[source]:
+                yield day, entry

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from assay.monitoring.limits import Limits, Watched
-from assay.monitoring.records import Audited, Day, Kind
+from assay.monitoring.records import Audited, Day, Kind, Scores, batches_of
 from assay.stats.bounds import Floats, Ints, Mask, padded_bounds
 from assay.stats.sequences import Stream
 from assay.text import fold
@@ -42,17 +42,18 @@ def _alpha(limits: Limits, streams: int) -> float:
 
 
 class Rows:
-    """The sampled rows of all days, end to end."""
+    """All sampled rows, end to end. A bet cannot be placed in the past, so late rows count on the day they came."""
 
     def __init__(self, days: Sequence[Day]) -> None:
-        self._days = days
-        self._starts = np.cumsum([0, *(len(day.ids) for day in days)])
-        self.day: Ints = np.repeat(np.arange(len(days)), np.diff(self._starts))
-        self.weights: Floats = np.concatenate([min(day.chances) / np.array(day.chances) for day in days])
+        self._batches = batches_of(days)
+        self._starts = np.cumsum([0, *(len(batch.ids) for batch in self._batches)])
+        numbers = [number for number, day in enumerate(days) for _ in day.batches]
+        self.day: Ints = np.repeat(numbers, np.diff(self._starts))
+        self.weights: Floats = np.concatenate([min(batch.chances) / np.array(batch.chances) for batch in self._batches])
 
     def _marked(self, positions: Callable[[Day], Sequence[int]]) -> Mask:
         marked = np.zeros(len(self.day), np.bool_)
-        for start, day in zip(self._starts, self._days, strict=False):
+        for start, day in zip(self._starts, self._batches, strict=False):
             marked[start + np.array(positions(day), np.intp)] = True
         return marked
 
@@ -68,10 +69,14 @@ class Rows:
 
     def scores(self, metric: str, version: str) -> tuple[Mask, Floats]:
         """Where the metric applies, and its scores there, with NaN for unknown."""
-        own = {day.day: found for day in self._days if (found := day.metrics.get(metric)) and found.version == version}
-        applies = self._marked(lambda day: own[day.day].positions if day.day in own else ())
+
+        def own(batch: Day) -> Scores:
+            found = batch.metrics.get(metric)
+            return found if found and found.version == version else Scores(version, [], [])
+
+        applies = self._marked(lambda batch: own(batch).positions)
         scores = np.full(len(applies), np.nan)
-        scores[applies] = np.array([value for found in own.values() for value in found.values], np.float64)
+        scores[applies] = np.array([value for batch in self._batches for value in own(batch).values], np.float64)
         return applies, scores
 
     def stream(self, values: Floats | Mask, keep: Mask) -> Stream:
@@ -79,9 +84,14 @@ class Rows:
 
 
 def traffic_watches(limits: Limits, days: Sequence[Day]) -> Iterator[Watch]:
-    rows, settings = Rows(days), limits.settings
+    rows = Rows(days)
     members = {name: rows.within(name) for name in limits.slices}
-    streams = len(limits.metrics) * len(members)
+    yield from _metric_watches(limits, rows, members)
+    yield from _mix_watches(limits, rows, members)
+
+
+def _metric_watches(limits: Limits, rows: Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
+    settings, streams = limits.settings, len(limits.metrics) * len(members)
     # The longer reference is tighter, but comes later. Each could err in its bound and in its watch.
     references = settings.reference_days, 4 * settings.reference_days
     for name, watched in limits.metrics.items():
@@ -102,7 +112,11 @@ def traffic_watches(limits: Limits, days: Sequence[Day]) -> Iterator[Watch]:
                 first = rows.stream(losses, keep & ~unknown & (rows.day <= last))
                 reference = padded_bounds(first.values, first.weights).high(alpha)
                 yield Watch("drop", name, slice, stream.after(last), reference + settings.max_drop, alpha)
-    alpha, shift = _alpha(limits, sum(2 * len(shares) + 1 for shares in limits.mix.values())), settings.max_mix_shift
+
+
+def _mix_watches(limits: Limits, rows: Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
+    alpha = _alpha(limits, sum(2 * len(shares) + 1 for shares in limits.mix.values()))
+    shift = limits.settings.max_mix_shift
     for column, shares in limits.mix.items():
         tagged = rows.having(column)
         # Logs that lack the column say nothing of the mix.

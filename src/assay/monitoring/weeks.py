@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from assay.datasets.sampling import period_start
 from assay.monitoring.limits import Limits
-from assay.monitoring.records import Audited, Day
+from assay.monitoring.records import Audited, Day, batches_of
 from assay.records.report import Estimate
 from assay.stats.bounds import ALPHA, Grouping
 
@@ -48,37 +48,44 @@ def weighted(rows: Sequence[Observation], range: tuple[float, float] = (0, 1)) -
 
 def weekly(limits: Limits, days: Sequence[Day], audits: Sequence[Audited]) -> Iterator[Week]:
     """The newest first. Weeks start on Monday."""
-    weeks, by_day = defaultdict(list), defaultdict(list)
-    for day in days:
-        weeks[period_start(date.fromisoformat(day.day), "week")].append(day)
+    weeks, items = defaultdict(list), defaultdict(list)
+    for batch in batches_of(days):
+        weeks[_monday(batch.day)].append(batch)
     for item in audits:
-        by_day[item.day, item.metric].append(item)
+        items[_monday(item.day), item.metric].append(item)
     for start in sorted(weeks, reverse=True):
-        for name, watched in limits.metrics.items():
-            rows = [
-                (day.groups[at], score, day.chances[at])
-                for day in weeks[start]
-                if name in day.metrics
-                for at, score in zip(day.metrics[name].positions, day.metrics[name].values, strict=True)
-            ]
-            if not rows:
-                continue
-            items = [item for day in weeks[start] for item in by_day[day.day, name]]
-            labelled = [(item.group, item.human, item.chance) for item in items]
-            # An answer that the judge left unknown went to a person, so it was not let through.
-            severe = [
-                (item.group, float(item.judge == 1), item.chance) for item in items if item.severe and item.human == 0
-            ]
-            yield Week(
-                start,
-                name,
-                sum(day.traffic for day in weeks[start]),
-                len(rows),
-                weighted(rows, watched.policy.range),
-                weighted([(group, float(score is not None), chance) for group, score, chance in rows]).value,
-                weighted(labelled) if items else None,
-                weighted(severe) if severe else None,
-                len(items),
-                sum(not item.settled for item in items),
-                sum(item.labels for item in items),
-            )
+        for name, range in limits.ranges.items():
+            if week := _week(start, name, range, weeks[start], items[start, name]):
+                yield week
+
+
+def _monday(day: str) -> str:
+    return period_start(date.fromisoformat(day), "week")
+
+
+def _week(
+    start: str, metric: str, range: tuple[float, float], batches: Sequence[Day], items: Sequence[Audited]
+) -> Week | None:
+    rows = [
+        (batch.groups[at], score, batch.chances[at])
+        for batch in batches
+        if (own := batch.metrics.get(metric))
+        for at, score in zip(own.positions, own.values, strict=True)
+    ]
+    if not rows:
+        return None
+    # An answer that the judge left unknown went to a person, so it was not let through.
+    severe = [(item.group, float(item.judge == 1), item.chance) for item in items if item.severe and item.human == 0]
+    return Week(
+        start=start,
+        metric=metric,
+        traffic=sum(batch.traffic for batch in batches),
+        sampled=len(rows),
+        pass_rate=weighted(rows, range),
+        coverage=weighted([(group, float(score is not None), chance) for group, score, chance in rows]).value,
+        human_pass_rate=weighted([(item.group, item.human, item.chance) for item in items]) if items else None,
+        severe_miss_rate=weighted(severe) if severe else None,
+        queued=len(items),
+        waiting=sum(not item.settled for item in items),
+        labels=sum(item.labels for item in items),
+    )

@@ -1,7 +1,8 @@
 """`assay monitor`: audit the days that have ended, decide the alarms, and act on them. Any step can be repeated."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -12,14 +13,15 @@ from assay.datasets.ledger import retire_for_drift
 from assay.files.writing import replacing
 from assay.messages import chosen_language, t, using_language
 from assay.monitoring.alarms import standing_alarms
-from assay.monitoring.audit import Auditor, read_audits
+from assay.monitoring.audit import Auditor
+from assay.monitoring.human_sample import read_audits
 from assay.monitoring.journal import Journal
 from assay.monitoring.limits import Limits, limits_of
 from assay.monitoring.notifying import deliver, webhook_address
-from assay.monitoring.records import Alarm, Audited, Day, Event, open_alarms
+from assay.monitoring.records import Alarm, Audited, Day, Event, batches_of, open_alarms
 from assay.monitoring.settings import Settings, load_settings, log_files
 from assay.monitoring.status import Status, prometheus_text, status_page
-from assay.monitoring.traffic import Traffic, days_before, draw_traffic
+from assay.monitoring.traffic import Traffic, days_before, draw_traffic, first_open_day
 from assay.monitoring.weeks import weekly
 from assay.pipeline.workers import Progress, no_progress
 from assay.report.page import write_page
@@ -27,11 +29,11 @@ from assay.runs.qualification import certified_identity
 from assay.runs.sources import PathLike, suite_from
 from assay.store import Store, open_store
 from assay.suite import Suite
+from assay.text.figures import listing
 
 # Nobody labels a month's backlog, so a first run queues only its last days.
 _DAYS_FOR_PEOPLE = 7
 _QUIET_DAYS = 3
-_DAYS_THAT_LATE_ROWS_COUNT = 7
 
 
 def monitor(
@@ -56,19 +58,18 @@ def monitor(
             days, limits = journal.days(), limits_of(loaded, settings)
             audits = read_audits(opened, days, loaded.slice_columns)
             alarms, events = _decide(journal, limits, days, audits, moment)
-            notices = [*_suspend(loaded, limits, alarms), *_notices(limits, days, traffic, moment)]
             status = Status(
-                loaded.name,
-                str(folder),
-                days[-1].day if days else None,
-                list(traffic.drawn),
-                alarms,
-                events,
-                list(weekly(limits, days, audits)),
-                _failures(limits, days[-1]) if days else {},
-                {name: watched.policy.range for name, watched in limits.metrics.items()},
-                notices,
-                list(_gaps(limits, days, traffic, moment)),
+                suite=loaded.name,
+                folder=str(folder),
+                last_day=days[-1].day if days else None,
+                new_days=[batch.day for batch in traffic.batches if not batch.rows_before],
+                alarms=alarms,
+                events=events,
+                weeks=list(weekly(limits, days, audits)),
+                failures=_failures(limits, days[-1]) if days else {},
+                ranges=limits.ranges,
+                notices=[*_suspend(loaded, limits, alarms), *_notices(limits, days, traffic, moment)],
+                gaps=list(_gaps(limits, days, moment)),
             )
             _publish(status, folder, moment)
             if address:
@@ -79,14 +80,14 @@ def monitor(
 def _audit_new_days(
     suite: Suite, settings: Settings, journal: Journal, paths: Sequence[Path], now: datetime, progress: Progress
 ) -> Traffic:
-    audited = {day.day: day.traffic for day in journal.days()}
+    audited = Counter[str]()
+    for earlier in batches_of(journal.days()):
+        audited[earlier.day] += earlier.traffic
     traffic = draw_traffic(paths, settings, suite.slice_columns, audited, journal.marks(), now)
-    journal.mark(traffic.counted)
     auditor = Auditor(suite, settings, journal.store, progress)
-    for day, drawn in traffic.drawn.items():
-        for_people = day > days_before(max(traffic.drawn), _DAYS_FOR_PEOPLE)
-        if drawn:
-            journal.add_day(*auditor.audit(day, drawn, traffic.totals[day], for_people))
+    for batch in traffic.batches:
+        for_people = batch.day > days_before(max([traffic.batches[-1].day, *audited]), _DAYS_FOR_PEOPLE)
+        journal.add_batch(*auditor.audit(batch, for_people), batch.rows_before, batch.marks)
     journal.mark(traffic.finished)
     return traffic
 
@@ -123,43 +124,43 @@ def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[
 
 
 def _notices(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
-    if traffic.late:
-        yield t(
-            "{count} rows arrived after their day was audited. Raise 'wait_hours'.", count=sum(traffic.late.values())
-        )
+    if late := sum(batch.rows for batch in traffic.batches if batch.rows_before):
+        yield t("{count} rows arrived after their day was audited, and have now been sampled too.", count=late)
+    if names := [path.name for path in traffic.without_questions]:
+        yield t("No row holds a question in {files}. Name its column as 'input' under 'columns'.", files=listing(names))
     if not days:
         return
-    if days[-1].day < days_before((now - timedelta(hours=limits.settings.wait_hours)).date().isoformat(), 1):
+    if days[-1].day < days_before(first_open_day(limits.settings, now), 1):
         yield t("The logs hold no traffic after {day}.", day=days[-1].day)
     last = days[-1].metrics
     if idle := [name for name in limits.metrics if name in last and not last[name].positions]:
         yield t("No sampled row has what these metrics need: {names}.", names=", ".join(idle))
 
 
-def _gaps(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
+def _gaps(limits: Limits, days: Sequence[Day], now: datetime) -> Iterator[str]:
     """Why having no alarm would say nothing about production."""
     if not days:
         yield t("The logs hold no finished day yet.")
         return
-    last, today = days[-1], (now - timedelta(hours=limits.settings.wait_hours)).date().isoformat()
+    last, today = days[-1], first_open_day(limits.settings, now)
     if last.day < days_before(today, _QUIET_DAYS + 1):
         yield t("The logs hold no traffic after {day}.", day=last.day)
     applied = {name: own.values for name, own in last.metrics.items() if name in limits.metrics and own.values}
     blind = [name for name, values in applied.items() if all(value is None for value in values)]
     if names := blind if applied else list(limits.metrics):
         yield t("These metrics checked nothing on {day}: {names}.", day=last.day, names=", ".join(names))
-    for day in days[-_DAYS_THAT_LATE_ROWS_COUNT:]:
-        if (late := traffic.late.get(day.day, 0)) > limits.settings.max_unknown * (day.traffic + late):
-            yield t("{count} rows of {day} came too late to be audited.", count=late, day=day.day)
 
 
 def _failures(limits: Limits, day: Day) -> dict[str, list[str]]:
     failed = {
         name: [
-            day.ids[at] for at, score in zip(own.positions, own.values, strict=True) if score == watched.policy.worst
+            batch.ids[at]
+            for batch in day.batches
+            if (own := batch.metrics.get(name))
+            for at, score in zip(own.positions, own.values, strict=True)
+            if score == watched.policy.worst
         ]
         for name, watched in limits.metrics.items()
-        if (own := day.metrics.get(name))
     }
     return {name: ids for name, ids in failed.items() if ids}
 
