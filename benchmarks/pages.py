@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 
 import assay
@@ -59,11 +59,11 @@ def fill_store(folder: Path) -> tuple[str, str, str]:
     return small[0], large, task.id
 
 
-def measure(client: httpx.Client, small: str, large: str, task: str) -> dict[str, list[float]]:
+def measure(client: httpx2.Client, small: str, large: str, task: str) -> dict[str, list[float]]:
     times: dict[str, list[float]] = defaultdict(list)
     form = {"csrf": re.findall(r'name="csrf" value="(\w+)"', client.get("/users").text)[0]}
 
-    def timed(name: str, path: str, **fields: str) -> httpx.Response:
+    def timed(name: str, path: str, **fields: str) -> httpx2.Response:
         start = time.perf_counter()
         response = client.post(path, data=form | fields) if fields else client.get(path)
         times[name].append(1000 * (time.perf_counter() - start))
@@ -103,7 +103,7 @@ def main() -> None:
             try:
                 link = re.findall(r"http://\S+", server.stdout.readline())[0]
                 base = link.partition("/login")[0]
-                with httpx.Client(base_url=base, follow_redirects=True, timeout=300, trust_env=False) as client:
+                with httpx2.Client(base_url=base, follow_redirects=True, timeout=300, trust_env=False) as client:
                     client.get(link, follow_redirects=False)
                     times = measure(client, *ids)
             finally:

@@ -1,5 +1,6 @@
 """Who may do what."""
 
+import base64
 import json
 import re
 
@@ -7,6 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 from support.web import Person, sign_in
 
+from assay.service import audit
 from assay.service.users import Role, add_user
 from assay.web.app import page_routers
 
@@ -88,6 +90,16 @@ def test_the_startup_token_signs_in_an_admin_until_the_server_stops(open_app):
         later = TestClient(open_app(startup_token=token), base_url="http://127.0.0.1", cookies=owner.client.cookies)
         assert later.get("/users").status_code == 401
         assert later.get("/login", params={"token": "one"}).status_code == 401
+
+
+def test_wrong_tokens_leave_no_record_and_lock_nobody_out(open_app):
+    app = open_app()
+    token = add_user(app.state.site.store, "ada", ["viewer"], "test")
+    assert len(base64.urlsafe_b64decode(token.removeprefix("assay_") + "=")) * 8 == 256
+    client, logged = TestClient(app, base_url="http://127.0.0.1"), audit.entries(app.state.site.store)
+    assert {client.post("/login", data={"token": token[:-cut]}).status_code for cut in range(1, 21)} == {401}
+    assert audit.entries(app.state.site.store) == logged
+    assert client.post("/login", data={"token": token}).url.path == "/runs"
 
 
 def test_tokens_are_hashed_and_revoking_one_ends_its_session(open_app, tmp_path, cli, location):

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 from support.postgres import free_port
 from support.web import Person, answer_path, answers_on, judged_suite, numbered, serving
@@ -27,7 +27,7 @@ def persistently(request):
     while True:
         try:
             return request().raise_for_status()
-        except httpx.TransportError:
+        except httpx2.TransportError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
@@ -41,7 +41,7 @@ def test_no_label_is_lost_or_doubled_across_a_kill(tmp_path, location):
     port, sent, halfway, together = free_port(), [], threading.Event(), threading.Barrier(PEOPLE)
 
     def work(name):
-        with httpx.Client(
+        with httpx2.Client(
             base_url=f"http://127.0.0.1:{port}", follow_redirects=True, timeout=60, verify=False
         ) as client:
             person = Person(client, tokens[name])

@@ -4,6 +4,7 @@ import html
 import re
 from html.parser import HTMLParser
 
+from support.files import write_suite
 from support.web import RUBRIC, judged_suite, numbered, sign_in
 
 import assay
@@ -78,9 +79,23 @@ def test_a_trend_breaks_where_the_rubric_changed(tmp_path, open_app):
     rule, judged = re.findall(r"<svg.*?</svg>", viewer.get("/trends").text, re.S)
     assert [(chart.count('class="break"'), chart.count('class="path"')) for chart in (rule, judged)] == [(0, 3), (1, 2)]
     assert re.findall(r": ([\d.]+%) \[", judged) == ["100.0%", "90.0%", "80.0%", "70.0%"]
-    assert "-10.0%" in viewer.get("/compare", old=runs[0], new=runs[1]).text
     across = viewer.get("/compare", old=runs[1], new=runs[2]).text
     assert ("not measured alike" in across, "rubrics.j" in across, "-10.0%" in across) == (True, True, False)
+
+
+def test_two_runs_are_compared_as_a_run_with_the_first_as_its_baseline_would_be(tmp_path, open_app):
+    metrics = {"ok": {"check": "not_contains", "value": "bad", "min": 0.5}}
+    before, after = numbered(bad=2, fine=28), numbered(fine=24, bad=6)
+    old = assay.run(write_suite(tmp_path, metrics, [*before, "bad", "bad"])).meta.run_id
+    # q0030 now asks something else, and q0031 is gone.
+    cases = [{}] * 30 + [{"input": "Another question."}]
+    new = assay.run(write_suite(tmp_path, metrics, [*after, "fine"], cases=cases)).meta.run_id
+    change = assay.run(write_suite(tmp_path, metrics, after, before)).report.metrics["ok"].change
+    viewer = sign_in(open_app(), "v", "viewer")
+    for _ in range(2):
+        page = " ".join(re.sub(r"<.*?>", " ", viewer.get("/compare", old=old, new=new).text).split())
+        assert f"-13.3% [{change.low:+.1%}, {change.high:+.1%}] 30 2 6" in page
+        assert "Worse in ok: q0024, q0025, q0026, q0027, q0028, q0029" in page
 
 
 def test_the_judges_page_shows_probes_and_drift(tmp_path, open_app, cli):
@@ -96,5 +111,5 @@ def test_a_runs_reasons_are_in_the_readers_language(tmp_path, open_app):
     viewer = sign_in(open_app(), "v", "viewer")
     assert "Not enough evidence" in viewer.get(f"/runs/{run.meta.run_id}").text
     page = viewer.get("/language/zh", next=f"/runs/{run.meta.run_id}").text
-    assert ("Not enough evidence" in page, "证据不足" in page) == (False, True)
+    assert ("Not enough evidence" in page, "证据不足" in page, "certificate." in page) == (False, True, False)
     assert viewer.get("/runs/none").status_code == 404

@@ -17,6 +17,7 @@ from assay.service.users import list_users, new_token
 from assay.service.wire import PREFIX
 from assay.service.worker import working
 from assay.store import Store, open_store
+from assay.store.database import DEFAULT_STORE
 from assay.suite.loading import SUITE_FILES
 from assay.web.api import api_app
 from assay.web.app import create_app
@@ -49,7 +50,7 @@ def serve(
     name = f"[{host}]" if ":" in host else host
     shared = name not in LOOPBACK or bool(allow_hosts or held)
     home = Path(service).parent if service else loaded[0].folder if loaded else Path()
-    with open_store(store, home / ".assay" / "store.db") as opened, ExitStack() as workers:
+    with open_store(store, home / DEFAULT_STORE) as opened, ExitStack() as workers:
         # A shared server's output goes to logs, which are no place for an admin's token.
         if shared and not list_users(opened):
             raise InputError(t("A shared server needs a user first. Run: assay users add NAME --role admin"))

@@ -10,12 +10,13 @@ from assay.manifest.differences import manifest_differences
 from assay.report.view import metric_lines, slice_lines
 from assay.review.queue import find_run, list_runs, newest_report, queues_of
 from assay.review.tasks import task_progress
-from assay.store.runs import restore_run
+from assay.store.runs import restore_run, stored_file
 from assay.web.access import Viewer
 from assay.web.forms import PAGE_SIZE, PageNumber, scratch_folder
+from assay.web.pairing import paired_changes
 from assay.web.responses import download, page
 from assay.web.site import CurrentSite
-from assay.web.summaries import stored_file, suite_names, summaries
+from assay.web.summaries import suite_names, summaries
 from assay.web.trends import instrument, trends
 
 router = APIRouter()
@@ -92,17 +93,23 @@ def trend_page(request: Request, site: CurrentSite, _user: Viewer, suite: str = 
 @router.get("/compare")
 def comparison(request: Request, site: CurrentSite, _user: Viewer, old: str, new: str) -> Response:
     runs = [find_run(site.store, run_id) for run_id in (old, new)]
-    reports = [summary.report for summary in summaries(site.store, [old, new])]
+    before, after = reports = [summary.report for summary in summaries(site.store, [old, new])]
+    metrics = list(before.metrics | after.metrics)
+    alike = [
+        name
+        for name in metrics
+        if name in before.metrics and name in after.metrics and instrument(before, name) == instrument(after, name)
+    ]
+    # A pairwise metric is already a comparison, with its own run's baseline.
+    pairable = [name for name in alike if not after.policy.metrics[name].pairwise]
     return page(
         request,
         "compare.html",
         runs=runs,
         reports=reports,
-        metrics=list(dict.fromkeys(name for report in reports for name in report.metrics)),
-        comparable=[
-            name
-            for name in reports[0].metrics
-            if name in reports[1].metrics and len({instrument(report, name) for report in reports}) == 1
-        ],
-        differences=manifest_differences(*(report.manifest for report in reports)),
+        metrics=metrics,
+        alike=alike,
+        pairable=pairable,
+        paired=paired_changes(site.store, old, new, pairable) if pairable else {},
+        differences=manifest_differences(before.manifest, after.manifest),
     )

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request, Response
 
 from assay.calibration.agreement_page import coefficient_cells, share_cells
-from assay.calibration.pages import calibration_page, drift_page, probe_page
+from assay.calibration.drift_page import drift_page
+from assay.calibration.pages import calibration_page
+from assay.calibration.probe_page import probe_page
 from assay.calibration.results import Drift, Probe
 from assay.calibration.workflow import calibrate
 from assay.certificates.admission import Requirement, requirements

@@ -11,12 +11,13 @@ from assay.review.runs import stored_record
 from assay.runs.folder import DEFAULT_OUT
 from assay.runs.record import META
 from assay.service import audit
+from assay.store.runs import stored_file
 from assay.suite import Suite
 from assay.web.access import Approver, Viewer
 from assay.web.forms import PAGE_SIZE, Number, PageNumber, Text, scratch_folder
 from assay.web.responses import go_to, page
 from assay.web.site import CurrentSite, Site
-from assay.web.summaries import regressed_in, stored_file, summaries
+from assay.web.summaries import regressed_in, summaries
 
 router = APIRouter()
 
@@ -49,9 +50,8 @@ def _folder_beside(suite: Suite | None, site: Site, run_id: str) -> Path | None:
     """The suite's report folder, if it holds the very report that the new one replaces."""
     if suite is None or not (meta := suite.folder / DEFAULT_OUT / META).is_file():
         return None
-    return (
-        meta.parent if meta.read_bytes() == stored_file(site.store, newest_report(site.store, run_id), META) else None
-    )
+    newest = stored_file(site.store, newest_report(site.store, run_id), META)
+    return meta.parent if meta.read_bytes() == newest else None
 
 
 @router.post("/runs/{run_id}/regressions")

@@ -117,11 +117,8 @@ def results(
 ) -> Response:
     """Only settled items are shown, so nobody who has yet to label one learns anything about it."""
     task = find_task(site.store, task_id)
-    known, against, tags = (
-        recorded(site.store, task),
-        judge_disagreements(site.store, task),
-        read_tags(site.store, task),
-    )
+    known, against = recorded(site.store, task), judge_disagreements(site.store, task)
+    tags = read_tags(site.store, task)
     settled = {at: found.first_labels for at, found in known.consensus.items() if found.label}
     listed = sorted(settled) if everything else against
     paired = [set(labels.values()) for labels in settled.values() if len(labels) > 1]
