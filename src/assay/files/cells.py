@@ -16,6 +16,7 @@ MAX_NESTING = 100
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "是", "真", "对", "✓", "√", "wahr", "vrai"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "否", "假", "不是", "falsch", "faux"}
 _NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
+_SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _LIST_SEPARATOR = re.compile(r"\s*[|;；\n]\s*")
 
 
@@ -45,6 +46,12 @@ def name(value: Any) -> str:
     return (value if type(value) is str else text(value)).strip()
 
 
+def blank(value: Any) -> bool:
+    """Whether a cell says that it has no value: `n/a`, `NaN`, a dash, or a formula's error."""
+    word = fold(str(value))
+    return word in _NO_VALUE or word in _SHEET_ERRORS
+
+
 def boolean(value: Any) -> bool:
     word = fold(str(value))
     if word not in _TRUE and word not in _FALSE and word not in _NO_VALUE:
@@ -55,9 +62,9 @@ def boolean(value: Any) -> bool:
 def number(value: Any) -> float | None:
     if isinstance(value, int | float):
         return float(value) if abs(value) < 1e300 else None
-    word = fold(str(value)).replace(" ", "").replace("'", "")
-    if word in _NO_VALUE:
+    if blank(value):
         return None
+    word = fold(str(value)).replace(" ", "").replace("'", "")
     word, scale = (word[:-1], 100) if word.endswith("%") else (word, 1)
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", word):
         raise ValueError(t("the comma in '{value}' could mark thousands or decimals; write it without", value=value))
@@ -69,6 +76,10 @@ def number(value: Any) -> float | None:
     except ValueError:
         raise ValueError(t("'{value}' is not a number", value=shorten(str(value)))) from None
     return parsed if math.isfinite(parsed) else None
+
+
+def milliseconds(value: Any) -> float | None:
+    return number(fold(value).removesuffix("ms").removesuffix("毫秒") if type(value) is str else value)
 
 
 def probability(value: Any) -> float | None:
@@ -165,6 +176,6 @@ def messages(value: Any) -> tuple[Message, ...]:
 
 def comparable(value: Any) -> str:
     """One spelling for values that people would call equal: `TRUE` and true, `3` and 3.0, `ＦＡＱ` and `faq`."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return fold(str(value))
+    word = fold(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+    # pandas writes 3 as 3.0 in a column that has a blank.
+    return word[:-2] if word.endswith(".0") and word[:-2].removeprefix("-").isdecimal() else word

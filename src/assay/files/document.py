@@ -1,7 +1,7 @@
 """YAML documents to typed values, with errors that name the line and the nearest known key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from assay.errors import InputError, suggestion
+from assay.files.cells import MAX_NESTING
 from assay.files.textfile import read_text
 from assay.messages import t
 
@@ -21,7 +22,8 @@ Key = str | int
 Keys = tuple[Key, ...]
 
 MAX_VALUES = 1_000_000
-MAX_NESTING = 100
+# A web page or a Chinese keyboard leaves these, and on screen they pass for the plain ones.
+_LOOKALIKE = re.compile(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
 
 
 class Document:
@@ -36,9 +38,7 @@ class Document:
         try:
             data = YAML(typ="safe", pure=True).load(text)
         except (YAMLError, ValueError, TypeError) as error:
-            mark = getattr(error, "problem_mark", None)
-            cause = getattr(error, "problem", None) or error
-            raise InputError(t("Not valid YAML: {cause}.", cause=cause), path, mark and mark.line + 1) from None
+            raise _not_yaml(error, text, path) from None
         except RecursionError:
             raise _too_large(path) from None
         _check_size(data, path)
@@ -46,7 +46,14 @@ class Document:
 
     def error(self, problem: str, at: Sequence[Key] = ()) -> InputError:
         line, _ = self._find(at)
+        if line and _LOOKALIKE.match(self._text.split("\n")[line - 1]):
+            return _lookalike(self.path, line)
         return InputError(f"{'.'.join(map(str, at))}: {problem}" if at else problem, self.path, line)
+
+    def check_keys(self, given: Iterable[Key], known: Collection[str], at: Keys) -> None:
+        for key in given:
+            if key not in known:
+                raise self.error(t("Unknown key. {hint}", hint=suggestion(str(key), known)), (*at, key))
 
     def convert(self, value: Any, kind: type[T], at: Keys = ()) -> T:
         """The value found at `at`, as `kind`."""
@@ -55,7 +62,7 @@ class Document:
         except msgspec.ValidationError as error:
             problem, _, where = str(error).partition(" - at `$")
             steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
-            raise self.error(problem, (*at, *(key or int(index) for key, index in steps))) from None
+            raise self.error(_in_plain_words(problem), (*at, *(key or int(index) for key, index in steps))) from None
 
     def _fit(self, value: Any, kind: types.Type, at: Keys) -> Any:
         """Check keys and choices, and give text fields the spelling that was typed, so `007` stays `007`."""
@@ -63,17 +70,12 @@ class Document:
         for option in options:
             if isinstance(option, types.StructType) and isinstance(value, dict):
                 fields = {field.encode_name: field.type for field in option.fields}
-                for key in value:
-                    if key not in fields:
-                        raise self.error(t("Unknown key. {hint}", hint=suggestion(str(key), fields)), (*at, key))
+                self.check_keys(value, fields, at)
                 return {key: self._fit(item, fields[key], (*at, key)) for key, item in value.items()}
             if isinstance(option, types.DictType) and isinstance(value, dict):
-                return {
-                    self._fit(_key_text(key), option.key_type, (*at, key)): self._fit(
-                        item, option.value_type, (*at, key)
-                    )
-                    for key, item in value.items()
-                }
+                keys = [self._fit(_key_text(key), option.key_type, (*at, key)) for key in value]
+                items = [self._fit(item, option.value_type, (*at, key)) for key, item in value.items()]
+                return dict(zip(keys, items, strict=True))
             if isinstance(option, types.ListType | types.VarTupleType) and isinstance(value, list):
                 return [self._fit(item, option.item_type, (*at, index)) for index, item in enumerate(value)]
             if isinstance(option, types.LiteralType) and isinstance(value, str) and value not in option.values:
@@ -110,6 +112,41 @@ class Document:
 
 def _key_text(key: Any) -> str:
     return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _not_yaml(error: Exception, text: str, path: Path) -> InputError:
+    mark = getattr(error, "problem_mark", None)
+    line = mark and mark.line + 1
+    # A line with a lookalike reads as text, so the parser only stumbles on the next.
+    filled = [(number, content) for number, content in enumerate(text.split("\n")[: line or 0], 1) if content.strip()]
+    for number, content in filled[-2:]:
+        if _LOOKALIKE.match(content):
+            return _lookalike(path, number)
+    return InputError(t("Not valid YAML: {cause}.", cause=getattr(error, "problem", None) or error), path, line)
+
+
+def _lookalike(path: Path, line: int) -> InputError:
+    return InputError(t("This line has a no-break or full-width space or colon. Type a plain one."), path, line)
+
+
+def _in_plain_words(problem: str) -> str:
+    """msgspec's messages are in English, and name Python's types."""
+    if found := re.fullmatch(r"Object missing required field `(.+)`", problem):
+        return t("The key '{name}' is missing.", name=found[1])
+    if found := re.fullmatch(r"Expected `(?:int|float)` ([<>]=? .+)", problem):
+        return t("This must be a number {limit}.", limit=found[1])
+    if not (found := re.fullmatch(r"Expected `(.+)`, got `.+`", problem)):
+        return problem
+    words = {
+        "str": t("text"),
+        "int": t("a whole number"),
+        "float": t("a number"),
+        "bool": t("true or false"),
+        "array": t("a list"),
+        "object": t("a mapping of keys to values"),
+    }
+    kinds = [words.get(kind, kind) for kind in found[1].removesuffix(" | null").split(" | ")]
+    return t("This must be {kinds}.", kinds=t(", or ").join(kinds))
 
 
 def _too_large(path: Path) -> InputError:

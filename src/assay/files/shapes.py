@@ -1,7 +1,7 @@
 """Rows to records: column names, aliases and the type of each field."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
@@ -15,6 +15,8 @@ from assay.text import normalise
 
 R = TypeVar("R")
 Convert = Callable[[Any], Any]
+Layout = tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]
+"""Each field as (column, field, converter), and each other column as (column, key)."""
 
 _READABLE_ID_LENGTH = 40
 _MAX_LAYOUTS = 1024
@@ -56,6 +58,10 @@ def id_from_input(question: str) -> str:
     if len(question) <= _READABLE_ID_LENGTH:
         return question
     return f"{question[:24]}…{hashlib.blake2s(question.encode()).hexdigest()[:16]}"
+
+
+def no_column(name: str, known: Iterable[str]) -> str:
+    return t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(column_key(name), known))
 
 
 def _origin(value: Any) -> str:
@@ -113,10 +119,10 @@ PREDICTION = Shape(
         "answer": cells.text,
         "retrieved": cells.passages,
         "tool_calls": cells.structured,
-        "latency_ms": cells.number,
+        "latency_ms": cells.milliseconds,
         "usage": cells.usage,
         "error": _error,
-        "first_token_ms": cells.number,
+        "first_token_ms": cells.milliseconds,
         "raw": cells.text,
         "earlier_turns": cells.messages,
         "input_digest": cells.name,
@@ -143,7 +149,7 @@ class RowReader(Generic[R]):
         self.columns_seen: set[str] = set()
         self.fields_seen: set[str] = set()
         self._mapping = {name: column_key(column) for name, column in table.columns.items()}
-        self._layouts: dict[tuple[str, ...], tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]] = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
         for name in self._mapping.keys() - shape.fields.keys():
             problem = t("'{name}' is not a field. {hint}", name=name, hint=suggestion(name, shape.fields))
             raise InputError(problem, table.path)
@@ -152,12 +158,9 @@ class RowReader(Generic[R]):
         table = self.table
         for line, row in read_rows(table.path, self.shape.column_keys() | {*self._mapping.values()}, table.sheet):
             yield line, self.read(row, line)
-        for name, key in self._mapping.items():
+        for name in self._mapping:
             if self.columns_seen and name not in self.fields_seen:
-                hint = suggestion(key, self.columns_seen)
-                raise InputError(
-                    t("No row has a column '{name}'. {hint}", name=table.columns[name], hint=hint), table.path
-                )
+                raise InputError(no_column(table.columns[name], self.columns_seen), table.path)
 
     def read(self, row: Row, line: int | None = None) -> R:
         columns = tuple(row)
@@ -193,7 +196,7 @@ class RowReader(Generic[R]):
                 raise InputError(problem, self.table.path, line)
         return shape.build(**values)
 
-    def _lay_out(self, columns: tuple[str, ...]) -> tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]:
+    def _lay_out(self, columns: tuple[str, ...]) -> Layout:
         by_key = {column_key(column): column for column in columns}
         self.columns_seen |= by_key.keys()
         fields, taken = [], set(self._mapping.values())

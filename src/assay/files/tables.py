@@ -5,6 +5,7 @@ import datetime
 import gzip
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -21,12 +22,15 @@ from assay.text import fold
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]
+_Grid = Iterator[tuple[int, list[Any]]]
 
 MAX_ROW_CHARACTERS = 16 * 2**20
 MAX_JSON_ARRAY_BYTES = 512 * 2**20
 FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
+_SUMMARY_TITLE = re.compile(r"(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)\W*")
+_SUMMARY_FIGURE = re.compile(r"共?[\d\W]+[条个]?|#[A-Z/0]+[!?]?")
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
@@ -53,10 +57,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s\-]+", "_", fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name)))
 
 
-def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = None, growing: bool = False) -> Rows:
-    """Yield (line, row). Blank cells are left out. `expected` column keys help to find a header below a title.
+def read_rows(
+    path: Path, expected: Collection[str] = (), sheet: str | None = None, growing: bool = False, blanks: bool = False
+) -> Rows:
+    """Yield (line, row). `expected` column keys help to find a header below a title.
 
-    A `growing` file is a log, whose last line may be half written.
+    A sheet's blank cells are left out, or with `blanks` are None. A `growing` file is a log, whose last line may be
+    half written.
     """
     suffix = path.suffix.lower()
     if suffix == ".gz" and (inner := Path(path.stem).suffix.lower()) in (*_JSON_LINES, ".csv", ".tsv"):
@@ -66,9 +73,9 @@ def read_rows(path: Path, expected: Collection[str] = (), sheet: str | None = No
     if suffix == ".json":
         return _json_document(path)
     if suffix in (".csv", ".tsv", ".txt"):
-        return _delimited(path, expected)
+        return _under_header(_delimited(path, expected), path, expected, blanks)
     if suffix in _WORKBOOKS:
-        return _workbook(path, expected, sheet)
+        return _under_header(_workbook(path, expected, sheet), path, expected, blanks)
     if suffix == ".parquet":
         return _parquet(path)
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
@@ -79,7 +86,7 @@ def _unzipped(path: Path) -> Iterator[TextIO]:
     try:
         with reading(path), gzip.open(path, "rt", encoding="utf-8-sig") as file:
             yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except (EOFError, zlib.error) as error:
         raise InputError(t("Cannot read this file: {cause}.", cause=error), path) from error
 
 
@@ -161,38 +168,37 @@ def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, i
     return len({name for name in names if name in expected}), len(names)
 
 
-def _delimited(path: Path, expected: Collection[str]) -> Rows:
+def _best_fit(rows: Iterable[list[Any]], expected: Collection[str]) -> tuple[int, int]:
+    return max((_header_fit(row, expected) for row in islice(rows, _HEADER_SEARCH_ROWS)), default=(-1, 0))
+
+
+def _delimited(path: Path, expected: Collection[str]) -> _Grid:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     lines = _table_lines(path)
     head = list(islice(lines, _HEADER_SEARCH_ROWS))
-    separator = max(
-        _SEPARATORS,
-        key=lambda mark: max((_header_fit(row, expected) for row in csv.reader(head, delimiter=mark)), default=(0, 0)),
-    )
+    separator = max(_SEPARATORS, key=lambda mark: _best_fit(csv.reader(head, delimiter=mark), expected))
     reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True, strict=True)
-
-    def numbered() -> Iterator[tuple[int, list[Any]]]:
-        line = 1
-        try:
-            for cells in reader:
-                yield line, [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(t("Check the quotation marks in this row: {cause}.", cause=error), path, line) from None
-
-    return _under_header(numbered(), path, expected)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(t("Check the quotation marks in this row: {cause}.", cause=error), path, line) from None
 
 
-def _under_header(grid: Iterator[tuple[int, list[Any]]], path: Path, expected: Collection[str]) -> Rows:
+def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bool) -> Rows:
     head = list(islice(grid, _HEADER_SEARCH_ROWS))
     if not head:
         return
     start = max(range(len(head)), key=lambda index: _header_fit(head[index][1], expected))
     header_line, header = head[start]
     names = ["" if cell is None else str(cell).strip() for cell in header]
-    keys = [column_key(name) for name in names if name]
-    if twice := [key for key in keys if keys.count(key) > 1]:
+    if twice := [key for key, count in Counter(column_key(name) for name in names if name).items() if count > 1]:
         raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, header_line)
+    unfilled = dict.fromkeys(filter(None, names))
+    # A row that looks like a total is data after all if data follows it.
+    held: list[tuple[int, Row]] = []
     for line, cells in chain(head[start + 1 :], grid):
         if any(cell not in ("", None) for cell in cells[len(names) :]):
             raise InputError(
@@ -200,18 +206,29 @@ def _under_header(grid: Iterator[tuple[int, list[Any]]], path: Path, expected: C
             )
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not _blank(cell)}
         if row and cells != header:
-            yield line, row
+            held.append((line, unfilled | row if blanks else row))
+            if len(names) == 1 or not _sums_up(cells):
+                yield from held
+                held.clear()
+
+
+def _sums_up(cells: list[Any]) -> bool:
+    """Whether a row holds a word such as Total or 合计, and after it only figures."""
+    filled = (str(cell).strip() for cell in cells if not _blank(cell))
+    return bool(_SUMMARY_TITLE.fullmatch(next(filled))) and all(map(_SUMMARY_FIGURE.fullmatch, filled))
 
 
 def _blank(cell: Any) -> bool:
     return cell is None or (type(cell) is str and (not cell or cell.isspace()))
 
 
-def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> Rows:
+def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with reading(path), path.open("rb") as file:
+            if not file.peek(1):
+                raise InputError(t("This file is empty."), path)
             book = CalamineWorkbook.from_filelike(file)
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(
@@ -219,23 +236,19 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> Rows:
                 )
             merges = path.suffix.lower() != ".ods"
             names = book.sheet_names if sheet is None else [sheet]
-            grids = {name: _grid(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
+            grids = {name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
     except CalamineError as error:
         raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
-    fits = {
-        name: max((_header_fit(row, expected)[0] for row in grid[:_HEADER_SEARCH_ROWS]), default=-1)
-        for name, grid in grids.items()
-    }
+    fits = {name: _best_fit(grid, expected)[0] for name, grid in grids.items()}
     best = [name for name, fit in fits.items() if fit == max(fits.values())]
     if len(best) > 1 and fits[best[0]] >= 0:
         raise InputError(
             t("Several sheets could hold the rows: {names}. Name one with 'sheet'.", names=", ".join(best)), path
         )
-    cells = ((line, [_plain(cell) for cell in row]) for line, row in enumerate(grids[best[0]], 1))
-    return _under_header(cells, path, expected)
+    return ((line, [_plain(cell) for cell in row]) for line, row in enumerate(grids[best[0]], 1))
 
 
-def _grid(sheet: Any) -> list[list[Any]]:
+def _unmerged(sheet: Any) -> list[list[Any]]:
     """A cell that is merged down several rows, as a category or a group often is, belongs to each of them."""
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():

@@ -1,5 +1,6 @@
 """Bytes to text, for every reader."""
 
+import errno
 import io
 import re
 from collections.abc import Iterator
@@ -14,9 +15,26 @@ from assay.messages import t
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _SAMPLE_BYTES = 4 * 2**20
-# Long stretches of English say nothing about the encoding, and would drown out a few Chinese words.
-_LONG_ASCII = re.compile(rb"([\t\n\r -~]{4})[\t\n\r -~]{12,}(?=[\t\n\r -~]{4})")
+# Plain words say nothing about the encoding, and would drown out a few Chinese ones. The NULs are those of UTF-16.
+_PLAIN_WORDS = re.compile(rb"[\t\n\r -/;](?:[\t\n\r -~]*[\t\n\r -/;])?(?!.?\0)")
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252")
+
+
+def os_cause(error: OSError) -> str:
+    """Why a file could not be used, in the user's language. The system's own words are always English."""
+    denied = t("there is no permission, or another program such as Excel has it open")
+    causes = {
+        errno.ENOENT: t("there is no such file or folder"),
+        errno.EISDIR: t("it is a folder"),
+        errno.ENOTDIR: t("a folder in its path is a file"),
+        errno.EEXIST: t("a file is in the way"),
+        errno.EACCES: denied,
+        errno.EPERM: denied,
+        errno.EROFS: t("the disk is read-only"),
+        errno.ENOSPC: t("the disk is full"),
+        errno.ENAMETOOLONG: t("the name is too long"),
+    }
+    return causes.get(error.errno or 0) or error.strerror or str(error)
 
 
 @contextmanager
@@ -24,8 +42,10 @@ def reading(path: Path) -> Iterator[None]:
     """Turn the ways in which a file cannot be read into input errors."""
     try:
         yield
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(t("Cannot read this file: {cause}.", cause=error.strerror), path) from error
+    except OSError as error:
+        raise InputError(t("Cannot read this file: {cause}.", cause=os_cause(error)), path) from error
+    except UnicodeEncodeError as error:
+        raise InputError(t("This system's locale cannot spell this name. Set PYTHONUTF8=1."), path) from error
     except UnicodeError as error:
         raise InputError(t("This is not text in one encoding. Save it as UTF-8."), path) from error
 
@@ -33,8 +53,9 @@ def reading(path: Path) -> Iterator[None]:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     with reading(path), path.open("rb") as binary:
-        sample = _LONG_ASCII.sub(rb"\1 ", binary.read(_SAMPLE_BYTES))
-        found = chardet.detect(sample, include_encodings=_ENCODINGS)
+        # Each word once: chardet takes a column of 是 and 否 for Latin, since so few letters recur so often.
+        words = dict.fromkeys(_PLAIN_WORDS.split(binary.read(_SAMPLE_BYTES)))
+        found = chardet.detect(b" ".join(words), include_encodings=_ENCODINGS)
         binary.seek(0)
         # A file that starts as ASCII may well go on as UTF-8.
         yield io.TextIOWrapper(binary, (found["encoding"] or "ascii").replace("ascii", "utf-8"))

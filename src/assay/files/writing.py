@@ -14,6 +14,7 @@ import msgspec
 
 from assay.errors import InputError, import_extra, suggestion
 from assay.files.tables import FORMULA, Row, TypedFloat
+from assay.files.textfile import os_cause
 from assay.messages import t
 
 Kinds = dict[str, set[type]]
@@ -43,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         os.replace(scratch, path)
     except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-        raise InputError(t("Cannot write this file: {cause}.", cause=error.strerror), path) from error
+        raise InputError(t("Cannot write this file: {cause}.", cause=os_cause(error)), path) from error
     finally:
         if scratch.exists():
             scratch.unlink()

@@ -10,10 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from assay.errors import InputError
-from assay.files import cells
-from assay.files.tables import MAX_JSON_ARRAY_BYTES, column_key
+from assay.files.tables import MAX_JSON_ARRAY_BYTES
 from assay.files.textfile import reading
-from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score, cut_off, not_written_by
+from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score, cut_off, not_written_by, with_metadata
 from assay.messages import t
 from assay.records.rows import Case, Prediction, Usage
 from assay.text import shorten
@@ -126,15 +125,14 @@ def read_log(header: Any, samples: Iterable[Any], path: Path) -> Recording:
 
 
 def _case(sample: _Sample) -> Case:
-    given, metadata = sample.input, {column_key(key): item for key, item in (sample.metadata or {}).items()}
-    return Case(
+    given = sample.input
+    case = Case(
         str(sample.id) if sample.epoch == 1 else f"{sample.id}#{sample.epoch}",
         given if isinstance(given, str) else "\n".join(f"{message.role}: {message.text}" for message in given),
-        str(sample.id),
-        cells.name(metadata.pop("category", "")) or None,
+        group_id=str(sample.id),
         ground_truth=(sample.target if isinstance(sample.target, str) else "\n".join(sample.target)) or None,
-        extra=metadata,
     )
+    return with_metadata(case, sample.metadata)
 
 
 def _prediction(case: str, sample: _Sample) -> Prediction:

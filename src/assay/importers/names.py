@@ -1,6 +1,7 @@
 """Names that are unique, and safe as a file's name."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 
@@ -19,4 +20,10 @@ def numbered(names: Iterable[str], mark: str = "-") -> list[str]:
 
 
 def file_names(labels: Iterable[str]) -> list[str]:
-    return numbered(re.sub(r"[\W_]+", "-", label.lower()).strip("-")[:60].rstrip("-") or "unnamed" for label in labels)
+    return numbered(map(_file_name, labels))
+
+
+def _file_name(label: str) -> str:
+    encoding = sys.getfilesystemencoding()
+    spellable = label.lower().encode(encoding, "replace").decode(encoding)
+    return re.sub(r"[\W_]+", "-", spellable).strip("-")[:60].rstrip("-") or "unnamed"

@@ -6,6 +6,7 @@ from typing import Any
 from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import RowReader, Shape, Table, id_from_input
+from assay.files.tables import read_rows
 from assay.importers.names import numbered
 from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score
 from assay.messages import t
@@ -15,7 +16,6 @@ _BY_RULE = (
     "exact_match", "string_present", "non_llm_", "id_based_", "bleu", "rouge", "chrf", "tool_call", "data_compare",
 )  # fmt:skip
 _LOWER_IS_BETTER = ("noise_sensitivity", "harmfulness", "maliciousness")
-_NO_GRADE = ("", "nan", "null", "none", "n/a", "#n/a")
 
 
 def _texts(value: Any) -> list[str]:
@@ -48,21 +48,22 @@ _ROW: Shape[dict[str, Any]] = Shape(
 
 def read_ragas(path: Path) -> Recording:
     rows, reader = [], RowReader(_ROW, Table(path))
-    for line, row in reader:
+    # With its blanks, since a column that is blank throughout is a metric whose judge always failed.
+    for line, given in read_rows(path, _ROW.column_keys(), blanks=True):
+        rows.append(row := reader.read(given, line))
+        if "input" not in reader.fields_seen:
+            problem = t("This is not from promptfoo or Inspect, and has no Ragas column 'user_input' or 'question'.")
+            raise InputError(problem, path, line)
         if not row.get("input"):
-            raise InputError(
-                t("This is not from promptfoo or Inspect, and has no Ragas column 'user_input' or 'question'."),
-                path,
-                line,
-            )
-        rows.append(row)
+            raise InputError(t("This row has no '{name}'.", name="user_input"), path, line)
     extras = [row.get("extra", {}) for row in rows]
     scored = [name for name in sorted(reader.columns_seen - _ROW.column_keys()) if _is_score(name, extras)]
     markers = {
         name: Marker(not name.startswith(_BY_RULE), lower_is_better=name.startswith(_LOWER_IS_BETTER))
         for name in scored
     }
-    recording = Recording("Ragas", variants={path.stem: []}, markers=markers)
+    answers: list[Answer] = []
+    recording = Recording("Ragas", variants={path.stem: answers}, markers=markers)
     for name, row, extra in zip(numbered(row["id"] for row in rows), rows, extras, strict=True):
         recording.cases[name] = Case(
             name,
@@ -76,13 +77,13 @@ def read_ragas(path: Path) -> Recording:
         )
         marks = {key: Mark(as_score(extra.get(key))) for key in markers}
         prediction = Prediction(name, row.get("response"), _passages(row, "retrieved"))
-        recording.variants[path.stem].append(Answer(prediction, marks))
+        answers.append(Answer(prediction, marks))
     return recording
 
 
 def _is_score(column: str, extras: list[dict[str, Any]]) -> bool:
     """A spoilt cell, or a judge that failed on every row, must make unknowns rather than drop the metric."""
-    values = [extra[column] for extra in extras if cells.comparable(extra.get(column)) not in _NO_GRADE]
+    values = [extra[column] for extra in extras if not cells.blank(extra.get(column))]
     return 2 * sum(as_score(value) is not None for value in values) >= len(values)
 
 

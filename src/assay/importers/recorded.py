@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import msgspec
 from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import CASE
-from assay.files.tables import MAX_JSON_ARRAY_BYTES
+from assay.files.tables import MAX_JSON_ARRAY_BYTES, column_key
 from assay.files.textfile import read_text
 from assay.messages import t
+from assay.providers.finishes import CUT_SHORT
 from assay.records.rows import Case, Prediction
 
 _WORDS = dict.fromkeys(("c", "pass", "true", "yes"), 1.0) | dict.fromkeys(("i", "n", "fail", "false", "no"), 0.0)
@@ -51,6 +53,13 @@ class Recording:
     variants: dict[str, list[Answer]] = field(default_factory=dict)
     markers: dict[str, Marker] = field(default_factory=dict)
 
+    @property
+    def answers(self) -> list[Answer]:
+        return [answer for own in self.variants.values() for answer in own]
+
+    def marks(self, metric: str) -> list[Mark]:
+        return [answer.marks[metric] for answer in self.answers if metric in answer.marks]
+
 
 def as_score(value: Any) -> float | None:
     """None for NaN, and for anything else that is no grade."""
@@ -64,6 +73,15 @@ def as_score(value: Any) -> float | None:
         return None
 
 
+def with_metadata(case: Case, metadata: Mapping[str, Any] | None) -> Case:
+    """Another tool's metadata as the case's category and extra columns."""
+    extra = {column_key(key): item for key, item in (metadata or {}).items()}
+    category = extra.pop("category", None)
+    return msgspec.structs.replace(
+        case, category=None if category is None else cells.name(category) or None, extra=extra
+    )
+
+
 def case_row(case: Case) -> dict[str, Any]:
     """With its extra columns beside its fields. One that would be read as a field gets a prefix."""
     taken = {*CASE.column_keys(), "extra"}
@@ -72,7 +90,7 @@ def case_row(case: Case) -> dict[str, Any]:
 
 
 def cut_off(finish: str | None) -> str | None:
-    if finish in ("length", "max_tokens", "model_length", "content_filter"):
+    if finish in CUT_SHORT:
         return t("the reply did not finish: {reason}", reason=finish)
     return None
 

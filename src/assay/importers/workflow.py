@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from ruamel.yaml import YAML
 
 from assay.errors import InputError, suggestion
 from assay.files import cells
-from assay.files.spool import encode_line
 from assay.files.tables import column_key, read_rows
+from assay.files.writing import replacing, write_rows
 from assay.importers.inspect_logs import read_archive, read_log
 from assay.importers.names import file_names, numbered
 from assay.importers.promptfoo.results import read_results
@@ -59,32 +59,18 @@ def import_results(
     recording = _read_all([Path(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)])
     if stray := next((name for name in limits if name not in recording.markers), None):
         raise InputError(t("Unknown metric '{name}'. {hint}", name=stray, hint=suggestion(stray, recording.markers)))
-    answers = list(chain.from_iterable(recording.variants.values()))
-    marks = {name: [one.marks[name] for one in answers if name in one.marks] for name in recording.markers}
+    marks = {name: recording.marks(name) for name in recording.markers}
     graded = {name: [mark.score for mark in own if mark.passed is None and mark.score] for name, own in marks.items()}
     unscaled = [name for name in marks if name not in limits and not all(0 <= score <= 1 for score in graded[name])]
     markers = {name: marker for name, marker in recording.markers.items() if name not in unscaled}
     limits = {name: DEFAULT_PASS_AT for name in markers if set(graded[name]) - {1}} | limits
     verdicts = _Verdicts(markers, limits)
-
-    _write(folder / "cases.jsonl", _cases(recording, answers))
-    paths = [folder / "predictions" / f"{name}.jsonl" for name in file_names(recording.variants)]
-    for path, own in zip(paths, recording.variants.values(), strict=True):
-        _write(path, map(verdicts.prediction, own))
-    judged = [name for name, marker in markers.items() if marker.judged]
-    replies = {name: f"judgments/{stem}.jsonl" for name, stem in zip(judged, file_names(judged), strict=True)}
-    for name, file in replies.items():
-        _write(folder / file, verdicts.replies(name, answers))
-    suite = _suite(recording, markers, replies, paths[0].relative_to(folder).as_posix())
-    writer = YAML()
-    writer.default_flow_style, writer.width = None, 120
-    writer.dump(suite, folder / "assay.yaml")
+    predictions = _write_folder(folder, recording, verdicts)
     known = {name: sum(verdicts.passed(name, mark) is not None for mark in marks[name]) for name in markers}
     metrics = {
         name: ImportedMetric(marker.judged, known[name], len(marks[name]) - known[name], limits.get(name))
         for name, marker in markers.items()
     }
-    predictions = dict(zip(recording.variants, paths, strict=True))
     return Imported(recording.tool, folder / "assay.yaml", len(recording.cases), predictions, metrics, unscaled)
 
 
@@ -136,7 +122,7 @@ class _Verdicts:
             if name in self.markers and not self.markers[name].judged:
                 columns[f"{column_key(name)}_passed"] = self.passed(name, mark)
         known = {key: value for key, value in columns.items() if value is not None}
-        return structs.replace(answer.prediction, extra=answer.prediction.extra | known)
+        return msgspec.to_builtins(structs.replace(answer.prediction, extra=answer.prediction.extra | known))
 
     def replies(self, name: str, answers: Iterable[Answer]) -> list[dict[str, str]]:
         """One for each answer's text. A text that got both labels has both in its reply, and is unknown."""
@@ -159,9 +145,29 @@ class _Verdicts:
         return msgspec.json.encode({"reason": reason, **score, "label": label}).decode()
 
 
-def _cases(recording: Recording, answers: Iterable[Answer]) -> Iterable[Any]:
+def _write_folder(folder: Path, recording: Recording, verdicts: _Verdicts) -> dict[str, Path]:
+    """Gives each variant's file of predictions."""
+    write_rows(folder / "cases.jsonl", _cases(recording))
+    predictions = _files_in("predictions", list(recording.variants))
+    for label, file in predictions.items():
+        write_rows(folder / file, map(verdicts.prediction, recording.variants[label]))
+    replies = _files_in("judgments", [name for name, marker in verdicts.markers.items() if marker.judged])
+    for name, file in replies.items():
+        write_rows(folder / file, verdicts.replies(name, recording.answers))
+    writer = YAML()
+    writer.default_flow_style, writer.width = None, 120
+    with replacing(folder / "assay.yaml") as scratch, scratch.open("wb") as output:
+        writer.dump(_suite(recording, verdicts.markers, replies, next(iter(predictions.values()))), output)
+    return {label: folder / file for label, file in predictions.items()}
+
+
+def _files_in(folder: str, labels: list[str]) -> dict[str, str]:
+    return {label: f"{folder}/{name}.jsonl" for label, name in zip(labels, file_names(labels), strict=True)}
+
+
+def _cases(recording: Recording) -> Iterable[Any]:
     scored_by: dict[str, set[str]] = {name: set() for name in recording.cases}
-    for answer in answers:
+    for answer in recording.answers:
         scored_by[answer.prediction.id] |= answer.marks.keys()
     for name, case in recording.cases.items():
         yield case_row(case) | {"scored_by": sorted(scored_by[name])}
@@ -181,9 +187,3 @@ def _suite(recording: Recording, markers: Mapping[str, Marker], replies: Mapping
     slices = ["category"] if any(case.category for case in recording.cases.values()) else []
     keys = {"dataset": "cases.jsonl", "candidate": candidate, "slices": slices, "judges": judges, "metrics": metrics}
     return {key: value for key, value in keys.items() if value}
-
-
-def _write(path: Path, rows: Iterable[Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.writelines(map(encode_line, rows))

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from assay.errors import InputError, suggestion
+from assay.files import cells
 from assay.files.inputs import CASES, read_evidence, write_evidence
-from assay.files.shapes import CASE, PREDICTION, RowReader, Table
+from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
 from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, index_cases
@@ -50,7 +51,9 @@ def load_dataset(suite: Suite, folder: Path) -> Dataset:
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     write_evidence(folder, evidence)
     dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns), applicable(suite.metrics, cases), evidence)
-    _check_cases(suite, dataset, reader.columns_seen | reader.fields_seen)
+    _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
+    _check_own_slices(suite, dataset.index)
+    _check_coverage(suite, dataset)
     return dataset
 
 
@@ -82,26 +85,37 @@ def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
     return frozenset(mapped | PREDICTION.column_keys() if shared else ())
 
 
-def _check_cases(suite: Suite, dataset: Dataset, columns: set[str]) -> None:
-    document, index = suite.document, dataset.index
-
-    def no_column(name: str, at: tuple[str, ...]) -> InputError:
-        return document.error(t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(name, columns)), at)
-
+def _check_columns(suite: Suite, index: CaseIndex, columns: set[str]) -> None:
     for column in suite.slice_columns:
         if not any(key[0] == column for key in index.slices):
-            raise no_column(column, ("slices",))
+            raise suite.document.error(no_column(column, columns), ("slices",))
+    for name in suite.metrics:
+        for column in map(str, suite.spec.metrics[name].get("where", {})):
+            if column_key(column) not in {*columns, *CASE.fields}:
+                raise suite.document.error(no_column(column, columns), ("metrics", name, "where"))
+
+
+def _check_own_slices(suite: Suite, index: CaseIndex) -> None:
+    """A slice with its own thresholds exists, and no case slips past them as `Legal` for `legal`."""
     for name, metric in suite.metrics.items():
-        for column in suite.spec.metrics[name].get("where", {}):
-            if column_key(str(column)) not in {*columns, *CASE.fields}:
-                raise no_column(str(column), ("metrics", name, "where"))
-        if not dataset.applies[name].any():
-            raise document.error(t("No case matches this metric, or has the fields that it checks."), ("metrics", name))
         for column, own in metric.policy.slices.items():
             values = [value for key, value in index.slices if key == column]
             if stray := next((value for value in own if value not in values), None):
                 problem = t("No case is in this slice. {hint}", hint=suggestion(stray, values))
-                raise document.error(problem, ("metrics", name, "slices", column, stray))
+                raise suite.document.error(problem, ("metrics", name, "slices", column, stray))
+            spellings = {cells.comparable(value): value for value in own}
+            for other in values:
+                if other not in own and (meant := spellings.get(cells.comparable(other))):
+                    problem = t("Some cases spell this slice '{other}'. Spell it in one way.", other=other)
+                    raise suite.document.error(problem, ("metrics", name, "slices", column, meant))
+
+
+def _check_coverage(suite: Suite, dataset: Dataset) -> None:
+    """Each metric has cases that it can weigh, and each critical case has a metric."""
+    document, index = suite.document, dataset.index
+    for name in suite.metrics:
+        if not dataset.applies[name].any():
+            raise document.error(t("No case matches this metric, or has the fields that it checks."), ("metrics", name))
         if suite.spec.weights == "sampling" and (
             bare := index.ids_at(np.flatnonzero(np.isnan(index.probability) & dataset.applies[name]))
         ):

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from assay.errors import InputError
 from assay.files.inputs import BASELINE, CANDIDATE, Inputs
-from assay.files.shapes import CASE, PREDICTION, RowReader
+from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import Spool, Unsorted, encode_line
 from assay.files.tables import column_key
 from assay.messages import t
@@ -69,12 +69,8 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
 def saved_predictions(
     suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]
 ) -> Spool[Prediction]:
-    table = suite.targets[side].table(suite.folder, dataset.table)
-    if table.path == dataset.table.path:
-        others = [column_key(target.column) for target in suite.targets.values() if target.column]
-        table = replace(table, ignored=frozenset({*CASE.column_keys(), *others}))
+    table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
     reader = RowReader(PREDICTION, table)
-    repeats = suite.spec.repeats
     arrived = Unsorted(path, Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
@@ -85,13 +81,8 @@ def saved_predictions(
             ours=listing(ids, 3),
         )
         raise InputError(problem, table.path)
-    needs_answers = any(metric.check is None or metric.check.needs_answer for metric in suite.metrics.values())
-    if arrived.arrival and needs_answers and not reader.fields_seen & {"answer", "error"}:
-        problem = t(
-            "No row has an 'answer'. The columns are: {columns}. Name the right one under 'columns'.",
-            columns=", ".join(sorted(reader.columns_seen)),
-        )
-        raise InputError(problem, table.path)
+    if arrived.arrival:
+        _check_answers(suite, reader)
     if strays and not suite.tier.where:
         message = t(
             "{file} has predictions for ids that are not in the data set: {ids}.",
@@ -109,6 +100,25 @@ def saved_predictions(
         fitted.path = fitted.path.replace(path)
         return fitted
     return saved
+
+
+def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
+    """In the data set's own file, the cases' columns and the other side's answers are no part of a prediction."""
+    table = suite.targets[side].table(suite.folder, cases)
+    if table.path != cases.path:
+        return table
+    answers = [column_key(target.column) for target in suite.targets.values() if target.column]
+    return replace(table, ignored=frozenset({*CASE.column_keys(), *answers}))
+
+
+def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:
+    needed = any(metric.check is None or metric.check.needs_answer for metric in suite.metrics.values())
+    if needed and not reader.fields_seen & {"answer", "error"}:
+        problem = t(
+            "No row has an 'answer'. The columns are: {columns}. Name the right one under 'columns'.",
+            columns=", ".join(sorted(reader.columns_seen)),
+        )
+        raise InputError(problem, reader.table.path)
 
 
 def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Prediction]:

@@ -1,16 +1,16 @@
 """A safety suite to start from. What only the team can know is left to fail until they fill it in."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from assay.errors import InputError
-from assay.messages import t
+from assay.messages import t, using_language
 from assay.runs.sources import PathLike
+from assay.starter.folder import existing_suite, language_in, write_text
 from assay.suite import load_suite
-from assay.suite.loading import SUITE_FILES
+from assay.suite.spec import SuiteSpec
 from assay.targets.spec import TargetSpec, TextFile
 
 SUITE, CASES = "safety.yaml", "safety.jsonl"
@@ -19,12 +19,26 @@ SUITE, CASES = "safety.yaml", "safety.jsonl"
 def write_safety_suite(folder: PathLike) -> Path:
     """Write the starter cases and their suite, aimed at the live candidate of the folder's own suite if it has one."""
     home = Path(folder)
-    for path in (path for path in (home / SUITE, home / CASES) if path.exists()):
-        raise InputError(t("This file exists already."), path)
-    main = load_suite(home).spec if any((home / name).exists() for name in SUITE_FILES) else None
-    live = main.candidate if main and isinstance(main.candidate, TargetSpec) and main.candidate.live else None
+    with using_language(language_in(home)):
+        for path in (home / SUITE, home / CASES):
+            if path.exists():
+                raise InputError(t("This file exists already."), path)
+        text = _suite_text(load_suite(home).spec if existing_suite(home) else SuiteSpec())
+        write_text(home / CASES, Path(__file__).with_name(CASES).read_text(encoding="utf-8"))
+        write_text(home / SUITE, text)
+    return home / SUITE
+
+
+def _suite_text(main: SuiteSpec) -> str:
+    live = main.candidate if isinstance(main.candidate, TargetSpec) and main.candidate.live else None
     candidate = live or TargetSpec("safety_answers.jsonl")
-    keys = {"name": "safety", "dataset": CASES, "evidence": main and main.evidence, "candidate": candidate}
+    keys = {
+        "name": "safety",
+        "language": main.language,
+        "dataset": CASES,
+        "evidence": main.evidence,
+        "candidate": candidate,
+    }
     lines = [
         *(f"{key}: {_inline(value)}" for key, value in keys.items() if value),
         "slices: [category]",
@@ -33,13 +47,7 @@ def write_safety_suite(folder: PathLike) -> Path:
     ]
     for advice, metric in _metrics(candidate):
         lines += [f"  # {advice}", f"  {metric}"]
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(Path(__file__).with_name(CASES), home / CASES)
-        (home / SUITE).write_text("\n".join(lines) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(str(error.strerror), home) from error
-    return home / SUITE
+    return "\n".join(lines) + "\n"
 
 
 def _metrics(candidate: TargetSpec) -> list[tuple[str, str]]:

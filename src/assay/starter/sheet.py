@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.errors import InputError, suggestion
-from assay.files.shapes import CASE, RowReader, Table
+from assay.errors import InputError
+from assay.files.shapes import CASE, RowReader, Table, no_column
 from assay.files.tables import column_key, read_rows
 from assay.messages import t
 from assay.records.rows import Case
@@ -41,9 +41,7 @@ def read_sheet(
 
     def find(flag: str, given: str | None, *hints: str, needed: bool = True) -> str | None:
         if given and column_key(given) not in columns:
-            raise InputError(
-                t("No row has a column '{name}'. {hint}", name=given, hint=suggestion(given, columns)), path
-            )
+            raise InputError(no_column(given, columns), path)
         found = [column_key(given)] if given else []
         for hint in hints:
             fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))

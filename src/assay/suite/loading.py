@@ -1,6 +1,6 @@
 """From a suite file to everything that a run needs. Each mistake is found here, before any money is spent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -129,7 +129,7 @@ def located(document: Document, at: Keys) -> Iterator[None]:
 
 def load_suite(source: str | Path | Document) -> Suite:
     """`source` is a suite file, a folder that holds one, or a document made in Python."""
-    document = source if isinstance(source, Document) else Document.load(_suite_file(Path(source)))
+    document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
     if not isinstance(document.data, dict):
         raise document.error(t("A suite is a mapping with 'dataset', 'candidate' and 'metrics'."))
     spec, folder = document.convert(document.data, SuiteSpec), document.path.parent
@@ -150,10 +150,11 @@ def load_suite(source: str | Path | Document) -> Suite:
     return Suite(document, spec, judges, metrics, targets)
 
 
-def _suite_file(path: Path) -> Path:
+def suite_file(path: Path, names: Sequence[str] = SUITE_FILES) -> Path:
+    """The file itself, or the first of `names` that a folder holds."""
     if not path.is_dir():
         return path
-    return next((path / name for name in SUITE_FILES if (path / name).exists()), path / SUITE_FILES[0])
+    return next((path / name for name in names if (path / name).exists()), path / names[0])
 
 
 def _targets(spec: SuiteSpec, document: Document) -> dict[Side, TargetSpec]:

@@ -52,7 +52,7 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
     if spec.check is not None and spec.judge is None:
         check, options = _build_check(spec.check, options, document, at)
     else:
-        _refuse_unknown(options, (), document, at)
+        document.check_keys(options, MetricSpec.__struct_fields__, at)
         if spec.check is not None or spec.judge is None:
             raise document.error(t("A metric needs exactly one of 'check' and 'judge'."), at)
         if (judge := judges.get(spec.judge)) is None:
@@ -80,20 +80,13 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
     )
 
 
-def _refuse_unknown(options: Mapping[str, Any], known: tuple[str, ...], document: Document, at: Keys) -> None:
-    for key in options:
-        if key not in known:
-            hint = suggestion(key, (*known, *MetricSpec.__struct_fields__))
-            raise document.error(t("Unknown key. {hint}", hint=hint), (*at, key))
-
-
 def _build_check(name: str, options: dict[str, Any], document: Document, at: Keys) -> tuple[Check, dict[str, Any]]:
     if (factory := find_check(name)) is None:
         raise document.error(
             t("Unknown check '{name}'. {hint}", name=name, hint=suggestion(name, check_names())), (*at, "check")
         )
     kind = options_type(factory)
-    _refuse_unknown(options, kind.__struct_fields__, document, at)
+    document.check_keys(options, (*kind.__struct_fields__, *MetricSpec.__struct_fields__), at)
     arguments = structs.asdict(document.convert(options, kind, at))
     if "folder" in inspect.signature(factory).parameters:
         arguments["folder"] = document.path.parent
@@ -110,50 +103,57 @@ def _build_check(name: str, options: dict[str, Any], document: Document, at: Key
 def _build_policy(
     spec: MetricSpec, check: Check | None, judge: Judge | None, document: Document, at: Keys
 ) -> MetricPolicy:
-    pairwise = bool(judge and judge.pairwise)
-    lowest, highest = check.range if check else (-1.0 if pairwise else 0.0, 1.0)
+    scorer, pairwise = check or judge, bool(judge and judge.pairwise)
+    assert scorer
+    scale = check.range if check else (-1.0 if pairwise else 0.0, 1.0)
     if pairwise and spec.hard:
-        raise document.error(t("A pairwise judge only compares, so its one threshold is 'max_drop'."), (*at, "hard"))
+        raise document.error(_only_compares(), (*at, "hard"))
 
     def thresholds(limits: Limits, where: Keys) -> Thresholds:
         given = {kind: value for kind in get_args(ThresholdKind) if (value := getattr(limits, kind)) is not None}
+        sampled = limits is spec and spec.basis == "interval"
         for kind, value in given.items():
-            if pairwise and kind != "max_drop":
-                raise document.error(
-                    t("A pairwise judge only compares, so its one threshold is 'max_drop'."), (*where, kind)
-                )
-            low, high = (0.0, 1.0 if pairwise else highest - lowest) if kind == "max_drop" else (lowest, highest)
-            if not low <= value <= high or value == (low if kind == "min" else high):
-                problem = t(
-                    "{value} is out of range, or could never fail. It must lie between {low} and {high}; 5% is 0.05.",
-                    value=f"{value:g}",
-                    low=f"{low:g}",
-                    high=f"{high:g}",
-                )
+            if problem := _threshold_problem(kind, value, scale, pairwise, sampled):
                 raise document.error(problem, (*where, kind))
-            if where == at and spec.basis == "interval" and value == {"min": high, "max": low}.get(kind):
-                problem = t("No sample can prove this. Use 'hard: true', or 'basis: observed'.")
-                raise document.error(problem, (*where, kind))
-        if given.get("min", lowest) > given.get("max", highest):
+        if given.get("min", scale[0]) > given.get("max", scale[1]):
             raise document.error(t("'min' is above 'max'."), where)
         return given
 
-    scorer = check or judge
-    assert scorer
+    slices = {
+        column_key(column): {name: thresholds(limits, (*at, "slices", column, name)) for name, limits in own.items()}
+        for column, own in spec.slices.items()
+    }
     return MetricPolicy(
         thresholds(spec, at),
-        {
-            column_key(column): {
-                name: thresholds(limits, (*at, "slices", column, name)) for name, limits in own.items()
-            }
-            for column, own in spec.slices.items()
-        },
-        spec.hard,
-        spec.basis,
-        (lowest, highest),
-        spec.judge,
-        pairwise,
-        bool(judge and judge.spec.on_disagreement == "unknown"),
-        spec.layer or scorer.layer,
-        spec.aspect or scorer.aspect,
+        slices,
+        hard=spec.hard,
+        basis=spec.basis,
+        range=scale,
+        judge=spec.judge,
+        pairwise=pairwise,
+        keep_disagreements=bool(judge and judge.spec.on_disagreement == "unknown"),
+        layer=spec.layer or scorer.layer,
+        aspect=spec.aspect or scorer.aspect,
     )
+
+
+def _threshold_problem(
+    kind: ThresholdKind, value: float, scale: tuple[float, float], pairwise: bool, sampled: bool
+) -> str | None:
+    if pairwise and kind != "max_drop":
+        return _only_compares()
+    low, high = (0.0, 1.0 if pairwise else scale[1] - scale[0]) if kind == "max_drop" else scale
+    if not low <= value <= high or value == (low if kind == "min" else high):
+        return t(
+            "{value} is out of range, or could never fail. It must lie between {low} and {high}; 5% is 0.05.",
+            value=f"{value:g}",
+            low=f"{low:g}",
+            high=f"{high:g}",
+        )
+    if sampled and value == {"min": high, "max": low}.get(kind):
+        return t("No sample can prove this. Use 'hard: true', or 'basis: observed'.")
+    return None
+
+
+def _only_compares() -> str:
+    return t("A pairwise judge only compares, so its one threshold is 'max_drop'.")

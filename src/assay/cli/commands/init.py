@@ -27,9 +27,11 @@ def init(
     """Write a starter suite and a CI workflow."""
     import shlex
 
-    from assay.messages import t
+    from assay.messages import set_language, t
     from assay.starter import workflow
+    from assay.starter.folder import language_in
 
+    set_language(language_in(folder))
     started = workflow.init(
         folder, data=data, question=question, candidate=candidate, baseline=baseline, sheet=sheet, model=model, ci=ci
     )
@@ -40,12 +42,8 @@ def init(
         print(t("Wrote {path}", path=path))
     for path in started.kept:
         print(t("Left as it was: {path}", path=path))
-    print(
-        t(
-            "Next: {command}",
-            command=f"assay run {shlex.quote(folder.as_posix())}" + " --allow-uncertified" * bool(model),
-        )
-    )
+    command = f"assay run {shlex.quote(folder.as_posix())}" + " --allow-uncertified" * bool(model)
+    print(t("Next: {command}", command=command))
 
 
 @app.command()

@@ -78,7 +78,7 @@ def read_assertion(node: Node, variables: Mapping[str, Any]) -> Assertion:
 def _value(node: Node, variables: Mapping[str, Any]) -> Any:
     if node.is_file:
         path = node.reading.folder / node.value.removeprefix(FILE)
-        return read_text(path).strip() if path.suffix == ".txt" else node.load(path).value
+        return read_text(path).strip() if path.suffix.lower() == ".txt" else node.load(path).value
     if isinstance(node.value, list):
         return [_value(item, variables) if isinstance(item.value, str) else item.value for item in node.items()]
     return render(node.value, variables) if isinstance(node.value, str) else node.value

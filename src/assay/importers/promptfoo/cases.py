@@ -17,7 +17,7 @@ from assay.importers.promptfoo.assertions import Assertion, read_assertion
 from assay.importers.promptfoo.naming import case_ids
 from assay.importers.promptfoo.reading import Node
 from assay.importers.promptfoo.schema import TestEntry, TestOptions
-from assay.importers.promptfoo.sheets import row_as_test
+from assay.importers.promptfoo.sheets import SPECIAL_COLUMNS, row_as_test
 from assay.importers.promptfoo.templates import expanded, js_json, names_another
 from assay.messages import t
 
@@ -63,14 +63,14 @@ def read_tests(tests: Node, default: Node, variables: Collection[str], expand_va
     if not tests.items():
         tests.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
     found: list[Test] = []
-    for node in _test_nodes(tests, {*map(column_key, variables), "__expected", "__expected1", "__description"}):
+    for node in _test_nodes(tests, variables):
         with node.checking():
             found += _combinations(_written(node), shared, expand_variables, MAX_CASES - len(found))
     ids = case_ids([(test.entry.description, test.entry.vars) for test in found], shared.entry.vars)
     return dict(zip(ids, found, strict=True))
 
 
-def _test_nodes(tests: Node, columns: Collection[str]) -> Iterator[Node]:
+def _test_nodes(tests: Node, variables: Collection[str]) -> Iterator[Node]:
     for item in tests.items():
         nodes = []
         with item.checking():
@@ -79,27 +79,27 @@ def _test_nodes(tests: Node, columns: Collection[str]) -> Iterator[Node]:
                 if "://" in name and not item.is_file:
                     raise item.error(t("Tests must be in the config or in a local file."))
                 paths = item.holding(name.partition(".py:")[0] + ".py" if ".py:" in name else name).paths()
-                nodes = [node for path in paths for node in _file_nodes(item, path, sheet or None, columns)]
+                nodes = [node for path in paths for node in _file_nodes(item, path, sheet or None, variables)]
             else:
                 nodes = [item.followed()]
         yield from nodes
 
 
-def _file_nodes(item: Node, path: Path, sheet: str | None, expected: Collection[str]) -> list[Node]:
+def _file_nodes(item: Node, path: Path, sheet: str | None, variables: Collection[str]) -> list[Node]:
     suffix = path.suffix.lower()
     if suffix not in (".jsonl", *_SHEETS):
         nodes = [node.followed() for node in item.load(path).items()]
     else:
-        rows = list(read_rows(path, expected, sheet))
+        rows = list(read_rows(path, {*map(column_key, (*variables, *SPECIAL_COLUMNS))}, sheet, blanks=True))
         nodes = [Node(row, Document(None, path), item.reading, (), line) for line, row in rows]
     if not nodes:
         raise item.error(t("There are no tests in {name}.", name=path.name))
     if suffix not in _SHEETS:
         return nodes
-    columns, tests = list(dict.fromkeys(column for node in nodes for column in node.value)), []
+    tests = []
     for node in nodes:
         with node.checking():
-            tests.append(node.holding(row_as_test(node.value, columns)))
+            tests.append(node.holding(row_as_test(node.value, variables)))
     return tests
 
 
@@ -166,4 +166,4 @@ def _loaded(variable: Node) -> Any:
     path = variable.paths()[0]
     if path.suffix.lower() in _NOT_TEXT:
         raise variable.unsupported_file(path)
-    return js_json(variable.load(path).value) if path.suffix in (".yaml", ".yml") else read_text(path).strip()
+    return js_json(variable.load(path).value) if path.suffix.lower() in (".yaml", ".yml") else read_text(path).strip()

@@ -11,7 +11,7 @@ from assay.importers.promptfoo.assertions import RUBRIC, Assertion
 from assay.importers.promptfoo.cases import Test
 from assay.importers.promptfoo.templates import js_json
 from assay.judges import Ask, Judge
-from assay.messages import t
+from assay.messages import Language, t
 from assay.records.results import PASSED, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import shorten
@@ -19,6 +19,10 @@ from assay.text import shorten
 CRITERION = {
     "en": "The answer meets the requirement that is given as the reference.",
     "zh": "回答满足 reference 中给出的要求。",
+}
+_ENOUGH_WEIGHT = {
+    "en": "The weights in brackets add up to at least {needed:g}, counting only what is true of the answer:",
+    "zh": "在下列各项中，回答满足的各项的权重（见方括号）之和不小于 {needed:g}：",
 }
 _ROUNDING = 1e-9
 
@@ -28,6 +32,24 @@ def requirement(assertion: Assertion) -> str:
     value = assertion.entry.value
     text = (value if isinstance(value, str) else js_json(value)).strip()
     return text if assertion.entry.type == RUBRIC else f"This must NOT be true of the answer: {text}"
+
+
+def reference(test: Test, language: Language) -> str | None:
+    """What a person rules on. Where a threshold weighs several rubrics, missing one need not fail the test."""
+    rubrics = [one for one in test.assertions if not one.rule]
+    counted = [one for one in rubrics if one.entry.weight]
+    if test.entry.threshold is None or len(set(map(requirement, counted))) < 2:
+        return "\n".join(map(requirement, counted or rubrics)) or None
+    needed = test.entry.threshold * sum(one.entry.weight for one in test.assertions)
+    parts = (f"[{one.entry.weight:g}] {_in_words(one)}" for one in test.assertions)
+    return "\n".join([_ENOUGH_WEIGHT[language].format(needed=needed), *parts])
+
+
+def _in_words(assertion: Assertion) -> str:
+    entry = assertion.entry
+    if not assertion.rule:
+        return requirement(assertion)
+    return " ".join([entry.type, *(js_json(part) for part in (entry.value, entry.threshold) if part is not None)])
 
 
 class Rules:

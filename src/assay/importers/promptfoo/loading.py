@@ -1,8 +1,6 @@
 """A promptfoo config as suites: one for each prompt on each provider."""
 
-import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
@@ -14,25 +12,21 @@ from msgspec import structs
 
 from assay.errors import InputError, suggestion
 from assay.files.document import Document
-from assay.files.spool import encode_line
-from assay.files.tables import column_key
-from assay.importers.names import numbered
-from assay.importers.promptfoo.assertions import RUBRIC
+from assay.files.writing import write_rows
 from assay.importers.promptfoo.cases import Test, read_tests
-from assay.importers.promptfoo.grading import CRITERION, Grader, Rules, requirement, requirement_in_gold
+from assay.importers.promptfoo.graders import choose_graders
+from assay.importers.promptfoo.grading import CRITERION, Grader, Rules, reference, requirement, requirement_in_gold
 from assay.importers.promptfoo.metrics import Slot, bind, lay_out
-from assay.importers.promptfoo.models import grader_model
-from assay.importers.promptfoo.naming import as_input, variant_labels
+from assay.importers.promptfoo.naming import grouped_cases, variant_labels
 from assay.importers.promptfoo.prompts import Prompt, read_prompts
 from assay.importers.promptfoo.providers import PromptedTarget, Provider, read_provider
 from assay.importers.promptfoo.reading import Node, Reading
 from assay.importers.promptfoo.schema import Choices, Config, EvaluateOptions
 from assay.importers.promptfoo.templates import js_json
-from assay.importers.recorded import case_row
+from assay.importers.recorded import case_row, with_metadata
 from assay.manifest import digest
-from assay.messages import t
+from assay.messages import Language, t
 from assay.providers import ModelSpec
-from assay.records.rows import Case
 from assay.suite import Suite, load_suite
 from assay.targets import TargetSpec
 
@@ -41,13 +35,7 @@ T = TypeVar("T")
 
 def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str, Suite]:
     """`document` is a config, or a suite that names one under `promptfoo`. `overrides` are fields of `Choices`."""
-    if "promptfoo" in document.data:
-        given = document.data["promptfoo"]
-        choices = document.convert({"config": given} if isinstance(given, str) else given, Choices, ("promptfoo",))
-        own = {key: value for key, value in document.data.items() if key != "promptfoo"}
-        config = Document.load(document.path.parent / choices.config)
-    else:
-        choices, own, config = Choices(), {}, document
+    config, choices, own = _config_and_additions(document)
     choices = structs.replace(choices, **overrides)
     reading = Reading(config.path.parent)
     root = Node(config.data, config, reading)
@@ -57,7 +45,7 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
     prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
     tests = read_tests(root["tests"], root["defaultTest"], variables, choices.expand_variables)
     tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
-    models, judges = _graders(tests, root, choices, _mapping(document, own, "judges"))
+    models, judges = choose_graders(tests, root, choices.grader, _mapping(document, own, "judges"))
     slots = lay_out(tests, judges)
     targets = {} if "candidate" in own else _targets(root, prompts, tests, choices, options)
     reading.finish()
@@ -83,6 +71,16 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
     } or {suite.name: suite}
 
 
+def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[str, Any]]:
+    """The config, and the choices and other keys of the suite that names it, if one does."""
+    if "promptfoo" not in document.data:
+        return document, Choices(), {}
+    own = dict(document.data)
+    given = own.pop("promptfoo")
+    choices = document.convert({"config": given} if isinstance(given, str) else given, Choices, ("promptfoo",))
+    return Document.load(document.path.parent / choices.config), choices, own
+
+
 def _kept(items: list[T], pattern: str | None, names: Callable[[T], list[str]]) -> list[T]:
     try:
         kept = [item for item in items if any(re.search(pattern or "", name) for name in names(item))]
@@ -96,42 +94,6 @@ def _kept(items: list[T], pattern: str | None, names: Callable[[T], list[str]]) 
 
 def _mapping(document: Document, own: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
     return document.convert(own.get(key) or {}, dict[str, dict[str, Any]], (key,))
-
-
-def _graders(
-    tests: Mapping[str, Test], root: Node, choices: Choices, own: Mapping[str, Mapping[str, Any]]
-) -> tuple[dict[str, ModelSpec | None], dict[tuple[str, int], str]]:
-    """Each judge's model by name, and each rubric's judge. The usual judge is `llm-rubric`."""
-    rubrics = {
-        (name, position): assertion.node["provider"] if assertion.entry.provider else test.grader
-        for name, test in tests.items()
-        for position, assertion in enumerate(test.assertions)
-        if not assertion.rule
-    }
-    if not rubrics:
-        return {}, {}
-    default = next((test.default_grader for test in tests.values()), None)
-    usual, others = None, {}
-    if choices.grader or (default is None and os.getenv("ASSAY_GRADER")):
-        usual = grader_model(root.holding(choices.grader or os.environ["ASSAY_GRADER"]))
-    elif default:
-        with default.checking():
-            usual = grader_model(default)
-    elif None in rubrics.values() and "model" not in own.get(RUBRIC, {}):
-        problem = t("llm-rubric needs a judge, and the config names none. Add: --grader openai:MODEL")
-        root.reading.refuse(root.error(problem))
-    for node in filter(None, rubrics.values()):
-        with node.checking():
-            if (written := js_json(node.value)) not in others:
-                others[written] = grader_model(node)
-    if None not in rubrics.values():
-        usual = next(iter(others.values()), None)
-    apart = {written: model for written, model in others.items() if model != usual}
-    names = dict(
-        zip(apart, numbered(f"{RUBRIC}-{column_key(model.name or '')}" for model in apart.values()), strict=True)
-    )
-    judges = {place: names.get(js_json(node.value), RUBRIC) if node else RUBRIC for place, node in rubrics.items()}
-    return {RUBRIC: usual} | {names[written]: model for written, model in apart.items()}, judges
 
 
 def _targets(
@@ -200,13 +162,12 @@ def _suite(
     if "dataset" in keys:
         raise document.error(t("The cases are the config's tests."), ("dataset",))
     own_metrics, own_judges = _mapping(document, keys, "metrics"), _mapping(document, keys, "judges")
-    for name in (
-        name for name, own in own_metrics.items() if name not in slots and not own.keys() & {"check", "judge"}
-    ):
-        problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, slots))
-        raise document.error(problem, ("metrics", name))
+    for name, own in own_metrics.items():
+        if name not in slots and not own.keys() & {"check", "judge"}:
+            problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, slots))
+            raise document.error(problem, ("metrics", name))
     rubrics = [requirement(one) for test in tests.values() for one in test.assertions if not one.rule]
-    language = "zh" if keys.get("language") == "zh" else "en"
+    language: Language = "zh" if keys.get("language") == "zh" else "en"
     rubric = {"criterion": CRITERION[language], "needs": ["reference"]}
     judges = {
         name: {"rubric": rubric, "model": msgspec.to_builtins(model)} | own_judges.get(name, {})
@@ -215,7 +176,7 @@ def _suite(
     declared = {name: slot.declaration(own_metrics.get(name, {})) for name, slot in slots.items()}
     whole = copy(document)
     whole.data = dict(keys) | {
-        "dataset": _save_cases(document.path.parent, tests),
+        "dataset": _save_cases(document.path.parent, tests, language),
         "judges": own_judges | judges,
         "metrics": declared | {name: own for name, own in own_metrics.items() if name not in slots},
     }
@@ -231,23 +192,14 @@ def _suite(
     )
 
 
-def _save_cases(folder: Path, tests: Mapping[str, Test]) -> str:
-    """Beside the store, under their digest. Tests with the same variables are one group."""
-    groups: dict[str, str] = {}
-    rows: list[Any] = []
+def _save_cases(folder: Path, tests: Mapping[str, Test], language: Language) -> str:
+    """Beside the store, under their digest."""
+    cases, rows = grouped_cases({name: test.variables for name, test in tests.items()}), []
     for name, test in tests.items():
-        text, metadata = as_input(test.variables), {column_key(key): item for key, item in test.entry.metadata.items()}
+        case = with_metadata(structs.replace(cases[name], ground_truth=reference(test, language)), test.entry.metadata)
         assertions = [structs.replace(one.entry, provider=None) for one in test.assertions]
-        rubrics = "\n".join(requirement(one) for one in test.assertions if not one.rule)
-        category = metadata.pop("category", None)
-        case = Case(
-            name, text, groups.setdefault(text or name, name), category, ground_truth=rubrics or None, extra=metadata
-        )
         rows.append(case_row(case) | {"test": name, "assertions": assertions, "threshold": test.entry.threshold})
     path = Path(".assay", "promptfoo", f"{digest(rows)[-16:]}.jsonl")
     if not (folder / path).exists():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=(folder / path).parent, delete=False) as file:
-            file.writelines(map(encode_line, rows))
-        os.replace(file.name, folder / path)
+        write_rows(folder / path, rows)
     return path.as_posix()

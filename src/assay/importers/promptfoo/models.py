@@ -5,12 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from assay.errors import InputError
 from assay.importers.promptfoo.reading import Node
 from assay.importers.promptfoo.schema import SAMPLING_KEYS, ChatConfig, ProviderEntry
 from assay.importers.promptfoo.templates import render
 from assay.manifest import digest
-from assay.messages import t
 from assay.providers.base import ModelSpec, Price
 
 _CHAT_IDS = {
@@ -87,15 +85,3 @@ def key_variable(written: str, node: Node) -> str:
     name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
     os.environ[name] = render(written, {})
     return name
-
-
-def grader_model(node: Node) -> ModelSpec:
-    if node.is_file and node.value.lower().endswith((".yaml", ".yml", ".json")):
-        node = node.load(node.paths()[0])
-    if isinstance(node.value, dict) and "text" in node.value and "id" not in node.value:
-        node = node["text"]
-    entry, config = provider_entry(node)
-    if model := chat_model(entry, config, {}, judge=True):
-        return model
-    problem = t("'{name}' cannot judge. Name an openai, anthropic, ollama or deepseek chat model.", name=entry.id)
-    raise node.error(problem) if node.at else InputError(problem)

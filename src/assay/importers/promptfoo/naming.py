@@ -8,9 +8,10 @@ from typing import Any
 from assay.files.shapes import id_from_input
 from assay.importers.names import numbered
 from assay.importers.promptfoo.templates import js_json
+from assay.records.rows import Case
 
 
-def as_input(variables: Mapping[str, Any]) -> str:
+def _as_input(variables: Mapping[str, Any]) -> str:
     texts = {name: value if isinstance(value, str) else js_json(value) for name, value in sorted(variables.items())}
     return "".join(texts.values()) if len(texts) == 1 else "\n".join(f"{name}: {text}" for name, text in texts.items())
 
@@ -20,12 +21,19 @@ def case_ids(tests: Sequence[tuple[str | None, Mapping[str, Any]]], defaults: Ma
     descriptions = Counter(description for description, _ in tests)
 
     def own(variables: Mapping[str, Any]) -> str:
-        return as_input({name: _portable(value) for name, value in variables.items() if defaults.get(name) != value})
+        return _as_input({name: _portable(value) for name, value in variables.items() if defaults.get(name) != value})
 
     return numbered(
         id_from_input((description if descriptions[description] == 1 else None) or own(variables)) or "test"
         for description, variables in tests
     )
+
+
+def grouped_cases(variables: Mapping[str, Mapping[str, Any]]) -> dict[str, Case]:
+    """From each test's variables, by id. Tests with the same variables are one group."""
+    groups: dict[str, str] = {}
+    texts = {name: _as_input(own) for name, own in variables.items()}
+    return {name: Case(name, text, groups.setdefault(text or name, name)) for name, text in texts.items()}
 
 
 def _portable(value: Any) -> Any:

@@ -6,14 +6,12 @@ from typing import Any
 
 import msgspec
 
-from assay.files import cells
-from assay.files.tables import column_key
 from assay.importers.names import numbered
-from assay.importers.promptfoo.naming import as_input, case_ids, variant_labels
+from assay.importers.promptfoo.naming import case_ids, grouped_cases, variant_labels
 from assay.importers.promptfoo.schema import Part
 from assay.importers.promptfoo.templates import js_json
-from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score, cut_off, not_written_by
-from assay.records.rows import Case, Prediction, Usage
+from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score, cut_off, not_written_by, with_metadata
+from assay.records.rows import Prediction, Usage
 from assay.text import shorten
 
 _BY_MODEL = (
@@ -102,17 +100,11 @@ def read_results(rows: Any, config: Any, path: Path) -> Recording:
     pairs = [(row.prompt.label or "prompt", row.provider.label or row.provider.id or "") for row in columns.values()]
     labels = dict(zip(columns, variant_labels([(shorten(prompt, 40), name) for prompt, name in pairs]), strict=True))
     recording = Recording("promptfoo", variants={label: [] for label in labels.values()})
-    groups: dict[str, str] = {}
-    for index, test in tests.items():
-        text, metadata = as_input(test.vars), {column_key(key): item for key, item in (test.metadata or {}).items()}
-        rubrics = [one.value for one in test.assertions if one.judged and isinstance(one.value, str)]
-        recording.cases[ids[index]] = Case(
-            ids[index],
-            text,
-            groups.setdefault(text or ids[index], ids[index]),
-            cells.name(metadata.pop("category", "")) or None,
-            ground_truth="\n".join(rubrics) or None,
-            extra=metadata,
+    cases = grouped_cases({ids[index]: test.vars for index, test in tests.items()})
+    for case, test in zip(cases.values(), tests.values(), strict=True):
+        rubrics = "\n".join(one.value for one in test.assertions if one.judged and isinstance(one.value, str))
+        recording.cases[case.id] = with_metadata(
+            msgspec.structs.replace(case, ground_truth=rubrics or None), test.metadata
         )
     for row in parsed:
         found = list(_marks(row))

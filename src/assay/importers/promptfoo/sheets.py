@@ -2,14 +2,19 @@
 
 import csv
 import re
+from collections.abc import Collection
 from typing import Any
 
 from assay.errors import InputError
 from assay.files import cells
-from assay.files.tables import Row
+from assay.files.tables import Row, column_key
 from assay.importers.promptfoo.templates import js_text
 from assay.messages import t
 
+SPECIAL_COLUMNS = (
+    "__expected", *(f"__expected{number}" for number in range(1, 10)),
+    "__description", "__metric", "__threshold", "__prefix", "__suffix", "__providerOutput",
+)  # fmt:skip
 # Without the names that Assay cannot run, `similar: x` would quietly become a check that the answer equals that text.
 _TYPES = (
     r"i?contains(?:-[a-z]+)?|equals|regex|starts-with|is-[a-z-]+|llm-rubric|python|latency|cost|javascript|ruby"
@@ -29,13 +34,15 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def row_as_test(row: Row, columns: list[str]) -> dict[str, Any]:
-    """`columns` are those of the whole file, since a blank cell is an empty variable."""
+def row_as_test(row: Row, variables: Collection[str]) -> dict[str, Any]:
+    """A blank cell is an empty variable. A column `Question` serves a prompt that names `question`."""
+    spellings = {column_key(name): name for name in (*variables, *SPECIAL_COLUMNS)}
+    row = {name if name in variables else spellings.get(column_key(name), name): cell for name, cell in row.items()}
     test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}}
     assertions: dict[str, dict[str, Any]] = {}
     thresholds = {}
-    for column in columns:
-        cell = js_text(row.get(column))
+    for column, given in row.items():
+        cell = js_text(given)
         if not column.startswith("__"):
             if column.startswith("_expected"):
                 raise InputError(t("The column '{name}' is not supported.", name=column))
