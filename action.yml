@@ -62,7 +62,7 @@ runs:
       run: >-
         assay publish assay-report --commit "$COMMIT" --name "$NAME"
         ${PROFILE:+--tier "$PROFILE"} ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"}
-        --github "$GITHUB_REPOSITORY" --api-url "$GITHUB_API_URL"
+        --github "$GITHUB_REPOSITORY"
         --link "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
     - name: Submit
       if: ${{ inputs.service-url }}
@@ -79,9 +79,13 @@ runs:
       run: >-
         assay submit "$SUITE" ${PREDICTIONS:+"$PREDICTIONS"} --commit "$COMMIT" ${SIGNER:+--signer "$SIGNER"}
         ${PROFILE:+--profile "$PROFILE"} ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"}
+    - name: Summary
+      if: ${{ !cancelled() && hashFiles('assay-report/summary.md') }}
+      shell: bash
+      run: cat assay-report/summary.md >> "$GITHUB_STEP_SUMMARY"
     - name: Keep the evidence
       if: always()
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: assay-${{ inputs.name }}-${{ inputs.profile || 'whole' }}-${{ github.run_attempt }}
         path: assay-report

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from support.files import read_rows, write_rows
-from support.forge_server import TOKEN, ForgeServer
+from support.forge_server import TOKEN, GitHubServer, GitLabServer
 from support.model_server import verdict, word_judge
 from support.postgres import location, postgres, postgres_server
 from support.team import add_people, serving, settle, sha, write_answers, write_service
@@ -20,7 +20,7 @@ __all__ = ["location", "postgres", "postgres_server"]
 def forge(request, monkeypatch):
     kind = getattr(request, "param", "github")
     monkeypatch.setenv(f"{kind.upper()}_TOKEN", TOKEN)
-    with ForgeServer(kind) as started:
+    with {"github": GitHubServer, "gitlab": GitLabServer}[kind]() as started:
         yield started
         started.shutdown()
 

@@ -1,14 +1,17 @@
 """The shipped CI files: linted, and their shell steps run for real against the service and the stand-in."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 from support.files import ROOT, write_suite
+from support.forge_server import PROJECT
 from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 
 from assay.service.worker import working
@@ -55,8 +58,17 @@ def test_linters_accept_them(tmp_path, location):
     assert shell("check-jsonschema --builtin-schema vendor.gitlab-ci gitlab-*.yml", CI) == 0
     for path in CI.glob("gitlab-*.yml"):
         jobs = load(path)
-        assert all(jobs.get(job.get("extends"), job)["artifacts"]["when"] == "always" for job in jobs.values())
+        # With workflow rules, a job that has none of its own joins the merge request's pipeline.
+        assert jobs.pop("workflow")["rules"][-1] == {"when": "always"}
+        kept = [jobs.get(job.get("extends"), job)["artifacts"] for job in jobs.values()]
+        assert {(artifacts["when"], artifacts["access"]) for artifacts in kept} == {("always", "developer")}
         assert not any("allow_failure" in job for job in jobs.values())
+
+
+def test_each_comment_that_init_writes_has_its_chinese(location):
+    text = "".join(path.read_text(encoding="utf-8") for path in CI.glob("*-files.yml"))
+    chinese = tomllib.loads((CI / "comments.zh.toml").read_text(encoding="utf-8"))
+    assert set(re.findall(r"(?m)^ *# (.*)", text)) == set(chinese)
 
 
 @pytest.mark.parametrize("file", ["action", "workflow"])
@@ -69,14 +81,17 @@ def test_github_with_files_only(tmp_path, forge, file, location):
         write_suite(tmp_path / "my evals", metrics, ["fine"])
         assert [shell(scripts[name], tmp_path, **variables) for name in ("Run", "Publish")] == [code, 0]
         assert forge.state(sha(1), "assay/gate") == state
+        if code == 0:
+            assert shell(scripts["Summary"], tmp_path, GITHUB_STEP_SUMMARY="step.md") == 0
+    assert (tmp_path / "step.md").read_text(encoding="utf-8").startswith("## PASS")
 
 
 @pytest.mark.parametrize("forge", ["gitlab"], indirect=True)
 def test_gitlab_with_files_only(tmp_path, forge, location):
     job, forge.heads[7] = load(CI / "gitlab-files.yml")["assay"], sha(1)
     write_suite(tmp_path, CLEAN, ["bad"])
-    variables = job["variables"] | {"CI_COMMIT_SHA": sha(1), "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_ID": "acme/bot"}
-    variables |= {"CI_API_V4_URL": forge.url, "CI_JOB_URL": forge.url}
+    variables = job["variables"] | {"CI_COMMIT_SHA": sha(1), "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_ID": "77"}
+    variables |= {"CI_MERGE_REQUEST_PROJECT_ID": str(PROJECT), "CI_API_V4_URL": forge.url, "CI_JOB_URL": forge.url}
     assert shell(job["before_script"], tmp_path, **variables) != 0
     assert [shell(job[part], tmp_path, **variables) for part in ("script", "after_script")] == [1, 0]
     assert (forge.state(sha(1), "assay/gate"), len(forge.comments)) == ("failed", 1)

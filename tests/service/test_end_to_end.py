@@ -10,7 +10,7 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from support.files import ROOT, read_rows
 from support.forge_server import TOKEN
@@ -49,8 +49,8 @@ def kill(process):
 
 def review_in_the_web_app(link, token):
     """Pass every answer in the run's queue, and decide again. Returns how many answers that was."""
-    with httpx.Client(base_url=link.partition("/runs/")[0], follow_redirects=True, timeout=60) as web:
-        page = web.post("/login", data={"token": token, "next": httpx.URL(link).path})
+    with httpx2.Client(base_url=link.partition("/runs/")[0], follow_redirects=True, timeout=60) as web:
+        page = web.post("/login", data={"token": token, "next": httpx2.URL(link).path})
         form = {"csrf": re.search(r'name="csrf" value="(\w+)"', page.text)[1]}
         task = web.post(f"{link}/queue", data=form).raise_for_status().url.path
         page, count = web.get(f"{task}/label"), 0
@@ -92,7 +92,7 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
 
     link = eventually(lambda: re.search(r"\((http\S+)\)", forge.comments[0]["body"]))[1]
     assert forge.state(sha(1)) == "pending"
-    assert review_in_the_web_app(f"http://127.0.0.1:{second}{httpx.URL(link).path}", tokens["ada"]) > 0
+    assert review_in_the_web_app(f"http://127.0.0.1:{second}{httpx2.URL(link).path}", tokens["ada"]) > 0
     eventually(lambda: "## PASS" in forge.comments[0]["body"])
     states = [status["state"] for status in forge.statuses]
     assert (set(states[:-1]), states[-1], len(forge.comments)) == ({"pending"}, "success", 1)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import count
 
-import httpx
+import httpx2
 import pytest
 from support.files import read_rows
 from support.model_server import Http, verdict
@@ -172,7 +172,7 @@ def test_limits(start):
         team.push(1, ["x" * 20_000_000])
     with pytest.raises(InputError, match="4 rows"):
         team.push(1, ["x"] * 5)
-    with httpx.Client(
+    with httpx2.Client(
         base_url=f"{team.url}/api/v1", headers={"Authorization": f"Bearer {team.tokens['robot']}"}
     ) as http:
         commits = count(1)
@@ -196,7 +196,7 @@ def test_limits(start):
 def test_every_route_is_described_and_refuses_the_wrong_role(team):
     readers = {"robot", "dana", "ada", "bo"}
     allowed = {"jobs": {"robot"}, "waivers": readers - {"robot"}}
-    with httpx.Client(base_url=f"{team.url}/api/v1") as http:
+    with httpx2.Client(base_url=f"{team.url}/api/v1") as http:
         paths = http.get("/openapi.json").json()["paths"]
         assert len(paths) == 9
         for path, methods in paths.items():

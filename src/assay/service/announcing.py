@@ -6,11 +6,12 @@ from assay.messages import chosen_language, t, using_language
 from assay.report.rendering import markdown_text
 from assay.service.core import Service
 from assay.service.forges.base import Status, status_name
-from assay.service.jobs import Job, current_job, get_job, stored_file
+from assay.service.jobs import Job, current_job, get_job
 from assay.service.standing import fingerprint, standing
 from assay.service.tasks import Task
 from assay.service.waivers import show_waivers
 from assay.service.wire import Standing
+from assay.store.runs import stored_file
 
 _LOOK_AGAIN = timedelta(minutes=5)
 
@@ -41,9 +42,8 @@ def _post(service: Service, job: Job, found: Standing, unprompted: bool) -> None
     if unprompted and found.stale and not (pull and pull.open):
         return  # What was merged under the rules of its day keeps its status.
     name = status_name(job.suite, job.profile, pull is not None)
-    forge.set_status(job.commit_id, Status(name, found.state, found.description, found.link), pull)
-    if job.pull_request and pull and pull.head == job.commit_id:
-        forge.comment(job.pull_request, name, _comment(service, name, found))
+    status = Status(name, found.state, found.description, found.link)
+    forge.post(job.commit_id, status, pull, _comment(service, name, found))
 
 
 def _comment(service: Service, name: str, found: Standing) -> str:
@@ -52,5 +52,4 @@ def _comment(service: Service, name: str, found: Standing) -> str:
         head += f" · [{t('Open the report')}]({found.link})"
     if not found.run or found.stale or (found.state == "success" and found.verdict != "PASS"):
         head += f" · {markdown_text(found.description)}"
-    summary = found.run and stored_file(service.store, found.run, "summary.md")
-    return f"{head}\n\n{summary.decode()}" if summary else head
+    return f"{head}\n\n{stored_file(service.store, found.run, 'summary.md').decode()}" if found.run else head

@@ -12,12 +12,12 @@ from assay.messages import t
 from assay.records.report import Report, RunMeta
 from assay.runs.record import META, REPORT
 from assay.service import audit
-from assay.service.jobs import Job, get_job, stored_json
+from assay.service.jobs import Job, get_job
 from assay.service.tasks import wake_watched
 from assay.service.wire import Baseline, RefusedError, Standing
 from assay.store import Store
 from assay.store.database import now
-from assay.store.runs import read_content, run_file_digests
+from assay.store.runs import restore_content, run_file_digests, stored_json
 from assay.store.tables.service import baselines
 from assay.suite import Suite
 from assay.text import printable, shorten
@@ -71,8 +71,7 @@ def with_baseline(store: Store, suite: Suite, run_id: str | None, scratch: Path)
             return suite
         # Asked again for each job, it would give every empty commit a fresh roll.
         return replace(suite, targets=suite.targets | {"baseline": structs.replace(own, version=own.version or "held")})
-    with (scratch / CANDIDATE).open("wb") as file:
-        file.writelines(read_content(store, run_file_digests(store, run_id)[CANDIDATE]))
+    restore_content(store, run_file_digests(store, run_id)[CANDIDATE], scratch / CANDIDATE)
     return suite.with_predictions("baseline", scratch)
 
 

@@ -20,7 +20,7 @@ from assay.files.tables import read_rows
 from assay.files.textfile import reading
 from assay.manifest.seal import Waiver
 from assay.messages import language, t
-from assay.runs.folder import RUN_FILES, clear_folder, workspace
+from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
 from assay.runs.sources import PathLike
 from assay.service.http import BUSY, Answer, Api, UnreachableError
 from assay.service.wire import PREFIX, Baseline, Standing, Submission, UploadFormat, WaiverRequest
@@ -88,16 +88,12 @@ class ServiceClient:
                 raise self._error(answer)
             try:
                 with ZipFile(work / "report.zip") as packed:
-                    packed.extractall(work, names := [name for name in RUN_FILES if name in packed.namelist()])
+                    packed.extractall(work, [name for name in RUN_FILES if name in packed.namelist()])
             except BadZipFile:
                 raise self._api.error(answer) from None
             if problems := verify(work, Demands(commit=found.commit, signers=signers)).problems:
                 raise AssayError(t("The service's report does not verify. {problem}", problem=problems[0].message))
-            for name in RUN_FILES:
-                if name in names:
-                    os.replace(work / name, folder / name)
-                else:
-                    (folder / name).unlink(missing_ok=True)
+            move_run(work, folder)
         return folder
 
     def request_waiver(self, job: int, reasons: Sequence[str], why: str, lasts: timedelta) -> Waiver:

@@ -18,11 +18,11 @@ from assay.runs.record import REPORT, REVIEW, RunRecord
 from assay.runs.workflow import run
 from assay.service.baselines import with_baseline
 from assay.service.core import Service
-from assay.service.jobs import NOT_FAILED, Job, adopt_reviews, changed, find_jobs, get_job, latest_run, stored_json
+from assay.service.jobs import NOT_FAILED, Job, adopt_reviews, changed, find_jobs, get_job, latest_run
 from assay.service.submissions import upload_problem
 from assay.service.tasks import Task, log
 from assay.store.database import now
-from assay.store.runs import read_content
+from assay.store.runs import restore_content, run_file_digests, stored_json
 from assay.store.tables.service import job_failures, job_runs, jobs
 from assay.suite import Suite
 from assay.text import printable
@@ -85,8 +85,7 @@ def _with_candidate(service: Service, suite: Suite, job: Job, upload: Path) -> S
         # The same address serves each new build, so answers that are stored for one must not stand for the next.
         staged = structs.replace(suite.targets["candidate"], version=f"{job.commit_id} {job.build or ''}")
         return replace(suite, targets=suite.targets | {"candidate": staged})
-    with upload.open("wb") as file:
-        file.writelines(read_content(service.store, job.upload))
+    restore_content(service.store, job.upload, upload)
     return suite.with_predictions("candidate", upload)
 
 
@@ -128,7 +127,7 @@ def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[
         others = find_jobs(connection, same, most=_JOBS_SEARCHED_FOR_A_REVIEW)
         run_ids = [found[0] for other in others if (found := latest_run(connection, other))]
     for run_id in run_ids:
-        if (review := stored_json(service.store, run_id, REVIEW, Review)) != Review():
+        if REVIEW in run_file_digests(service.store, run_id):
             theirs = stored_json(service.store, run_id, REPORT, Report).manifest
             if subject_of(theirs) == subject_of(record.manifest):
-                yield run_id, review
+                yield run_id, stored_json(service.store, run_id, REVIEW, Review)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -31,10 +32,15 @@ class Answer:
     status: int
     body: bytes
     wait: float | None = None
+    has_next_page: bool = False
 
 
 class UnreachableError(AssayError):
-    """The other side is down or busy, and may be back."""
+    """The other side is down or busy, and may be back. `wait` is the seconds that it asked for."""
+
+    def __init__(self, problem: str, wait: float = 0) -> None:
+        super().__init__(problem)
+        self.wait = wait
 
 
 class Api:
@@ -74,8 +80,15 @@ class Api:
 
     def error(self, answer: Answer) -> AssayError:
         text = shorten(answer.body.decode(errors="replace").replace(self._token, "***").strip(), 400)
-        kind = UnreachableError if answer.status >= 500 else AssayError
-        return kind(t("{host} answered HTTP {status}: {text}", host=self.host, status=answer.status, text=text))
+        problem = t("{host} answered HTTP {status}: {text}", host=self.host, status=answer.status, text=text)
+        if answer.status < 500 and answer.status not in BUSY:
+            return AssayError(problem)
+        if answer.wait:
+            problem += " " + t("Try again in {seconds} seconds.", seconds=ceil(answer.wait))
+        return UnreachableError(problem, answer.wait or 0)
+
+    def _answer(self, response: aiohttp.ClientResponse, body: bytes) -> Answer:
+        return Answer(response.status, body, requested_wait(response.headers), "next" in response.links)
 
     async def _call(
         self,
@@ -118,4 +131,4 @@ class Api:
             received = bytearray()
             while len(received) < MAX_REPLY_BYTES and (chunk := await response.content.readany()):
                 received += chunk
-            return Answer(response.status, bytes(received), requested_wait(response.headers))
+            return self._answer(response, bytes(received))

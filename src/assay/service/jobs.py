@@ -1,8 +1,5 @@
 """Jobs, and the runs that belong to them: the first, and each one that a review or a waiver made from it."""
 
-from typing import TypeVar
-
-import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, exists, false, func, select
 
@@ -11,11 +8,8 @@ from assay.records.report import Verdict
 from assay.service.tasks import wake
 from assay.service.wire import RefusedError
 from assay.store import Store
-from assay.store.runs import read_content, run_file_digests
 from assay.store.tables.runs import runs
 from assay.store.tables.service import job_failures, job_runs, jobs
-
-T = TypeVar("T")
 
 NOT_FAILED = ~exists().where(job_failures.c.job_id == jobs.c.id)
 
@@ -128,12 +122,3 @@ def adopt_reviews(store: Store) -> None:
             connection.execute(job_runs.insert(), [{"run_id": run, "job_id": job} for run, job in found])
             for job in find_jobs(connection, jobs.c.id.in_([row.job_id for row in found])):
                 changed(connection, job)
-
-
-def stored_file(store: Store, run_id: str, name: str) -> bytes | None:
-    found = run_file_digests(store, run_id).get(name)
-    return None if found is None else b"".join(read_content(store, found))
-
-
-def stored_json(store: Store, run_id: str, name: str, kind: type[T]) -> T:
-    return msgspec.json.decode(stored_file(store, run_id, name) or b"{}", type=kind)

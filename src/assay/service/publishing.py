@@ -7,6 +7,7 @@ from assay.report.rendering import markdown_text
 from assay.runs.record import read_report
 from assay.runs.sources import PathLike
 from assay.service.forges.base import STATES, Forge, State, Status, describe_report, status_name
+from assay.service.wire import check_commit
 from assay.verification.release import Demands
 from assay.verification.workflow import verify
 
@@ -23,6 +24,7 @@ def publish_status(
     link: str | None = None,
 ) -> Status:
     """Only what passes the release check for this commit is a success. A missing or unsound report is an error."""
+    check_commit(commit)
     demands = Demands(release=True, commit=commit, tier=tier, accept_uncertified=accept_uncertified)
     problems = {problem.code: problem.message for problem in verify(folder, demands).problems}
     state: State = "error"
@@ -37,7 +39,5 @@ def publish_status(
             state, description = "pending", problems["uncertified"]
     pull = forge.pull_request(pull_request) if pull_request else None
     status = Status(status_name(name, tier, pull is not None), state, description, link)
-    forge.set_status(commit, status, pull)
-    if pull_request and pull and pull.head == commit:
-        forge.comment(pull_request, status.name, comment)
+    forge.post(commit, status, pull, comment)
     return status

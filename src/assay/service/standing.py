@@ -14,13 +14,14 @@ from assay.runs.record import REPORT
 from assay.service.baselines import approved_baseline
 from assay.service.core import Service
 from assay.service.forges.base import STATES, describe_report
-from assay.service.jobs import Job, adopt_reviews, current_job, latest_run, status_owner, stored_json
+from assay.service.jobs import Job, adopt_reviews, current_job, latest_run, status_owner
 from assay.service.tasks import last_outcome
 from assay.service.waivers import waivers_of
 from assay.service.wire import RefusedError, Standing
 from assay.store.database import now
+from assay.store.runs import stored_json
 from assay.store.tables.service import job_failures
-from assay.verification.release import reason_name, waivers_in_force
+from assay.verification.release import reason_names, waivers_in_force
 
 
 def standing(service: Service, job: Job) -> Standing:
@@ -56,7 +57,7 @@ def _standing(service: Service, job: Job) -> Standing:
         exit_code=report.exit_code,
         run=run[0],
         verdict=report.verdict,
-        reasons=list(dict.fromkeys(map(reason_name, report.reasons))),
+        reasons=reason_names(report),
         waivers=waivers,
         link=service.link(run[0]),
     )

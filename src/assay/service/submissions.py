@@ -14,21 +14,16 @@ from assay.files.spool import Unsorted, file_digest
 from assay.messages import t
 from assay.records.rows import Prediction
 from assay.service import audit
+from assay.service.attempts import check_budget, earlier_jobs, repeated_job
 from assay.service.baselines import approved_baseline
 from assay.service.core import Service
-from assay.service.jobs import NOT_FAILED, Job, changed, find_jobs
-from assay.service.standing import standing
+from assay.service.jobs import Job, changed
 from assay.service.tasks import wake
-from assay.service.wire import RefusedError, Submission
+from assay.service.wire import RefusedError, Submission, check_commit
 from assay.store.database import now
 from assay.store.runs import add_content
 from assay.store.tables.service import job_tasks, jobs, submissions
 from assay.suite import Suite
-
-
-def check_commit(commit: str) -> None:
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        raise RefusedError(t("Give the commit as its whole hash, in lower case."), 400)
 
 
 def admit(service: Service, name: str, person: str, given: Submission) -> None:
@@ -72,22 +67,14 @@ def submit(service: Service, name: str, person: str, given: Submission, upload: 
     _check_pull_request(service, job)
     while True:
         with service.store.reading() as connection:
-            newest, elsewhere = found = _newest(connection, job)
-        repeated = bool(newest) and _repeats(service, job, newest[0])
-        if elsewhere and not repeated and standing(service, elsewhere[0]).state != "success":
-            _repeats(service, job, elsewhere[0])  # For its refusal of a second roll.
+            earlier = earlier_jobs(connection, job)
+        repeated = repeated_job(service, job, earlier)
         with service.store.writing(exclusive=True) as connection:
-            if found != _newest(connection, job):
+            if earlier != earlier_jobs(connection, job):
                 continue  # A twin got in first.
-            job = newest[0] if repeated else _add(service, connection, job, upload, is_admin)
+            job = repeated or _add(service, connection, job, upload, is_admin)
             changed(connection, job)
             return job
-
-
-def _newest(connection: Connection, job: Job) -> list[list[Job]]:
-    """The commit's newest job under this status, and under its other one, in or out of a pull request."""
-    statuses = (job.same_status(), job.same_commit() & ~job.same_status())
-    return [find_jobs(connection, status, NOT_FAILED, most=1) for status in statuses]
 
 
 def upload_problem(error: InputError, upload: Path) -> InputError:
@@ -112,40 +99,9 @@ def _rows_digest(suite: Suite, upload: Path, most: int) -> str:
 def _check_pull_request(service: Service, job: Job) -> None:
     """Or a job could count its attempts against any number that it liked."""
     forge = service.forges.get(job.suite)
-    if forge and job.pull_request and (head := forge.pull_request(job.pull_request).head) != job.commit_id:
-        raise RefusedError(
-            t(
-                "The head of pull request {number} is {head}, not {commit}.",
-                number=job.pull_request,
-                head=head,
-                commit=job.commit_id,
-            )
-        )
-
-
-def _repeats(service: Service, job: Job, earlier: Job) -> bool:
-    """Whether `job` asks for nothing new. Other answers for a commit that has a report are a second roll."""
-    found = standing(service, earlier)
-    if found.stale or (job.setup, job.baseline) != (earlier.setup, earlier.baseline):
-        return False
-    same = all(getattr(job, field) == getattr(earlier, field) for field in ("predictions", "build", "pull_request"))
-    if job.retest:
-        return same and not found.finished
-    if job.predictions != earlier.predictions:
-        problem = t(
-            "This commit was submitted with other predictions, as job {id}. "
-            "Get that report with 'assay fetch', or spend a retest with --retest.",
-            id=earlier.id,
-        )
-        raise RefusedError(problem)
-    if job.upload is None and job.build != earlier.build:
-        problem = t(
-            "This commit was submitted with another build, as job {id}. "
-            "Get that report with 'assay fetch', or spend a retest with --retest.",
-            id=earlier.id,
-        )
-        raise RefusedError(problem)
-    return same
+    if forge and job.pull_request and not (pull := forge.pull_request(job.pull_request)).is_at(job.commit_id):
+        facts = {"number": pull.number, "head": pull.head, "commit": job.commit_id}
+        raise RefusedError(t("The head of pull request {number} is {head}, not {commit}.", **facts))
 
 
 def _add(service: Service, connection: Connection, job: Job, upload: Path | None, is_admin: bool) -> Job:
@@ -153,7 +109,7 @@ def _add(service: Service, connection: Connection, job: Job, upload: Path | None
     if connection.execute(waiting).scalar_one() >= service.limits.waiting_jobs:
         raise RefusedError(t("{count} jobs are waiting already.", count=service.limits.waiting_jobs), 429)
     if not is_admin:
-        _check_budget(service, connection, job)
+        check_budget(service, connection, job)
     if upload and job.upload:
         add_content(connection, upload, job.upload)
     row = {field: value for field, value in structs.asdict(job).items() if field != "id"}
@@ -162,16 +118,3 @@ def _add(service: Service, connection: Connection, job: Job, upload: Path | None
     details = {"suite": job.suite, "commit": job.commit_id, "pull_request": job.pull_request}
     audit.log(connection, job.person, "job.retest" if job.retest else "job.submit", str(job.id), **details)
     return job
-
-
-def _check_budget(service: Service, connection: Connection, job: Job) -> None:
-    """Predictions that were seen before get the same replies, so they are free. Their retests follow them anywhere."""
-    attempts = [job, *find_jobs(connection, job.same_change(), NOT_FAILED)]
-    limits, rolls = service.limits, [each.predictions or (each.commit_id, each.build) for each in attempts]
-    related = job.same_change() | (job.same_rows() & (jobs.c.baseline == job.baseline))
-    if job.retest and len(find_jobs(connection, related, jobs.c.retest, NOT_FAILED)) >= limits.retests:
-        problem = t("This change has used its {count} retests. An admin can submit it again.", count=limits.retests)
-        raise RefusedError(problem)
-    if rolls[0] not in rolls[1:] and len(set(rolls)) > limits.attempts:
-        problem = t("This change has used its {count} attempts. An admin can submit it again.", count=limits.attempts)
-        raise RefusedError(problem)

@@ -12,11 +12,14 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, case, select
 
 from assay.errors import AssayError
+from assay.service.http import UnreachableError
 from assay.store import Store
 from assay.store.database import now
 from assay.store.tables.service import job_tasks, jobs
 
 Kind = Literal["evaluate", "announce"]
+
+_LONGEST_WAIT_SECONDS = 3600
 
 log = logging.getLogger("assay.service")
 
@@ -38,16 +41,8 @@ def wake(connection: Connection, job_id: int, kind: Kind) -> None:
     """Make the task due, and forget its last outcome. The transaction must be exclusive."""
     woken = job_tasks.update().where(_one(job_id, kind)).values(due_at=now(), wakes=job_tasks.c.wakes + 1, outcome="")
     if not connection.execute(woken).rowcount:
-        row = {
-            "job_id": job_id,
-            "kind": kind,
-            "due_at": now(),
-            "wakes": 0,
-            "claims": 0,
-            "held_until": "",
-            "outcome": "",
-        }
-        connection.execute(job_tasks.insert(), row)
+        new = job_tasks.insert().values(job_id=job_id, kind=kind, due_at=now())
+        connection.execute(new.values(wakes=0, claims=0, held_until="", outcome=""))
 
 
 def wake_watched(connection: Connection, suite: str) -> None:
@@ -83,8 +78,9 @@ def next_task(store: Store, kind: Kind, lease: timedelta) -> Iterator[Task | Non
         with _renewing(store, ours, lease):
             yield task
         task.claims = 0
-    except Exception:
-        task.again, task.outcome = timedelta(seconds=2 ** min(task.claims, 10)), ""
+    except Exception as error:
+        asked = min(error.wait, _LONGEST_WAIT_SECONDS) if isinstance(error, UnreachableError) else 0
+        task.again, task.outcome = timedelta(seconds=max(asked, 2 ** min(task.claims, 10))), ""
         raise
     finally:
         # If it was woken meanwhile, what was done here is already out of date.

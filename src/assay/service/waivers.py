@@ -17,16 +17,17 @@ from assay.review.runs import stored_record
 from assay.runs.record import META, REPORT
 from assay.service import audit
 from assay.service.core import Service
-from assay.service.jobs import Job, changed, get_job, required_run, stored_json
+from assay.service.jobs import Job, changed, get_job, required_run
 from assay.service.wire import RefusedError, WaiverRequest
 from assay.store import Store
 from assay.store.database import now
+from assay.store.runs import stored_json
 from assay.store.tables.service import waiver_approvals, waivers
 from assay.text import printable
-from assay.verification.release import is_safety, reason_name
+from assay.verification.release import is_safety, reason_name, reason_names
 from assay.verification.screens import describe_waiver
 
-MAX_WHY_CHARACTERS = 1000
+_MAX_WHY_CHARACTERS = 1000
 
 
 def waivers_of(store: Store, job: Job) -> list[Waiver]:
@@ -53,8 +54,8 @@ def waivers_of(store: Store, job: Job) -> list[Waiver]:
 
 def request_waiver(service: Service, job: Job, person: str, asked: WaiverRequest) -> Waiver:
     why, days = printable(asked.why).strip(), service.limits.waiver_days
-    if not 0 < len(why) <= MAX_WHY_CHARACTERS:
-        raise RefusedError(t("Say why, in up to {count} characters.", count=MAX_WHY_CHARACTERS), 400)
+    if not 0 < len(why) <= _MAX_WHY_CHARACTERS:
+        raise RefusedError(t("Say why, in up to {count} characters.", count=_MAX_WHY_CHARACTERS), 400)
     if not 0 < asked.seconds <= days * 86400:
         raise RefusedError(t("A waiver lasts {days:g} days at most.", days=days), 400)
     reasons = list(dict.fromkeys(asked.reasons))
@@ -123,7 +124,7 @@ def _check_reasons(store: Store, job: Job, named: list[str]) -> None:
     if unsafe := [reason_name(reason) for reason in report.reasons if is_safety(reason, report)]:
         problem = t("A hard metric or a critical case cannot be waived: {reasons}.", reasons=", ".join(unsafe))
         raise RefusedError(problem, 403)
-    if not (known := list(dict.fromkeys(map(reason_name, report.reasons)))):
+    if not (known := reason_names(report)):
         raise RefusedError(t("The verdict is PASS, so there is nothing to waive."))
     if stray := [name for name in named if name not in known]:
         hint = suggestion(stray[0], known)

@@ -1,10 +1,12 @@
 """What the service and its clients say to each other. FastAPI and msgspec both read dataclasses."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from assay.errors import InputError
 from assay.manifest.seal import Waiver
+from assay.messages import t
 from assay.records.report import Verdict
 from assay.service.forges.base import State
 
@@ -20,6 +22,11 @@ class RefusedError(InputError):
     def __init__(self, problem: str, status: int = 409) -> None:
         super().__init__(problem)
         self.status = status
+
+
+def check_commit(commit: str) -> None:
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        raise RefusedError(t("Give the commit as its whole hash, in lower case."), 400)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 from sqlalchemy import Connection, func, select
 
 from assay.errors import InputError
@@ -17,6 +19,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+T = TypeVar("T")
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -83,9 +87,21 @@ def read_content(store: Store, digest: str) -> Iterator[bytes]:
         yield from map(zstd.decompress, connection.scalars(query.execution_options(yield_per=1)))
 
 
+def restore_content(store: Store, digest: str, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(read_content(store, digest))
+
+
+def stored_file(store: Store, run_id: str, name: str) -> bytes:
+    return b"".join(read_content(store, run_file_digests(store, run_id)[name]))
+
+
+def stored_json(store: Store, run_id: str, name: str, kind: type[T]) -> T:
+    return msgspec.json.decode(stored_file(store, run_id, name), type=kind)
+
+
 def restore_run(store: Store, run_id: str, folder: Path) -> None:
     """Write a stored run's folder again, byte for byte."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, digest in run_file_digests(store, run_id).items():
-        with (folder / Path(name).name).open("wb") as file:
-            file.writelines(read_content(store, digest))
+        restore_content(store, digest, folder / Path(name).name)

@@ -41,6 +41,10 @@ def reason_name(reason: Reason) -> str:
     return f"{reason.metric}:{reason.code}" if reason.metric else reason.code
 
 
+def reason_names(report: Report) -> list[str]:
+    return list(dict.fromkeys(map(reason_name, report.reasons)))
+
+
 def is_safety(reason: Reason, report: Report) -> bool:
     if reason.metric is None:
         return False
@@ -72,12 +76,20 @@ def reaches_tier(profile: str | None, meta: RunMeta, wanted: str | None) -> bool
 
 
 def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
+    yield from _not_enough(demands, report, meta, waived)
+    yield from _of_something_else(demands, record)
+    age = datetime.now(UTC) - datetime.fromisoformat(meta.created_at)
+    if demands.max_age is not None and not -_CLOCK_SKEW <= age <= demands.max_age:
+        yield Problem("age", t("The report is dated {time}, outside the allowed age.", time=meta.created_at))
+
+
+def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
     manifest = report.manifest
     if demands.release and report.verdict != "PASS" and not waived:
         message = t(
             "The verdict is {verdict}, and no waiver from a trusted signer covers: {reasons}.",
             verdict=report.verdict,
-            reasons=listing(list(dict.fromkeys(map(reason_name, report.reasons)))),
+            reasons=listing(reason_names(report)),
         )
         yield Problem("not_passed", message)
     if demands.release and report.uncertified and not demands.accept_uncertified:
@@ -90,6 +102,10 @@ def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, wa
             tiers=", ".join(meta.suite.get("profiles", {})) or "-",
         )
         yield Problem("tier", message)
+
+
+def _of_something_else(demands: Demands, record: RunRecord) -> Iterator[Problem]:
+    manifest = record.manifest
     if demands.commit is not None and not _same_commit(manifest.commit, demands.commit):
         yield _other("commit", manifest.commit, demands.commit)
     for field in ("build", "baseline", "policy"):
@@ -101,9 +117,6 @@ def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, wa
         for difference in manifest_differences(read_report(demands.policy)[0].manifest, manifest):
             if difference.field in GATE_FIELDS:
                 yield Problem("policy", f"{difference.label}: {difference.meaning}")
-    age = datetime.now(UTC) - datetime.fromisoformat(meta.created_at)
-    if demands.max_age is not None and not -_CLOCK_SKEW <= age <= demands.max_age:
-        yield Problem("age", t("The report is dated {time}, outside the allowed age.", time=meta.created_at))
 
 
 def _same_commit(found: str | None, wanted: str) -> bool:
@@ -121,7 +134,6 @@ def _other(field: str, found: str | None, wanted: str) -> Problem:
 
 def _measured_from(record: RunRecord, approved: Path) -> bool:
     """Row by row, since a lower tier or a newer data set holds other cases than the approved run."""
-    read_report(approved)
     if record.inputs.baseline is None:
         return False
     theirs = iter(Spool.open(approved / CANDIDATE, Prediction))

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,10 +15,12 @@ app = typer.Typer()
 @app.command()
 def publish(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
-    commit: Annotated[str, typer.Option(help="The commit that the report must be for.")],
+    commit: Annotated[str, typer.Option(help="The whole hash of the commit that the report must be for.")],
     github: Annotated[str | None, typer.Option(help="OWNER/REPOSITORY. The token is GITHUB_TOKEN.")] = None,
     gitlab: Annotated[str | None, typer.Option(help="The project's number or path. The token is GITLAB_TOKEN.")] = None,
-    api_url: Annotated[str | None, typer.Option(help="The API of your own GitHub or GitLab server.")] = None,
+    api_url: Annotated[
+        str | None, typer.Option(help="The API of your own GitHub or GitLab server; in CI, the job's own.")
+    ] = None,
     pull_request: Annotated[int | None, typer.Option(help="Also keep one comment on this pull request.")] = None,
     name: Annotated[str, typer.Option(help="The status is called assay/NAME.")] = "gate",
     tier: Annotated[str | None, typer.Option(help="The profile that the status is for.")] = None,
@@ -34,6 +37,8 @@ def publish(
 
     if bool(github) == bool(gitlab):
         raise InputError(t("Give exactly one of --github and --gitlab."))
+    # Or the token of a company's own server would go to the public one.
+    api_url = api_url or os.environ.get("GITHUB_API_URL" if github else "CI_API_V4_URL")
     server = {"api_url": api_url} if api_url else {}
     status = publish_status(
         folder,

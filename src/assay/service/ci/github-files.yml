@@ -1,5 +1,5 @@
-# Assay without a service. Make the status "assay/gate" a required check, and guard the suite and this file with
-# CODEOWNERS: here a pull request can edit its own gate.
+# Assay without a service. Make the status "assay/gate" a required check.
+# Guard the suite and this file with CODEOWNERS: here a pull request can edit its own gate.
 name: Assay
 
 # No path filter: a required check that is skipped stays pending for good.
@@ -12,6 +12,11 @@ permissions:
   contents: read
   statuses: write
   pull-requests: write
+
+# Windows runners would use PowerShell.
+defaults:
+  run:
+    shell: bash
 
 env:
   # What pip installs Assay from: a wheel, a folder or a git address. If empty, the repository variable of this name.
@@ -46,9 +51,12 @@ jobs:
           PULL_REQUEST: ${{ github.event.pull_request.number }}
         run: >-
           assay publish assay-report --commit "$COMMIT" ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"}
-          --github "$GITHUB_REPOSITORY" --api-url "$GITHUB_API_URL"
+          --github "$GITHUB_REPOSITORY"
           --link "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
-      - uses: actions/upload-artifact@v4
+      - name: Summary
+        if: ${{ !cancelled() && hashFiles('assay-report/summary.md') }}
+        run: cat assay-report/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: assay-report-${{ github.run_attempt }}

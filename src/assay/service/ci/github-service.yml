@@ -12,6 +12,11 @@ on:
 permissions:
   contents: read
 
+# Windows runners would use PowerShell.
+defaults:
+  run:
+    shell: bash
+
 env:
   ASSAY_SUITE: my-suite
   ASSAY_URL: ${{ vars.ASSAY_URL }}
@@ -41,7 +46,7 @@ jobs:
         run: >-
           assay submit "$ASSAY_SUITE" predictions.jsonl --signer "$ASSAY_SIGNER"
           --commit "$COMMIT" ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: assay-report-${{ github.run_attempt }}
@@ -67,7 +72,7 @@ jobs:
         run: |
           assay fetch "$ASSAY_SUITE" --commit "$COMMIT"
           assay verify assay-report --release --commit "$COMMIT" --signer "$ASSAY_SIGNER" --max-age 7d
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: assay-release-${{ github.run_attempt }}

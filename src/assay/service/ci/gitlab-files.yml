@@ -1,6 +1,16 @@
-# Assay without a service. Turn on "Pipelines must succeed", and guard the suite and this file with CODEOWNERS: here a
-# merge request can edit its own gate. Never put exit code 3 (REVIEW) under allow_failure.
-# With a masked GITLAB_TOKEN (scope api), the verdict is also posted as a status and one comment.
+# Assay without a service. Turn on "Pipelines must succeed". Never put exit code 3 (REVIEW) under allow_failure.
+# Guard the suite and this file with CODEOWNERS: here a merge request can edit its own gate.
+# Make your judges' keys masked variables, but not protected ones, which a merge request's pipeline does not get.
+# With such a GITLAB_TOKEN (scope api), the verdict is also posted as a status and one comment.
+
+# Without these rules your other jobs run in a second pipeline, whose success can let the merge through.
+workflow:
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
+      when: never
+    - when: always
+
 assay:
   image: python:3.12
   timeout: 1h
@@ -19,9 +29,10 @@ assay:
     - >-
       [ -z "$GITLAB_TOKEN" ] || assay publish assay-report --commit "$CI_COMMIT_SHA"
       ${CI_MERGE_REQUEST_IID:+--pull-request "$CI_MERGE_REQUEST_IID"}
-      --gitlab "$CI_PROJECT_ID" --api-url "$CI_API_V4_URL" --link "$CI_JOB_URL"
+      --gitlab "${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}" --link "$CI_JOB_URL"
   artifacts:
     when: always
+    access: developer
     paths: [assay-report]
     reports:
       junit: assay-report/junit.xml

@@ -1,6 +1,16 @@
 # Assay with the evaluation service. Turn on "Pipelines must succeed".
-# It needs the variables ASSAY_SOURCE, ASSAY_URL, ASSAY_SIGNER and, masked, ASSAY_TOKEN, of a user with the role ci,
-# and an earlier job of your own that keeps predictions.jsonl as an artifact.
+# It needs the variables ASSAY_SOURCE, ASSAY_URL, ASSAY_SIGNER and, masked, ASSAY_TOKEN, of a user with the role ci.
+# Make none of them protected: a merge request's pipeline does not get those.
+# Add a job of your own in the stage build, which keeps predictions.jsonl as an artifact.
+
+# Without these rules that job is left out of a merge request's pipeline, and GitLab then does not start the gate.
+workflow:
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
+      when: never
+    - when: always
+
 .assay:
   image: python:3.12
   timeout: 90m
@@ -10,6 +20,7 @@
     - pip install "${ASSAY_SOURCE:?Set ASSAY_SOURCE to what pip should install Assay from}"
   artifacts:
     when: always
+    access: developer
     paths: [assay-report, predictions.jsonl]
     reports:
       junit: assay-report/junit.xml

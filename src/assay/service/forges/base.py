@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import count
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -17,7 +16,7 @@ T = TypeVar("T")
 State = Literal["success", "pending", "failure", "error"]
 STATES: dict[Verdict, State] = {"PASS": "success", "REVIEW": "pending", "BLOCK": "failure"}
 
-MAX_COMMENT_CHARACTERS = 60_000
+_MAX_COMMENT_CHARACTERS = 60_000
 _PAGE_SIZE = 100
 _MOST_PAGES = 50
 
@@ -29,11 +28,22 @@ class Status(Struct, frozen=True):
     link: str | None = None
 
 
+class Pipeline(Struct, frozen=True):
+    id: int
+    project_id: int
+    sha: str
+
+
 class PullRequest(Struct, frozen=True):
+    number: int
     head: str
     open: bool
-    pipeline: int | None = None
-    """GitLab's pipeline for the head commit, which a status must join to hold the merge."""
+    pipeline: Pipeline | None = None
+    """On GitLab, the one that a status must join to hold the merge."""
+
+    def is_at(self, commit: str) -> bool:
+        """A merged-results or merge-train pipeline runs on a merge commit of GitLab's making, not on the head."""
+        return commit in (self.head, self.pipeline and self.pipeline.sha)
 
 
 def status_name(suite: str, profile: str | None, on_pull_request: bool) -> str:
@@ -64,20 +74,27 @@ class Forge(ABC):
     def write_comment(self, number: int, comment: int | None, text: str) -> None:
         """A new comment is sent once at most, since a retry could leave two."""
 
+    def post(self, commit: str, status: Status, pull_request: PullRequest | None, markdown: str) -> None:
+        """The comment speaks for the pull request as it is now, so an older commit gets its status alone."""
+        self.set_status(commit, status, pull_request)
+        if pull_request and pull_request.is_at(commit):
+            self.comment(pull_request.number, status.name, markdown)
+
     def comment(self, number: int, name: str, markdown: str) -> None:
         """Keep one comment for the status `name` on the pull request, and update it in place."""
         marker = f"<!-- assay {digest(name)[-16:]} -->\n"
-        if len(markdown) > MAX_COMMENT_CHARACTERS:
+        if len(markdown) > _MAX_COMMENT_CHARACTERS:
             # A cut inside a line could part a character from its escape.
-            markdown = markdown[:MAX_COMMENT_CHARACTERS].rpartition("\n")[0] + "\n\n…"
+            markdown = markdown[:_MAX_COMMENT_CHARACTERS].rpartition("\n")[0] + "\n\n…"
         text = (marker + markdown).strip()
         comment, old = next((found for found in self.own_comments(number) if found[1].startswith(marker)), (None, ""))
         if old != text:
             self.write_comment(number, comment, text)
 
     def _pages(self, path: str, kind: type[list[T]]) -> Iterator[T]:
-        for page in count(1):
-            items = self.api.read(self.api.call("GET", path, query={"per_page": _PAGE_SIZE, "page": page}), kind)
-            yield from items
-            if len(items) < _PAGE_SIZE or page == _MOST_PAGES:
+        """A short page need not be the last: GitLab drops the notes that a token may not read after paging."""
+        for page in range(1, _MOST_PAGES + 1):
+            answer = self.api.call("GET", path, query={"per_page": _PAGE_SIZE, "page": page})
+            yield from self.api.read(answer, kind)
+            if not answer.has_next_page:
                 return

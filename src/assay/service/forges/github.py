@@ -1,15 +1,19 @@
 """GitHub's REST API. Statuses are used rather than check runs, which need an App."""
 
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import quote
 
+from aiohttp import ClientResponse
 from msgspec import Struct
 
 from assay.service.forges.base import Forge, PullRequest, Status
-from assay.service.http import Api
+from assay.service.http import Answer, Api
 from assay.text import shorten
 
 _MAX_DESCRIPTION = 140
+_WAIT_IF_NOT_TOLD_SECONDS = 60
 
 
 class GitHubSpec(Struct, frozen=True):
@@ -38,15 +42,27 @@ class _Pull(Struct):
     head: _Head
 
 
+class _GitHubApi(Api):
+    def _answer(self, response: ClientResponse, body: bytes) -> Answer:
+        """GitHub's rate limits answer 403 as well as 429, and must not pass for a lack of permission."""
+        answer = super()._answer(response, body)
+        if answer.status != 429 and not (answer.status == 403 and b"rate limit" in body.lower()):
+            return answer
+        wait: float = _WAIT_IF_NOT_TOLD_SECONDS
+        if response.headers.get("x-ratelimit-remaining") == "0":
+            wait = max(int(response.headers["x-ratelimit-reset"]) - time.time(), 1)
+        return replace(answer, status=429, wait=answer.wait or wait)
+
+
 class GitHub(Forge):
     def __init__(self, spec: GitHubSpec) -> None:
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        super().__init__(Api(spec.api_url, spec.token_env, headers))
+        super().__init__(_GitHubApi(spec.api_url, spec.token_env, headers))
         self._repository = f"/repos/{quote(spec.repository)}"
 
     def pull_request(self, number: int) -> PullRequest:
         pull = self.api.read(self.api.call("GET", f"{self._repository}/pulls/{number}"), _Pull)
-        return PullRequest(pull.head.sha, pull.state == "open")
+        return PullRequest(number, pull.head.sha, pull.state == "open")
 
     def set_status(self, commit: str, status: Status, pull_request: PullRequest | None) -> None:
         # GitHub refuses a description with a four-byte character.

@@ -7,11 +7,17 @@ from msgspec import Struct
 
 from assay.errors import AssayError
 from assay.messages import t
-from assay.service.forges.base import Forge, PullRequest, State, Status
+from assay.service.forges.base import Forge, Pipeline, PullRequest, State, Status
 from assay.service.http import BUSY, Api
 from assay.text import shorten
 
-_STATES: dict[State, str] = {"success": "success", "pending": "pending", "failure": "failed", "error": "failed"}
+# GitLab takes no new description or link without a change of state. "running" holds a merge as "pending" does.
+_STATES_TO_TRY: dict[State, tuple[str, ...]] = {
+    "success": ("success",),
+    "pending": ("pending", "running"),
+    "failure": ("failed",),
+    "error": ("failed",),
+}
 _MAX_FIELD = 255
 _ANOTHER_UPDATE_UNDER_WAY = 409
 
@@ -33,15 +39,11 @@ class _Note(Struct):
     author: _User
 
 
-class _Pipeline(Struct):
-    id: int
-    sha: str
-
-
 class _MergeRequest(Struct):
     sha: str
     state: str
-    head_pipeline: _Pipeline | None = None
+    project_id: int
+    head_pipeline: Pipeline | None = None
 
 
 class GitLab(Forge):
@@ -51,28 +53,23 @@ class GitLab(Forge):
 
     def pull_request(self, number: int) -> PullRequest:
         found = self.api.read(self.api.call("GET", f"{self._project}/merge_requests/{number}"), _MergeRequest)
-        pipeline = found.head_pipeline
-        return PullRequest(
-            found.sha, found.state == "opened", pipeline.id if pipeline and pipeline.sha == found.sha else None
-        )
+        # A fork's pipeline belongs to the fork, and takes no status from this project.
+        ours = found.head_pipeline and found.head_pipeline.project_id == found.project_id
+        return PullRequest(number, found.sha, found.state == "opened", found.head_pipeline if ours else None)
 
     def set_status(self, commit: str, status: Status, pull_request: PullRequest | None) -> None:
-        body: dict[str, object] = {
-            "state": _STATES[status.state],
-            "name": status.name,
-            "description": shorten(status.description, _MAX_FIELD),
-        }
+        body: dict[str, object] = {"name": status.name, "description": shorten(status.description, _MAX_FIELD)}
         if status.link and len(status.link) <= _MAX_FIELD:
             body["target_url"] = status.link
-        if pull_request and pull_request.head == commit:
-            if pull_request.pipeline is None:
-                # GitLab would start a pipeline of this one status, and its success could pass for the real one's.
-                raise AssayError(t("The merge request has no pipeline on its source commit for the status to join."))
-            body["pipeline_id"] = pull_request.pipeline
-        path = f"{self._project}/statuses/{commit}"
-        answer = self.api.call("POST", path, body, retry=(*BUSY, _ANOTHER_UPDATE_UNDER_WAY))
-        if not (status.state == "pending" and answer.status == 400 and b"from :pending" in answer.body):
-            self.api.read(answer, dict)
+        if pull_request and pull_request.is_at(commit):
+            body["pipeline_id"] = _pipeline_to_join(pull_request, commit)
+        path, retry = f"{self._project}/statuses/{commit}", (*BUSY, _ANOTHER_UPDATE_UNDER_WAY)
+        for state in _STATES_TO_TRY[status.state]:
+            answer = self.api.call("POST", path, body | {"state": state}, retry=retry)
+            already_waiting = status.state == "pending" and answer.status == 400 and b"Cannot transition" in answer.body
+            if not already_waiting:
+                self.api.read(answer, dict)
+                return
 
     def own_comments(self, number: int) -> Iterator[tuple[int, str]]:
         ours = self.api.read(self.api.call("GET", "/user"), _User)
@@ -86,3 +83,15 @@ class GitLab(Forge):
         else:
             answer = self.api.call("PUT", f"{notes}/{comment}", {"body": text})
         self.api.read(answer, dict)
+
+
+def _pipeline_to_join(merge_request: PullRequest, commit: str) -> int:
+    if merge_request.pipeline and merge_request.pipeline.sha == commit:
+        return merge_request.pipeline.id
+    # GitLab would start a pipeline of this one status, and its success could pass for the real one's.
+    raise AssayError(
+        t(
+            "The merge request has no pipeline in this project on this commit, for the status to join. "
+            "Give CI_COMMIT_SHA as the commit; for a fork, start the pipeline from the merge request's Pipelines tab."
+        )
+    )

@@ -14,7 +14,7 @@ from assay.service.delivery import pack_report
 from assay.service.jobs import job_for_commit
 from assay.service.standing import standing
 from assay.service.users import Role
-from assay.service.wire import Standing, Submission
+from assay.service.wire import Standing, Submission, check_commit
 from assay.web.api.parts import Held, NamedJob, Reader, Submitter
 
 router = APIRouter(tags=["jobs"])
@@ -61,7 +61,7 @@ def find_job(
 ) -> Standing:
     """The newest job for a commit."""
     service.held(suite)
-    submissions.check_commit(commit)
+    check_commit(commit)
     return standing(service, job_for_commit(service.store, suite, commit, profile))
 
 
