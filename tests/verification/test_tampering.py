@@ -14,6 +14,7 @@ from support.model_server import ModelServer, verdict, word_judge
 import assay
 from assay.files.spool import file_digest
 from assay.manifest.seal import SigningKey, new_secret, write_seal
+from assay.records.qualification import JudgeError, Qualification
 from assay.records.results import Review, Ruling
 from assay.runs.folder import RUN_FILES, publish, workspace
 from assay.runs.record import load_record
@@ -168,6 +169,17 @@ def test_an_edit_that_was_sealed_again_does_not_follow(folder, name, place, valu
     edit(folder / name, place, value)
     reseal(folder)
     assert code in codes(folder)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [Qualification("qualified"), Qualification("qualified", certificate="sha256:00", error=JudgeError(((1, 1, 99),)))],
+)
+def test_nor_does_a_judge_that_is_called_qualified_in_a_report_derived_afresh(original, tmp_path, claim):
+    record = load_record(original)
+    record.judges["pair"] = claim
+    with Store(tmp_path / "store.db") as store, workspace(tmp_path / "run") as work:
+        assert codes(publish(record, work, tmp_path / "run", store).folder) == {"manifest_mismatch"}
 
 
 def test_nor_does_a_page_that_says_something_else(folder):

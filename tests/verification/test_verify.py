@@ -24,20 +24,15 @@ def run_of(home, answers=("fine", "good"), baseline=None, metrics=CLEAN, **optio
     return assay.run(suite, commit=COMMIT, build="sha256:b1", **options)
 
 
+@pytest.fixture(scope="module")
+def passed(tmp_path_factory):
+    home = tmp_path_factory.mktemp("passed")
+    return run_of(home, store=home / "store.db").folder
+
+
 def test_the_example_verifies_in_either_language(tmp_path, cli):
-    assert (
-        cli(
-            "run",
-            ROOT / "examples/support-bot",
-            "--out",
-            tmp_path / "run",
-            "--store",
-            tmp_path / "s.db",
-            "--lang",
-            "zh",
-        ).code
-        == 0
-    )
+    places = ("--out", tmp_path / "run", "--store", tmp_path / "s.db")
+    assert cli("run", ROOT / "examples/support-bot", *places, "--lang", "zh").code == 0
     outcome = cli("verify", tmp_path / "run", "--release", "--lang", "en")
     assert (outcome.code, "Not signed" in outcome.out, "in_scope" in outcome.out) == (0, True, True)
     assert "Not signed" not in cli("verify", tmp_path / "run").out
@@ -99,8 +94,8 @@ def test_no_code_of_the_suite_is_run(tmp_path, monkeypatch):
         (["--tier", "nightly"], "tier"),
     ],
 )
-def test_each_demand(tmp_path, cli, options, code):
-    outcome = cli("verify", run_of(tmp_path).folder, "--json", *options)
+def test_each_demand(passed, cli, options, code):
+    outcome = cli("verify", passed, "--json", *options)
     assert [problem["code"] for problem in json.loads(outcome.out)["problems"]] == ([code] if code else [])
     assert outcome.code == bool(code)
 

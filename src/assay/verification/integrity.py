@@ -42,7 +42,12 @@ def manifest_mismatches(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
         "evidence": digest(evidence) if evidence else None,
         "policy": digest(record.policy),
         "rubrics": {name: digest(rubric) for name, rubric in meta.rubrics.items()},
+        "certificates": {name: judge.certificate for name, judge in record.judges.items() if judge.certificate},
     }
     for field, value in found.items():
         if getattr(record.manifest, field) != value:
             yield Problem("manifest_mismatch", t("The manifest's '{field}' is not this folder's.", field=field))
+    for name, judge in record.judges.items():
+        if judge.standing == "qualified" and not (judge.certificate and judge.error):
+            message = t("The judge '{name}' is called qualified, without a certificate and its errors.", name=name)
+            yield Problem("manifest_mismatch", message)
