@@ -132,8 +132,10 @@ def test_import_refuses_a_store_in_use_and_a_damaged_export(location, tmp_path, 
     assert (outcome.code, "run_files.jsonl" in outcome.err) == (2, True)
 
 
-def test_a_mistyped_store_is_not_exported_as_an_empty_one(tmp_path, cli):
-    assert cli("store", "export", tmp_path / "out", "--store", tmp_path / "typo.db").code == 2
+@pytest.mark.parametrize("command", ["store export out", "users list", "users log", "users revoke ci"])
+def test_a_mistyped_store_is_not_taken_for_an_empty_one(tmp_path, cli, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    assert "no store here" in cli(*command.split(), "--store", "typo.db").err
     assert list(tmp_path.iterdir()) == []
 
 

@@ -15,6 +15,7 @@ from assay.errors import AssayError, InputError, import_extra
 from assay.messages import t
 from assay.store.tables import whole_schema
 
+DEFAULT_STORE = Path(".assay", "store.db")
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 120
 
@@ -96,7 +97,7 @@ class Store:
 
 
 def open_store(
-    given: str | os.PathLike[str] | Store | None, default: Path, create: bool = True
+    given: str | os.PathLike[str] | Store | None, default: Path = DEFAULT_STORE, create: bool = True
 ) -> AbstractContextManager[Store]:
     """The store that was given, else the one in ASSAY_STORE, else the default. One that is already open stays open."""
     if isinstance(given, Store):

@@ -8,8 +8,6 @@ from assay.messages import t
 
 app = typer.Typer(name="store", help="Move a whole store, as between SQLite and PostgreSQL.", no_args_is_help=True)
 
-_DEFAULT = Path(".assay", "store.db")
-
 
 @app.command()
 def export(
@@ -19,7 +17,7 @@ def export(
     from assay.store import open_store
     from assay.store.transfer import export_store
 
-    with open_store(store, _DEFAULT, create=False) as opened:
+    with open_store(store, create=False) as opened:
         counts = export_store(opened, folder)
     print(t("Exported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))
 
@@ -32,6 +30,6 @@ def import_(
     from assay.store import open_store
     from assay.store.transfer import import_store
 
-    with open_store(store, _DEFAULT) as opened:
+    with open_store(store) as opened:
         counts = import_store(opened, folder)
     print(t("Imported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))

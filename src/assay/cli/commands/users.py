@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,8 +6,6 @@ from assay.cli.options import Json, Lang, StoreLocation
 from assay.messages import t
 
 app = typer.Typer(name="users", help="Who may use the web app and the service.", no_args_is_help=True)
-
-_DEFAULT_STORE = Path(".assay", "store.db")
 
 
 @app.command()
@@ -23,7 +20,7 @@ def add(
     from assay.service.users import add_user
     from assay.store import open_store
 
-    with open_store(store, _DEFAULT_STORE) as opened:
+    with open_store(store) as opened:
         print(add_user(opened, name, role, local_person()))
 
 
@@ -34,7 +31,7 @@ def show(store: StoreLocation = None, lang: Lang = None) -> None:
     from assay.service.users import list_users, live_tokens
     from assay.store import open_store
 
-    with open_store(store, _DEFAULT_STORE) as opened:
+    with open_store(store, create=False) as opened:
         users, tokens = list_users(opened), live_tokens(opened)
     rows = [
         (user.name, " ".join(sorted(user.roles)), " ".join(token.id for token in tokens if token.user == user.name))
@@ -52,7 +49,7 @@ def revoke(
     from assay.service import users
     from assay.store import open_store
 
-    with open_store(store, _DEFAULT_STORE) as opened:
+    with open_store(store, create=False) as opened:
         print(t("Tokens revoked: {count}", count=users.revoke(opened, which, local_person())))
 
 
@@ -64,7 +61,7 @@ def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -
     from assay.service.audit import entries
     from assay.store import open_store
 
-    with open_store(store, _DEFAULT_STORE) as opened:
+    with open_store(store, create=False) as opened:
         found = entries(opened, limit=None)
     if as_json:
         print_json(found)
