@@ -7,7 +7,7 @@ for source in "$work"/dist/*.whl "git+file://$checkout"; do
     clean=$(mktemp -d -p "$work")
     uv venv --quiet --python "$work/venv/bin/python" "$clean/venv"
     uv pip install --quiet --python "$clean/venv" --constraints .ci/constraints.txt "$source"
-    megabytes=$(du --summarize --apparent-size --block-size=1M "$clean/venv" | cut -f1)
+    megabytes=$(du --summarize --block-size=1M "$clean/venv" | cut -f1)
     echo "Base install, before Python adds its bytecode: $megabytes MB"
     [ "$megabytes" -lt 250 ]
     (

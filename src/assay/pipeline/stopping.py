@@ -5,16 +5,20 @@ from collections.abc import Callable
 from assay.gate.index import CaseIndex
 from assay.gate.verdict import Decision
 from assay.pipeline.calls import Caller
+from assay.pipeline.derived import needs_every_judgment
 from assay.pipeline.scoring import Scoring
 from assay.records.policy import Policy
 from assay.stats.looks import LOOKS
+from assay.suite import Suite
 
 MIN_GROUPS = 500
 """Below this, early looks seldom settle anything, and would only cost power."""
 
 
-def stops_early(policy: Policy, index: CaseIndex) -> bool:
-    return len(index.group_names) >= MIN_GROUPS and any(m.may_stop_early and m.gates for m in policy.metrics.values())
+def stops_early(suite: Suite, index: CaseIndex) -> bool:
+    if suite.tier.judge_all or needs_every_judgment(suite) or len(index.group_names) < MIN_GROUPS:
+        return False
+    return any(metric.may_stop_early and metric.gates for metric in suite.policy.metrics.values())
 
 
 async def judge_until_settled(

@@ -73,7 +73,7 @@ def _row(sizing: Sizing, power: float) -> list[object]:
 def _assumptions(plan: Plan) -> Iterator[str]:
     if plan.sizings:
         yield t(
-            "Sized for a {power} chance, with up to {changed} of outcomes differing from the baseline. "
+            "Sized to pass {power} of the time, with up to {changed} of outcomes differing from the baseline. "
             "Change that with --power, --changed and --expect METRIC=VALUE.",
             power=f"{plan.power:.0%}",
             changed=f"{plan.changed:.0%}",

@@ -4,7 +4,7 @@ Each group is simulated as one pass or fail. That is the widest that a bounded s
 scores or for groups of several cases errs on the safe side.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import sqrt
 
@@ -19,6 +19,7 @@ from assay.stats.bounds import ALPHA, Floats, Grouping
 from assay.stats.correction import Correction
 
 RUNS = 400
+_FEWEST_RUNS = 20
 MOST_GROUPS = 10_000
 GOOD_JUDGE = JudgeError(good=((0.0, 1.0, 5), (1.0, 1.0, 95)), bad=((0.0, 1.0, 90), (1.0, 1.0, 10)))
 GOOD_PAIR_JUDGE = JudgeError(good=((-1.0, 1.0, 20), (1.0, 1.0, 180)))
@@ -36,21 +37,23 @@ class World:
     judge: JudgeError | None = None
     alpha: float = ALPHA
 
-    def lower_bounds(self, groups: int, audit: int = 0) -> Floats:
+    def lower_bounds(self, groups: int) -> Floats:
+        return np.fromiter(self._simulate(groups, 0), np.float64)
+
+    def groups_needed(self, floor: float, power: float) -> int | None:
+        return _fewest(lambda groups: _reaches(self._simulate(groups, 0), floor, power), 5, MOST_GROUPS)
+
+    def labels_needed(self, floor: float, power: float, groups: int) -> int | None:
+        least = min(MIN_AUDIT, groups)
+        return _fewest(lambda labels: _reaches(self._simulate(groups, labels), floor, power), least, groups)
+
+    def _simulate(self, groups: int, audit: int) -> Iterator[float]:
+        """The lower bound of each simulated run."""
         random, grouping = np.random.default_rng(0), Grouping(np.arange(groups))
         method: Method = "audit" if audit else "certificate"
         scale = (0.0 if self.changed is None else -1.0, 1.0)
-        runs = (self._series(random, groups, audit) for _ in range(RUNS))
-        return np.array([bounds_of(series, grouping, scale, method, self.judge).low(self.alpha) for series in runs])
-
-    def power(self, floor: float, groups: int, audit: int = 0) -> float:
-        return float((self.lower_bounds(groups, audit) >= floor).mean())
-
-    def groups_needed(self, floor: float, power: float) -> int | None:
-        return _fewest(lambda groups: self.power(floor, groups) >= power, 5, MOST_GROUPS)
-
-    def labels_needed(self, floor: float, power: float, groups: int) -> int | None:
-        return _fewest(lambda labels: self.power(floor, groups, labels) >= power, min(MIN_AUDIT, groups), groups)
+        for _ in range(RUNS):
+            yield bounds_of(self._series(random, groups, audit), grouping, scale, method, self.judge).low(self.alpha)
 
     def _series(self, random: np.random.Generator, groups: int, audit: int) -> Series:
         luck, half = random.random(groups), (self.changed or 0) / 2
@@ -60,9 +63,8 @@ class World:
         if self.pairwise:
             truths = [gains - 1.0 * losses]
         else:
-            truths = [1.0 * (gains | steady & ~losses), 1.0 * (losses | steady & ~gains)][
-                : 1 + (self.changed is not None)
-            ]
+            candidate, baseline = 1.0 * (gains | steady & ~losses), 1.0 * (losses | steady & ~gains)
+            truths = [candidate] if self.changed is None else [candidate, baseline]
         sides = [SideScores.of(self._votes(random, truth), self.judge is not None) for truth in truths]
         if self.pairwise:
             sides[0].score[same], sides[0].judged[same] = 0.0, False
@@ -70,8 +72,8 @@ class World:
         drawn = np.flatnonzero(~same)[:audit]
         for side, truth in zip(sides, truths, strict=True):
             side.human[drawn], side.audit_probability[drawn] = truth[drawn], 1.0
-        level, *baseline = (Series.of(side, (-1.0 if self.pairwise else 0.0, 1.0)) for side in sides)
-        return level.minus(baseline[0], same) if baseline else level
+        level, *other = (Series.of(side, (-1.0 if self.pairwise else 0.0, 1.0)) for side in sides)
+        return level.minus(other[0], same) if other else level
 
     def _votes(self, random: np.random.Generator, truth: Floats) -> Floats:
         if self.judge is None:
@@ -84,6 +86,16 @@ class World:
                 truth == 0, (luck < wrong / 2) - 1.0 * (luck > 1 - wrong / 2), np.where(luck < wrong, -truth, truth)
             )
         return (luck < error.false_pass + error.contrast * truth).astype(np.float64)
+
+
+def _reaches(bounds: Iterable[float], floor: float, power: float) -> bool:
+    """Whether that share of runs clears the floor. Most sizes are far from it, and need only a few runs."""
+    excess = 0.0
+    for runs, bound in enumerate(bounds, 1):
+        excess += (bound >= floor) - power
+        if runs >= _FEWEST_RUNS and abs(excess) > 3 * sqrt(runs * power * (1 - power)):
+            break
+    return excess >= -1e-9
 
 
 def _fewest(enough: Callable[[int], bool], least: int, most: int) -> int | None:

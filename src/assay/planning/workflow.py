@@ -87,7 +87,7 @@ def plan(
         inputs = Inputs(dataset.cases, sides["candidate"], sides.get("baseline"), dataset.evidence)
         judged, stored = judging(loaded, dataset, inputs, opened)
         spending, identical = [*generation(loaded, dataset), *judged], _identical_share(inputs)
-    early = stops_early(loaded.policy, dataset.index) and not loaded.tier.judge_all
+    early = stops_early(loaded, dataset.index)
     errors = {name: _measured_error(loaded, name) for name in loaded.used_judges}
     sizings: list[Sizing] = []
     for name, metric in loaded.metrics.items():

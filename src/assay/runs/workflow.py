@@ -14,7 +14,7 @@ from assay.pipeline.budget import Budget, paid_models
 from assay.pipeline.calls import Caller
 from assay.pipeline.cluster import connect
 from assay.pipeline.dataset import Dataset, load_dataset
-from assay.pipeline.derived import apply_derived, needs_every_judgment
+from assay.pipeline.derived import apply_derived
 from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
 from assay.pipeline.scoring import Scoring
@@ -122,7 +122,6 @@ async def _judge(
 ) -> None:
     meanwhile(partial(import_module, "scipy.special"), compile_documents, partial(import_module, "rich.table"))
     scoring.rounds = current_rounds(suite)
-    everything = judge_all or suite.tier.judge_all or needs_every_judgment(suite)
 
     def decide_at(look: int) -> Decision:
         record.look = look
@@ -130,7 +129,7 @@ async def _judge(
         return record.decide()
 
     try:
-        if everything or not stops_early(record.policy, record.index):
+        if judge_all or not stops_early(suite, record.index):
             await scoring.judge(caller, suite.spec.concurrency)
         else:
             record.look = await judge_until_settled(
