@@ -1,4 +1,4 @@
-from .calibration.agreement import agreement as agreement
+from .calibration.raters import agreement as agreement
 from .calibration.drift import drift as drift
 from .calibration.probe import probe as probe
 from .calibration.workflow import calibrate as calibrate

@@ -14,7 +14,8 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import brier_score_loss, cohen_kappa_score
 from support.files import write_rows
 
-from assay.calibration.agreement import agreement, agreement_of, held_out_half
+from assay import agreement
+from assay.calibration.agreement import agreement_of, held_out_half
 
 
 def matrix_rows():
@@ -123,3 +124,13 @@ def test_probabilities_are_fitted_on_one_half_and_scored_on_the_other():
 def test_a_mistyped_column_is_named(tmp_path, cli):
     outcome = cli("agreement", write_rows(tmp_path / "l.jsonl", matrix_rows()), "--rater", "human", "--rater", "jduge")
     assert (outcome.code, "Did you mean 'judge'?" in outcome.err) == (2, True)
+
+
+def test_levels_as_a_spreadsheet_writes_them_stay_a_scale(tmp_path, cli):
+    sheet = tmp_path / "l.csv"
+    sheet.write_text("a;b\n1;1\n2;2,0\n4,5;4.5E+00\n3;#DIV/0!\n3;3\n")
+    found = agreement(sheet, ["a", "b"])
+    assert (found.level, found.labels, found.observed.value) == ("ordinal", ["1", "2", "3", "4.5"], 1)
+    sheet.write_text(sheet.read_text() + "1;about 1\n")
+    outcome = cli("agreement", sheet, "--rater", "a", "--rater", "b")
+    assert (outcome.code, "but not about 1" in outcome.err) == (2, True)

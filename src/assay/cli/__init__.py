@@ -5,7 +5,7 @@ import io
 import pkgutil
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -68,11 +68,12 @@ def main(arguments: list[str] | None = None) -> None:
         if language() == "zh" or "--lang=zh" in "=".join(words):
             translate_help(app)
         app(arguments)
-    except (AssayError, OSError) as error:
-        from assay.text import printable
+    except AssayError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        from assay.files.textfile import os_cause
 
-        print(t("Error: {problem}", problem=printable(str(error))), file=sys.stderr)
-        sys.exit(getattr(error, "exit_code", AssayError.exit_code))
+        _fail(f"{error.filename}: {os_cause(error)}" if error.filename else os_cause(error), AssayError.exit_code)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except Exception:
@@ -81,3 +82,10 @@ def main(arguments: list[str] | None = None) -> None:
         traceback.print_exc()
         print(t("This is a fault in Assay. Please report it with the lines above."), file=sys.stderr)
         sys.exit(AssayError.exit_code)
+
+
+def _fail(problem: str, code: int) -> NoReturn:
+    from assay.text import printable
+
+    print(t("Error: {problem}", problem=printable(problem)), file=sys.stderr)
+    sys.exit(code)

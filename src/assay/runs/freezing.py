@@ -6,7 +6,7 @@ from pathlib import Path
 from assay.errors import InputError
 from assay.files.inputs import CANDIDATE
 from assay.files.spool import file_digest
-from assay.files.textfile import reading
+from assay.files.textfile import os_cause, reading
 from assay.messages import t
 from assay.records.report import RunMeta
 from assay.runs.record import read_report
@@ -31,5 +31,5 @@ def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replac
         frozen.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, frozen.with_suffix(".partial")).replace(frozen)
     except OSError as error:
-        raise InputError(str(error.strerror), frozen) from error
+        raise InputError(os_cause(error), frozen) from error
     return meta

@@ -9,7 +9,7 @@ from assay.errors import InputError
 from assay.files.document import Document
 from assay.messages import t
 from assay.suite import Suite, load_suite
-from assay.suite.loading import SUITE_FILES
+from assay.suite.loading import SUITE_FILES, suite_file
 from assay.targets.base import Target
 
 PathLike = str | os.PathLike[str]
@@ -32,9 +32,8 @@ def load_variants(given: PathLike | Suite, **choices: Unpack[PromptfooChoices]) 
     """By label. A promptfoo config has one suite for each prompt on each provider; anything else has one."""
     if isinstance(given, Suite):
         return {given.name: given}
-    path, chosen = Path(given), {name: value for name, value in choices.items() if value}
-    if path.is_dir():
-        path /= next((name for name in (*SUITE_FILES, *CONFIG_FILES) if (path / name).exists()), SUITE_FILES[0])
+    path = suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES))
+    chosen = {name: value for name, value in choices.items() if value}
     if path.suffix in (".js", ".cjs", ".mjs", ".ts"):
         raise InputError(t("A config in JavaScript is not supported. Write it as YAML or JSON."), path)
     document = Document.load(path)

@@ -79,8 +79,8 @@ def agreement(
     lang: Lang = None,
 ) -> None:
     """Measure agreement between label columns."""
-    from assay.calibration.agreement import agreement
     from assay.calibration.agreement_page import agreement_page
+    from assay.calibration.raters import agreement
     from assay.cli.pages import show_page
 
     found = agreement(
