@@ -1,12 +1,12 @@
 """Review and labelling with nothing but files."""
 
-import csv
 import json
 import shutil
 
 import openpyxl
 import pytest
 from support.files import read_rows, write_rows, write_suite
+from support.sheets import fill, read_sheet, save_sheet
 from support.web import careful, judged_suite, numbered
 
 import assay
@@ -17,45 +17,20 @@ from assay.service import audit
 from assay.store import open_store
 
 
-def read_sheet(path):
-    if path.suffix == ".csv":
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file))
-    header, *rows = openpyxl.load_workbook(path).active.values
-    return [dict(zip(header, row, strict=True)) for row in rows]
-
-
-def save_sheet(path, rows, encoding="utf-8-sig"):
-    grid = [list(rows[0]), *(list(row.values()) for row in rows)]
-    if path.suffix == ".csv":
-        with path.open("w", encoding=encoding, newline="") as file:
-            csv.writer(file).writerows(grid)
-    else:
-        book = openpyxl.Workbook()
-        for row in grid:
-            book.active.append(row)
-        book.save(path)
-    return path
-
-
-def fill(sheet, name, decide=careful, encoding="utf-8-sig", **cells):
-    """As another person's copy, sorted the other way round."""
-    rows = [
-        row | {"label": decide(*(row[key] for key in ("answer", "left", "right") if key in row)), **cells}
-        for row in reversed(read_sheet(sheet))
-    ]
-    return save_sheet(sheet.with_stem(name), rows, encoding)
+@pytest.fixture(scope="module")
+def reviewable(tmp_path_factory):
+    answers = [*numbered(fine=36), "=1+1 odd", "@odd", "odd sly", "odd 中文"]
+    cases = [{"input": "请问境内订单可以在多少天之内申请退货？"}] * len(answers)
+    suite = judged_suite(tmp_path_factory.mktemp("suite"), answers, cases=cases, language="en")
+    run = assay.run(suite, out=tmp_path_factory.mktemp("run"), allow_uncertified=True, store=suite / "store.db")
+    shutil.rmtree(suite)
+    return run.folder
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(reviewable, tmp_path):
     """A REVIEW run's folder, with its suite and store gone."""
-    answers = [*numbered(fine=36), "=1+1 odd", "@odd", "odd sly", "odd 中文"]
-    cases = [{"input": "请问境内订单可以在多少天之内申请退货？"}] * len(answers)
-    run = assay.run(judged_suite(tmp_path / "suite", answers, cases=cases), allow_uncertified=True)
-    shutil.move(run.folder, tmp_path / "run")
-    shutil.rmtree(tmp_path / "suite")
-    return tmp_path / "run"
+    return shutil.copytree(reviewable, tmp_path / "run")
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "csv"])

@@ -1,7 +1,6 @@
 """`assay data add`: a failure becomes a regression case."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +30,8 @@ from assay.text.figures import listing
 
 MAX_PARAPHRASES = 20
 # A chosen case was not drawn, and it belongs to the set that it joins.
-_LEFT_BEHIND = {*PREDICTION.fields, "sampling_probability", "split", "label", "human_labels"} - {
-    "id",
-    "input",
-    "earlier_turns",
-}
+_LEFT_BEHIND = {*PREDICTION.fields, "sampling_probability", "split", "label", "human_labels"}
+_LEFT_BEHIND -= {"id", "input", "earlier_turns"}
 
 
 class Added(Struct, frozen=True):
@@ -75,13 +71,13 @@ def add_cases(
     taken = _taken(source, ids, columns, existing)
     if not taken and not (fields or {}).get("input"):
         raise InputError(t("Name the cases to add, or give an input."))
-    new, present, sources = dict[str, Row](), [], []
-    for original in taken or [{"origin": "constructed"}]:
-        row = {key: value for key, value in original.items() if key not in _LEFT_BEHIND}
-        row |= {"failed_answer": original["answer"]} if "answer" in original else {}
-        row |= fields or {}
-        row = redactor.row(row) if redact and (source or not taken) else row
-        row = {"id": "case-" + short_digest(bare(str(row.get("input")))), **row}
+    from_outside = bool(source) or not taken
+    sources = [
+        _as_regression(original, fields or {}, redactor if redact and from_outside else None)
+        for original in taken or [{"origin": "constructed"}]
+    ]
+    new, present = dict[str, Row](), []
+    for row in sources:
         if (case := reader.read(row)).id in new:
             raise InputError(t("'{id}' appears twice. Each row needs its own id.", id=case.id))
         if _is_present(case, existing, path):
@@ -90,7 +86,6 @@ def add_cases(
             group = groups.get(bare(case.input), case.group)
             row |= {"created_at": case.created_at or now()} | ({} if group == case.group else {"group_id": group})
             new[case.id] = row
-        sources.append(row)
     if paraphrases:
         provider = _writer(loaded, model)
         with open_store(store, loaded.default_store if loaded else folder) as opened:
@@ -100,21 +95,32 @@ def add_cases(
             new |= {row["id"]: row for row in made}
     opened_up = ledger.sharing([fingerprint(reader.read(row)) for row in (*taken, *new.values())], "holdout")
     if new:
-        own = cases.table.columns
-        rows = ({own.get(key) or key: value for key, value in row.items()} for row in new.values())
-        write_rows(path, chain((row for _, row, _ in cases) if filled else (), _spelled_like(cases, filled, rows)))
+        write_rows(path, _extended(cases, filled, new.values()))
     retired = ledger.retire([frozen for frozen, _ in opened_up] if new else [], "targeted_fix")
     return Added(str(path), list(new), present, [frozen.name for frozen in retired], redactor.counts)
 
 
-def _spelled_like(cases: Cases, filled: bool, rows: Iterable[Row]) -> Iterator[Row]:
-    """Under the file's own column names, so that a table gains no second column for one field."""
-    columns = {column_key(column): column for _, row, _ in (cases if filled else ()) for column in row}
-    for row in rows:
-        yield {
-            next((columns[key] for key in CASE.spellings(column_key(name)) if key in columns), name): value
-            for name, value in row.items()
-        }
+def _as_regression(original: Row, fields: Mapping[str, Any], redactor: Redactor | None) -> Row:
+    row = {key: value for key, value in original.items() if key not in _LEFT_BEHIND}
+    row |= {"failed_answer": original["answer"]} if "answer" in original else {}
+    row |= fields
+    row = redactor.row(row) if redactor else row
+    return {"id": "case-" + short_digest(bare(str(row.get("input")))), **row}
+
+
+def _extended(cases: Cases, filled: bool, new: Iterable[Row]) -> Iterator[Row]:
+    """New rows take the file's own column names, so that a table gains no second column for one field."""
+    columns: dict[str, str] = {}
+    for _, row, _ in cases if filled else ():
+        columns |= {column_key(column): column for column in row}
+        yield row
+
+    def column_for(field: str) -> str:
+        name = cases.table.columns.get(field) or field
+        return next((columns[key] for key in CASE.spellings(column_key(name)) if key in columns), name)
+
+    for row in new:
+        yield {column_for(field): value for field, value in row.items()}
 
 
 def _check_target(path: Path, ledger: Ledger, paraphrases: int) -> None:

@@ -1,7 +1,7 @@
 """Reading cases with the rows that they came from, so that a command can write them back as they were."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -23,8 +23,9 @@ Source = str | os.PathLike[str] | Table
 TIME_COLUMNS = ("created_at", "timestamp", "@timestamp", "time", "ts", "datetime", "date", "created", "时间", "日期")
 
 
-def table_of(source: Source) -> Table:
-    return source if isinstance(source, Table) else Table(Path(source))
+def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
+    """Sorted, so that the order in which a shell lists them changes no draw."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else sorted(set(map(Path, given)))
 
 
 def suite_at(given: PathLike) -> tuple[Path, Suite | None]:
@@ -73,7 +74,7 @@ class Cases:
 
 def read_cases(source: Source, suite: Suite | None = None, unique: bool = False) -> Cases:
     """A suite's own data set is read with the column names that the suite gives."""
-    table = table_of(source)
+    table = source if isinstance(source, Table) else Table(Path(source))
     if suite and suite.spec.dataset and (own := suite.table(suite.spec.dataset)).path.resolve() == table.path.resolve():
         table = own
     return Cases(table, unique)

@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from assay.datasets.cases import Source, read_cases
+from assay.datasets.cases import Source, paths_of, read_cases
 from assay.datasets.duplicates import check_likeness, question_of
 from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
 from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
-from assay.datasets.sampling import paths_of
 from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import CASE
@@ -47,6 +46,12 @@ class Contamination(Struct, frozen=True):
     texts: int
     overlaps: list[Overlap]
     """Each case's strongest."""
+
+
+class _Text(NamedTuple):
+    path: Path
+    line: int
+    text: str
 
 
 class _Grams:
@@ -91,7 +96,7 @@ def _strings(value: Any) -> Iterator[str]:
             yield item
 
 
-def _batches(paths: Sequence[Path]) -> Iterator[list[tuple[Path, int, str]]]:
+def _batches(paths: Sequence[Path]) -> Iterator[list[_Text]]:
     """Every text in every row, or every line of a text file."""
     batch, size = [], 0
     for path in paths:
@@ -101,11 +106,48 @@ def _batches(paths: Sequence[Path]) -> Iterator[list[tuple[Path, int, str]]]:
                 texts = list(_strings(row))
             except ValueError as error:
                 raise InputError(t("Cannot read this row: {cause}", cause=error), path, line) from None
-            batch += [(path, line, text) for text in texts]
+            batch += [_Text(path, line, text) for text in texts]
             if (size := size + sum(len(text) + 50 for text in texts)) > _BATCH_CHARACTERS:
                 yield batch
                 batch, size = [], 0
     yield batch
+
+
+class _Search:
+    """Finds distinct questions, each by its position, in one batch of texts after another."""
+
+    def __init__(
+        self,
+        questions: Sequence[str],
+        ngram: int,
+        overlap: float,
+        similarity: float,
+        embedder: Embedder | None,
+        cosine: float,
+    ) -> None:
+        keys = list(map(bare, questions))
+        self._positions = {key: at for at, key in enumerate(keys)}
+        self._grams, self._overlap = _Grams(questions, ngram), overlap
+        self._index = NearIndex(keys, similarity)
+        self._embedder, self._cosine = embedder, cosine
+        self._vectors = embedder.embed(questions) if embedder else None
+
+    def matches(self, batch: Sequence[_Text]) -> Iterator[tuple[int, Kind, float, _Text]]:
+        for place in batch:
+            for at, share in self._grams.shares(place.text):
+                if share >= self._overlap:
+                    yield at, "ngram", share, place
+        short = list({place.text: place for place in reversed(batch) if len(place.text) <= _LONGEST_QUESTION}.values())
+        theirs = [bare(place.text) for place in short]
+        for key, place in zip(theirs, short, strict=True):
+            if key in self._positions:
+                yield self._positions[key], "exact", 1.0, place
+        for at, other, value in self._index.matches(theirs):
+            yield at, "near", value, short[other]
+        if self._embedder and self._vectors is not None:
+            vectors = self._embedder.embed([place.text for place in short])
+            for at, other, value in nearest(self._vectors, vectors, self._cosine):
+                yield at, "paraphrase", value, short[other]
 
 
 def find_contamination(
@@ -123,44 +165,28 @@ def find_contamination(
     check_likeness(similarity, cosine)
     if ngram < _SHORTEST_GRAM or not 0 < overlap <= 1:
         raise InputError(t("An n-gram has at least 4 words, and the overlap lies between 0 and 1."))
-    cases, askers, total = read_cases(file), defaultdict(list), 0
-    asked: dict[str, str] = {}
+    cases, askers = read_cases(file), defaultdict(list)
+    questions: dict[str, str] = {}
     for line, _, case in cases:
-        asked.setdefault(key := bare(question_of(cases, line, case)), case.input)
-        askers[key].append(case.id)
-    keys, questions = list(asked), list(asked.values())
-    positions = {key: at for at, key in enumerate(keys)}
-    grams, index = _Grams(questions, ngram), NearIndex(keys, similarity)
-    embedder = Embedder(model) if paraphrases else None
-    vectors = embedder.embed(questions) if embedder else None
-    best: dict[int, tuple[int, float, Path, int, str]] = {}
-
-    def note(at: int, kind: Kind, value: float, place: tuple[Path, int, str]) -> None:
-        rank = _STRONGEST_FIRST.index(kind), -value
-        if at not in best or rank < best[at][:2]:
-            best[at] = (*rank, place[0], place[1], shorten(place[2], 200))
-
-    for batch in _batches(paths_of(against)):
-        total += len(batch)
-        for place in batch:
-            for at, share in grams.shares(place[2]):
-                if share >= overlap:
-                    note(at, "ngram", share, place)
-        short = list({place[2]: place for place in reversed(batch) if len(place[2]) <= _LONGEST_QUESTION}.values())
-        theirs = [bare(text) for _, _, text in short]
-        for key, place in zip(theirs, short, strict=True):
-            if key in positions:
-                note(positions[key], "exact", 1.0, place)
-        for at, other, value in index.matches(theirs):
-            note(at, "near", value, short[other])
-        if embedder and vectors is not None:
-            for at, other, value in nearest(vectors, embedder.embed([text for _, _, text in short]), cosine):
-                note(at, "paraphrase", value, short[other])
-    if not total:
-        raise InputError(t("The corpus holds no text."), paths_of(against)[0])
+        first_wording = questions.setdefault(bare(question_of(cases, line, case)), case.input)
+        askers[first_wording].append(case.id)
+    distinct, corpus = list(askers), paths_of(against)
+    search = _Search(distinct, ngram, overlap, similarity, Embedder(model) if paraphrases else None, cosine)
+    texts, best = 0, dict[int, Overlap]()
+    for batch in _batches(corpus):
+        texts += len(batch)
+        for at, kind, value, place in search.matches(batch):
+            if at not in best or _weakness(kind, value) < _weakness(best[at].kind, best[at].similarity):
+                best[at] = Overlap("", kind, value, str(place.path), place.line, shorten(place.text, 200))
+    if not texts:
+        raise InputError(t("The corpus holds no text."), corpus[0])
     overlaps = [
-        Overlap(id_, _STRONGEST_FIRST[rank], round(-negated, 3), str(path), line, text)
-        for at, (rank, negated, path, line, text) in sorted(best.items(), key=lambda item: (item[1][:2], item[0]))
-        for id_ in askers[keys[at]]
+        structs.replace(best[at], id=id_, similarity=round(best[at].similarity, 3))
+        for at in sorted(best, key=lambda at: (_weakness(best[at].kind, best[at].similarity), at))
+        for id_ in askers[distinct[at]]
     ]
-    return Contamination(sum(map(len, askers.values())), total, overlaps)
+    return Contamination(sum(map(len, askers.values())), texts, overlaps)
+
+
+def _weakness(kind: Kind, similarity: float) -> tuple[int, float]:
+    return _STRONGEST_FIRST.index(kind), -similarity

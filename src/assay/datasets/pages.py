@@ -10,7 +10,7 @@ from assay.datasets.contamination import Contamination
 from assay.datasets.differences import Difference
 from assay.datasets.duplicates import Duplicates
 from assay.datasets.linting import Lint
-from assay.datasets.redaction import Redacted, limits_of_redaction
+from assay.datasets.redaction import Redacted
 from assay.datasets.sampling import Sample
 from assay.datasets.splitting import Split
 from assay.files import cells
@@ -24,7 +24,12 @@ from assay.text.figures import figure, listing
 def _redaction(counts: Mapping[str, int] | None) -> Section:
     if counts is None:
         return Section(t("Not redacted"), notes=[t("The file holds whatever personal data the logs did.")])
-    return Section(t("Redacted"), [t("Redacted"), t("Count")], sorted(counts.items()), [limits_of_redaction()], (1,))
+    rows = [(f"[{kind.upper()}_…]", count) for kind, count in sorted(counts.items())]
+    limits = t(
+        "Redaction cannot find names, street addresses, account or passport numbers, or anything told in words. "
+        "Read the file before you share it."
+    )
+    return Section(t("Redacted"), [t("Redacted"), t("Count")], rows, [limits], (1,))
 
 
 def _likeness(kind: str) -> str:

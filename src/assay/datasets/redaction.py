@@ -43,13 +43,6 @@ class Redacted(Struct, frozen=True):
     redacted: dict[str, int]
 
 
-def limits_of_redaction() -> str:
-    return t(
-        "Redaction cannot find names, street addresses, account or passport numbers, or anything told in words. "
-        "Read the file before you share it."
-    )
-
-
 class Redactor:
     """Placeholders are numbered, or with a key in the environment, keyed digests that agree between files.
 

@@ -1,6 +1,5 @@
 """`assay data sample`: a seeded, stratified draw. The log is read twice, so memory holds the sample and no more."""
 
-import os
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
@@ -10,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from assay.datasets.cases import refuse_overwrite
+from assay.datasets.cases import paths_of, refuse_overwrite
 from assay.datasets.logs import Entry, Log
 from assay.datasets.redaction import Redactor
 from assay.datasets.strata import Allocation, Draw, count_into
@@ -72,11 +71,6 @@ def sample(
     return Sample(
         str(out), written, sum(counts.values()), log.skipped, len(counts), redactor.counts if redactor else None
     )
-
-
-def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
-    """Sorted, so that the order in which a shell lists them changes no draw."""
-    return [Path(given)] if isinstance(given, str | os.PathLike) else sorted(set(map(Path, given)))
 
 
 def require_questions(log: Log) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from assay.datasets.cases import Source, read_cases
+from assay.datasets.cases import Cases, Source, read_cases
 from assay.datasets.clusters import merged_groups, same_key
 from assay.datasets.minhash import bare
 from assay.errors import InputError, suggestion
@@ -52,19 +52,12 @@ def split(
         check_writable(path)
         if path.exists():
             raise InputError(t("This file exists, and may hold labels. Split into another folder."), path)
-    cases, named, questions, times = read_cases(file, unique=True), [], [], []
-    for line, _, case in cases:
-        named.append(case.group)
-        questions.append(short_digest(bare(case.input)) if case.input else case.id)
-        times.append(cases.time(case, line) if by_time else None)
-    groups = merged_groups(named, same_key(questions))
-    # A group's age is that of its first case, so nothing in the holdout was seen before the holdout's period.
-    born: dict[str, datetime] = {}
-    for group, time in zip(groups, times, strict=True):
-        if time:
-            born[group] = min(born.get(group, time), time)
+    cases = read_cases(file, unique=True)
+    groups, born = _groups_and_births(cases, by_time)
     if by_time and not born:
-        raise InputError(t("No case has a 'created_at'. Name its column, or split at random."), cases.table.path)
+        raise InputError(
+            t("No case has a 'created_at'. Name its column with --column, or split with --random."), cases.table.path
+        )
     order = sorted(set(groups), key=lambda group: (group in born, born.get(group, 0), short_digest(f"{seed} {group}")))
     if len(order) < len(wanted):
         problem = t("{groups} groups are too few for {parts} sets.", groups=len(order), parts=len(wanted))
@@ -83,17 +76,25 @@ def split(
     for role, path in paths.items():
         own = [group for group in order if roles[group] == role]
         days = [born[group].date().isoformat() for group in own if group in born]
-        parts.append(
-            Part(
-                role,
-                str(path),
-                write_rows(path, rows(role)),
-                len(own),
-                min(days, default=None),
-                max(days, default=None),
-            )
-        )
+        first, last = min(days, default=None), max(days, default=None)
+        parts.append(Part(role, str(path), write_rows(path, rows(role)), len(own), first, last))
     return Split(parts, len(order) - len(born) if by_time else 0)
+
+
+def _groups_and_births(cases: Cases, by_time: bool) -> tuple[list[str], dict[str, datetime]]:
+    """Each case's group, where cases that ask the same are one group, and when each dated group began."""
+    named, questions, times = [], [], []
+    for line, _, case in cases:
+        named.append(case.group)
+        questions.append(short_digest(bare(case.input)) if case.input else case.id)
+        times.append(cases.time(case, line) if by_time else None)
+    groups = merged_groups(named, same_key(questions))
+    # A group's age is that of its first case, so nothing in the holdout was seen before the holdout's period.
+    born: dict[str, datetime] = {}
+    for group, time in zip(groups, times, strict=True):
+        if time:
+            born[group] = min(born.get(group, time), time)
+    return groups, born
 
 
 def _ordered(shares: Mapping[str, float]) -> dict[str, float]:

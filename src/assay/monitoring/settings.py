@@ -1,6 +1,7 @@
 """The keys of monitor.yaml. It stands apart from the suite, so that tuning it changes no release's manifest."""
 
 import glob
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from msgspec import Meta, Struct, structs
 
 from assay.certificates.model import Share
 from assay.checks.derived import Derived
-from assay.datasets.sampling import paths_of
+from assay.datasets.cases import paths_of
 from assay.datasets.strata import Allocation
 from assay.errors import InputError, suggestion
 from assay.files.document import Document
@@ -46,7 +47,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     webhook_env: str | None = None
 
 
-def load_settings(suite: Suite, logs: list[PathLike] | None = None) -> Settings:
+def load_settings(suite: Suite, logs: Sequence[PathLike] | None = None) -> Settings:
     """Every key has a default, so `logs` alone is enough."""
     path, settings = suite.folder / FILE, Settings()
     if path.exists():

@@ -1,7 +1,7 @@
 """A canary or shadow against the baseline, by what users did. These are signals, and never accuracy."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import sqrt
@@ -15,9 +15,7 @@ from assay.errors import InputError, suggestion
 from assay.files import cells
 from assay.messages import t
 from assay.monitoring.settings import load_settings, log_files
-from assay.monitoring.status import with_interval
 from assay.records.report import Estimate
-from assay.report.page import Page, Section
 from assay.runs.sources import PathLike, suite_from
 from assay.stats.bounds import padded_bounds
 from assay.suite import Suite
@@ -27,7 +25,7 @@ Totals = Mapping[str, list[float]]
 """By user, the weighted sum and the weight."""
 
 MAX_TURNS = 30
-_RANGES: dict[Name, tuple[float, float]] = dict.fromkeys(get_args(Name), (0, 1)) | {"session_length": (1, MAX_TURNS)}
+RANGES: dict[Name, tuple[float, float]] = dict.fromkeys(get_args(Name), (0, 1)) | {"session_length": (1, MAX_TURNS)}
 _THUMBS = {
     **dict.fromkeys(("up", "thumbs_up", "like", "positive", "good", "true", "1", "+1", "👍", "赞", "点赞"), 1.0),
     **dict.fromkeys(("down", "thumbs_down", "dislike", "negative", "bad", "false", "-1", "👎", "踩", "点踩"), 0.0),
@@ -70,7 +68,7 @@ class _Arm:
 
 
 def compare_variants(
-    suite: PathLike | Suite, baseline: str, candidate: str, *, logs: list[PathLike] | None = None
+    suite: PathLike | Suite, baseline: str, candidate: str, *, logs: Sequence[PathLike] | None = None
 ) -> Signals:
     """Over the period in which both served. The baseline's days are weighted like the candidate's, so that a canary
     that grows through the week is not compared with other days than its own.
@@ -81,7 +79,16 @@ def compare_variants(
     log = Log(log_files(loaded, settings), settings.columns, where, questions=False)
     names = cells.comparable(baseline), cells.comparable(candidate)
     start, end = _shared_period(log, names)
-    arms = {name: _Arm() for name in names}
+    old, new = _arms(log, names, start, end)
+    users = {baseline: len(old.totals["retry"]), candidate: len(new.totals["retry"])}
+    signals = [_signal(name, old, new) for name in RANGES]
+    first, last = (time.isoformat(timespec="minutes") for time in (start, end))
+    return Signals(baseline, candidate, first, last, users, signals)
+
+
+def _arms(log: Log, names: tuple[str, str], start: datetime, end: datetime) -> tuple[_Arm, _Arm]:
+    old, new = _Arm(), _Arm()
+    arms = dict(zip(names, (old, new), strict=True))
 
     def served() -> Iterator[tuple[_Arm, str, Entry]]:
         for entry in log:
@@ -91,18 +98,14 @@ def compare_variants(
 
     for arm, day, _ in served():
         arm.rows[day] += 1
-    old, new = arms.values()
     for arm, day, entry in served():
         if old.rows[day] and new.rows[day]:
             _count(arm, entry, new.rows[day] / arm.rows[day])
-    for arm in arms.values():
+    for arm in (old, new):
         for (user, _), (weight, turns, handed_off) in arm.sessions.items():
             arm.add("session_length", user, min(turns, MAX_TURNS), weight)
             arm.add("handoff", user, handed_off, weight)
-    users = {baseline: len(old.totals["retry"]), candidate: len(new.totals["retry"])}
-    signals = [_signal(name, old, new) for name in _RANGES]
-    first, last = (time.isoformat(timespec="minutes") for time in (start, end))
-    return Signals(baseline, candidate, first, last, users, signals)
+    return old, new
 
 
 def _shared_period(log: Log, names: tuple[str, str]) -> tuple[datetime, datetime]:
@@ -156,7 +159,7 @@ def _estimate(totals: Totals, range: tuple[float, float]) -> Estimate:
 
 
 def _signal(name: Name, old: _Arm, new: _Arm) -> Signal:
-    before, after = (_estimate(arm.totals[name], _RANGES[name]) if name in arm.logged else None for arm in (old, new))
+    before, after = (_estimate(arm.totals[name], RANGES[name]) if name in arm.logged else None for arm in (old, new))
     if not (before and after):
         return Signal(name, before, after, None)
     was, now = before.value or 0.0, after.value or 0.0
@@ -174,31 +177,3 @@ def _signal(name: Name, old: _Arm, new: _Arm) -> Signal:
 
     low, high = margin(now - after.low, before.high - was), margin(after.high - now, was - before.low)
     return Signal(name, before, after, Estimate(value=round(now - was, 12), low=now - was - low, high=now - was + high))
-
-
-def signals_page(found: Signals) -> Page:
-    titles = {
-        "handoff": t("Sessions handed off"),
-        "retry": t("Requests retried"),
-        "session_length": t("Turns in a session"),
-        "thumbs_up": t("Thumbs up, of those rated"),
-    }
-    rows = [
-        [
-            titles[signal.name],
-            with_interval(signal.baseline, _RANGES[signal.name]),
-            with_interval(signal.candidate, _RANGES[signal.name]),
-            with_interval(signal.change, _RANGES[signal.name], signed=True),
-        ]
-        for signal in found.signals
-    ]
-    note = t(
-        "These are signals of what users did, and not accuracy. Intervals are 95%, by user, and hold for one look."
-    )
-    period = t("From {start} to {end}.", start=found.start, end=found.end)
-    headers = [
-        t("Signal"),
-        *(t("{name} ({count} users)", name=name, count=count) for name, count in found.users.items()),
-    ]
-    section = Section(t("Signal"), [*headers, t("Change")], rows, [note])
-    return Page(None, f"{found.baseline} → {found.candidate}", period, [section])

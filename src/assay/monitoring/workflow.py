@@ -18,9 +18,11 @@ from assay.monitoring.human_sample import read_audits
 from assay.monitoring.journal import Journal
 from assay.monitoring.limits import Limits, limits_of
 from assay.monitoring.notifying import deliver, webhook_address
+from assay.monitoring.pages import status_page
+from assay.monitoring.prometheus import prometheus_text
 from assay.monitoring.records import Alarm, Audited, Day, Event, batches_of, open_alarms
 from assay.monitoring.settings import Settings, load_settings, log_files
-from assay.monitoring.status import Status, prometheus_text, status_page
+from assay.monitoring.status import Status
 from assay.monitoring.traffic import Traffic, days_before, draw_traffic, first_open_day
 from assay.monitoring.weeks import weekly
 from assay.pipeline.workers import Progress, no_progress
@@ -39,7 +41,7 @@ _QUIET_DAYS = 3
 def monitor(
     suite: PathLike | Suite,
     *,
-    logs: list[PathLike] | None = None,
+    logs: Sequence[PathLike] | None = None,
     out: PathLike | None = None,
     now: datetime | None = None,
     store: PathLike | Store | None = None,

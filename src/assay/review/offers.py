@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 from assay.errors import InputError
 from assay.messages import t
 from assay.review.blind import Answer, read_answer
-from assay.review.consensus import check_arbitrator, reach_consensus
+from assay.review.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.review.records import Label, Purpose, Task
 from assay.review.tasks import NotFoundError, add_label, item_labels, read_items, recorded
 from assay.store import Store
@@ -125,10 +125,17 @@ def find_offer(store: Store, task: Task, ticket: str, person: str) -> Offer:
     return _as_offer(row)
 
 
+def _is_answered(connection: Connection, offer: Offer) -> bool:
+    return connection.scalar(select(labels.c.id).where(labels.c.ticket == offer.ticket)) is not None
+
+
+def _consensus_on(connection: Connection, task: Task, position: int) -> Consensus:
+    return reach_consensus(item_labels(connection, task, position), task.labellers)[position]
+
+
 def label_given(store: Store, task: Task, offer: Offer) -> Label | None:
-    query = select(labels.c.id).where(labels.c.ticket == offer.ticket)
     with store.reading() as connection:
-        if connection.scalar(query) is None:
+        if not _is_answered(connection, offer):
             return None
         return [label for label in item_labels(connection, task, offer.position) if label.person == offer.person][-1]
 
@@ -145,7 +152,7 @@ def offer_correction(store: Store, task: Task, earlier: Offer) -> Offer:
 def offer_again(store: Store, task: Task, position: int, person: str, may_arbitrate: bool) -> Offer:
     """A labelled item, to one of its labellers for a correction, or to someone else for a new arbitration."""
     with store.writing() as connection:
-        found = reach_consensus(item_labels(connection, task, position), task.labellers)[position]
+        found = _consensus_on(connection, task, position)
         if person not in found.votes and not (may_arbitrate and found.label):
             raise InputError(t("Only its labellers or an arbitrator can correct this label."))
         return _make_offer(connection, task, position, person, "correction" if person in found.votes else "arbitration")
@@ -155,7 +162,7 @@ def submit(store: Store, task: Task, offer: Offer, answer: Answer) -> None:
     item = read_items(store, task, [offer.position])[offer.position]
     label, grounds = read_answer(answer, item, task.questions[item.metric], offer.swapped, offer.purpose)
     with store.writing(exclusive=True) as connection:
-        if connection.scalar(select(labels.c.id).where(labels.c.ticket == offer.ticket)) is None:
+        if not _is_answered(connection, offer):
             record_label(
                 connection, task, Label(offer.position, offer.person, offer.purpose, label, grounds), offer.ticket
             )
@@ -163,7 +170,7 @@ def submit(store: Store, task: Task, offer: Offer, answer: Answer) -> None:
 
 def record_label(connection: Connection, task: Task, label: Label, ticket: str | None = None) -> None:
     """A person's second word on an item is a correction, however it arrives."""
-    found = reach_consensus(item_labels(connection, task, label.position), task.labellers)[label.position]
+    found = _consensus_on(connection, task, label.position)
     check_arbitrator(label, found)
     if label.purpose == "label" and label.person in found.votes:
         label = structs.replace(label, purpose="correction")

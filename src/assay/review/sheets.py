@@ -81,7 +81,8 @@ class Sheets:
                 if not (code := fold(row.get("code", ""))):
                     raise InputError(t("This row has a label but no code. Keep the sheet's first column."))
                 if code[0] not in (_TO_LABEL, _TO_ARBITRATE) or (position := positions.get(code[1:])) is None:
-                    raise InputError(t("This row's code is not one of this task's or this run's."))
+                    problem = t("This row's code is not one of this task's or this run's.")
+                    raise InputError(problem + " " + t("Name the task or folder, and the --suite, that it came from."))
                 if position in labels:
                     raise InputError(t("This row's code appears twice."))
                 purpose: Purpose = "arbitration" if code[0] == _TO_ARBITRATE or "disagreement" in row else "label"

@@ -22,23 +22,20 @@ def monitor(
     lang: Lang = None,
 ) -> None:
     """Audit production traffic. Exit code 3 while an alarm stands."""
-    from assay.cli.output import open_suite, print_json, showing_progress
+    from assay.cli.output import open_suite, showing_progress
+    from assay.cli.pages import show_page
     from assay.messages import t
-    from assay.monitoring import workflow
-    from assay.monitoring.signals import compare_variants, signals_page
-    from assay.monitoring.status import status_page
-    from assay.report.page import print_page
-    from assay.report.terminal import make_console, plain
+    from assay.monitoring import pages, workflow
+    from assay.monitoring.signals import compare_variants
 
-    loaded, console = open_suite(suite), make_console()
+    loaded = open_suite(suite)
     if compare:
-        signals = compare_variants(loaded, *compare, logs=[*(logs or ())])
-        return print_json(signals) if as_json else print_page(console, signals_page(signals))
+        signals = compare_variants(loaded, *compare, logs=logs or ())
+        show_page(signals, pages.signals_page(signals), as_json)
+        return
     with showing_progress() as progress:
-        status = workflow.monitor(loaded, logs=[*(logs or ())], out=out, store=store, progress=progress)
-    if as_json:
-        print_json(status)
-    else:
-        print_page(console, status_page(status))
-        console.print(plain("\n" + t("Report: {path}", path=Path(status.folder) / "status.html")), soft_wrap=True)
+        status = workflow.monitor(loaded, logs=logs or (), out=out, store=store, progress=progress)
+    show_page(status, pages.status_page(status), as_json)
+    if not as_json:
+        print("\n" + t("Report: {path}", path=Path(status.folder) / "status.html"))
     raise typer.Exit(status.exit_code)
