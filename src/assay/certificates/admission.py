@@ -9,7 +9,7 @@ from assay.certificates.model import Admission, Certificate, Effect, Measures, O
 from assay.messages import t
 from assay.records.report import Estimate
 from assay.stats.agreement import Resampled
-from assay.stats.bounds import ALPHA, scale_needed
+from assay.stats.bounds import ALPHA, ROUNDING, scale_needed
 from assay.stats.rates import Rate, clean_samples_needed, complement, difference, rate_of
 from assay.text.figures import figure
 
@@ -104,7 +104,7 @@ def _kappa(measures: Measures, pairwise: bool, admission: Admission) -> Requirem
 
 def _coverage(measures: Measures, admission: Admission) -> Requirement:
     least, coverage = max(MIN_COVERAGE, 1 - (admission.max_workload or 1)), rate_of(measures.answered).estimate()
-    outcome = _outcome((coverage.value or 0) >= least - 1e-9, coverage.high < least)
+    outcome = _outcome((coverage.value or 0) >= least - ROUNDING, coverage.high < least)
     step = t("Too many cases are left to people. See the causes of the unknown verdicts.")
     return Requirement(
         "coverage", t("Coverage"), outcome, coverage, f"≥ {figure(least)}", step * (outcome != "qualified")

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from assay.gate.index import CaseIndex
-from assay.gate.scores import Scores
+from assay.gate.scores import Scores, failing
 from assay.gate.series import Range, Series, bounds_of, mean_of
 from assay.gate.thresholds import Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Thresholds
@@ -204,12 +204,7 @@ class MetricGate:
         """Rows that block by themselves, and rows that would if a person confirmed them."""
         metric, score = self._metric, self._scores.candidate.final
         watched = (self._index.critical[self._scores.positions] & metric.gates) | metric.hard
-        fails = np.equal(score, metric.worst)
-        if metric.thresholds.keys() & {"min", "max"}:
-            fails |= (score < metric.thresholds.get("min", -np.inf)) | (score > metric.thresholds.get("max", np.inf))
-        elif metric.hard:
-            fails = ~np.isnan(score) & (score != metric.best)
-        doubted = self._level.unchecked & (not accepted)
+        fails, doubted = failing(score, metric), self._level.unchecked & (not accepted)
         return watched & fails & ~doubted, watched & (np.isnan(score) | (fails & doubted))
 
     def _flips(self, change: Measured | None, alpha: float) -> Change | None:

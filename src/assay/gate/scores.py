@@ -10,7 +10,7 @@ from assay.gate.index import CaseIndex
 from assay.records.policy import MetricPolicy
 from assay.records.qualification import Qualification
 from assay.records.results import NOT_JUDGED, Column, Result, Ruling, Unknown
-from assay.stats.bounds import Floats, Ints, Mask
+from assay.stats.bounds import ROUNDING, Floats, Ints, Mask
 
 
 @dataclass
@@ -72,6 +72,14 @@ def collect_scores(
     )
     scores.causes = dict(sorted(causes.items()))
     return scores
+
+
+def failing(scores: Floats, policy: MetricPolicy) -> Mask:
+    """A score fails if it is the worst possible, or would break the metric's floor or ceiling by itself."""
+    floor, ceiling = policy.thresholds.get("min", -np.inf), policy.thresholds.get("max", np.inf)
+    if policy.hard and not policy.thresholds.keys() & {"min", "max"}:
+        floor = ceiling = policy.best
+    return np.equal(scores, policy.worst) | (scores < floor - ROUNDING) | (scores > ceiling + ROUNDING)
 
 
 def _at(results: Sequence[Result | None], positions: Sequence[int]) -> list[Result]:

@@ -6,9 +6,7 @@ from math import ceil
 
 from assay.records.policy import ThresholdKind
 from assay.records.report import Estimate, ThresholdResult, Verdict
-from assay.stats.bounds import ALPHA, Bounds, scale_needed
-
-_ROUNDING = 1e-9
+from assay.stats.bounds import ALPHA, ROUNDING, Bounds, scale_needed
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def decide_threshold(
 ) -> ThresholdResult:  # fmt: skip
     """A threshold that is not `required` (a slice's) can stop a release but need not prove itself."""
     flipped = kind == "max" or (kind == "max_drop" and lower_is_better)
-    floor = (threshold if kind == "min" else -threshold) - _ROUNDING
+    floor = (threshold if kind == "min" else -threshold) - ROUNDING
 
     def upwards(bounds: Bounds) -> Bounds:
         return bounds.negated() if flipped else bounds

@@ -14,7 +14,7 @@ from assay.records.policy import MetricPolicy
 from assay.records.report import Report
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
-from assay.report.layers import cause_names
+from assay.report.layers import layer_names
 from assay.report.view import case_title, finding
 from assay.text import shorten
 
@@ -62,7 +62,7 @@ class CaseView(Struct, frozen=True):
 
     @property
     def layers(self) -> str:
-        return ", ".join(cause_names()[cause] for cause in self.causes)
+        return ", ".join(layer_names()[cause] for cause in self.causes)
 
     @property
     def summary(self) -> str:

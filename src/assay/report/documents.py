@@ -5,7 +5,7 @@ from pathlib import Path
 
 from assay.records.report import Report
 from assay.report.cases import CaseView, status_names
-from assay.report.layers import cause_names, layer_sections, mode_name
+from assay.report.layers import layer_names, layer_sections, mode_name
 from assay.report.rendering import environment, render
 from assay.report.view import line_groups, metric_lines, slice_lines
 
@@ -32,7 +32,7 @@ def render_document(name: str, report: Report, cases: Sequence[CaseView], total:
         },
         mode=mode_name(report.mode),
         layers=layer_sections(report),
-        causes={cause: name for cause, name in cause_names().items() if cause in report.attribution},
+        causes={cause: name for cause, name in layer_names().items() if cause in report.attribution},
         cases=cases,
         first=to_read_first(cases),
         statuses=status_names(),

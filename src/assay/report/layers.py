@@ -11,7 +11,7 @@ from assay.report.page import Section
 from assay.text.figures import figure, listing, span
 
 
-def cause_names() -> dict[Cause, str]:
+def layer_names() -> dict[Cause, str]:
     return {
         "retrieval": t("retrieval"),
         "tools": t("tools"),
@@ -35,7 +35,7 @@ def main_cause(attribution: Mapping[Cause, Failures]) -> str:
     total, cause = len(set().union(*cases.values())), max(cases, key=lambda cause: len(cases[cause]), default=None)
     if cause is None or cause == "undetermined" or 2 * len(cases[cause]) <= total:
         return ""
-    layer, count = cause_names()[cause], len(cases[cause])
+    layer, count = layer_names()[cause], len(cases[cause])
     if regressed:
         return t("{count} of {total} regressed cases trace to {layer}.", count=count, total=total, layer=layer)
     return t("{count} of {total} failed cases trace to {layer}.", count=count, total=total, layer=layer)
@@ -49,7 +49,7 @@ def attribution_section(report: Report) -> Section | None:
     paired = report.manifest.baseline is not None
     rows = [
         [
-            cause_names()[cause],
+            layer_names()[cause],
             str(len(found.cases)),
             *([str(len(found.regressed))] if paired else []),
             listing([f"{name} {count}" for name, count in found.metrics.items()]),

@@ -10,7 +10,7 @@ from assay.gate.index import CaseIndex
 from assay.records.measures import Measure, Quantile, Unit
 from assay.records.policy import Policy
 from assay.records.results import Column, Result, Side
-from assay.stats.bounds import ALPHA, Floats, Grouping
+from assay.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 
 
 def measures(policy: Policy, index: CaseIndex, columns: Mapping[str, Column]) -> list[Measure]:
@@ -45,7 +45,7 @@ def _quantile(share: float, values: Floats, everyone: Grouping, the_known: Group
     ceilings = np.unique(known).tolist()
 
     def estimated(ceiling: float) -> bool:
-        return the_known.mean((known <= ceiling).astype(np.float64)) >= share - 1e-9
+        return the_known.mean((known <= ceiling).astype(np.float64)) >= share - ROUNDING
 
     def possible(ceiling: float) -> bool:
         return 1 - everyone.lower((values > ceiling).astype(np.float64), 0)(ALPHA, 1) >= share

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from assay.gate.scores import Scores, SideScores
+from assay.gate.scores import Scores, SideScores, failing
 from assay.records.policy import MetricPolicy
-from assay.stats.bounds import Floats, Mask
-
-_ROUNDING = 1e-9
+from assay.stats.bounds import ROUNDING, Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -24,11 +22,7 @@ class Outcomes:
 
 
 def outcomes_of(scores: Scores, policy: MetricPolicy, size: int) -> Outcomes:
-    """A case fails if its score is the worst possible, or would break one of the metric's thresholds by itself."""
-
-    floor, ceiling = policy.thresholds.get("min", -np.inf), policy.thresholds.get("max", np.inf)
-    if policy.hard:
-        floor = ceiling = policy.best
+    """A case also fails if it dropped by more than the whole metric may."""
 
     def by_position(side: SideScores | None) -> Floats:
         values = np.full(size, np.nan)
@@ -36,12 +30,9 @@ def outcomes_of(scores: Scores, policy: MetricPolicy, size: int) -> Outcomes:
             values[scores.positions] = side.final
         return values
 
-    def fails(values: Floats) -> Mask:
-        return np.isin(values, policy.worst) | (values < floor - _ROUNDING) | (values > ceiling + _ROUNDING)
-
     attempted = np.zeros(size, np.bool_)
     attempted[scores.positions] = True
     ours, theirs = by_position(scores.candidate), by_position(scores.baseline)
     drop = -ours if policy.pairwise else ours - theirs if policy.lower_is_better else theirs - ours
-    failed = fails(ours) | (drop > policy.thresholds.get("max_drop", np.inf) + _ROUNDING)
-    return Outcomes(attempted, ours, theirs, failed, fails(theirs), failed & (drop > 0))
+    failed = failing(ours, policy) | (drop > policy.thresholds.get("max_drop", np.inf) + ROUNDING)
+    return Outcomes(attempted, ours, theirs, failed, failing(theirs, policy), failed & (drop > 0))

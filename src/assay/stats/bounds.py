@@ -17,6 +17,8 @@ Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 ALPHA = 0.025
+ROUNDING = 1e-9
+"""A figure this near a threshold is on it."""
 
 Bound = Callable[[float, float], float]
 """A one-sided bound at level alpha, for a sample `scale` times as large as this one and otherwise alike."""
