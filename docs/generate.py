@@ -10,6 +10,7 @@ from assay.checks.registry import built_in_checks
 from assay.cli import build_app
 
 NOTE = "Generated from the code by `python docs/generate.py`."
+COMPLETION = "`assay --install-completion` sets up completion for bash, zsh, fish or PowerShell."
 
 
 def table(title, headers, rows):
@@ -56,7 +57,9 @@ def pages():
         if inspect.isfunction(value)
     )
     return {
-        "commands.md": "\n".join([f"# Commands\n\n{NOTE}\n", *commands(typer.main.get_command(build_app()), "assay")]),
+        "commands.md": "\n".join(
+            [f"# Commands\n\n{NOTE}\n\n{COMPLETION}\n", *commands(typer.main.get_command(build_app()), "assay")]
+        ),
         "checks.md": table(
             f"# Checks\n\n{NOTE} An option without a default is required.", ["Check", "Options", "Meaning"], checks
         ),

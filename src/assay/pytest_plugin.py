@@ -4,7 +4,6 @@ pytest imports this at every start, so the rest of Assay is imported only when a
 so none is collected unless it is named: with `--assay`, in `assay_suites`, or by a test.
 """
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,7 +34,7 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
     named = [config.invocation_params.dir / path for path in config.getoption("--assay")]
     usual = [] if config.args_source is config.ArgsSource.ARGS else config.getini("assay_suites")
     for path in dict.fromkeys(path.resolve() for path in (*usual, *named)):
-        name = Path(os.path.relpath(path, config.rootpath)).as_posix()
+        name = (path.relative_to(config.rootpath) if path.is_relative_to(config.rootpath) else path).as_posix()
         items.append(SuiteItem.from_parent(session, name=name, nodeid=f"{name}::assay", path=path))
         session.ihook.pytest_itemcollected(item=items[-1])
     for item in items:

@@ -1,7 +1,9 @@
 """The verdict, through whole runs."""
 
 import json
+import math
 import random
+import re
 
 import pytest
 from support.files import read_rows, write_rows, write_suite
@@ -205,3 +207,17 @@ def test_broken_format_counts_as_a_regression(tmp_path):
 
 def test_a_policy_can_demand_that_regressions_are_explained(tmp_path):
     assert codes(assay.run(paired(tmp_path, 30, 200, 1, explain_regressions=True)).report) == ["unexplained_regression"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_doing_what_a_review_says_settles_it(tmp_path, seed):
+    luck = random.Random(seed)
+    passes, failures = luck.randint(20, 60), luck.randint(1, 4)
+    floor = round(passes / (passes + failures) - luck.uniform(0.03, 0.06), 2)
+    report = rate(tmp_path, passes, failures, min=floor)
+    assert report.verdict == "REVIEW"
+    step = report.reasons[0].next_step
+    supported, more = float(re.search(r"min: (0\.\d+)", step)[1]), int(re.search(r"About (\d+) more", step)[1])
+    assert rate(tmp_path, passes, failures, min=supported).verdict == "PASS"
+    times = math.ceil(1 + more / (passes + failures))
+    assert rate(tmp_path, passes * times, failures * times, min=floor).verdict == "PASS"

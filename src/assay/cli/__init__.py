@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from assay.cli import commands
-from assay.cli.help import translate_help
+from assay.cli.help import prepare_help
 from assay.cli.options import Lang
 from assay.errors import AssayError
 from assay.messages import language, t
@@ -31,7 +31,10 @@ def _root(
     ] = False,
     lang: Lang = None,
 ) -> None:
-    """May this change be released? Exit codes: 0 PASS, 1 BLOCK, 2 bad input, 3 REVIEW, 4 broken, 130 interrupted."""
+    """May this change be released? Start with 'assay init', then 'assay run'.
+
+    Exit codes: 0 PASS, 1 BLOCK, 2 bad input, 3 REVIEW, 4 broken, 130 interrupted.
+    """
 
 
 def build_app() -> typer.Typer:
@@ -65,8 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app, words = typer.main.get_command(build_app()), sys.argv[1:] if arguments is None else arguments
         # Help is printed while the words are still being read, so --lang comes too late for it.
-        if language() == "zh" or "--lang=zh" in "=".join(words):
-            translate_help(app)
+        prepare_help(app, chinese=language() == "zh" or "--lang=zh" in "=".join(words))
         app(arguments)
     except AssayError as error:
         _fail(str(error), error.exit_code)

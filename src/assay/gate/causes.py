@@ -64,5 +64,10 @@ def remedy(cause: str) -> str:
             return t("Label these pairs, or calibrate the judge so that its two orders can be averaged.")
         case Unknown.NO_CLAIMS:
             return t("The answers make no claim to check. Leave refusals out with 'where'.")
+        case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:
+            return t(
+                "results.jsonl has the replies that could not be used. "
+                "Try a stronger judge, or label these cases with 'assay review export'."
+            )
         case _:
             return t("Have a person label these cases: 'assay review export' writes a sheet, or use 'assay serve'.")

@@ -1,0 +1,25 @@
+"""Help and completion."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_help_starts_with_what_a_new_user_needs(cli):
+    listed = cli("--help").out.partition("Commands:")[2]
+    assert re.findall(r"^  (\w+)", listed, re.M)[:2] == ["init", "run"]
+    assert "..." not in listed
+
+
+def test_bash_completes_an_option():
+    script = """
+        eval "$(assay --show-completion)"
+        COMP_WORDS=(assay run --allow) COMP_CWORD=2
+        _assay_completion assay
+        echo "${COMPREPLY[@]}"
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.stdout.split() == ["--allow-uncertified"], done.stderr
