@@ -20,7 +20,7 @@ def shop(folder, metrics=RULE, server=None, **settings):
     keys = {"judges": {"j": server.judge()}} if server else {}
     cases = [{"category": "billing"}, {"category": "Refund"}]
     write_suite(folder, metrics, ["fine"] * 2, cases=cases, slices=["category"], **keys)
-    write_settings(folder, **({} if server else {"human_sample": 0}) | settings)
+    write_settings(folder, **({} if server else {"human_sample": 0, "redact": False}) | settings)
     return folder
 
 

@@ -110,7 +110,10 @@ class Person:
 
 def sign_in(app, name, *roles):
     token = add_user(app.state.site.store, name, roles, "test")
-    return Person(TestClient(app, base_url="http://127.0.0.1"), token)
+    client = TestClient(app, base_url="http://127.0.0.1")
+    # Or the client starts an event loop and its threads for every request.
+    client.portal = app.state.event_loop
+    return Person(client, token)
 
 
 @contextmanager

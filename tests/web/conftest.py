@@ -1,6 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 from support.postgres import location, postgres, postgres_server
 
 from assay.store import Store
@@ -13,7 +14,9 @@ __all__ = ["location", "postgres", "postgres_server"]
 @pytest.fixture(scope="session")
 def one_app():
     """Building the routes takes longer than most tests, and they hold no state."""
-    return create_app(None)
+    app = create_app(None)
+    with start_blocking_portal() as app.state.event_loop:
+        yield app
 
 
 @pytest.fixture

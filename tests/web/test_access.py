@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import socket
 
 import pytest
 from fastapi.testclient import TestClient
@@ -145,6 +146,12 @@ def test_pages_have_a_strict_policy_and_speak_the_readers_language(open_app):
     assert "unsafe" not in policy
     assert "登录" in page.text
     assert "Sign in" in client.get("/language/en").text
+
+
+def test_a_port_in_use_is_named_in_the_users_language(cli, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        outcome = cli("serve", "--port", taken.getsockname()[1], "--store", tmp_path / "store.db", "--lang", "zh")
+    assert (outcome.code, "已被另一个程序占用" in outcome.err) == (2, True)
 
 
 def test_a_shared_server_needs_a_user_first(cli, tmp_path):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from assay.datasets.cases import TIME_COLUMNS
 from assay.datasets.chats import CHAT_COLUMNS, SPAN_COLUMNS, from_chat, from_spans
-from assay.errors import InputError, suggestion
+from assay.errors import InputError
 from assay.files import cells
 from assay.files.dates import moment
-from assay.files.shapes import CASE, PREDICTION
+from assay.files.shapes import CASE, PREDICTION, no_column
 from assay.files.tables import Row, column_key, read_rows
 from assay.messages import t
 
@@ -103,9 +103,7 @@ class Log:
 
     def require(self, column: str) -> None:
         if column not in self.columns_seen:
-            hint = suggestion(column, self.columns_seen)
-            shown = self._columns.get(column, column)
-            raise InputError(t("No row has a column '{name}'. {hint}", name=shown, hint=hint), self.paths[0])
+            raise InputError(no_column(self._columns.get(column, column), self.columns_seen), self.paths[0])
 
     def __iter__(self) -> Iterator[Entry]:
         self.skipped = 0

@@ -58,6 +58,6 @@ def show_error(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": problem}, status, headers)
     if status == 401:
         return page(request, "login.html", 401, next=request.url.path if request.method == "GET" else "/", problem="")
-    return page(
-        request, "error.html", status, problem=t("There is no such page.") if problem == "Not Found" else problem
-    )
+    # The router's own two errors are in English.
+    problem = t("There is no such page.") if problem in ("Not Found", "Method Not Allowed") else problem
+    return page(request, "error.html", status, problem=problem)

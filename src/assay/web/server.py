@@ -1,5 +1,6 @@
 """`assay serve`: the web app and the evaluation service, on loopback unless told otherwise."""
 
+import errno
 import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,7 +10,6 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from assay.errors import InputError
-from assay.files.textfile import os_cause
 from assay.messages import chosen_language, t
 from assay.runs.sources import PathLike, suite_from
 from assay.service.config import load_service
@@ -75,9 +75,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        problem = t(
-            "Cannot listen on port {port}: {cause}. Choose another with --port.", port=port, cause=os_cause(error)
-        )
+        cause = t("another program is using it") if error.errno == errno.EADDRINUSE else error
+        problem = t("Cannot listen on port {port}: {cause}. Choose another with --port.", port=port, cause=cause)
         raise InputError(problem) from error
     # Connections inherit this. Without it, each small response waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
