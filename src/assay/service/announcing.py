@@ -49,7 +49,8 @@ def _post(service: Service, job: Job, found: Standing, unprompted: bool) -> None
 def _comment(service: Service, name: str, found: Standing) -> str:
     head = f"**{markdown_text(name)}** · {markdown_text(t('job {id}', id=found.job))}"
     if found.link:
-        head += f" · [{t('Open the report')}]({found.link})"
+        to_review = found.state == "pending" and not found.stale
+        head += f" · [{t('Review this run') if to_review else t('Open the report')}]({found.link})"
     if not found.run or found.stale or (found.state == "success" and found.verdict != "PASS"):
         head += f" · {markdown_text(found.description)}"
     return f"{head}\n\n{stored_file(service.store, found.run, 'summary.md').decode()}" if found.run else head

@@ -36,7 +36,8 @@ class ServiceClient:
     def __init__(self, url: str | None = None) -> None:
         if not (url := url or os.environ.get("ASSAY_URL")):
             raise InputError(t("Give the service's address with --url or ASSAY_URL."))
-        self._api = Api(url.rstrip("/") + PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
+        self._url = url.rstrip("/")
+        self._api = Api(self._url + PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
 
     def submit(
         self,
@@ -62,6 +63,10 @@ class ServiceClient:
 
     def job(self, number: int) -> Standing:
         return self._read(self._api.call("GET", f"/jobs/{number}"), Standing)
+
+    def link(self, found: Standing) -> str:
+        """The run's page. A service with no `public_url` does not know its own address."""
+        return found.link or f"{self._url}/runs/{found.run}"
 
     def wait(self, found: Standing, timeout: timedelta = timedelta(hours=1), announced: bool = False) -> Standing:
         """Until the job has a report or has failed, and if asked, until its status is posted. Outlasts a restart."""
@@ -123,6 +128,8 @@ class ServiceClient:
 
     def _error(self, answer: Answer) -> AssayError:
         """What the service refuses is the caller's mistake. A busy or broken one is not."""
+        if answer.status == 401:
+            return InputError(t("The service does not know the token in ASSAY_TOKEN. Ask its admin for a new one."))
         if 400 <= answer.status < 500 and answer.status not in BUSY:
             with suppress(ValueError, KeyError):
                 return InputError(msgspec.json.decode(answer.body, type=dict[str, str])["detail"])

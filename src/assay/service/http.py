@@ -80,8 +80,11 @@ class Api:
 
     def error(self, answer: Answer) -> AssayError:
         text = shorten(answer.body.decode(errors="replace").replace(self._token, "***").strip(), 400)
+        may_be_back = answer.status >= 500 or answer.status in BUSY
+        if text.startswith("<") and not may_be_back:
+            text = t("A web page came back, not the API. Check the address.")
         problem = t("{host} answered HTTP {status}: {text}", host=self.host, status=answer.status, text=text)
-        if answer.status < 500 and answer.status not in BUSY:
+        if not may_be_back:
             return AssayError(problem)
         if answer.wait:
             problem += " " + t("Try again in {seconds} seconds.", seconds=ceil(answer.wait))

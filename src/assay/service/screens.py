@@ -1,29 +1,35 @@
 """What the service's commands print."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from assay.messages import t
 from assay.report.cases import notable_cases
 from assay.report.terminal import make_console, plain, print_list, print_report
 from assay.runs.record import load_record, read_report
+from assay.service.forges.base import state_name
 from assay.service.wire import Baseline, Standing
 from assay.verification.screens import describe_waiver
 
 
-def print_standing(found: Standing, folder: Path) -> None:
+def print_standing(found: Standing, folder: Path, link: str) -> None:
     console = make_console()
     (report, meta), record = read_report(folder), load_record(folder)
     cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
     print_report(console, report, cases, meta.calls, folder)
-    facts: list[tuple[object, object]] = [(t("status"), found.state)]
-    if found.stale or (found.state == "success" and found.verdict != "PASS"):
-        facts = [(t("status"), f"{found.state}: {found.description}")]
+    print_list(console, t("Job {id}", id=found.job), _facts(found))
+    console.print(plain(link), soft_wrap=True)
+
+
+def _facts(found: Standing) -> Iterator[tuple[str, str]]:
+    waived = found.state == "success" and found.verdict != "PASS"
+    yield t("status"), state_name(found.state) + (f": {found.description}" if found.stale or waived else "")
     if found.reasons:
-        facts.append((t("reasons"), " ".join(found.reasons)))
-    facts += [(t("waiting"), describe_waiver(waiver)) for waiver in found.waivers if not waiver.approver]
-    print_list(console, t("Job {id}", id=found.job), facts)
-    if found.link:
-        console.print(plain(found.link), soft_wrap=True)
+        yield t("reasons"), " ".join(found.reasons)
+    yield from ((t("waiting"), describe_waiver(waiver)) for waiver in found.waivers if not waiver.approver)
+    if found.state == "pending" and not found.stale:
+        step = t("If labels can settle this, an approver gives them at the link below. Then run 'assay fetch'.")
+        yield t("next"), step
 
 
 def describe_baseline(baseline: Baseline) -> str:

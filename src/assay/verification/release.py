@@ -36,6 +36,17 @@ class Demands:
     accept_uncertified: bool = False
 
 
+def bindings() -> dict[str, str]:
+    """The fields of a manifest that a release can demand, and what a reader calls them."""
+    return {
+        "commit": t("commit"),
+        "build": t("build"),
+        "profile": t("tier"),
+        "baseline": t("baseline"),
+        "policy": t("policy"),
+    }
+
+
 def reason_name(reason: Reason) -> str:
     """What a waiver calls this reason."""
     return f"{reason.metric}:{reason.code}" if reason.metric else reason.code
@@ -91,7 +102,8 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
             verdict=report.verdict,
             reasons=listing(reason_names(report)),
         )
-        yield Problem("not_passed", message)
+        step = t("The report gives the next step. After a review or a waiver, verify the new report.")
+        yield Problem("not_passed", f"{message} {step}")
     if demands.release and report.uncertified and not demands.accept_uncertified:
         yield Problem("uncertified", t("Judges were taken at their word. Calibrate them, or add --accept-uncertified."))
     if (demands.release or demands.tier is not None) and not reaches_tier(manifest.profile, meta, demands.tier):
@@ -126,10 +138,8 @@ def _same_commit(found: str | None, wanted: str) -> bool:
 
 
 def _other(field: str, found: str | None, wanted: str) -> Problem:
-    return Problem(
-        field,
-        t("The report's {field} is {found}, not {wanted}.", field=field, found=found or "-", wanted=wanted or "-"),
-    )
+    facts = {"field": bindings()[field], "found": found or "-", "wanted": wanted or "-"}
+    return Problem(field, t("The report's {field} is {found}, not {wanted}.", **facts))
 
 
 def _measured_from(record: RunRecord, approved: Path) -> bool:

@@ -7,7 +7,7 @@ from assay.manifest.differences import Difference
 from assay.manifest.seal import Waiver
 from assay.messages import t
 from assay.report.terminal import banner, make_console, plain, print_list, print_table
-from assay.verification.release import Demands
+from assay.verification.release import Demands, bindings
 from assay.verification.workflow import Verification
 from assay.version import VERSION
 
@@ -16,10 +16,10 @@ def print_verification(path: Path, found: Verification, demands: Demands) -> Non
     console = make_console()
     word, colour = (t("VERIFIED"), "green") if found.ok else (t("FAILED"), "red")
     banner(console, word, colour, str(path), _sentence(found, demands))
-    print_list(console, t("Problems"), [(problem.code, problem.message) for problem in found.problems])
+    print_list(console, t("Problems"), [("-", problem.message) for problem in found.problems])
     if manifest := found.manifest:
-        fields = ("commit", "build", "profile", "baseline", "policy")
-        print_list(console, t("Valid for"), [(name, value) for name in fields if (value := getattr(manifest, name))])
+        bound = [(name, value) for field, name in bindings().items() if (value := getattr(manifest, field))]
+        print_list(console, t("Valid for"), bound)
     if found.ok:
         console.print()
         for note in _notes(found, demands):
@@ -71,9 +71,9 @@ def print_differences(differences: Sequence[Difference]) -> None:
     if not differences:
         console.print(t("The manifests are the same."))
         return
-    rows = [[found.label, _short(found.old), _short(found.new), found.meaning] for found in differences]
+    rows = [[found.label, _short_digest(found.old), _short_digest(found.new), found.meaning] for found in differences]
     print_table(console, [t("What"), t("Old"), t("New"), t("Meaning")], rows)
 
 
-def _short(value: str | None) -> str:
+def _short_digest(value: str | None) -> str:
     return (value or "-").removeprefix("sha256:")[:12]

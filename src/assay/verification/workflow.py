@@ -8,7 +8,7 @@ from msgspec import Struct
 from assay.errors import InputError
 from assay.files.textfile import reading
 from assay.manifest.differences import Difference, manifest_differences
-from assay.manifest.seal import Seal, SigningKey, Waiver, is_signer, read_seal, write_seal
+from assay.manifest.seal import Seal, SigningKey, Subject, Waiver, is_signer, read_seal, write_seal
 from assay.messages import t
 from assay.records.report import Manifest, RunMeta, Verdict
 from assay.runs.folder import SIGNATURE
@@ -53,8 +53,11 @@ def verify(path: PathLike, demands: Demands | None = None) -> Verification:
     for trusted in (demands.baseline, demands.policy):
         if isinstance(trusted, Path):
             read_report(trusted)
+    if not (path.is_file() or (path / META).exists() or (path / SIGNATURE).exists()):
+        problem = t("There is no run here. Give the folder that 'assay run' or 'assay fetch' wrote.")
+        return Verification(problems=[Problem("seal", problem)])
     try:
-        seal = read_seal(*_sealed(path), "file" if path.is_file() else "run")
+        seal = read_seal(*_sealed(path))
     except InputError as error:
         return Verification(problems=[Problem("seal", str(error))])
     found = Verification(signer=seal.signer)
@@ -89,7 +92,7 @@ def sign(path: PathLike, key: SigningKey | None = None) -> str:
     path, key = Path(path), key or SigningKey.from_environment()
     if not path.is_file() and (problems := verify(path).problems):
         raise InputError(t("Only a run that verifies can be signed. {problem}", problem=problems[0].message), path)
-    write_seal(*_sealed(path), "file" if path.is_file() else "run", key)
+    write_seal(*_sealed(path), key)
     return key.signer
 
 
@@ -98,9 +101,11 @@ def changes(old: PathLike, new: PathLike) -> list[Difference]:
     return manifest_differences(_manifest_at(Path(old)), _manifest_at(Path(new)))
 
 
-def _sealed(path: Path) -> tuple[Path, Path]:
-    """The file that the seal covers, and the seal."""
-    return (path, path.with_name(path.name + ".sig")) if path.is_file() else (path / META, path / SIGNATURE)
+def _sealed(path: Path) -> tuple[Path, Path, Subject]:
+    """The file that the seal covers, the seal, and what it is a seal of."""
+    if path.is_file():
+        return path, path.with_name(path.name + ".sig"), "file"
+    return path / META, path / SIGNATURE, "run"
 
 
 def _manifest_at(path: Path) -> Manifest:

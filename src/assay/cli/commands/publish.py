@@ -31,6 +31,7 @@ def publish(
     lang: Lang = None,
 ) -> None:
     """Post a run's verdict as a commit status, without a service."""
+    from assay.service.forges.base import state_name
     from assay.service.forges.github import GitHub, GitHubSpec
     from assay.service.forges.gitlab import GitLab, GitLabSpec
     from assay.service.publishing import publish_status
@@ -50,4 +51,4 @@ def publish(
         accept_uncertified=accept_uncertified,
         link=link,
     )
-    print(printable(f"{status.name}: {status.state}. {status.description}"))
+    print(printable(f"{status.name}: {state_name(status.state)}. {status.description}"))

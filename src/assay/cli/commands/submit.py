@@ -169,7 +169,7 @@ def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: lis
     if as_json:
         print_json(found)
     else:
-        print_standing(found, out)
+        print_standing(found, out, client.link(found))
 
 
 def _show_baseline(approved: "Baseline") -> None:

@@ -51,6 +51,10 @@ def status_name(suite: str, profile: str | None, on_pull_request: bool) -> str:
     return "/".join(filter(None, ("assay" if on_pull_request else "assay-branch", suite, profile)))
 
 
+def state_name(state: State) -> str:
+    return {"success": t("success"), "pending": t("pending"), "failure": t("failure"), "error": t("error")}[state]
+
+
 def describe_report(report: Report) -> str:
     stamp = f" ({t('UNCERTIFIED')})" if report.uncertified else ""
     return f"{report.verdict}{stamp}: {report.conclusion}"
