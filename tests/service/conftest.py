@@ -1,11 +1,15 @@
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from support.files import read_rows, write_rows
 from support.forge_server import TOKEN, GitHubServer, GitLabServer
 from support.model_server import verdict, word_judge
 from support.postgres import location, postgres, postgres_server
-from support.team import add_people, serving, settle, sha, write_answers, write_service
+from support.team import add_people, eventually, kill, serving, settle, sha, write_answers, write_service
 
 from assay.manifest.seal import KEY_VARIABLE, new_secret
 from assay.review.queue import decide_again, open_queue
@@ -86,3 +90,34 @@ def start(tmp_path, location, judge, forge, monkeypatch):
 @pytest.fixture
 def team(start):
     return start()
+
+
+@pytest.fixture
+def spawn(tmp_path, monkeypatch):
+    """Start a process, with its output added to output.log. Each one is gone when the test ends."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    with ExitStack() as stack:
+        log = stack.enter_context((tmp_path / "output.log").open("ab"))
+
+        def started(*command):
+            words = [str(word) for word in command]
+            process = subprocess.Popen(words, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
+            stack.callback(kill, process)
+            return process
+
+        yield started
+
+
+@pytest.fixture
+def serve(spawn, tmp_path):
+    """Start `assay serve`, and wait until it listens."""
+
+    def started(*options):
+        log = tmp_path / "output.log"
+        before = log.read_text().count("Assay is at")
+        process = spawn("assay", "serve", *options)
+        eventually(lambda: log.read_text().count("Assay is at") > before or process.poll() is not None)
+        assert process.returncode is None, log.read_text()
+        return process
+
+    return started

@@ -1,5 +1,6 @@
 """The shipped CI files: linted, and their shell steps run for real against the service and the stand-in."""
 
+import json
 import os
 import re
 import shutil
@@ -20,15 +21,6 @@ pytestmark = [pytest.mark.tier2, pytest.mark.parametrize("location", ["sqlite"],
 
 CI = ROOT / "src" / "assay" / "service" / "ci"
 CLEAN = {"no_leak": {"check": "not_contains", "value": "bad", "hard": True}}
-USES_THE_ACTION = """
-on: pull_request
-jobs:
-  gate:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: ./
-        with: {suite: evals, service-url: "https://assay.example.com", service-token: "${{ secrets.TOKEN }}"}
-"""
 
 
 def load(path):
@@ -46,13 +38,14 @@ def shell(script, folder, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path} | variables).returncode
 
 
-def test_linters_accept_them(tmp_path, location):
+def test_linters_accept_them(tmp_path, location, examples):
     (workflows := tmp_path / ".github" / "workflows").mkdir(parents=True)
     (tmp_path / ".git").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path)
     for path in CI.glob("github-*.yml"):
         shutil.copy(path, workflows)
-    (workflows / "action.yml").write_text(USES_THE_ACTION)
+    job = {"runs-on": "ubuntu-latest", "steps": examples("docs/ci.md").yaml({"YOUR-ORG/assay@COMMIT": "./"})}
+    (workflows / "action.yml").write_text(json.dumps({"on": "pull_request", "jobs": {"gate": job}}))
     assert shell("actionlint", tmp_path) == 0
     assert shell("check-jsonschema --builtin-schema vendor.github-actions action.yml", ROOT) == 0
     assert shell("check-jsonschema --builtin-schema vendor.gitlab-ci gitlab-*.yml", CI) == 0

@@ -3,48 +3,21 @@
 import base64
 import os
 import re
-import signal
-import subprocess
-import sys
 import threading
-from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import httpx2
 import pytest
-from support.files import ROOT, read_rows
+from support.files import read_rows
 from support.forge_server import TOKEN
 from support.model_server import Http
 from support.postgres import PASSWORD, free_port
-from support.team import BAD, ODD, add_people, eventually, sha, write_answers, write_service
+from support.team import BAD, ODD, add_people, eventually, kill, sha, write_answers, write_service
 
 from assay.manifest.seal import SigningKey
 from assay.store import Store
 from assay.store.runs import zstd
 
 pytestmark = pytest.mark.tier2
-
-
-@pytest.fixture
-def spawn(tmp_path, monkeypatch):
-    """Start a process, with its output added to output.log. Each one is gone when the test ends."""
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    with ExitStack() as stack:
-        log = stack.enter_context((tmp_path / "output.log").open("ab"))
-
-        def started(*command):
-            words = [str(word) for word in command]
-            process = subprocess.Popen(words, cwd=tmp_path, stdout=log, stderr=log, start_new_session=True)
-            stack.callback(kill, process)
-            return process
-
-        yield started
-
-
-def kill(process):
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 def review_in_the_web_app(link, token):
@@ -61,7 +34,7 @@ def review_in_the_web_app(link, token):
 
 
 def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
-    tmp_path, postgres, judge, server, forge, spawn, monkeypatch
+    tmp_path, postgres, judge, server, forge, spawn, serve, monkeypatch
 ):
     config = write_service(tmp_path, judge, forge, {"allow_uncertified": False}, {"takeover_seconds": 3}, concurrency=1)
     with Store(postgres) as store:
@@ -70,23 +43,16 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
     for name, value in {"STORE": postgres, "URL": f"http://127.0.0.1:{first}", "TOKEN": tokens["robot"]}.items():
         monkeypatch.setenv(f"ASSAY_{name}", value)
 
-    def serve(port):
-        started = log.read_text().count("Assay is at")
-        process = spawn("assay", "serve", "--service", config, "--port", port)
-        eventually(lambda: log.read_text().count("Assay is at") > started or process.poll() is not None)
-        assert process.returncode is None, log.read_text()
-        return process
-
     usual, killed = server.respond, threading.Event()
     server.respond = lambda call: (len(server.calls) < 3 or killed.wait()) and usual(call)
-    forge.heads[7], service = sha(1), serve(first)
+    forge.heads[7], service = sha(1), serve("--service", config, "--port", first)
     submit = ("assay", "submit", "bot", write_answers(tmp_path / "p.jsonl", ODD), "--pull-request", 7, "--commit")
     job = spawn(*submit, sha(1))
     eventually(lambda: len(server.calls) == 3 and forge.state(sha(1)) == "pending")
     kill(service)
     killed.set()
-    serve(first)
-    serve(second)
+    serve("--service", config, "--port", first)
+    serve("--service", config, "--port", second)
     assert job.wait() == 3, log.read_text()
     assert len(server.calls) == 5 + 1, "only the call that was under way is made again"
 
@@ -116,9 +82,10 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
     assert "Traceback" not in log.read_text()
 
 
-def test_the_guide(tmp_path, spawn):
-    guide = (ROOT / "docs" / "guides" / "pull-request-review.md").read_text(encoding="utf-8")
-    start, submit, token, *release = re.findall(r"```sh\n(.*?)```", guide.replace("8765", str(free_port())), re.S)
+def test_the_guide(tmp_path, spawn, examples):
+    guide, port = examples("docs/guides/pull-request-review.md"), {"8765": free_port()}
+    start, submit = guide.text("sh", port), guide.text("sh", port)
+    token, *release = (guide.text("sh") for _ in range(4))
     served, reviewed = (
         'until grep -q "Assay is at" output.log; do kill -0 $!; sleep 0.1; done',
         "until [ -e reviewed ]; do sleep 0.1; done",
@@ -130,6 +97,7 @@ def test_the_guide(tmp_path, spawn):
     eventually(lambda: re.search(r"^assay_", log.read_text(), re.M) or shell.poll() is not None)
     shown = re.search(r"^(http\S+/runs/\S+)\nexit code 3\n(assay_\S+)", log.read_text(), re.M)
     assert shown, log.read_text()
+    assert "If labels can settle this" in log.read_text()
     assert review_in_the_web_app(*shown.groups()) == 3
     (tmp_path / "reviewed").touch()
     assert shell.wait() == 0, log.read_text()

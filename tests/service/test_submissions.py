@@ -36,6 +36,14 @@ def test_the_command_gives_the_signed_report_and_the_exit_code(team, cli, tmp_pa
 
 
 @pytest.mark.tier2
+def test_a_wrong_address_or_token_is_named(team, cli, monkeypatch):
+    fetch = ("fetch", "bot", "--commit", sha(1), "--out", team.home / "out")
+    assert "Check the address." in cli(*fetch, "--url", f"{team.url}/runs").err
+    monkeypatch.setenv("ASSAY_TOKEN", "revoked")
+    assert "ASSAY_TOKEN" in cli(*fetch).err
+
+
+@pytest.mark.tier2
 def test_the_same_predictions_in_any_order_and_format_get_the_same_report(team, server):
     first = team.submit(1, BAD)
     before = {path.name: path.read_bytes() for path in team.download(first).iterdir()}

@@ -17,7 +17,7 @@ from assay.store.calls import add_replies, find_replies
 from assay.store.database import revisions, upgrade
 from assay.store.runs import add_content, count_attempt, read_content, restore_run
 from assay.store.tables import whole_schema
-from assay.store.tables.runs import calls
+from assay.store.tables.runs import calls, runs
 from assay.store.transfer import export_store, import_store
 
 RULE = {"clean": {"check": "not_contains", "value": "bad", "hard": True}}
@@ -137,6 +137,17 @@ def test_a_mistyped_store_is_not_taken_for_an_empty_one(tmp_path, cli, monkeypat
     monkeypatch.chdir(tmp_path)
     assert "no store here" in cli(*command.split(), "--store", "typo.db").err
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.tier2
+def test_the_page(examples, postgres, tmp_path, monkeypatch):
+    page, first = examples("docs/store.md"), assay.run(write_suite(tmp_path, RULE, ["fine"]))
+    monkeypatch.setenv("POSTGRES_URL", postgres)
+    page.run({"postgresql://assay:PASSWORD@db.example.com/assay": postgres})
+    assert "with 1 runs" in page.run()[1].out
+    assert assay.run(tmp_path).report.attempts.earlier_verdicts == [first.verdict]
+    with Store(postgres) as store, store.reading() as connection:
+        assert connection.scalar(select(func.count()).select_from(runs)) == 2
 
 
 @pytest.mark.tier2

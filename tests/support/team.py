@@ -1,10 +1,12 @@
 """A team with an evaluation service: its suite, its people and its repository."""
 
 import json
+import os
+import signal
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -35,6 +37,12 @@ def eventually(condition):
     while not (found := condition()):
         time.sleep(0.02)
     return found
+
+
+def kill(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def write_service(home, judge, forge, held=None, limits=None, **suite):

@@ -12,7 +12,7 @@ from support.files import ROOT, write_rows, write_suite
 import assay
 from assay.manifest.seal import SigningKey, Waiver, write_seal
 from assay.verification.release import Demands
-from assay.verification.workflow import changes, verify
+from assay.verification.workflow import changes, sign, verify
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 CLEAN = {"clean": {"check": "not_contains", "value": "bad", "min": 0.9, "basis": "observed"}}
@@ -220,3 +220,18 @@ def test_differences_between_manifests_are_named_and_explained(tmp_path, cli):
     assert "another verdict" in " ".join(cli("changes", old.folder, new.folder).out.split())
     assert "the same" in cli("changes", old.folder, old.folder).out
     assert cli("changes", old.folder, new.folder / "summary.md").code == 2
+
+
+def test_a_folder_that_holds_no_run_is_told_apart_from_a_damaged_one(tmp_path, cli):
+    outcome = cli("verify", tmp_path)
+    assert (outcome.code, "There is no run here" in outcome.out) == (1, True)
+
+
+def test_the_page(examples, tmp_path, signer):
+    page = examples("docs/verification.md")
+    sign(run_of(tmp_path).folder)
+    (tmp_path / "certificates").mkdir()
+    (tmp_path / "certificates" / "polite.json").write_text("{}")
+    release = page.run({"$(git rev-parse HEAD)": COMMIT, "$ASSAY_SIGNER": signer})[1]
+    assert "It may be released." in release.out
+    assert "as it was signed" in page.run({"$ASSAY_SIGNER": signer})[-1].out
