@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,15 +21,10 @@ def current_commit(folder: Path, unchanged: Sequence[Path] = ()) -> str | None:
 
     If one of the `unchanged` files has uncommitted edits, the run is not of that commit, and the name says so.
     """
+    git = partial(subprocess.run, cwd=folder, capture_output=True)
     try:
-        found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True, text=True, check=True)
+        commit = git(["git", "rev-parse", "HEAD"], check=True).stdout.decode().strip()
     except (OSError, subprocess.CalledProcessError):
         return os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
-    edited = (
-        unchanged
-        and subprocess.run(
-            ["git", "diff", "--quiet", "HEAD", "--", *unchanged], cwd=folder, capture_output=True
-        ).returncode
-        == 1
-    )
-    return ("edited:" if edited else "") + found.stdout.strip()
+    edited = unchanged and git(["git", "diff", "--quiet", "HEAD", "--", *unchanged]).returncode == 1
+    return f"edited:{commit}" if edited else commit
