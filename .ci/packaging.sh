@@ -1,21 +1,25 @@
 # The wheel and a git URL each install in a clean environment, and work away from the checkout.
+# One is tried on the newest Python, and the other on the one that runs the tests.
 set -euo pipefail
 work=$1 checkout=$PWD
 
-uv build --quiet --wheel --out-dir "$work/dist"
-for source in "$work"/dist/*.whl "git+file://$checkout"; do
+try_install() {
+    local python=$1 source=$2 pins=$3 clean megabytes missing_extra
     clean=$(mktemp -d -p "$work")
-    uv venv --quiet --python "$work/venv/bin/python" "$clean/venv"
-    uv pip install --quiet --python "$clean/venv" --constraints .ci/constraints.txt "$source"
+    uv venv --quiet --python "$python" "$clean/venv"
+    uv pip install --quiet --python "$clean/venv" --constraints "$checkout/.ci/$pins" "$source"
     megabytes=$(du --summarize --block-size=1M "$clean/venv" | cut -f1)
-    echo "Base install, before Python adds its bytecode: $megabytes MB"
+    echo "Base install on $("$python" --version), before Python adds its bytecode: $megabytes MB"
     [ "$megabytes" -lt 250 ]
-    (
-        cd "$clean"
-        venv/bin/assay init evals
-        venv/bin/assay run evals
-        venv/bin/assay verify evals/assay-report
-        missing_extra=$(venv/bin/assay serve 2>&1) || true
-        grep -F "'.[web]'" <<<"$missing_extra"
-    )
-done
+    cd "$clean"
+    venv/bin/assay init evals
+    venv/bin/assay run evals
+    venv/bin/assay verify evals/assay-report
+    missing_extra=$(venv/bin/assay serve 2>&1) || true
+    grep -F "'.[web]'" <<<"$missing_extra"
+}
+
+uv build --quiet --wheel --out-dir "$work/dist"
+micromamba create --quiet --yes --prefix "$work/newest" --channel conda-forge python=3.15 >/dev/null
+try_install "$work/newest/bin/python" "$work"/dist/*.whl constraints-newest.txt
+try_install "$work/venv/bin/python" "git+file://$checkout" constraints.txt
