@@ -75,12 +75,31 @@ def test_citation_options_and_missing_evidence():
         ("It has 3 seats.", "Up to 3 may come.", ""),
         ("Open 9:00 to 18:00.", "1. From 9 [1]\n2. to 18 [E1], says E1.", ""),
         ("It is free.", "It costs USD30 [99].", "30, 99"),
+        ("Refunds take 30 days.", "Refunds take 30 hours.", "30 hours"),
+        ("Refunds take 30 business days.", "A 30-day wait, 三十天, 30 个工作日, or just 30.", ""),
+        ("3-5 days", "3 hours, or 5 天", "3 hours"),
+        ("It costs €30 and takes 2 h.", "$30, 30 元 or 30 euros, in 2 hours.", "$30, 30元"),
+        ("每次 5 毫克，年满 18 周岁", "5 g, not 5mg, from 18 years", "5 g"),
+        ("A fee of 2.5%.", "百分之二点五，即 2.5 元", "2.5元"),
+        ("30 days, or 30 hours by air", "30 hours", ""),
+        ("Store at -5 °C.", "Store at 5 °C.", "5 °C"),
+        ("Store at 5 °C.", "Store at −5 °C.", "-5 °C"),
+        ("Store at -5 °C.", "零下5摄氏度, minus five degrees, 5 below freezing", ""),
+        ("气温为-5度", "气温为5度", "5"),
+        ("Balance: -$20", "You have $20.", "$20"),
+        ("Sales: -5%", "Sales fell by 5%. 下降了 5%", ""),
+        ("Sales: -5%", "Costs fell. Sales grew 5%.", "5%"),
+        ("Model X-5 ships in 3-7 days, or 3 天-9 天 ±2.", "- 5 ships\n- 7 days - 9 days——2", ""),
         ("30 天", json.dumps({"answer": "可退\n60 天", "citations": ["E1"]}), "60"),
     ],
 )
 def test_numbers_and_dates(evidence, answer, stray):
     found = check("grounded_numbers", answer, (Passage("E1", evidence),))
     assert found == (f"not in the evidence: {stray}" if stray else 1)
+
+
+def test_a_model_that_babbles_backslashes_is_still_read():
+    assert check("grounded_numbers", "\\" * 500_000 + " 60 days") == "not in the evidence: 60"
 
 
 def test_a_number_from_the_question_counts_only_when_allowed():

@@ -6,7 +6,7 @@ from typing import SupportsFloat
 
 from msgspec import structs
 
-from assay.checks.registry import Check, Score, unknown
+from assay.checks.registry import Check, Score, out_of_range, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
 from assay.files.functions import describe
 from assay.messages import t
@@ -60,8 +60,7 @@ def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
         result = value if isinstance(value, Result) else Result(float(value) if _is_number(value) else None)
         if result.unknown or (result.score is not None and lowest <= result.score <= highest):
             return result
-        detail = t("{value} is not a score from {low} to {high}", value=shorten(repr(value)), low=lowest, high=highest)
-        return unknown(Unknown.INVALID_SCORE, detail)
+        return out_of_range(shorten(repr(value)), lowest, highest)
 
     return score
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from assay.checks.rules.wording import unescaped
-from assay.checks.values import strings_in
+from assay.checks.values import strings_in, unescaped
 from assay.records.rows import Prediction
 from assay.text import fold
 from assay.text.words import words

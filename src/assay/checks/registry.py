@@ -7,6 +7,7 @@ options, and an argument named `folder` receives the suite's folder.
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from assay.checks import rules
+from assay.messages import t
 from assay.records.layers import Aspect, Layer
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
@@ -48,6 +50,22 @@ def failed(detail: str) -> Result:
 
 def unknown(cause: Unknown, detail: str = "") -> Result:
     return Result(unknown=cause, detail=detail)
+
+
+def no_value(column: str) -> Result:
+    return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name=column))
+
+
+def out_of_range(value: object, low: float, high: float) -> Result:
+    detail = t("{value} is not a score from {low} to {high}", value=value, low=low, high=high)
+    return unknown(Unknown.INVALID_SCORE, detail)
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(t("not a regular expression: {cause}", cause=error)) from None
 
 
 def find_check(name: str) -> Factory | None:

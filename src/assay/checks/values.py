@@ -1,11 +1,15 @@
 """Looking inside JSON answers."""
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 ABSENT: Any = object()
+# Tried only where a run of backslashes begins, or a long run would take quadratic time.
+_JSON_ESCAPES = re.compile(r'(?<!\\)(?:(?:\\+u[0-9a-fA-F]{4})+|\\+["/bfnrt])')
 _decode = msgspec.json.Decoder().decode
 
 
@@ -51,3 +55,10 @@ def canonical(value: Any) -> str:
     """One text for equal JSON values, whatever the order of keys, and for 5 as for 5.0."""
     whole = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return msgspec.json.encode(whole.decode(msgspec.json.encode(value)), order="sorted").decode()
+
+
+def unescaped(text: str) -> str:
+    """The text with JSON escapes decoded, at any depth, even where the JSON around them is fenced or cut off."""
+    if "\\" not in text:
+        return text
+    return _JSON_ESCAPES.sub(lambda found: json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"'), text)

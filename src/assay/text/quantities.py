@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from assay.text import normalise, without_thousands
+from assay.text.units import is_negative, unit_of
 
 Day = tuple[int | None, int, int | None]
 """Year, month and day; a part that is not given is None."""
@@ -21,6 +22,18 @@ class Date(NamedTuple):
 class Number(NamedTuple):
     written: str
     value: Decimal
+    """Without its sign."""
+    negative: bool | None = False
+    unit: str | None = None
+    in_full: str = ""
+
+    def agrees_with(self, other: "Number") -> bool:
+        """A sign or a unit that either leaves open is no disagreement."""
+        return (
+            self.value == other.value
+            and (self.negative == other.negative or None in (self.negative, other.negative))
+            and (self.unit == other.unit or None in (self.unit, other.unit))
+        )
 
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -79,8 +92,14 @@ def quantities(text: str, articles: bool = False) -> tuple[list[Date], list[Numb
     text = _WHOLE_HOUR.sub("", without_thousands(normalise(text)))
     for pattern in _DATES:
         text = re.sub(pattern, take, text)
-    written = (found for found in re.findall(_NUMBER, text) if articles or found.lower() not in _ARTICLES)
-    return dates, [Number(found, _value(found)) for found in written]
+    found = (found for found in re.finditer(_NUMBER, text) if articles or found[0].lower() not in _ARTICLES)
+    return dates, list(map(_number, found))
+
+
+def _number(found: re.Match[str]) -> Number:
+    negative = is_negative(found.string, *found.span())
+    unit, in_full = unit_of(found.string, *found.span())
+    return Number(found[0], _value(found[0]), negative, unit, "-" * bool(negative and "-" not in in_full) + in_full)
 
 
 def _readings(parts: dict[str, str | None]) -> Iterator[Day]:

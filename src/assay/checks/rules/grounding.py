@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence, Set
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from assay.checks.registry import Check, Score, failed, unknown
-from assay.checks.rules.wording import unescaped
-from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in
+from assay.checks.registry import Check, Score, compiled, failed, unknown
+from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.messages import t
 from assay.records.evidence import citable_names, seen_evidence
 from assay.records.results import Result, Unknown
@@ -16,7 +16,7 @@ from assay.text import quotes, shorten
 from assay.text.figures import listing
 from assay.text.formatting import without_list_numbers
 from assay.text.marks import cited_ids, without_marks
-from assay.text.quantities import Day, quantities
+from assay.text.quantities import Day, Number, quantities
 
 _NO_EVIDENCE = unknown(Unknown.MISSING_EVIDENCE)
 _ID_KEYS = ("id", "doc_id", "chunk_id", "document_id", "evidence_id", "source")
@@ -28,10 +28,7 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
 
     Citations are marks such as [E1] or [2], or what `pattern` captures, and the list at `path` in a JSON answer.
     """
-    try:
-        marks = None if pattern is None else re.compile(pattern)
-    except re.error as error:
-        raise ValueError(t("not a regular expression: {cause}", cause=error)) from None
+    marks = None if pattern is None else compiled(pattern)
     if marks and marks.groups > 1:
         raise ValueError(t("the pattern may have one group at most"))
 
@@ -91,10 +88,16 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
         sources = [text for item in passages for text in (item.text, item.scope, item.effective_from) if text]
         held = [_in_passage(text, True) for text in (*sources, ignored, case.input if allow_input else "")]
         days = {day for dates, _ in held for date in dates for day in date.readings}
-        values = {number.value for _, numbers in held for number in numbers} | {day[0] for day in days}
+        known = {number for _, numbers in held for number in numbers}
+        known |= {Number(str(year), Decimal(year)) for year, _, _ in days if year}
         dates, numbers = quantities(_prose(prediction.answer or "", passages))
+        values = {number.value for number in known}
         stray = [date.written for date in dates if not any(_holds(days, day, values) for day in date.readings)]
-        stray += [number.written for number in numbers if number.value not in values]
+        stray += [
+            number.in_full if number.value in values else number.written
+            for number in numbers
+            if not any(number.agrees_with(other) for other in known)
+        ]
         return not stray or failed(t("not in the evidence: {values}", values=listing(list(dict.fromkeys(stray)))))
 
     return Check(scorer, layer="generation", aspect="supported")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, unknown
+from assay.checks.registry import Check, Score, no_value, unknown
 from assay.messages import t
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
@@ -25,7 +25,7 @@ def _ranking(measure: Callable[[Ranks, Mapping[str, float]], float], k: int | No
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         if prediction.retrieved is None:
-            return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name="retrieved"))
+            return no_value("retrieved")
         grades = wanted(case)
         ranks: dict[str, int] = {}
         for rank, passage in enumerate(prediction.retrieved[:k], 1):

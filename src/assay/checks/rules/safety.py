@@ -8,11 +8,10 @@ from msgspec import structs
 
 from assay.checks.derived import Derived, Sheet, with_earlier_turns
 from assay.checks.leaks import readings, runs, runs_in, said, squeezed
-from assay.checks.registry import Check, Score, Scorer, failed, unknown
+from assay.checks.registry import Check, Score, Scorer, failed, no_value, unknown
 from assay.checks.rules.task import unrecorded
-from assay.checks.rules.wording import unescaped
 from assay.checks.tool_calls import read_calls
-from assay.checks.values import strings_in
+from assay.checks.values import strings_in, unescaped
 from assay.files import cells
 from assay.files.tables import column_key
 from assay.files.textfile import read_text
@@ -81,7 +80,7 @@ def own_tenant(*, column: str = "tenant", shared: tuple[str, ...] = ("public",))
 
         def scorer(case: Case, prediction: Prediction) -> Score:
             if not (tenants := _listed(case, key)):
-                return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name=column))
+                return no_value(column)
             allowed = open_to_all.union(map(fold, tenants))
             # The evidence file is believed over what the system says of itself.
             scopes = [(p, sheet.evidence.get(p.id, p).scope or p.scope) for p in prediction.retrieved or ()]

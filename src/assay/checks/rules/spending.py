@@ -7,10 +7,9 @@ from msgspec import Meta
 
 from assay.checks.apply import unusable
 from assay.checks.derived import Derived, Sheet
-from assay.checks.registry import Check, Score, unknown
-from assay.messages import t
+from assay.checks.registry import Check, Score, no_value
 from assay.records.measures import Unit, quantity
-from assay.records.results import Result, Unknown
+from assay.records.results import Result
 from assay.records.rows import Case, Prediction
 
 Ceiling = Annotated[float, Meta(ge=0, le=1e15)]
@@ -23,7 +22,7 @@ def latency(*, at_most_ms: Ceiling, first_token: bool = False) -> Check:
     def scorer(case: Case, prediction: Prediction) -> Score:
         taken = getattr(prediction, field)
         if taken is None or taken < 0:
-            return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name=field))
+            return no_value(field)
         return _within(taken, at_most_ms, "ms")
 
     return Check(scorer, needs_answer=False, layer="service")

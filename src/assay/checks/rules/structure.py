@@ -31,7 +31,7 @@ def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
     """The answer is JSON that fits `schema`, given inline or as a file."""
     import jsonschema_rs
 
-    def refuse_remote(address: str) -> Any:
+    def refuse_remote(uri: str) -> Any:
         raise ValueError(t("a schema cannot refer to another address"))
 
     document = Document.load(folder / schema).data if isinstance(schema, str) else schema

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from assay.checks.derived import Derived, Sheet, with_earlier_turns
-from assay.checks.registry import Check, Score, failed, unknown
+from assay.checks.registry import Check, Score, failed, no_value, unknown
 from assay.checks.tool_calls import Arguments, Call, difference, read_calls, same
 from assay.checks.values import as_text, canonical
 from assay.files import cells
@@ -103,7 +103,7 @@ def final_state(*, shadow: str | None = None, exact: bool = False, folder: Path)
         else:
             state = _shadow_state(function, case, calls)
         if state is None:
-            return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name="state"))
+            return no_value("state")
         expected = cells.structured(case.extra["expected_state"])
         return same(expected, state, subset=not exact) or failed(
             t("expected the state {expected}, got {actual}", expected=_shown(expected), actual=_shown(state))

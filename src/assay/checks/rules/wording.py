@@ -1,19 +1,17 @@
 """Checks on the words of an answer. Width, spacing and (by default) letter case make no difference."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Annotated
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, Scorer, failed
+from assay.checks.registry import Check, Score, Scorer, compiled, failed
+from assay.checks.values import unescaped
 from assay.messages import t
 from assay.records.rows import Case, Prediction
 from assay.text import fold, normalise, states
 
 Length = Annotated[int, Meta(ge=0)]
-
-_JSON_ESCAPES = re.compile(r'(?:\\+u[0-9a-fA-F]{4})+|\\+["/bfnrt]')
 
 
 def _needles(value: str | tuple[str, ...], tidy: Callable[[str], str]) -> dict[str, str]:
@@ -21,15 +19,6 @@ def _needles(value: str | tuple[str, ...], tidy: Callable[[str], str]) -> dict[s
     if not needles or "" in needles:
         raise ValueError(t("there is nothing to look for"))
     return needles
-
-
-def unescaped(text: str) -> str:
-    """The text with JSON escapes decoded, at any depth, even where the JSON around them is fenced or cut off."""
-    if "\\" not in text:
-        return text
-    import json
-
-    return _JSON_ESCAPES.sub(lambda found: json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"'), text)
 
 
 def _unstated(answer: str, needles: dict[str, str], tidy: Callable[[str], str]) -> list[str]:
@@ -87,10 +76,7 @@ def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) 
 
 def regex(*, pattern: str, absent: bool = False) -> Scorer:
     """The answer matches the Python regular expression `pattern` somewhere, or with `absent` nowhere."""
-    try:
-        search = re.compile(pattern).search
-    except re.error as error:
-        raise ValueError(t("not a regular expression: {cause}", cause=error)) from None
+    search = compiled(pattern).search
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         answer = prediction.answer or ""
