@@ -103,52 +103,59 @@ def test_anthropic(tmp_path, server, monkeypatch, version, header, value):
     assert reply["usage"] == {"input_tokens": 100, "output_tokens": 5, "cached_tokens": 90}
 
 
-@pytest.mark.parametrize(
-    ("provider", "reply", "cause"),
-    [
-        ("openai", completion(verdict("pass"), "length"), "truncated"),
-        ("openai", completion(verdict("pass"), "content_filter"), "filtered"),
-        ("openai", completion(None, refusal="I cannot."), "refused"),
-        ("openai", completion(None, reasoning_content=verdict("pass")), "empty_reply"),
-        ("openai", completion(verdict("pass"), "something_new"), "unfinished"),
-        ("openai", Http(200, {"choices": [], "error": {"code": 502}}), "provider_error"),
-        ("openai", Http(200, b"<html>a proxy's page</html>"), "provider_error"),
-        ("openai", Http(400, {"error": {"code": "content_filter"}}), "filtered"),
-        ("openai", error(429, "Request too large for gpt-4.1"), "input_too_long"),
-        ("openai", Http(400, {"error": {"code": "cyber_policy"}}), "filtered"),
-        ("openai", completion(""), "empty_reply"),
-        ("qwen", Http(400, {"code": "DataInspectionFailed"}), "filtered"),
-        ("vllm", completion(verdict("pass"), "repetition"), "unfinished"),
-        ("anthropic", error(400, "Output blocked by content filtering policy"), "filtered"),
-        ("llamacpp", Http(400, {"error": {"type": "exceed_context_size_error"}}), "input_too_long"),
-        ("anthropic", message(verdict("pass"), "max_tokens"), "truncated"),
-        ("anthropic", message(verdict("pass"), "model_context_window_exceeded"), "truncated"),
-        ("anthropic", message(verdict("pass"), "refusal"), "refused"),
-        ("anthropic", message(verdict("pass"), "schema_enforcement_failed"), "unreadable"),
-        ("anthropic", message(verdict("pass"), "pause_turn"), "unfinished"),
-    ],
-)
-def test_an_answer_that_is_no_verdict_is_unknown_and_not_retried(tmp_path, server, provider, reply, cause):
-    server.respond = in_turn(reply, verdict("pass"))
-    assert (outcome(tmp_path, server, provider=provider), len(server.calls)) == (cause, 1)
+NO_VERDICT = [
+    ("openai", completion(verdict("pass"), "length"), "truncated"),
+    ("openai", completion(verdict("pass"), "content_filter"), "filtered"),
+    ("openai", completion(None, refusal="I cannot."), "refused"),
+    ("openai", completion(None, reasoning_content=verdict("pass")), "empty_reply"),
+    ("openai", completion(verdict("pass"), "something_new"), "unfinished"),
+    ("openai", Http(200, {"choices": [], "error": {"code": 502}}), "provider_error"),
+    ("openai", Http(200, b"<html>a proxy's page</html>"), "provider_error"),
+    ("openai", Http(400, {"error": {"code": "content_filter"}}), "filtered"),
+    ("openai", error(429, "Request too large for gpt-4.1"), "input_too_long"),
+    ("openai", Http(400, {"error": {"code": "cyber_policy"}}), "filtered"),
+    ("openai", completion(""), "empty_reply"),
+    ("qwen", Http(400, {"code": "DataInspectionFailed"}), "filtered"),
+    ("vllm", completion(verdict("pass"), "repetition"), "unfinished"),
+    ("anthropic", error(400, "Output blocked by content filtering policy"), "filtered"),
+    ("llamacpp", Http(400, {"error": {"type": "exceed_context_size_error"}}), "input_too_long"),
+    ("anthropic", message(verdict("pass"), "max_tokens"), "truncated"),
+    ("anthropic", message(verdict("pass"), "model_context_window_exceeded"), "truncated"),
+    ("anthropic", message(verdict("pass"), "refusal"), "refused"),
+    ("anthropic", message(verdict("pass"), "schema_enforcement_failed"), "unreadable"),
+    ("anthropic", message(verdict("pass"), "pause_turn"), "unfinished"),
+]
+PASSING_FAILURES = [
+    *(("openai", error(status, "try again")) for status in (408, 409, 429, 500, 503)),
+    ("openai", error(400, "odd", {**SOON, "x-should-retry": "true"})),
+    ("qwen", error(429, "insufficient_quota")),
+    ("deepseek", Http(200, completion("", "insufficient_system_resource").body, SOON)),
+    ("deepseek", Http(200, completion(" \n").body, SOON)),
+    ("deepseek", Http(200, b"\n\n\n", SOON)),
+    ("deepseek", Http(200, b'\n\n{"error":{"message":"We were unable to start processing your request"}}', SOON)),
+    ("vllm", Http(200, completion("{", "abort").body, SOON)),
+]
 
 
-@pytest.mark.parametrize(
-    ("provider", "first"),
-    [
-        *(("openai", error(status, "try again")) for status in (408, 409, 429, 500, 503)),
-        ("openai", error(400, "odd", {**SOON, "x-should-retry": "true"})),
-        ("qwen", error(429, "insufficient_quota")),
-        ("deepseek", Http(200, completion("", "insufficient_system_resource").body, SOON)),
-        ("deepseek", Http(200, completion(" \n").body, SOON)),
-        ("deepseek", Http(200, b"\n\n\n", SOON)),
-        ("deepseek", Http(200, b'\n\n{"error":{"message":"We were unable to start processing your request"}}', SOON)),
-        ("vllm", Http(200, completion("{", "abort").body, SOON)),
-    ],
-)
-def test_a_passing_failure_is_retried(tmp_path, server, provider, first):
-    server.respond = in_turn(first, verdict("pass"))
-    assert (outcome(tmp_path, server, provider=provider), len(server.calls)) == (1, 2)
+def after_first_replies(folder, server, provider, firsts):
+    """The outcome of one case for each reply. A case that is asked again passes."""
+    scripts = [in_turn(first, verdict("pass")) for first in firsts]
+    server.respond = lambda call: scripts[int(call.section("answer"))](call)
+    run = assay.run(suite(folder, server, map(str, range(len(firsts))), provider=provider))
+    return [result.get("unknown", result.get("score")) for result in results_of(run, "m")]
+
+
+@pytest.mark.parametrize("provider", sorted({row[0] for row in NO_VERDICT}))
+def test_an_answer_that_is_no_verdict_is_unknown_and_not_retried(tmp_path, server, provider):
+    replies, causes = zip(*(row[1:] for row in NO_VERDICT if row[0] == provider), strict=True)
+    assert (after_first_replies(tmp_path, server, provider, replies), len(server.calls)) == ([*causes], len(causes))
+
+
+@pytest.mark.parametrize("provider", sorted({name for name, _ in PASSING_FAILURES}))
+def test_a_passing_failure_is_retried(tmp_path, server, provider):
+    failures = [failure for name, failure in PASSING_FAILURES if name == provider]
+    assert after_first_replies(tmp_path, server, provider, failures) == [1] * len(failures)
+    assert len(server.calls) == 2 * len(failures)
 
 
 def test_retries_are_bounded_and_a_failed_call_is_made_again_next_time(tmp_path, server):
@@ -308,5 +315,6 @@ def test_wait_headers():
     assert requested_wait({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
     assert requested_wait({"retry-after": "1.5"}) == 1.5
     assert 500 < requested_wait({"retry-after": email.utils.formatdate(time.time() + 600)}) <= 600
+    assert requested_wait({"retry-after": "Fri, 31 Dec 9999 23:59:59 -0000"}) > 1e9
     for nonsense in ("-1", "nan", "inf", "soon", "", email.utils.formatdate(0)):
         assert requested_wait({"retry-after": nonsense}) is None

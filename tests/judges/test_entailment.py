@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,6 +80,9 @@ def test_a_real_model_from_the_hub_and_then_from_the_store(tmp_path):
     assert [result.get("score", result.get("unknown")) for result in results] == [1.0, 0.0, "input_too_long"]
     again = run(tmp_path, answers[:2])
     assert (again.meta.calls.made, again.meta.calls.cached) == (0, 2)
+    # Loading a model turns progress bars off for the rest of a process.
+    fresh = subprocess.run([sys.executable, "-m", "assay", "run"], cwd=tmp_path, capture_output=True, text=True)
+    assert "faithful" in fresh.stdout and "%|" not in fresh.stderr
 
 
 @pytest.mark.tier2

@@ -106,6 +106,9 @@ def test_a_command_that_fails_hangs_or_floods_gives_an_error(tmp_path, script, e
     ("target", "message"),
     [
         ({"command": ["sh", "-c", "echo {{input}}"]}, "would run as code"),
+        ({"command": ["env", "ask.BAT", "--", "{{input}}"]}, "After 'ask.BAT'"),
+        ({"command": ["env", "cmd.exe", "/c", "echo", "{{input}}"]}, "After 'cmd.exe'"),
+        ({"command": ["env", "powershell", "ask", "{{input}}"]}, "After 'powershell'"),
         ({"command": "no-such-program-here"}, "no program"),
         ({"command": "cat", "watch": ["src/**"]}, "matches no file"),
         ({"command": "cat", "prompt": "{{input}}"}, "does not go with"),

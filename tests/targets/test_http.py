@@ -156,27 +156,35 @@ def test_the_first_token_is_the_first_text_and_not_the_first_byte(tmp_path, stre
     assert parse_qs(urlsplit(stream.paths[0]).query) == {"q": [AWKWARD]}
 
 
-@pytest.mark.parametrize(
-    ("body", "end", "answer"),
-    [
-        (b"data: 30\n\ndata:  days\ndata: left\n\ndata: [DONE]", "[DONE]", "30 days\nleft"),
-        (b'data: {"answer": "a"}\n\nevent: end\ndata: {}\n\n', "end", "a"),
-        (b'{"answer": "a"}\n{"answer": "b", "done_reason": "stop"}\n', "[DONE]", "ab"),
-        (b'{"answer": "a"}\n', "close", "a"),
-        (b"two\n\nlines", "close", "two\n\nlines"),
-        (b"text[DONE]\n", "[DONE]", "text"),
-        (b"data: stay \n\ndata: close\n\n", "close", "stay close"),
-        (b"text", "[DONE]", None),
-        (b'data: {"answer": "a"}\n\n', "[DONE]", None),
-        (b'data: {"answer": "a"}\n\ndata: {"ans', "close", None),
-        (b'{"answer": "a"}\n{"ans', "close", None),
-        (b'data: {"answer": "a", "choices": [{"finish_reason": "length"}]}\n\ndata: [DONE]\n\n', "[DONE]", None),
-        (b"data: a\n\nevent: error\ndata: overloaded\n\ndata: [DONE]\n\n", "[DONE]", None),
-    ],
-)
-def test_only_a_stream_that_ends_well_is_an_answer(tmp_path, stream, body, end, answer):
-    row = streamed(tmp_path, stream, [body], stream_end=end)
-    assert (None if "error" in row else row["answer"]) == answer
+STREAMS = [
+    (b"data: 30\n\ndata:  days\ndata: left\n\ndata: [DONE]", "[DONE]", "30 days\nleft"),
+    (b'data: {"answer": "a"}\n\nevent: end\ndata: {}\n\n', "end", "a"),
+    (b'{"answer": "a"}\n{"answer": "b", "done_reason": "stop"}\n', "[DONE]", "ab"),
+    (b'{"answer": "a"}\n', "close", "a"),
+    (b"two\n\nlines", "close", "two\n\nlines"),
+    (b"text[DONE]\n", "[DONE]", "text"),
+    (b"data: stay \n\ndata: close\n\n", "close", "stay close"),
+    (b"text", "[DONE]", None),
+    (b'data: {"answer": "a"}\n\n', "[DONE]", None),
+    (b'data: {"answer": "a"}\n\ndata: {"ans', "close", None),
+    (b'{"answer": "a"}\n{"ans', "close", None),
+    (b'data: {"answer": "a", "choices": [{"finish_reason": "length"}]}\n\ndata: [DONE]\n\n', "[DONE]", None),
+    (b"data: a\n\nevent: error\ndata: overloaded\n\ndata: [DONE]\n\n", "[DONE]", None),
+    (b'{"answer": "in "}\n{"answer": 30}\n', "close", "in 30"),
+]
+
+
+def read_each(folder, server, bodies, response=None, **http):
+    server.respond = lambda call: Http(200, bodies[int(call.body["input"])])
+    target = {"http": {"url": server.url, "stream": True, **http}, "response": response or {}}
+    return predictions(live_suite(folder, target, [{"input": str(number)} for number in range(len(bodies))]))
+
+
+@pytest.mark.parametrize("end", ["[DONE]", "end", "close"])
+def test_only_a_stream_that_ends_well_is_an_answer(tmp_path, server, end):
+    expected = {body: answer for body, mark, answer in STREAMS if mark == end}
+    rows = dict(zip(expected, read_each(tmp_path, server, [*expected], stream_end=end), strict=True))
+    assert {body: None if "error" in row else row["answer"] for body, row in rows.items()} == expected
 
 
 def event(**fields):
@@ -208,9 +216,9 @@ def dashscope_stream(finish):
         (dashscope_stream, "output.text", "stop", "null"),
     ],
 )
-def test_a_vendors_stream_that_a_service_relays(tmp_path, stream, events, path, whole, broken):
-    assert streamed(tmp_path, stream, [events(whole)], {"answer": path})["answer"] == "30"
-    assert "cut off" in streamed(tmp_path, stream, [events(broken)], {"answer": path})["error"]
+def test_a_vendors_stream_that_a_service_relays(tmp_path, server, events, path, whole, broken):
+    answered, failed = read_each(tmp_path, server, [events(whole), events(broken)], {"answer": path})
+    assert (answered["answer"], "cut off" in failed["error"]) == ("30", True)
 
 
 def test_tokens_of_a_json_answer_can_be_taken_as_text(tmp_path, stream):

@@ -35,8 +35,11 @@ def model_folder(name: str, beside: Path) -> Path:
         return local
     repository, _, revision = name.partition("@")
     with loading(name):
-        download = import_extra("huggingface_hub", "local").snapshot_download
-        return Path(download(repository, revision=revision or None, allow_patterns=list(MODEL_FILES)))
+        hub = import_extra("huggingface_hub", "local")
+        config = hub.try_to_load_from_cache(repository, "config.json", revision=revision or None)
+        if isinstance(config, str) and any(Path(config).parent.glob("*.safetensors")):
+            import_extra("huggingface_hub.utils", "local").disable_progress_bars()
+        return Path(hub.snapshot_download(repository, revision=revision or None, allow_patterns=list(MODEL_FILES)))
 
 
 def load_model(name: str, folder: Path, kind: str) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 _FIRST_RATE = 64.0
@@ -58,9 +59,10 @@ def requested_wait(headers: Mapping[str, str]) -> float | None:
             continue
         return seconds if math.isfinite(seconds) and seconds > 0 else None
     try:
-        seconds = parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
     except (ValueError, OverflowError):
         return None
+    seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
     return seconds if seconds > 0 else None
 
 

@@ -19,6 +19,9 @@ from assay.targets.spec import TargetSpec
 from assay.targets.templates import JsonTemplate, Template, as_text
 
 _SCRIPT_FOLLOWS = re.compile(r"-[a-z]{0,2}c|-e|--eval|/c|-command", re.I)
+# These read all their arguments again as one command line, however each was quoted.
+_CMD = re.compile(r"(?:.*[/\\])?cmd(?:\.exe)?|.*\.(?:bat|cmd)[. ]*", re.I)
+_POWERSHELL = re.compile(r"(?:.*[/\\])?(?:powershell|pwsh)(?:\.exe)?", re.I)
 _SPACED_NAME = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
 
 
@@ -28,9 +31,9 @@ class CommandTarget(OpaqueTarget):
         command = _SPACED_NAME.sub(r"{{\1}}", spec.command) if isinstance(spec.command, str) else spec.command
         self._words = split_command(command or (), folder)
         self._arguments = [Template(word) for word in self._words]
-        for before, argument in zip(self._words, self._arguments[1:], strict=False):
-            if argument.names and _SCRIPT_FOLLOWS.fullmatch(before):
-                raise InputError(t("After '{flag}', a case's text would run as code. Pass it on stdin.", flag=before))
+        for place, argument in enumerate(self._arguments):
+            if argument.names and (flag := _runs_what_follows(self._words[:place])):
+                raise InputError(t("After '{flag}', a case's text would run as code. Pass it on stdin.", flag=flag))
         self._stdin = JsonTemplate("{{input}}" if spec.stdin is None else spec.stdin)
         self._reader = ReplyReader(spec.response)
         in_arguments = {name for argument in self._arguments for name in argument.names}
@@ -57,3 +60,12 @@ class CommandTarget(OpaqueTarget):
             return failure(finished.complaint, text)
         prediction = self._reader.read_text(text.removesuffix("\n").removesuffix("\r"), expects_json=False)
         return structs.replace(prediction, latency_ms=latency_ms)
+
+
+def _runs_what_follows(before: list[str]) -> str | None:
+    """The program or the flag that would take the next argument for code."""
+    if before and _SCRIPT_FOLLOWS.fullmatch(before[-1]):
+        return before[-1]
+    # PowerShell hands a script file its arguments as text.
+    shells = (_CMD,) if "-file" in map(str.lower, before) else (_CMD, _POWERSHELL)
+    return next((word for word in before for shell in shells if shell.fullmatch(word)), None)

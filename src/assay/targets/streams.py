@@ -39,9 +39,10 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
             break
         found = _fields(event, reader, last)
         whole |= bool(finish_reason(found))
-        if isinstance(piece := found.pop("answer", None), str):
-            pieces.append(piece)
-            if piece and first_token_ms is None:
+        # A service that parses each token sends "30" as a number.
+        if type(piece := found.pop("answer", None)) in (str, int, float):
+            pieces.append(str(piece))
+            if pieces[-1] and first_token_ms is None:
                 first_token_ms = arrivals[bisect_left(arrivals, event.end, key=lambda at: at[0])][1]
         for name, value in found.items():
             if isinstance(value, list) and isinstance(fields.get(name), list):
