@@ -1,8 +1,6 @@
 """The two prompts of a claims judge. Their wording is part of its identity: an edit voids certificates."""
 
-from typing import Any
-
-from assay.judges.prompts import untrusted_warning
+from assay.judges.prompts import object_schema, untrusted_warning
 from assay.judges.rubric import ABSTAIN, Rubric
 
 LABELS = ("supported", "unsupported", "contradicted", ABSTAIN)
@@ -34,15 +32,12 @@ _CHECKING = {
     "证据残缺或乱码则为 abstain",
 }
 
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 _TEXT = {"type": "string"}
-_VERDICT = _object(number={"type": "integer"}, evidence_id=_TEXT, quote=_TEXT, label=_TEXT | {"enum": list(LABELS)})
-LISTING_SCHEMA = _object(claims={"type": "array", "items": _TEXT})
-CHECKING_SCHEMA = _object(verdicts={"type": "array", "items": _VERDICT})
+_VERDICT = object_schema(
+    number={"type": "integer"}, evidence_id=_TEXT, quote=_TEXT, label=_TEXT | {"enum": list(LABELS)}
+)
+LISTING_SCHEMA = object_schema(claims={"type": "array", "items": _TEXT})
+CHECKING_SCHEMA = object_schema(verdicts={"type": "array", "items": _VERDICT})
 
 
 def listing_prompt(rubric: Rubric) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from assay.judges.base import Ask
 from assay.judges.claim_prompts import CHECKING_SCHEMA, LABELS, LISTING_SCHEMA, checking_prompt, listing_prompt
-from assay.judges.claimwise import ClaimwiseJudge, no_verdict, verdict
+from assay.judges.claimwise import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
 from assay.judges.material import Material, gather
 from assay.judges.replies import UnreadableError, clean_text, final_text, label_text, read_list
 from assay.judges.rubric import ABSTAIN
@@ -14,8 +14,6 @@ from assay.providers import Request
 from assay.records.results import Claim, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import quotes
-
-MAX_CLAIMS = 200
 
 
 class ClaimsJudge(ClaimwiseJudge):

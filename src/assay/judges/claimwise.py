@@ -8,6 +8,8 @@ from assay.records.evidence import seen_evidence
 from assay.records.results import Citation, Claim, Reply, Result, Unknown
 from assay.records.rows import Case, Prediction
 
+MAX_CLAIMS = 200
+
 
 class ClaimwiseJudge(Judge):
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:

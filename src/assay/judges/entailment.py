@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 
 from assay.judges.base import Ask
-from assay.judges.claimwise import ClaimwiseJudge, no_verdict, verdict
+from assay.judges.claimwise import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
 from assay.judges.material import evidence_by_id
 from assay.providers import Request
 from assay.records.evidence import citable_names, seen_evidence
@@ -22,7 +22,6 @@ from assay.text.words import words
 
 METHOD = 1
 """Part of the judge's identity. Raise it with any change to how claims or premises are chosen."""
-MAX_CLAIMS = 200
 _PREMISE_TOKENS = 120
 _PREMISE_SENTENCES = 3
 _PIECE = re.compile(r".{1,300}(?:\s+|$)|.{1,120}", re.S)

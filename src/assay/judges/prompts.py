@@ -67,12 +67,17 @@ def reply_fields(rubric: Rubric) -> tuple[str, ...]:
     return ("reason", "rule", "claim", "evidence_id", "quote", "label") if rubric.rules else ("reason", "label")
 
 
+def object_schema(**properties: Any) -> dict[str, Any]:
+    """Strict modes take only closed objects whose fields are all required."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def reply_schema(rubric: Rubric, pairwise: bool) -> dict[str, Any] | None:
     if rubric.reply or rubric.prompt:
         return None
     properties: dict[str, Any] = {name: {"type": "string"} for name in reply_fields(rubric)}
     properties["label"]["enum"] = list(rubric.labels(pairwise))
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return object_schema(**properties)
 
 
 def system_prompt(rubric: Rubric, pairwise: bool) -> str:

@@ -112,16 +112,15 @@ def _problem(rubric: Rubric, pairwise: bool) -> str | None:
             groups = 0
         if groups != 1:
             return t("The reply pattern must be a regular expression with one group.")
-    if rubric.prompt is not None:
-        answers = ("first", "second") if pairwise else ("answer",)
-        known, names = (
-            ("conversation", "input", "evidence", "contexts", "reference", *answers),
-            PLACEHOLDER.findall(rubric.prompt),
-        )
-        if unknown := next((name for name in names if name not in known), None):
-            return t(
-                "The prompt names an unknown field '{name}'. {hint}", name=unknown, hint=suggestion(unknown, known)
-            )
-        if absent := next((name for name in answers if name not in names), None):
-            return t("The prompt never shows {field}.", field="{{" + absent + "}}")
+    return None if rubric.prompt is None else _prompt_problem(rubric.prompt, pairwise)
+
+
+def _prompt_problem(prompt: str, pairwise: bool) -> str | None:
+    answers = ("first", "second") if pairwise else ("answer",)
+    known = ("conversation", "input", "evidence", "contexts", "reference", *answers)
+    names = PLACEHOLDER.findall(prompt)
+    if unknown := next((name for name in names if name not in known), None):
+        return t("The prompt names an unknown field '{name}'. {hint}", name=unknown, hint=suggestion(unknown, known))
+    if absent := next((name for name in answers if name not in names), None):
+        return t("The prompt never shows {field}.", field="{{" + absent + "}}")
     return None

@@ -116,9 +116,8 @@ class SingleJudge(Judge):
         """Whether the rule, passage and quotation exist. Whether they support the verdict is for calibration."""
         if (citation.rule or must_name_rule) and citation.rule not in self.rubric.rules:
             return False
-        sources = {name: text for name, text in material.sections.items() if name == "reference"} | {
-            **material.evidence
-        }
+        sources = {"reference": material.sections["reference"]} if "reference" in material.sections else {}
+        sources |= material.evidence
         if citation.evidence_id:
             if (name := citation.evidence_id.strip("[]")) not in sources:
                 return False
