@@ -4,7 +4,7 @@ import contextlib
 import csv
 import json
 import os
-import resource
+import re
 import subprocess
 import sys
 from itertools import pairwise
@@ -52,6 +52,7 @@ UNTIDY = [
     ROWS[0],
     [""] * 5,
     ROWS[1],
+    ["合计：", "", "4,980", "50%", "共2条"],
 ]
 FORMS = {
     "plain.csv": lambda path: write_table(path, [HEADER, *ROWS]),
@@ -86,6 +87,67 @@ def test_one_foreign_word_in_a_long_english_file(tmp_path, word, encoding):
     assert [case.input for _, case in RowReader(CASE, Table(tmp_path / "cases.csv"))][-1] == word
 
 
+@pytest.mark.parametrize("words", [["否"], ["是", "否"], ["通过", "不通过"], ["año", "I’m"]])
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_column_of_a_few_short_words_among_english(tmp_path, words, count):
+    column = [words[n % len(words)] for n in range(count)]
+    rows = [[n, "How long does a refund take?", word] for n, word in enumerate(column)]
+    write_table(tmp_path / "cases.csv", [["id", "input", "category"], *rows], "cp1252" if "año" in words else "gbk")
+    assert [case.category for _, case in RowReader(CASE, Table(tmp_path / "cases.csv"))] == column
+
+
+@pytest.mark.parametrize(
+    ("rows", "ids"),
+    [
+        ("a,Why?,1\nTotal,,1\nAverage,,#DIV/0!", ["a"]),
+        ("a,Why?,1\n,Grand Total,1.0", ["a"]),
+        ("Total,,1\na,Why?,1", ["Total", "a"]),
+        ("a,Why?,1\nTotal,What is the total?,1", ["a", "Total"]),
+        ("a,Why?,1\ntotal,,1", ["a", "total"]),
+    ],
+)
+def test_only_totals_at_the_foot_of_a_sheet_are_left_out(tmp_path, rows, ids):
+    (tmp_path / "cases.csv").write_text("id,input,points\n" + rows)
+    assert [case.id for _, case in RowReader(CASE, Table(tmp_path / "cases.csv"))] == ids
+
+
+def test_numbers_as_spreadsheets_and_pandas_write_them(tmp_path):
+    (tmp_path / "all.csv").write_text("id,tier,new,latency_ms\na,1.0,x,812.5 ms\nb,1,x,#DIV/0!\nc,1.5,x,3\n")
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: all.csv\ncandidate: {column: new}\nmetrics: {m: {check: json, where: {tier: 1}}}"
+    )
+    run = assay.run(tmp_path)
+    assert run.report.metrics["m"].cases == 2
+    assert [row.get("latency_ms") for row in read_rows(run.folder / "predictions.jsonl")] == [812.5, None, 3]
+
+
+def test_a_case_cannot_miss_its_slices_own_threshold_by_its_spelling(tmp_path, cli):
+    metrics = {"m": {"check": "json", "slices": {"category": {"legal": {"min": 0.9}}}}}
+    write_suite(tmp_path, metrics, ["{}", "no"], cases=[{"category": "legal"}, {"category": "Legal"}])
+    outcome = cli("run", tmp_path)
+    assert (outcome.code, "spell this slice 'Legal'" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("dataset: gone.csv", "gone.csv: 无法读取这个文件：文件或文件夹不存在"),
+        ("dataset: folder.csv", "folder.csv: 无法读取这个文件："),
+        ("dataset: empty.xlsx", "empty.xlsx: 这个文件是空的"),
+        ("dataset: {sheet: a}", "assay.yaml:3: dataset: 缺少“path”这个键"),
+        ("dataset: [a]", "assay.yaml:3: dataset: 这里应为文本或键值映射"),
+        ("concurrency: 0", "assay.yaml:3: concurrency: 这里应为 >= 1 的数"),
+    ],
+)
+def test_what_the_system_or_a_library_objects_to_is_said_in_chinese(tmp_path, cli, lines, message):
+    (tmp_path / "folder.csv").mkdir()
+    (tmp_path / "empty.xlsx").touch()
+    (tmp_path / "assay.yaml").write_text("candidate: a.csv\nmetrics: {m: {check: json}}\n" + lines)
+    outcome = cli("run", tmp_path, "--lang", "zh")
+    assert (outcome.code, message in outcome.err) == (2, True), outcome.err
+    assert not re.search("[a-z]+ [a-z]+", outcome.err.rpartition(": ")[2])
+
+
 def test_other_column_names_and_no_ids(tmp_path):
     write_table(tmp_path / "q.csv", [["Ticket", "Expected"], ["one", "a"], ["two", "b"]])
     write_table(tmp_path / "a.csv", [["Ticket", "Reply"], ["two", "b"], ["one", "x"]])
@@ -104,6 +166,31 @@ def test_yaml_text_stays_as_typed(tmp_path):
         "metrics: {m: {check: one_of, values: [007, 1e5, no, 1.10], hard: true}}"
     )
     assert assay.run(tmp_path).report.metrics["m"].failed_outright == ["q0004"]
+
+
+def test_yaml_keys_stay_as_typed_and_an_escaped_emoji_is_whole(tmp_path):
+    write_suite(tmp_path, {}, ["👍", "no"], cases=[{"version": "1.10"}, {"version": "1.1"}])
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: cases.jsonl\ncandidate: candidate.jsonl\nmetrics:\n"
+        f"  m: &shared {{check: contains, value: {json.dumps('👍')}, basis: observed, where: null}}\n"
+        "  007: {<<: *shared, basis: observed, slices: {version: {1.10: {min: 1}}}}"
+    )
+    slices = assay.run(tmp_path).report.metrics["007"].slices
+    assert {one.name: (one.value, len(one.thresholds)) for one in slices} == {"1.10": (1, 1), "1.1": (0, 0)}
+
+
+def test_a_checkout_with_windows_line_ends_has_the_same_digests(tmp_path):
+    metrics = {"own": {"check": "python", "function": "code.py:f"}, "m": {"judge": "j"}}
+    judges = {"j": {"rubric": "rubric.yaml", "model": {"python": "code.py:f"}}}
+    texts = {"code.py": "def f(*given):\n    return True\n", "rubric.yaml": "criterion: |\n  Kind.\n  Short.\n"}
+    bound = []
+    for folder, newline in ((tmp_path / "lf", "\n"), (tmp_path / "crlf", "\r\n")):
+        write_suite(folder, metrics, ["a"], judges=judges)
+        for name, text in texts.items():
+            (folder / name).write_text(text, newline=newline)
+        manifest = assay.run(folder).report.manifest
+        bound.append((manifest.checks, manifest.rubrics, manifest.judges))
+    assert bound[0] == bound[1]
 
 
 @pytest.mark.parametrize(
@@ -129,13 +216,21 @@ def test_yaml_text_stays_as_typed(tmp_path):
         ("metrics:\n  m: {judge: j}\n  m: {judge: j}", "assay.yaml:6: Not valid YAML"),
         ("metrics:\n  m: {judge: j}\nslices: [langauge]", "No row has a column 'langauge'"),
         ("metrics: &loop\n  m: *loop", "Over the limit"),
+        ("metrics:\n  m:\n    judge: j\n \xa0  min: 0.5\n    max: 1", "assay.yaml:7: This line has a no-break"),
+        ("metrics:\n\xa0\xa0m: {judge: j}", "assay.yaml:5: This line has a no-break"),
+        ("name:\xa0shop\n\nmetrics: {}", "assay.yaml:4: This line has a no-break"),
+        ("metrics:\n  m:\n    judge：j\n    min: 0.5", "assay.yaml:6: This line has a no-break or full-width"),
+        ("metrics: {m: {judge: j, hard: !!bool maybe}}", "Not valid YAML"),
+        ("metrics:\n#  m: {judge: j}", "The suite has no 'metrics'"),
+        ("name: {{shop}}", "assay.yaml:4: Not valid YAML: text that starts with a bracket or a brace needs quotation"),
+        ('name: "\\ud83d"', "Not valid YAML"),
         ("metrics: {}", "The suite has no 'metrics'"),
     ],
 )
 def test_a_mistake_in_the_suite_is_exit_2_before_any_call(tmp_path, cli, server, lines, message):
     write_suite(tmp_path, {}, ["a"])
     start = f"dataset: cases.jsonl\ncandidate: candidate.jsonl\njudges: {json.dumps({'j': server.judge()})}\n"
-    (tmp_path / "assay.yaml").write_text(start + lines)
+    (tmp_path / "assay.yaml").write_text(start + lines, encoding="utf-8")
     outcome = cli("run", tmp_path)
     assert (outcome.code, server.calls) == (2, [])
     assert message in outcome.err
@@ -206,7 +301,7 @@ VALUES = st.recursive(
 def test_any_document_is_a_suite_or_an_input_error(tmp_path, document):
     (tmp_path / "assay.yaml").write_text(json.dumps(document))
     with contextlib.suppress(assay.InputError):
-        assert assay.load_suite(tmp_path).metrics.keys() == document.get("metrics", {}).keys()
+        assert assay.load_suite(tmp_path).metrics.keys() == (document.get("metrics") or {}).keys()
 
 
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -220,11 +315,12 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("cases.jsonl", lambda file: file.writelines(['{"id": "', *["x" * 2**20] * 40]), "over the limit of 16 MB"),
         ("cases.jsonl", lambda file: file.write("[" * 5_000_000), "nested too deeply"),
         ("assay.yaml", lambda file: file.write(BOMB), "Over the limit"),
-        ("assay.yaml", lambda file: file.write("a: " + "[" * 3000), "Over the limit"),
+        ("assay.yaml", lambda file: file.write("a: " + "[" * 600), "Over the limit"),
     ],
     ids=["row", "nested row", "aliases", "nested suite"],
 )
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, name, make, message):
+    resource = pytest.importorskip("resource")
     with (write_suite(tmp_path, {"m": {"check": "json"}}, ["a"]) / name).open("w") as file:
         make(file)
     done = subprocess.run(

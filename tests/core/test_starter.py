@@ -20,8 +20,31 @@ def test_the_starter_passes_as_it_is(tmp_path, cli, language, ci, workflow):
     assert cli("init", tmp_path / "evals", "--lang", language, "--ci", ci).code == 0
     outcome = cli("run", tmp_path / "evals")
     assert (outcome.code, "门槛" in outcome.out) == (0, language == "zh")
-    assert 'ASSAY_SUITE: "evals"' in (tmp_path / workflow).read_text()
+    written = (tmp_path / workflow).read_text(encoding="utf-8")
+    assert ('ASSAY_SUITE: "evals"' in written, "流水线必须成功" in written) == (True, language == "zh")
     assert cli("init", tmp_path / "evals", "--model", "openai:any").code == 2
+
+
+def test_starters_speak_the_language_of_the_suite_that_is_there(tmp_path, cli):
+    (tmp_path / "assay.yml").write_text("language: zh\n")
+    assert "下一步" in cli("init", tmp_path, "--ci", "none").out
+    assert not (tmp_path / "assay.yaml").exists()
+    assert "已写入" in cli("safety", tmp_path).out
+    assert "无害的工具" in (tmp_path / "safety.yaml").read_text(encoding="utf-8")
+
+
+def test_a_gitlab_pipeline_that_is_there_is_told_what_to_include(tmp_path, cli):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".gitlab-ci.yml").write_text("build: {script: make}")
+    assert "include: [{local: .gitlab/assay.yml}]" in cli("init", tmp_path, "--ci", "gitlab").out
+    assert "assay" in YAML(typ="safe").load(tmp_path / ".gitlab" / "assay.yml")
+    assert (tmp_path / ".gitlab-ci.yml").read_text() == "build: {script: make}"
+
+
+def test_a_file_in_the_folders_place_is_bad_input(tmp_path, cli):
+    (tmp_path / "evals").touch()
+    outcome = cli("init", tmp_path / "evals", "--ci", "none", "--lang", "zh")
+    assert (outcome.code, "已有同名文件" in outcome.err) == (2, True)
 
 
 def spreadsheet(path, header, refusing=0):
@@ -60,8 +83,9 @@ def test_the_judge_can_be_asked_for_or_uncommented(tmp_path, server, monkeypatch
     data = spreadsheet(tmp_path / "q.xlsx", ["问题", "旧回答", "新回答"])
     asked = assay.init(tmp_path / "a", data=data, model="openai:gpt-4.1-mini", ci="none").suite
     plain = assay.init(tmp_path / "b", data=data, ci="none").suite
-    assert "\n#" in plain.read_text()
-    plain.write_text(plain.read_text().replace("\n#  ", "\n  ").replace("\n#judges", "\njudges"))
+    text = plain.read_text(encoding="utf-8")
+    assert "\n#" in text
+    plain.write_text(text.replace("\n#  ", "\n  ").replace("\n#judges", "\njudges"), encoding="utf-8")
     assert YAML(typ="safe").load(plain) == YAML(typ="safe").load(asked)
     assert (assay.run(asked, allow_uncertified=True).verdict, len(server.calls)) == ("PASS", 200)
 

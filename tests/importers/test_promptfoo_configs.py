@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -92,6 +93,22 @@ def test_a_weighted_test_is_unknown_only_when_the_unknown_part_decides(tmp_path,
     assert len(openai.calls) == 3
 
 
+def test_a_person_settles_a_weighted_test_by_its_weights(tmp_path, cli, openai):
+    openai.respond = lambda call: "garbled"
+    parts = (("contains", "yes"), {"type": "llm-rubric", "value": "Is kind", "weight": 2}, ("llm-rubric", "Is short"))
+    config, sheet = write_config(tmp_path, [asserting("yes", *parts, threshold=0.5)]), tmp_path / "me.csv"
+    assert cli("run", config, "--grader", GRADER).code == 3
+    cli("review", "export", tmp_path / "assay-report", sheet)
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        [row] = csv.DictReader(file)
+    needed, *shown = row["reference"].splitlines()
+    assert ("at least 2," in needed, shown) == (True, ['[1] contains "yes"', "[2] Is kind", "[1] Is short"])
+    for label, code in (("pass", 0), ("fail", 1)):
+        with sheet.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([row, (row | {"label": label}).values()])
+        assert cli("review", "import", tmp_path / "assay-report", sheet, "--out", tmp_path / label).code == code
+
+
 def test_a_broken_python_assertion_is_unknown_even_when_negated(tmp_path, cli):
     assert cli("run", write_config(tmp_path, [asserting("a", ("not-python", "1 / 0"))])).code == 3
     assert report(tmp_path)["metrics"]["rules"]["unknown_causes"] == {"check_error": 1}
@@ -182,6 +199,12 @@ def test_a_sheet_of_one_column_keeps_its_punctuation(tmp_path, cli):
     assert [row["answer"] for row in read_rows(tmp_path / "assay-report/predictions.jsonl")] == ["a|b|c", "d;e"]
 
 
+def test_a_sheet_with_its_header_in_capitals_and_a_blank_variable(tmp_path, cli):
+    (tmp_path / "tests.csv").write_text("TEXT,Tone,__EXPECTED\nyes,,yes\nno,,yes\n")
+    assert cli("run", write_config(tmp_path, "file://tests.csv", prompts=["{{text}}{{tone}}"])).code == 1
+    assert report(tmp_path)["metrics"]["rules"]["value"] == 0.5
+
+
 def test_ollama_is_found_by_its_own_variable_and_costs_nothing(tmp_path, cli, server, monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", server.url.removesuffix("/v1"))
     server.respond = lambda call: "a"
@@ -203,6 +226,13 @@ def test_a_python_provider_reports_errors_usage_and_cost(tmp_path, cli):
     assert cli("run", write_config(tmp_path, tests, providers=["file://app.py"])).code == 1
     broken, dear = read_rows(tmp_path / "assay-report/predictions.jsonl")
     assert (broken["error"], dear["usage"]) == ("down", {"input_tokens": 3, "output_tokens": 2})
+
+
+def test_a_batch_file_is_never_handed_text_that_its_shell_would_run(tmp_path, cli):
+    (tmp_path / "bot.cmd").write_text("#!/bin/sh\necho a\n")
+    (tmp_path / "bot.cmd").chmod(0o755)
+    cli("run", write_config(tmp_path, [asserting("a & b", ("equals", "a"))], providers=["exec: ./bot.cmd"]))
+    assert "a batch file" in read_rows(tmp_path / "assay-report/predictions.jsonl")[0]["error"]
 
 
 def test_an_env_file_supplies_the_address(tmp_path, cli, server, monkeypatch):
@@ -247,3 +277,14 @@ def test_any_value_anywhere_loads_or_is_refused_clearly(tmp_path, place, value):
     parent[place[-1]] = value
     with suppress(assay.InputError):
         assert all(suite.metrics for suite in load_variants(write_config(tmp_path, **config)).values())
+
+
+def test_a_config_is_calibrated_on_a_table_with_its_own_rubrics(tmp_path, cli, openai):
+    tests = [{"vars": {"text": "a"}, "assert": [{"type": "llm-rubric", "value": f"Says {word}"}]} for word in "ab"]
+    config = write_config(tmp_path, tests)
+    rows = [f"q{n},Says w{n},w{n if n % 2 else 'x'},{'pass' if n % 2 else 'fail'}" for n in range(60)]
+    (tmp_path / "gold.csv").write_text("\n".join(["input,rubric,answer,label", *rows]))
+    grader = ("--grader", "openai:judge-1")
+    assert cli("calibrate", config, "--judge", "llm-rubric", "--gold", tmp_path / "gold.csv", *grader).code == 0
+    assert cli("run", config, *grader).code == 1
+    assert cli("run", config, "--grader", "openai:judge-2").code == 3

@@ -1,6 +1,9 @@
 """The expected values are those that each tool's own file holds; see written/README.md."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -107,15 +110,30 @@ def test_ragas_rows_without_scores_say_what_is_left_to_do(tmp_path, cli):
 
 
 def test_a_spoilt_or_empty_score_is_unknown_and_still_gates(tmp_path):
-    scores = [1, 1, "#DIV/0!"]
+    scores = [1, 1, "#DIV/0!", 10**400]
     rows = [
         {"question": f"q{n}", "answer": "a", "exact_match": one, "faithfulness": None} for n, one in enumerate(scores)
     ]
     run = assay.run(import_results(write_rows(tmp_path / "rows.jsonl", rows), tmp_path / "out").suite)
     assert {name: (one.unknown, one.verdict) for name, one in run.report.metrics.items()} == {
-        "exact_match": (1, "REVIEW"),
-        "faithfulness": (3, "REVIEW"),
+        "exact_match": (2, "REVIEW"),
+        "faithfulness": (4, "REVIEW"),
     }
+
+
+def test_a_score_column_that_is_blank_throughout_is_all_unknown(tmp_path):
+    (tmp_path / "rows.csv").write_text("user_input,response,reference,exact_match,faithfulness\na,x,,1,\nb,y,,1,\n")
+    done = import_results(tmp_path / "rows.csv", tmp_path / "out")
+    assert {name: one.unknown for name, one in done.metrics.items()} == {"exact_match": 0, "faithfulness": 2}
+
+
+def test_chinese_names_are_imported_under_an_ascii_locale(tmp_path):
+    (tmp_path / "评分.csv").write_text("user_input,response,忠实度\n问题,回答,0.9\n", encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    subprocess.run(
+        [sys.executable, "-m", "assay", "import", "评分.csv"], cwd=tmp_path, env=os.environ | locale, check=True
+    )
+    assert outcomes(assay.run(tmp_path / "imported"), "忠实度") == {"问题": 1}
 
 
 def test_graded_scores_pass_at_a_stated_level(tmp_path, cli):
@@ -137,7 +155,10 @@ def test_graded_scores_pass_at_a_stated_level(tmp_path, cli):
         ("log.eval", "not an archive", "as Inspect writes it"),
         ("log.json", '{"version": 2, "eval": {"model": "m"}}', "no results"),
         ("out.json", '{"results": {"results": [{"testIdx": "x"}]}}', "as promptfoo writes it"),
+        ("log.json", '{"version": 2, "eval": {"model": "m"}, "samples": true}', "no results"),
         ("out.json", '{"results": ', "out.json:1: Not valid JSON"),
+        ("log.json", '{"version": 2, "eval": {"model": "\\ud83d"}}', "a broken character"),
+        ("rows.csv", "question,answer\na,b\n,c\n", "rows.csv:3: This row has no 'user_input'"),
         ("rows.csv", "a,b\n1,2\n", "rows.csv:2: This is not from"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -17,6 +18,7 @@ from assay.files.spool import file_digest
 from assay.messages import t
 
 MAX_OUTPUT_BYTES = 16 * 2**20
+_SPECIAL_TO_CMD = re.compile(r'[&|<>^%!"\r\n]')
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,25 @@ class TooMuchOutputError(Exception):
 def split_command(command: str | Sequence[str], folder: Path) -> list[str]:
     """The arguments, once the program is known to exist."""
     try:
-        arguments = shlex.split(command) if isinstance(command, str) else list(command)
+        arguments = _words(command) if isinstance(command, str) else list(command)
     except ValueError as error:
         raise InputError(t("Cannot read the command: {cause}.", cause=error)) from None
     program = arguments[0] if arguments else ""
-    if not shutil.which(folder.resolve() / program if os.path.dirname(program) else program):
+    if not _find_program(program, folder):
         raise InputError(t("There is no program '{name}', or it is not executable.", name=program))
     return arguments
+
+
+def _words(command: str) -> list[str]:
+    """As a POSIX shell splits it, except that on Windows a backslash is part of a path."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
+    return list(lexer)
+
+
+def _find_program(name: str, folder: Path) -> str | None:
+    """Windows itself would neither look in the command's folder nor try an ending such as .cmd."""
+    return shutil.which(str(folder.resolve() / name) if os.path.dirname(name) else name)
 
 
 def command_digests(arguments: Sequence[str], folder: Path) -> list[str]:
@@ -60,8 +74,12 @@ async def run_command(
     """Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
     pipe = asyncio.subprocess.PIPE
     environment = {**environment, "PYTHONIOENCODING": "utf-8"}
+    program, rest = _find_program(arguments[0], folder) or arguments[0], arguments[1:]
+    # Windows hands a batch file's arguments to its shell, which would act on a case's text.
+    if program.lower().endswith((".bat", ".cmd")) and any(map(_SPECIAL_TO_CMD.search, rest)):
+        raise ValueError(t("a batch file cannot be given this text safely; name the program that it starts"))
     process = await asyncio.create_subprocess_exec(
-        *arguments, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        program, *rest, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
     )
     assert process.stdin and process.stdout and process.stderr
     readers = [asyncio.ensure_future(_read(stream, process)) for stream in (process.stdout, process.stderr)]

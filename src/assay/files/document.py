@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect as types
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from assay.errors import InputError, suggestion
@@ -26,6 +26,24 @@ MAX_VALUES = 1_000_000
 _LOOKALIKE = re.compile(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
 
 
+class _JsonConstructor(SafeConstructor):
+    """Makes only what JSON can hold: keys that are text, as typed, and whole characters."""
+
+    def construct_scalar(self, node: ScalarNode) -> Any:
+        # JSON writers escape an emoji as two halves, which YAML leaves apart.
+        return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+
+    def flatten_mapping(self, node: MappingNode) -> None:
+        super().flatten_mapping(node)
+        for key, _ in node.value:
+            if not isinstance(key, ScalarNode):
+                problem = t("text that starts with a bracket or a brace needs quotation marks")
+                raise ConstructorError(problem=problem, problem_mark=key.start_mark)
+            if key.tag == "tag:yaml.org,2002:bool":
+                key.value = key.value.lower()
+            key.tag = "tag:yaml.org,2002:str"
+
+
 class Document:
     """Parsed YAML (or JSON) that remembers where each value stood. `text` is empty for data made in Python."""
 
@@ -34,13 +52,14 @@ class Document:
 
     @classmethod
     def load(cls, path: Path) -> "Document":
-        text = read_text(path)
+        text, parser = read_text(path), YAML(typ="safe", pure=True)
+        parser.Constructor = _JsonConstructor
         try:
-            data = YAML(typ="safe", pure=True).load(text)
-        except (YAMLError, ValueError, TypeError) as error:
-            raise _not_yaml(error, text, path) from None
+            data = parser.load(text)
         except RecursionError:
             raise _too_large(path) from None
+        except Exception as error:  # A tag such as !!bool on the wrong value raises whatever Python does.
+            raise _not_yaml(error, text, path) from None
         _check_size(data, path)
         return cls(data, path, text)
 
@@ -81,6 +100,9 @@ class Document:
             if isinstance(option, types.LiteralType) and isinstance(value, str) and value not in option.values:
                 hint = suggestion(value, map(str, option.values))
                 raise self.error(t("'{value}' is not a choice here. {hint}", value=value, hint=hint), at)
+        if value is None and isinstance(kind, types.DictType | types.ListType | types.VarTupleType):
+            # A key whose entries are all commented out.
+            return {} if isinstance(kind, types.DictType) else []
         if value is None or isinstance(value, dict | list):
             return value
         accepted = {type(option) for option in options}

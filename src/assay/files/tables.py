@@ -227,9 +227,8 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid
 
     try:
         with reading(path), path.open("rb") as file:
-            if not file.peek(1):
+            if not (file.peek(1) and (book := CalamineWorkbook.from_filelike(file)).sheet_names):
                 raise InputError(t("This file is empty."), path)
-            book = CalamineWorkbook.from_filelike(file)
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(
                     t("No sheet '{name}'. {hint}", name=sheet, hint=suggestion(sheet, book.sheet_names)), path

@@ -53,9 +53,9 @@ def reading(path: Path) -> Iterator[None]:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     with reading(path), path.open("rb") as binary:
-        # Each word once: chardet takes a column of 是 and 否 for Latin, since so few letters recur so often.
+        # Each word once, or a column of 是 and 否 passes for Latin; and amid English, or "I’m" passes for Big5.
         words = dict.fromkeys(_PLAIN_WORDS.split(binary.read(_SAMPLE_BYTES)))
-        found = chardet.detect(b" ".join(words), include_encodings=_ENCODINGS)
+        found = chardet.detect(b" the ".join(words), include_encodings=_ENCODINGS)
         binary.seek(0)
         # A file that starts as ASCII may well go on as UTF-8.
         yield io.TextIOWrapper(binary, (found["encoding"] or "ascii").replace("ascii", "utf-8"))

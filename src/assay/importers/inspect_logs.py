@@ -1,7 +1,7 @@
 """Inspect's logs, as `.eval` archives or JSON."""
 
-import json
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,17 @@ from msgspec import Struct
 from assay.errors import InputError
 from assay.files.tables import MAX_JSON_ARRAY_BYTES
 from assay.files.textfile import reading
-from assay.importers.recorded import Answer, Mark, Marker, Recording, as_score, cut_off, not_written_by, with_metadata
+from assay.importers.recorded import (
+    Answer,
+    Mark,
+    Marker,
+    Recording,
+    as_score,
+    cut_off,
+    not_written_by,
+    parse_json,
+    with_metadata,
+)
 from assay.messages import t
 from assay.records.rows import Case, Prediction, Usage
 from assay.text import shorten
@@ -90,7 +100,7 @@ def read_archive(path: Path) -> Recording:
     def member(archive: zipfile.ZipFile, name: str) -> Any:
         if archive.getinfo(name).file_size > MAX_JSON_ARRAY_BYTES:
             raise InputError(t("This file is over the limit of {size} MB.", size=MAX_JSON_ARRAY_BYTES // 2**20), path)
-        return json.loads(archive.read(name))
+        return parse_json(archive.read(name))
 
     try:
         with reading(path), zipfile.ZipFile(path) as archive:
@@ -98,7 +108,7 @@ def read_archive(path: Path) -> Recording:
             header = member(archive, "header.json" if "header.json" in archive.namelist() else "_journal/start.json")
             names = dict.fromkeys(name for name in archive.namelist() if name.startswith("samples/"))
             return read_log(header["eval"], (member(archive, name) for name in names), path)
-    except (zipfile.BadZipFile, ZstdError, KeyError, ValueError, EOFError, RecursionError) as error:
+    except (zipfile.BadZipFile, ZstdError, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
         raise not_written_by("Inspect", path, error) from None
 
 

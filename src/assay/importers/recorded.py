@@ -1,7 +1,6 @@
 """What another tool's run comes down to: cases, answers, and the marks that it gave them."""
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,9 +62,7 @@ class Recording:
 
 def as_score(value: Any) -> float | None:
     """None for NaN, and for anything else that is no grade."""
-    if isinstance(value, int | float):
-        return float(value) if math.isfinite(value) else None
-    if not isinstance(value, str):
+    if not isinstance(value, str | int | float):
         return None
     try:
         return _WORDS[word] if (word := cells.comparable(value)) in _WORDS else cells.number(value)
@@ -95,10 +92,17 @@ def cut_off(finish: str | None) -> str | None:
     return None
 
 
+def parse_json(text: str | bytes) -> Any:
+    """Python's own reader, because Inspect writes NaN. Half a character, which it lets through, is a ValueError."""
+    document = json.loads(text)
+    json.dumps(document, ensure_ascii=False).encode()
+    return document
+
+
 def read_json(path: Path) -> Any:
-    """None if the file is not one JSON value. Python's own reader, because Inspect writes NaN."""
+    """None if the file is not one JSON value."""
     try:
-        return json.loads(read_text(path, MAX_JSON_ARRAY_BYTES))
+        return parse_json(read_text(path, MAX_JSON_ARRAY_BYTES))
     except (ValueError, RecursionError):
         return None
 

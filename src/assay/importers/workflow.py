@@ -82,7 +82,7 @@ def _read(path: Path) -> Recording:
         case {"results": {"results": rows}}:
             return read_results(rows, document.get("config"), path)
         case {"eval": header, "version": _}:
-            return read_log(header, document.get("samples") or (), path)
+            return read_log(header, samples if isinstance(samples := document.get("samples"), list) else (), path)
     if path.suffix.lower() == ".jsonl" and any("testIdx" in row for _, row in islice(read_rows(path), 1)):
         return read_results([cells.plain(row) for _, row in read_rows(path)], None, path)
     return read_ragas(path)

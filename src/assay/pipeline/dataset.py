@@ -90,7 +90,7 @@ def _check_columns(suite: Suite, index: CaseIndex, columns: set[str]) -> None:
         if not any(key[0] == column for key in index.slices):
             raise suite.document.error(no_column(column, columns), ("slices",))
     for name in suite.metrics:
-        for column in map(str, suite.spec.metrics[name].get("where", {})):
+        for column in map(str, suite.spec.metrics[name].get("where") or ()):
             if column_key(column) not in {*columns, *CASE.fields}:
                 raise suite.document.error(no_column(column, columns), ("metrics", name, "where"))
 

@@ -1,6 +1,5 @@
 """`assay init`: a suite that runs at once, with thresholds that its data can support, and a CI workflow."""
 
-import os
 import re
 import tomllib
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from assay.errors import InputError
+from assay.files.paths import relative
 from assay.messages import language, t, using_language
 from assay.runs.sources import PathLike
 from assay.starter.first_suite import inline, suite_text
@@ -18,6 +18,7 @@ from assay.starter.sheet import Sheet, read_sheet
 Ci = Literal["github", "gitlab", "none"]
 
 _WORKFLOWS = {"github": ".github/workflows/assay.yml", "gitlab": ".gitlab-ci.yml"}
+_GITLAB_PART = ".gitlab/assay.yml"
 _IGNORED = ".assay/\nassay-report/\nassay-monitor/\n"
 
 
@@ -28,6 +29,8 @@ class Started:
     columns: Sheet | None
     kept: list[Path]
     """Files that were already there, and were left alone."""
+    to_include: str | None = None
+    """What a GitLab pipeline that was already there must include."""
 
 
 def init(
@@ -55,31 +58,40 @@ def init(
         if not existing:
             source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
             found = read_sheet(source, question, candidate, baseline, sheet)
-            dataset = {"path": _relative(source, home) if data else "cases.csv", "columns": {"input": found.question}}
+            dataset = {
+                "path": relative(source.resolve(), home.resolve()) if data else "cases.csv",
+                "columns": {"input": found.question},
+            }
             texts[home / "assay.yaml"] = suite_text(dataset | ({"sheet": sheet} if sheet else {}), found, model)
             if not data:
                 if (home / "cases.csv").exists():
                     raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
                 texts[home / "cases.csv"] = source.read_text(encoding="utf-8")
+        root = _repository(home.resolve())
+        part = _GITLAB_PART if ci == "gitlab" and _has_own_pipeline(root) else None
         if ci != "none":
-            texts |= _ci_workflow(ci, home.resolve())
+            workflow = Path(relative(root / (part or _WORKFLOWS[ci]), Path.cwd()))
+            texts[workflow] = _ci_workflow(ci, relative(home.resolve(), root))
         kept = [path for path in texts if path.exists()]
         written = [path for path in texts if path not in kept]
         for path in written:
             write_text(path, texts[path])
-    return Started(existing or home / "assay.yaml", written, found, kept)
+    return Started(existing or home / "assay.yaml", written, found, kept, part)
 
 
-def _ci_workflow(ci: Ci, home: Path) -> dict[Path, str]:
-    root = next((parent for parent in (home, *home.parents) if (parent / ".git").exists()), home)
+def _repository(home: Path) -> Path:
+    return next((parent for parent in (home, *home.parents) if (parent / ".git").exists()), home)
+
+
+def _has_own_pipeline(root: Path) -> bool:
+    pipeline = root / _WORKFLOWS["gitlab"]
+    return pipeline.is_file() and b"ASSAY_SUITE" not in pipeline.read_bytes()
+
+
+def _ci_workflow(ci: Ci, suite: str) -> str:
     templates = files("assay") / "service" / "ci"
     text = (templates / f"{ci}-files.yml").read_text(encoding="utf-8")
     if language() == "zh":
         chinese = tomllib.loads((templates / "comments.zh.toml").read_text(encoding="utf-8"))
         text = re.sub(r"(?m)^( *# )(.*)", lambda line: line[1] + chinese[line[2]], text)
-    text = text.replace('ASSAY_SUITE: "."', f"ASSAY_SUITE: {inline(_relative(home, root))}")
-    return {Path(os.path.relpath(root / _WORKFLOWS[ci])): text}
-
-
-def _relative(path: Path, start: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+    return text.replace('ASSAY_SUITE: "."', f"ASSAY_SUITE: {inline(suite)}")

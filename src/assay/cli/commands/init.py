@@ -42,6 +42,8 @@ def init(
         print(t("Wrote {path}", path=path))
     for path in started.kept:
         print(t("Left as it was: {path}", path=path))
+    if started.to_include:
+        print(t("Add this to .gitlab-ci.yml: {line}", line=f"include: [{{local: {started.to_include}}}]"))
     command = f"assay run {shlex.quote(folder.as_posix())}" + " --allow-uncertified" * bool(model)
     print(t("Next: {command}", command=command))
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os.path
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from assay.files.document import Document
+from assay.files.paths import relative
 from assay.files.tables import column_key, read_rows
 from assay.files.textfile import read_text
 from assay.importers.promptfoo.assertions import Assertion, read_assertion
@@ -155,7 +155,7 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
 def _choices(variable: Node) -> list[Any]:
     """A list of texts, or a glob, makes one case of each."""
     if variable.is_file and len(paths := variable.paths()) > 1:
-        return [f"file://{Path(os.path.relpath(path, variable.reading.folder)).as_posix()}" for path in paths]
+        return [f"file://{relative(path, variable.reading.folder)}" for path in paths]
     value = variable.value
     return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
 

@@ -106,13 +106,16 @@ def _targets(
     providers = []
     for node in listed.entries():
         with node.checking():
-            provider = read_provider(node, choices.prices)
-            if priced and provider.spec.model and not provider.spec.price:
-                raise node.error(t("'cost' needs a price: set inputCost and outputCost, per token, in the config."))
-            providers.append(provider)
-    providers = _kept(providers, choices.filter_providers, lambda provider: [provider.label, provider.id])
+            providers.append((read_provider(node, choices.prices), node))
+    providers = _kept(providers, choices.filter_providers, lambda item: [item[0].label, item[0].id])
+    for provider, node in providers:
+        if priced and provider.spec.model and not provider.spec.price:
+            problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
+            root.reading.refuse(node.error(problem))
     filled = [_filled(prompt, tests) for prompt in prompts]
-    pairs = [(prompt, texts, provider) for provider in providers for prompt, texts in zip(prompts, filled, strict=True)]
+    pairs = [
+        (prompt, texts, provider) for provider, _ in providers for prompt, texts in zip(prompts, filled, strict=True)
+    ]
     labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
     return {
         label: (

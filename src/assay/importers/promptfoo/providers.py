@@ -120,7 +120,7 @@ def _chat_request(prompt: str, test: Test) -> Request:
         if stray := {key for item in given for key in item} - {"role", "content"}:
             raise ValueError(", ".join(stray))
         return Request("", "", messages=msgspec.convert(given, tuple[Message, ...]))
-    except (YAMLError, ValueError, TypeError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError) as error:
         raise InputError(t("A chat prompt is a list of 'role' and text 'content': {cause}", cause=error)) from None
 
 
