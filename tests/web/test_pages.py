@@ -98,6 +98,19 @@ def test_two_runs_are_compared_as_a_run_with_the_first_as_its_baseline_would_be(
         assert "Worse in ok: q0024, q0025, q0026, q0027, q0028, q0029" in page
 
 
+def test_a_comparison_counts_peoples_labels_and_keeps_the_stamp(tmp_path, open_app):
+    old, new = (
+        assay.run(judged_suite(tmp_path, answers), allow_uncertified=True).meta.run_id
+        for answers in (numbered(fine=8), numbered(fine=5, odd=2, bad=1))
+    )
+    boss = sign_in(open_app(), "boss", "approver")
+    boss.work(boss.post(f"/runs/{new}/queue").url.path, lambda answer: "fail")
+    reviewed = boss.post(f"/runs/{new}/decide").url.path.rpartition("/")[2]
+    before, after = (boss.get("/compare", old=old, new=run).text for run in (new, reviewed))
+    assert ("</b> q0007<" in before, "</b> q0005, q0006, q0007<" in after) == (True, True)
+    assert after.count("UNCERTIFIED") == 2
+
+
 def test_the_judges_page_shows_probes_and_drift(tmp_path, open_app, cli):
     judged_suite(tmp_path, ["fine"])
     for command in ("probe", "drift"):
