@@ -49,6 +49,11 @@ def test_its_signed_and_reviewed_run_may_still_be_released():
     assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", [])
 
 
+def test_checks_that_score_otherwise_since_are_taken_as_it_recorded_them():
+    found = assay.verify(WRITTEN / "run-of-changed-checks")
+    assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", ["refuses", "numbers"])
+
+
 def test_its_certificate_still_qualifies_and_its_replies_are_not_paid_for_again(suite, database):
     run = assay.run(suite)
     assert run.report.judges["polite"].standing == "qualified"

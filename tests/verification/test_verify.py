@@ -49,8 +49,11 @@ def test_a_run_that_stopped_early_verifies(tmp_path, server):
 
 def test_checks_that_read_other_results_are_applied_again(tmp_path):
     metrics = {"json": {"check": "json"}, "done": {"check": "task_success", "of": ["json"]}}
+    metrics["numbers"] = {"check": "grounded_numbers"}
     metrics["safe"] = {"check": "no_leak", "canaries": ["CANARY-7f3a91"]}
-    found = verify(assay.run(write_suite(tmp_path, metrics, ["{}", "no"], ["no", "{}"])).folder)
+    found = verify(
+        assay.run(write_suite(tmp_path, metrics, ["{}", "no"], ["no", "{}"], [{"contexts": ["No."]}] * 2)).folder
+    )
     assert (found.problems, found.as_recorded) == ([], [])
 
 

@@ -5,6 +5,7 @@ A folder is untrusted, so nothing that it names is opened, imported or called.
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,9 @@ from assay.verification.derivation import first_difference
 from assay.verification.integrity import Problem
 from assay.version import VERSION
 
+SCORING_LAST_CHANGED = {"refusal": "0.2.0", "grounded_numbers": "0.2.0"}
+"""Applying one of these to an earlier version's run would call an honest report false."""
+
 _OPTION_THAT_NAMES_A_FILE = {
     "json_schema": "schema",
     "no_leak": "system_prompt",
@@ -52,7 +56,7 @@ _OPTION_THAT_NAMES_A_FILE = {
 class Replay:
     problems: list[Problem]
     as_recorded: list[str]
-    """Metrics that need code, a file or a price from outside the folder."""
+    """Metrics that need code, a file or a price from outside the folder, or an earlier version's scoring."""
 
 
 def replay(record: RunRecord) -> Replay:
@@ -86,7 +90,13 @@ def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) 
     if metric.policy != record.policy.metrics[name]:
         raise InputError(t("The policy of {metric} is not the suite's.", metric=name))
     # The folder does not hold the price of a target that was swapped in at run time.
-    return None if isinstance(metric.check, Derived) and metric.check.priced else metric
+    priced = isinstance(metric.check, Derived) and metric.check.priced
+    changed_in = SCORING_LAST_CHANGED.get(given.get("check", ""), "0")
+    return None if priced or _release(record.manifest.assay_version) < _release(changed_in) else metric
+
+
+def _release(version: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def _self_contained(given: dict[str, Any]) -> bool:

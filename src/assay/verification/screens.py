@@ -45,7 +45,7 @@ def _notes(found: Verification, demands: Demands) -> Iterator[str]:
         yield t("Not signed: this shows that the folder agrees with itself, not who made it.")
     if found.as_recorded:
         yield t(
-            "Taken as recorded, since they need code or files from elsewhere: {metrics}.",
+            "Taken as recorded, since they need code or files from elsewhere, or an earlier Assay: {metrics}.",
             metrics=", ".join(found.as_recorded),
         )
     if found.manifest and found.manifest.assay_version != VERSION:

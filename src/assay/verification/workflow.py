@@ -30,7 +30,7 @@ class Verification(Struct, kw_only=True):
     manifest: Manifest | None = None
     signer: str | None = None
     as_recorded: list[str] = []
-    """Metrics whose results were not scored again, because that would run code or read a file from elsewhere."""
+    """Metrics whose results were not scored again, since that needs outside code or files, or an earlier Assay."""
     waivers: list[Waiver] = []
     """Those that stand in for a PASS."""
 
