@@ -36,6 +36,14 @@ def test_the_command_gives_the_signed_report_and_the_exit_code(team, cli, tmp_pa
 
 
 @pytest.mark.tier2
+def test_a_chinese_suites_report_is_shown_all_in_chinese(start, cli):
+    team = start(language="zh")
+    team.submit(1, ODD)
+    shown = cli("fetch", "bot", "--commit", sha(1), "--out", team.home / "out").out
+    assert ("等待中" in shown, "Metric" in shown) == (True, False)
+
+
+@pytest.mark.tier2
 def test_a_wrong_address_or_token_is_named(team, cli, monkeypatch):
     fetch = ("fetch", "bot", "--commit", sha(1), "--out", team.home / "out")
     assert "Check the address." in cli(*fetch, "--url", f"{team.url}/runs").err

@@ -161,6 +161,7 @@ def _commit(given: str | None) -> str:
 
 def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: list[str] | None, as_json: bool) -> None:
     from assay.cli.output import print_json
+    from assay.cli.pages import speak_as_the_run
     from assay.service.screens import print_standing
 
     if found.run is None:
@@ -169,6 +170,7 @@ def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: lis
     if as_json:
         print_json(found)
     else:
+        speak_as_the_run(out)
         print_standing(found, out, client.link(found))
 
 
