@@ -21,9 +21,9 @@ def current_commit(folder: Path, unchanged: Sequence[Path] = ()) -> str | None:
 
     If one of the `unchanged` files has uncommitted edits, the run is not of that commit, and the name says so.
     """
-    git = partial(subprocess.run, cwd=folder, capture_output=True)
+    git = partial(subprocess.run, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
     try:
-        commit = git(["git", "rev-parse", "HEAD"], check=True).stdout.decode().strip()
+        commit = git(["git", "rev-parse", "HEAD"], check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
     edited = unchanged and git(["git", "diff", "--quiet", "HEAD", "--", *unchanged]).returncode == 1

@@ -4,7 +4,6 @@ It is plain text that only grows, so it can be committed. It holds digests, and 
 """
 
 import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from assay.errors import InputError
+from assay.files.paths import relative
 from assay.files.textfile import open_text
 from assay.files.writing import replacing
 from assay.manifest import digest
@@ -123,7 +123,7 @@ class Ledger:
         return [event for event in self.events if isinstance(event, Frozen)]
 
     def name_of(self, file: Path) -> str:
-        return Path(os.path.relpath(file.resolve(), self.home.resolve())).as_posix()
+        return relative(file.resolve(), self.home.resolve())
 
     def latest(self, file: Path) -> Frozen | None:
         return next((frozen for frozen in reversed(self.sets) if frozen.file == self.name_of(file)), None)
