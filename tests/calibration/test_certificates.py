@@ -1,10 +1,12 @@
 """Earning a certificate, and what a run makes of it."""
 
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 from support.files import write_rows
 from support.model_server import Http, completion, verdict, word_judge
 
 import assay
+from assay.records.results import Review, Ruling
 
 
 def calibrate(project, **keys):
@@ -295,3 +297,17 @@ def test_a_mistake_in_gold_is_exit_2(project, cli, row, message):
         "calibrate", project.suite(), "--judge", "j", "--gold", write_rows(project.gold, [{"id": "a", **row}])
     )
     assert (outcome.code, message in outcome.err, project.server.calls) == (2, True, [])
+
+
+def test_a_correction_cannot_undo_failures_that_people_confirmed(project):
+    project.suite(["fine"] * 114 + ["bad"] * 6)
+    project.label(good=90, bad=60, alarms=10)
+    calibrate(project)
+
+    def confirm(record):
+        record.review = Review(tuple(Ruling(f"q{n:04}", "m", 0.0) for n in range(114, 120)))
+
+    assert assay.run(project.folder).report.metrics["m"].value == 1
+    metric = assay.run(project.folder, amend=confirm).report.metrics["m"]
+    assert metric.value == pytest.approx(114 / 120)
+    assert metric.low <= proportion_confint(114, 120, method="beta")[0] + 1e-9

@@ -32,13 +32,14 @@ def test_a_rerun_makes_no_calls_and_is_counted(tmp_path, server):
     assert all(result["replies"][0]["cached"] for result in results_of(second, "m"))
 
 
-def test_a_retest_is_kept_apart_from_the_first_verdicts(tmp_path, server):
+def test_a_retest_is_counted_and_its_replies_stand_from_then_on(tmp_path, server):
     server.respond = lambda call: "unreadable"
     assay.run(suite(tmp_path, server, 5))
     server.respond = lambda call: verdict("pass")
     retest, again = assay.run(tmp_path, retest=True), assay.run(tmp_path)
     assert (retest.meta.calls.retested, retest.report.metrics["m"].value, retest.report.attempts.retests) == (5, 1, 1)
-    assert (again.report.metrics["m"].value, again.report.attempts.number, len(server.calls)) == (None, 3, 10)
+    assert (again.report.metrics["m"].value, again.report.attempts.number, len(server.calls)) == (1, 3, 10)
+    assert (again.report.attempts.retests, again.report.attempts.earlier_verdicts) == (1, ["REVIEW", "REVIEW"])
 
 
 @pytest.mark.parametrize(

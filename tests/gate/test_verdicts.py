@@ -221,3 +221,16 @@ def test_doing_what_a_review_says_settles_it(tmp_path, seed):
     assert rate(tmp_path, passes, failures, min=supported).verdict == "PASS"
     times = math.ceil(1 + more / (passes + failures))
     assert rate(tmp_path, passes * times, failures * times, min=floor).verdict == "PASS"
+
+
+@pytest.mark.parametrize(("passes", "failures", "unknown"), [(17, 3, 0), (0, 0, 50)])
+def test_a_lower_floor_is_not_offered_for_a_miss_or_a_broken_run(tmp_path, passes, failures, unknown):
+    report = rate(tmp_path, passes, failures, unknown, min=0.9)
+    assert report.verdict == "REVIEW"
+    assert not any("supports" in reason.next_step for reason in report.reasons)
+
+
+@pytest.mark.parametrize(("losses", "told"), [(10, True), (1, False)])
+def test_a_pass_says_when_the_candidate_is_shown_to_be_worse(tmp_path, losses, told):
+    report = assay.run(paired(tmp_path, ties=600, losses=losses)).report
+    assert (report.verdict, "worse_within_margin" in [notice.code for notice in report.notices]) == ("PASS", told)

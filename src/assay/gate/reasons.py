@@ -12,6 +12,8 @@ from assay.records.report import MetricReport, Reason, SliceReport, ThresholdRes
 from assay.records.results import Unknown
 from assay.text.figures import figure, listing, span
 
+_CHECKLIST_GROUPS = 40
+
 
 def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:
     """Every reason against a PASS, the blocking ones first."""
@@ -204,8 +206,10 @@ class _MetricReasons:
         elif report.correction == "certificate":
             steps.append(t("Calibrating on more labels would narrow the interval."))
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
-        steps.append(t("This run supports {kind}: {value}.", kind=result.kind, value=supported))
-        if report.groups < 40:
+        # Offering a threshold here would invite lowering the gate to fit a worse candidate, or a broken run.
+        if not self._estimate_misses(result) and report.coverage >= self.min_coverage:
+            steps.append(t("This run supports {kind}: {value}.", kind=result.kind, value=supported))
+        if report.groups < _CHECKLIST_GROUPS:
             steps.append(t("If these cases are a checklist and not a sample, set 'basis: observed'."))
         return " ".join(steps)
 

@@ -1,6 +1,6 @@
 """Row values of a rate or a paired change, and the one place that turns them into an interval."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from assay.gate.scores import SideScores
 from assay.records.qualification import JudgeError
 from assay.records.report import Correction as Method
 from assay.stats.audit import Audit
-from assay.stats.bounds import Bounds, Floats, Grouping, Ints, Mask
+from assay.stats.bounds import Bound, Bounds, Floats, Grouping, Ints, Mask
 from assay.stats.correction import Correction
 
 Range = tuple[float, float]
@@ -60,6 +60,21 @@ class Series:
             np.maximum(self.audit_probability, other.audit_probability),
         )
 
+    def negated(self) -> "Series":
+        """Its lower bound is this one's upper bound, negated."""
+        return replace(
+            self,
+            low=-self.high,
+            high=-self.low,
+            settled_low=-self.settled_high,
+            settled_high=-self.settled_low,
+            votes=-self.votes,
+            voters=-self.voters,
+        )
+
+    def with_unchecked(self, value: float) -> Floats:
+        return np.where(self.unchecked, value, self.low)
+
     def __getitem__(self, rows: Ints | Mask) -> "Series":
         return Series(*(getattr(self, field.name)[rows] for field in fields(self)))
 
@@ -74,16 +89,23 @@ class Series:
 
 def bounds_of(series: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> Bounds:
     worst, best = range
+    return Bounds(
+        _lower(series, grouping, range, method, error),
+        _lower(series.negated(), grouping, (-best, -worst), method, error),
+    )
+
+
+def _lower(series: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> Bound:
+    worst, best = range
     if method == "audit" and series.unchecked.any():
-        audit = _audit(series, grouping)
-        return Bounds(audit.lower(series.low, worst), audit.lower(-series.high, -best))
-    if method == "certificate" and error and series.unchecked.any():
-        correction = Correction(error)
-        return Bounds(
-            correction.lower(grouping, series.settled_low, series.votes, series.voters, range),
-            correction.lower(grouping, -series.settled_high, -series.votes, -series.voters, (-best, -worst)),
-        )
-    return Bounds(grouping.lower(series.low, worst), grouping.lower(-series.high, -best))
+        corrected = _audit(series, grouping).lower(series.low, worst)
+    elif method == "certificate" and error and series.unchecked.any():
+        corrected = Correction(error).lower(grouping, series.settled_low, series.votes, series.voters, range)
+    else:
+        return grouping.lower(series.low, worst)
+    # No correction may claim more than people could, if they checked the other votes and found each at its best.
+    at_best = grouping.lower(series.with_unchecked(best), worst)
+    return lambda alpha, scale: min(corrected(alpha, scale), at_best(alpha, scale))
 
 
 def mean_of(known: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> float | None:
@@ -91,11 +113,13 @@ def mean_of(known: Series, grouping: Grouping, range: Range, method: Method, err
     if not len(grouping):
         return None
     if method == "audit" and known.unchecked.any():
-        return _audit(known, grouping).mean(known.low)
-    if method == "certificate" and error and known.unchecked.any():
+        corrected = _audit(known, grouping).mean(known.low)
+    elif method == "certificate" and error and known.unchecked.any():
         corrected = grouping.mean(Correction(error).values(known.settled_low, known.votes, known.voters))
-        return min(max(corrected, range[0]), range[1])
-    return grouping.mean(known.low)
+    else:
+        return grouping.mean(known.low)
+    least, most = (grouping.mean(known.with_unchecked(end)) for end in range)
+    return None if corrected is None else min(max(corrected, least), most)
 
 
 def _audit(series: Series, grouping: Grouping) -> Audit:

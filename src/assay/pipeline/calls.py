@@ -56,15 +56,15 @@ class _Batcher(Generic[Item, Outcome]):
 
 
 class Caller:
-    """A `retest` above 0 asks again, and keeps the new replies apart from the first ones."""
+    """A `retest` above 0 asks again, and keeps the new replies apart. With None, the latest retest's replies count."""
 
     def __init__(
-        self, store: Store, retest: int = 0, budget: Budget | None = None, cluster: Cluster | None = None
+        self, store: Store, retest: int | None = 0, budget: Budget | None = None, cluster: Cluster | None = None
     ) -> None:
         self._budget, self._cluster = budget, cluster
-        self.store, self.retest, self.calls = store, retest, Calls()
+        self.store, self.retest, self.calls = store, retest or 0, Calls()
         self._find = _Batcher[str, dict[str, str]](lambda keys: find_replies(store, keys, retest))
-        self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, retest))
+        self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, self.retest))
         self._in_flight: dict[str, asyncio.Event] = {}
 
     def asking_as(self, identity: object, repeat: int = 0) -> Ask:

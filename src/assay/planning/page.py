@@ -11,9 +11,10 @@ from assay.text.figures import figure, listing
 
 
 def plan_page(plan: Plan) -> Page:
+    sides = {"candidate": t("Candidate"), "baseline": t("Baseline")}
     spending = [
         [
-            part.name,
+            sides.get(part.name, part.name),
             f"{part.calls:,}",
             f"{part.input_tokens:,}",
             f"{part.output_tokens:,}",

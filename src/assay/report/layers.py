@@ -68,7 +68,7 @@ def grounding_section(grounding: Grounding | None) -> Section | None:
     aspects: dict[Aspect, str] = {
         "cited": t("Cited"),
         "supported": t("Supported by what was retrieved"),
-        "correct": t("Correct under current policy"),
+        "correct": t("Agrees with the reference"),
     }
     rows = [
         [name, *(_share(tallies.get(aspect)) for aspect in aspects)]

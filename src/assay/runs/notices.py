@@ -39,6 +39,14 @@ def family_notices(suite: Suite) -> Iterator[Notice]:
             yield Notice("same_family", message)
 
 
+def _worse_within_margin(report: Report, name: str) -> bool:
+    drops = (result for result in report.metrics[name].thresholds if result.kind == "max_drop")
+    change = report.metrics[name].change
+    if change is None or not any(result.verdict == "PASS" for result in drops):
+        return False
+    return change.low > 0 if report.policy.metrics[name].lower_is_better else change.high < 0
+
+
 def verdict_notices(report: Report) -> Iterator[Notice]:
     def metrics(**fields: object) -> str:
         return ", ".join(
@@ -53,6 +61,9 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
         )
     if profile := report.manifest.profile:
         yield Notice("profile", t("This is the '{profile}' tier of the suite.", profile=profile))
+    if worse := [name for name in report.metrics if _worse_within_margin(report, name)]:
+        message = t("Shown to be worse than the baseline, though within max_drop: {metrics}.", metrics=", ".join(worse))
+        yield Notice("worse_within_margin", message)
     if names := metrics(basis="observed"):
         yield Notice(
             "observed_basis",

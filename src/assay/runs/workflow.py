@@ -63,7 +63,7 @@ def run(
         cluster = stack.enter_context(connect(ray, loaded))
         dataset = _check_before_spending(loaded, work)
         budget = None if max_cost is None else Budget(max_cost, paid_models(loaded))
-        caller = Caller(opened, next_retest(opened) if retest is True else int(retest), budget, cluster)
+        caller = Caller(opened, _retest_number(opened, retest), budget, cluster)
 
         notices = [*loaded.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
         inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
@@ -90,6 +90,13 @@ def run(
 
 def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given)
+
+
+def _retest_number(store: Store, retest: bool | int) -> int | None:
+    """The service numbers retests itself, so that one change's never reach another."""
+    if isinstance(retest, bool):
+        return next_retest(store) if retest else None
+    return retest
 
 
 def _check_before_spending(suite: Suite, work: Path) -> Dataset:

@@ -15,7 +15,7 @@ from functools import cache
 import numpy as np
 
 from assay.records.qualification import JudgeError
-from assay.stats.bounds import Bound, Floats, Grouping, padded_lower
+from assay.stats.bounds import Bound, Floats, Grouping
 from assay.stats.rates import Rate, rate_of
 
 _GRID = np.linspace(0, 1, 401)
@@ -48,7 +48,6 @@ class Correction:
         worst_row = worst if worst == -best else worst + self.false_pass * (1 if worst else -1)
         sampling = grouping.lower(values, worst_row / self.contrast)
         estimate, settled_mean, voters_mean = grouping.mean(values), grouping.mean(settled), grouping.mean(voters)
-        spotless = padded_lower(np.full(len(grouping), float(best)), grouping.weights, worst)
         truths = worst + (best - worst) * _GRID
 
         @cache
@@ -58,9 +57,7 @@ class Correction:
                 + _margin(self.good, settled_mean - truths, alpha) ** 2
                 + _margin(self.bad, truths - settled_mean - voters_mean, alpha) ** 2
             )
-            room = self.contrast * (estimate - truths) - margin
-            # No judge makes a sample more certain than flawless labels on a spotless one.
-            return min(_first_zero(truths, room), spotless(alpha, scale))
+            return _first_zero(truths, self.contrast * (estimate - truths) - margin)
 
         return lower
 

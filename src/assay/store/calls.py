@@ -1,4 +1,4 @@
-"""Replies by cache key. The first one stored under a key is the one that counts, for good."""
+"""Replies by cache key. Within one retest, the first one stored under a key is the one that counts."""
 
 from collections.abc import Sequence
 
@@ -8,21 +8,24 @@ from assay.store.database import Store, now
 from assay.store.tables.runs import calls
 
 _KEYS_PER_QUERY = 5000
-_LOOK_UP = (
+_FROM_ANY_RETEST = (
     select(calls.c.key, calls.c.reply)
-    .where(calls.c.key.in_(bindparam("keys", expanding=True)), calls.c.retest == bindparam("retest"))
-    .order_by(calls.c.id.desc())
+    .where(calls.c.key.in_(bindparam("keys", expanding=True)))
+    .order_by(calls.c.retest, calls.c.id.desc())
 )
+_FROM_ONE_RETEST = _FROM_ANY_RETEST.where(calls.c.retest == bindparam("retest"))
 _INSERT = calls.insert()
 
 
-def find_replies(store: Store, keys: Sequence[str], retest: int) -> dict[str, str]:
+def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[str, str]:
+    """Without a `retest`, each key's reply is from the latest that has one."""
+    query = _FROM_ANY_RETEST if retest is None else _FROM_ONE_RETEST
     with store.reading() as connection:
         return {
             key: reply
             for start in range(0, len(keys), _KEYS_PER_QUERY)
             for key, reply in connection.execute(
-                _LOOK_UP, {"keys": keys[start : start + _KEYS_PER_QUERY], "retest": retest}
+                query, {"keys": keys[start : start + _KEYS_PER_QUERY], "retest": retest}
             )
         }
 

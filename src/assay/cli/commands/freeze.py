@@ -19,8 +19,10 @@ def freeze(
     lang: Lang = None,
 ) -> None:
     """Keep a run's predictions as the approved baseline."""
+    from assay.cli.pages import speak_as_the_run
     from assay.messages import t
     from assay.runs import freezing
 
+    speak_as_the_run(run)
     meta = freezing.freeze(run, to, despite_verdict=despite_verdict, replace=replace)
     typer.echo(t("Froze run {run} as {file}. Name this file as the suite's 'baseline'.", run=meta.run_id, file=to))
