@@ -86,8 +86,13 @@ def test_gitlab_with_files_only(tmp_path, forge, location):
     variables = job["variables"] | {"CI_COMMIT_SHA": sha(1), "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_ID": "77"}
     variables |= {"CI_MERGE_REQUEST_PROJECT_ID": str(PROJECT), "CI_API_V4_URL": forge.url, "CI_JOB_URL": forge.url}
     assert shell(job["before_script"], tmp_path, **variables) != 0
-    assert [shell(job[part], tmp_path, **variables) for part in ("script", "after_script")] == [1, 0]
+    assert shell(job["script"], tmp_path, **variables) == 1
     assert (forge.state(sha(1), "assay/gate"), len(forge.comments)) == ("failed", 1)
+
+    write_suite(tmp_path, CLEAN, [{"error": "down"}])
+    for nothing_holds_it in ({"GITLAB_TOKEN": ""}, {"GITLAB_TOKEN": "revoked"}, {"CI_MERGE_REQUEST_IID": ""}):
+        assert shell(job["script"], tmp_path, **variables | nothing_holds_it) == 3
+    assert (shell(job["script"], tmp_path, **variables), forge.state(sha(1), "assay/gate")) == (0, "pending")
 
 
 def test_github_with_the_service(start, forge):

@@ -1,9 +1,11 @@
 """Real processes, from a submission to a verified release."""
 
 import base64
+import csv
 import os
 import re
 import threading
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -13,6 +15,7 @@ from support.model_server import Http
 from support.postgres import PASSWORD, free_port
 from support.team import BAD, ODD, add_people, eventually, kill, sha, write_answers, write_service
 
+from assay.files.writing import write_rows
 from assay.manifest.seal import SigningKey
 from assay.store import Store
 from assay.store.runs import zstd
@@ -82,7 +85,24 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
     assert "Traceback" not in log.read_text()
 
 
-def test_the_guide(tmp_path, spawn, examples):
+def follow_without_a_service(guide, forge, monkeypatch):
+    """The jobs of the pull request and of its merge each run the guide's suite, with a store of their own."""
+    forge.heads[12] = sha(1)
+    for name, value in {"COMMIT": sha(1), "MERGED_COMMIT": sha(2)}.items():
+        monkeypatch.setenv(name, value)
+    job = "assay run suite --candidate predictions.csv --out assay-report --commit {0} --store {0}.db  # REVIEW"
+    guide.command(job.format(sha(1)))
+    guide.run()
+    with open("li.csv", encoding="utf-8-sig", newline="") as sheet:
+        rows = [row | {"label": "pass"} for row in csv.DictReader(sheet)]
+    write_rows(Path("li.csv"), rows)
+    guide.run({"acme/support-bot": f"acme/bot --api-url {forge.url}"})
+    assert forge.state(sha(1), "assay/gate") == "success"
+    guide.command(job.format(sha(2)))
+    assert "It may be released." in guide.run()[1].out
+
+
+def test_the_guide(tmp_path, spawn, examples, forge, monkeypatch):
     guide, port = examples("docs/guides/pull-request-review.md"), {"8765": free_port()}
     start, submit = guide.text("sh", port), guide.text("sh", port)
     token, *release = (guide.text("sh") for _ in range(4))
@@ -102,3 +122,4 @@ def test_the_guide(tmp_path, spawn, examples):
     (tmp_path / "reviewed").touch()
     assert shell.wait() == 0, log.read_text()
     assert re.search(r"It may be released\..*exit code 1\nThe baseline of support-bot is", log.read_text(), re.S)
+    follow_without_a_service(guide, forge, monkeypatch)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from markdown_it import MarkdownIt
-from support.files import read_rows, write_rows, write_suite
+from support.files import write_suite
 from support.forge_server import OURS, PIPELINE
 from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 
@@ -91,16 +91,6 @@ def test_without_a_service(publish, forge):
         assert (publish(answers).code, publish(None).code, publish(None).code) == (0, 0, 0)
         assert forge.state(sha(1)) in states
     assert len(forge.comments) == 1
-
-
-def test_a_folder_cleared_with_a_sheet_turns_the_status_green(publish, forge, judge, cli, tmp_path):
-    metrics = {"good": {"judge": "j", "min": 0.9, "basis": "observed"}}
-    assay.run(write_suite(tmp_path / "suite", metrics, GOOD, judges={"j": judge}), commit=sha(1), out=tmp_path / "got")
-    sheet = tmp_path / "lee.jsonl"
-    assert cli("review", "export", tmp_path / "got", sheet).code == 0
-    write_rows(sheet, [row | {"label": "pass"} for row in read_rows(sheet)])
-    assert cli("review", "import", tmp_path / "got", sheet, "--out", tmp_path / "assay-report").code == 0
-    assert (publish(None).code, forge.state(sha(1))) == (0, "success")
 
 
 @on_both

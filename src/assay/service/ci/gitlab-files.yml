@@ -24,12 +24,14 @@ assay:
   before_script:
     - pip install "${ASSAY_SOURCE:?Set ASSAY_SOURCE to what pip should install Assay from}"
   script:
-    - assay run "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA" --out assay-report
-  after_script:
+    - assay run "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA" --out assay-report && code=0 || code=$?
+    - if [ -z "$GITLAB_TOKEN" ]; then exit $code; fi
     - >-
-      [ -z "$GITLAB_TOKEN" ] || assay publish assay-report --commit "$CI_COMMIT_SHA"
+      assay publish assay-report --commit "$CI_COMMIT_SHA"
       ${CI_MERGE_REQUEST_IID:+--pull-request "$CI_MERGE_REQUEST_IID"}
-      --gitlab "${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}" --link "$CI_JOB_URL"
+      --gitlab "${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}" --link "$CI_JOB_URL" || exit $code
+    # A REVIEW's pending status now holds the merge. A failed job would keep the pipeline red after the review.
+    - if [ $code = 3 ] && [ -n "$CI_MERGE_REQUEST_IID" ]; then exit 0; else exit $code; fi
   artifacts:
     when: always
     access: developer
