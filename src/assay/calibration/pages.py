@@ -9,6 +9,7 @@ from assay.certificates.admission import balanced_kappa
 from assay.certificates.model import Certificate, Outcome
 from assay.gate.causes import cause_name, count_causes
 from assay.messages import t
+from assay.records.policy import MIN_COVERAGE
 from assay.report.page import Mark, Page, Section
 from assay.report.view import case_title
 from assay.stats.rates import complement, rate_of
@@ -166,6 +167,13 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         yield from (need.next_step for need in found.requirements if need.next_step)
     if found.outcome == "qualified":
         yield t("Commit the certificate: {path}", path=found.certificate_path)
+        coverage = rate_of(found.certificate.measures.answered).value or 0
+        if coverage < MIN_COVERAGE:
+            yield t(
+                "It leaves {share} of cases unknown, so most runs will need people to label those. "
+                "A stronger model would spare that.",
+                share=figure(1 - coverage),
+            )
         if found.weak_slices:
             yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
     if found.untested_columns:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from math import ceil, floor
 
 from assay.gate.causes import count_causes, remedy
+from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
@@ -52,6 +53,10 @@ def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
     return Reason(code="no_absolute_threshold", verdict="REVIEW", message=message, next_step=step)
 
 
+def _read_them_all() -> str:
+    return t("People can also decide this run without the judge: 'assay review export' writes its answers to label.")
+
+
 def _down(value: float) -> float:
     return floor(round(value * 1000, 6)) / 1000
 
@@ -76,6 +81,9 @@ class _MetricReasons:
                 "To start without that, add --allow-uncertified.",
                 judge=self.metric.judge,
             )
+            answers = report.cases * (2 if report.change and not self.metric.pairwise else 1)
+            if answers <= MOST_TO_READ and not self.judge.needs_audit:
+                step += " " + _read_them_all()
             yield self._reason("judge_not_qualified", "REVIEW", " ".join([message, *self.judge.problems]), step)
         if report.coverage < self.min_coverage:
             message = t(
@@ -203,6 +211,8 @@ class _MetricReasons:
             )
         if result.settled_by_audit:
             steps.append(t("An audit can settle it: 'assay review export' writes a random sample to label."))
+        elif worth_reading_in_full(report, self.metric):
+            steps.append(_read_them_all())
         elif report.correction == "certificate":
             steps.append(t("Calibrating on more labels would narrow the interval."))
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
-from assay.records.policy import ThresholdKind
-from assay.records.report import Estimate, ThresholdResult, Verdict
-from assay.stats.bounds import ALPHA, ROUNDING, Bounds, scale_needed
+from assay.records.policy import MetricPolicy, ThresholdKind
+from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
+from assay.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
+
+MOST_TO_READ = 200
+"""Up to this many answers, reading them all is less work than calibrating the judge."""
 
 
 @dataclass(frozen=True)
@@ -73,4 +76,15 @@ def decide_threshold(
         more_groups=more_groups,
         settled_by_unknowns=settled_by_unknowns,
         settled_by_audit=settled_by_audit,
+    )
+
+
+def worth_reading_in_full(report: MetricReport, policy: MetricPolicy) -> bool:
+    """Whether a judge's error keeps a small run open, and there are groups enough for people's labels to pass it."""
+    if report.correction != "certificate" or report.cases > MOST_TO_READ:
+        return False
+    spotless = padded_bounds([policy.best] * report.groups, range=policy.range)
+    still_open = [result for result in report.thresholds if result.verdict == "REVIEW"]
+    return any(
+        result.kind == "max_drop" or not spotless.low() < result.threshold < spotless.high() for result in still_open
     )

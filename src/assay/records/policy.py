@@ -10,6 +10,8 @@ Basis = Literal["interval", "observed"]
 ThresholdKind = Literal["min", "max", "max_drop"]
 Thresholds = dict[ThresholdKind, float]
 
+MIN_COVERAGE = 0.95
+
 
 class MetricPolicy(Record, frozen=True):
     thresholds: Thresholds = {}
@@ -59,7 +61,7 @@ class Policy(Record, frozen=True):
     metrics: dict[str, MetricPolicy]
     weights: Weights = "group"
     slices: tuple[str, ...] = ()
-    min_coverage: float = 0.95
+    min_coverage: float = MIN_COVERAGE
     explain_regressions: bool = False
     """No PASS until a person has explained each regressed case."""
     mode: Mode | None = None

@@ -146,6 +146,14 @@ def checked_text(typed: str) -> str:
 
 
 def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, purpose: Purpose) -> tuple[str, Grounds]:
+    if answer.label in ("pass", "fail") and question.rubric.pass_at is not None:
+        problem = t(
+            "This rubric takes a level, not '{value}': one of {levels}, where {least} and above pass.",
+            value=spelled(answer.label),
+            levels=", ".join(question.rubric.point_labels),
+            least=question.rubric.pass_at,
+        )
+        raise InputError(problem)
     allowed = {
         "label": (answer.label, choices(question)),
         "rule": (answer.rule, ("", *question.rubric.rules) if question.rubric.rules else (answer.rule,)),
@@ -153,7 +161,7 @@ def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, p
     }
     for name, (given, known) in allowed.items():
         if given not in known:
-            value, column = given[:80], heading(name)
+            value, column = spelled(given)[:80], heading(name)
             hint = suggestion(value, map(spelled, filter(None, known)))
             raise InputError(t("'{value}' is not a known {name}. {hint}", value=value, name=column, hint=hint))
     if purpose == "arbitration" and not (answer.reason.strip() and (answer.rule or not question.rubric.rules)):

@@ -125,6 +125,19 @@ def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str
 def export_gold(store: Store, suite: Suite, judge: str, path: Path | None = None) -> tuple[Path, int]:
     """Write the gold file, by default `labels/<judge>.jsonl` beside the suite. Returns it and its number of rows."""
     if not (rows := gold_rows(store, suite, judge)):
-        raise InputError(t("No label for the judge '{judge}' is settled yet.", judge=judge))
+        raise InputError(_why_none(store, suite, judge))
     path = path or suite.folder / "labels" / f"{judge_file(suite.folder, judge).stem}.jsonl"
     return path, write_rows(path, rows)
+
+
+def _why_none(store: Store, suite: Suite, judge: str) -> str:
+    scale = _scale(suite.judge(judge).rubric)
+    for task in list_tasks(store, suite.name):
+        if any(question.judge == judge and _scale(question.rubric) != scale for question in task.questions.values()):
+            return t(
+                "Task {id} was labelled under another criterion or other levels than '{judge}' has now. "
+                "Draw a new task to certify it. A gold file written before the edit still shows its disagreements.",
+                id=task.id,
+                judge=judge,
+            )
+    return t("No label for the judge '{judge}' is settled yet.", judge=judge)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from assay.gate.scores import Scores, SideScores, collect_scores
+from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
 from assay.manifest import digest
 from assay.records.qualification import Qualification
@@ -21,8 +22,6 @@ from assay.runs.record import RunRecord
 
 AUDIT_SIZES = (25, 50, 100, 200, 400)
 DISPUTE_AUDIT_SIZE = 200
-MOST_WITHOUT_A_CERTIFICATE = 200
-"""Up to this many answers, reading them all is less work than calibrating the judge."""
 
 _NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.NOT_JUDGED)
 _NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
@@ -109,7 +108,7 @@ class _MetricPlan:
             yield "disputed", self._votes([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
         if not report.judge_accepted and not self.judge.needs_audit:
             votes = self._votes(self._judged_rows())
-            if len(votes) <= MOST_WITHOUT_A_CERTIFICATE:
+            if len(votes) <= MOST_TO_READ:
                 yield "unqualified", votes
 
     def _verdicts(self) -> set[str | None]:
@@ -128,11 +127,14 @@ class _MetricPlan:
         if self._blocked():
             return self._draw(DISPUTE_AUDIT_SIZE)
         open_interval = any(part.verdict == "REVIEW" for part in self.report.thresholds)
-        if (open_interval and self.report.correction == "certificate") or (
-            self.judge.needs_audit and not self.report.judge_accepted
-        ):
+        judge_in_the_way = open_interval and self.report.correction == "certificate"
+        wanted = judge_in_the_way or (self.judge.needs_audit and not self.report.judge_accepted)
+        if wanted and (size := next(filter(self._could_settle, AUDIT_SIZES), None)):
             # People will not agree with the judge every time, so twice what would do if they did.
-            return next((self._draw(2 * size) for size in AUDIT_SIZES if self._could_settle(size)), {})
+            return self._draw(2 * size)
+        # People may well find the answers better than the judge did.
+        if worth_reading_in_full(self.report, self.policy):
+            return dict.fromkeys(self._judged_rows(), 1.0)
         return {}
 
     def _draw(self, size: int) -> dict[int, float]:

@@ -1,9 +1,12 @@
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Lang, StoreLocation, SuitePath
+from assay.errors import InputError, suggestion
 from assay.messages import t
 
 if TYPE_CHECKING:
@@ -12,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="label", help="Collect blind labels to calibrate a judge.", no_args_is_help=True)
 
-Judge = Annotated[str, typer.Option(help="The judge whose rubric people apply.")]
+Judge = Annotated[str | None, typer.Option(help="The judge whose rubric people apply, if the suite has several.")]
 TaskId = Annotated[str, typer.Argument(metavar="TASK")]
 Sheet = Annotated[Path, typer.Argument(metavar="SHEET", help="An .xlsx or .csv file.")]
 OfSuite = Annotated[Path, typer.Option("--suite", help="A suite file, or a folder with assay.yaml.")]
@@ -24,10 +27,17 @@ def _open(path: Path) -> "Suite":
     return open_suite(path)
 
 
+def _judge(suite: "Suite", named: str | None) -> str:
+    names = [named] if named else list(suite.spec.judges)
+    if len(names) != 1:
+        raise InputError(t("Name one of the suite's judges with --judge. {hint}", hint=suggestion("", names)))
+    return names[0]
+
+
 @app.command()
 def draw(
-    judge: Judge,
     suite: SuitePath = Path(),
+    judge: Judge = None,
     run: Annotated[str | None, typer.Option(help="The id of the run to draw from. Default: the newest.")] = None,
     data: Annotated[Path | None, typer.Option(help="Draw from this file of cases with answers instead.")] = None,
     size: Annotated[int, typer.Option(help="How many items.")] = 100,
@@ -39,7 +49,16 @@ def draw(
     """Draw a labelling task, and print its id."""
     from assay.service.labelling import draw_task
 
-    print(draw_task(_open(suite), judge, run=run, data=data, size=size, by=by, labellers=labellers, store=store).id)
+    loaded = _open(suite)
+    task = draw_task(
+        loaded, _judge(loaded, judge), run=run, data=data, size=size, by=by, labellers=labellers, store=store
+    )
+    print(task.id)
+    # A script reads the id from the standard output, so the advice goes elsewhere.
+    if labellers == 2:
+        print(t("Two people label each item. To work alone, draw again with --labellers 1."), file=sys.stderr)
+    print(t("Items drawn: {count}. Label them with 'assay serve', or on a sheet:", count=task.size), file=sys.stderr)
+    print(command_line("label", "export", task.id, "sheet.xlsx", *place_options(suite, store)), file=sys.stderr)
 
 
 @app.command("list")
@@ -67,8 +86,8 @@ def export(
     from assay.service.labelling import export_sheet
 
     rows = export_sheet(_open(suite), task, sheet, disputes=disputes, store=store)
-    print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
-    print("  assay label import", task, sheet, "--person NAME")
+    print(how_to_fill(sheet, rows, disputes))
+    print(command_line("label", "import", task, sheet, "--person", "NAME", *place_options(suite, store)))
 
 
 @app.command("import")
@@ -85,25 +104,26 @@ def import_sheet(
 
     done = labelling.import_sheet(_open(suite), task, sheet, person, store=store)
     print(t("New labels from the sheet: {count}", count=done.added))
-    _print_next_step(done)
+    _print_next_step(done, suite, store)
 
 
-def _print_next_step(done: "Imported") -> None:
+def _print_next_step(done: "Imported", suite: Path, store: str | None) -> None:
     task, progress = done.task, done.progress
     if unlabelled := progress.remaining - progress.disputed:
         print(t("Items that are waiting for someone else: {count}", count=unlabelled))
     elif progress.disputed:
         print(t("Next, write a sheet for an arbitrator:"))
-        print("  assay label export", task.id, "disputes.xlsx --disputes")
+        print(command_line("label", "export", task.id, "disputes.xlsx", "--disputes", *place_options(suite, store)))
     elif task.kind == "calibration":
         print(t("Every item is settled. Next, run:"))
-        print("  assay label gold --judge", next(iter(task.questions.values())).judge)
+        judge = next(iter(task.questions.values())).judge
+        print(command_line("label", "gold", suite, "--judge", judge, *place_options(None, store)))
 
 
 @app.command()
 def gold(
-    judge: Judge,
     suite: SuitePath = Path(),
+    judge: Judge = None,
     out: Annotated[Path | None, typer.Option(help="Default: labels/JUDGE.jsonl beside the suite.")] = None,
     store: StoreLocation = None,
     lang: Lang = None,
@@ -111,9 +131,10 @@ def gold(
     """Write the settled labels as the gold file for `assay calibrate`."""
     from assay.service.labelling import export_gold
 
-    path, rows = export_gold(_open(suite), judge, out=out, store=store)
+    judge = _judge(loaded := _open(suite), judge)
+    path, rows = export_gold(loaded, judge, out=out, store=store)
     print(t("Labels written to {path}: {count}. Next, run:", path=path, count=rows))
-    print("  assay calibrate", suite, "--judge", judge, "--gold", path)
+    print(command_line("calibrate", suite, "--judge", judge, "--gold", path, *place_options(None, store)))
 
 
 @app.command()

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Json, Lang, StoreLocation
 from assay.messages import t
 
@@ -29,8 +30,8 @@ def export(
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite):
-        print(t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows))
-        print("  assay review import", folder, *disputes or (), sheet)
+        print(how_to_fill(sheet, rows, bool(disputes)))
+        print(command_line("review", "import", folder, *disputes or (), sheet, *place_options(suite)))
     elif disputes:
         print(t("These sheets do not disagree."))
     else:
@@ -46,7 +47,7 @@ def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
     speak_as_the_run(folder)
     if rows := export_regressions(folder, sheet):
         print(t("Cases to explain in {sheet}: {count}. Fill in the last column, then run:", sheet=sheet, count=rows))
-        print("  assay review import", folder, "--explanations", sheet)
+        print(command_line("review", "import", folder, "--explanations", sheet))
     else:
         print(t("No regressed case lacks an explanation."))
 
@@ -84,7 +85,8 @@ def import_sheets(
         print(t("Rows with no final label: {count}; of these, disputed: {disputed}.", **counts))
     if done.disputed:
         print(t("Next, write a sheet for an arbitrator:"))
-        print("  assay review export", folder, "disputes.xlsx", *(f"--disputes {sheet}" for sheet in sheets or ()))
+        filled = (word for sheet in sheets or () for word in ("--disputes", sheet))
+        print(command_line("review", "export", folder, "disputes.xlsx", *filled, *place_options(suite)))
     for path in done.failures:
         print(t("Confirmed failures, for the next calibration set: {path}", path=path))
     raise typer.Exit(run.exit_code)

@@ -1,0 +1,27 @@
+"""Commands that the user is told to run next. Each must work when pasted."""
+
+from pathlib import Path
+
+from assay.messages import t
+
+
+def command_line(*words: object) -> str:
+    """Double quotes are the ones that POSIX and Windows shells share."""
+    return "  assay " + " ".join(f'"{word}"' if " " in str(word) else str(word) for word in words)
+
+
+def place_options(suite: Path | None, store: str | None = None) -> list[object]:
+    """The options that said where things are, so that the next command looks there too."""
+    given = {"--suite": suite if suite != Path() else None, "--store": store}
+    return [word for name, value in given.items() if value for word in (name, value)]
+
+
+def how_to_fill(sheet: Path, rows: int, disputes: bool) -> str:
+    if disputes:
+        return t(
+            "Rows to arbitrate in {sheet}: {count}. Fill in the label and the reason, and the rule if the rubric "
+            "has rules, then run:",
+            sheet=sheet,
+            count=rows,
+        )
+    return t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows)

@@ -1,0 +1,69 @@
+"""What a command or a REVIEW says to do next works when it is done."""
+
+import csv
+import shlex
+from pathlib import Path
+
+import pytest
+from support.files import write_rows, write_suite
+
+import assay
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def fill(sheet, label):
+    with open(sheet, encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    with open(sheet, "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("code", "label"), *((row["code"], label(row)) for row in rows)])
+    return len(rows)
+
+
+def judged_suite(server, answers, floor=0.75, **judge):
+    return write_suite(
+        Path("my evals"), {"m": {"judge": "j", "min": floor}}, answers, judges={"j": server.judge(**judge)}
+    )
+
+
+def test_each_printed_command_leads_to_the_next(cli, server):
+    suite = judged_suite(server, [f"{'fine' if n % 2 else 'bad'} {n}" for n in range(60)])
+    assay.run(suite)
+    said = cli("label", "draw", suite, "--labellers", 1).err.replace("sheet.xlsx", "sheet.csv")
+    for verb in ("export", "import", "gold", "calibrate"):
+        words = shlex.split(said.splitlines()[-1])[1:]
+        assert verb in words[:2]
+        outcome = cli(*words)
+        assert outcome.code == 0, outcome.err
+        if verb == "export":
+            fill("sheet.csv", lambda row: "pass" if "fine" in row["answer"] else "fail")
+        said = outcome.out
+    assert "QUALIFIED" in said
+    (suite / "assay.yaml").write_text((suite / "assay.yaml").read_text().replace("is good", "is great"))
+    assert "under another criterion" in cli("label", "gold", suite).err
+
+
+@pytest.mark.parametrize(("failures", "floor", "offered"), [(19, 0.87, 120), (0, 0.99, 0)])
+def test_a_small_run_that_the_judges_error_keeps_open_can_be_read_in_full(cli, server, failures, floor, offered):
+    suite = judged_suite(server, ["fine"] * (120 - failures) + ["bad"] * failures, floor)
+    kinds = [("fine", "pass")] * 43 + [("bad", "pass")] * 7 + [("bad", "fail")] * 45 + [("fine", "fail")] * 5
+    gold = [{"id": f"g{n}", "input": "?", "answer": answer, "label": label} for n, (answer, label) in enumerate(kinds)]
+    assert assay.calibrate(suite, "j", write_rows(Path("gold.jsonl"), gold)).outcome == "qualified"
+    run = assay.run(suite)
+    assert (run.verdict, "without the judge" in run.report.reasons[0].next_step) == ("REVIEW", bool(offered))
+    assert assay.export_review(run.folder, "li.csv") == offered
+    if offered:
+        fill("li.csv", lambda row: "pass")
+        assert assay.import_review(run.folder, ["li.csv"]).run.verdict == "PASS"
+
+
+def test_pass_or_fail_for_a_rubric_with_levels_is_told_the_levels(cli, server):
+    rubric = {"criterion": "The answer is good.", "anchors": {"0": "Bad.", "1": "Fair.", "2": "Good."}, "pass_at": 1}
+    server.respond = lambda call: '{"label": "2"}'
+    run = assay.run(judged_suite(server, ["fine"], rubric=rubric))
+    assay.export_review(run.folder, "li.csv")
+    fill("li.csv", lambda row: "pass")
+    assert "where 1 and above pass" in cli("review", "import", run.folder, "li.csv").err
