@@ -134,6 +134,7 @@ def test_a_case_cannot_miss_its_slices_own_threshold_by_its_spelling(tmp_path, c
         ("dataset: gone.csv", "gone.csv: 无法读取这个文件：文件或文件夹不存在"),
         ("dataset: folder.csv", "folder.csv: 无法读取这个文件："),
         ("dataset: empty.xlsx", "empty.xlsx: 这个文件是空的"),
+        ("dataset: open.csv", "open.csv:2: 这一行有引号没有闭合"),
         ("dataset: {sheet: a}", "assay.yaml:3: dataset: 缺少“path”这个键"),
         ("dataset: [a]", "assay.yaml:3: dataset: 这里应为文本或键值映射"),
         ("concurrency: 0", "assay.yaml:3: concurrency: 这里应为 >= 1 的数"),
@@ -142,6 +143,7 @@ def test_a_case_cannot_miss_its_slices_own_threshold_by_its_spelling(tmp_path, c
 def test_what_the_system_or_a_library_objects_to_is_said_in_chinese(tmp_path, cli, lines, message):
     (tmp_path / "folder.csv").mkdir()
     (tmp_path / "empty.xlsx").touch()
+    (tmp_path / "open.csv").write_text('id,input\na,"b\n')
     (tmp_path / "assay.yaml").write_text("candidate: a.csv\nmetrics: {m: {check: json}}\n" + lines)
     outcome = cli("run", tmp_path, "--lang", "zh")
     assert (outcome.code, message in outcome.err) == (2, True), outcome.err
@@ -224,6 +226,7 @@ def test_a_checkout_with_windows_line_ends_has_the_same_digests(tmp_path):
         ("metrics:\n#  m: {judge: j}", "The suite has no 'metrics'"),
         ("name: {{shop}}", "assay.yaml:4: Not valid YAML: text that starts with a bracket or a brace needs quotation"),
         ('name: "\\ud83d"', "Not valid YAML"),
+        ("language: zh\nmetrics: {m: {judge: j, min: high}}", "metrics.m.min: 这里应为数字"),
         ("metrics: {}", "The suite has no 'metrics'"),
     ],
 )

@@ -183,8 +183,8 @@ def _delimited(path: Path, expected: Collection[str]) -> _Grid:
         for cells in reader:
             yield line, [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
             line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(t("Check the quotation marks in this row: {cause}.", cause=error), path, line) from None
+    except csv.Error:
+        raise InputError(t("A quotation mark in this row is not closed, or stands in mid-cell."), path, line) from None
 
 
 def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bool) -> Rows:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from assay.files.document import Document
 from assay.files.writing import replacing
-from assay.messages import Language, chosen_language, language
-from assay.suite.loading import suite_file
+from assay.messages import Language, language
+from assay.suite.loading import language_for, suite_file
 
 
 def existing_suite(home: Path) -> Path | None:
@@ -13,10 +13,7 @@ def existing_suite(home: Path) -> Path | None:
 
 
 def language_in(home: Path) -> Language:
-    """The language that was asked for, or else that of the folder's suite, which need not be ready to run."""
-    keys = Document.load(path).data if (path := existing_suite(home)) else None
-    own = keys.get("language") if isinstance(keys, dict) else None
-    return chosen_language() or (own if own in ("en", "zh") else language())
+    return language_for(Document.load(path)) if (path := existing_suite(home)) else language()
 
 
 def write_text(path: Path, text: str) -> None:

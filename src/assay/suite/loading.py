@@ -15,7 +15,7 @@ from assay.files.shapes import Table
 from assay.files.tables import column_key
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
-from assay.messages import t
+from assay.messages import Language, chosen_language, language, t, using_language
 from assay.records.policy import Policy
 from assay.records.report import Notice
 from assay.records.results import Side
@@ -130,6 +130,17 @@ def located(document: Document, at: Keys) -> Iterator[None]:
 def load_suite(source: str | Path | Document) -> Suite:
     """`source` is a suite file, a folder that holds one, or a document made in Python."""
     document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
+    with using_language(language_for(document)):
+        return _build(document)
+
+
+def language_for(document: Document) -> Language:
+    """The language that was asked for, or else the suite's own, which serves to tell of its mistakes too."""
+    own = document.data.get("language") if isinstance(document.data, dict) else None
+    return chosen_language() or (own if own in ("en", "zh") else language())
+
+
+def _build(document: Document) -> Suite:
     if not isinstance(document.data, dict):
         raise document.error(t("A suite is a mapping with 'dataset', 'candidate' and 'metrics'."))
     spec, folder = document.convert(document.data, SuiteSpec), document.path.parent
