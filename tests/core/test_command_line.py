@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def test_help_starts_with_what_a_new_user_needs(cli):
     listed = cli("--help").out.partition("Commands:")[2]
@@ -23,3 +25,8 @@ def test_bash_completes_an_option():
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.stdout.split() == ["--allow-uncertified"], done.stderr
+
+
+@pytest.mark.parametrize("words", [("run", "--help", "--lang", "zh"), ("--lang=zh", "run", "-h")])
+def test_help_in_chinese(cli, words):
+    assert "同时进行的调用数" in cli(*words).out

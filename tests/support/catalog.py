@@ -4,8 +4,11 @@ import ast
 from pathlib import Path
 
 import jinja2
+import typer
 
 import assay
+from assay.cli import build_app
+from assay.cli.help import parts_with_help
 
 SOURCE = Path(assay.__file__).parent
 
@@ -16,6 +19,8 @@ def source_texts():
     for path in sorted(SOURCE.rglob("*")):
         for text in _texts(path):
             found.setdefault(text, path.relative_to(SOURCE))
+    for part in parts_with_help(typer.main.get_command(build_app())):
+        found.setdefault(part.help, Path("help"))
     return found
 
 
