@@ -161,6 +161,22 @@ def test_other_column_names_and_no_ids(tmp_path):
     assert assay.run(tmp_path).report.metrics["same"].failed_outright == ["one"]
 
 
+def test_a_question_asked_again_in_a_sheet_of_answers_is_one_group_in_any_order(tmp_path):
+    rows = [["Why?", "a", "a"], ["Why?", "b", "x"], ["How?", "c", "c"], ["Why?", "a", "a"]]
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: {path: q.csv, columns: {question: Asked}}\ncandidate: {column: new}\nmetrics: {m: {check: equals}}"
+    )
+    read = []
+    for order in (rows, rows[::-1]):
+        write_table(tmp_path / "q.csv", [["Asked", "ground_truth", "new"], *order])
+        run = assay.run(tmp_path)
+        assert (run.report.metrics["m"].cases, run.report.metrics["m"].groups) == (4, 2)
+        pairs = zip(read_rows(run.folder / "cases.jsonl"), read_rows(run.folder / "predictions.jsonl"), strict=True)
+        read.append([(case["id"], case["ground_truth"], answer["answer"]) for case, answer in pairs])
+    assert read[0] == read[1]
+    assert sorted(row[1:] for row in read[0]) == sorted(tuple(row[1:]) for row in rows)
+
+
 def test_yaml_text_stays_as_typed(tmp_path):
     write_suite(tmp_path, {}, ["007", "1e5", "no", "1.10", "7"])
     (tmp_path / "assay.yaml").write_text(
@@ -248,12 +264,15 @@ def test_a_mistake_in_the_suite_is_exit_2_before_any_call(tmp_path, cli, server,
         ("cases.jsonl", '{"id": "a", "critical": "maybe"}', "cases.jsonl:1: Column 'critical'"),
         ("cases.jsonl", '{"id": "a", "sampling_probability": 0}', "not above 0"),
         ("cases.jsonl", '{"id": "a", "x": ' + "[" * 5000 + "]" * 5000 + "}", "nested"),
+        ("cases.jsonl", '{"input": "a"}\n{"input": "a"}', "cases.jsonl:2: 'a' is already on line 1"),
+        ("cases.jsonl", '{"input": "a"}\n{"note": "b"}', "cases.jsonl:2: This row has no 'input'. Fill it in"),
+        ("cases.jsonl", '{"asked": "a"}', "no 'id / input'. Its columns are: asked."),
         ("cases.jsonl", "[1]", "must be a JSON object"),
         ("candidate.jsonl", '{"id": "q0000", "answer": "a"}\n' * 2, "candidate.jsonl:2: 'q0000' is already on line 1"),
         ("candidate.jsonl", '{"id": "other", "answer": "a"}', "No id here is in the data set"),
         ("candidate.jsonl", '{"id": "q0000", "reply": "a"}', "No row has an 'answer'"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_mistake_in_the_rows_is_exit_2_before_any_call(tmp_path, cli, server, name, content, message):
     write_suite(tmp_path, {"m": {"judge": "j"}}, ["a"], judges={"j": server.judge()})

@@ -65,6 +65,32 @@ def test_a_spreadsheet_of_questions_and_two_answer_columns_gets_a_verdict(tmp_pa
     assert cli("run", tmp_path / "evals").code == code
 
 
+def test_the_sheet_that_merely_has_familiar_columns_is_not_taken(tmp_path, cli):
+    book = openpyxl.load_workbook(spreadsheet(tmp_path / "q.xlsx", ["Customer message", "v1", "v2"], refusing=40))
+    book.active.append(["Total", None, "100 rows"])
+    old = book.create_sheet("November")
+    old.append(["Question", "Answer"])
+    old.append(["Why?", "Because."])
+    book.save(tmp_path / "q.xlsx")
+    start = ("init", tmp_path, "--data", tmp_path / "q.xlsx", "--ci", "none")
+    assert "'Sheet' (rows: 101), 'November' (rows: 1)" in cli(*start).err
+    assert "Questions: 100." in cli(*start, "--sheet", "Sheet").out
+    assert cli("run", tmp_path).code == 1
+
+
+def test_the_suite_names_its_sheet_and_says_what_its_thresholds_let_through(tmp_path, cli):
+    data = spreadsheet(tmp_path / "q.xlsx", ["question", "old", "new"])
+    shown = cli("init", tmp_path, "--data", data, "--model", "openai:any", "--ci", "none").out
+    text = (tmp_path / "assay.yaml").read_text(encoding="utf-8")
+    suite = YAML(typ="safe").load(text)
+    floor, drop = (
+        round(100 * suite["metrics"][name][key]) for name, key in (("answers", "min"), ("quality", "max_drop"))
+    )
+    for words in (f"At least {floor} answers in 100", f"lose up to {drop} more times in 100", "Halving that takes"):
+        assert (words in shown, words in text) == (True, True)
+    assert suite["dataset"]["sheet"] == "Sheet"
+
+
 def test_columns_that_could_be_either_side_are_not_guessed(tmp_path, cli):
     data = spreadsheet(tmp_path / "q.xlsx", ["question", "A", "B"])
     outcome = cli("init", tmp_path, "--data", data)

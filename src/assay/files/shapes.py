@@ -1,14 +1,16 @@
 """Rows to records: column names, aliases and the type of each field."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from assay.errors import InputError, suggestion
 from assay.files import cells
-from assay.files.tables import Row, column_key, read_rows
+from assay.files.tables import Row, Rows, column_key, read_rows
 from assay.messages import t
 from assay.records.rows import Case, Origin, Passage, Prediction
 from assay.text import normalise
@@ -38,6 +40,13 @@ class Shape(Generic[R]):
     def spellings(self, name: str) -> tuple[str, ...]:
         return (name, *self.aliases.get(name, ()))
 
+    def by_field(self, columns: Mapping[str, str]) -> dict[str, str]:
+        """A user's mapping of fields to columns, with `question` read as `input`, and so on."""
+        fields = {
+            alias: name for name, aliases in self.aliases.items() for alias in aliases if alias not in self.fields
+        }
+        return {fields.get(name, name): column for name, column in columns.items()}
+
     def column_keys(self) -> set[str]:
         return {spelling for name in self.fields for spelling in self.spellings(name)}
 
@@ -50,6 +59,8 @@ class Table:
     columns: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
     ignored: frozenset[str] = frozenset()
+    holds_answers: bool = False
+    """Each case has its answers in its own row, so a question that is asked again needs no id to be joined by."""
 
 
 def id_from_input(question: str) -> str:
@@ -77,6 +88,8 @@ def _error(value: Any) -> str | None:
 
 _ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
 
+KEY: Shape[dict[str, str]] = Shape(dict, {"id": cells.name, "input": cells.text}, _ID_ALIASES)
+"""What a row is known by."""
 
 CASE = Shape(
     Case,
@@ -148,19 +161,22 @@ class RowReader(Generic[R]):
         self.shape, self.table = shape, table
         self.columns_seen: set[str] = set()
         self.fields_seen: set[str] = set()
-        self._mapping = {name: column_key(column) for name, column in table.columns.items()}
+        self._named = shape.by_field(table.columns)
+        self._mapping = {name: column_key(column) for name, column in self._named.items()}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         for name in self._mapping.keys() - shape.fields.keys():
             problem = t("'{name}' is not a field. {hint}", name=name, hint=suggestion(name, shape.fields))
             raise InputError(problem, table.path)
 
     def __iter__(self) -> Iterator[tuple[int, R]]:
-        table = self.table
-        for line, row in read_rows(table.path, self.shape.column_keys() | {*self._mapping.values()}, table.sheet):
+        for line, row in self._rows():
             yield line, self.read(row, line)
-        for name in self._mapping:
+        for name, column in self._named.items():
             if self.columns_seen and name not in self.fields_seen:
-                raise InputError(no_column(table.columns[name], self.columns_seen), table.path)
+                raise InputError(no_column(column, self.columns_seen), self.table.path)
+
+    def _rows(self) -> Rows:
+        return read_rows(self.table.path, self.shape.column_keys() | {*self._mapping.values()}, self.table.sheet)
 
     def read(self, row: Row, line: int | None = None) -> R:
         columns = tuple(row)
@@ -180,7 +196,7 @@ class RowReader(Generic[R]):
         except ValueError as error:
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
         if not values.get("id") and values.get("input"):
-            values["id"] = id_from_input(values["input"])
+            self._name_by_question(values, line)
         shape = self.shape
         if not shape.keeps_input:
             values.pop("input", None)
@@ -188,13 +204,41 @@ class RowReader(Generic[R]):
             values["group_id"] = values["conversation_id"]
         for name in shape.required:
             if values.get(name, "") == "":
-                problem = t(
-                    "This row has no '{name}'. Its columns are: {columns}. Name the right one under 'columns'.",
-                    name=name,
-                    columns=", ".join(columns),
-                )
-                raise InputError(problem, self.table.path, line)
+                raise InputError(self._lacking(name, columns), self.table.path, line)
         return shape.build(**values)
+
+    def _name_by_question(self, values: dict[str, Any], line: int | None) -> None:
+        values["id"] = question = id_from_input(values["input"])
+        if self.table.holds_answers and line in self._asked_again:
+            values["id"] = f"{question} ({self._asked_again[line]})"
+            if "group_id" in self.shape.fields and "conversation_id" not in values:
+                values.setdefault("group_id", question)
+
+    @cached_property
+    def _asked_again(self) -> dict[int, int]:
+        """By line, a number from 2 for each further row with the same question.
+
+        Rows are ranked by their content, the case before its answers, so that sorting the sheet changes no id.
+        """
+        own = {name: column for name, column in self._named.items() if name in KEY.fields}
+        keys, of_case = RowReader(KEY, replace(self.table, columns=own, holds_answers=False)), CASE.column_keys()
+        alike = defaultdict(list)
+        for line, row in self._rows():
+            case = {column: cell for column, cell in row.items() if column_key(column) in of_case}
+            rank = b"".join(hashlib.blake2s(cells.text(part).encode()).digest() for part in (case, row))
+            alike[keys.read(row, line).get("id")].append((rank, line))
+        return {line: number for rows in alike.values() for number, (_, line) in enumerate(sorted(rows)[1:], 2)}
+
+    def _lacking(self, name: str, columns: Iterable[str]) -> str:
+        serving = [name, "input"] if name == "id" and "input" in self.shape.fields else [name]
+        if known := [self._named.get(one, one) for one in serving if one in self.fields_seen]:
+            return t("This row has no '{name}'. Fill it in, or delete the row.", name=known[0])
+        return t(
+            "This row has no '{name}'. Its columns are: {columns}. If one of them is meant, name it under 'columns' "
+            "in the suite, or with --column FIELD=NAME.",
+            name=" / ".join(self._named.get(one, one) for one in serving),
+            columns=", ".join(columns),
+        )
 
     def _lay_out(self, columns: tuple[str, ...]) -> Layout:
         by_key = {column_key(column): column for column in columns}

@@ -6,7 +6,7 @@ import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import chain, islice, pairwise
@@ -30,7 +30,7 @@ FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
 _SUMMARY_TITLE = re.compile(r"(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)\W*")
-_SUMMARY_FIGURE = re.compile(r"共?[\d\W]+[条个]?|#[A-Z/0]+[!?]?")
+_SUMMARY_FIGURE = re.compile(r"共?\W*\d[\d\W]*[^\W\d]{0,10}|\W+|#[A-Z/0]+[!?]?")
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
@@ -222,7 +222,18 @@ def _blank(cell: Any) -> bool:
     return cell is None or (type(cell) is str and (not cell or cell.isspace()))
 
 
+def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> str | None:
+    """None unless the file is a workbook."""
+    return _choose_sheet(_sheets(path, sheet), path, expected) if path.suffix.lower() in _WORKBOOKS else None
+
+
 def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
+    grids = _sheets(path, sheet)
+    chosen = grids[_choose_sheet(grids, path, expected)]
+    return ((line, [_plain(cell) for cell in row]) for line, row in enumerate(chosen, 1))
+
+
+def _sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -235,16 +246,26 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid
                 )
             merges = path.suffix.lower() != ".ods"
             names = book.sheet_names if sheet is None else [sheet]
-            grids = {name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
+            return {name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
     except CalamineError as error:
         raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
+
+
+def _choose_sheet(grids: Mapping[str, list[list[Any]]], path: Path, expected: Collection[str]) -> str:
+    """The sheet with most known columns, unless another has half as many or more rows: that may be this month's."""
     fits = {name: _best_fit(grid, expected)[0] for name, grid in grids.items()}
-    best = [name for name, fit in fits.items() if fit == max(fits.values())]
-    if len(best) > 1 and fits[best[0]] >= 0:
-        raise InputError(
-            t("Several sheets could hold the rows: {names}. Name one with 'sheet'.", names=", ".join(best)), path
+    sizes = {name: sum(len(row) - row.count("") > 1 for row in grid) for name, grid in grids.items()}
+    best = max(grids, key=lambda name: (fits[name], sizes[name]))
+    rivals = [
+        name for name in grids if name == best or 2 * fits[name] >= max(fits[best], 0) or sizes[name] > sizes[best]
+    ]
+    if len(rivals) > 1:
+        problem = t(
+            "Several sheets could hold the rows: {names}. Name one ('sheet', --sheet), or save it by itself.",
+            names=", ".join(t("'{name}' (rows: {count})", name=name, count=max(sizes[name] - 1, 0)) for name in rivals),
         )
-    return ((line, [_plain(cell) for cell in row]) for line, row in enumerate(grids[best[0]], 1))
+        raise InputError(problem, path)
+    return best
 
 
 def _unmerged(sheet: Any) -> list[list[Any]]:

@@ -108,7 +108,8 @@ def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
     if table.path != cases.path:
         return table
     answers = [column_key(target.column) for target in suite.targets.values() if target.column]
-    return replace(table, ignored=frozenset({*CASE.column_keys(), *answers}))
+    ignored = frozenset({*CASE.column_keys(), *answers})
+    return replace(table, ignored=ignored, holds_answers=table.sheet == cases.sheet)
 
 
 def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:

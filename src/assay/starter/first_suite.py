@@ -1,7 +1,7 @@
 """The text of a first suite: the metrics that a sheet allows, with thresholds that its size can support."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import ceil, floor
 from typing import Any
 
@@ -14,11 +14,50 @@ from assay.planning.workflow import USUAL_CHANGED, USUAL_RATE
 from assay.records.rows import Case
 from assay.starter.sheet import Sheet
 
+JUDGED = "quality"
 _CHECKLIST_BELOW = 40
 _POWER = 0.8
 
 
-def suite_text(dataset: dict[str, Any], found: Sheet, model: str | None) -> str:
+@dataclass(frozen=True)
+class Sized:
+    """A metric's keys, and in plain words what its thresholds let through."""
+
+    keys: dict[str, Any]
+    meaning: str
+
+
+def size_metrics(found: Sheet) -> dict[str, Sized]:
+    cases, paired = found.cases, found.baseline is not None
+    rules: dict[str, tuple[dict[str, Any], list[Case]]] = {
+        "answers": ({"check": "refusal", "where": {"should_refuse": False}}, [c for c in cases if not c.should_refuse]),
+        "refuses": ({"check": "refusal", "where": {"should_refuse": True}}, [c for c in cases if c.should_refuse]),
+        "facts": ({"check": "must_contain"}, [case for case in cases if case.must_contain]),
+    }
+    pairwise = _judge(found).get("kind") == "pairwise"
+    judged = World(USUAL_RATE, pairwise=pairwise, judge=GOOD_PAIR_JUDGE if pairwise else GOOD_JUDGE)
+    return {
+        **{name: _sized(keys, own, paired, World(USUAL_RATE)) for name, (keys, own) in rules.items() if own},
+        "not_empty": Sized({"check": "min_length", "value": 1, "hard": True}, t("One empty answer stops the release.")),
+        JUDGED: _sized({"judge": JUDGED}, cases, paired, judged),
+    }
+
+
+def suite_text(path: str, found: Sheet, metrics: Mapping[str, Sized], model: str | None) -> str:
+    dataset = {"path": path, "columns": {"input": found.question}} | ({"sheet": found.name} if found.name else {})
+    entries = {name: [f"  # {one.meaning}", f"  {name}: {inline(one.keys)}"] for name, one in metrics.items()}
+    provider, _, name = (model or "openai:gpt-4.1-mini").partition(":")
+    judged = [
+        *entries.pop(JUDGED),
+        "",
+        "judges:",
+        f"  {JUDGED}:",
+        *(f"    {key}: {inline(value)}" for key, value in _judge(found).items()),
+        f"    model: {inline({'provider': provider, 'name': name})}",
+    ]
+    if not model:
+        hint = t("Rules cannot tell whether an answer is right. To add a judge, remove the # from the lines below.")
+        judged = [f"  # {hint}", *(line and f"#{line}" for line in judged)]
     lines = [
         f"language: {language()}",
         f"dataset: {inline(dataset)}",
@@ -28,33 +67,10 @@ def suite_text(dataset: dict[str, Any], found: Sheet, model: str | None) -> str:
         "",
         "# " + t("Thresholds are sized for this many cases. 'assay plan' shows what more cases would allow."),
         "metrics:",
-        *(f"  {name}: {inline(metric)}" for name, metric in _rule_metrics(found)),
+        *(line for entry in entries.values() for line in entry),
+        *judged,
     ]
-    provider, _, name = (model or "openai:gpt-4.1-mini").partition(":")
-    judged = [
-        f"  quality: {inline({'judge': 'quality'} | _judge_limits(found))}",
-        "",
-        "judges:",
-        "  quality:",
-        *(f"    {key}: {inline(value)}" for key, value in _judge(found).items()),
-        f"    model: {inline({'provider': provider, 'name': name})}",
-    ]
-    if model:
-        return "\n".join([*lines, *judged, ""])
-    hint = t("Rules cannot tell whether an answer is right. To add a judge, remove the # from the lines below.")
-    return "\n".join([*lines, f"  # {hint}", *(line and f"#{line}" for line in judged), ""])
-
-
-def _rule_metrics(found: Sheet) -> Iterator[tuple[str, dict[str, Any]]]:
-    cases, paired = found.cases, found.baseline is not None
-    fair, unfair = [case for case in cases if not case.should_refuse], [case for case in cases if case.should_refuse]
-    if fair:
-        yield "answers", {"check": "refusal", "where": {"should_refuse": False}} | _limits(fair, paired)
-    if unfair:
-        yield "refuses", {"check": "refusal", "where": {"should_refuse": True}} | _limits(unfair, paired)
-    if factual := [case for case in cases if case.must_contain]:
-        yield "facts", {"check": "must_contain"} | _limits(factual, paired)
-    yield "not_empty", {"check": "min_length", "value": 1, "hard": True}
+    return "\n".join(lines) + "\n"
 
 
 def _judge(found: Sheet) -> dict[str, Any]:
@@ -66,27 +82,40 @@ def _judge(found: Sheet) -> dict[str, Any]:
     return {"kind": "pairwise" if found.baseline else "pointwise", "rubric": {"criterion": criterion}}
 
 
-def _judge_limits(found: Sheet) -> dict[str, Any]:
-    pairwise = _judge(found).get("kind") == "pairwise"
-    return _limits(
-        found.cases,
-        found.baseline is not None,
-        World(USUAL_RATE, pairwise=pairwise, judge=GOOD_PAIR_JUDGE if pairwise else GOOD_JUDGE),
-    )
-
-
-def _limits(cases: list[Case], paired: bool, world: World | None = None) -> dict[str, Any]:
+def _sized(keys: dict[str, Any], cases: list[Case], paired: bool, world: World) -> Sized:
     """Round thresholds that a good, unchanged candidate clears four times in five. Few cases are a checklist."""
-    world, groups = world or World(USUAL_RATE), min(len({case.group for case in cases}), 2000)
+    groups = min(len({case.group for case in cases}), 2000)
     if groups < _CHECKLIST_BELOW:
-        return ({"max_drop": 0.1} if world.pairwise else {"min": 0.9}) | {"basis": "observed"}
+        limit = {"max_drop": 0.1} if world.pairwise else {"min": 0.9}
+        meaning = _drop_in_words(0.1, pairwise=True) if world.pairwise else _floor_in_words(0.9)
+        few = t("With under {count} questions, this says nothing of others.", count=_CHECKLIST_BELOW)
+        return Sized(keys | limit | {"basis": "observed"}, f"{meaning} {few}")
 
     def cleared(assumed: World) -> float:
         return float(np.quantile(assumed.lower_bounds(groups), 1 - _POWER))
 
-    limits = {} if world.pairwise else {"min": floor(cleared(world) * 20) / 20}
-    changed = 3 * USUAL_CHANGED if world.pairwise else USUAL_CHANGED
-    return limits | ({"max_drop": ceil(-cleared(replace(world, changed=changed)) * 20) / 20} if paired else {})
+    limits, sentences = {}, []
+    if not world.pairwise:
+        limits["min"] = floor(cleared(world) * 20) / 20
+        sentences.append(_floor_in_words(limits["min"]))
+    if paired:
+        margin = -cleared(replace(world, changed=3 * USUAL_CHANGED if world.pairwise else USUAL_CHANGED))
+        limits["max_drop"] = drop = ceil(margin * 20) / 20
+        sentences.append(_drop_in_words(drop, world.pairwise))
+        # A margin shrinks with the root of the sample, or a little faster. Simulating that would take seconds.
+        if (needed := groups * (2 * margin / drop) ** 2) > groups:
+            sentences.append(t("Halving that takes about {count} questions.", count=ceil(needed / 10) * 10))
+    return Sized(keys | limits, " ".join(sentences))
+
+
+def _floor_in_words(share: float) -> str:
+    return t("At least {count} answers in 100 must pass.", count=round(share * 100))
+
+
+def _drop_in_words(drop: float, pairwise: bool) -> str:
+    if pairwise:
+        return t("New answers may lose up to {count} more times in 100 than they win.", count=round(drop * 100))
+    return t("Up to {count} more in 100 may fail than in the baseline.", count=round(drop * 100))
 
 
 def inline(value: Any) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from assay.errors import InputError
 from assay.files.shapes import CASE, RowReader, Table, no_column
-from assay.files.tables import column_key, read_rows
+from assay.files.tables import column_key, read_rows, sheet_to_read
 from assay.messages import t
 from assay.records.rows import Case
 
@@ -29,6 +29,8 @@ class Sheet:
     candidate: str
     baseline: str | None
     cases: list[Case]
+    name: str | None = None
+    """Within its workbook."""
 
 
 def read_sheet(
@@ -36,8 +38,9 @@ def read_sheet(
 ) -> Sheet:
     """A column that was not named is found by its name, and only if exactly one fits."""
     named = {column_key(name) for name in (question, candidate, baseline) if name}
-    rows = read_rows(path, CASE.column_keys() | named, sheet)
-    columns = {column_key(name): name for _, row in rows for name in row}
+    expected = CASE.column_keys() | named
+    sheet = sheet_to_read(path, expected, sheet)
+    columns = {column_key(name): name for _, row in read_rows(path, expected, sheet) for name in row}
 
     def find(flag: str, given: str | None, *hints: str, needed: bool = True) -> str | None:
         if given and column_key(given) not in columns:
@@ -59,4 +62,5 @@ def read_sheet(
     asked = find("question", question, "question") or ""
     new = find("candidate", candidate, "candidate", "answer") or ""
     old = find("baseline", baseline, "baseline", "answer", needed=False)
-    return Sheet(asked, new, old, [case for _, case in RowReader(CASE, Table(path, {"input": asked}, sheet))])
+    cases = RowReader(CASE, Table(path, {"input": asked}, sheet, holds_answers=True))
+    return Sheet(asked, new, old, [case for _, case in cases], sheet)

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -11,7 +11,7 @@ from assay.errors import InputError
 from assay.files.paths import relative
 from assay.messages import language, t, using_language
 from assay.runs.sources import PathLike
-from assay.starter.first_suite import inline, suite_text
+from assay.starter.first_suite import JUDGED, inline, size_metrics, suite_text
 from assay.starter.folder import existing_suite, language_in, write_text
 from assay.starter.sheet import Sheet, read_sheet
 
@@ -31,6 +31,8 @@ class Started:
     """Files that were already there, and were left alone."""
     to_include: str | None = None
     """What a GitLab pipeline that was already there must include."""
+    thresholds: dict[str, str] = field(default_factory=dict)
+    """In plain words, what each metric of a new suite lets through."""
 
 
 def init(
@@ -48,7 +50,7 @@ def init(
 
     Where there is a suite already, only the CI workflow is added.
     """
-    home, found = Path(folder), None
+    home, found, thresholds = Path(folder), None, {}
     existing, texts = existing_suite(home), {home / ".gitignore": _IGNORED}
     with using_language(language_in(home)):
         if model and not all(model.partition(":")[::2]):
@@ -58,11 +60,10 @@ def init(
         if not existing:
             source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
             found = read_sheet(source, question, candidate, baseline, sheet)
-            dataset = {
-                "path": relative(source.resolve(), home.resolve()) if data else "cases.csv",
-                "columns": {"input": found.question},
-            }
-            texts[home / "assay.yaml"] = suite_text(dataset | ({"sheet": sheet} if sheet else {}), found, model)
+            metrics = size_metrics(found)
+            dataset = relative(source.resolve(), home.resolve()) if data else "cases.csv"
+            texts[home / "assay.yaml"] = suite_text(dataset, found, metrics, model)
+            thresholds = {name: one.meaning for name, one in metrics.items() if model or name != JUDGED}
             if not data:
                 if (home / "cases.csv").exists():
                     raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
@@ -76,7 +77,7 @@ def init(
         written = [path for path in texts if path not in kept]
         for path in written:
             write_text(path, texts[path])
-    return Started(existing or home / "assay.yaml", written, found, kept, part)
+    return Started(existing or home / "assay.yaml", written, found, kept, part, thresholds)
 
 
 def _repository(home: Path) -> Path:

@@ -11,7 +11,7 @@ from msgspec import structs
 from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
 from assay.files.inputs import CANDIDATE
-from assay.files.shapes import Table
+from assay.files.shapes import KEY, Table
 from assay.files.tables import column_key
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
@@ -85,7 +85,10 @@ class Suite:
 
     def table(self, given: str | TableSpec) -> Table:
         spec = TableSpec(given) if isinstance(given, str) else given
-        return Table(self.folder / spec.path, spec.columns, spec.sheet)
+        table = Table(self.folder / spec.path, KEY.by_field(spec.columns), spec.sheet)
+        saved = (target.table(self.folder, table) for target in self.targets.values() if not target.live)
+        shared = given == self.spec.dataset and any((one.path, one.sheet) == (table.path, table.sheet) for one in saved)
+        return replace(table, holds_answers=shared)
 
     def judge(self, name: str) -> Judge:
         if name not in self.judges:

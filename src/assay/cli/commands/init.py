@@ -38,6 +38,9 @@ def init(
     if found := started.columns:
         names = {"question": found.question, "candidate": found.candidate, "baseline": found.baseline or "-"}
         print(t("Columns: question '{question}', candidate '{candidate}', baseline '{baseline}'.", **names))
+        print(t("Questions: {count}. What the thresholds let through, until you edit them:", count=len(found.cases)))
+    for name, meaning in started.thresholds.items():
+        print(f"  {name}: {meaning}")
     for path in started.written:
         print(t("Wrote {path}", path=path))
     for path in started.kept:
