@@ -17,7 +17,7 @@ from assay.manifest.seal import SigningKey, new_secret, write_seal
 from assay.records.qualification import JudgeError, Qualification
 from assay.records.results import Review, Ruling
 from assay.runs.folder import RUN_FILES, publish, workspace
-from assay.runs.record import load_record
+from assay.runs.reading import load_record
 from assay.store import Store
 from assay.verification.release import Demands
 from assay.verification.workflow import sign, verify

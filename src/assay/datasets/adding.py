@@ -21,7 +21,7 @@ from assay.manifest.ledger import Ledger, fingerprint, short_digest
 from assay.messages import t
 from assay.providers import Provider
 from assay.records.rows import Case
-from assay.runs.record import load_record
+from assay.runs.reading import load_record
 from assay.runs.sources import PathLike
 from assay.store import Store, open_store
 from assay.store.database import now

@@ -24,7 +24,8 @@ from assay.review.sheets import Sheets
 from assay.review.tasks import Outcome
 from assay.review.vocabulary import filled_rows, on_line, write_sheet
 from assay.runs.folder import Run, clear_folder
-from assay.runs.record import RunRecord, load_record, read_report
+from assay.runs.reading import load_record, read_report
+from assay.runs.record import RunRecord
 from assay.runs.sources import PathLike, suite_from
 from assay.store import Store, open_store
 from assay.store.database import DEFAULT_STORE

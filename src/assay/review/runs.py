@@ -19,7 +19,8 @@ from assay.records.results import Result, Side
 from assay.records.rows import Prediction
 from assay.report.view import finding
 from assay.review.records import Item, Need, Question
-from assay.runs.record import RunRecord, load_record
+from assay.runs.reading import load_record
+from assay.runs.record import RunRecord
 from assay.store import Store
 from assay.store.runs import restore_run
 

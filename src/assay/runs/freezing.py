@@ -9,7 +9,7 @@ from assay.files.spool import file_digest
 from assay.files.textfile import os_cause, reading
 from assay.messages import t
 from assay.records.report import RunMeta
-from assay.runs.record import read_report
+from assay.runs.reading import read_report
 from assay.runs.sources import PathLike
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from assay.messages import t
 from assay.report.rendering import markdown_text
-from assay.runs.record import read_report
+from assay.runs.reading import read_report
 from assay.runs.sources import PathLike
 from assay.service.forges.base import STATES, Forge, State, Status, describe_report, status_name
 from assay.service.wire import check_commit

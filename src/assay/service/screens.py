@@ -6,7 +6,7 @@ from pathlib import Path
 from assay.messages import t
 from assay.report.cases import notable_cases
 from assay.report.terminal import make_console, plain, print_list, print_report
-from assay.runs.record import load_record, read_report
+from assay.runs.reading import load_record, read_report
 from assay.service.forges.base import state_name
 from assay.service.wire import Baseline, Standing
 from assay.verification.screens import describe_waiver

@@ -12,7 +12,8 @@ from assay.manifest.seal import Waiver
 from assay.messages import t
 from assay.records.report import Reason, Report, RunMeta
 from assay.records.rows import Prediction
-from assay.runs.record import RunRecord, read_report
+from assay.runs.reading import read_report
+from assay.runs.record import RunRecord
 from assay.text.figures import listing
 from assay.verification.integrity import Problem
 

@@ -12,7 +12,8 @@ from assay.manifest.seal import Seal, SigningKey, Subject, Waiver, is_signer, re
 from assay.messages import t
 from assay.records.report import Manifest, RunMeta, Verdict
 from assay.runs.folder import SIGNATURE
-from assay.runs.record import META, REPORT, load_record, read_report
+from assay.runs.reading import load_record, read_report
+from assay.runs.record import META, REPORT
 from assay.runs.sources import PathLike
 from assay.verification.derivation import underived
 from assay.verification.integrity import Problem, changed_files, manifest_mismatches
