@@ -29,8 +29,10 @@ MAX_JSON_ARRAY_BYTES = 512 * 2**20
 FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
-_SUMMARY_TITLE = re.compile(r"(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)\W*")
-_SUMMARY_FIGURE = re.compile(r"共?\W*\d[\d\W]*[^\W\d]{0,10}|\W+|#[A-Z/0]+[!?]?")
+_SUMMARY_TITLE = re.compile(
+    r"\s*(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)\W*"
+)
+_SUMMARY_FIGURE = re.compile(r"共?\W*\d[\d\W]*[^\W\d]{0,10}\s*|\W+|#[A-Z/0]+[!?]?")
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
@@ -205,17 +207,23 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
                 t("This row has more cells than the header. Quote text that holds the separator."), path, line
             )
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not _blank(cell)}
-        if row and cells != header:
-            held.append((line, unfilled | row if blanks else row))
-            if len(names) == 1 or not _sums_up(cells):
-                yield from held
-                held.clear()
+        if not row or cells == header:
+            continue
+        numbered = line, unfilled | row if blanks else row
+        if len(names) > 1 and _sums_up(cells):
+            held.append(numbered)
+            continue
+        while held:
+            yield held.pop(0)
+        yield numbered
 
 
 def _sums_up(cells: list[Any]) -> bool:
     """Whether a row holds a word such as Total or 合计, and after it only figures."""
-    filled = (str(cell).strip() for cell in cells if not _blank(cell))
-    return bool(_SUMMARY_TITLE.fullmatch(next(filled))) and all(map(_SUMMARY_FIGURE.fullmatch, filled))
+    filled = filter(None, cells)
+    if type(title := next(filled, None)) is not str or not _SUMMARY_TITLE.fullmatch(title):
+        return False
+    return all(_SUMMARY_FIGURE.fullmatch(str(cell)) for cell in filled)
 
 
 def _blank(cell: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from math import ceil, floor
 from typing import Any
 
@@ -91,21 +92,23 @@ def _sized(keys: dict[str, Any], cases: list[Case], paired: bool, world: World) 
         few = t("With under {count} questions, this says nothing of others.", count=_CHECKLIST_BELOW)
         return Sized(keys | limit | {"basis": "observed"}, f"{meaning} {few}")
 
-    def cleared(assumed: World) -> float:
-        return float(np.quantile(assumed.lower_bounds(groups), 1 - _POWER))
-
     limits, sentences = {}, []
     if not world.pairwise:
-        limits["min"] = floor(cleared(world) * 20) / 20
+        limits["min"] = floor(_cleared(world, groups) * 20) / 20
         sentences.append(_floor_in_words(limits["min"]))
     if paired:
-        margin = -cleared(replace(world, changed=3 * USUAL_CHANGED if world.pairwise else USUAL_CHANGED))
+        margin = -_cleared(replace(world, changed=3 * USUAL_CHANGED if world.pairwise else USUAL_CHANGED), groups)
         limits["max_drop"] = drop = ceil(margin * 20) / 20
         sentences.append(_drop_in_words(drop, world.pairwise))
         # A margin shrinks with the root of the sample, or a little faster. Simulating that would take seconds.
         if (needed := groups * (2 * margin / drop) ** 2) > groups:
             sentences.append(t("Halving that takes about {count} questions.", count=ceil(needed / 10) * 10))
     return Sized(keys | limits, " ".join(sentences))
+
+
+@cache
+def _cleared(world: World, groups: int) -> float:
+    return float(np.quantile(world.lower_bounds(groups), 1 - _POWER))
 
 
 def _floor_in_words(share: float) -> str:
