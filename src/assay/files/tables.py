@@ -202,7 +202,7 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
     # A row that looks like a total is data after all if data follows it.
     held: list[tuple[int, Row]] = []
     for line, cells in chain(head[start + 1 :], grid):
-        if any(cell not in ("", None) for cell in cells[len(names) :]):
+        if len(cells) > len(names) and any(cell not in ("", None) for cell in cells[len(names) :]):
             raise InputError(
                 t("This row has more cells than the header. Quote text that holds the separator."), path, line
             )
