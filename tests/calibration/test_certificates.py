@@ -1,5 +1,6 @@
 """Earning a certificate, and what a run makes of it."""
 
+import openpyxl
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 from support.files import write_rows
@@ -311,3 +312,21 @@ def test_a_correction_cannot_undo_failures_that_people_confirmed(project):
     metric = assay.run(project.folder, amend=confirm).report.metrics["m"]
     assert metric.value == pytest.approx(114 / 120)
     assert metric.low <= proportion_confint(114, 120, method="beta")[0] + 1e-9
+
+
+def test_gold_on_one_of_several_sheets_under_its_own_column_names(project, cli):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("March")):
+        sheet.append(["Asked", "answer", "label"])
+    for n in range(40):
+        book["March"].append([f"Question {n}", *(("fine", "pass") if n % 2 else ("bad", "fail"))])
+    book.save(gold := project.folder / "gold.xlsx")
+    command = ("calibrate", project.suite(), "--judge", "j", "--gold", gold, "--column", "question=Asked")
+    assert "'March' (rows: 40)" in cli(*command).err
+    assert cli(*command, "--sheet", "March").code == 0
+
+
+def test_a_level_without_words_is_a_mistake(project, cli):
+    rubric = {"criterion": "It is good.", "anchors": {"1": "", "2": "Good."}, "pass_at": 2}
+    outcome = cli("run", project.suite(judge=project.server.judge(rubric=rubric)))
+    assert (outcome.code, "The level 1 needs words" in outcome.err) == (2, True)

@@ -353,3 +353,9 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, name, make, 
         text=True,
     )
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_windows_path_that_yaml_reads_as_an_escape_names_its_line(tmp_path, cli):
+    (tmp_path / "assay.yaml").write_text('name: bot\ndataset: "data\\0301.csv"\n')
+    outcome = cli("run", tmp_path)
+    assert (outcome.code, "assay.yaml:2:" in outcome.err, "write this path with /" in outcome.err) == (2, True, True)

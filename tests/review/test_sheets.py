@@ -10,7 +10,7 @@ from support.sheets import fill, read_sheet, save_sheet
 from support.web import careful, judged_suite, numbered
 
 import assay
-from assay.calibration.gold import read_gold
+from assay.calibration.gold import gold_table, read_gold
 from assay.review.folder import export_review, import_review
 from assay.runs.sources import suite_from
 from assay.service import audit
@@ -227,7 +227,7 @@ def test_earlier_turns_reach_the_labeller_and_the_calibration_and_each_step_is_l
     cli("label", "gold", "--judge", "j")
     cli("label", "history", task, "history.jsonl")
     suite = suite_from(tmp_path)
-    gold = read_gold(suite, "j", tmp_path / "labels/j.jsonl")
+    gold = read_gold(suite, "j", gold_table(suite, tmp_path / "labels/j.jsonl"))
     assert [row.item.answer.earlier_turns[0].content for row in gold] == histories
     with open_store(None, suite.default_store) as store:
         logged = [entry.action for entry in reversed(audit.entries(store))]

@@ -17,7 +17,6 @@ from assay.manifest import digest
 from assay.messages import t
 from assay.records.rows import Case, Passage, Prediction
 from assay.suite import Suite
-from assay.suite.spec import TableSpec
 
 
 @dataclass(frozen=True)
@@ -87,14 +86,14 @@ _ROW: Shape[dict[str, Any]] = Shape(
 )
 
 
-def read_gold(suite: Suite, name: str, path: Path, columns: Mapping[str, str] | None = None) -> list[Gold]:
+def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
     """In one order, whatever the file's. A case may appear several times, with different answers."""
-    judge = suite.judge(name)
+    judge, path = suite.judge(name), table.path
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     field = next(
         (metric.field for metric in suite.metrics.values() if metric.policy.judge == name and metric.field), None
     )
-    reader = RowReader(_ROW, Table(path, {**_dataset_columns(suite, path), **(columns or {})}))
+    reader = RowReader(_ROW, table)
     rows: dict[tuple[str, str], Gold] = {}
     lines: dict[tuple[str, str], int] = {}
     for line, fields in reader:
@@ -112,13 +111,14 @@ def read_gold(suite: Suite, name: str, path: Path, columns: Mapping[str, str] | 
     return [rows[key] for key in sorted(rows)]
 
 
-def _dataset_columns(suite: Suite, path: Path) -> dict[str, str]:
-    """Labels added to the data set's own spreadsheet are read with its column names."""
-    dataset, candidate = suite.spec.dataset, suite.targets.get("candidate")
-    if dataset is None or suite.table(dataset).path.resolve() != path.resolve():
-        return {}
+def gold_table(suite: Suite, path: Path, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> Table:
+    """Labels added to the data set's own spreadsheet are read with its sheet and column names."""
+    named, candidate = _ROW.by_field(columns or {}), suite.targets.get("candidate")
+    dataset = suite.table(suite.spec.dataset) if suite.spec.dataset else None
+    if dataset is None or dataset.path.resolve() != path.resolve() or sheet not in (None, dataset.sheet):
+        return Table(path, named, sheet)
     answer = {"answer": candidate.column} if candidate and candidate.column else {}
-    return (dataset.columns if isinstance(dataset, TableSpec) else {}) | answer
+    return Table(path, {**dataset.columns, **answer, **named}, dataset.sheet)
 
 
 def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage], field: str | None) -> Gold:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from assay.calibration.gold import Gold, Item, read_gold
+from assay.calibration.gold import Gold, Item, gold_table, read_gold
 from assay.files.tables import read_rows
 from assay.records.evidence import seen_evidence
 from assay.records.rows import Case, Passage, Prediction
@@ -35,7 +35,7 @@ Change = Callable[[Item], Item]
 def sentinels_for(suite: Suite, judge: str, gold: PathLike | None) -> list[Gold]:
     """The labelled rows of `gold`, or else the built-in ones."""
     if gold:
-        return [row for row in read_gold(suite, judge, Path(gold)) if row.label]
+        return [row for row in read_gold(suite, judge, gold_table(suite, Path(gold))) if row.label]
     return built_in_sentinels(suite.judge(judge).pairwise)
 
 

@@ -9,7 +9,7 @@ from msgspec import structs
 from assay.calibration.certifying import Assessment, assess
 from assay.calibration.disagreements import describe, keep_disagreements
 from assay.calibration.drift import record_reference
-from assay.calibration.gold import Gold, read_gold
+from assay.calibration.gold import Gold, gold_table, read_gold
 from assay.calibration.judging import Bench, Judged
 from assay.calibration.measuring import compare, error_overlaps, judge_agreement, people_agreement
 from assay.calibration.pages import calibration_page
@@ -39,6 +39,7 @@ def calibrate(
     *,
     against: str | None = None,
     columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
     strict: bool = False,
     retest: bool = False,
     out: PathLike | None = None,
@@ -53,11 +54,12 @@ def calibrate(
     with using_language(chosen_language() or loaded.spec.language), open_store(store, loaded.default_store) as opened:
         bench = Bench.of(loaded, judge, Caller(opened), progress)
         rival = bench.rival(against) if against else None
-        everything = read_gold(loaded, judge, source, columns)
+        table = gold_table(loaded, source, columns, sheet)
+        everything = read_gold(loaded, judge, table)
         labelled = [row for row in everything if row.label]
         groups = {row.item.case.group for row in labelled if not row.chosen}
         limits = structs.asdict(admission)
-        objections = check_gold(loaded.folder, source, groups, judge, limits, columns) if groups else []
+        objections = check_gold(loaded.folder, table, groups, judge, limits) if groups else []
         old = _certificate_of(bench)
         afresh = retest or bool(old and (old.suspensions or old.expires_at <= timestamp()))
         bench = bench.afresh(bench.round + afresh)

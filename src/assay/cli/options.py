@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from assay.messages import Language, set_language
+from assay.errors import InputError
+from assay.messages import Language, set_language, t
 
 
 def _choose_language(language: Language | None) -> Language | None:
@@ -23,6 +24,7 @@ StoreLocation = Annotated[
     str | None,
     typer.Option("--store", help="An SQLite file or PostgreSQL URL; also ASSAY_STORE. Default: .assay/store.db."),
 ]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Profile = Annotated[str | None, typer.Option(help="Use one of the suite's profiles.")]
 Candidate = Annotated[Path | None, typer.Option(help="Take the candidate's predictions from this file.")]
@@ -35,3 +37,17 @@ Grader = Annotated[
     str | None,
     typer.Option(help="For a promptfoo config: the model that judges, such as openai:gpt-4.1-mini; also ASSAY_GRADER."),
 ]
+
+
+def pairs(given: list[str] | None) -> dict[str, str]:
+    for item in given or ():
+        if "=" not in item[1:]:
+            raise InputError(t("Write this as NAME=VALUE, not '{text}'.", text=item))
+    return dict(item.split("=", 1) for item in given or ())
+
+
+def numbers_by_name(given: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in pairs(given).items()}
+    except ValueError:
+        raise InputError(t("Write this as NAME=VALUE, not '{text}'.", text=" ".join(given or ()))) from None

@@ -108,23 +108,22 @@ def retire_for_drift(suite_folder: Path, judge: str) -> list[Frozen]:
 
 def check_gold(
     suite_folder: Path,
-    gold: Path,
+    gold: Table,
     groups: Collection[str],
     judge: str,
-    thresholds: Mapping[str, Any] | None = None,
-    columns: Mapping[str, str] | None = None,
+    thresholds: Mapping[str, Any],
 ) -> list[str]:
     """Reasons not to certify on these groups. Counts a use of each holdout, whose `thresholds` are then fixed."""
-    ledger, limits, purpose = Ledger(suite_folder), dict(thresholds or {}), _calibrating(judge)
+    ledger, limits, purpose = Ledger(suite_folder), dict(thresholds), _calibrating(judge)
     wanted, whole, cases, tuned = set(groups), [], [], set()
-    mapped = {name: column for name, column in (columns or {}).items() if name in CASE.fields}
-    for _, case in RowReader(CASE, Table(gold, mapped)):
+    mapped = {name: column for name, column in gold.columns.items() if name in CASE.fields}
+    for _, case in RowReader(CASE, Table(gold.path, mapped, gold.sheet)):
         whole.append(fingerprint(case))
         if case.group in wanted:
             cases.append(whole[-1])
             if role_of(case) == "development":
                 tuned.add(case.group)
-    reasons = [ledger.edited(gold, whole)]
+    reasons = [ledger.edited(gold.path, whole)]
     if count := max([len(tuned), *(count for _, count in ledger.sharing(cases, "development"))]):
         reasons.append(
             t(

@@ -24,14 +24,19 @@ Keys = tuple[Key, ...]
 MAX_VALUES = 1_000_000
 # A web page or a Chinese keyboard leaves these, and on screen they pass for the plain ones.
 _LOOKALIKE = re.compile(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
+_FILE_NAME_WITH_A_NUL = re.compile(r"\0[^\0]{0,255}\.\w+(?::\w+)?$")
 
 
 class _JsonConstructor(SafeConstructor):
     """Makes only what JSON can hold: keys that are text, as typed, and whole characters."""
 
     def construct_scalar(self, node: ScalarNode) -> Any:
+        text = super().construct_scalar(node)
+        if _FILE_NAME_WITH_A_NUL.search(text):
+            problem = t("in double quotes a backslash is an escape, so write this path with /")
+            raise ConstructorError(problem=problem, problem_mark=node.start_mark)
         # JSON writers escape an emoji as two halves, which YAML leaves apart.
-        return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
 
     def flatten_mapping(self, node: MappingNode) -> None:
         super().flatten_mapping(node)

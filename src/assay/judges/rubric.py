@@ -100,6 +100,8 @@ def _problem(rubric: Rubric, pairwise: bool) -> str | None:
         return t("A rubric needs a 'criterion' or a 'prompt'.")
     if (levels or rubric.pass_at is not None) and rubric.pass_at not in levels[1:]:
         return t("An ordinal rubric needs numbered 'anchors', and a 'pass_at' that is one of them above the lowest.")
+    if blank := [label for label, text in rubric.anchors.items() if label.isdecimal() and not text.strip()]:
+        return t("The level {level} needs words that say what earns it.", level=blank[0])
     used = [*rubric.anchors, *(example.label for example in rubric.examples)]
     stray = [label for label in used if label not in (*labels, *rubric.point_labels)]
     stray += [label for label in (rubric.reply.labels.values() if rubric.reply else ()) if label not in labels]

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from assay.cli.options import Grader, Json, Lang, StoreLocation, SuitePath
+from assay.cli.options import Grader, Json, Lang, Sheet, StoreLocation, SuitePath, pairs
 
 app = typer.Typer()
 
@@ -21,6 +21,7 @@ def calibrate(
     column: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Read a field from another column.")
     ] = None,
+    sheet: Sheet = None,
     strict: Annotated[bool, typer.Option("--strict", help="Ask for a kappa of 0.8.")] = False,
     retest: Annotated[
         bool, typer.Option("--retest", help="Call the model afresh, as after a change behind its name.")
@@ -37,7 +38,7 @@ def calibrate(
     from assay.cli.pages import show_page
     from assay.messages import t
 
-    columns = dict(pair.partition("=")[::2] for pair in column or ())
+    columns = pairs(column)
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
         found = workflow.calibrate(
@@ -46,6 +47,7 @@ def calibrate(
             gold,
             against=against,
             columns=columns,
+            sheet=sheet,
             strict=strict,
             retest=retest,
             out=out,
@@ -73,7 +75,7 @@ def agreement(
     pass_at: Annotated[float | None, typer.Option(help="The lowest passing level, for error rates.")] = None,
     severe: Annotated[str | None, typer.Option(help="A column that marks severe failures.")] = None,
     probability: Annotated[str | None, typer.Option(help="A column with a judge's probability of a pass.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    sheet: Sheet = None,
     html: Html = None,
     as_json: Json = False,
     lang: Lang = None,

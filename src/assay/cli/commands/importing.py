@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.options import Lang
+from assay.cli.options import Lang, numbers_by_name
 
 app = typer.Typer()
 
@@ -18,16 +18,11 @@ def import_(
     lang: Lang = None,
 ) -> None:
     """Turn another tool's results into a suite with predictions and recorded judgments."""
-    from assay.errors import InputError
     from assay.importers.workflow import import_results
     from assay.messages import t
     from assay.report.terminal import make_console, plain, print_list, print_table
 
-    try:
-        limits = {name: float(score) for name, _, score in (item.rpartition("=") for item in pass_at or ())}
-    except ValueError:
-        raise InputError(t("Write --pass-at as METRIC=SCORE, such as faithfulness=0.9.")) from None
-    done = import_results(files, out, pass_at=limits)
+    done = import_results(files, out, pass_at=numbers_by_name(pass_at))
     console = make_console()
     console.print(plain(t("Cases from {tool}: {count}.", tool=done.tool, count=done.cases), "bold"))
     rows = [

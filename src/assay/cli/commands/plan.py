@@ -2,7 +2,17 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.options import Baseline, Candidate, Grader, Json, Lang, Profile, StoreLocation, SuitePath
+from assay.cli.options import (
+    Baseline,
+    Candidate,
+    Grader,
+    Json,
+    Lang,
+    Profile,
+    StoreLocation,
+    SuitePath,
+    numbers_by_name,
+)
 
 app = typer.Typer()
 
@@ -29,10 +39,7 @@ def plan(
     from assay.planning import workflow
     from assay.planning.page import plan_page
 
-    try:
-        expected = {name: float(value) for name, _, value in (pair.partition("=") for pair in expect or ())}
-    except ValueError:
-        raise typer.BadParameter("METRIC=VALUE", param_hint="--expect") from None
+    expected = numbers_by_name(expect)
     loaded = open_suite(suite, grader).with_predictions("candidate", candidate).with_predictions("baseline", baseline)
     found = workflow.plan(loaded, power=power, expect=expected, changed=changed, profile=profile, store=store)
     show_page(found, plan_page(found), as_json)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.commands.data.options import Columns, File, Sheet, Suite, pairs, table_at
-from assay.cli.options import Json, Lang, StoreLocation
+from assay.cli.commands.data.options import Columns, File, Suite, table_at
+from assay.cli.options import Json, Lang, Sheet, StoreLocation, pairs
 from assay.errors import InputError
 
 app = typer.Typer()

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from assay.cli.commands.data.options import Columns, File, Sheet, Suite, table_at
-from assay.cli.options import Json, Lang
+from assay.cli.commands.data.options import Columns, File, Suite, table_at
+from assay.cli.options import Json, Lang, Sheet
 
 app = typer.Typer()
 
