@@ -63,3 +63,20 @@ def test_a_rubric_is_not_charged_with_the_errors_of_a_later_one(tunable):
     ):
         tunable.edit("assay.yaml", f"is {old}", f"is {new}")
         assert calibrate(tunable).outcome == outcome
+
+
+def test_false_alarms_that_were_put_back_do_not_raise_the_candidates_score(project):
+    def respond(call):
+        failing = ("bad",) if "sharp" in str(call.body) else ("bad", "terse")
+        return verdict("fail" if call.section("answer").strip() in failing else "pass")
+
+    project.server.respond = respond
+    project.suite(["fine"] * 168 + ["bad"] * 32, metric={"min": 0.85})
+    project.label(good=100, bad=60, extra=lambda n: {"answer": "terse"} if n < 15 else {})
+    calibrate(project)
+    project.edit("assay.yaml", "is good", "is sharp")
+    assert calibrate(project).tuned_on == 15
+    metric = assay.run(project.folder).report.metrics["m"]
+    assert (metric.verdict, metric.value) == ("REVIEW", pytest.approx(0.84))
+    # If the judge still fails 15% of good answers, the truth is 0.84 / 0.85.
+    assert metric.low < 0.8 < 0.84 / 0.85 <= metric.high

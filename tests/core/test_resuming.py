@@ -40,6 +40,8 @@ def test_a_retest_is_counted_and_its_replies_stand_from_then_on(tmp_path, server
     assert (retest.meta.calls.retested, retest.report.metrics["m"].value, retest.report.attempts.retests) == (5, 1, 1)
     assert (again.report.metrics["m"].value, again.report.attempts.number, len(server.calls)) == (1, 3, 10)
     assert (again.report.attempts.retests, again.report.attempts.earlier_verdicts) == (1, ["REVIEW", "REVIEW"])
+    later = assay.run(tmp_path, commit="another")
+    assert "Replies that come from an earlier --retest: 5." in [notice.message for notice in later.report.notices]
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,17 @@ def test_late_rows_are_scored_once_and_a_rotated_file_is_not_scored_again(tmp_pa
         path.touch()
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [(slice(None), slice(5, None)), (slice(-2, None, -1), slice(None, None, -1))]
+)
+def test_rows_that_are_exported_again_are_not_late(tmp_path, first, second):
+    rows = read_rows(path := write_day(shop(tmp_path), 0, count=20, bad=0))
+    for part in (first, second):
+        write_rows(path, rows[part])
+        [week] = monitor(tmp_path, now=morning_after(0)).weeks
+        assert week.traffic == len(rows[first])
+
+
 def test_a_hard_failure_that_comes_weeks_late_raises_its_alarm(tmp_path):
     shop(tmp_path, {"good": {"check": "not_contains", "value": "bad", "hard": True}})
     first, *_ = [write_day(tmp_path, day, count=2, bad=0) for day in range(10)]

@@ -50,7 +50,7 @@ def test_migrations_give_exactly_the_schema_of_a_new_store(location, start):
     with Store(location) as store, store.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), whole_schema()) == []
         assert layout(connection) == fresh
-        assert find_replies(store, ["k"], 0) == {"k": "kept"}
+        assert find_replies(store, ["k"], 0) == {"k": ("kept", 0)}
 
 
 def test_a_store_from_a_newer_assay_is_refused(location):
@@ -74,8 +74,8 @@ def test_the_first_reply_counts_for_good(location):
         add_replies(store, [("a", "第一"), ("b", "other")], 0)
         add_replies(store, [("a", "second")], 0)
         add_replies(store, [("a", "retested")], 1)
-        assert find_replies(store, ["a", "c"], 0) == {"a": "第一"}
-        assert find_replies(store, ["a", "b"], 1) == {"a": "retested"}
+        assert find_replies(store, ["a", "c"], 0) == {"a": ("第一", 0)}
+        assert find_replies(store, ["a", "b"], 1) == {"a": ("retested", 1)}
 
 
 def test_a_file_of_several_chunks_comes_back_whole(location, tmp_path):

@@ -37,8 +37,10 @@ def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Ad
     certificate = _certificate(bench, counted, everything, admission)
     needs = requirements(certificate, admission, hard)
     if tuned_on:
-        flattered = requirements(_certificate(bench, rows, everything, admission), admission, hard)
-        ruled_out = {need.code for need in flattered if need.outcome == "refused"}
+        as_judged = _certificate(bench, rows, everything, admission)
+        measures = structs.replace(certificate.measures, as_judged=as_judged.measures)
+        certificate = structs.replace(certificate, measures=measures)
+        ruled_out = {need.code for need in requirements(as_judged, admission, hard) if need.outcome == "refused"}
         needs = [need if need.outcome == "qualified" or need.code in ruled_out else _open(need) for need in needs]
     outcome = overall_outcome(need.outcome for need in needs) if _drawn(rows) else "undecided"
     return Assessment(structs.replace(certificate, outcome=outcome), needs, tuned_on)

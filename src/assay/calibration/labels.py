@@ -7,11 +7,8 @@ from typing import Any
 from assay.files import cells
 from assay.messages import t
 
-_PASS = {"pass", "passed", "true", "yes", "y", "ok", "good", "correct", "1"} | {"通过", "合格", "正确", "是", "对"}
-_FAIL = {"fail", "failed", "false", "no", "n", "bad", "incorrect", "wrong", "0"}
-_FAIL |= {"不通过", "未通过", "不合格", "错误", "否", "错"}
-_NONE = {"", "-", "abstain", "insufficient_evidence", "insufficient evidence", "unknown", "n/a", "na", "nan", "null"}
-_NONE |= {"弃判", "证据不足", "#n/a", "#div/0", "#value", "#ref", "#num", "#name?", "inf", "infinity"}
+_NONE = {"", "-", "abstain", "insufficient_evidence", "insufficient evidence", "unknown", "弃判", "证据不足"}
+_NONE |= {"n/a", "#n/a", "na", "nan", "null", "inf", "infinity", *(error.rstrip("!") for error in cells.SHEET_ERRORS)}
 NUMBER = re.compile(r"-?\d+[.,]?\d*(?:e[-+]\d\d?)?")
 PAIR_SCORES = {"a": 1.0, "tie": 0.0, "b": -1.0}
 
@@ -26,7 +23,7 @@ def label_word(value: Any) -> str | None:
 
 
 def pass_or_fail(word: str) -> str | None:
-    return "pass" if word in _PASS else "fail" if word in _FAIL else None
+    return {"1": "pass", "0": "fail"}.get(word) or cells.pass_or_fail(word)
 
 
 def label_name(label: str) -> str:

@@ -1,7 +1,7 @@
 """A rubric that was edited after its disagreements were read gets no credit for them.
 
-It was fitted to those rows, so agreeing with them now says little about new answers. Counting each as still wrong errs
-on the safe side, and lets a small edit of a good rubric be certified again on the same labels.
+It was fitted to those rows, so agreeing with them now says little about new answers. Admission counts each as still
+wrong, and a run's bounds allow for both readings. So a small edit of a good rubric needs no new labels.
 """
 
 from itertools import takewhile

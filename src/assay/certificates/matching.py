@@ -9,7 +9,7 @@ from assay.certificates.files import timestamp
 from assay.certificates.model import Admission, Certificate, Version
 from assay.manifest import digest
 from assay.messages import t
-from assay.records.qualification import JudgeError, Qualification
+from assay.records.qualification import Qualification
 from assay.records.results import Result
 from assay.text import fold
 from assay.text.figures import listing
@@ -78,7 +78,7 @@ def match(certificate: Certificate | None, use: Use, now: str | None = None) -> 
             averages_orders=needs_audit and certificate.averages_orders,
             needs_audit=needs_audit,
         )
-    error = JudgeError(certificate.measures.good, certificate.measures.bad)
+    error = certificate.measures.error
     return Qualification(
         "qualified", certificate=digest(certificate), error=error, averages_orders=certificate.averages_orders
     )

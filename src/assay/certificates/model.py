@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from assay.records.qualification import Histogram
+from assay.records.qualification import Histogram, JudgeError
 from assay.records.report import Estimate
 from assay.stats.agreement import Resampled
 
@@ -33,6 +33,13 @@ class Measures(Struct, frozen=True, omit_defaults=True):
     good: Histogram = ()
     bad: Histogram = ()
     severe: Histogram = ()
+    as_judged: "Measures | None" = None
+    """Where the figures above count errors that an edit of the rubric has since removed: the figures without them."""
+
+    @property
+    def error(self) -> JudgeError:
+        counted = JudgeError(self.good, self.bad)
+        return JudgeError(self.as_judged.good, self.as_judged.bad, counted) if self.as_judged else counted
 
 
 class Effect(Estimate, frozen=True, kw_only=True):

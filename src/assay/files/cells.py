@@ -15,8 +15,11 @@ from assay.text import fold, shorten
 MAX_NESTING = 100
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "是", "真", "对", "✓", "√", "wahr", "vrai"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "否", "假", "不是", "falsch", "faux"}
+_PASS = {"pass", "passed", "true", "yes", "y", "ok", "good", "correct", "通过", "合格", "正确", "是", "对"}
+_FAIL = {"fail", "failed", "false", "no", "n", "bad", "incorrect", "wrong"}
+_FAIL |= {"不通过", "未通过", "不合格", "错误", "否", "错"}
 _NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
-_SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _LIST_SEPARATOR = re.compile(r"\s*[|;；\n]\s*")
 
 
@@ -49,7 +52,7 @@ def name(value: Any) -> str:
 def blank(value: Any) -> bool:
     """Whether a cell says that it has no value: `n/a`, `NaN`, a dash, or a formula's error."""
     word = fold(str(value))
-    return word in _NO_VALUE or word in _SHEET_ERRORS
+    return word in _NO_VALUE or word in SHEET_ERRORS
 
 
 def boolean(value: Any) -> bool:
@@ -57,6 +60,11 @@ def boolean(value: Any) -> bool:
     if word not in _TRUE and word not in _FALSE and word not in _NO_VALUE:
         raise ValueError(t("'{value}' is neither true nor false", value=shorten(str(value))))
     return word in _TRUE
+
+
+def pass_or_fail(word: str) -> str | None:
+    """What a folded word means as a verdict, if anything."""
+    return "pass" if word in _PASS else "fail" if word in _FAIL else None
 
 
 def number(value: Any) -> float | None:

@@ -30,9 +30,9 @@ FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
 _SUMMARY_TITLE = re.compile(
-    r"\s*(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)\W*"
+    r"\s*(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)[\s:：]*"
 )
-_SUMMARY_FIGURE = re.compile(r"共?\W*\d[\d\W]*[^\W\d]{0,10}\s*|\W+|#[A-Z/0]+[!?]?")
+_SUMMARY_FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
@@ -199,7 +199,7 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
     if twice := [key for key, count in Counter(column_key(name) for name in names if name).items() if count > 1]:
         raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, header_line)
     unfilled = dict.fromkeys(filter(None, names))
-    # A row that looks like a total is data after all if data follows it.
+    # A row that looks like a total is data after all if it fills every column, or if data follows it.
     held: list[tuple[int, Row]] = []
     for line, cells in chain(head[start + 1 :], grid):
         if len(cells) > len(names) and any(cell not in ("", None) for cell in cells[len(names) :]):
@@ -210,7 +210,7 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
         if not row or cells == header:
             continue
         numbered = line, unfilled | row if blanks else row
-        if len(names) > 1 and _sums_up(cells):
+        if len(row) < len(unfilled) and _sums_up(cells):
             held.append(numbered)
             continue
         while held:
@@ -232,7 +232,10 @@ def _blank(cell: Any) -> bool:
 
 def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> str | None:
     """None unless the file is a workbook."""
-    return _choose_sheet(_sheets(path, sheet), path, expected) if path.suffix.lower() in _WORKBOOKS else None
+    if path.suffix.lower() not in _WORKBOOKS:
+        return None
+    # Nobody has named the columns yet, so even a sheet with no known column may be the one.
+    return _choose_sheet(_sheets(path, sheet), path, expected, least_known=0)
 
 
 def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
@@ -259,14 +262,15 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
         raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
 
 
-def _choose_sheet(grids: Mapping[str, list[list[Any]]], path: Path, expected: Collection[str]) -> str:
-    """The sheet with most known columns, unless another has half as many or more rows: that may be this month's."""
+def _choose_sheet(
+    grids: Mapping[str, list[list[Any]]], path: Path, expected: Collection[str], least_known: int = 1
+) -> str:
+    """The sheet with most known columns, unless another has half as many, or some and more rows."""
     fits = {name: _best_fit(grid, expected)[0] for name, grid in grids.items()}
     sizes = {name: sum(len(row) - row.count("") > 1 for row in grid) for name, grid in grids.items()}
     best = max(grids, key=lambda name: (fits[name], sizes[name]))
-    rivals = [
-        name for name in grids if name == best or 2 * fits[name] >= max(fits[best], 0) or sizes[name] > sizes[best]
-    ]
+    longer = [name for name in grids if sizes[name] > sizes[best] and fits[name] >= least_known]
+    rivals = [name for name in grids if name in (best, *longer) or 2 * fits[name] >= max(fits[best], 0)]
     if len(rivals) > 1:
         problem = t(
             "Several sheets could hold the rows: {names}. Name one ('sheet', --sheet), or save it by itself.",

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping
 from math import ceil, floor
 
 from assay.gate.causes import count_causes, remedy
-from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
+from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
 from assay.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
 from assay.records.report import MetricReport, Reason, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Unknown
 from assay.text.figures import figure, listing, span
-
-_CHECKLIST_GROUPS = 40
 
 
 def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:
@@ -83,7 +81,7 @@ class _MetricReasons:
             )
             answers = report.cases * (2 if report.change and not self.metric.pairwise else 1)
             if answers <= MOST_TO_READ and not self.judge.needs_audit:
-                step += " " + _read_them_all()
+                step = t("{first}. {second}", first=step.rstrip(".。"), second=_read_them_all())
             yield self._reason("judge_not_qualified", "REVIEW", " ".join([message, *self.judge.problems]), step)
         if report.coverage < self.min_coverage:
             message = t(
@@ -219,7 +217,7 @@ class _MetricReasons:
         # Offering a threshold here would invite lowering the gate to fit a worse candidate, or a broken run.
         if not self._estimate_misses(result) and report.coverage >= self.min_coverage:
             steps.append(t("This run supports {kind}: {value}.", kind=result.kind, value=supported))
-        if report.groups < _CHECKLIST_GROUPS:
+        if report.groups < CHECKLIST_BELOW:
             steps.append(t("If these cases are a checklist and not a sample, set 'basis: observed'."))
         return " ".join(steps)
 

@@ -98,14 +98,15 @@ def bounds_of(series: Series, grouping: Grouping, range: Range, method: Method, 
 def _lower(series: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> Bound:
     worst, best = range
     if method == "audit" and series.unchecked.any():
-        corrected = _audit(series, grouping).lower(series.low, worst)
+        bounds = [_audit(series, grouping).lower(series.low, worst)]
     elif method == "certificate" and error and series.unchecked.any():
-        corrected = Correction(error).lower(grouping, series.settled_low, series.votes, series.voters, range)
+        rows = series.settled_low, series.votes, series.voters
+        bounds = [Correction(each).lower(grouping, *rows, range) for each in error.extremes()]
     else:
         return grouping.lower(series.low, worst)
     # No correction may claim more than people could, if they checked the other votes and found each at its best.
-    at_best = grouping.lower(series.with_unchecked(best), worst)
-    return lambda alpha, scale: min(corrected(alpha, scale), at_best(alpha, scale))
+    bounds.append(grouping.lower(series.with_unchecked(best), worst))
+    return lambda alpha, scale: min(bound(alpha, scale) for bound in bounds)
 
 
 def mean_of(known: Series, grouping: Grouping, range: Range, method: Method, error: JudgeError | None) -> float | None:

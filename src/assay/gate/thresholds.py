@@ -8,6 +8,8 @@ from assay.records.policy import MetricPolicy, ThresholdKind
 from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
 from assay.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
 
+CHECKLIST_BELOW = 40
+"""With fewer groups than this, an interval proves too little to be of use."""
 MOST_TO_READ = 200
 """Up to this many answers, reading them all is less work than calibrating the judge."""
 

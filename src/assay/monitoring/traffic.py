@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from assay.datasets.strata import Draw, count_into
 from assay.manifest import digest
 from assay.monitoring.settings import Settings
 
-_COUNTED, _READ_AS = "rows", "read"
+_COUNTED, _READ_AS, _LAST_ROW = "rows", "read", "last"
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Batch:
     strata: dict[str, int] = field(default_factory=dict)
     drawn: list[tuple[Entry, float]] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
-    """Of how the logs were read, and how many of the day's rows each file held."""
+    """Of how the logs were read, how many of the day's rows each file held, and its last."""
 
     @property
     def rows(self) -> int:
@@ -95,6 +96,7 @@ def draw_traffic(
     for (day, source), count in fresh.rows.items():
         if day in batches:
             batches[day].marks.append(f"{_COUNTED} {day} {source} {count}")
+            batches[day].marks.append(f"{_LAST_ROW} {day} {_row_key(fresh.last[day, source])}")
     for day, entry in fresh if draws else ():
         if day in draws and (chance := draws[day].take(stratum(entry))):
             batches[day].drawn.append((entry, chance))
@@ -111,6 +113,10 @@ class _FreshRows:
         for _, day, source, count in (mark.split() for mark in done if mark.startswith(_COUNTED)):
             if day in audited:
                 self._counted[day, source] = max(self._counted[day, source], int(count))
+        ends = (mark.split() for mark in done if mark.startswith(_LAST_ROW))
+        self._landmarks = {*self._counted, *((day, key) for _, day, key in ends if day in audited)}
+        self._audited = audited
+        self.last: dict[tuple[str, str], Entry] = {}
         self.rows = Counter[tuple[str, str]]()
         """By day and source, on the last reading, whether counted before or not."""
         self.unfinished: set[Path] = set()
@@ -123,8 +129,25 @@ class _FreshRows:
                 continue
             if (entry.path, day) not in sources:
                 # A file's part of a day is known by its first row, which a rotated log keeps.
-                sources[entry.path, day] = day, digest(ascii([entry.row["created_at"], entry.row["input"]]))[-16:]
+                sources[entry.path, day] = day, _row_key(entry)
             source = sources[entry.path, day]
+            if day in self._audited and source not in self._counted and (entry.path, day) in self._overlapping:
+                continue
             self.rows[source] += 1
+            self.last[source] = entry
             if self.rows[source] > self._counted[source]:
                 yield day, entry
+
+    @cached_property
+    def _overlapping(self) -> set[tuple[Path, str]]:
+        """Parts that hold a counted part's first or last row: the same rows exported again, rather than late ones."""
+        dated = ((entry.required_time().date().isoformat(), entry) for entry in self._log)
+        return {
+            (entry.path, day)
+            for day, entry in dated
+            if day in self._audited and (day, _row_key(entry)) in self._landmarks
+        }
+
+
+def _row_key(entry: Entry) -> str:
+    return digest(ascii([entry.row.get(name) for name in ("created_at", "input", "answer")]))[-16:]

@@ -17,7 +17,7 @@ from assay.providers import Provider, Request
 from assay.records.report import Calls
 from assay.records.results import CALL_FAILED, Reply, Unknown
 from assay.store import Store
-from assay.store.calls import add_replies, find_replies
+from assay.store.calls import Stored, add_replies, find_replies
 from assay.text import estimate_tokens
 
 Item = TypeVar("Item")
@@ -63,7 +63,8 @@ class Caller:
     ) -> None:
         self._budget, self._cluster = budget, cluster
         self.store, self.retest, self.calls = store, retest or 0, Calls()
-        self._find = _Batcher[str, dict[str, str]](lambda keys: find_replies(store, keys, retest))
+        self.from_earlier_retests = 0
+        self._find = _Batcher[str, dict[str, Stored]](lambda keys: find_replies(store, keys, retest))
         self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, self.retest))
         self._in_flight: dict[str, asyncio.Event] = {}
 
@@ -97,8 +98,9 @@ class Caller:
         try:
             if stored := (await self._find.submit(key)).get(key):
                 self.calls.cached += 1
+                self.from_earlier_retests += stored.retest != self.retest
                 provider.has_replied = True
-                return structs.replace(_decode(stored), cached=True)
+                return structs.replace(_decode(stored.reply), cached=True)
             call = partial(self._call_and_save, key, provider, request, prompt_hash)
             return await self._within_budget(provider, request, call)
         finally:

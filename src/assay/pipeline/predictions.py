@@ -109,7 +109,7 @@ def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
         return table
     answers = [column_key(target.column) for target in suite.targets.values() if target.column]
     ignored = frozenset({*CASE.column_keys(), *answers})
-    return replace(table, ignored=ignored, holds_answers=table.sheet == cases.sheet)
+    return replace(table, ignored=ignored, holds_answers=cases.holds_answers)
 
 
 def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:

@@ -37,7 +37,7 @@ class Spending(Struct, frozen=True):
 
 class _DryCaller(Caller):
     def __init__(self, store: Store) -> None:
-        super().__init__(store)
+        super().__init__(store, retest=None)
         self.prompts: dict[Provider, dict[str, int]] = defaultdict(dict)
 
     async def _call_and_save(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:

@@ -136,7 +136,7 @@ def _measured_error(suite: Suite, judge: str) -> JudgeError | None:
     certificate = certificate_for(suite, judge)
     if certificate is None or certificate.outcome != "qualified":
         return None
-    return JudgeError(certificate.measures.good, certificate.measures.bad)
+    return certificate.measures.error
 
 
 def _size(metric: Metric, shared: World, groups: int, expected: float | None, power: float) -> Iterator[Sizing]:

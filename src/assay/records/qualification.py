@@ -19,6 +19,13 @@ class JudgeError(Record, frozen=True):
 
     good: Histogram
     bad: Histogram = ()
+    before_tuning: "JudgeError | None" = None
+    """The same, with the errors put back that the rubric was edited to remove. The truth lies between the two."""
+
+    def extremes(self) -> list["JudgeError"]:
+        """More false alarms raise a corrected rate and more misses lower it, so each kind is varied by itself."""
+        both = [self, self.before_tuning or self]
+        return list(dict.fromkeys(JudgeError(one.good, other.bad) for one in both for other in both))
 
 
 class Wording(Record, frozen=True):

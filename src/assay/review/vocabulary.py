@@ -47,8 +47,8 @@ _COLUMNS = {
 }
 # The first spelling is the one that a Chinese sheet offers.
 _WORDS = {
-    "pass": ("通过", "合格", "passed"),
-    "fail": ("不通过", "未通过", "不合格", "failed"),
+    "pass": ("通过",),
+    "fail": ("不通过",),
     "left": ("左", "左侧", "左边", "左侧回答"),
     "right": ("右", "右侧", "右边", "右侧回答"),
     "tie": ("持平", "平", "平局"),
@@ -72,7 +72,7 @@ def spelled(word: str) -> str:
 def word_meant(typed: str) -> str:
     """A label or a severity, whatever its language, letter case or full stop. The level 4.0 is 4."""
     word = fold(typed).rstrip(".。").removesuffix(".0")
-    return _WORD_MEANT.get(word, word)
+    return cells.pass_or_fail(word) or _WORD_MEANT.get(word, word)
 
 
 def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], to_read: Sequence[str], to_fill: Sequence[str]) -> int:

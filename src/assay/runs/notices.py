@@ -39,6 +39,12 @@ def family_notices(suite: Suite) -> Iterator[Notice]:
             yield Notice("same_family", message)
 
 
+def retest_notices(count: int) -> Iterator[Notice]:
+    """Attempts are counted by change, so a later commit would show no trace of the retest that it rests on."""
+    if count:
+        yield Notice("retested_replies", t("Replies that come from an earlier --retest: {count}.", count=count))
+
+
 def _worse_within_margin(report: Report, name: str) -> bool:
     drops = (result for result in report.metrics[name].thresholds if result.kind == "max_drop")
     change = report.metrics[name].change

@@ -25,7 +25,7 @@ from assay.report.documents import compile_documents
 from assay.runs.binding import attempt_key, manifest_of
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
-from assay.runs.notices import family_notices
+from assay.runs.notices import family_notices, retest_notices
 from assay.runs.qualification import current_rounds, qualify
 from assay.runs.record import RunRecord
 from assay.runs.sources import PathLike, suite_from
@@ -82,6 +82,7 @@ def run(
         if loaded.used_judges:
             run_async(_judge(loaded, record, scoring, caller, judge_all, allow_uncertified))
         apply_derived(loaded, scoring)
+        record.notices += retest_notices(caller.from_earlier_retests)
 
         if amend:
             amend(record)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from assay.gate.thresholds import CHECKLIST_BELOW
 from assay.messages import language, t
 from assay.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, World
 from assay.planning.workflow import USUAL_CHANGED, USUAL_RATE
@@ -16,7 +17,6 @@ from assay.records.rows import Case
 from assay.starter.sheet import Sheet
 
 JUDGED = "quality"
-_CHECKLIST_BELOW = 40
 _POWER = 0.8
 
 
@@ -86,10 +86,10 @@ def _judge(found: Sheet) -> dict[str, Any]:
 def _sized(keys: dict[str, Any], cases: list[Case], paired: bool, world: World) -> Sized:
     """Round thresholds that a good, unchanged candidate clears four times in five. Few cases are a checklist."""
     groups = min(len({case.group for case in cases}), 2000)
-    if groups < _CHECKLIST_BELOW:
+    if groups < CHECKLIST_BELOW:
         limit = {"max_drop": 0.1} if world.pairwise else {"min": 0.9}
         meaning = _drop_in_words(0.1, pairwise=True) if world.pairwise else _floor_in_words(0.9)
-        few = t("With under {count} questions, this says nothing of others.", count=_CHECKLIST_BELOW)
+        few = t("With under {count} questions, this says nothing of others.", count=CHECKLIST_BELOW)
         return Sized(keys | limit | {"basis": "observed"}, f"{meaning} {few}")
 
     limits, sentences = {}, []

@@ -1,6 +1,7 @@
 """Replies by cache key. Within one retest, the first one stored under a key is the one that counts."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
@@ -9,7 +10,7 @@ from assay.store.tables.runs import calls
 
 _KEYS_PER_QUERY = 5000
 _FROM_ANY_RETEST = (
-    select(calls.c.key, calls.c.reply)
+    select(calls.c.key, calls.c.reply, calls.c.retest)
     .where(calls.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(calls.c.retest, calls.c.id.desc())
 )
@@ -17,14 +18,19 @@ _FROM_ONE_RETEST = _FROM_ANY_RETEST.where(calls.c.retest == bindparam("retest"))
 _INSERT = calls.insert()
 
 
-def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[str, str]:
+class Stored(NamedTuple):
+    reply: str
+    retest: int
+
+
+def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[str, Stored]:
     """Without a `retest`, each key's reply is from the latest that has one."""
     query = _FROM_ANY_RETEST if retest is None else _FROM_ONE_RETEST
     with store.reading() as connection:
         return {
-            key: reply
+            key: Stored(reply, number)
             for start in range(0, len(keys), _KEYS_PER_QUERY)
-            for key, reply in connection.execute(
+            for key, reply, number in connection.execute(
                 query, {"keys": keys[start : start + _KEYS_PER_QUERY], "retest": retest}
             )
         }

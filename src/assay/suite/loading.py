@@ -86,9 +86,10 @@ class Suite:
     def table(self, given: str | TableSpec) -> Table:
         spec = TableSpec(given) if isinstance(given, str) else given
         table = Table(self.folder / spec.path, KEY.by_field(spec.columns), spec.sheet)
-        saved = (target.table(self.folder, table) for target in self.targets.values() if not target.live)
-        shared = given == self.spec.dataset and any((one.path, one.sheet) == (table.path, table.sheet) for one in saved)
-        return replace(table, holds_answers=shared)
+        saved = [target.table(self.folder, table) for target in self.targets.values() if not target.live]
+        # Another file's rows could not be told apart among the rows of a repeated question.
+        shared = {(one.path, one.sheet) for one in saved} == {(table.path, table.sheet)}
+        return replace(table, holds_answers=shared and given == self.spec.dataset)
 
     def judge(self, name: str) -> Judge:
         if name not in self.judges:

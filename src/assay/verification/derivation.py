@@ -14,6 +14,7 @@ from assay.report.cases import notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
 from assay.runs.record import REPORT, RunRecord
 from assay.verification.integrity import Problem
+from assay.verification.versions import CORRECTION_LAST_CHANGED, is_before
 from assay.version import VERSION
 
 _PROSE = ("conclusion", "reasons", "notices")
@@ -46,6 +47,9 @@ def _comparable(report: Report, with_prose: bool) -> dict[str, Any]:
     if with_prose:
         return fields
     codes = [(reason.code, reason.metric, reason.verdict) for reason in report.reasons]
+    if is_before(report.manifest.assay_version, CORRECTION_LAST_CHANGED):
+        corrected = {name: metric for name, metric in report.metrics.items() if metric.correction != "none"}
+        fields["metrics"] |= {name: (metric.verdict, metric.uncorrected) for name, metric in corrected.items()}
     return {name: value for name, value in fields.items() if name not in _PROSE} | {"reasons": codes}
 
 

@@ -5,7 +5,6 @@ A folder is untrusted, so nothing that it names is opened, imported or called.
 
 import hashlib
 import inspect
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,10 +38,8 @@ from assay.targets import TargetSpec
 from assay.text.figures import listing
 from assay.verification.derivation import first_difference
 from assay.verification.integrity import Problem
+from assay.verification.versions import SCORING_LAST_CHANGED, is_before
 from assay.version import VERSION
-
-SCORING_LAST_CHANGED = {"refusal": "0.2.0", "grounded_numbers": "0.2.0"}
-"""Applying one of these to an earlier version's run would call an honest report false."""
 
 _OPTION_THAT_NAMES_A_FILE = {
     "json_schema": "schema",
@@ -92,11 +89,7 @@ def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) 
     # The folder does not hold the price of a target that was swapped in at run time.
     priced = isinstance(metric.check, Derived) and metric.check.priced
     changed_in = SCORING_LAST_CHANGED.get(given.get("check", ""), "0")
-    return None if priced or _release(record.manifest.assay_version) < _release(changed_in) else metric
-
-
-def _release(version: str) -> list[int]:
-    return list(map(int, re.findall(r"\d+", version)[:3]))
+    return None if priced or is_before(record.manifest.assay_version, changed_in) else metric
 
 
 def _self_contained(given: dict[str, Any]) -> bool:

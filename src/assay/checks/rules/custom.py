@@ -10,8 +10,6 @@ from assay.files.tables import column_key
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 
-_WORDS = dict.fromkeys(("pass", "true", "yes", "通过"), True) | dict.fromkeys(("fail", "false", "no", "不通过"), False)
-
 
 def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:
     """The number in the prediction's `column`, within `range` (0 to 1). With `pass_at`, whether it reaches that."""
@@ -33,7 +31,8 @@ def score(*, column: str, range: tuple[float, float] | None = None, pass_at: flo
 
 
 def _number(cell: Any) -> float | None:
-    return _WORDS[word] if (word := cells.comparable(cell)) in _WORDS else cells.number(cell)
+    verdict = cells.pass_or_fail(cells.comparable(cell))
+    return verdict == "pass" if verdict else cells.number(cell)
 
 
 def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:
