@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 from statsmodels.stats.proportion import proportion_confint
-from support.files import write_rows
+from support.files import read_rows, write_rows
 from support.model_server import Http, completion, verdict, word_judge
 
 import assay
@@ -330,3 +330,12 @@ def test_a_level_without_words_is_a_mistake(project, cli):
     rubric = {"criterion": "It is good.", "anchors": {"1": "", "2": "Good."}, "pass_at": 2}
     outcome = cli("run", project.suite(judge=project.server.judge(rubric=rubric)))
     assert (outcome.code, "The level 1 needs words" in outcome.err) == (2, True)
+
+
+def test_a_row_entered_twice_counts_once_unless_its_labels_differ(project, cli):
+    project.suite()
+    rows = read_rows(project.label())
+    write_rows(project.gold, [*rows, rows[0]])
+    assert calibrate(project).certificate.labels == 80
+    write_rows(project.gold, [*rows, rows[0] | {"label": "fail"}])
+    assert "on line 1 with another label" in cli("calibrate", project.folder, "--judge=j", "--gold", project.gold).err

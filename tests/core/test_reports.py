@@ -108,3 +108,20 @@ def test_an_uncommitted_edit_of_the_gate_is_not_that_commit(tmp_path):
     assert assay.run(tmp_path).report.manifest.commit == commit
     run = assay.run(write_suite(tmp_path, {"m": {"check": "json", "min": 0.1}}, ["{}"] * 5))
     assert (run.verdict, assay.verify(run.folder, assay.Demands(release=True, commit=commit)).ok) == ("PASS", False)
+
+
+def test_a_mistyped_run_withdraws_the_old_verdict_without_losing_it(tmp_path, cli):
+    folder = assay.run(write_suite(tmp_path, {"m": {"check": "contains", "value": "ok", "hard": True}}, ["ok"])).folder
+    assert cli("run", tmp_path, "--baseline", tmp_path / "typo.jsonl").code == 2
+    assert not (folder / "report.json").exists()
+    assert "withdrew this verdict" in cli("freeze", folder, tmp_path / "kept.jsonl").err
+    for path in (folder / ".withdrawn").iterdir():
+        path.rename(folder / path.stem)
+    assert cli("verify", folder).code == 0
+
+
+@pytest.mark.parametrize(("group", "told"), [(None, ["repeated_questions"]), ("g", [])])
+def test_copies_of_a_question_are_pointed_out_unless_they_are_grouped(tmp_path, group, told):
+    cases = [{"input": "Why?", "group_id": group}] * 2
+    run = assay.run(write_suite(tmp_path, {"m": {"check": "contains", "value": "ok"}}, ["ok", "ok"], cases=cases))
+    assert [notice.code for notice in run.report.notices] == told

@@ -123,3 +123,11 @@ def test_the_schema_accepts_the_examples_and_finds_typos(cli):
     assert [error.message for suite in suites for error in validator.iter_errors(suite)] == []
     for metric in ({"check": "json", "mni": 1}, {"check": "contains"}, {"check": "jsno"}):
         assert not validator.is_valid({"metrics": {"m": metric}})
+
+
+@pytest.mark.parametrize(("column", "flags"), [("Key fact", ()), ("Says", ("--facts", "Says"))])
+def test_a_column_of_facts_is_found_or_named(tmp_path, cli, column, flags):
+    rows = "".join(f"Plan {n}?,{n} euros,It depends,{n},-\n" for n in range(50))
+    (data := tmp_path / "q.csv").write_text(f"Question,Old answer,New answer,{column},Notes\n{rows}")
+    assert "Columns not used: Notes." in cli("init", tmp_path / "evals", "--data", data, *flags).out
+    assert cli("run", tmp_path / "evals").code == 1

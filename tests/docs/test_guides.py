@@ -42,6 +42,9 @@ def test_from_a_spreadsheet_to_a_first_verdict(examples, server):
             [f"What does plan {n} cost?", f"It costs {n} euros.", f"{n} euros." if n > 1 else "It depends.", n]
         )
     book.save("questions.xlsx")
+    for row in range(2, 52):
+        book.active.cell(row, 3, "It depends.")
+    book.save("next-week.xlsx")
     assert "regressed: 2" in examples("docs/guides/first-verdict.md").follow()[1].out
     assert len(server.calls) == 200
 

@@ -60,10 +60,14 @@ def test_a_small_run_that_the_judges_error_keeps_open_can_be_read_in_full(cli, s
         assert assay.import_review(run.folder, ["li.csv"]).run.verdict == "PASS"
 
 
-def test_pass_or_fail_for_a_rubric_with_levels_is_told_the_levels(cli, server):
+def test_pass_or_fail_settles_a_review_but_calibration_asks_for_levels(cli, server):
     rubric = {"criterion": "The answer is good.", "anchors": {"0": "Bad.", "1": "Fair.", "2": "Good."}, "pass_at": 1}
     server.respond = lambda call: '{"label": "2"}'
     run = assay.run(judged_suite(server, ["fine"], rubric=rubric))
     assay.export_review(run.folder, "li.csv")
+    fill("li.csv", lambda row: "不通过")
+    assert assay.import_review(run.folder, ["li.csv"]).run.report.metrics["m"].value == 0
+    task = assay.draw_task("my evals", "j")
+    assay.export_sheet("my evals", task.id, "li.csv")
     fill("li.csv", lambda row: "pass")
-    assert "where 1 and above pass" in cli("review", "import", run.folder, "li.csv").err
+    assert "where 1 and above pass" in cli("label", "import", task.id, "li.csv", "--person=li", "--suite=my evals").err

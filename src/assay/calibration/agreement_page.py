@@ -38,7 +38,7 @@ def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
             basis = t("{groups} groups, {resamples} valid resamples", groups=value.groups, resamples=value.resamples)
             yield [title, *coefficient_cells(value), basis]
     shares: list[tuple[str, Share | None]] = [
-        (t("Coverage"), found.coverage),
+        (t("Labelled by both"), found.coverage),
         (t("Failures caught"), found.failure_recall),
         (t("Good answers failed"), found.false_alarms),
         (t("Severe failures missed"), found.severe_miss),

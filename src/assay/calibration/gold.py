@@ -101,9 +101,12 @@ def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
             gold = _gold(fields, judge, evidence, field)
         except ValueError as error:
             raise InputError(str(error), path, line) from None
-        if (first := lines.setdefault(key := (gold.item.case.id, gold.item.key), line)) != line:
-            raise InputError(t("This case and answer are already on line {line}.", line=first), path, line)
-        rows[key] = gold
+        key = gold.item.case.id, gold.item.key
+        first, earlier = lines.setdefault(key, line), rows.setdefault(key, gold)
+        if (earlier.label, earlier.severe) != (gold.label, gold.severe):
+            raise InputError(t("This case and answer are on line {line} with another label.", line=first), path, line)
+        # Of a row that was entered twice, the same copy is kept whatever their order.
+        rows[key] = min(earlier, gold, key=digest) if earlier is not gold else gold
     if not any(gold.label for gold in rows.values()):
         raise InputError(
             t("No row has a 'label'. The columns are: {columns}.", columns=", ".join(sorted(reader.columns_seen))), path

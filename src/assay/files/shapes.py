@@ -234,8 +234,9 @@ class RowReader(Generic[R]):
         if known := [self._named.get(one, one) for one in serving if one in self.fields_seen]:
             return t("This row has no '{name}'. Fill it in, or delete the row.", name=known[0])
         return t(
-            "This row has no '{name}'. Its columns are: {columns}. If one of them is meant, name it under 'columns' "
-            "in the suite, or with --column FIELD=NAME.",
+            "This row has no '{name}'. Its filled columns are: {columns}. If one "
+            "of them is meant, name it under 'columns' "
+            "in the suite, or where the command has it with --column FIELD=NAME.",
             name=" / ".join(self._named.get(one, one) for one in serving),
             columns=", ".join(columns),
         )

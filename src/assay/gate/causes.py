@@ -47,7 +47,9 @@ def remedy(cause: str) -> str:
         case Unknown.MISSING_PREDICTION:
             return t("Add the missing predictions; report.html lists their cases as unknown.")
         case Unknown.TARGET_ERROR:
-            return t("Fix the errors that the system under test gave, and run again.")
+            return t(
+                "report.html gives each error: a failed call, or a question edited since. Fix them, and run again."
+            )
         case Unknown.MISSING_EVIDENCE:
             return t("Give these cases their evidence or reference answer, or leave them out with 'where'.")
         case Unknown.MISSING_VALUE | Unknown.INVALID_SCORE | Unknown.CHECK_ERROR:
@@ -67,7 +69,11 @@ def remedy(cause: str) -> str:
         case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:
             return t(
                 "results.jsonl has the replies that could not be used. "
-                "Try a stronger judge, or label these cases with 'assay review export'."
+                "Ask again with --retest, try a stronger judge, or label these cases "
+                "with 'assay review export DIR sheet.xlsx'."
             )
         case _:
-            return t("Have a person label these cases: 'assay review export' writes a sheet, or use 'assay serve'.")
+            return t(
+                "Have a person label these cases: 'assay review export DIR sheet.xlsx' "
+                "writes a sheet, or use 'assay serve'."
+            )

@@ -1,5 +1,6 @@
 """What the gate needs to know about cases, as arrays by position."""
 
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,8 @@ class CaseIndex:
     critical: Mask
     probability: Floats
     slices: dict[tuple[str, str], Ints] = field(default_factory=dict)
+    asked_again: int = 0
+    """Cases without a group whose question another such case also asks."""
 
     @cached_property
     def _shuffle(self) -> Floats:
@@ -58,11 +61,14 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseInde
     """Production, constructed and synthetic cases become slices whenever they are mixed."""
     ids: list[str] = []
     groups, critical, probability = [], [], []
+    questions = array("q")
     group_numbers: dict[str, int] = {}
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, case in enumerate(cases):
         ids.append(case.id)
         groups.append(group_numbers.setdefault(case.group_id or case.id, len(group_numbers)))
+        if case.input and not case.group_id:
+            questions.append(hash(case.input))
         critical.append(case.critical)
         probability.append(case.sampling_probability or np.nan)
         if case.origin and "origin" not in slice_columns:
@@ -85,4 +91,5 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseInde
             for key in sorted(slices)
             if key[0] in slice_columns or len(slices[key]) < len(ids)
         },
+        len(questions) - len(np.unique(questions)),
     )

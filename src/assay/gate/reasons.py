@@ -52,7 +52,17 @@ def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
 
 
 def _read_them_all() -> str:
-    return t("People can also decide this run without the judge: 'assay review export' writes its answers to label.")
+    return t(
+        "People can also decide this run without the judge: 'assay review "
+        "export DIR sheet.xlsx' writes its answers to label."
+    )
+
+
+def _wholly_beyond(result: ThresholdResult) -> bool:
+    """The interval shown is narrower than the one that blocks, which allows for the number of thresholds."""
+    if result.kind == "max":
+        return result.low > result.threshold
+    return result.high < (result.threshold if result.kind == "min" else -result.threshold)
 
 
 def _down(value: float) -> float:
@@ -75,7 +85,8 @@ class _MetricReasons:
         if not report.judge_accepted:
             message = t("The judge '{judge}' is not qualified for these cases.", judge=self.metric.judge)
             step = self.judge.next_step or t(
-                "Label some answers ('assay label draw'), then: assay calibrate SUITE --judge {judge} --gold FILE. "
+                "Label some answers ('assay label draw SUITE'), then: assay calibrate "
+                "SUITE --judge {judge} --gold FILE. "
                 "To start without that, add --allow-uncertified.",
                 judge=self.metric.judge,
             )
@@ -166,6 +177,8 @@ class _MetricReasons:
             code = "regression" if result.kind == "max_drop" else "threshold_missed"
             return self._reason(code, "BLOCK", t("{standing}.", standing=standing), step, regressed)
         message = t("{standing}: too close to call.", standing=standing)
+        if _wholly_beyond(result):
+            message = t("{standing}, which could still be chance among this many thresholds.", standing=standing)
         if report.basis == "observed" or result.settled_by_unknowns:
             return self._reason(
                 "interval_crosses_threshold", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids
@@ -208,7 +221,9 @@ class _MetricReasons:
                 t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
             )
         if result.settled_by_audit:
-            steps.append(t("An audit can settle it: 'assay review export' writes a random sample to label."))
+            steps.append(
+                t("An audit can settle it: 'assay review export DIR sheet.xlsx' writes a random sample to label.")
+            )
         elif worth_reading_in_full(report, self.metric):
             steps.append(_read_them_all())
         elif report.correction == "certificate":

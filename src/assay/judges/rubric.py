@@ -64,7 +64,7 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
         return (*(PAIR_LABELS if pairwise else self.point_labels), ABSTAIN)
 
     def passes(self, label: str) -> bool:
-        return label == "pass" if self.pass_at is None else int(label) >= self.pass_at
+        return int(label) >= self.pass_at if self.pass_at is not None and label.isdecimal() else label == "pass"
 
 
 def load_rubric(given: str | Rubric, folder: Path, language: Language, pairwise: bool) -> Rubric:

@@ -115,7 +115,11 @@ def _check_coverage(suite: Suite, dataset: Dataset) -> None:
     document, index = suite.document, dataset.index
     for name in suite.metrics:
         if not dataset.applies[name].any():
-            raise document.error(t("No case matches this metric, or has the fields that it checks."), ("metrics", name))
+            problem = t(
+                "No case matches this metric, or has the fields that it checks. "
+                "If a column holds one under another name, map it in the data set's 'columns'."
+            )
+            raise document.error(problem, ("metrics", name))
         if suite.spec.weights == "sampling" and (
             bare := index.ids_at(np.flatnonzero(np.isnan(index.probability) & dataset.applies[name]))
         ):

@@ -146,7 +146,9 @@ def checked_text(typed: str) -> str:
 
 
 def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, purpose: Purpose) -> tuple[str, Grounds]:
-    if answer.label in ("pass", "fail") and question.rubric.pass_at is not None:
+    # A review needs only the verdict. Calibration measures agreement on the levels.
+    verdicts = ("pass", "fail") if item.need and not question.pairwise else ()
+    if answer.label in ("pass", "fail") and question.rubric.pass_at is not None and not verdicts:
         problem = t(
             "This rubric takes a level, not '{value}': one of {levels}, where {least} and above pass.",
             value=spelled(answer.label),
@@ -155,7 +157,7 @@ def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, p
         )
         raise InputError(problem)
     allowed = {
-        "label": (answer.label, choices(question)),
+        "label": (answer.label, (*choices(question), *verdicts)),
         "rule": (answer.rule, ("", *question.rubric.rules) if question.rubric.rules else (answer.rule,)),
         "severity": (answer.severity, get_args(Severity)),
     }

@@ -82,7 +82,7 @@ class Sheets:
                     raise InputError(t("This row has a label but no code. Keep the sheet's first column."))
                 if code[0] not in (_TO_LABEL, _TO_ARBITRATE) or (position := positions.get(code[1:])) is None:
                     problem = t("This row's code is not one of this task's or this run's.")
-                    raise InputError(problem + " " + t("Name the task or folder, and the --suite, that it came from."))
+                    raise InputError(problem + " " + _where_it_fits())
                 if position in labels:
                     raise InputError(t("This row's code appears twice."))
                 purpose: Purpose = "arbitration" if code[0] == _TO_ARBITRATE or "disagreement" in row else "label"
@@ -101,6 +101,13 @@ class Sheets:
             reason=row.get("reason", ""),
         )
         return Label(position, person, purpose, *read_answer(answer, item, question, self._swapped(item), purpose))
+
+
+def _where_it_fits() -> str:
+    return t(
+        "Name the task or folder, and the --suite, that it came from. "
+        "A run that called a live service again has other predictions, and needs its own sheet."
+    )
 
 
 def _guide(rubric: Rubric) -> str:

@@ -22,7 +22,7 @@ from assay.records.report import Report, RunMeta, Verdict
 from assay.records.results import Review
 from assay.report.cases import CaseView, notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
-from assay.runs.record import META, REPORT, RESULTS, REVIEW, RunRecord
+from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord
 from assay.store import Store
 from assay.store.database import now
 from assay.store.runs import save_run
@@ -50,7 +50,7 @@ class Run:
 
 
 def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
-    """Remove an earlier verdict. Refuse to overwrite an input, or a file that no run wrote."""
+    """Set an earlier verdict aside. Refuse to overwrite an input, or a file that no run wrote."""
     if out.exists() and not out.is_dir():
         raise InputError(t("The output folder is a file."), out)
     taken = [out / name for name in RUN_FILES if (out / name).exists()]
@@ -58,7 +58,9 @@ def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
     if clash := next((path for path in taken if path.resolve() in precious or not (out / META).exists()), None):
         raise InputError(t("The run would overwrite this file. Choose another folder with --out."), clash)
     for name in (REPORT, SIGNATURE, *DOCUMENTS):
-        (out / name).unlink(missing_ok=True)
+        if (out / name).exists():
+            (out / WITHDRAWN).mkdir(exist_ok=True)
+            os.replace(out / name, out / WITHDRAWN / f"{name}.old")
 
 
 @contextmanager
@@ -119,6 +121,7 @@ def move_run(work: Path, out: Path) -> None:
             os.replace(work / name, out / name)
         else:
             (out / name).unlink(missing_ok=True)
+    shutil.rmtree(out / WITHDRAWN, ignore_errors=True)
 
 
 def write_json(path: Path, value: object) -> None:

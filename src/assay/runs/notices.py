@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from assay.gate.index import CaseIndex
 from assay.messages import t
 from assay.records.report import Notice, Report
 from assay.suite import Suite
@@ -37,6 +38,17 @@ def family_notices(suite: Suite) -> Iterator[Notice]:
                 judge=name,
             )
             yield Notice("same_family", message)
+
+
+def repeat_notices(index: CaseIndex) -> Iterator[Notice]:
+    """Real traffic repeats its questions, and is still a fair sample; only the user knows whether these are copies."""
+    if index.asked_again:
+        message = t(
+            "Cases that repeat another's question, and count as independent: {count}. "
+            "If they are copies and not separate requests, give them one group_id ('assay data duplicates').",
+            count=index.asked_again,
+        )
+        yield Notice("repeated_questions", message)
 
 
 def retest_notices(count: int) -> Iterator[Notice]:

@@ -13,10 +13,17 @@ from assay.records.policy import Policy
 from assay.records.report import FORMAT_VERSION, Report, RunMeta
 from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Review
 from assay.runs.notices import verdict_notices
-from assay.runs.record import META, REPORT, RESULTS, REVIEW, RunRecord
+from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord
 
 
 def read_report(folder: Path) -> tuple[Report, RunMeta]:
+    if (folder / WITHDRAWN).is_dir() and not (folder / REPORT).exists():
+        problem = t(
+            "A later run that did not finish withdrew this verdict. Run again, or move the files in {name} back "
+            "and drop their .old.",
+            name=WITHDRAWN,
+        )
+        raise InputError(problem, folder)
     try:
         with reading(folder / REPORT):
             report = msgspec.json.decode((folder / REPORT).read_bytes(), type=Report)

@@ -24,6 +24,7 @@ from assay.runs.notices import verdict_notices
 from assay.runs.outcomes import Outcomes, outcomes_of
 
 REPORT, META, RESULTS, REVIEW = "report.json", "run_meta.json", "results.jsonl", "review.json"
+WITHDRAWN = ".withdrawn"
 
 
 @dataclass

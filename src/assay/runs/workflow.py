@@ -25,7 +25,7 @@ from assay.report.documents import compile_documents
 from assay.runs.binding import attempt_key, manifest_of
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
-from assay.runs.notices import family_notices, retest_notices
+from assay.runs.notices import family_notices, repeat_notices, retest_notices
 from assay.runs.qualification import current_rounds, qualify
 from assay.runs.record import RunRecord
 from assay.runs.sources import PathLike, suite_from
@@ -66,6 +66,7 @@ def run(
         caller = Caller(opened, _retest_number(opened, retest), budget, cluster)
 
         notices = [*loaded.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
+        notices += repeat_notices(dataset.index)
         inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
         check_mode_of_predictions(loaded, inputs)
 

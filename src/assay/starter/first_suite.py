@@ -45,7 +45,8 @@ def size_metrics(found: Sheet) -> dict[str, Sized]:
 
 
 def suite_text(path: str, found: Sheet, metrics: Mapping[str, Sized], model: str | None) -> str:
-    dataset = {"path": path, "columns": {"input": found.question}} | ({"sheet": found.name} if found.name else {})
+    columns = {"input": found.question} | ({"must_contain": found.facts} if found.facts else {})
+    dataset = {"path": path, "columns": columns} | ({"sheet": found.name} if found.name else {})
     entries = {name: [f"  # {one.meaning}", f"  {name}: {inline(one.keys)}"] for name, one in metrics.items()}
     provider, _, name = (model or "openai:gpt-4.1-mini").partition(":")
     judged = [

@@ -14,6 +14,7 @@ _HINTS = {
     "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|^(?:用户|客户)?(?:问题|提问)$",
     "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|^(?:旧|基线|原)",
     "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|^(?:新|候选)",
+    "facts": r"^(?:must_contain|(?:key|required|expected)_facts?|必须包含|关键事实)$",
     "answer": r"^(?:answer|output|response|reply|回答|答案|回复)$",
 }
 # So that "new_customer" or "新增时间" is never taken for the new answers.
@@ -31,13 +32,15 @@ class Sheet:
     cases: list[Case]
     name: str | None = None
     """Within its workbook."""
+    facts: str | None = None
+    unused: tuple[str, ...] = ()
 
 
 def read_sheet(
-    path: Path, question: str | None, candidate: str | None, baseline: str | None, sheet: str | None
+    path: Path, question: str | None, candidate: str | None, baseline: str | None, facts: str | None, sheet: str | None
 ) -> Sheet:
     """A column that was not named is found by its name, and only if exactly one fits."""
-    named = {column_key(name) for name in (question, candidate, baseline) if name}
+    named = {column_key(name) for name in (question, candidate, baseline, facts) if name}
     expected = CASE.column_keys() | named
     sheet = sheet_to_read(path, expected, sheet)
     columns = {column_key(name): name for _, row in read_rows(path, expected, sheet) for name in row}
@@ -48,7 +51,9 @@ def read_sheet(
         found = [column_key(given)] if given else []
         for hint in hints:
             fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))
-            found = found or [key for key in fitting if hint == "question" or _ONLY_ABOUT_ANSWERS.fullmatch(key)]
+            found = found or [
+                key for key in fitting if hint in ("question", "facts") or _ONLY_ABOUT_ANSWERS.fullmatch(key)
+            ]
         if len(found) > 1 or (needed and not found):
             problem = t(
                 "Say which column is which with --{flag}, and any --baseline. The columns are: {columns}.",
@@ -62,5 +67,8 @@ def read_sheet(
     asked = find("question", question, "question") or ""
     new = find("candidate", candidate, "candidate", "answer") or ""
     old = find("baseline", baseline, "baseline", "answer", needed=False)
-    cases = RowReader(CASE, Table(path, {"input": asked}, sheet, holds_answers=True))
-    return Sheet(asked, new, old, [case for _, case in cases], sheet)
+    stated = find("facts", facts, "facts", needed=False)
+    mapping = {"input": asked} | ({"must_contain": stated} if stated else {})
+    cases = [case for _, case in RowReader(CASE, Table(path, mapping, sheet, holds_answers=True))]
+    unused = tuple(name for key, name in columns.items() if key not in named | CASE.column_keys())
+    return Sheet(asked, new, old, cases, sheet, stated, unused)

@@ -42,6 +42,7 @@ def init(
     question: str | None = None,
     candidate: str | None = None,
     baseline: str | None = None,
+    facts: str | None = None,
     sheet: str | None = None,
     model: str | None = None,
     ci: Ci = "github",
@@ -59,7 +60,7 @@ def init(
             raise InputError(t("A suite is already here. Edit it, or name another folder."), existing)
         if not existing:
             source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
-            found = read_sheet(source, question, candidate, baseline, sheet)
+            found = read_sheet(source, question, candidate, baseline, facts, sheet)
             metrics = size_metrics(found)
             dataset = relative(source.resolve(), home.resolve()) if data else "cases.csv"
             texts[home / "assay.yaml"] = suite_text(dataset, found, metrics, model)

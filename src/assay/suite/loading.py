@@ -12,7 +12,7 @@ from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
 from assay.files.inputs import CANDIDATE
 from assay.files.shapes import KEY, Table
-from assay.files.tables import column_key
+from assay.files.tables import column_key, read_rows
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
 from assay.messages import Language, chosen_language, language, t, using_language
@@ -103,10 +103,19 @@ class Suite:
         if path is None:
             return self
         old = self.targets.get(side, TargetSpec())
-        file, columns = (path / CANDIDATE, {}) if path.is_dir() else (path, old.columns if old.predictions else {})
+        file, columns = (path / CANDIDATE, {}) if path.is_dir() else (path, self._names_in(path, old))
         new = TargetSpec(str(file.absolute()), columns=columns, generator=old.generator, price=old.price)
         live = {other: target for other, target in self.live.items() if other != side}
         return replace(self, targets=self.targets | {side: new}, live=live)
+
+    def _names_in(self, path: Path, old: TargetSpec) -> dict[str, str]:
+        """A copy of the data set's own sheet has its column names, and a file that Assay froze has none of them."""
+        if not (old.column and self.spec.dataset):
+            return old.columns if old.predictions else {}
+        names = old.table(self.folder, self.table(self.spec.dataset)).columns
+        _, first = next(read_rows(path, [*map(column_key, names.values())], blanks=True), (0, {}))
+        present = set(map(column_key, first))
+        return {field: name for field, name in names.items() if column_key(name) in present}
 
     def with_profile(self, name: str | None) -> "Suite":
         if name is None:

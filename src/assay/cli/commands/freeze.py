@@ -25,4 +25,10 @@ def freeze(
 
     speak_as_the_run(run)
     meta = freezing.freeze(run, to, despite_verdict=despite_verdict, replace=replace)
-    typer.echo(t("Froze run {run} as {file}. Name this file as the suite's 'baseline'.", run=meta.run_id, file=to))
+    typer.echo(
+        t(
+            "Froze run {run} as {file}. Name it as the suite's 'baseline', by its path from the suite's folder.",
+            run=meta.run_id,
+            file=to,
+        )
+    )

@@ -17,6 +17,9 @@ def init(
     question: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of questions.")] = None,
     candidate: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of new answers.")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="COLUMN", help="Its column of approved answers.")] = None,
+    facts: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Its column of facts that an answer must state.")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="Its sheet, if it is a workbook.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="PROVIDER:NAME", help="Add a judge that uses this model.")
@@ -33,7 +36,15 @@ def init(
 
     set_language(language_in(folder))
     started = workflow.init(
-        folder, data=data, question=question, candidate=candidate, baseline=baseline, sheet=sheet, model=model, ci=ci
+        folder,
+        data=data,
+        question=question,
+        candidate=candidate,
+        baseline=baseline,
+        facts=facts,
+        sheet=sheet,
+        model=model,
+        ci=ci,
     )
     if found := started.columns:
         names = {"question": found.question, "candidate": found.candidate, "baseline": found.baseline or "-"}
@@ -41,6 +52,10 @@ def init(
         print(t("Questions: {count}. What the thresholds let through, until you edit them:", count=len(found.cases)))
     for name, meaning in started.thresholds.items():
         print(f"  {name}: {meaning}")
+    if found and not (found.facts or model):
+        print(t("These rules cannot tell a right answer from a wrong one. For that, add --facts COLUMN or --model."))
+    if found and found.unused:
+        print(t("Columns not used: {names}.", names=", ".join(found.unused)))
     for path in started.written:
         print(t("Wrote {path}", path=path))
     for path in started.kept:
