@@ -25,6 +25,10 @@ _SORT_IN_MEMORY_BYTES = 64 * 2**20
 _encode = msgspec.json.Encoder().encode
 
 
+class RepeatedIdError(InputError):
+    pass
+
+
 class Spool(Generic[R]):
     """A JSONL file whose records can be read by position."""
 
@@ -119,7 +123,7 @@ class Unsorted(Generic[R]):
                             id=record.id,
                             line=lines[first],
                         )
-                        raise InputError(problem, source, line)
+                        raise RepeatedIdError(problem, source, line)
                     lines.append(line)
                 _append(file, self._offsets, [_encode(record) + b"\n" for _, record in chunk])
 

@@ -1,6 +1,7 @@
 """Reading a suite's cases, and everything about them that can be checked before a prediction exists."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from assay.errors import InputError, suggestion
 from assay.files import cells
 from assay.files.inputs import CASES, read_evidence, write_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
-from assay.files.spool import Spool, Unsorted
+from assay.files.spool import RepeatedIdError, Spool, Unsorted
 from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, index_cases
 from assay.messages import t
@@ -34,6 +35,14 @@ def load_dataset(suite: Suite, folder: Path) -> Dataset:
     """Cases are written to `folder` in id order."""
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
+    if table.holds_answers and not suite.tier.where:
+        # Numbering the rows of a repeated question takes another pass over the file, which few files need.
+        with suppress(RepeatedIdError):
+            return _load(suite, replace(table, holds_answers=False), folder)
+    return _load(suite, table, folder)
+
+
+def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     rows: Iterator[tuple[int, Case]] = iter(reader)
     if suite.tier.where:
