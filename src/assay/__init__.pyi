@@ -1,6 +1,6 @@
-from .calibration.raters import agreement as agreement
 from .calibration.drift import drift as drift
 from .calibration.probe import probe as probe
+from .calibration.raters import agreement as agreement
 from .calibration.workflow import calibrate as calibrate
 from .comparison.workflow import compare as compare
 from .datasets.adding import add_cases as add_cases
