@@ -125,3 +125,14 @@ def test_copies_of_a_question_are_pointed_out_unless_they_are_grouped(tmp_path, 
     cases = [{"input": "Why?", "group_id": group}] * 2
     run = assay.run(write_suite(tmp_path, {"m": {"check": "contains", "value": "ok"}}, ["ok", "ok"], cases=cases))
     assert [notice.code for notice in run.report.notices] == told
+
+
+def test_a_long_question_without_an_id_is_shown_as_itself(tmp_path):
+    question = "My desk arrived with a crack down the middle, and nobody answers the phone. What now?"
+    (tmp_path / "q.csv").write_text(f'question,answer\n"{question}",no\n')
+    (tmp_path / "assay.yaml").write_text(
+        "dataset: q.csv\ncandidate: {column: answer}\nmetrics: {m: {check: contains, value: ok, hard: true}}\n"
+    )
+    run = assay.run(tmp_path)
+    assert "failed on My desk arrived with a c…." in run.report.conclusion
+    assert question[:70] in (run.folder / "summary.md").read_text(encoding="utf-8")

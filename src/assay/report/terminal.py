@@ -80,7 +80,7 @@ def print_report(console: Console, report: Report, cases: Sequence[CaseView], ca
         names = status_names()
         shown = [
             (
-                shorten(case.title, 60),
+                shorten(case.title, 30),
                 f"{names[case.status]}{case.layers and f' ({case.layers})'}: {shorten(case.summary, 200)}",
             )
             for case in first[: _MOST_CASES - len(sections)]

@@ -1,9 +1,13 @@
 """Numbers and lists as people read them."""
 
+import re
 from collections.abc import Sequence
 
 from assay.messages import t
 from assay.text import shorten
+
+# An id that was made from a long question ends so, which tells a reader nothing.
+_HASH_IN_AN_ID = re.compile(r"(?<=…)[0-9a-f]{16}$")
 
 
 def figure(value: float | None, range: tuple[float, float] = (0, 1), signed: bool = False) -> str:
@@ -23,5 +27,5 @@ def span(low: float | None, high: float | None, range: tuple[float, float] = (0,
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(shorten(item, 50) for item in items[:most])
+    shown = ", ".join(shorten(_HASH_IN_AN_ID.sub("", item), 50) for item in items[:most])
     return shown if len(items) <= most else t("{shown} and {count} more", shown=shown, count=len(items) - most)

@@ -32,9 +32,9 @@ function side(item, name) {
 
 function card(item) {
   return make("article", "case",
-    make("h3", "", make("span", `mark ${item.status}`, words[item.status]), item.title,
+    make("h3", "", make("span", `mark ${item.status}`, words[item.status]), item.title === item.input ? "" : item.id,
       ...item.causes.map((cause) => make("span", "mark", words[cause])), make("small", "muted", item.slices.join(" · "))),
-    item.input && item.input !== item.title && make("p", "text question", item.input),
+    item.input && make("p", "text question", item.input),
     make("div", "sides", side(item, "baseline"), side(item, "candidate")),
     item.explanation && make("p", "finding", make("b", "", `${words.explanation} `), item.explanation),
     passages(words.reference, item.reference ? [item.reference] : []),
