@@ -238,3 +238,12 @@ def test_the_page(examples, tmp_path, signer):
     release = page.run({"$(git rev-parse HEAD)": COMMIT, "$ASSAY_SIGNER": signer})[1]
     assert "It may be released." in release.out
     assert "as it was signed" in page.run({"$ASSAY_SIGNER": signer})[-1].out
+
+
+def test_a_run_that_stopped_early_verifies_with_a_slice_judged_in_full(tmp_path, server):
+    metrics = {"m": {"judge": "j", "min": 0.5, "slices": {"category": {"legal": {"min": 0.6}}}}}
+    cases = [{"category": "legal" if n < 30 else "other"} for n in range(500)]
+    suite = write_suite(tmp_path, metrics, ["fine"] * 500, cases=cases, judges={"j": server.judge()})
+    run = assay.run(suite, allow_uncertified=True)
+    assert run.report.metrics["m"].not_judged > 0
+    assert assay.verify(run.folder).problems == []

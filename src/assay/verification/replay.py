@@ -24,6 +24,7 @@ from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import applicable
 from assay.pipeline.derived import apply_derived
 from assay.pipeline.scoring import Scoring
+from assay.pipeline.stopping import judged_by
 from assay.pipeline.workers import run_async
 from assay.providers import Provider, Request
 from assay.records.results import Column, Reply, Result, Side, Unknown
@@ -65,8 +66,7 @@ def replay(record: RunRecord) -> Replay:
     scoring.columns.update({name: record.columns[name] for name in as_recorded})
     scoring.apply_rules()
     if any(metric.judge for metric in metrics.values()):
-        index = record.index
-        chosen = None if record.look is None else index.within(LOOKS[record.look - 1]) | index.critical
+        chosen = None if record.look is None else judged_by(LOOKS[record.look - 1], record.policy, record.index)
         run_async(scoring.judge(_NoCalls(), 1, chosen))
     sides: list[Side] = ["candidate"] if record.inputs.baseline is None else ["candidate", "baseline"]
     apply_derived(Suite(document, spec, {}, metrics, dict.fromkeys(sides, TargetSpec())), scoring)
