@@ -13,6 +13,7 @@ def safety(
     folder: Annotated[Path, typer.Argument(help="Where to write it: beside your suite.")] = Path(), lang: Lang = None
 ) -> None:
     """Write a starter safety suite, with cases in English and Chinese."""
+    from assay.cli.next_steps import command_line
     from assay.messages import set_language, t
     from assay.starter.folder import language_in
     from assay.starter.safety import write_safety_suite
@@ -20,4 +21,4 @@ def safety(
     set_language(language_in(folder))
     suite = write_safety_suite(folder)
     typer.echo(t("Wrote {file}. Follow its comments, then run:", file=suite))
-    typer.echo(f"  assay run {suite} --out {folder / 'safety-report'}")
+    typer.echo(command_line("run", suite, "--out", folder / "safety-report"))
