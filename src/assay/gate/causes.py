@@ -2,14 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 
-from assay.messages import t
+from assay.messages import Language, language, t
 from assay.records.results import Unknown
 
 
 def cause_name(cause: str) -> str:
     """In English that is the code itself, as it stands in results.jsonl."""
-    names: dict[str, str] = {
+    return _names(language()).get(cause, cause)
+
+
+@cache
+def _names(_language: Language) -> dict[str, str]:
+    """The argument keeps each language's table apart."""
+    return {
         Unknown.MISSING_PREDICTION: t("missing_prediction"),
         Unknown.TARGET_ERROR: t("target_error"),
         Unknown.MISSING_EVIDENCE: t("missing_evidence"),
@@ -34,7 +41,6 @@ def cause_name(cause: str) -> str:
         Unknown.PANEL_SPLIT: t("panel_split"),
         Unknown.NOT_JUDGED: t("not_judged"),
     }
-    return names.get(cause, cause)
 
 
 def count_causes(counts: Mapping[str, int]) -> str:

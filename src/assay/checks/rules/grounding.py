@@ -91,12 +91,15 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
         known = {number for _, numbers in held for number in numbers}
         known |= {Number(str(year), Decimal(year)) for year, _, _ in days if year}
         dates, numbers = quantities(_prose(prediction.answer or "", passages))
-        values = {number.value for number in known}
+        by_value: dict[object, list[Number]] = {}
+        for number in known:
+            by_value.setdefault(number.value, []).append(number)
+        values = by_value.keys()
         stray = [date.written for date in dates if not any(_holds(days, day, values) for day in date.readings)]
         stray += [
             number.in_full if number.value in values else number.written
             for number in numbers
-            if not any(number.agrees_with(other) for other in known)
+            if not any(number.agrees_with(other) for other in by_value.get(number.value, ()))
         ]
         return not stray or failed(t("not in the evidence: {values}", values=listing(list(dict.fromkeys(stray)))))
 
