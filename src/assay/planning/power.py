@@ -15,7 +15,7 @@ from assay.gate.scores import SideScores
 from assay.gate.series import Series, bounds_of
 from assay.records.qualification import JudgeError
 from assay.records.report import Correction as Method
-from assay.stats.bounds import ALPHA, Floats, Grouping
+from assay.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 from assay.stats.correction import Correction
 
 RUNS = 400
@@ -95,7 +95,7 @@ def _reaches(bounds: Iterable[float], floor: float, power: float) -> bool:
         excess += (bound >= floor) - power
         if runs >= _FEWEST_RUNS and abs(excess) > 3 * sqrt(runs * power * (1 - power)):
             break
-    return excess >= -1e-9
+    return excess >= -ROUNDING
 
 
 def _fewest(enough: Callable[[int], bool], least: int, most: int) -> int | None:

@@ -29,7 +29,7 @@ def model_family(name: str) -> str:
 
 
 def family_notices(suite: Suite) -> Iterator[Notice]:
-    generator = suite.targets["candidate"].generator if "candidate" in suite.targets else None
+    generator = suite.generator
     for name, judge in suite.used_judges.items():
         families = {model_family(provider.spec.name) for provider in judge.providers if provider.spec.name}
         if generator and model_family(generator) in families:

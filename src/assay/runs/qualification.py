@@ -65,7 +65,7 @@ def _use(record: RunRecord, suite: Suite, name: str) -> Use:
         admission=suite.spec.admission,
         versions=versions_in(chain.from_iterable(sides)),
         slices=list(_slices_judged(record, metrics)),
-        generator=suite.targets["candidate"].generator if "candidate" in suite.targets else None,
+        generator=suite.generator,
         hard=any(record.policy.metrics[metric].hard for metric in metrics),
         one_order=judge.spec.orders == "one",
     )

@@ -74,11 +74,9 @@ def run(
         manifest = manifest_of(loaded, inputs, commit, build)
         change = attempt_key(loaded, manifest)
         record = _open_record(loaded, dataset, scoring, manifest)
-        record.attempts, record.notices, record.calls = (
-            count_attempt(opened, change, caller.retest),
-            notices,
-            caller.calls,
-        )
+        record.attempts = count_attempt(opened, change, caller.retest)
+        record.notices = notices
+        record.calls = caller.calls
         scoring.apply_rules(cluster)
         if loaded.used_judges:
             run_async(_judge(loaded, record, scoring, caller, judge_all, allow_uncertified))

@@ -71,6 +71,10 @@ class Suite:
         return list(dict.fromkeys([*map(column_key, self.spec.slices), *own]))
 
     @property
+    def generator(self) -> str | None:
+        return self.targets["candidate"].generator if "candidate" in self.targets else None
+
+    @property
     def used_judges(self) -> dict[str, Judge]:
         return {name: self.judges[name] for metric in self.metrics.values() if (name := metric.policy.judge)}
 

@@ -14,6 +14,7 @@ from assay.judges import Ask, Judge
 from assay.messages import Language, t
 from assay.records.results import PASSED, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
+from assay.stats.bounds import ROUNDING
 from assay.text import shorten
 
 CRITERION = {
@@ -24,7 +25,6 @@ _ENOUGH_WEIGHT = {
     "en": "The weights in brackets add up to at least {needed:g}, counting only what is true of the answer:",
     "zh": "在下列各项中，回答满足的各项的权重（见方括号）之和不小于 {needed:g}：",
 }
-_ROUNDING = 1e-9
 
 
 def requirement(assertion: Assertion) -> str:
@@ -97,7 +97,7 @@ def weighted(test: Test, results: Mapping[int, Result]) -> Result:
     earned = sum(weights[at] * ((one.score or 0) if one.raw is None else one.raw) for at, one in known.items())
     open_weight = sum(weight for position, weight in enumerate(weights) if position not in known)
     low, high = (part / (sum(weights) or 1) for part in (earned, earned + open_weight))
-    threshold = (test.entry.threshold or 0) - _ROUNDING
+    threshold = (test.entry.threshold or 0) - ROUNDING
     if low >= threshold:
         return PASSED
     if high < threshold:
