@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from assay.files.paths import shell_word
 from assay.messages import t
 
 
 def command_line(*words: object) -> str:
-    """Double quotes are the ones that POSIX and Windows shells share."""
-    return "  assay " + " ".join(f'"{word}"' if " " in str(word) else str(word) for word in words)
+    """Write an `assay` command, indented, with each word quoted as it needs."""
+    return "  assay " + " ".join(map(shell_word, words))
 
 
 def place_options(suite: Path | None, store: str | None = None) -> list[object]:

@@ -172,6 +172,7 @@ def usage(value: Any) -> Usage:
         count("output_tokens", "completion_tokens"),
         count("cached_tokens"),
         count("reasoning_tokens"),
+        count("cache_write_tokens"),
     )
 
 

@@ -58,6 +58,7 @@ class Table:
     path: Path
     columns: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
+    encoding: str | None = None
     ignored: frozenset[str] = frozenset()
     holds_answers: bool = False
     """Each case has its answers in its own row, so a question that is asked again needs no id to be joined by."""

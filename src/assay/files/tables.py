@@ -83,6 +83,22 @@ def read_rows(
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
 
 
+def holds_only_rows(path: Path) -> bool:
+    """Say whether `read_rows` gives all that a file holds: it has no second sheet, title, total or unnamed column."""
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        grid: Iterable[list[Any]] = chain.from_iterable(_sheets(path, None).values())
+    elif suffix in (".csv", ".tsv"):
+        grid = (cells for _, cells in _delimited(path, ()))
+    else:
+        return suffix != ".json" or read_text(path, MAX_JSON_ARRAY_BYTES).lstrip().startswith("[")
+    filled = sum(not _blank(cell) for cells in grid for cell in cells)
+    header, read = 0, 0
+    for _, row in read_rows(path, blanks=True):
+        header, read = len(row), read + sum(cell is not None for cell in row.values())
+    return filled == header + read
+
+
 @contextmanager
 def _unzipped(path: Path) -> Iterator[TextIO]:
     try:

@@ -18,6 +18,17 @@ _SAMPLE_BYTES = 4 * 2**20
 # Plain words say nothing about the encoding, and would drown out a few Chinese ones. The NULs are those of UTF-16.
 _PLAIN_WORDS = re.compile(rb"[\t\n\r -/;](?:[\t\n\r -~]*[\t\n\r -/;])?(?!.?\0)")
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252")
+_JSON_ESCAPE = re.compile(r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE)
+
+
+def mend_json(text: str) -> str:
+    """Replace each half of an emoji in JSON text with U+FFFD, as a program leaves one where it cuts text short."""
+    return _JSON_ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], text)
+
+
+def mend_text(text: str) -> str:
+    """Replace each half of an emoji in a Python string with U+FFFD, so that the string can be saved."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def os_cause(error: OSError) -> str:

@@ -1,10 +1,16 @@
-"""The one table writer. A file appears whole or not at all, and no cell ever becomes a formula."""
+"""Writing files. A file appears whole or not at all, and no cell ever becomes a formula.
+
+No command overwrites what it cannot make again: `write_rows` and `write_bytes` refuse to. Only files that Assay
+keeps for itself, under names that it chose, go through `replacing` directly.
+"""
 
 import csv
+import filecmp
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,7 +19,7 @@ from typing import Any
 import msgspec
 
 from assay.errors import InputError, import_extra, suggestion
-from assay.files.tables import FORMULA, Row, TypedFloat
+from assay.files.tables import FORMULA, Row, TypedFloat, column_key, holds_only_rows, read_rows
 from assay.files.textfile import os_cause
 from assay.messages import t
 
@@ -36,8 +42,8 @@ _encode = msgspec.json.Encoder(enc_hook=_as_json).encode
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` if the block ends well."""
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    """Give a scratch file that takes the place of `path`, whatever that holds, if the block ends well."""
+    scratch = path.with_name(f".{path.stem}.{secrets.token_hex(4)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch(mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
@@ -51,39 +57,112 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
+    """Refuse a path whose suffix names no format that rows can be written in."""
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(path.suffix, _SUFFIXES)), path)
 
 
-def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> int:
+def write_bytes(path: Path, content: bytes, mark: bytes | None = None) -> None:
+    """Write a file, unless another with different content is there.
+
+    `mark` is a piece of text that every file of this kind holds, such as a page's generator tag. A file that holds it
+    is an earlier output, and is replaced.
+    """
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+        if _differs(path, scratch) and not (mark and mark in path.read_bytes()):
+            raise _would_lose(path)
+
+
+def write_rows(
+    path: Path,
+    rows: Iterable[Mapping[str, Any]],
+    columns: Sequence[str] = (),
+    *,
+    can_remake: Callable[[Row], bool] | None = None,
+) -> int:
     """Write rows in the format that the suffix names, and count them. `rows` may still be reading from `path`.
 
     In a table, `columns` come first even where no row has them, and a list or object is JSON text.
+
+    A file that is already there is replaced only if nothing is lost. That holds when it is a sheet like this one
+    whose blank `columns` nobody has filled, or when each of its rows is part of a new row or passes `can_remake`.
     """
     check_writable(path)
-    suffix = path.suffix.lower()
     with replacing(path) as scratch:
-        if suffix in (".jsonl", ".ndjson", ".json"):
-            return _json(scratch, rows, array=suffix == ".json")
-        with tempfile.TemporaryFile(dir=path.parent) as spool:
-            kinds: Kinds = {column: set() for column in columns}
-            count = 0
-            for row in rows:
-                for column, cell in row.items():
-                    seen = kinds.setdefault(column, set())
-                    if cell is not None:
-                        seen.add(float if isinstance(cell, float) else type(cell))
-                spool.write(_encode(row) + b"\n")
-                count += 1
-            spool.seek(0)
-            spooled = map(msgspec.json.Decoder(float_hook=TypedFloat).decode, spool)
-            if suffix == ".parquet":
-                _parquet(scratch, spooled, kinds)
-            elif suffix == ".xlsx":
-                _workbook(scratch, spooled, list(kinds), path)
-            else:
-                _delimited(scratch, spooled, list(kinds), "\t" if suffix == ".tsv" else ",")
-            return count
+        count = _write(scratch, rows, columns, path)
+        if _differs(path, scratch):
+            _refuse_loss(path, scratch, columns, can_remake)
+    return count
+
+
+def _differs(path: Path, scratch: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0 and not filecmp.cmp(path, scratch, shallow=False)
+
+
+def _would_lose(path: Path, line: int | None = None) -> InputError:
+    problem = t("Writing here would lose what this file holds. Name another file, or move this one away first.")
+    return InputError(problem, path, line)
+
+
+def _refuse_loss(path: Path, scratch: Path, columns: Sequence[str], can_remake: Callable[[Row], bool] | None) -> None:
+    keys = set(map(column_key, columns))
+    # For each set of filled columns, the line of each old row by the hash of its cells.
+    lost: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
+    old_columns, new_filled = set[str](), set[str]()
+    try:
+        if not holds_only_rows(path):
+            raise _would_lose(path)
+        for line, row in read_rows(path, keys, blanks=True):
+            old_columns.update(map(column_key, row))
+            if not (can_remake and can_remake({name: cell for name, cell in row.items() if cell is not None})):
+                filled = _filled(row)
+                lost[tuple(filled)].setdefault(hash(tuple(filled.values())), line)
+    except InputError:
+        raise _would_lose(path) from None
+    for _, row in read_rows(scratch, keys):
+        filled = _filled(row)
+        new_filled.update(filled)
+        for names, lines in lost.items():
+            lines.pop(hash(tuple(map(filled.get, names))), None)
+    to_fill = keys - new_filled
+    if (
+        to_fill
+        and to_fill <= old_columns
+        and all(keys.issuperset(names) and to_fill.isdisjoint(names) for names in lost)
+    ):
+        return
+    if first := min((line for lines in lost.values() for line in lines.values()), default=None):
+        raise _would_lose(path, first)
+
+
+def _filled(row: Row) -> dict[str, str]:
+    return {column_key(name): text for name, cell in row.items() if (text := _text(cell))}
+
+
+def _write(scratch: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], path: Path) -> int:
+    suffix = path.suffix.lower()
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _json(scratch, rows, array=suffix == ".json")
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        kinds: Kinds = {column: set() for column in columns}
+        count = 0
+        for row in rows:
+            for column, cell in row.items():
+                seen = kinds.setdefault(column, set())
+                if cell is not None:
+                    seen.add(float if isinstance(cell, float) else type(cell))
+            spool.write(_encode(row) + b"\n")
+            count += 1
+        spool.seek(0)
+        spooled = map(msgspec.json.Decoder(float_hook=TypedFloat).decode, spool)
+        if suffix == ".parquet":
+            _parquet(scratch, spooled, kinds)
+        elif suffix == ".xlsx":
+            _workbook(scratch, spooled, list(kinds), path)
+        else:
+            _delimited(scratch, spooled, list(kinds), "\t" if suffix == ".tsv" else ",")
+        return count
 
 
 def _json(path: Path, rows: Iterable[Mapping[str, Any]], array: bool) -> int:

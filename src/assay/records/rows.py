@@ -71,6 +71,8 @@ class Usage(Record, frozen=True):
     output_tokens: int | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """Input tokens that were written to the provider's cache. They are counted within `input_tokens`."""
 
 
 class Prediction(Record, frozen=True):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from assay.files.document import Document
-from assay.files.writing import replacing
+from assay.files.writing import write_bytes
 from assay.messages import Language, language
 from assay.suite.loading import language_for, suite_file
 
@@ -17,5 +17,5 @@ def language_in(home: Path) -> Language:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
+    """Write a new file as UTF-8."""
+    write_bytes(path, text.encode())

@@ -18,6 +18,7 @@ class TableSpec(Struct, frozen=True, omit_defaults=True):
     path: str
     columns: dict[str, str] = {}
     sheet: str | None = None
+    encoding: str | None = None
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
