@@ -13,6 +13,7 @@ from assay.messages import t
 from assay.records.results import FAILED, PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import shorten
+from assay.text.visible import is_blank, visible_text
 
 _MISSING = unknown(Unknown.MISSING_PREDICTION)
 
@@ -24,17 +25,44 @@ def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None
     return _MISSING if prediction.answer is None and (needs_answer or prediction.missing) else None
 
 
-def narrow(prediction: Prediction, field: str) -> Prediction | Result:
-    """The prediction with one field of its JSON answer as the answer, or the failure to find it."""
-    value = at_path(parse_json(prediction.answer or ""), field)
+def as_shown(prediction: Prediction) -> Prediction:
+    """Return the prediction as a customer would read it. `raw` keeps an answer that had something hidden in it."""
+    answer = prediction.answer
+    if answer and (shown := visible_text(answer)) != answer:
+        prediction = structs.replace(prediction, answer=shown, raw=prediction.raw or answer)
+    if not prediction.earlier_turns:
+        return prediction
+    turns = tuple(
+        structs.replace(turn, content=visible_text(turn.content)) if turn.role == "assistant" else turn
+        for turn in prediction.earlier_turns
+    )
+    return structs.replace(prediction, earlier_turns=turns)
+
+
+def narrow(prediction: Prediction, field: str, reads_everything: bool = False) -> Prediction | Result:
+    """Return the prediction with one field of its JSON answer as the answer, or the failure to find that field."""
+    answer = prediction.answer or ""
+    document = parse_json(answer)
+    value = at_path(parse_json(visible_text(answer)) if document is ABSENT else document, field)
     if value is ABSENT or value is None:
         return Result(0.0, detail=t("the answer is not JSON with a field '{name}'", name=field), layer="generation")
-    return structs.replace(prediction, answer=as_text(value))
+    text = as_text(value)
+    return structs.replace(prediction, answer=text if reads_everything else visible_text(text))
+
+
+def for_judge(prediction: Prediction, field: str | None) -> Prediction | Result:
+    """Return what a judge or a labeller should read of a usable prediction, or the result if there is nothing."""
+    shown = as_shown(prediction)
+    if shown.answer != prediction.answer and is_blank(shown.answer or ""):
+        return unknown(Unknown.EMPTY_REPLY, t("the answer holds only reasoning or hidden text"))
+    return narrow(shown, field) if field else shown
 
 
 def on_field(check: Check, field: str, worst: float) -> Check:
+    """Return the check, applied to one field of a JSON answer."""
+
     def scorer(case: Case, prediction: Prediction) -> Score:
-        narrowed = narrow(prediction, field)
+        narrowed = narrow(prediction, field, check.reads_everything)
         if isinstance(narrowed, Result):
             return structs.replace(narrowed, score=worst)
         return check.score(case, narrowed)
@@ -43,14 +71,16 @@ def on_field(check: Check, field: str, worst: float) -> Check:
 
 
 def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
+    """Return a scorer that shows the check what it should read, and gives a result whatever the check does."""
     scorer, needs_answer, (lowest, highest) = check.score, check.needs_answer, check.range
+    reads_everything = check.reads_everything
     unit = lowest <= 0 and highest >= 1
 
     def score(case: Case, prediction: Prediction) -> Result:
         if (prediction.answer is None or prediction.error) and (problem := unusable(prediction, needs_answer)):
             return problem
         try:
-            value = scorer(case, prediction)
+            value = scorer(case, prediction if reads_everything else as_shown(prediction))
         except (Exception, SystemExit) as error:
             return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
         if value is True and unit:

@@ -7,7 +7,6 @@ options, and an argument named `folder` receives the suite's folder.
 
 import inspect
 import pkgutil
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -39,6 +38,8 @@ class Check:
     """Of any code or file that the options only name."""
     layer: Layer = "outcome"
     aspect: Aspect | None = None
+    reads_everything: bool = False
+    """Whether the scorer gets the answer as it was written. Otherwise it gets what a customer would read."""
 
 
 Factory = Callable[..., Check | Scorer]
@@ -59,13 +60,6 @@ def no_value(column: str) -> Result:
 def out_of_range(value: object, low: float, high: float) -> Result:
     detail = t("{value} is not a score from {low} to {high}", value=value, low=low, high=high)
     return unknown(Unknown.INVALID_SCORE, detail)
-
-
-def compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error as error:
-        raise ValueError(t("not a regular expression: {cause}", cause=error)) from None
 
 
 def find_check(name: str) -> Factory | None:

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 from msgspec import structs
 
-from assay.checks.apply import narrow, unusable
+from assay.checks.apply import for_judge, unusable
 from assay.files.inputs import Batch, Inputs, Row
 from assay.judges import Ask, Judge
 from assay.messages import t
@@ -112,8 +112,10 @@ class Scoring:
         """What the judge should see, or the result if no judge is needed."""
         if settled := unusable(prediction) or self._settled_by_rules(metric, position, side):
             return settled
-        shown = narrow(prediction, metric.field) if metric.field else prediction
-        return structs.replace(shown, score=metric.policy.worst) if isinstance(shown, Result) else shown
+        shown = for_judge(prediction, metric.field)
+        if isinstance(shown, Result) and not shown.unknown:
+            return structs.replace(shown, score=metric.policy.worst)
+        return shown
 
     async def _judge_answers(self, metric: Metric, judge: Judge, row: Row, ask: Ask) -> None:
         ours = self._for_judge(metric, row.position, "candidate", row.candidate)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from assay.checks.registry import Check, Score, compiled, failed, unknown
+from assay.checks.registry import Check, Score, failed, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.messages import t
 from assay.records.evidence import citable_names, seen_evidence
@@ -16,6 +16,7 @@ from assay.text import quotes, shorten
 from assay.text.figures import listing
 from assay.text.formatting import without_list_numbers
 from assay.text.marks import cited_ids, without_marks
+from assay.text.patterns import UserPattern
 from assay.text.quantities import Day, Number, quantities
 
 _NO_EVIDENCE = unknown(Unknown.MISSING_EVIDENCE)
@@ -28,7 +29,7 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
 
     Citations are marks such as [E1] or [2], or what `pattern` captures, and the list at `path` in a JSON answer.
     """
-    marks = None if pattern is None else compiled(pattern)
+    marks = None if pattern is None else UserPattern(pattern)
     if marks and marks.groups > 1:
         raise ValueError(t("the pattern may have one group at most"))
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, Scorer, compiled, failed
+from assay.checks.registry import Check, Score, Scorer, failed
 from assay.checks.values import unescaped
 from assay.messages import t
 from assay.records.rows import Case, Prediction
 from assay.text import fold, normalise, states
+from assay.text.patterns import UserPattern
 
 Length = Annotated[int, Meta(ge=0)]
 
@@ -71,12 +72,12 @@ def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) 
         found = [shown for needle, shown in needles.items() if any(needle in form for form in forms)]
         return failed(t("found: {names}", names=", ".join(found))) if found else True
 
-    return Check(scorer, layer="generation")
+    return Check(scorer, layer="generation", reads_everything=True)
 
 
 def regex(*, pattern: str, absent: bool = False) -> Scorer:
     """The answer matches the Python regular expression `pattern` somewhere, or with `absent` nowhere."""
-    search = compiled(pattern).search
+    search = UserPattern(pattern).search
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         answer = prediction.answer or ""
