@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from assay.review.people import person_key
 from assay.review.records import Label
 
 
@@ -23,13 +24,16 @@ class Steadiness:
 
 
 def steadiness(labels: Iterable[Label]) -> dict[str, Steadiness]:
+    """Count each person's labels, corrections and repeats, under the first spelling of their name."""
     found: dict[str, Steadiness] = defaultdict(Steadiness)
+    names: dict[str, str] = {}
     said: dict[tuple[str, int], str] = {}
     for label in labels:
+        name = names.setdefault(person_key(label.person), label.person)
         if label.purpose == "repeat":
-            found[label.person].repeats[label.position] = said[label.person, label.position] == label.label
+            found[name].repeats[label.position] = said[name, label.position] == label.label
         elif label.purpose != "arbitration":
-            said[label.person, label.position] = label.label
-            found[label.person].labels += label.purpose == "label"
-            found[label.person].corrections += label.purpose == "correction"
+            said[name, label.position] = label.label
+            found[name].labels += label.purpose == "label"
+            found[name].corrections += label.purpose == "correction"
     return dict(sorted(found.items()))
