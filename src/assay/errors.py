@@ -1,11 +1,15 @@
 """Errors that reach users as one clear message and an exit code."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from os import PathLike
 from types import ModuleType
+from typing import NoReturn
 
+from assay.masking import mask
 from assay.messages import t
 
 
@@ -13,6 +17,9 @@ class AssayError(Exception):
     """Assay or a provider broke. Work that was paid for is in the store, so the same command resumes."""
 
     exit_code = 4
+
+    def __str__(self) -> str:
+        return mask(super().__str__())
 
 
 class InputError(AssayError):
@@ -45,3 +52,20 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         problem = t("This needs the '{extra}' extra. In Assay's folder, run: pip install '.[{extra}]'", extra=extra)
         raise InputError(problem) from error
+
+
+@contextmanager
+def without_sudden_exit() -> Iterator[None]:
+    """Turn `os._exit` in a user's code into an ordinary error, where no parent process can watch the exit code."""
+    real, own = os._exit, os.getpid()
+
+    def refuse(status: int) -> NoReturn:
+        if os.getpid() != own:
+            real(status)
+        raise RuntimeError(f"os._exit({status})")
+
+    os._exit = refuse
+    try:
+        yield
+    finally:
+        os._exit = real

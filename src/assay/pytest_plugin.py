@@ -68,13 +68,14 @@ def _gate(item: pytest.Item, path: Path, options: dict[str, Any]) -> "Run | Comp
 
     from assay.comparison.terminal import print_outcome
     from assay.comparison.workflow import Comparison, run_variants
-    from assay.errors import AssayError
+    from assay.errors import AssayError, without_sudden_exit
     from assay.messages import t
     from assay.runs.sources import load_variants
 
     options = {"allow_uncertified": item.config.getoption("--assay-allow-uncertified")} | options
     try:
-        done = run_variants(load_variants(path, grader=options.pop("grader", None)), **options)
+        with without_sudden_exit():
+            done = run_variants(load_variants(path, grader=options.pop("grader", None)), **options)
     except AssayError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     runs = done.runs.values() if isinstance(done, Comparison) else [done]

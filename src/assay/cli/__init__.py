@@ -2,21 +2,25 @@
 
 import gc
 import io
+import os
 import pkgutil
 import sys
+import traceback
 from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from assay.cli import commands
+from assay.cli.guard import masking_terminal, supervise
 from assay.cli.help import prepare_help
 from assay.cli.options import Lang
-from assay.errors import AssayError
+from assay.errors import AssayError, without_sudden_exit
 from assay.messages import language, t
 from assay.version import VERSION
 
 _INTERRUPTED = 130
+_RUN_USER_CODE = {"run", "compare", "calibrate", "probe", "drift", "monitor"}
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,7 +59,13 @@ def command() -> None:
     """The process's entry point. A run makes millions of objects and few cycles, so it looks for cycles seldom."""
     gc.set_threshold(200_000, 20, 100)
     try:
-        main()
+        if _RUN_USER_CODE.isdisjoint(sys.argv[1:4]):
+            main()
+        elif hasattr(os, "fork"):
+            supervise(main)
+        else:
+            with without_sudden_exit():
+                main()
     finally:
         gc.freeze()
 
@@ -65,11 +75,20 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    with masking_terminal():
+        _dispatch(arguments)
+
+
+def _dispatch(arguments: list[str] | None) -> None:
     try:
         app, words = typer.main.get_command(build_app()), sys.argv[1:] if arguments is None else arguments
         # Help is printed while the words are still being read, so --lang comes too late for it.
         prepare_help(app, chinese=language() == "zh" or "--lang=zh" in "=".join(words))
         app(arguments)
+    except SystemExit as ended:
+        if _raised_by_user_code(ended):
+            _fail(t("Your code ended the process, so there is no verdict."), AssayError.exit_code)
+        raise
     except AssayError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
@@ -78,12 +97,16 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{error.filename}: {os_cause(error)}" if error.filename else os_cause(error), AssayError.exit_code)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except Exception:
-        import traceback
-
+    except BaseException:
         traceback.print_exc()
         print(t("This is a fault in Assay. Please report it with the lines above."), file=sys.stderr)
         sys.exit(AssayError.exit_code)
+
+
+def _raised_by_user_code(ended: SystemExit) -> bool:
+    """Every exit that Assay means comes from the command-line library, or from the server that a command started."""
+    *_, (frame, _line) = traceback.walk_tb(ended.__traceback__)
+    return frame.f_globals.get("__name__", "").partition(".")[0] not in ("typer", "click", "uvicorn")
 
 
 def _fail(problem: str, code: int) -> NoReturn:

@@ -7,13 +7,16 @@ from pathlib import Path
 import msgspec
 
 from assay.errors import InputError
+from assay.masking import masked
 from assay.messages import chosen_language, set_language
 from assay.report.page import Page, print_page, write_page
 
 
 def print_json(value: object) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)) + b"\n")
+    sys.stdout.buffer.write(
+        msgspec.json.format(msgspec.json.encode(masked(msgspec.to_builtins(value, enc_hook=str)))) + b"\n"
+    )
 
 
 def show_page(result: object, page: Page, as_json: bool, html: Path | None = None) -> None:

@@ -210,6 +210,8 @@ class RunMeta(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     run_id: str
     created_at: str
+    began_ns: int = 0
+    """When the run began. Of two runs that share a folder, the one that began later stands."""
     language: Literal["en", "zh"]
     reviews: str | None = None
     """The id of the run that this one reviews."""

@@ -100,6 +100,9 @@ class Result(Record, frozen=True):
     """Where this failure belongs, if not in its metric's layer."""
 
 
+LEAK = "leak"
+"""The label of a result whose answer holds something secret. Summaries quote nothing of such an answer."""
+
 PASSED = Result(1.0)
 FAILED = Result(0.0)
 NOT_JUDGED = Result(unknown=Unknown.NOT_JUDGED)

@@ -12,7 +12,7 @@ from assay.messages import t
 from assay.records.layers import Cause
 from assay.records.policy import MetricPolicy
 from assay.records.report import Report
-from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling
+from assay.records.results import LEAK, NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
 from assay.report.layers import layer_names
 from assay.report.view import case_title, finding
@@ -59,6 +59,8 @@ class CaseView(Struct, frozen=True):
     metrics: list[MetricView]
     explanation: str
     causes: list[Cause] = []
+    leaks: list[str] = []
+    """The metrics that found something secret in the answer."""
 
     @property
     def layers(self) -> str:
@@ -66,8 +68,9 @@ class CaseView(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        """The metrics that gave the case its status, with what they found."""
-        worst = (metric for metric in self.metrics if metric.status == self.status)
+        """The metrics that gave the case its status, with what they found. Of a leak, only the kind is told."""
+        worst = [metric for metric in self.metrics if metric.name in self.leaks]
+        worst = worst or [metric for metric in self.metrics if metric.status == self.status]
         return " | ".join(
             metric.name + (metric.candidate.finding and f": {metric.candidate.finding}") for metric in worst
         )
@@ -121,9 +124,16 @@ def notable_cases(
                 metrics,
                 explanations.get(row.case.id, ""),
                 [cause for cause, ids in causes.items() if row.case.id in ids],
+                leaks_at(columns, row.position),
             )
         )
     return views
+
+
+def leaks_at(columns: Mapping[str, Column], position: int) -> list[str]:
+    """Name the metrics that found something secret in the candidate's answer to one case."""
+    results = {name: column.candidate[position] for name, column in columns.items()}
+    return [name for name, result in results.items() if result and result.label == LEAK and result.source == "rule"]
 
 
 def _ranks(report: Report, name: str, index: CaseIndex, column: Column) -> np.ndarray:

@@ -4,24 +4,28 @@ import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
-from assay.errors import InputError
+from assay.errors import AssayError, InputError
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE, write_evidence
 from assay.files.spool import encode_line, file_digest
 from assay.manifest import digest
 from assay.manifest.seal import write_seal
+from assay.masking import mask, masked, masked_settings
 from assay.messages import language, t
 from assay.records.report import Report, RunMeta, Verdict
-from assay.records.results import Review
+from assay.records.results import Result, Review, Unknown
 from assay.report.cases import CaseView, notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
+from assay.runs.reading import read_report
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord
 from assay.store import Store
 from assay.store.database import now
@@ -29,6 +33,7 @@ from assay.store.runs import save_run
 
 DEFAULT_OUT = "assay-report"
 SIGNATURE = "signature.json"
+OVERTAKEN = "overtaken"
 RUN_FILES = (CASES, CANDIDATE, BASELINE, EVIDENCE_FILE, RESULTS, REVIEW, *DOCUMENTS, SIGNATURE, META, REPORT)
 
 
@@ -65,12 +70,15 @@ def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def workspace(out: Path) -> Iterator[Path]:
-    """A scratch folder on the same disk as `out`, so that finished files can be moved there whole."""
+    """A scratch folder on the same disk as `out`, so that finished files can be moved there whole.
+
+    Its name says when the run began, which decides between two runs that share `out`.
+    """
     out.mkdir(parents=True, exist_ok=True)
     for abandoned in out.glob(".work-*"):
         if datetime.now().timestamp() - abandoned.stat().st_mtime > 7 * 86400:
             shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=".work-", dir=out) as work:
+    with tempfile.TemporaryDirectory(prefix=f".work-{time.time_ns()}-", dir=out) as work:
         yield Path(work)
 
 
@@ -79,6 +87,7 @@ def publish(
 ) -> Run:
     """Derive the report, write every file in `work`, keep them in the store, and move them to `out`."""
     (work / SIGNATURE).unlink(missing_ok=True)
+    _mask_keys(record)
     report, inputs = record.report(), record.inputs
     digests = {}
     for spool in (inputs.cases, inputs.candidate, inputs.baseline):
@@ -98,6 +107,7 @@ def publish(
     meta = RunMeta(
         run_id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
         created_at=now(),
+        began_ns=int(work.name.split("-")[1]),
         language=language(),
         reviews=record.reviews,
         suite=record.suite,
@@ -110,8 +120,49 @@ def publish(
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
     save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
-    move_run(work, out)
-    return Run(report, meta, out, cases)
+    return _take_folder(work, out, store, Run(report, meta, out, cases))
+
+
+def _mask_keys(record: RunRecord) -> None:
+    """Mask keys in the record itself, so that every file and the store get the same text, and the run verifies."""
+    record.suite, record.rubrics = masked_settings(record.suite), masked(record.rubrics)
+    record.notices, record.review = [*map(masked, record.notices)], masked(record.review)
+    for column in record.columns.values():
+        for results in (column.candidate, column.baseline or []):
+            for position, result in enumerate(results):
+                if result is not None and (result.detail or result.replies or result.label):
+                    results[position] = _without_keys(result)
+
+
+def _without_keys(result: Result) -> Result:
+    broke = result.unknown in (Unknown.CHECK_ERROR, Unknown.INVALID_SCORE, Unknown.PROVIDER_ERROR)
+    return masked(structs.replace(result, detail=mask(result.detail)) if broke else result)
+
+
+def _take_folder(work: Path, out: Path, store: Store, run: Run) -> Run:
+    """Move a finished run to `out`, unless a run that began later has already put its verdict there."""
+    with store.writing(exclusive=True):
+        later = _later_verdict(out, run.meta)
+        folder = out / OVERTAKEN if later else out
+        folder.mkdir(exist_ok=True)
+        move_run(work, folder)
+    if run.verdict == "PASS" and later not in (None, "PASS"):
+        problem = t(
+            "A run that began later ended in {verdict}, and that stands. This one's report is in {folder}.",
+            verdict=later,
+            folder=folder,
+        )
+        raise AssayError(problem)
+    return replace(run, folder=folder)
+
+
+def _later_verdict(out: Path, ours: RunMeta) -> Verdict | None:
+    try:
+        report, theirs = read_report(out)
+    except InputError:
+        return None
+    # A time in the future comes from another machine's clock, and not from a run beside this one.
+    return report.verdict if ours.began_ns < theirs.began_ns <= time.time_ns() else None
 
 
 def move_run(work: Path, out: Path) -> None:

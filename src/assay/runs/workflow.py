@@ -15,6 +15,7 @@ from assay.pipeline.calls import Caller
 from assay.pipeline.cluster import connect
 from assay.pipeline.dataset import Dataset, load_dataset
 from assay.pipeline.derived import apply_derived
+from assay.pipeline.leaked_keys import spool_without_keys
 from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
 from assay.pipeline.scoring import Scoring
@@ -68,6 +69,9 @@ def run(
         notices = [*loaded.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
         notices += repeat_notices(dataset.index)
         inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
+        inputs.candidate = spool_without_keys(inputs.candidate)
+        if inputs.baseline is not None:
+            inputs.baseline = spool_without_keys(inputs.baseline)
         check_mode_of_predictions(loaded, inputs)
 
         scoring = Scoring(loaded.metrics, inputs, dataset.applies, progress)

@@ -1,0 +1,88 @@
+"""What stands between a user's code and the outside: the exit code, and the terminal.
+
+Checks, targets and judges run inside Assay's process, where `os._exit(0)` would look like a PASS to CI.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, NoReturn, TextIO, cast
+
+from assay.errors import AssayError
+from assay.masking import known_secrets
+from assay.messages import t
+
+_SECONDS_FOR_OWN_INTERRUPT = 0.5
+
+
+class _MaskedStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(known_secrets().hide(text) if isinstance(text, str) else text)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def masking_terminal() -> Iterator[None]:
+    """Mask known keys in all that is printed, by Assay or by a user's code."""
+    out, err = (cast(TextIO, _MaskedStream(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(err):
+        yield
+
+
+def supervise(work: Callable[[], object]) -> NoReturn:
+    """Do `work`, which ends in SystemExit, in a child process, and exit only with a code that `work` itself chose."""
+    (verdict_in, verdict_out), (lifeline_in, lifeline_out) = os.pipe(), os.pipe()
+    child = os.fork()
+    if child == 0:
+        os.close(lifeline_out)
+        threading.Thread(target=_die_with_parent, args=[lifeline_in], daemon=True).start()
+        _work_and_report(work, verdict_out)
+    _forward_signals(child)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    os.set_blocking(verdict_in, False)
+    with suppress(BlockingIOError):
+        os._exit(os.read(verdict_in, 1)[0])
+    if -status in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        os._exit(128 - status)
+    problem = t("The process ended before its work was done (status {status}), so there is no verdict.", status=status)
+    print(t("Error: {problem}", problem=problem), file=sys.stderr, flush=True)
+    os._exit(AssayError.exit_code)
+
+
+def _work_and_report(work: Callable[[], object], verdict_out: int) -> NoReturn:
+    own = os.getpid()
+    try:
+        work()
+    except SystemExit as ended:
+        # A process that the user's code forked does not speak for the run.
+        if os.getpid() == own:
+            os.write(verdict_out, bytes([int(ended.code or 0)]))
+        raise
+    sys.exit(AssayError.exit_code)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """The read returns when the parent is gone, so a command that was killed stops spending at once."""
+    os.read(lifeline, 1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _forward_signals(child: int) -> None:
+    def forward(number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(child, number)
+
+    # Ctrl-C reaches both processes, and a second interrupt at once would break into the child's cleaning up.
+    signal.signal(signal.SIGINT, lambda *_: signal.setitimer(signal.ITIMER_REAL, _SECONDS_FOR_OWN_INTERRUPT))
+    signal.signal(signal.SIGALRM, lambda *_: forward(signal.SIGINT))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: forward(received))
