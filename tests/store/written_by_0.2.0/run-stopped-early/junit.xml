@@ -1,0 +1,9 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+ <testsuite name="test (UNCERTIFIED)" tests="2" failures="0" errors="0" skipped="0">
+  <testcase classname="test (UNCERTIFIED).gate" name="verdict">
+  </testcase>
+  <testcase classname="test (UNCERTIFIED)" name="polite">
+  </testcase>
+ </testsuite>
+</testsuites>
