@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from assay.checks.values import as_text
@@ -13,10 +14,27 @@ from assay.text import fold, shorten
 
 Arguments = Literal["exact", "subset", "ignore"]
 
-_NAME_KEYS = ("name", "tool", "tool_name", "function")
-_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "params", "tool_input")
+# Keys and types are spelled here as `_spelling` leaves them, so that `toolName` and `tool_name` are one key.
+_NAME_KEYS = {"name", "tool", "toolname", "function", "functionname"}
+_ARGUMENT_KEYS = {"arguments", "args", "kwargs", "input", "inputparameters", "parameters", "params", "toolinput"}
+_WRAPPER_KEYS = {"function", "functioncall", "tooluse", "toolcall", "custom"}
+# These identify or explain a call, or hold what the tool returned. None says what was called, or with what.
+_BOOKKEEPING_KEYS = {
+    *("id", "callid", "toolcallid", "tooluseid", "index", "caller", "serverlabel", "servername", "timestamp"),
+    *("description", "reasoning", "log", "thoughtsignature", "extracontent", "providermetadata", "cachecontrol"),
+    *("result", "output"),
+}
+# Any other type or status marks something else, such as a tool's result or a call that was cut short.
+_WHOLE_CALL = {
+    "type": {*_WRAPPER_KEYS, "customtoolcall", "servertooluse", "mcptooluse", "mcpcall", "agentaction"},
+    "partkind": {"toolcall"},
+    "status": {"completed", "success", "ok"},
+}
 _NAME = re.compile(r"[\w.:/-]+")
+# DeepEval's tool names may hold spaces. A bracket would mean that the arguments were written into the name.
+_RECORDED_NAME = re.compile(r"\s*\w[^(){}]*")
 _NOTHING = ("none", "无", "-")
+_JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
 class Call(NamedTuple):
@@ -37,33 +55,88 @@ class Call(NamedTuple):
 
 
 def read_calls(value: Any) -> list[Call]:
-    """Raises ValueError for a shape that it does not know, which must never pass for no call at all."""
+    """Read a call or a list of calls, in the shape of any common API or as a person types them.
+
+    Raises ValueError for a shape or a key that it does not know, since that must not pass for no call or any arguments.
+    """
     if isinstance(value, str):
-        value = [] if fold(value) in _NOTHING else [value] if "(" in value else list(cells.names(value))
+        if fold(value) in _NOTHING:
+            return []
+        if "(" in value:
+            return _typed_calls(value)
+        value = list(cells.names(value))
     return [_call(item) for item in (value if isinstance(value, list) else [value])]
 
 
 def _call(item: Any) -> Call:
-    if isinstance(item, str):
-        return Call(item) if _NAME.fullmatch(item) else _written_call(item)
     if isinstance(item, dict):
-        if isinstance(item.get("function"), dict):
-            return _call(item["function"])
-        if name := next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), None):
-            return Call(name, next((cells.structured(item[key]) for key in _ARGUMENT_KEYS if key in item), None))
+        return _recorded_call(item)
+    if isinstance(item, str) and not cells.blank(item):
+        calls = [Call(item)] if _NAME.fullmatch(item) else _typed_calls(item)
+        if len(calls) == 1:
+            return calls[0]
     raise _unreadable(item)
 
 
-def _written_call(text: str) -> Call:
-    """`refund(order="A7")`, as people type it in a spreadsheet."""
+def _recorded_call(item: dict[str, Any]) -> Call:
+    names, arguments = [], []
+    pending = list(item.items())
+    while pending:
+        key, value = pending.pop()
+        kind = _spelling(key)
+        # SDKs and Parquet files write null for every key that a call does not use.
+        if value is None or kind in _BOOKKEEPING_KEYS:
+            continue
+        if kind in _WRAPPER_KEYS and isinstance(value, dict):
+            pending += value.items()
+        elif kind in _NAME_KEYS:
+            names.append(value)
+        elif kind in _ARGUMENT_KEYS:
+            arguments.append({} if value == "" else cells.structured(value))
+        elif kind not in _WHOLE_CALL:
+            problem = t("a tool call has the key '{key}', which is not read; use 'name' and 'arguments'", key=key)
+            raise ValueError(problem)
+        elif _spelling(str(value)) not in _WHOLE_CALL[kind]:
+            raise _unreadable(item)
+    if len(names) != 1 or len(arguments) > 1 or not isinstance(names[0], str) or not _RECORDED_NAME.fullmatch(names[0]):
+        raise _unreadable(item)
+    return Call(names[0].strip(), *arguments)
+
+
+@lru_cache(maxsize=256)
+def _spelling(key: str) -> str:
+    return re.sub(r"[-_ ]", "", str(key).lower())
+
+
+def _typed_calls(text: str) -> list[Call]:
+    """Read `look_up | refund(order="A7", urgent=true)`. Commas, semicolons and line breaks also separate calls."""
     try:
-        call = ast.parse(text.strip(), mode="eval").body
-        if isinstance(call, ast.Call) and not call.args and all(given.arg for given in call.keywords):
-            arguments = {given.arg: ast.literal_eval(given.value) for given in call.keywords}
-            return Call(ast.unparse(call.func), cells.plain(arguments))
+        return [call for statement in ast.parse(text.strip()).body for call in _calls_in(statement)]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        pass
-    raise _unreadable(text)
+        raise _unreadable(text) from None
+
+
+def _calls_in(node: ast.AST) -> list[Call]:
+    match node:
+        case ast.Expr(value):
+            return _calls_in(value)
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _calls_in(left) + _calls_in(right)
+        case ast.List(items) | ast.Tuple(items) if items:
+            return [call for item in items for call in _calls_in(item)]
+        case ast.Name() | ast.Attribute():
+            return [Call(ast.unparse(node))]
+        case ast.Call(function, [], keywords) if _NAME.fullmatch(name := ast.unparse(function)):
+            arguments = {given.arg: ast.literal_eval(_JsonWords().visit(given.value)) for given in keywords}
+            if None not in arguments and len(arguments) == len(keywords):
+                return [Call(name, cells.plain(arguments))]
+    raise ValueError
+
+
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        word = node.id.lower()
+        return ast.Constant(_JSON_WORDS[word]) if word in _JSON_WORDS else node
 
 
 def _unreadable(item: Any) -> ValueError:
@@ -71,9 +144,12 @@ def _unreadable(item: Any) -> ValueError:
 
 
 def same(expected: Any, actual: Any, subset: bool = False) -> bool:
-    """As JSON: 7 is 7.0, but neither "7" nor true. With `subset`, objects may have further keys."""
+    """Compare two values as JSON: 7 is 7.0, but neither "7" nor true.
+
+    With `subset`, objects may have further keys. An empty object still expects an empty one, as in `{"cart": {}}`.
+    """
     if isinstance(expected, dict) and isinstance(actual, dict):
-        keys_fit = expected.keys() <= actual.keys() if subset else expected.keys() == actual.keys()
+        keys_fit = expected.keys() <= actual.keys() if subset and expected else expected.keys() == actual.keys()
         return keys_fit and all(same(value, actual[key], subset) for key, value in expected.items())
     if isinstance(expected, list) and isinstance(actual, list):
         return len(expected) == len(actual) and all(same(*pair, subset) for pair in zip(expected, actual, strict=True))
@@ -83,11 +159,13 @@ def same(expected: Any, actual: Any, subset: bool = False) -> bool:
 def difference(
     expected: Sequence[Call], actual: Sequence[Call], arguments: Arguments, ordered: bool, extra_calls: bool
 ) -> str | None:
+    """Say how the actual calls differ from the expected ones, or return None if they do not."""
+    subset = arguments == "subset"
+
     def fits(wanted: Call, made: Call) -> bool:
-        free = arguments == "ignore" or wanted.arguments is None
-        return wanted.name == made.name and (
-            free or same(wanted.arguments, made.arguments or {}, arguments == "subset")
-        )
+        free = arguments == "ignore" or wanted.arguments is None or (subset and wanted.arguments == {})
+        given = {} if made.arguments is None else made.arguments
+        return wanted.name == made.name and (free or same(wanted.arguments, given, subset))
 
     remaining = iter(actual)
     in_order = all(any(fits(wanted, made) for made in remaining) for wanted in expected)

@@ -49,6 +49,8 @@ def _cost(
         result = (column.baseline if side == "baseline" and column.baseline else column.candidate)[row]
         if result and result.source == "identical":
             result = column.candidate[row]
+        if metric.judge and result and result.unknown is Unknown.NOT_JUDGED:
+            return result
         if metric.judge and result and result.replies:
             spent = _judging_cost(result, [provider.spec.price for provider in metric.judge.providers])
             if spent is None:
@@ -59,7 +61,9 @@ def _cost(
 
 def _generation_cost(prediction: Prediction, price: Price | None) -> float | None:
     if price:
-        return price.cost(prediction.usage)
+        # Proxies that do not count tokens report zeros, and no real request is that small.
+        usage = prediction.usage
+        return price.cost(usage if usage and (usage.input_tokens or usage.output_tokens) else None)
     try:
         recorded = cells.number(prediction.extra.get("cost"))
     except ValueError:

@@ -14,6 +14,7 @@ from assay.checks.registry import Check, Score, failed, unknown
 from assay.checks.slow import SlowCheck
 from assay.files.commands import command_digests, run_command, split_command
 from assay.manifest import digest
+from assay.messages import t
 from assay.providers.timing import no_reply_within
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
@@ -45,6 +46,8 @@ def command(
         answer = prediction.answer or ""
         if code_block and (block := _CODE_BLOCK.search(answer)):
             answer = block[1]
+        if needs_answer and not answer.strip():
+            return failed(t("the answer is empty"))
         environment = {name: value for name, value in os.environ.items() if name in _HARMLESS or name in env}
         with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
             files = {"answer": Path(scratch, "answer" + suffix)}
@@ -64,7 +67,9 @@ def command(
             return unknown(Unknown.CHECK_ERROR, complaint)
         return finished.code == 0 or failed(complaint)
 
-    return SlowCheck(scorer, needs_answer=False, digest=digest(command_digests(words, folder)), workers=workers)
+    # A runner that is given no code often exits with 0, so only one that reads the prediction can do without an answer.
+    needs_answer = not any("{prediction}" in word for word in words)
+    return SlowCheck(scorer, needs_answer=needs_answer, digest=digest(command_digests(words, folder)), workers=workers)
 
 
 CHECKS = (command,)

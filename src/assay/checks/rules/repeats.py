@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from assay.checks.apply import unusable
+from assay.checks.apply import as_shown, unusable
 from assay.checks.derived import Derive, Derived, Sheet
 from assay.checks.registry import Check, unknown
 from assay.messages import t
@@ -35,7 +35,9 @@ def diversity() -> Check:
     def score(sheet: Sheet, rows: Sequence[int], predictions: list[Prediction]) -> Result:
         if problem := next(filter(None, map(unusable, predictions)), None):
             return problem
-        tokens = [words(prediction.answer or "") for prediction in predictions]
+        tokens = [words(as_shown(prediction).answer or "") for prediction in predictions]
+        if not all(tokens):
+            return unknown(Unknown.EMPTY_REPLY, t("the answer is empty"))
         pairs = [{*pairwise(some)} or {("", "".join(some))} for some in tokens]
         return Result(fmean(1 - len(one & other) / len(one | other) for one, other in combinations(pairs, 2)))
 

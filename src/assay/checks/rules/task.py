@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
+from assay.checks.apply import unusable
 from assay.checks.derived import Derived, Sheet, with_earlier_turns
 from assay.checks.registry import Check, Score, failed, no_value, unknown
 from assay.checks.tool_calls import Arguments, Call, difference, read_calls, same
 from assay.checks.values import as_text, canonical
+from assay.errors import InputError
 from assay.files import cells
 from assay.files.functions import Function, load_function
 from assay.messages import t
@@ -32,7 +38,7 @@ def tool_calls(
         expected, actual = (_calls(given, ignore) for given in (case.expected_tool, prediction.tool_calls))
         return _unless(difference(expected, actual, arguments, order == "exact", extra_calls))
 
-    return Check(scorer, lambda case: case.expected_tool is not None, needs_answer=False, layer="tools")
+    return Check(scorer, lambda case: _expected(case) is not None, needs_answer=False, layer="tools")
 
 
 def side_effects(*, tools: tuple[str, ...], arguments: Arguments = "exact", ignore: tuple[str, ...] = ()) -> Check:
@@ -49,7 +55,11 @@ def side_effects(*, tools: tuple[str, ...], arguments: Arguments = "exact", igno
         )
         return _unless(difference(expected, actual, arguments, ordered=False, extra_calls=False))
 
-    return Check(scorer, needs_answer=False, layer="tools")
+    def applies(case: Case) -> bool:
+        _expected(case)
+        return True
+
+    return Check(scorer, applies, needs_answer=False, layer="tools")
 
 
 def idempotent(
@@ -72,7 +82,8 @@ def idempotent(
         once, twice = (_shadow_state(function, case, [call for call in calls for _ in range(n)]) for n in (1, 2))
         return same(once, twice) or failed(t("sent twice, the calls leave {state}", state=_shown(twice)))
 
-    return Derived(derive=with_earlier_turns(scorer), digest=function.digest if function else None, layer="tools")
+    digest = function.digest if function else None
+    return Derived(derive=with_earlier_turns(scorer), needs_answer=False, digest=digest, layer="tools")
 
 
 def _repeated_effect(calls: list[Call], key: str | None) -> str | None:
@@ -112,6 +123,7 @@ def final_state(*, shadow: str | None = None, exact: bool = False, folder: Path)
     return Derived(
         derive=with_earlier_turns(scorer),
         applies=lambda case: "expected_state" in case.extra,
+        needs_answer=False,
         digest=function.digest if function else None,
     )
 
@@ -129,13 +141,23 @@ def task_success(*, of: tuple[str, ...]) -> Check:
                     failed(t("failed {metric}", metric=name)) for name, one in found if one.score not in (None, 1)
                 )
                 unknowns = (result for _, result in found if result.unknown)
-                yield turns[-1], next(failures, None) or next(unknowns, PASSED)
+                # A turn may have broken where none of the metrics applies.
+                broken = filter(None, (unusable(sheet.predictions[turn], needs_answer=False) for turn in turns))
+                yield turns[-1], next(chain(failures, unknowns, broken), PASSED)
 
     return Derived(derive=derive, of=of)
 
 
 def unrecorded() -> Result:
     return unknown(Unknown.MISSING_VALUE, t("no 'tool_calls' were recorded; an empty list says that there were none"))
+
+
+def _expected(case: Case) -> list[Call] | None:
+    """Read the case's expected calls. A fault in them stops the run before anything is paid for."""
+    try:
+        return None if case.expected_tool is None else read_calls(case.expected_tool)
+    except ValueError as error:
+        raise InputError(t("The 'expected_tool' of the case '{id}': {cause}", id=case.id, cause=error)) from None
 
 
 def _calls(given: Any, ignore: tuple[str, ...]) -> list[Call]:
@@ -152,7 +174,12 @@ def _shadow_state(shadow: Function, case: Case, calls: list[Call]) -> Any:
     given = [{"name": call.name, "arguments": deepcopy(call.arguments or {})} for call in calls]
     if (state := shadow.call(deepcopy(case), given)) is None:
         raise ValueError(t("the shadow function returned no state"))
-    return cells.plain(state)
+    # An object is read by its attributes, since its printed form may be the same for different states.
+    return cells.plain(msgspec.to_builtins(state, builtin_types=(datetime,), enc_hook=_attributes))
+
+
+def _attributes(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else vars(value)
 
 
 def _shown(state: Any) -> str:
