@@ -128,7 +128,9 @@ def _keys_in(name: str, value: str) -> Iterator[str]:
 
 @cache
 def _keys_in_variable(name: str, value: str) -> list[str]:
-    return [key for key in _keys_in(name, value) if len(key) >= SHORTEST_KEY and not os.path.isabs(key)]
+    """Prose, such as a commit message, is not searched for keys."""
+    keys = _keys_in(name, value) if len(value.split()) <= 2 or value.startswith("-----BEGIN") else ()
+    return [key for key in keys if len(key) >= SHORTEST_KEY and not os.path.exists(key)]
 
 
 def _known_keys() -> set[str]:

@@ -158,6 +158,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     rubrics: dict[str, str] = {}
     judges: dict[str, str] = {}
     certificates: dict[str, str] = {}
+    files: dict[str, str] = {}
+    """Every other file that the run read, by its path from the suite's folder."""
 
 
 class Attempts(Struct, frozen=True):
