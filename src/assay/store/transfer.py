@@ -18,6 +18,8 @@ from assay.store.database import Store, revisions
 from assay.store.tables import whole_schema
 
 CONTENTS = "store.json"
+_OLDEST_REVISION = "0004"
+"""Later migrations only add tables, so an export of this revision or a later one fits the present schema."""
 
 
 class Contents(Struct, frozen=True):
@@ -49,25 +51,28 @@ def export_store(store: Store, folder: Path) -> dict[str, int]:
 def import_store(store: Store, folder: Path) -> dict[str, int]:
     """Fill an empty store, in one transaction. Returns the number of rows in each table."""
     tables = whole_schema().sorted_tables
-    _check_export(folder, tables)
+    exported = _exported_tables(folder, tables)
     with store.writing(exclusive=True) as connection:
         if any(connection.execute(select(table).limit(1)).first() for table in tables):
             raise InputError(t("Import needs an empty store, and this one holds data."))
-        return {table.name: _import_table(connection, table, _file(folder, table)) for table in tables}
+        return {table.name: _import_table(connection, table, _file(folder, table)) for table in exported}
 
 
-def _check_export(folder: Path, tables: list[Table]) -> None:
+def _exported_tables(folder: Path, tables: list[Table]) -> list[Table]:
     try:
         with reading(folder / CONTENTS):
             contents = msgspec.json.decode((folder / CONTENTS).read_bytes(), type=Contents)
     except msgspec.DecodeError as error:
         raise InputError(str(error), folder / CONTENTS) from error
-    if contents.revision != revisions()[-1]:
+    if contents.revision not in revisions() or contents.revision < _OLDEST_REVISION:
         raise InputError(t("Another version of Assay made this export. Import it with that version."), folder)
+    if contents.revision != revisions()[-1]:
+        tables = [table for table in tables if table.name in contents.digests or _file(folder, table).exists()]
     for table in tables:
         with reading(path := _file(folder, table)):
             if file_digest(path) != contents.digests.get(table.name):
                 raise InputError(t("This file was changed after the export."), path)
+    return tables
 
 
 def _import_table(connection: Connection, table: Table, path: Path) -> int:

@@ -31,3 +31,14 @@ monitor_marks = Table(
     Column("suite", Text, nullable=False, index=True),
     Column("mark", String(80), nullable=False),
 )
+
+monitor_rows = Table(
+    "monitor_rows",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("suite", Text, nullable=False),
+    Column("kind", String(32), nullable=False),
+    Column("day", String(10), nullable=False),
+    Column("content", Text, nullable=False),
+    Index(None, "suite", "kind", "day"),
+)
