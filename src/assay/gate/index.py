@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from assay.errors import InputError
+from assay.gate.questions import merge_equal_groups, question_key
 from assay.messages import t
-from assay.records.policy import Weights
+from assay.records.policy import Policy, Weights
 from assay.records.rows import Case
 from assay.stats.bounds import Floats, Grouping, Ints, Mask
 from assay.stats.looks import Look, shuffled_shares
@@ -28,8 +29,13 @@ class CaseIndex:
     critical: Mask
     probability: Floats
     slices: dict[tuple[str, str], Ints] = field(default_factory=dict)
-    asked_again: int = 0
-    """Cases without a group whose question another such case also asks."""
+    declared_groups: Ints | None = None
+    """The groups as the data set gives them, where `groups` has merged some that ask the same questions."""
+
+    @property
+    def merged_groups(self) -> int:
+        """Count the declared groups that only repeat another's questions."""
+        return 0 if self.declared_groups is None else int(self.declared_groups.max()) + 1 - len(self.group_names)
 
     @cached_property
     def _shuffle(self) -> Floats:
@@ -38,11 +44,12 @@ class CaseIndex:
     def within(self, look: Look) -> Mask:
         return self._shuffle <= look.share + 1e-12
 
-    def grouping(self, positions: Ints, weights: Weights) -> Grouping:
+    def grouping(self, positions: Ints, weights: Weights, as_declared: bool = False) -> Grouping:
+        """Group and weigh these cases. With `as_declared`, equal questions are not merged."""
+        groups = (self.declared_groups if as_declared and self.declared_groups is not None else self.groups)[positions]
         if weights == "group":
-            return Grouping(self.groups[positions])
-        rows = np.ones(len(positions)) if weights == "case" else 1 / self.probability[positions]
-        return Grouping(self.groups[positions], rows)
+            return Grouping(groups)
+        return Grouping(groups, np.ones(len(positions)) if weights == "case" else 1 / self.probability[positions])
 
     def position(self, case: str) -> int:
         return bisect_left(self.ids, case)
@@ -57,8 +64,9 @@ def slice_names(case: Case, column: str) -> list[str]:
     return [str(item).lower() if isinstance(item, bool) else str(item).strip() for item in values]
 
 
-def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseIndex:
-    """Production, constructed and synthetic cases become slices whenever they are mixed."""
+def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Policy | None = None) -> CaseIndex:
+    """Index the cases by group and slice. Production, constructed and synthetic cases are slices if they are mixed."""
+    variables = policy.variables if policy and policy.edition >= 2 else None
     ids: list[str] = []
     groups, critical, probability = [], [], []
     questions = array("q")
@@ -67,8 +75,8 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseInde
     for position, case in enumerate(cases):
         ids.append(case.id)
         groups.append(group_numbers.setdefault(case.group_id or case.id, len(group_numbers)))
-        if case.input and not case.group_id:
-            questions.append(hash(case.input))
+        if variables is not None:
+            questions.append(question_key(case, variables))
         critical.append(case.critical)
         probability.append(case.sampling_probability or np.nan)
         if case.origin and "origin" not in slice_columns:
@@ -80,10 +88,12 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseInde
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
         )
+    declared, names = np.array(groups, np.intp), list(group_numbers)
+    kept, merged = np.unique(merge_equal_groups(declared, questions), return_inverse=True)
     return CaseIndex(
         ids,
-        np.array(groups, np.intp),
-        list(group_numbers),
+        merged,
+        [names[number] for number in kept.tolist()],
         np.array(critical, np.bool_),
         np.array(probability, np.float64),
         {
@@ -91,5 +101,5 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str]) -> CaseInde
             for key in sorted(slices)
             if key[0] in slice_columns or len(slices[key]) < len(ids)
         },
-        len(questions) - len(np.unique(questions)),
+        declared if len(kept) < len(names) else None,
     )

@@ -9,12 +9,12 @@ from msgspec import structs
 from assay.gate.index import CaseIndex
 from assay.gate.scores import Scores, failing
 from assay.gate.series import Range, Series, bounds_of, mean_of
-from assay.gate.thresholds import Levels, Measured, decide_threshold
+from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Thresholds
 from assay.records.qualification import Qualification
 from assay.records.report import Change, Correction, MetricReport, SliceReport, ThresholdResult, Verdict
-from assay.stats.bounds import ALPHA, Bounds, Ints, Mask
-from assay.stats.looks import EVERYTHING, Look
+from assay.stats.bounds import ALPHA, Bounds, Ints, Mask, padded_bounds
+from assay.stats.looks import EVERYTHING, LOOKS, Look
 
 MIN_AUDIT = 30
 """Fewer random labels than this say less than a certificate does, and are not used as an audit."""
@@ -42,15 +42,28 @@ class MetricGate:
         self._sample = np.flatnonzero(
             np.ones(len(scores.positions)) if everything else index.within(self._look)[scores.positions]
         )
+        self._whole_slices = self._slices_judged_in_full()
         self._slices = self._rows_by_slice()
 
+    def _slices_judged_in_full(self) -> set[tuple[str, str]]:
+        if self._policy.edition < 2:
+            return {key for key in self._index.slices if self._own(*key)}
+        waiting = np.zeros(len(self._index.ids), np.bool_)
+        waiting[self._scores.not_judged] = True
+        return {key for key, at in self._index.slices.items() if not waiting[at].any()}
+
     def _rows_by_slice(self) -> dict[tuple[str, str], Ints]:
-        """A slice with thresholds of its own is judged in full, so all of its rows count."""
+        """All rows of a slice count if it was judged in full, and otherwise those in the random sample."""
         attempted, sampled = np.full((2, len(self._index.ids)), -1, np.intp)
         attempted[self._scores.positions] = np.arange(len(self._scores.positions))
         sampled[self._scores.positions[self._sample]] = self._sample
-        found = ((key, (attempted if self._own(*key) else sampled)[at]) for key, at in self._index.slices.items())
-        return {key: members[members >= 0] for key, members in found if (members >= 0).any()}
+        found = (
+            (key, (attempted if key in self._whole_slices else sampled)[at]) for key, at in self._index.slices.items()
+        )
+        return {key: members[members >= 0] for key, members in found if (members >= 0).any() or self._is_partial(key)}
+
+    def _is_partial(self, key: tuple[str, str]) -> bool:
+        return self._policy.edition >= 2 and key not in self._whole_slices
 
     def _own(self, column: str, name: str) -> Thresholds:
         return self._metric.slices.get(column, {}).get(name, {})
@@ -71,15 +84,13 @@ class MetricGate:
         levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend, advise)
         accepted = self._judge_accepted()
         level, change = self._measure_both(rows, overall=True)
-        thresholds = self._decide(metric.thresholds, level, change, levels, accepted, required=True)
+        thresholds = self._decide(metric.thresholds, level, change, levels, accepted, "proven")
         failed, unresolved = self._outright(accepted)
         known = self._level.known
         if self._change and metric.compares:
             known = known & self._change.known
-        in_full = Levels(ALPHA, ALPHA / max(thresholds_in_suite, 1), advise)
         slices = [
-            self._slice(key, members, known, in_full if self._own(*key) else levels, accepted)
-            for key, members in self._slices.items()
+            self._slice(key, members, known, thresholds_in_suite, accepted) for key, members in self._slices.items()
         ]
         coverage = float(known[rows].mean()) if len(rows) else 0.0
         doubt = not accepted or unresolved.any() or coverage < self._policy.min_coverage
@@ -111,14 +122,15 @@ class MetricGate:
             return {}
         score = self._scores.candidate.score[self._sample]
         known = ~np.isnan(score)
-        grouping = self._index.grouping(self._scores.positions[self._sample][known], self._policy.weights)
+        positions = self._scores.positions[self._sample][known]
+        grouping = self._index.grouping(positions, self._policy.weights, as_declared=True)
         return {
             "correction": self._method(self._level, overall=True),
             "uncorrected": grouping.mean(score[known]) if known.any() else None,
             "judge_coverage": float(known.mean()) if len(known) else 0.0,
             "order_disagreements": self._scores.order_disagreements,
             "audited": int(self._level.audited.sum()),
-            "not_judged": self._scores.not_judged,
+            "not_judged": len(self._scores.not_judged),
         }
 
     def _judge_accepted(self) -> bool:
@@ -138,11 +150,20 @@ class MetricGate:
         return "certificate" if self._judge.error and series.unchecked.any() else "none"
 
     def _measure(self, whole: Series, range: Range, rows: Ints, overall: bool) -> Measured:
+        """Merging equal questions may widen an interval but never move it, or a question that fails for half of the
+        customers would shrink to one failure. So the interval covers the cases both as merged and as declared.
+        """
+        declared = self._measure_grouped(whole, range, rows, overall, as_declared=True)
+        if self._index.declared_groups is None:
+            return declared
+        return declared.covering(self._measure_grouped(whole, range, rows, overall, as_declared=False))
+
+    def _measure_grouped(self, whole: Series, range: Range, rows: Ints, overall: bool, as_declared: bool) -> Measured:
         series, positions, weights = whole[rows], self._scores.positions[rows], self._policy.weights
         how = (range, self._method(whole, overall), self._judge.error)
-        grouping, complete = self._index.grouping(positions, weights), bool(series.known.all())
+        grouping, complete = self._index.grouping(positions, weights, as_declared), bool(series.known.all())
         known = series if complete else series[series.known]
-        known_grouping = grouping if complete else self._index.grouping(positions[series.known], weights)
+        known_grouping = grouping if complete else self._index.grouping(positions[series.known], weights, as_declared)
         low, high = (grouping.mean(series.low), grouping.mean(series.high)) if len(rows) else range
         return Measured(
             mean_of(known, known_grouping, *how),
@@ -164,7 +185,7 @@ class MetricGate:
         change: Measured | None,
         levels: Levels,
         accepted: bool,
-        required: bool,
+        demand: Demand,
     ) -> list[ThresholdResult]:
         results = [
             decide_threshold(
@@ -175,18 +196,38 @@ class MetricGate:
                 levels,
                 lower_is_better=self._metric.lower_is_better,
                 observed=self._metric.basis == "observed",
-                required=required,
+                demand=demand,
             )
             for kind, threshold in given.items()
         ]
         return results if accepted else [structs.replace(result, verdict="REVIEW") for result in results]
 
-    def _slice(self, key: tuple[str, str], rows: Ints, known: Mask, levels: Levels, accepted: bool) -> SliceReport:
+    def _slice_terms(self, key: tuple[str, str], thresholds_in_suite: int) -> tuple[Demand, Levels]:
+        """A slice that is judged in part must prove itself, since its other cases could still stop the release."""
+        block = ALPHA / max(thresholds_in_suite, 1)
+        if self._own(*key):
+            return "met" if self._policy.edition >= 2 else "possible", Levels(ALPHA, block, advise=False)
+        look = LOOKS[-1] if key in self._whole_slices and self._look.share < 1 else self._look
+        return "proven" if self._is_partial(key) else "possible", Levels(look.alpha, block * look.spend, advise=False)
+
+    def _too_little_known(self, key: tuple[str, str], known: Mask) -> bool:
+        """Unknowns count as best in an upper bound, so a slice whose calls all fail could never miss a threshold."""
+        least = self._policy.min_coverage
+        if known.all() or known.mean() >= least:
+            return False
+        if self._own(*key):
+            return True
+        return self._policy.edition >= 2 and self._metric.gates and padded_bounds(known).high() < least
+
+    def _slice(
+        self, key: tuple[str, str], rows: Ints, known: Mask, thresholds_in_suite: int, accepted: bool
+    ) -> SliceReport:
         level, change = self._measure_both(rows, overall=False)
         given = self._slice_thresholds(*key) if accepted else {}
-        thresholds = self._decide(given, level, change, levels, accepted, required=False)
+        demand, levels = self._slice_terms(key, thresholds_in_suite)
+        thresholds = self._decide(given, level, change, levels, accepted, demand)
         verdicts = [result.verdict for result in thresholds]
-        if self._own(*key) and known[rows].mean() < self._policy.min_coverage:
+        if self._too_little_known(key, known[rows]):
             verdicts.append("REVIEW")
         return SliceReport(
             **structs.asdict(level.estimate(ALPHA)),

@@ -1,7 +1,7 @@
 """Why the verdict is what it is, and the way out. Derived from the figures alone, in the current language."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import ceil, floor
 
 from assay.gate.causes import count_causes, remedy
@@ -9,7 +9,7 @@ from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_i
 from assay.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
-from assay.records.report import MetricReport, Reason, SliceReport, ThresholdResult, Verdict
+from assay.records.report import MetricReport, Notice, Reason, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Unknown
 from assay.text.figures import figure, listing, span
 
@@ -25,6 +25,19 @@ def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping
     if not any(metric.absolute for metric in policy.metrics.values()):
         reasons.append(_no_floor(policy, metrics))
     return sorted(reasons, key=lambda reason: reason.verdict != "BLOCK")
+
+
+def objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
+    """Turn the notices about a spent or altered set of cases into reasons, since no result on it can earn a PASS."""
+    steps = {
+        "retired_holdout": t("Run on a new holdout, or on your regression set."),
+        "frozen_cases_changed": t("Restore the file, or approve the change with 'assay data freeze'."),
+    }
+    return [
+        Reason(code=notice.code, verdict="REVIEW", message=notice.message, next_step=steps[notice.code])
+        for notice in notices
+        if notice.code in steps and policy.edition >= 2
+    ]
 
 
 def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, MetricReport]) -> str:
@@ -113,15 +126,29 @@ class _MetricReasons:
             yield self._reason(
                 "unexplained_regression", "REVIEW", message, t("Fix these cases, or explain them in a review."), cases
             )
+        yield from self._slices()
+
+    def _slices(self) -> Iterator[Reason]:
+        report, unfinished = self.report, []
         for part in report.slices:
-            yield from (self._slice(part, result) for result in part.thresholds if result.verdict != "PASS")
-            if part.verdict == "REVIEW" and all(result.verdict == "PASS" for result in part.thresholds):
-                message = t(
-                    "Too little of {metric} is known in the slice {where}.",
-                    metric=self.name,
-                    where=f"{part.column}={part.name}",
-                )
+            where = f"{part.column}={part.name}"
+            missed = [result for result in part.thresholds if result.verdict != "PASS"]
+            own = part.name in self.metric.slices.get(part.column, {})
+            if missed and report.not_judged and not own and not any(map(_wholly_beyond, missed)):
+                unfinished.append(where)
+            elif missed:
+                shown = [result for result in missed if own or not report.not_judged or _wholly_beyond(result)]
+                yield from (self._slice(part, result) for result in shown)
+            elif part.verdict == "REVIEW":
+                message = t("Too little of {metric} is known in the slice {where}.", metric=self.name, where=where)
                 yield self._reason("low_coverage", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids)
+        if unfinished and report.verdict != "BLOCK":
+            message = t(
+                "Judging stopped before {metric} was settled in these slices: {slices}.",
+                metric=self.name,
+                slices=listing(unfinished),
+            )
+            yield self._reason("slice_not_judged", "REVIEW", message, t("Run again with --judge-all."))
 
     def _reason(self, code: str, verdict: Verdict, message: str, step: str, cases: list[str] | None = None) -> Reason:
         return Reason(code=code, verdict=verdict, metric=self.name, message=message, next_step=step, cases=cases or [])
@@ -246,6 +273,10 @@ class _MetricReasons:
             return self._reason(
                 "slice_at_risk", "REVIEW", t("{standing}.", standing=standing), self._resolve_unknowns()
             )
+        if not _wholly_beyond(result):
+            message = t("{standing}, and its estimate misses that.", standing=standing)
+            step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
+            return self._reason("slice_at_risk", "REVIEW", message, step)
         message = t("{standing}, which could be chance among this many slices.", standing=standing)
         step = t(
             "Fix the failures in {where}, add about {count} groups to it, or give it its own threshold.",

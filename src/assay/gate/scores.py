@@ -43,7 +43,8 @@ class Scores:
     """Both sides gave the judge the same thing, so their difference is 0 whatever it said."""
     causes: dict[str, int] = field(default_factory=dict)
     order_disagreements: int = 0
-    not_judged: int = 0
+    not_judged: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The cases that early stopping left out."""
     not_applicable: int = 0
 
 
@@ -55,7 +56,8 @@ def collect_scores(
     not_applicable = sum(result is None for result in column.candidate)
     results = _at(column.candidate, attempted)
     scores = Scores(positions, _side(results, policy), not_applicable=not_applicable)
-    scores.not_judged = len(column.candidate) - len(attempted) - not_applicable
+    if len(attempted) + not_applicable < len(column.candidate):
+        scores.not_judged = np.flatnonzero([result is NOT_JUDGED for result in column.candidate])
     sides = [(results, scores.candidate)]
     if column.baseline is not None:
         baseline = _at(column.baseline, attempted)

@@ -1,12 +1,16 @@
 """One threshold against one estimate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
+from typing import Literal
 
 from assay.records.policy import MetricPolicy, ThresholdKind
 from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
 from assay.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
+
+Demand = Literal["proven", "met", "possible"]
+"""What must clear a threshold: the whole interval, the estimate, or any part of the interval."""
 
 CHECKLIST_BELOW = 40
 """With fewer groups than this, an interval proves too little to be of use."""
@@ -37,12 +41,27 @@ class Measured:
     def estimate(self, alpha: float) -> Estimate:
         return Estimate(value=self.value, low=self.bounds.low(alpha), high=self.bounds.high(alpha))
 
+    def covering(self, merged: "Measured") -> "Measured":
+        """Keep this estimate, and widen each interval to cover that of the same rows in fewer groups."""
+
+        def both(one: Callable[[], Bounds] | None, other: Callable[[], Bounds] | None) -> Callable[[], Bounds] | None:
+            return (lambda: one().covering(other())) if one and other else None
+
+        return replace(
+            self,
+            bounds=self.bounds.covering(merged.bounds),
+            groups=merged.groups,
+            without_unknowns=both(self.without_unknowns, merged.without_unknowns),
+            uncorrected=both(self.uncorrected, merged.uncorrected),
+        )
+
 
 def decide_threshold(
     kind: ThresholdKind, threshold: float, measured: Measured, levels: Levels, *,
-    lower_is_better: bool, observed: bool, required: bool,
+    lower_is_better: bool, observed: bool, demand: Demand,
 ) -> ThresholdResult:  # fmt: skip
-    """A threshold that is not `required` (a slice's) can stop a release but need not prove itself."""
+    """Decide one threshold. Whatever the `demand`, it blocks only if the whole interval misses it."""
+    required = demand == "proven"
     flipped = kind == "max" or (kind == "max_drop" and lower_is_better)
     floor = (threshold if kind == "min" else -threshold) - ROUNDING
 
@@ -56,7 +75,8 @@ def decide_threshold(
     elif required or observed:
         verdict = "PASS" if bounds.low(levels.clear) >= floor else "REVIEW"
     else:
-        verdict = "REVIEW" if bounds.high(ALPHA) < floor else "PASS"
+        missed = demand == "met" and measured.value is not None and measured.value * (-1 if flipped else 1) < floor
+        verdict = "REVIEW" if missed or bounds.high(ALPHA) < floor else "PASS"
 
     more_groups, settled_by_unknowns, settled_by_audit = None, False, False
     if verdict == "REVIEW" and required and not observed and levels.advise:

@@ -1,4 +1,4 @@
-"""The ledger beside a suite: which sets are frozen, each use of a holdout, and each retirement.
+"""The ledger beside a suite: which sets are frozen, each use and retirement of a holdout, and each suspended judge.
 
 It is plain text that only grows, so it can be committed. It holds digests, and never an id or a word of a case.
 """
@@ -110,7 +110,18 @@ class Retired(Event, frozen=True):
     note: str = ""
 
 
-AnyEvent = Frozen | Fixed | Used | Retired
+class Suspended(Event, frozen=True):
+    """A judge may not pass these slices until it is calibrated in a later round. No slices means all of them."""
+
+    digest: Digest
+    """Of the judge's identity."""
+    judge: str
+    round: int
+    slices: list[str]
+    reason: str
+
+
+AnyEvent = Frozen | Fixed | Used | Retired | Suspended
 
 
 class Ledger:
@@ -129,7 +140,12 @@ class Ledger:
         return next((frozen for frozen in reversed(self.sets) if frozen.file == self.name_of(file)), None)
 
     def add(self, event: AnyEvent) -> None:
+        """Append an event to the file."""
         self.path.parent.mkdir(exist_ok=True)
+        attributes = self.path.with_name(".gitattributes")
+        if not attributes.exists():
+            # Two branches that each used the holdout then merge to the sum of their uses.
+            attributes.write_text("events.jsonl merge=union\n", encoding="utf-8")
         with self.path.open("ab") as file:
             file.write(msgspec.json.encode(event) + b"\n")
         self.events.append(event)
@@ -137,8 +153,6 @@ class Ledger:
     def freeze(self, frozen: Frozen, cases: Iterable[Fingerprint]) -> None:
         with replacing(self._members(frozen)) as scratch:
             scratch.write_bytes(msgspec.json.Encoder().encode_lines(sorted(cases)))
-        # Two branches that each used the holdout then merge to the sum of their uses.
-        (self.path.parent / ".gitattributes").write_text("events.jsonl merge=union\n", encoding="utf-8")
         self.add(frozen)
 
     def _members(self, frozen: Frozen) -> Path:
@@ -209,6 +223,16 @@ class Ledger:
             "{name} has changed since it was frozen. See 'assay data diff', then restore it or freeze it again.",
             name=frozen.name,
         )
+
+    def only_grew(self, file: Path, cases: Iterable[Fingerprint]) -> bool:
+        """Say whether the file still holds every case that it held when it was frozen, unchanged."""
+        frozen = self.latest(file)
+        return frozen is None or {case.content for case in self.members(frozen)} <= {case.content for case in cases}
+
+    def suspensions(self, identity: object) -> list[Suspended]:
+        """List the suspensions of the judge with this identity, under whatever name."""
+        wanted = digest(identity)
+        return [event for event in self.events if isinstance(event, Suspended) and event.digest == wanted]
 
     def why_retired(self, frozen: Frozen) -> str | None:
         if (trigger := self.retirement(frozen)) is None:

@@ -11,6 +11,8 @@ ThresholdKind = Literal["min", "max", "max_drop"]
 Thresholds = dict[ThresholdKind, float]
 
 MIN_COVERAGE = 0.95
+EDITION = 2
+"""The edition of the gate's rules that a new run is decided by."""
 
 
 class MetricPolicy(Record, frozen=True):
@@ -65,3 +67,10 @@ class Policy(Record, frozen=True):
     explain_regressions: bool = False
     """No PASS until a person has explained each regressed case."""
     mode: Mode | None = None
+    variables: tuple[str, ...] = ()
+    """The columns that make cases with the same input different questions."""
+    edition: int = 1
+    """A stored run keeps the rules that decided it, so that it still verifies.
+
+    Since edition 2, equal questions are one group, slices are held to more, and a spent set cannot pass.
+    """

@@ -1,15 +1,17 @@
 """A run's entry in the ledger, made before any answer is generated or scored."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay.errors import InputError
 from assay.files.shapes import CASE, RowReader, Table
-from assay.manifest.ledger import Ledger, fingerprint
+from assay.manifest.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.messages import t
 from assay.records.report import Notice
 from assay.suite import Suite
 
 PURPOSE = "run"
+_BLANK = short_digest("")
 
 
 def gate_thresholds(suite: Suite) -> dict[str, Any]:
@@ -20,6 +22,28 @@ def gate_thresholds(suite: Suite) -> dict[str, Any]:
     }
 
 
+def _retired(ledger: Ledger, cases: Sequence[Fingerprint]) -> Iterator[Notice]:
+    """Name each retired holdout that the run rests on: most of the cases are its, or most of its cases are here.
+
+    Cases that someone has since frozen as a regression set have a new job, and so do the few that a fix was aimed at.
+    """
+    retired = [(frozen, why) for frozen in ledger.sets if (why := ledger.why_retired(frozen))]
+    for frozen, why in {frozen.digest: (frozen, why) for frozen, why in retired if frozen.role == "holdout"}.values():
+        later = (other for other in ledger.sets[ledger.sets.index(frozen) :] if other.role == "regression")
+        reused = {_identity(case) for other in later for case in ledger.members(other)}
+        members = ledger.members(frozen)
+        spent, groups = set(map(_identity, members)), shared_groups(cases, members)
+        ours = {_identity(case): case.group in groups for case in cases}
+        count = sum((in_group or case in spent) and case not in reused for case, in_group in ours.items())
+        if 2 * count > min(len(ours), len(spent)):
+            yield Notice("retired_holdout", why)
+
+
+def _identity(case: Fingerprint) -> str:
+    """A copy under a new id is known by its question and what is expected of the answer."""
+    return case.content if case.question == _BLANK else case.expectation
+
+
 def open_holdouts(suite: Suite, table: Table) -> list[Notice]:
     """Count this use of each frozen holdout that the cases touch. Raises InputError if it may not be opened."""
     ledger = Ledger(suite.folder)
@@ -28,11 +52,12 @@ def open_holdouts(suite: Suite, table: Table) -> list[Notice]:
     cases = [fingerprint(case) for _, case in RowReader(CASE, table)]
     holdouts = [frozen for frozen, _ in ledger.sharing(cases, "holdout")]
     live = [frozen for frozen in holdouts if not ledger.retirement(frozen)]
-    notices = [Notice("retired_holdout", why) for frozen in holdouts if (why := ledger.why_retired(frozen))]
+    notices = list(_retired(ledger, cases))
     if edited := ledger.edited(table.path, cases):
         if ledger.latest(table.path) in live:
             raise InputError(edited)
-        notices.append(Notice("changed_since_freeze", edited))
+        code = "changed_since_freeze" if ledger.only_grew(table.path, cases) else "frozen_cases_changed"
+        notices.append(Notice(code, edited))
     thresholds = gate_thresholds(suite)
     for frozen in live:
         if moved := ledger.moved_thresholds(frozen, PURPOSE, thresholds, whole=suite.profile is None):

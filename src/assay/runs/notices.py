@@ -41,12 +41,12 @@ def family_notices(suite: Suite) -> Iterator[Notice]:
 
 
 def repeat_notices(index: CaseIndex) -> Iterator[Notice]:
-    """Real traffic repeats its questions, and is still a fair sample; only the user knows whether these are copies."""
-    if index.asked_again:
+    """Say how many groups were merged, and how to keep apart cases that only look alike."""
+    if index.merged_groups:
         message = t(
-            "Cases that repeat another's question, and count as independent: {count}. "
-            "If they are copies and not separate requests, give them one group_id ('assay data duplicates').",
-            count=index.asked_again,
+            "Cases or groups that repeat another's question, and count as one group with it: {count}. "
+            "If another column makes them different questions, name it under 'variables' in the suite.",
+            count=index.merged_groups,
         )
         yield Notice("repeated_questions", message)
 
@@ -95,11 +95,7 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
     if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
         yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
     if skipped := max(metric.not_judged for metric in report.metrics.values()):
-        message = t(
-            "Judging stopped early, with {count} cases unjudged. Slices rest on the judged cases, "
-            "so a fault in a small one can be missed; --judge-all judges everything.",
-            count=skipped,
-        )
+        message = t("Judging stopped early, with {count} cases unjudged; --judge-all judges everything.", count=skipped)
         yield Notice("stopped_early", message)
     if (attempts := report.attempts).number > 1:
         message = t(

@@ -38,6 +38,13 @@ class Bounds:
     def negated(self) -> "Bounds":
         return Bounds(self.lower_of_negated, self.lower)
 
+    def covering(self, other: "Bounds") -> "Bounds":
+        """Return the narrowest bounds that hold both these and the other."""
+        return Bounds(
+            lambda alpha, scale: min(self.lower(alpha, scale), other.lower(alpha, scale)),
+            lambda alpha, scale: min(self.lower_of_negated(alpha, scale), other.lower_of_negated(alpha, scale)),
+        )
+
 
 def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha: float) -> float:
     """The alpha-quantile of the Beta law on [worst, top] with this mean and variance."""

@@ -19,12 +19,13 @@ from assay.errors import AssayError, InputError
 from assay.files.document import Document
 from assay.judges import Ask, Judge, open_judge
 from assay.judges.rubric import Rubric
+from assay.masking import MASK
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import applicable
 from assay.pipeline.derived import apply_derived
 from assay.pipeline.scoring import Scoring
-from assay.pipeline.stopping import judged_by
+from assay.pipeline.stopping import judged_in_run
 from assay.pipeline.workers import run_async
 from assay.providers import Provider, Request
 from assay.records.results import Column, Reply, Result, Side, Unknown
@@ -66,7 +67,8 @@ def replay(record: RunRecord) -> Replay:
     scoring.columns.update({name: record.columns[name] for name in as_recorded})
     scoring.apply_rules()
     if any(metric.judge for metric in metrics.values()):
-        chosen = None if record.look is None else judged_by(LOOKS[record.look - 1], record.policy, record.index)
+        look = None if record.look is None else LOOKS[record.look - 1]
+        chosen = look and judged_in_run(look, record.policy, record.index, record.columns)
         run_async(scoring.judge(_NoCalls(), 1, chosen))
     sides: list[Side] = ["candidate"] if record.inputs.baseline is None else ["candidate", "baseline"]
     apply_derived(Suite(document, spec, {}, metrics, dict.fromkeys(sides, TargetSpec())), scoring)
@@ -81,7 +83,7 @@ def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) 
         real = open_judge(spec.judges[judge], msgspec.convert(record.rubrics[judge], Rubric), Path(), _Inert)
         same_prompts = record.manifest.assay_version == VERSION
         judges[judge] = _Replaying(real, record.columns[name], record.index.position, same_prompts)
-    elif not _self_contained(given):
+    elif not _self_contained(given) or MASK in str(given):
         return None
     metric = build_metric(name, hardened(name, given, document), judges, document)
     if metric.policy != record.policy.metrics[name]:
