@@ -23,8 +23,21 @@ class _MaskedStream:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        self._stream.write(known_secrets().hide(text) if isinstance(text, str) else text)
+        with self._outliving_reader():
+            self._stream.write(known_secrets().hide(text) if isinstance(text, str) else text)
         return len(text)
+
+    def flush(self) -> None:
+        with self._outliving_reader():
+            self._stream.flush()
+
+    @contextmanager
+    def _outliving_reader(self) -> Iterator[None]:
+        """A reader such as `head` may leave early, which must not change the exit code."""
+        try:
+            yield
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
