@@ -11,11 +11,15 @@ from msgspec import structs
 
 from assay.judges import Ask
 from assay.manifest import digest
+from assay.masking import mask, masked
 from assay.pipeline.budget import Budget
 from assay.pipeline.cluster import Cluster
+from assay.pipeline.resuming import Unfinished
 from assay.providers import Provider, Request
+from assay.providers.billing import meter
 from assay.records.report import Calls
 from assay.records.results import CALL_FAILED, Reply, Unknown
+from assay.records.rows import Usage
 from assay.store import Store
 from assay.store.calls import Stored, add_replies, find_replies
 from assay.text import estimate_tokens
@@ -64,13 +68,17 @@ class Caller:
         self._budget, self._cluster = budget, cluster
         self.store, self.retest, self.calls = store, retest or 0, Calls()
         self.from_earlier_retests = 0
+        self.unfinished: Unfinished | None = None
         self._find = _Batcher[str, dict[str, Stored]](lambda keys: find_replies(store, keys, retest))
         self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, self.retest))
         self._in_flight: dict[str, asyncio.Event] = {}
 
-    def asking_as(self, identity: object, repeat: int = 0) -> Ask:
-        """Calls that are cached under this identity. Each `repeat` is a fresh call."""
-        prefixes: dict[Provider, str] = {}
+    def asking_as(self, identity: object, repeat: int = 0, scope: str = "") -> Ask:
+        """Return a function whose calls are cached under this identity. Each `repeat` is a fresh call.
+
+        With a `scope` from `Unfinished`, even replies that are not cacheable are kept, until that scope is dropped.
+        """
+        prefixes: dict[Provider, tuple[str, dict[str, str]]] = {}
 
         async def ask(provider: Provider, request: Request) -> Reply:
             prompt = request.prompt
@@ -78,20 +86,24 @@ class Caller:
                 return Reply(problem=Unknown.INPUT_TOO_LONG)
             if repeat:
                 request = structs.replace(request, repeat=request.repeat + repeat)
-            if not provider.cacheable:
-                reply = await self._within_budget(provider, request, partial(provider.complete, request))
-                if not provider.spec.recorded:
-                    self._count(reply)
-                return reply
+            if provider.spec.recorded:
+                return _without_keys(await provider.complete(request))
+            if not (provider.cacheable or scope):
+                return await self._metered(provider, request, partial(self._call, provider, request))
             if provider not in prefixes:
-                prefixes[provider] = digest([identity, provider.identity(), provider.source()])
+                known = provider.depends_on()
+                parts = [identity, provider.identity(), provider.source(), *([known] if known else [])]
+                prefixes[provider] = digest(parts), known
+            prefix, known = prefixes[provider]
             prompt_hash = hashlib.sha256(prompt.encode()).hexdigest()
-            key = hashlib.sha256(f"{prefixes[provider]} {prompt_hash} {request.repeat}".encode()).hexdigest()
-            return await self._once(key, provider, request, prompt_hash)
+            key = scope + hashlib.sha256(f"{prefix} {prompt_hash} {request.repeat}".encode()).hexdigest()
+            return await self._once(key, provider, request, prompt_hash, known)
 
         return ask
 
-    async def _once(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:
+    async def _once(
+        self, key: str, provider: Provider, request: Request, prompt_hash: str, known: dict[str, str]
+    ) -> Reply:
         while twin := self._in_flight.get(key):
             await twin.wait()
         self._in_flight[key] = asyncio.Event()
@@ -101,30 +113,59 @@ class Caller:
                 self.from_earlier_retests += stored.retest != self.retest
                 provider.has_replied = True
                 return structs.replace(_decode(stored.reply), cached=True)
-            call = partial(self._call_and_save, key, provider, request, prompt_hash)
-            return await self._within_budget(provider, request, call)
+            call = partial(self._call_and_save, key, provider, request, prompt_hash, known)
+            return await self._metered(provider, request, call)
         finally:
             self._in_flight.pop(key).set()
 
-    def _within_budget(
-        self, provider: Provider, request: Request, call: Callable[[], Awaitable[Reply]]
-    ) -> Awaitable[Reply]:
-        return self._budget.spend(provider, request, call) if self._budget else call()
+    async def _metered(self, provider: Provider, request: Request, call: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Make a call within the budget, and count each reply that the provider pays for on the way."""
+        tab = self._budget.tab(provider, request) if self._budget else None
 
-    async def _call_and_save(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:
+        async def before_next_call(usage: Usage | None, retrying: bool) -> None:
+            self._count(usage)
+            if tab:
+                tab.charge(usage, retrying=retrying)
+                await tab.reserve()
+
+        outer = meter.set(before_next_call)
+        try:
+            if tab:
+                await tab.reserve()
+            reply = await call()
+            self._count(reply.usage)
+            if tab:
+                tab.charge(reply.usage, reply.text)
+            return reply
+        finally:
+            meter.reset(outer)
+            if tab:
+                tab.release()
+
+    async def _call(self, provider: Provider, request: Request) -> Reply:
         elsewhere = self._cluster and self._cluster.complete(provider, request)
-        reply = structs.replace(await (elsewhere or provider.complete(request)), prompt_hash=prompt_hash)
-        self._count(reply)
-        if reply.problem not in _WORTH_REPEATING:
+        return _without_keys(await (elsewhere or provider.complete(request)))
+
+    async def _call_and_save(
+        self, key: str, provider: Provider, request: Request, prompt_hash: str, known: dict[str, str]
+    ) -> Reply:
+        reply = structs.replace(await self._call(provider, request), prompt_hash=prompt_hash)
+        # A provider that depends on more than was known has read something that the key does not hold.
+        if reply.problem not in _WORTH_REPEATING and provider.depends_on() == known:
             await self._save.submit((key, msgspec.json.encode(reply).decode()))
         return reply
 
-    def _count(self, reply: Reply) -> None:
+    def _count(self, usage: Usage | None) -> None:
         calls = self.calls
         calls.made += 1
         calls.retested += bool(self.retest)
-        if reply.usage and reply.usage.input_tokens is not None and reply.usage.output_tokens is not None:
-            calls.input_tokens += reply.usage.input_tokens
-            calls.output_tokens += reply.usage.output_tokens
+        if usage and usage.input_tokens is not None and usage.output_tokens is not None:
+            calls.input_tokens += usage.input_tokens
+            calls.output_tokens += usage.output_tokens
         else:
             calls.without_usage += 1
+
+
+def _without_keys(reply: Reply) -> Reply:
+    reply = masked(reply)
+    return structs.replace(reply, error=mask(reply.error)) if reply.error else reply

@@ -7,6 +7,7 @@ import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -16,13 +17,16 @@ from assay.files import cells
 from assay.files.inputs import with_evidence
 from assay.files.spool import Spool, Unsorted, encode_line
 from assay.manifest import digest
+from assay.masking import KEY_IN_REPLY
 from assay.messages import t
 from assay.pipeline.calls import Caller
 from assay.pipeline.dataset import Dataset
+from assay.pipeline.leaked_keys import without_keys
 from assay.pipeline.repeats import episodes
 from assay.pipeline.workers import Progress, for_each, run_async
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.base import Price
+from assay.providers.billing import before_next_call
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.targets.base import Target, Turn, failure
@@ -47,7 +51,6 @@ class Generation(Provider):
         target.prepare()
         self._identity = digest(target.identity())
         self._episodes = {dataset.index.ids[turns[0]]: turns for turns in episodes(dataset.cases, dataset.table.path)}
-        self.input_tokens = 0
         self._keys = {first: digest(list(self._rehearse(turns))) for first, turns in self._episodes.items()}
         if target.uses is not None:
             self._check_use({*target.uses}, needs_contexts)
@@ -56,7 +59,7 @@ class Generation(Provider):
         cases = self._dataset.cases.take((position, position + 1) for position in positions)
         return [with_evidence(case, "contexts", self._dataset.evidence) for case in cases]
 
-    def _rehearse(self, positions: Sequence[int]) -> Iterator[object]:
+    def _rehearse(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         cases = self._cases(positions)
         try:
             history = cells.messages(cases[0].extra.get("history", []))
@@ -67,9 +70,27 @@ class Generation(Provider):
                 request = self._target.request(Turn(case, history))
             except InputError as error:
                 raise InputError(t("Case '{id}': {cause}", id=case.id, cause=error.problem)) from None
-            self.input_tokens += estimate_tokens(msgspec.json.encode(request).decode())
             yield [case.id, case.input, history, request]
             history = _after(history, case, "")
+
+    def _requests(self, first: str) -> list[Any]:
+        return [request for *_, request in self._rehearse(self._episodes[first])]
+
+    def estimate_input_tokens(self) -> int:
+        """Estimate the tokens that all the requests send."""
+        return sum(_tokens(request) for first in self._episodes for request in self._requests(first))
+
+    def prompt_tokens(self, request: Request) -> int:
+        """Estimate the tokens that the longest turn sends."""
+        return max(map(_tokens, self._requests(request.case_id)))
+
+    def most_usage(self, request: Request) -> Usage:
+        """Add up the most that each turn could use. A turn also sends the answers that came before it."""
+        sent = written = 0
+        for most in map(self._target.most_usage, self._requests(request.case_id)):
+            sent += (most.input_tokens or 0) + written
+            written += most.output_tokens or 0
+        return Usage(sent, written, cache_write_tokens=sent)
 
     def _check_use(self, uses: set[str], needs_contexts: bool) -> None:
         cases = self._dataset.cases
@@ -84,11 +105,17 @@ class Generation(Provider):
             raise InputError(t("The cases hold conversations, so send the target 'history' or 'session_id'."))
 
     def write(self, path: Path, caller: Caller, concurrency: int, stage: str, progress: Progress) -> Spool[Prediction]:
-        ask, arrived, done = caller.asking_as(self._identity), path.with_suffix(".arrived"), 0
+        """Ask for every prediction that the store does not hold, and write them all in the order of the cases."""
+        unfinished = None if self.cacheable else caller.unfinished
+        scope = unfinished.open([path.name, self._identity, self._keys]) if unfinished else ""
+        ask, arrived, done = caller.asking_as(self._identity, scope=scope), path.with_suffix(".arrived"), 0
 
         async def job(first: str) -> None:
             nonlocal done
             reply = await ask(self, Request("", self._keys[first], case_id=first))
+            if unfinished:
+                unfinished.answered(scope)
+                unfinished.resumed += len(self._episodes[first]) if reply.cached else 0
             file.writelines(map(encode_line, _decode(reply.text)))
             progress(stage, done := done + len(self._episodes[first]), len(self._dataset.cases))
 
@@ -106,29 +133,32 @@ class Generation(Provider):
         return unsorted.arrange(list(self._dataset.index.ids))
 
     async def complete(self, request: Request) -> Reply:
+        """Ask one case or conversation. The reply has the last usage, as earlier ones are reported on the way."""
         cases, session_id = self._cases(self._episodes[request.case_id]), uuid.uuid4().hex
         history = cells.messages(cases[0].extra.get("history", []))
         predictions: list[Prediction] = []
+        broken: Prediction | None = None
+        usage: Usage | None = None
         for case in cases:
-            if broken := next((earlier for earlier in predictions if earlier.error), None):
+            if broken:
                 found = failure(t("the earlier turn '{id}' failed", id=broken.id))
             else:
-                found = await self._target.send(self._target.request(Turn(case, history, session_id)))
-            predictions.append(
-                structs.replace(found, id=case.id, earlier_turns=history, input_digest=input_digest(case))
-            )
+                if predictions:
+                    await before_next_call(usage, retrying=False)
+                found = without_keys(await self._target.send(self._target.request(Turn(case, history, session_id))))
+                usage = found.usage
+            found = structs.replace(found, id=case.id, earlier_turns=history, input_digest=input_digest(case))
+            predictions.append(found)
+            if found.error and not broken:
+                broken = found
             history = _after(history, case, found.answer or "")
-        broken = next((one for one in predictions if one.error), None)
-        problem = Unknown.PROVIDER_ERROR if broken and not self._target.is_final(broken) else None
-        return Reply(msgspec.json.encode(predictions).decode(), problem, usage=_total_usage(predictions))
+        final = broken is None or broken.error == KEY_IN_REPLY or self._target.is_final(broken)
+        return Reply(msgspec.json.encode(predictions).decode(), None if final else Unknown.PROVIDER_ERROR, usage=usage)
 
 
 def _after(history: tuple[Message, ...], case: Case, answer: str) -> tuple[Message, ...]:
     return (*history, Message("user", case.input), Message("assistant", answer))
 
 
-def _total_usage(predictions: Sequence[Prediction]) -> Usage | None:
-    used = [prediction.usage or Usage() for prediction in predictions]
-    if any(usage.input_tokens is None or usage.output_tokens is None for usage in used):
-        return None
-    return Usage(*(sum(count or 0 for count in counts) for counts in zip(*map(structs.astuple, used), strict=True)))
+def _tokens(request: Any) -> int:
+    return estimate_tokens(msgspec.json.encode(request).decode())

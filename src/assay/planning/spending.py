@@ -40,7 +40,7 @@ class _DryCaller(Caller):
         super().__init__(store, retest=None)
         self.prompts: dict[Provider, dict[str, int]] = defaultdict(dict)
 
-    async def _call_and_save(self, key: str, provider: Provider, request: Request, prompt_hash: str) -> Reply:
+    async def _call_and_save(self, key: str, provider: Provider, request: Request, *details: object) -> Reply:
         self.prompts[provider][key] = estimate_tokens(request.prompt)
         return Reply(problem=Unknown.NOT_JUDGED)
 
@@ -52,9 +52,10 @@ def _spending(name: str, calls: int, input_tokens: int, output_tokens: int, pric
 
 
 def generation(suite: Suite, dataset: Dataset) -> Iterator[Spending]:
+    """Estimate what each live target would spend."""
     for side, target in suite.targets.items():
         if target.live:
-            calls, tokens = len(dataset.cases), live_generation(suite, side, dataset).input_tokens
+            calls, tokens = len(dataset.cases), live_generation(suite, side, dataset).estimate_input_tokens()
             yield _spending(side, calls, tokens, calls * ANSWER_TOKENS, target.price)
 
 

@@ -1,6 +1,7 @@
 """Anthropic's messages API."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from assay.providers.base import ModelSpec, Request
-from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider
+from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider, decode_body
 from assay.providers.finishes import problem_with
 from assay.providers.transport import Response
 from assay.records.results import Reply
@@ -38,10 +39,10 @@ class _Usage(Struct):
     output_tokens_details: _OutputDetails | None = None
 
     def counted(self) -> Usage:
-        """Anthropic counts cached input apart; Usage counts it within."""
-        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        """Return the usage with cached input counted within the input, where Anthropic counts it apart."""
+        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens or None
         thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens
-        return Usage(self.input_tokens + cached, self.output_tokens, self.cache_read_input_tokens, thinking)
+        return Usage(self.input_tokens + (read or 0) + (written or 0), self.output_tokens, read, thinking, written)
 
 
 class _Message(Struct):
@@ -52,7 +53,7 @@ class _Message(Struct):
     usage: _Usage | None = None
 
 
-_decode = msgspec.json.Decoder(_Message).decode
+_decode = partial(decode_body, msgspec.json.Decoder(_Message))
 
 
 class AnthropicProvider(ChatProvider):

@@ -6,12 +6,18 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from assay.masking import masked
+from assay.providers.billing import LONGEST_PROMPT, LONGEST_REPLY
 from assay.records.results import Reply
 from assay.records.rows import Message, Usage
+from assay.text import estimate_tokens
 
 OutputMode = Literal["json_schema", "json_object", "text"]
 Positive = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
+
+# OpenAI and Anthropic both charge a quarter more for input that is written to their cache.
+_CACHE_WRITE_SURCHARGE = 0.25
 
 
 class Price(Struct, frozen=True):
@@ -22,13 +28,14 @@ class Price(Struct, frozen=True):
     cached_input: Amount | None = None
 
     def cost(self, usage: Usage | None) -> float | None:
-        """None if the tokens were not counted, unless they are free."""
+        """Return what these tokens cost, or None if they are not free and were not counted."""
         if not (self.input or self.output):
             return 0.0
         if usage is None or usage.input_tokens is None or usage.output_tokens is None:
             return None
         cached = 0 if self.cached_input is None else min(usage.cached_tokens or 0, usage.input_tokens)
-        fresh = (usage.input_tokens - cached) * self.input + usage.output_tokens * self.output
+        surcharge = (usage.cache_write_tokens or 0) * _CACHE_WRITE_SURCHARGE
+        fresh = (usage.input_tokens - cached + surcharge) * self.input + usage.output_tokens * self.output
         return (fresh + cached * (self.cached_input or 0)) / 1e6
 
 
@@ -99,10 +106,22 @@ class Provider(ABC):
         """A failure of this one call is a Reply with a `problem`. Raise AssayError to stop the whole run."""
 
     def identity(self) -> dict[str, Any]:
-        """Everything that could change a reply, but for the address. Certificates bind this."""
+        """Return everything that could change a reply, except the address and any key. Certificates bind this."""
         spec = self.spec
         fields = ("provider", "name", "api_version", "temperature", "max_tokens", "output_mode", "parameters")
-        return {name: value for name in fields if (value := getattr(spec, name)) not in (None, {})}
+        return masked({name: value for name in fields if (value := getattr(spec, name)) not in (None, {})})
+
+    def depends_on(self) -> dict[str, str]:
+        """Return the digest of each file, variable and value that replies have rested on so far."""
+        return {}
+
+    def prompt_tokens(self, request: Request) -> int:
+        """Estimate the tokens that one call for this request sends."""
+        return estimate_tokens(request.prompt)
+
+    def most_usage(self, request: Request) -> Usage:
+        """Return the most tokens that this request could be billed for, leaving retries aside."""
+        return Usage(LONGEST_PROMPT, self.spec.max_tokens or LONGEST_REPLY)
 
     def source(self) -> str | None:
         """Where replies come from. The cache tells sources apart, though a certificate does not."""

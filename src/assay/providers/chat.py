@@ -5,29 +5,43 @@ import re
 from abc import abstractmethod
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
 from assay.errors import InputError
+from assay.files.textfile import mend_json
 from assay.messages import t
 from assay.providers import rejections
 from assay.providers.base import ModelSpec, Provider, Request, ToolReply
+from assay.providers.billing import LONGEST_REPLY, before_next_call
+from assay.providers.finishes import stops_for_tools
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.results import Reply, Unknown
+from assay.records.rows import Usage
+
+T = TypeVar("T")
 
 DEFAULT_MAX_TOKENS = 4096
+UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
+# A server wraps the messages in a template of its own, which is billed too.
+_TEMPLATE_TOKENS = 1000
 _REJECTIONS_BEFORE_STOP = 3
 _SIMPLER_MODE = {"json_schema": "json_object", "json_object": "text"}
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+def decode_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
+    """Decode a response's JSON, which may hold half an emoji. Raise one of `UNDECODABLE` if it has another shape."""
+    return decoder.decode(mend_json(body.decode()) if rb"\ud" in body or rb"\uD" in body else body)
 
 
 def _with_tool_calls(reply: Reply, calls: list[dict[str, Any]]) -> Reply:
     """Stopping to call a tool is a finished reply, where tools were offered."""
     if not calls:
         return reply
-    problem = None if reply.finish in ("tool_calls", "tool_use") else reply.problem
+    problem = None if stops_for_tools(reply.finish) and not reply.error else reply.problem
     return msgspec.structs.replace(ToolReply(**msgspec.structs.asdict(reply)), problem=problem, tool_calls=tuple(calls))
 
 
@@ -73,6 +87,14 @@ class ChatProvider(Provider):
             return Action.ACCEPT
         return usual_action(response)
 
+    def most_usage(self, request: Request) -> Usage:
+        """Bound the input by its bytes, since no token is shorter than one, and the output by the limit sent."""
+        body = self.body(request, self.settings)
+        sent = len(msgspec.json.encode(body)) + _TEMPLATE_TOKENS
+        limit = max((body[name] for name in _OTHER_CAP if isinstance(body.get(name), int)), default=LONGEST_REPLY)
+        choices = body["n"] if isinstance(body.get("n"), int) else 1
+        return Usage(sent, limit * choices, cache_write_tokens=sent)
+
     def source(self) -> str:
         return self.base_url
 
@@ -102,7 +124,7 @@ class ChatProvider(Provider):
             settings = self.settings
             response = await self._post(self.body(request, settings))
             if isinstance(response, Failure):
-                return Reply(problem=response.cause, error=response.detail)
+                return Reply(problem=response.cause, error=response.detail, usage=self._billed(response))
             if response.status < 300:
                 return self._accept(response, request, settings, transport)
             error = transport.describe(response)
@@ -119,7 +141,9 @@ class ChatProvider(Provider):
             return Reply(problem=Unknown.PROVIDER_ERROR, error=error)
 
     async def _post(self, body: dict[str, Any]) -> Response | Failure:
-        response = await self._connection().post(msgspec.json.encode(body), partial(self.classify, body))
+        response = await self._connection().post(
+            msgspec.json.encode(body), partial(self.classify, body), before_retry=self._pay_for
+        )
         if isinstance(response, Failure) or response.status < 400:
             return response
         if body.keys() & _OTHER_CAP and rejections.NO_ROOM_FOR_LIMIT.search(response.body):
@@ -127,12 +151,23 @@ class ChatProvider(Provider):
             return await self._post({name: value for name, value in body.items() if name not in _OTHER_CAP})
         return response
 
+    def _billed(self, failure: Failure) -> Usage | None:
+        try:
+            return self.read(failure.response).usage if failure.response else None
+        except UNDECODABLE:
+            return None
+
+    async def _pay_for(self, failure: Failure) -> None:
+        """A reply that is thrown away is still billed, and so may be one that came too late."""
+        if failure.cause is Unknown.TIMEOUT or (failure.response and failure.response.status < 300):
+            await before_next_call(self._billed(failure), retrying=True)
+
     def _accept(self, response: Response, request: Request, settings: dict[str, Any], transport: Transport) -> Reply:
         try:
             reply = self.read(response)
             if request.tools:
                 reply = _with_tool_calls(reply, self.tool_calls(response))
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
+        except UNDECODABLE:
             return Reply(problem=Unknown.PROVIDER_ERROR, error=transport.describe(response))
         self._accepted_one = True
         return msgspec.structs.replace(reply, parameters=settings, latency_ms=response.latency_ms)

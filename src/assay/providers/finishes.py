@@ -1,26 +1,58 @@
-"""Why a model stopped writing, in the words of each API."""
+"""Why a model stopped writing, in the words of each API. Only a reason that is known to be good marks a whole reply."""
+
+import re
 
 from assay.records.results import Unknown
 
 INTERRUPTED = ("insufficient_system_resource", "aborted", "abort")
 """The server gave up for its own reasons, so the same call may well succeed."""
 
+_WHOLE = (
+    "stop stopped stop_sequence stop_word stop_criteria_met end_turn end eos eos_token end_of_text normal "
+    "complete completed finish finished done success"
+)
+_FOR_TOOLS = "tool_calls tool_call tool_use function_call"
+_TRUNCATED = "length max_tokens max_output_tokens model_length model_context_window_exceeded truncated"
+_FILTERED = (
+    "content_filter content_filtered guardrail_intervened safety recitation prohibited_content blocklist spii sensitive"
+)
+
+
+def _word(finish: str) -> str:
+    """One spelling for `end_turn`, `endTurn`, `END-TURN` and `FinishReason.END_TURN`."""
+    return re.sub(r"[\W_]", "", finish.lower()).removeprefix("finishreason").removeprefix("stopreason")
+
+
+def _meaning(words: str, problem: Unknown | None) -> dict[str, Unknown | None]:
+    return dict.fromkeys(map(_word, words.split()), problem)
+
+
+_PROBLEMS = {
+    **_meaning(_WHOLE, None),
+    **_meaning(_TRUNCATED, Unknown.TRUNCATED),
+    **_meaning(_FILTERED, Unknown.FILTERED),
+    **_meaning("refusal", Unknown.REFUSED),
+    **_meaning("schema_enforcement_failed", Unknown.UNREADABLE),
+}
+_TOOL_WORDS = _meaning(_FOR_TOOLS, None).keys()
+
 CUT_SHORT = {
-    **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "truncated"),
-        Unknown.TRUNCATED,
-    ),
+    **dict.fromkeys(_TRUNCATED.split(), Unknown.TRUNCATED),
     **dict.fromkeys((*INTERRUPTED, "repetition", "incomplete", "error"), Unknown.UNFINISHED),
     "content_filter": Unknown.FILTERED,
 }
-_PROBLEMS = {
-    **dict.fromkeys(("stop", "end_turn", "stop_sequence")),
-    **CUT_SHORT,
-    "refusal": Unknown.REFUSED,
-    "schema_enforcement_failed": Unknown.UNREADABLE,
-}
+
+
+def stops_for_tools(finish: str | None) -> bool:
+    """Tell whether the model stopped in order to call a tool."""
+    return _word(finish or "") in _TOOL_WORDS
 
 
 def problem_with(finish: str | None) -> Unknown | None:
-    """A reason that is new or missing is no proof that the reply is whole."""
-    return _PROBLEMS.get(finish or "", Unknown.UNFINISHED)
+    """Return why a model's reply is not whole, or None if it is. A reason that is new or missing proves nothing."""
+    return _PROBLEMS.get(_word(finish or ""), Unknown.UNFINISHED)
+
+
+def is_cut_short(finish: str | None) -> bool:
+    """Tell whether a product's answer is broken. It need give no reason, and it may stop to call a tool."""
+    return bool(finish and problem_with(finish) and not stops_for_tools(finish))

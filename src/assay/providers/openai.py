@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -11,7 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from assay.providers.base import ModelSpec, OutputMode, Request
-from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider
+from assay.providers.blocks import reasoning_of, text_of
+from assay.providers.chat import DEFAULT_MAX_TOKENS, UNDECODABLE, ChatProvider, decode_body
 from assay.providers.finishes import INTERRUPTED, problem_with
 from assay.providers.transport import Action, Response
 from assay.records.results import Reply, Unknown
@@ -65,7 +67,7 @@ class _ToolCall(Struct):
 
 class _Message(Struct):
     tool_calls: list[_ToolCall] | None = None
-    content: str | None = None
+    content: str | list[dict[str, Any] | str] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
@@ -74,22 +76,30 @@ class _Message(Struct):
 class _Choice(Struct):
     message: _Message = msgspec.field(default_factory=_Message)
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Details(Struct, frozen=True):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _Details | None = None
     completion_tokens_details: _Details | None = None
 
     def counted(self) -> Usage:
+        """Return the usage with reasoning counted as output. xAI puts it only in the total."""
         sent, written = self.prompt_tokens_details or _Details(), self.completion_tokens_details or _Details()
-        return Usage(self.prompt_tokens, self.completion_tokens, sent.cached_tokens, written.reasoning_tokens)
+        output = self.completion_tokens
+        if self.total_tokens and self.prompt_tokens is not None:
+            output = max(output or 0, self.total_tokens - self.prompt_tokens)
+        cache_writes = sent.cache_write_tokens or None
+        return Usage(self.prompt_tokens, output, sent.cached_tokens, written.reasoning_tokens, cache_writes)
 
 
 class _Completion(Struct):
@@ -98,9 +108,10 @@ class _Completion(Struct):
     model: str | None = None
     system_fingerprint: str | None = None
     usage: _Usage | None = None
+    error: Any = None
 
 
-_decode = msgspec.json.Decoder(_Completion).decode
+_decode = partial(decode_body, msgspec.json.Decoder(_Completion))
 
 
 class OpenAIProvider(ChatProvider):
@@ -154,11 +165,11 @@ class OpenAIProvider(ChatProvider):
     def _failed_in_passing(self, sent: dict[str, Any], body: bytes) -> bool:
         try:
             choice = _decode(body).choices[0]
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
+        except UNDECODABLE:
             return bool(_LEFT_IN_QUEUE.match(body))
         # DeepSeek documents that its JSON mode now and then returns nothing.
         if self.spec.provider == "deepseek" and "response_format" in sent and choice.finish_reason == "stop":
-            return not (choice.message.content or "").strip()
+            return not text_of(choice.message.content).strip()
         return choice.finish_reason in INTERRUPTED
 
     def tool_calls(self, response: Response) -> list[dict[str, Any]]:
@@ -166,14 +177,17 @@ class OpenAIProvider(ChatProvider):
         return [msgspec.structs.asdict(call.function) for call in calls]
 
     def read(self, response: Response) -> Reply:
+        """Read the first choice. An error beside it, as a gateway sends with status 200, makes the call a failure."""
         completion = _decode(response.body)
         choice = completion.choices[0]
-        message = choice.message
+        message, error = choice.message, completion.error or choice.error
+        problem = Unknown.REFUSED if message.refusal else problem_with(choice.finish_reason)
         return Reply(
-            message.content or message.refusal or "",
-            Unknown.REFUSED if message.refusal else problem_with(choice.finish_reason),
+            text_of(message.content) or message.refusal or "",
+            Unknown.PROVIDER_ERROR if error else problem,
+            error=self._connection().describe(response) if error else None,
             finish=choice.finish_reason,
-            reasoning=message.reasoning_content or message.reasoning,
+            reasoning=message.reasoning_content or message.reasoning or reasoning_of(message.content) or None,
             model=completion.model,
             request_id=response.headers.get("x-request-id") or completion.id,
             fingerprint=completion.system_fingerprint,

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from urllib.parse import urlsplit
@@ -11,9 +11,9 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from assay.errors import AssayError, resumable
+from assay.masking import Secrets
 from assay.messages import t
 from assay.providers.pacing import Pacer, back_off, requested_wait
-from assay.providers.secrets import Secrets
 from assay.providers.timing import ms_since, no_reply_within
 from assay.records.results import Unknown
 from assay.text import shorten
@@ -22,6 +22,9 @@ MAX_REPLY_BYTES = 16 * 2**20
 MAX_WAIT_SECONDS = 120.0
 CONNECT_SECONDS = 15.0
 _FAILURES_BEFORE_STOP = 50
+
+HasEnded = Callable[[Mapping[str, str], bytearray, int], bool]
+"""Tells from the headers, the body so far and the size of its newest piece whether to stop reading."""
 
 
 class Action(Enum):
@@ -45,6 +48,8 @@ class Response:
 class Failure:
     cause: Unknown
     detail: str
+    response: Response | None = None
+    """The response that was judged a failure, if one came."""
 
 
 def usual_action(response: Response) -> Action:
@@ -98,12 +103,15 @@ class Transport:
         method: str = "POST",
         url: str | None = None,
         headers: Mapping[str, str] | None = None,
+        has_ended: HasEnded | None = None,
+        before_retry: Callable[[Failure], Awaitable[None]] | None = None,
     ) -> Response | Failure:
+        """Send a request until `classify` accepts its response or the retries run out. Raise AssayError to stop."""
         failures = refusals = 0
         started = time.monotonic()
         while True:
             sent_at = await self._pacer.turn()
-            outcome = await self._send(method, url or self._url, headers, body)
+            outcome = await self._send(method, url or self._url, headers, body, has_ended)
             action = Action.RETRY if isinstance(outcome, Failure) else classify(outcome)
             wait = None
             if isinstance(outcome, Response):
@@ -112,7 +120,7 @@ class Transport:
                     self._failures_in_a_row = 0
                     return outcome
                 wait = requested_wait(outcome.headers)
-                outcome = Failure(Unknown.PROVIDER_ERROR, self.describe(outcome))
+                outcome = Failure(Unknown.PROVIDER_ERROR, self.describe(outcome), outcome)
             if action is Action.WAIT:
                 # Being turned away is no failure while other calls get through.
                 self._pacer.refused(sent_at)
@@ -127,9 +135,13 @@ class Transport:
                 if not self._ever_connected or self._failures_in_a_row >= _FAILURES_BEFORE_STOP:
                     raise self.stop(outcome.detail)
                 return outcome
+            if before_retry:
+                await before_retry(outcome)
             await asyncio.sleep(wait or back_off(failures if action is Action.RETRY else refusals))
 
-    async def _send(self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes) -> Response | Failure:
+    async def _send(
+        self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes, has_ended: HasEnded | None
+    ) -> Response | Failure:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
@@ -153,6 +165,8 @@ class Transport:
                         return Failure(
                             Unknown.PROVIDER_ERROR, t("the reply is over {size} MB", size=MAX_REPLY_BYTES // 2**20)
                         )
+                    if has_ended and has_ended(response.headers, content, len(chunk)):
+                        break
                 return Response(response.status, response.headers, bytes(content), ms_since(started), arrivals)
         except aiohttp.ConnectionTimeoutError:
             return Failure(Unknown.TIMEOUT, t("no connection within {seconds} s", seconds=CONNECT_SECONDS))

@@ -41,3 +41,9 @@ def add_replies(store: Store, replies: Sequence[tuple[str, str]], retest: int) -
     rows = [{"key": key, "retest": retest, "reply": reply, "created_at": created_at} for key, reply in replies]
     with store.writing() as connection:
         connection.execute(_INSERT, rows)
+
+
+def drop_replies(store: Store, prefix: str) -> None:
+    """Delete the replies whose key is this prefix, or this prefix and then hexadecimal digits."""
+    with store.writing() as connection:
+        connection.execute(calls.delete().where(calls.c.key.between(prefix, prefix + "z")))

@@ -11,8 +11,9 @@ import msgspec
 from assay.errors import InputError
 from assay.files.spool import file_digest
 from assay.messages import t
+from assay.providers.billing import LONGEST_PROMPT, LONGEST_REPLY
 from assay.providers.timing import no_reply_within
-from assay.records.rows import Case, Message, Prediction
+from assay.records.rows import Case, Message, Prediction, Usage
 from assay.targets.spec import TargetSpec
 from assay.targets.templates import Passages
 from assay.text import shorten
@@ -59,6 +60,10 @@ class Target(ABC):
     async def send(self, request: Any) -> Prediction:
         """A failure of this one call is a prediction with an `error`. The pipeline sets the id."""
 
+    def most_usage(self, request: Any) -> Usage:
+        """Return the most tokens that this request could be billed for."""
+        return Usage(LONGEST_PROMPT, LONGEST_REPLY)
+
     def is_final(self, failed: Prediction) -> bool:
         """Whether this error is kept like an answer, because asking again would be a second roll of the dice."""
         return False
@@ -69,7 +74,7 @@ class Target(ABC):
 
 class OpaqueTarget(Target):
     """A service, function or command can change in ways that cannot be seen from here: a prompt file, an index, a
-    deployment. So its predictions are reused only when the suite says how to tell its versions apart.
+    deployment. So a finished run's predictions are reused only if the suite says how to tell its versions apart.
     """
 
     def __init__(self, spec: TargetSpec, folder: Path) -> None:

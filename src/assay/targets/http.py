@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, urlencode
 import msgspec
 from msgspec import structs
 
-from assay.errors import AssayError, InputError
+from assay.errors import InputError
+from assay.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
 from assay.messages import t
-from assay.providers.secrets import SHORTEST_KEY, Secrets
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
@@ -38,12 +38,6 @@ class HttpRequest(NamedTuple):
     body: str
 
 
-class _Unsaved(Transport):
-    def stop(self, cause: str) -> AssayError:
-        """Without the promise that the same command resumes."""
-        return AssayError(t("{host} stopped the run: {cause}", host=self.host, cause=cause))
-
-
 class HttpTarget(OpaqueTarget):
     def __init__(self, spec: TargetSpec, folder: Path) -> None:
         super().__init__(spec, folder)
@@ -61,8 +55,7 @@ class HttpTarget(OpaqueTarget):
         self._environment, self._has_secrets = Secrets(values), bool(values)
         self._long_values = Secrets(value for value in values if len(value) >= SHORTEST_KEY)
         self._reader = ReplyReader(spec.response)
-        transport = Transport if self.reusable else _Unsaved
-        self._transport = transport(origin[0], {}, self._environment, spec.timeout, http.retries)
+        self._transport = Transport(origin[0], {}, self._environment, spec.timeout, http.retries)
         self.uses = self._url.names.union(self._body.names, *(header.names for header in self._headers.values()))
 
     def _read_body(self) -> Any:
@@ -139,14 +132,16 @@ class HttpTarget(OpaqueTarget):
 
     def _without_secrets(self, prediction: Prediction) -> Prediction:
         """A service may echo the request. What is scored loses only keys, since a tenant's name may belong in it."""
-        fields = _hidden(msgspec.to_builtins(prediction), self._keys)
+        fields = self._keys.hide_in(msgspec.to_builtins(prediction))
         if prediction.error:
             fields["error"] = self._environment.hide_shortened(prediction.error)
+        elif fields.get("answer") != prediction.answer:
+            fields["error"] = KEY_IN_REPLY
         if prediction.raw:
             fields["raw"] = self._environment.hide(prediction.raw)
         if "extra" in fields:
             fields["extra"] = {
-                name: value if name == "state" else _hidden(value, self._long_values)
+                name: value if name == "state" else self._long_values.hide_in(value)
                 for name, value in fields["extra"].items()
             }
         return msgspec.convert(fields, Prediction)
@@ -162,14 +157,6 @@ def _query(url: str) -> list[tuple[str, str]]:
 def _fields(body: Any) -> Iterator[tuple[str, str]]:
     for name, value in body.items() if isinstance(body, dict) else enumerate(body) if isinstance(body, list) else ():
         yield from [(str(name), value)] if isinstance(value, str) else _fields(value)
-
-
-def _hidden(value: Any, secrets: Secrets) -> Any:
-    if isinstance(value, dict):
-        return {key: _hidden(item, secrets) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_hidden(item, secrets) for item in value]
-    return secrets.hide(value) if isinstance(value, str) else value
 
 
 def _classify(response: Response) -> Action:

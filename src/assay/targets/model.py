@@ -13,7 +13,7 @@ from assay.providers import Request, open_provider
 from assay.providers.base import ToolReply
 from assay.providers.chat import ChatProvider
 from assay.records.results import Reply, Unknown
-from assay.records.rows import Message, Prediction
+from assay.records.rows import Message, Prediction, Usage
 from assay.targets.base import Target, Turn, cut_off, failure
 from assay.targets.spec import TargetSpec, TextFile
 from assay.targets.templates import Template
@@ -44,7 +44,13 @@ class ModelTarget(Target):
         self._places_history, self.uses = "history" in names, {*names, "history"}
 
     def identity(self) -> Any:
-        return [self._provider.identity(), self._provider.source(), self._spec.version]
+        """Return what settles a prediction, apart from its request."""
+        known = self._provider.depends_on()
+        return [self._provider.identity(), self._provider.source(), self._spec.version, *([known] if known else [])]
+
+    def most_usage(self, request: Request) -> Usage:
+        """Return the most tokens that the model could bill for this request."""
+        return self._provider.most_usage(request)
 
     def prepare(self) -> None:
         self._provider.prepare()
@@ -59,7 +65,7 @@ class ModelTarget(Target):
         return prediction_from(await self._provider.complete(request))
 
     def is_final(self, failed: Prediction) -> bool:
-        """Only a reply that came has a latency."""
+        """Tell a reply that was cut off from a call that failed, which has no latency."""
         return failed.latency_ms is not None
 
     async def close(self) -> None:
@@ -77,4 +83,5 @@ def prediction_from(reply: Reply) -> Prediction:
         named = [cells.plain(call | {"arguments": cells.structured(call["arguments"])}) for call in calls]
         prediction = Prediction("", reply.text, tool_calls=named)
     extra = {key: value for key, value in (("model", reply.model), ("reasoning", reply.reasoning)) if value}
-    return structs.replace(prediction, latency_ms=reply.latency_ms, usage=reply.usage, extra=extra)
+    latency_ms = None if reply.error else reply.latency_ms
+    return structs.replace(prediction, latency_ms=latency_ms, usage=reply.usage, extra=extra)

@@ -16,6 +16,7 @@ _OPAQUE = ("http", "python", "command")
 _BELONGS_WITH = {
     "columns": ("predictions", "column"),
     "sheet": ("predictions", "column"),
+    "encoding": ("predictions",),
     "prompt": ("model",),
     "system": ("model",),
     "tools": ("model",),
@@ -48,6 +49,7 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
     """The data set's own column that holds the answers."""
     columns: dict[str, str] = {}
     sheet: str | None = None
+    encoding: str | None = None
     generator: str | None = None
     """The id of the model that wrote the answers."""
     price: Price | None = None
@@ -82,6 +84,6 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
         columns = self.columns | ({"answer": self.column} if self.column else {})
         path = folder / self.predictions if self.predictions else dataset.path
         if path.resolve() != dataset.path.resolve() or self.sheet not in (None, dataset.sheet):
-            return Table(path, columns, self.sheet)
+            return Table(path, columns, self.sheet, self.encoding)
         keys = {name: column for name, column in dataset.columns.items() if name in ("id", "input")}
-        return Table(dataset.path, keys | columns, dataset.sheet)
+        return Table(dataset.path, keys | columns, dataset.sheet, dataset.encoding)
