@@ -195,12 +195,12 @@ def test_late_rows_are_scored_once_and_a_rotated_file_is_not_scored_again(tmp_pa
 @pytest.mark.parametrize(
     ("first", "second"), [(slice(None), slice(5, None)), (slice(-2, None, -1), slice(None, None, -1))]
 )
-def test_rows_that_are_exported_again_are_not_late(tmp_path, first, second):
+def test_of_rows_that_are_exported_again_only_the_new_ones_are_late(tmp_path, first, second):
     rows = read_rows(path := write_day(shop(tmp_path), 0, count=20, bad=0))
-    for part in (first, second):
+    for part, known in ((first, len(rows[first])), (second, 20)):
         write_rows(path, rows[part])
         [week] = monitor(tmp_path, now=morning_after(0)).weeks
-        assert week.traffic == len(rows[first])
+        assert week.traffic == known
 
 
 def test_a_hard_failure_that_comes_weeks_late_raises_its_alarm(tmp_path):

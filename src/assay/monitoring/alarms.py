@@ -6,23 +6,53 @@ from msgspec import structs
 
 from assay.messages import t
 from assay.monitoring.limits import Limits
-from assay.monitoring.records import Alarm, Audited, Day, Event, open_alarms
+from assay.monitoring.records import CLEAN_DAYS, Alarm, Audited, Breach, Day, Event, open_alarms
 from assay.monitoring.watches import KINDS, Watch, judge_watches, traffic_watches
 from assay.stats.sequences import first_crossing, shown_above
 from assay.text import fold
 from assay.text.figures import figure
 
 _RECOVERY_ALPHA = 0.05
-_CLEAN_DAYS = 7
 _RECENT_DAYS = 3
 
 
+def standing_breaches(limits: Limits, days: Sequence[Day], breaches: Sequence[Breach]) -> list[Breach]:
+    """Return the failures of today's hard rules that have not been followed by enough audited days."""
+    oldest = days[-CLEAN_DAYS].day if len(days) >= CLEAN_DAYS else ""
+    versions = {name: watched.version for name, watched in limits.metrics.items()}
+    return [breach for breach in breaches if breach.day >= oldest and breach.version == versions.get(breach.metric)]
+
+
+def _breach_alarms(limits: Limits, breaches: Sequence[Breach]) -> Iterator[Alarm]:
+    for name in dict.fromkeys(breach.metric for breach in breaches):
+        own = [breach for breach in breaches if breach.metric == name]
+        message = t(
+            "Answers that failed this metric, which allows no failure: {count}. "
+            "Read them, starting at {place}, and add them to the regression set.",
+            count=sum(breach.count for breach in own),
+            place=own[0].place,
+        )
+        for slice in limits.slices:
+            if inside := [breach.day for breach in own if not slice or fold(slice) in breach.slices]:
+                yield Alarm("quality", name, slice, min(inside), _one_failed() if slice else message)
+
+
+def _one_failed() -> str:
+    return t("An answer failed this metric, which allows no failure. Read it, and add it to the regression set.")
+
+
 def standing_alarms(
-    limits: Limits, days: Sequence[Day], audits: Sequence[Audited], events: Sequence[Event] = ()
+    limits: Limits,
+    days: Sequence[Day],
+    audits: Sequence[Audited],
+    events: Sequence[Event] = (),
+    breaches: Sequence[Breach] = (),
 ) -> list[Alarm]:
+    """Return the alarms that stand. `breaches` are those that `standing_breaches` kept."""
+    found = list(_breach_alarms(limits, breaches))
     if not days:
-        return []
-    found = list(_judge_alarms(limits, days, audits, events))
+        return found
+    found += _judge_alarms(limits, days, audits, events)
     for watch in traffic_watches(limits, days):
         if (since := _standing_since(watch, len(days) - 1)) is not None:
             found.append(_alarm(watch, limits, days[since].day))
@@ -34,7 +64,7 @@ def _standing_since(watch: Watch, today: int) -> int | None:
     stream = watch.stream
     while (raised := first_crossing(stream, watch.limit, watch.alpha)) is not None:
         if watch.limit <= 0:
-            return first_crossing(stream.after(today - _CLEAN_DAYS), 0, watch.alpha)
+            return first_crossing(stream.after(today - CLEAN_DAYS), 0, watch.alpha)
         cleared = first_crossing(stream.after(raised).flipped(), 1 - watch.limit, _RECOVERY_ALPHA, raised + 1)
         if cleared is None:
             return raised
@@ -91,7 +121,7 @@ def _message(watch: Watch, limits: Limits) -> str:
         return figure(watched.score(loss), watched.policy.range)
 
     if watch.limit <= 0:
-        return t("An answer failed this metric, which allows no failure. Read it, and add it to the regression set.")
+        return _one_failed()
     what, step = {
         "floor": (t("Worse than the suite's threshold"), t("Read the failed answers, and roll back if need be.")),
         "drop": (t("Worse than in the first days"), t("Read the failed answers, and roll back if need be.")),

@@ -37,12 +37,44 @@ def metric_version(metric: Metric) -> str:
     return digest([metric.digest, metric.judge and metric.judge.identity()])
 
 
+class LogScorer:
+    """Scores rows of a log as a run scores its cases. Judges, if any, come between `start` and `finish`."""
+
+    def __init__(self, suite: Suite, metrics: dict[str, Metric], progress: Progress) -> None:
+        served = suite.targets.get("candidate", TargetSpec())
+        self._suite, self._progress = replace(suite, metrics=metrics, targets={"candidate": served}), progress
+        self.evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
+        # A logged turn comes without the rest of its conversation, so it stands alone.
+        own = frozenset(PREDICTION.fields) - {"id", "input"} | {"turn"}
+        self._as_case = RowReader(CASE, Table(suite.folder, ignored=own))
+        self._as_prediction = RowReader(PREDICTION, Table(suite.folder, ignored=frozenset(CASE.fields)))
+
+    def read(self, row: Row, entry: Entry) -> tuple[Case, Prediction]:
+        """Split a row into its case and its prediction. An error names the entry's file and line."""
+        try:
+            return self._as_case.read(row), self._as_prediction.read(row)
+        except InputError as error:
+            raise InputError(error.problem, entry.path, entry.line) from None
+
+    def start(self, inputs: Inputs) -> Scoring:
+        """Apply the rules."""
+        metrics = self._suite.metrics
+        scoring = Scoring(metrics, inputs, applicable(metrics, inputs.cases), self._progress)
+        scoring.apply_rules()
+        return scoring
+
+    def finish(self, scoring: Scoring) -> dict[str, list[Result | None]]:
+        """Apply the checks that run last, and return each metric's results."""
+        apply_derived(self._suite, scoring)
+        return {name: column.candidate for name, column in scoring.columns.items()}
+
+
 class Auditor:
     def __init__(self, suite: Suite, settings: Settings, store: Store, progress: Progress) -> None:
-        self._suite, self._settings, self._progress = suite, settings, progress
+        self._suite, self._settings = suite, settings
         self._metrics, self._caller = watched_metrics(suite, settings), Caller(store)
         self._judged = {name: metric.judge for name, metric in self._metrics.items() if metric.judge}
-        self._evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
+        self._scorer = LogScorer(suite, self._metrics, progress)
         self._people = HumanSample(suite.name, self._metrics, settings, store)
 
     def audit(self, batch: Batch, for_people: bool) -> tuple[Day, list[object]]:
@@ -69,15 +101,12 @@ class Auditor:
         return self._record(batch, cases, columns, task), results
 
     def _score(self, raw: Inputs, shown: Inputs) -> dict[str, list[Result | None]]:
-        scoring = Scoring(self._metrics, raw, applicable(self._metrics, raw.cases), self._progress)
-        scoring.apply_rules()
+        scoring = self._scorer.start(raw)
         if self._judged:
             scoring.inputs = shown
             run_async(self._judge(scoring))
             scoring.inputs = raw
-        served = self._suite.targets.get("candidate", TargetSpec())
-        apply_derived(replace(self._suite, metrics=self._metrics, targets={"candidate": served}), scoring)
-        return {name: column.candidate for name, column in scoring.columns.items()}
+        return self._scorer.finish(scoring)
 
     def _by_all_rules(self, columns: Mapping[str, Sequence[Result | None]], at: int) -> Result:
         scores = {name: result.score for name in self._metrics if (result := columns[name][at])}
@@ -108,19 +137,8 @@ class Auditor:
         return structs.replace(result, detail=redactor.text(result.detail)) if self._settings.redact else result
 
     def _inputs(self, folder: Path, rows: Sequence[Row], entries: Sequence[Entry]) -> Inputs:
-        # A sampled turn comes without the rest of its conversation, so it stands alone.
-        own = frozenset(PREDICTION.fields) - {"id", "input"} | {"turn"}
-        as_case = RowReader(CASE, Table(entries[0].path, ignored=own))
-        as_prediction = RowReader(PREDICTION, Table(entries[0].path, ignored=frozenset(CASE.fields)))
-        cases: list[Case] = []
-        predictions: list[Prediction] = []
-        for row, entry in zip(rows, entries, strict=True):
-            try:
-                cases.append(as_case.read(row))
-                predictions.append(as_prediction.read(row))
-            except InputError as error:
-                raise InputError(error.problem, entry.path, entry.line) from None
-        return Inputs.write(folder, cases, predictions, evidence=self._evidence)
+        cases, predictions = zip(*map(self._scorer.read, rows, entries), strict=True)
+        return Inputs.write(folder, cases, predictions, evidence=self._scorer.evidence)
 
     async def _judge(self, scoring: Scoring) -> None:
         scoring.rounds = current_rounds(self._suite)

@@ -18,7 +18,8 @@ def _with_interval(estimate: Estimate | None, range: tuple[float, float] = (0, 1
 
 def _headline(status: Status) -> tuple[Mark, str]:
     if status.last_day is None:
-        return Mark(t("WAITING"), "REVIEW"), t("The logs hold no finished day yet.")
+        mark = Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("WAITING"), "REVIEW")
+        return mark, t("The logs hold no finished day yet.")
     audited = t("Audited through {day}. New days: {count}.", day=status.last_day, count=len(status.new_days))
     if status.gaps and not status.alarms:
         return Mark(t("UNCHECKED"), "REVIEW"), audited
@@ -37,7 +38,7 @@ def status_page(status: Status) -> Page:
         Section(t("Not checked"), notes=status.gaps if status.last_day else []),
         _by_week(status),
         _by_people(status.weeks),
-        Section(t("Failures"), [t("Metric"), t("Failed on the last day")], failures),
+        Section(t("Failures"), [t("Metric"), t("Failed lately")], failures),
         Section(t("Notes"), notes=[notice for notice in status.notices if notice not in status.gaps]),
     ]
     return Page(mark, status.suite, sentence, [section for section in sections if section.rows or section.notes])

@@ -14,6 +14,23 @@ Kind = Literal["quality", "judge_error", "unknown_rate", "traffic_mix"]
 ALL_RULES = "all rules"
 """Where a suite has no judge, its rules together take a judge's place in the human sample and the weekly figures."""
 
+CLEAN_DAYS = 7
+"""The alarm of a metric that allows no failure stands until this many days have been audited without one."""
+
+
+class Breach(Struct):
+    """The failures of one hard rule that were found together."""
+
+    metric: str
+    version: str
+    day: str
+    """The day on which they count: their own, or the newest audited day if that is later."""
+    place: str
+    """The file and line of the first."""
+    count: int = 0
+    ids: list[str] = []
+    slices: set[str] = set()
+
 
 class Scores(Record, frozen=True):
     """One metric, on the sampled rows that it applies to. None is unknown."""

@@ -62,18 +62,26 @@ def load_settings(suite: Suite, logs: Sequence[PathLike] | None = None) -> Setti
 
 
 def log_files(suite: Suite, settings: Settings) -> list[Path]:
+    """Find the log files. A pattern may match nothing, but a file that is named in full must exist."""
+    for name in settings.logs:
+        if not glob.has_magic(name) and not (suite.folder / name).is_file():
+            raise _no_logs([name])
     found = (
         suite.folder / name
         for pattern in settings.logs
         for name in glob.glob(pattern, root_dir=suite.folder, recursive=True)
     )
     if not (paths := paths_of([path.resolve() for path in found if path.is_file()])):
-        problem = t(
-            "No log file was found at: {patterns}. Name them with --logs, or under 'logs' in monitor.yaml.",
-            patterns=", ".join(settings.logs) or "-",
-        )
-        raise InputError(problem)
+        raise _no_logs(settings.logs)
     return paths
+
+
+def _no_logs(patterns: Sequence[str]) -> InputError:
+    problem = t(
+        "No log file was found at: {patterns}. Name them with --logs, or under 'logs' in monitor.yaml.",
+        patterns=", ".join(patterns) or "-",
+    )
+    return InputError(problem)
 
 
 def watched_metrics(suite: Suite, settings: Settings) -> dict[str, Metric]:

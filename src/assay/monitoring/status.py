@@ -18,7 +18,7 @@ class Status(Struct, frozen=True):
     """Raised or cleared by this call."""
     weeks: list[Week]
     failures: dict[str, list[str]]
-    """By metric, the ids that failed on the last day."""
+    """By metric, the ids that failed on the last day, and for a hard rule those behind its alarm."""
     ranges: dict[str, tuple[float, float]]
     notices: list[str]
     gaps: list[str]
