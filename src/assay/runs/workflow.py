@@ -18,6 +18,7 @@ from assay.pipeline.derived import apply_derived
 from assay.pipeline.leaked_keys import spool_without_keys
 from assay.pipeline.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.pipeline.predictions import gather_predictions
+from assay.pipeline.resuming import Unfinished
 from assay.pipeline.scoring import Scoring
 from assay.pipeline.stopping import judge_until_settled, stops_early
 from assay.pipeline.workers import Progress, meanwhile, no_progress, run_async
@@ -65,6 +66,7 @@ def run(
         dataset = _check_before_spending(loaded, work)
         budget = None if max_cost is None else Budget(max_cost, paid_models(loaded))
         caller = Caller(opened, _retest_number(opened, retest), budget, cluster)
+        caller.unfinished = stack.enter_context(Unfinished(opened, loaded, caller.retest, commit, build))
 
         notices = [*loaded.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
         notices += repeat_notices(dataset.index)
@@ -73,6 +75,7 @@ def run(
         if inputs.baseline is not None:
             inputs.baseline = spool_without_keys(inputs.baseline)
         check_mode_of_predictions(loaded, inputs)
+        notices += caller.unfinished.notices()
 
         scoring = Scoring(loaded.metrics, inputs, dataset.applies, progress)
         manifest = manifest_of(loaded, inputs, commit, build)

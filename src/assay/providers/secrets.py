@@ -1,2 +1,0 @@
-from assay.masking import SHORTEST_KEY as SHORTEST_KEY
-from assay.masking import Secrets as Secrets
