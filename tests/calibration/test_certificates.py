@@ -2,11 +2,13 @@
 
 import openpyxl
 import pytest
+from msgspec import structs
 from statsmodels.stats.proportion import proportion_confint
 from support.files import read_rows, write_rows
 from support.model_server import Http, completion, verdict, word_judge
 
 import assay
+from assay.certificates.files import read_certificate, write_file
 from assay.records.results import Review, Ruling
 
 
@@ -63,7 +65,8 @@ def test_a_new_version_behind_the_same_name_needs_a_fresh_test(certified):
 
 
 def test_an_expired_certificate_is_renewed_on_fresh_calls(certified):
-    certified.edit("certificates/j.json", certified.read_certificate()["expires_at"], "2020-01-01T00:00:00+00:00")
+    old = structs.replace(read_certificate(certified.certificate), expires_at="2020-01-01T00:00:00+00:00")
+    write_file(certified.certificate, old)
     assert "expired on 2020-01-01" in refusal(certified)
     assert calibrate(certified).calls.made == 80
     assert calibrate(certified).calls.made == 0

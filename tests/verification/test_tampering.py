@@ -179,7 +179,7 @@ def test_nor_does_a_judge_that_is_called_qualified_in_a_report_derived_afresh(or
     record = load_record(original)
     record.judges["pair"] = claim
     with Store(tmp_path / "store.db") as store, workspace(tmp_path / "run") as work:
-        assert codes(publish(record, work, tmp_path / "run", store).folder) == {"manifest_mismatch"}
+        assert "standing_does_not_follow" in codes(publish(record, work, tmp_path / "run", store).folder)
 
 
 def test_nor_does_a_page_that_says_something_else(folder):

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 from msgspec import structs
 
 from assay.calibration.gold import Gold
@@ -16,6 +17,7 @@ from assay.certificates.admission import Requirement, overall_outcome, requireme
 from assay.certificates.files import timestamp
 from assay.certificates.matching import versions_in
 from assay.certificates.model import Admission, Certificate
+from assay.gate.questions import merge_equal_groups, question_key
 from assay.manifest import digest
 from assay.messages import t
 from assay.runs.qualification import certified_identity
@@ -58,8 +60,20 @@ def _drawn(rows: Judged) -> Judged:
     return [(gold, result) for gold, result in rows if not gold.chosen and result.source != "identical"]
 
 
+def _equal_questions_merged(rows: Judged, variables: Sequence[str]) -> Judged:
+    """Put rows that ask the same question in one group, so that copies of one label cannot qualify a judge."""
+    names, groups = np.unique([gold.item.case.group for gold, _ in rows], return_inverse=True)
+    keys = [question_key(gold.item.case, variables, gold.item.answer.earlier_turns) for gold, _ in rows]
+    merged = names[merge_equal_groups(groups, keys)].tolist()
+    return [
+        (replace(gold, item=replace(gold.item, case=structs.replace(gold.item.case, group_id=group))), result)
+        for (gold, result), group in zip(rows, merged, strict=True)
+    ]
+
+
 def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Certificate:
-    judge, now, drawn = bench.judge, datetime.now(UTC), _drawn(rows)
+    judge, now = bench.judge, datetime.now(UTC)
+    drawn = _equal_questions_merged(_drawn(rows), bench.suite.policy.variables)
     probes = [
         effect
         for effect in saved_effects(bench.suite, bench.name)

@@ -54,7 +54,7 @@ def _outcome(met: bool, ruled_out: bool) -> Outcome:
 def requirements(certificate: Certificate, admission: Admission, hard: bool = False) -> list[Requirement]:
     """`hard` is for a judge that guards a hard metric."""
     measures = certificate.measures
-    found = [_kappa(measures, certificate.pairwise, admission), _coverage(measures, admission)]
+    found = [kappa_requirement(measures, certificate.pairwise, admission), _coverage(measures, admission)]
     if certificate.people:
         found.append(_people(certificate.people))
     if not certificate.pairwise:
@@ -63,7 +63,8 @@ def requirements(certificate: Certificate, admission: Admission, hard: bool = Fa
     return [*(_bias(effect) for effect in certificate.probes if effect.outcome == "refused"), *found]
 
 
-def _kappa(measures: Measures, pairwise: bool, admission: Admission) -> Requirement:
+def kappa_requirement(measures: Measures, pairwise: bool, admission: Admission) -> Requirement:
+    """Hold the judge's class-balanced kappa to the bar, and say how many more labels would decide it."""
     least, least_bound = KAPPA[admission.preset], KAPPA_LOWER_BOUND[admission.preset]
     kinds = [rate_of(measures.good, -1.0)] if pairwise else [rate_of(measures.good), rate_of(measures.bad)]
 

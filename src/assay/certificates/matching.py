@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+
+import msgspec
 
 from assay.certificates.admission import requirements, weak_slices
 from assay.certificates.files import timestamp
 from assay.certificates.model import Admission, Certificate, Version
+from assay.certificates.soundness import expiry, flaw_in
 from assay.manifest import digest
 from assay.messages import t
 from assay.records.qualification import Qualification
@@ -56,6 +60,7 @@ def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[s
 
 
 def match(certificate: Certificate | None, use: Use, now: str | None = None) -> Qualification:
+    """Derive a judge's standing in one run from its certificate's counts and dates, at the time `now`."""
     again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=use.judge)
     if certificate is None:
         return Qualification(problems=(t("It has no certificate."),))
@@ -77,11 +82,20 @@ def match(certificate: Certificate | None, use: Use, now: str | None = None) -> 
             certificate=digest(certificate),
             averages_orders=needs_audit and certificate.averages_orders,
             needs_audit=needs_audit,
+            basis=_plain(certificate) if needs_audit else None,
         )
-    error = certificate.measures.error
     return Qualification(
-        "qualified", certificate=digest(certificate), error=error, averages_orders=certificate.averages_orders
+        "qualified",
+        certificate=digest(certificate),
+        error=certificate.measures.error,
+        averages_orders=certificate.averages_orders,
+        basis=_plain(certificate),
     )
+
+
+def _plain(certificate: Certificate) -> dict[str, Any]:
+    """Return the fields as they will be read back from a report."""
+    return msgspec.json.decode(msgspec.json.encode(certificate), type=dict[str, Any])
 
 
 def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Iterator[tuple[str, str]]:
@@ -90,16 +104,20 @@ def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Itera
         names = [name for name in changed if name != "prompt" or "rubric" not in changed]
         yield t("Changed since its certificate: {names}.", names=", ".join(names)), again
         return
-    if certificate.expires_at <= now:
-        yield t("Its certificate expired on {date}.", date=certificate.expires_at[:10]), again
+    if flaw := flaw_in(certificate):
+        # Reading an edited file suspends it, and the suspension says best what was wrong.
+        reasons = [suspension.reason for suspension in certificate.suspensions] or [flaw]
+        yield t("Its certificate cannot be trusted: {reason}", reason=" ".join(dict.fromkeys(reasons))), again
+        return
+    if (expires := expiry(certificate, use.admission.valid_days)) <= datetime.fromisoformat(now):
+        yield t("Its certificate expired on {date}.", date=expires.date().isoformat()), again
     if changed := version_changes(certificate.versions, use.versions):
         yield t("The provider now replies with another {names}.", names=", ".join(changed)), f"{again} --retest"
-    for requirement in requirements(certificate, use.admission, use.hard):
-        if requirement.outcome != "qualified":
-            yield (
-                t("Not shown: {title} {needed}.", title=requirement.title, needed=requirement.needed),
-                requirement.next_step,
-            )
+    unmet = [need for need in requirements(certificate, use.admission, use.hard) if need.outcome != "qualified"]
+    for need in unmet:
+        yield t("Not shown: {title} {needed}.", title=need.title, needed=need.needed), need.next_step
+    if certificate.outcome != "qualified" and not unmet:
+        yield t("Its last calibration did not qualify it."), again
     if use.one_order and not certificate.averages_orders:
         yield t("Its position bias is not bounded, so one order is not enough."), t("Set orders: both on the judge.")
     yield from _slice_problems(certificate, use, again)

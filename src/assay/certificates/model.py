@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from assay.records.qualification import Histogram, JudgeError
 from assay.records.report import Estimate
 from assay.stats.agreement import Resampled
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MOST_VALID_DAYS = 3650
 
 Outcome = Literal["qualified", "refused", "undecided"]
 EXIT_CODES: dict[Outcome, int] = {"qualified": 0, "refused": 1, "undecided": 3}
@@ -23,7 +24,7 @@ class Admission(Struct, frozen=True, omit_defaults=True):
     max_false_block: Share | None = None
     max_workload: Share | None = None
     """The share of cases that the judge leaves to people."""
-    valid_days: Annotated[int, Meta(ge=1, le=3650)] = 90
+    valid_days: Annotated[int, Meta(ge=1, le=MOST_VALID_DAYS)] = 90
 
 
 class Measures(Struct, frozen=True, omit_defaults=True):
@@ -94,6 +95,8 @@ class Certificate(Struct, frozen=True, kw_only=True):
     averages_orders: bool = False
     probes: list[Effect] = []
     suspensions: list[Suspension] = []
+    checksum: str | UnsetType = UNSET
+    """The digest of the other fields. A new field must be unset by default, or older checksums would not fit."""
 
     @property
     def pairwise(self) -> bool:

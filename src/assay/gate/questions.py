@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay.manifest import digest
-from assay.records.rows import Case
+from assay.records.rows import Case, Message
 from assay.stats.bounds import Ints
 from assay.text import fold
 
@@ -14,7 +14,7 @@ _HISTORY_COLUMNS = ("history", "earlier_turns")
 _END_MARKS = " .!?~。"
 
 
-def question_key(case: Case, variables: Sequence[str] = ()) -> int:
+def question_key(case: Case, variables: Sequence[str] = (), history: Sequence[Message] = ()) -> int:
     """Hash what the system is asked: the input, the history, the evidence and the columns in `variables`.
 
     Other columns, such as a ticket number or a date, do not make a new question. But if there is nothing else, the
@@ -22,10 +22,12 @@ def question_key(case: Case, variables: Sequence[str] = ()) -> int:
     """
     text = fold(case.input)
     text = text.rstrip(_END_MARKS) or text
-    if text and not (case.contexts or case.extra or variables):
+    if text and not (case.contexts or case.extra or variables or history):
         return hash(text)
     evidence = frozenset(fold(passage.text) or passage.id for passage in case.contexts)
     given = {name: value for name in (*_HISTORY_COLUMNS, *variables) if (value := case.get(name)) not in (None, [])}
+    if history:
+        given["history"] = history
     if not (text or evidence or given):
         expected = [case.ground_truth, case.must_contain, case.expected_tool]
         given = {"extra": case.extra, "expected": expected} if case.extra else {"id": case.repeat_of or case.id}

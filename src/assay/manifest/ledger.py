@@ -230,7 +230,7 @@ class Ledger:
         return frozen is None or {case.content for case in self.members(frozen)} <= {case.content for case in cases}
 
     def suspensions(self, identity: object) -> list[Suspended]:
-        """List the suspensions of the judge with this identity, under whatever name."""
+        """List the suspensions of the judge with this identity."""
         wanted = digest(identity)
         return [event for event in self.events if isinstance(event, Suspended) and event.digest == wanted]
 

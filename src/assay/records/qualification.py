@@ -1,6 +1,6 @@
 """Whether a judge may gate this run, and how it is known to err."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from assay.records.rows import Record
 
@@ -44,3 +44,5 @@ class Qualification(Record, frozen=True):
     """The certificate fits but for the generator, so a random audit of this run can stand in for it."""
     wordings: dict[str, Wording] = {}
     """By language, for a page whose reader does not speak the run's."""
+    basis: dict[str, Any] | None = None
+    """The certificate that the run relies on, so that verification can derive the standing again."""

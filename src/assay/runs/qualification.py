@@ -1,6 +1,7 @@
 """Which of a run's judges may gate it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any, get_args
 
@@ -11,10 +12,12 @@ from assay.certificates.matching import Use, match, versions_in
 from assay.certificates.model import Certificate
 from assay.judges import Judge
 from assay.manifest import digest
+from assay.manifest.ledger import Ledger
 from assay.messages import Language, language, using_language
 from assay.records.qualification import Qualification, Wording
 from assay.runs.record import RunRecord
 from assay.suite import Suite
+from assay.suite.spec import SuiteSpec
 
 
 def certified_identity(judge: Judge) -> dict[str, Any]:
@@ -30,8 +33,12 @@ def certificate_for(suite: Suite, name: str) -> Certificate | None:
 
 
 def current_round(suite: Suite, name: str) -> int:
-    certificate = certificate_for(suite, name)
-    return certificate.round if certificate else 0
+    """Return the round whose stored replies count. Deleting a suspended certificate does not bring its replies back."""
+    certificate, identity = certificate_for(suite, name), certified_identity(suite.judge(name))
+    if certificate and digest(certificate.identity) == digest(identity):
+        return certificate.round
+    after_suspensions = (event.round + 1 for event in Ledger(suite.folder).suspensions(identity))
+    return max([certificate.round if certificate else 0, *after_suspensions])
 
 
 def current_rounds(suite: Suite) -> dict[str, int]:
@@ -55,19 +62,26 @@ def qualify(record: RunRecord, suite: Suite, allow_uncertified: bool = False) ->
 
 def _use(record: RunRecord, suite: Suite, name: str) -> Use:
     judge = suite.judge(name)
+    identity, ran_as = certified_identity(judge), record.manifest.judges.get(name)
+    use = use_in_run(
+        record, name, suite.spec, identity if ran_as == judge_digest(judge) else identity | {"judge": ran_as}
+    )
+    return replace(use, generator=suite.generator)
+
+
+def use_in_run(record: RunRecord, name: str, spec: SuiteSpec, identity: dict[str, Any]) -> Use:
+    """Describe what a run asks of a judge, as far as the run's own folder shows it."""
     metrics = [metric for metric, policy in record.policy.metrics.items() if policy.judge == name]
     columns = [record.columns[metric] for metric in metrics]
     sides = (side or () for column in columns for side in (column.candidate, column.baseline))
-    identity, ran_as = certified_identity(judge), record.manifest.judges.get(name)
     return Use(
         judge=name,
-        identity=identity if ran_as == judge_digest(judge) else identity | {"judge": ran_as},
-        admission=suite.spec.admission,
+        identity=identity,
+        admission=spec.admission,
         versions=versions_in(chain.from_iterable(sides)),
         slices=list(_slices_judged(record, metrics)),
-        generator=suite.generator,
         hard=any(record.policy.metrics[metric].hard for metric in metrics),
-        one_order=judge.spec.orders == "one",
+        one_order=spec.judges[name].orders == "one",
     )
 
 

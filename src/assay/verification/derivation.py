@@ -14,6 +14,7 @@ from assay.report.cases import notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
 from assay.runs.record import REPORT, RunRecord
 from assay.verification.integrity import Problem
+from assay.verification.qualifications import unearned_standings
 from assay.verification.versions import CORRECTION_LAST_CHANGED, is_before
 from assay.version import VERSION
 
@@ -21,7 +22,11 @@ _PROSE = ("conclusion", "reasons", "notices")
 
 
 def underived(folder: Path, record: RunRecord, report: Report, meta: RunMeta) -> Iterator[Problem]:
-    """Another version of Assay words things otherwise, so its run is held to its figures and reason codes alone."""
+    """Report what does not follow from the run's results, labels and certificates.
+
+    Another version of Assay words things otherwise, so its run is held to its figures and reason codes alone.
+    """
+    yield from unearned_standings(record, meta)
     same_version = report.manifest.assay_version == VERSION
     with using_language(meta.language):
         derived = record.report()

@@ -9,6 +9,7 @@ from assay.files.inputs import BASELINE, CANDIDATE, CASES
 from assay.files.spool import file_digest
 from assay.manifest import digest
 from assay.messages import t
+from assay.records.policy import EDITION, MIN_COVERAGE
 from assay.records.report import RunMeta
 from assay.runs.folder import RUN_FILES, SIGNATURE
 from assay.runs.record import META, RunRecord
@@ -47,7 +48,5 @@ def manifest_mismatches(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
     for field, value in found.items():
         if getattr(record.manifest, field) != value:
             yield Problem("manifest_mismatch", t("The manifest's '{field}' is not this folder's.", field=field))
-    for name, judge in record.judges.items():
-        if judge.standing == "qualified" and not (judge.certificate and judge.error):
-            message = t("The judge '{name}' is called qualified, without a certificate and its errors.", name=name)
-            yield Problem("manifest_mismatch", message)
+    if record.policy.edition > EDITION or record.policy.min_coverage != MIN_COVERAGE:
+        yield Problem("manifest_mismatch", t("The policy is not one that this version of Assay decides by."))
