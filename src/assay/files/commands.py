@@ -14,7 +14,9 @@ from pathlib import Path
 
 from assay.errors import InputError
 from assay.files.functions import code_digest
+from assay.files.reads import note_incomplete
 from assay.files.spool import file_digest
+from assay.masking import mask
 from assay.messages import t
 
 MAX_OUTPUT_BYTES = 16 * 2**20
@@ -29,8 +31,8 @@ class Finished:
 
     @property
     def complaint(self) -> str:
-        """The exit code and the last words, where a traceback has its cause."""
-        words = (self.stderr.strip() or self.stdout.strip())[-300:].decode(errors="replace")
+        """Give the exit code and the last words, where a traceback has its cause. Keys are masked before the cut."""
+        words = mask((self.stderr.strip() or self.stdout.strip())[-20_000:].decode(errors="replace"))[-300:]
         return t("exit code {code}: {output}", code=self.code, output=words)
 
 
@@ -63,7 +65,8 @@ def _find_program(name: str, folder: Path) -> str | None:
 
 
 def command_digests(arguments: Sequence[str], folder: Path) -> list[str]:
-    """Of the files that the arguments name, and of the files near it that a Python script imports."""
+    """Return a digest of each file that the arguments name, with the files near it that a Python script imports."""
+    note_incomplete()
     files = [folder / argument for argument in arguments if os.path.isfile(folder / argument)]
     return [code_digest(path, folder) if path.suffix == ".py" else file_digest(path) for path in files]
 

@@ -51,4 +51,5 @@ def _meanings() -> dict[str, str]:
         "rubrics": t("This judge's rubric differs, so it needs its own certificate."),
         "judges": t("This judge's model, address, prompt or rubric differs."),
         "certificates": t("This judge gated under another certificate."),
+        "files": t("This file differs, or only one of the runs read it."),
     }

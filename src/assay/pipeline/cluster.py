@@ -15,8 +15,10 @@ import msgspec
 
 from assay.errors import AssayError, import_extra
 from assay.files.functions import describe
+from assay.files.reads import note_incomplete
 from assay.messages import t
 from assay.providers import ModelSpec, Provider, Request
+from assay.providers.local import FunctionProvider
 from assay.records.results import Reply
 from assay.suite import Suite
 
@@ -38,9 +40,13 @@ class Cluster:
         return future
 
     def complete(self, provider: Provider, request: Request) -> Awaitable[Reply] | None:
-        """None for a provider that must be called from here."""
+        """Send a call to a worker. Return None for a provider that must be called from here."""
         if not provider.computes:
             return None
+        if isinstance(provider, FunctionProvider):
+            # What a worker reads is not seen from here, so the reply cannot be reused.
+            with provider.snapshot.watching():
+                note_incomplete()
         return asyncio.wrap_future(self.submit(_complete, type(provider), provider.spec, request))
 
 
@@ -61,6 +67,7 @@ def connect(address: str | None, suite: Suite) -> Iterator[Cluster | None]:
         yield None
         return
     ray = import_extra("ray", "ray")
+    note_incomplete()
     # Rows travel with each task, and the store and any keys do not travel at all.
     files = {
         "working_dir": str(suite.folder.resolve()),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -19,12 +20,14 @@ from assay.pipeline.dataset import Dataset
 from assay.pipeline.generation import Generation, input_digest
 from assay.pipeline.repeats import numbered
 from assay.pipeline.workers import Progress, no_progress
+from assay.providers.local import RecordedProvider
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.records.rows import Prediction
 from assay.suite import Suite
 from assay.suite.loading import located
-from assay.targets import open_target
+from assay.targets import TargetSpec, open_target
+from assay.text import fold, shorten
 from assay.text.figures import listing
 
 
@@ -50,7 +53,31 @@ def gather_predictions(
         concurrency = suite.targets[side].concurrency or suite.spec.concurrency
         with _prints_aside(suite):
             spools[side] = generation.write(paths[side], caller, concurrency, stage, progress)
+    _limit_recorded_replies(suite, dataset, spools, folder)
     return Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+
+
+def _limit_recorded_replies(suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]], work: Path) -> None:
+    """A recorded reply that does not quote its answer holds only for the saved predictions that the suite names."""
+    providers = [provider for judge in suite.used_judges.values() for provider in judge.providers]
+    if by_id := [one for one in providers if isinstance(one, RecordedProvider) and one.joins_by_id]:
+        others = {side: _not_the_suites_own(suite, side, dataset, spool, work) for side, spool in spools.items()}
+        for provider in by_id:
+            provider.other_answers = others
+
+
+def _not_the_suites_own(suite: Suite, side: Side, dataset: Dataset, used: Spool[Prediction], work: Path) -> set[str]:
+    """Return the ids whose answer is not the one in the file that the suite names for this side."""
+    given = suite.spec.candidate if side == "candidate" else suite.spec.baseline
+    own = TargetSpec(given) if isinstance(given, str) else given
+    if own is None or own.live or (own.predictions and not (suite.folder / own.predictions).exists()):
+        return set(dataset.index.ids)
+    if own == suite.targets[side]:
+        return set()
+    named = saved_predictions(
+        replace(suite, targets=suite.targets | {side: own}), side, dataset, work / "own.jsonl", []
+    )
+    return {one.id for one, other in zip(used, named, strict=True) if one.answer != other.answer}
 
 
 def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
@@ -69,8 +96,19 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
 def saved_predictions(
     suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]
 ) -> Spool[Prediction]:
+    """Read one side's saved predictions into `path`, in the order of the cases."""
     table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
-    reader = RowReader(PREDICTION, table)
+    questions: dict[str, set[str]] = {}
+
+    def keeping_question(input: str = "", **fields: Any) -> Prediction:
+        if input:
+            questions.setdefault(fields["id"], set()).add(input)
+        return Prediction(**fields)
+
+    shares_rows = (table.path, table.sheet) == (dataset.table.path, dataset.table.sheet)
+    reader = RowReader(
+        PREDICTION if shares_rows else replace(PREDICTION, build=keeping_question, keeps_input=True), table
+    )
     arrived = Unsorted(path, Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
@@ -94,6 +132,7 @@ def saved_predictions(
     if lends and side == "candidate":
         problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
         raise InputError(problem, table.path)
+    _check_questions(questions, dataset, reader)
     saved = arrived.arrange(ids)
     if lends or "input_digest" in reader.fields_seen:
         fitted = Spool.write(path.with_suffix(".fitted"), Prediction, map(encode_line, _fit(saved, dataset, lends)))
@@ -120,6 +159,26 @@ def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:
             columns=", ".join(sorted(reader.columns_seen)),
         )
         raise InputError(problem, reader.table.path)
+
+
+def _check_questions(questions: dict[str, set[str]], dataset: Dataset, reader: RowReader[Prediction]) -> None:
+    """Refuse a row that names another question than its case has, as after the cases were renumbered."""
+    # A column named `prompt` often holds the whole prompt, with the question inside it.
+    wraps = "prompt" in reader.columns_seen and not reader.columns_seen & {"input", "question", "问题"}
+    for case in dataset.cases if questions else ():
+        for named in questions.get(case.id, ()) if case.input else ():
+            if named != case.input and not (
+                fold(case.input) in fold(named) if wraps else fold(case.input) == fold(named)
+            ):
+                problem = t(
+                    "'{id}' answers '{theirs}', but that case asks '{ours}'. "
+                    "Correct the ids, or make the predictions again.",
+                    id=case.id,
+                    theirs=shorten(named),
+                    ours=shorten(case.input),
+                )
+                line = next((line for line, row in reader if row.id == case.id), None)
+                raise InputError(problem, reader.table.path, line)
 
 
 def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Prediction]:

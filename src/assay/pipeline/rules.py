@@ -14,6 +14,7 @@ from assay.checks.apply import guarded
 from assay.checks.slow import SlowCheck
 from assay.errors import AssayError
 from assay.files.document import Document
+from assay.files.reads import note_incomplete
 from assay.messages import Language, language, t, using_language
 from assay.pipeline.cluster import Cluster
 from assay.records.results import Result
@@ -61,6 +62,7 @@ class RuleRunner:
     def _spread(self, cases: Sequence[Case], predictions: Sequence[Prediction]) -> list[Result]:
         import loky
 
+        note_incomplete()
         entry, suite = self.metric.entry, self.metric.suite_path
         assert suite
         pool = self._cluster or loky.get_reusable_executor()

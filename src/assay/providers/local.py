@@ -8,33 +8,51 @@ from msgspec import Struct
 
 from assay.errors import InputError, suggestion
 from assay.files import cells
-from assay.files.functions import call_with_timeout, describe, load_function
+from assay.files.functions import Snapshot, call_with_timeout, describe, load_function
 from assay.files.shapes import RowReader, Shape, Table
 from assay.files.spool import file_digest
 from assay.messages import t
 from assay.providers.base import ModelSpec, Provider, Request
 from assay.providers.finishes import CUT_SHORT
 from assay.providers.timing import ms_since, no_reply_within
-from assay.records.results import Reply, Unknown
+from assay.records.results import Reply, Side, Unknown
 from assay.text import shorten
 
 
 class FunctionProvider(Provider):
-    """Any `(prompt: str) -> str`, plain or async."""
+    """Calls any `(prompt: str) -> str`, plain or async."""
 
     computes = True
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         super().__init__(spec, folder)
-        self._function = load_function(spec.python or "", folder)
+        self._folder, self._called = folder, False
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Look at the function afresh, since it may have been edited or redefined since the suite was loaded."""
+        self._note_own_changes()
+        self.snapshot = Snapshot(load_function(self.spec.python or "", self._folder))
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"provider": "python", "code": self._function.digest}
+        return super().identity() | {"provider": "python", "code": self.snapshot.function.digest}
+
+    def depends_on(self) -> dict[str, str]:
+        return self.snapshot.depends_on()
+
+    async def close(self) -> None:
+        self._note_own_changes()
+
+    def _note_own_changes(self) -> None:
+        if self._called:
+            self._called = False
+            self.snapshot.finish()
 
     async def complete(self, request: Request) -> Reply:
-        started = time.perf_counter()
+        started, self._called = time.perf_counter(), True
         try:
-            text = await call_with_timeout(self._function.call, request.prompt, timeout=self.spec.timeout)
+            with self.snapshot.watching():
+                text = await call_with_timeout(self.snapshot.function.call, request.prompt, timeout=self.spec.timeout)
         except TimeoutError:
             return Reply(problem=Unknown.TIMEOUT, error=no_reply_within(self.spec.timeout))
         except Exception as error:
@@ -85,7 +103,10 @@ _RECORDED = Shape(
 
 
 class RecordedProvider(Provider):
-    """A row is found by case id and answer text where it has an `answer`, or else by case id and `side` or `order`."""
+    """Finds a row by case id and answer text, or by case id and `side` or `order` where the row has no `answer`.
+
+    Such a row is about the predictions that the suite names, so it is not used for the ids in `other_answers`.
+    """
 
     cacheable = False
 
@@ -104,6 +125,8 @@ class RecordedProvider(Provider):
                 path,
             )
         self._digest = file_digest(path)
+        self.joins_by_id = any(answer is None for _, _, answer in self._rows)
+        self.other_answers: dict[Side, set[str]] = {}
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"provider": "recorded", "name": self.spec.name or self._digest}
@@ -113,7 +136,9 @@ class RecordedProvider(Provider):
 
     async def complete(self, request: Request) -> Reply:
         by_answer = None if request.answer is None else self._rows.get((request.case_id, "", request.answer.strip()))
-        row = by_answer or self._rows.get((request.case_id, request.view, None))
+        shown = (ids for side, ids in self.other_answers.items() if request.view == side or "_" in request.view)
+        replaced = any(request.case_id in ids for ids in shown)
+        row = by_answer or (None if replaced else self._rows.get((request.case_id, request.view, None)))
         if row is None or request.repeat:
             return Reply(problem=Unknown.MISSING_REPLY)
         problem = CUT_SHORT.get(row.finish_reason or "")

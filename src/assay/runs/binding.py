@@ -1,21 +1,38 @@
 """What a verdict is bound to, and which runs are attempts at the same change."""
 
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
 from msgspec import structs
 
 from assay.files.inputs import Inputs
-from assay.manifest import current_commit, digest
-from assay.records.report import Manifest
+from assay.files.paths import relative
+from assay.files.reads import Reads, content_digest, stamp_of
+from assay.manifest import digest
+from assay.manifest.checkout import Checkout, current_commit
+from assay.manifest.ledger import FOLDER as LEDGER
+from assay.messages import t
+from assay.records.report import Manifest, Notice
+from assay.runs.folder import RUN_FILES
 from assay.runs.qualification import certificate_digests, judge_digest
+from assay.runs.record import META, RunRecord
 from assay.suite import Suite
+from assay.text.figures import listing
 from assay.version import VERSION
+
+EDITED = "edited:"
+_SCRIPTS = {"", ".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".ps1", ".bat", ".cmd"}
+_LARGEST_SCRIPT = 2**20
+_USE_OF_A_HOLDOUT = re.compile(rb'"event": ?"(?:used|fixed)"')
 
 
 def manifest_of(suite: Suite, inputs: Inputs, commit: str | None, build: str | None) -> Manifest:
+    """Return the manifest as far as it is known before scoring. `bind_reads` completes it."""
     judges = suite.used_judges
-    gate_files = (suite.document.path, suite.folder / "certificates", *suite.case_files)
     return Manifest(
         assay_version=VERSION,
-        commit=commit or current_commit(suite.folder, [path.resolve() for path in gate_files]),
+        commit=commit or current_commit(suite.folder),
         build=build,
         profile=suite.profile,
         dataset=inputs.cases.digest,
@@ -31,6 +48,91 @@ def manifest_of(suite: Suite, inputs: Inputs, commit: str | None, build: str | N
 
 
 def attempt_key(suite: Suite, manifest: Manifest) -> str:
-    """A live target answers differently each time, so it is known by its description, or no rerun would count."""
+    """Return what the runs of one change share. A live target counts by its description, since its answers vary."""
     live = {side: digest(target) for side, target in suite.targets.items() if target.live}
-    return digest(structs.replace(manifest, **live))
+    return digest({name: value for name, value in (structs.asdict(manifest) | live).items() if name != "files"})
+
+
+def bind_reads(record: RunRecord, suite: Suite, reads: Reads, out: Path) -> None:
+    """Put each file that the run read in its manifest, and mark its commit if any of them is not as committed."""
+    reads.add(suite.reads)
+    folder, commit = suite.folder.resolve(), record.manifest.commit
+    checkout = Checkout.around(folder, commit)
+    root = checkout.root if checkout else folder
+    # These have digests or a copy of their own in the run, which do not depend on how the file was saved.
+    own = _spellings(suite.document.path, *suite.row_files)
+    logs = (folder / LEDGER, folder / "certificates", folder / ".assay", *_label_files(folder))
+    files = {
+        relative(path, folder): content_digest(str(path))
+        for path in sorted({Path(name).resolve() for name in reads.inputs()} - own)
+        if path.is_relative_to(root) and path.is_file() and not any(map(path.is_relative_to, logs))
+    }
+    if checkout and (edited := _edited(checkout, suite, reads, out)):
+        commit = f"{EDITED}{commit}"
+        message = t(
+            "These files are not as they were committed, so this run cannot release the commit: {files}. "
+            "Commit them and run again, or list generated files in .gitignore.",
+            files=listing(sorted(relative(path, folder) for path in edited)),
+        )
+        record.notices.append(Notice("edited_files", message))
+    record.manifest = structs.replace(record.manifest, commit=commit, files=files)
+
+
+def _spellings(*paths: Path) -> set[Path]:
+    """Return each path with its links followed, and each link on the way, since a link can be edited too."""
+    links = (step for path in paths for step in (path.absolute(), *path.absolute().parents) if step.is_symlink())
+    return {*(path.resolve() for path in paths), *(link.parent.resolve() / link.name for link in links)}
+
+
+def _label_files(folder: Path) -> list[Path]:
+    return [folder / "labels.jsonl"]
+
+
+def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Path]:
+    """Return the files that the run read, or may have read, and that the commit has otherwise."""
+    folder = suite.folder.resolve()
+    read = _spellings(suite.document.path, *suite.row_files, *map(Path, reads.files))
+    read = {path for path in read if path.is_relative_to(checkout.root)}
+    # A file that is gone cannot be read, and its absence may be what changed the result.
+    near = {folder, *(path.parent for path in read)}
+    deleted = {
+        path for path in checkout.changed if not path.exists() and (path.parent in near or folder in path.parents)
+    }
+    unseen = checkout.changed if reads.incomplete else set()
+    edited = checkout.differing({*read, *deleted, *unseen, *_named_in_scripts(checkout, read, reads)})
+    undone = (Path(name).resolve() for name, stamp in reads.inputs().items() if stamp_of(name) != stamp)
+    edited |= {path for path in undone if path in checkout.committed}
+    edited -= {path for path in _brought_in(suite) if path not in checkout.committed}
+    edited -= {out.resolve() / name for name in RUN_FILES} - read
+    return {path for path in edited if not _only_grew(path, checkout, folder)}
+
+
+def _named_in_scripts(checkout: Checkout, read: set[Path], reads: Reads) -> Iterator[Path]:
+    """Yield uncommitted files that the user's code names. It can test for one, or have it read, without opening it."""
+    scripts = [path for path in read if path.suffix in _SCRIPTS and path.is_file()]
+    texts = [path.read_text("utf-8", "replace") for path in scripts if path.stat().st_size < _LARGEST_SCRIPT]
+    words = {word for text in texts for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text)}
+    for path in checkout.changed | checkout.untracked if words else ():
+        in_named_folder = path.parent.name in words and not any(script.parent == path.parent for script in scripts)
+        imported = path.suffix in _SCRIPTS and path.stem in words
+        named = path.name in words or (reads.incomplete and (in_named_folder or imported))
+        # A file that the run wrote, such as a script's log, is no input.
+        if named and path.is_file() and str(path) not in reads.written and path.stat().st_mtime < reads.started:
+            yield path
+
+
+def _brought_in(suite: Suite) -> set[Path]:
+    """Return the files that CI makes or fetches for a run: the candidate's predictions, and an approved run's."""
+    saved = {side: suite.folder / one.predictions for side, one in suite.targets.items() if one.predictions}
+    brought = [path for side, path in saved.items() if side == "candidate" or path.with_name(META).exists()]
+    others = [path for path in saved.values() if path not in brought]
+    return _spellings(*brought) - _spellings(*suite.case_files, *others)
+
+
+def _only_grew(path: Path, checkout: Checkout, folder: Path) -> bool:
+    """Tell whether this is the ledger or the file of labels, with no change but the lines that runs add."""
+    is_ledger = path == folder / LEDGER / "events.jsonl"
+    if not ((is_ledger or path in _label_files(folder)) and path.is_file()):
+        return False
+    before, now = checkout.content(path).splitlines(), path.read_bytes().splitlines()
+    return now[: len(before)] == before and (not is_ledger or all(map(_USE_OF_A_HOLDOUT.search, now[len(before) :])))

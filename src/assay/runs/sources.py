@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypedDict, Unpack
 
 from assay.errors import InputError
 from assay.files.document import Document
+from assay.files.reads import recording
 from assay.messages import t
 from assay.suite import Suite, load_suite
 from assay.suite.loading import SUITE_FILES, suite_file
@@ -29,10 +30,15 @@ class PromptfooChoices(TypedDict, total=False):
 
 
 def load_variants(given: PathLike | Suite, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
-    """By label. A promptfoo config has one suite for each prompt on each provider; anything else has one."""
+    """Return the suites by label. A promptfoo config has one for each prompt on each provider, and others have one."""
     if isinstance(given, Suite):
         return {given.name: given}
-    path = suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES))
+    with recording() as reads:
+        variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices)
+    return {label: replace(suite, reads=reads) for label, suite in variants.items()}
+
+
+def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
     chosen = {name: value for name, value in choices.items() if value}
     if path.suffix in (".js", ".cjs", ".mjs", ".ts"):
         raise InputError(t("A config in JavaScript is not supported. Write it as YAML or JSON."), path)

@@ -11,10 +11,12 @@ from msgspec import structs
 from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
 from assay.files.inputs import CANDIDATE
+from assay.files.reads import Reads, recording
 from assay.files.shapes import KEY, Table
 from assay.files.tables import column_key, read_rows
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
+from assay.masking import remember_keys
 from assay.messages import Language, chosen_language, language, t, using_language
 from assay.records.policy import Policy
 from assay.records.report import Notice
@@ -41,6 +43,8 @@ class Suite:
     live: "dict[Side, Target]" = field(default_factory=dict)
     """Targets made in Python, used in place of what `targets` describes."""
     notices: tuple[Notice, ...] = ()
+    reads: Reads = field(default_factory=Reads)
+    """What was read to build the suite, such as rubrics, schemas and the user's code."""
 
     @property
     def folder(self) -> Path:
@@ -89,7 +93,7 @@ class Suite:
 
     def table(self, given: str | TableSpec) -> Table:
         spec = TableSpec(given) if isinstance(given, str) else given
-        table = Table(self.folder / spec.path, KEY.by_field(spec.columns), spec.sheet)
+        table = Table(self.folder / spec.path, KEY.by_field(spec.columns), spec.sheet, spec.encoding)
         saved = [target.table(self.folder, table) for target in self.targets.values() if not target.live]
         # Another file's rows could not be told apart among the rows of a repeated question.
         shared = {(one.path, one.sheet) for one in saved} == {(table.path, table.sheet)}
@@ -145,10 +149,12 @@ def located(document: Document, at: Keys) -> Iterator[None]:
 
 
 def load_suite(source: str | Path | Document) -> Suite:
-    """`source` is a suite file, a folder that holds one, or a document made in Python."""
-    document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
-    with using_language(language_for(document)):
-        return _build(document)
+    """Build a suite from its file, from a folder that holds one, or from a document made in Python."""
+    with recording() as reads:
+        document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
+        remember_keys(document.data)
+        with using_language(language_for(document)):
+            return replace(_build(document), reads=reads)
 
 
 def language_for(document: Document) -> Language:

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import structs
 
 from assay.errors import InputError, suggestion
-from assay.files.functions import call_with_timeout, describe, load_function
+from assay.files.functions import call_with_timeout, describe, load_function, name_of
+from assay.files.reads import note_incomplete
 from assay.messages import t
 from assay.providers.timing import ms_since
 from assay.records.rows import Prediction
@@ -29,16 +30,21 @@ class FunctionTarget(OpaqueTarget):
         self.prepare()
         parameters = list(inspect.signature(self._function.call).parameters.values())
         if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
-            raise InputError(t("'{reference}' must take the input as its first argument.", reference=spec.python))
+            name = name_of(spec.python or "")
+            raise InputError(t("'{reference}' must take the input as its first argument.", reference=name))
         self._first = "case" if parameters[0].name == "case" else "input"
         self._named = [one for one in parameters[1:] if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
         self.uses = {self._first, *(one.name for one in self._named)}
 
     def prepare(self) -> None:
         self._function = load_function(self.spec.python or "", self.folder)
+        if self.reusable:
+            # An answer that is reused was made in another run, whose reads were not seen in this one.
+            note_incomplete()
 
-    def code(self) -> str:
-        return self._function.digest
+    def code(self) -> Any:
+        digest, read = self._function.digest, self._function.read_at_import()
+        return [digest, read] if read else digest
 
     def request(self, turn: Turn) -> Arguments:
         variables = turn.variables() | {"case": turn.case}
@@ -51,7 +57,8 @@ class FunctionTarget(OpaqueTarget):
         first, named = request
         started = time.perf_counter()
         try:
-            value = await call_with_timeout(lambda: self._function.call(first, **named), timeout=self.spec.timeout)
+            with self._function.watching():
+                value = await call_with_timeout(lambda: self._function.call(first, **named), timeout=self.spec.timeout)
             latency_ms = ms_since(started)
             raw = msgspec.json.encode(value, enc_hook=_plain)
             prediction = self._reader.read(msgspec.json.decode(raw), raw.decode())

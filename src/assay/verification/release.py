@@ -12,6 +12,7 @@ from assay.manifest.seal import Waiver
 from assay.messages import t
 from assay.records.report import Reason, Report, RunMeta
 from assay.records.rows import Prediction
+from assay.review.people import same_person
 from assay.runs.reading import read_report
 from assay.runs.record import RunRecord
 from assay.text.figures import listing
@@ -68,7 +69,8 @@ def waivers_in_force(report: Report, waivers: Iterable[Waiver]) -> list[Waiver]:
     live = [
         waiver
         for waiver in waivers
-        if waiver.approver not in (None, waiver.requester)
+        if waiver.approver
+        and not same_person(waiver.approver, waiver.requester)
         and waiver.commit == report.manifest.commit
         and datetime.fromisoformat(waiver.expires_at) > datetime.now(UTC)
     ]

@@ -5,10 +5,12 @@ from typing import Any
 
 from assay.checks.registry import Check, Score, no_value, out_of_range, unknown
 from assay.files import cells
-from assay.files.functions import load_function
+from assay.files.functions import describe, load_function
 from assay.files.tables import column_key
+from assay.manifest import digest
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
+from assay.text import shorten
 
 
 def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:
@@ -38,7 +40,21 @@ def _number(cell: Any) -> float | None:
 def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:
     """Your `function(case, prediction)`, named as `file.py:name`, returns a bool or a number within `range`."""
     loaded = load_function(function, folder)
-    return Check(loaded.call, needs_answer=False, range=range, digest=loaded.digest)
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        try:
+            with loaded.watching():
+                found: Score = loaded.call(case, prediction)
+        except (Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
+        return found
+
+    read = loaded.read_at_import()
+    return Check(
+        scorer, needs_answer=False, range=range, digest=digest([loaded.digest, read]) if read else loaded.digest
+    )
 
 
 CHECKS = (score, python)
