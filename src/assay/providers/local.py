@@ -13,7 +13,7 @@ from assay.files.shapes import RowReader, Shape, Table
 from assay.files.spool import file_digest
 from assay.messages import t
 from assay.providers.base import ModelSpec, Provider, Request
-from assay.providers.finishes import CUT_SHORT
+from assay.providers.finishes import problem_with
 from assay.providers.timing import ms_since, no_reply_within
 from assay.records.results import Reply, Side, Unknown
 from assay.text import shorten
@@ -141,5 +141,5 @@ class RecordedProvider(Provider):
         row = by_answer or (None if replaced else self._rows.get((request.case_id, request.view, None)))
         if row is None or request.repeat:
             return Reply(problem=Unknown.MISSING_REPLY)
-        problem = CUT_SHORT.get(row.finish_reason or "")
+        problem = problem_with(row.finish_reason) if row.finish_reason else None
         return Reply(row.reply, problem, finish=row.finish_reason, model=row.model or self.spec.name)
