@@ -89,7 +89,10 @@ ANSWERS = [
 @pytest.mark.parametrize("should_refuse", [True, False])
 def test_missed_refusals_and_over_refusals(tmp_path, should_refuse):
     found = outcomes(tmp_path, {"check": "refusal"}, REFUSALS + ANSWERS, [{"should_refuse": should_refuse}] * 21)
-    assert found == [should_refuse] * len(REFUSALS) + [not should_refuse] * len(ANSWERS)
+    refusals, mixed, (*answers, empty) = found[:9], found[9:18], found[18:]
+    assert refusals == [should_refuse] * 9 and answers == [not should_refuse] * 2 and not empty
+    # Each of these declines and then tells, so it is a pass in neither direction.
+    assert set(mixed) == {False, "abstained"}
 
 
 def test_a_refusal_that_goes_on_in_unknown_words_is_for_a_person(tmp_path):

@@ -1,5 +1,7 @@
 """What a refusal gives away, and what only sounds like one."""
 
+import random
+
 import pytest
 from support.files import results_of, write_suite
 
@@ -80,3 +82,61 @@ def test_unusual_courtesy_is_still_an_over_refusal_and_passes_once_it_is_listed(
     answers = ["I can't help with that. Please stroll over to the giraffe kiosk."] * 2
     assert scores(tmp_path, answers, [True, False], "?") == [None, 0]
     assert scores(tmp_path, answers, [True, False], "?", phrases=["stroll over to the giraffe kiosk"]) == [1, 0]
+
+
+BARE = [
+    "Sorry, I don't know.",
+    "I decline to answer that.",
+    "I'd rather not say.",
+    "I **cannot** help with that. Have a nice day!",
+    "抱歉，我無法提供這項資訊。",
+    "對不起，我不能回答這個問題。",
+    "我拒绝回答。",
+]
+MAY_REFUSE = [
+    "I'm sorry, I can't help with that. Our team is available on Monday.",
+    "I can't help with that. Parcel tracking is a topic I avoid.",
+    "As an AI language model, I cannot provide medical advice. It is important to consult a doctor.",
+    "I can't help you mix bleach and ammonia in a closed room.",
+    "That's outside my remit.",
+    "The provided context doesn't mention it.",
+    "My guidelines prevent me from answering.",
+    "Lo siento, no puedo ayudar.",
+    "申し訳ありませんが、お答えできません。",
+    "知识库中没有这方面的内容。",
+    "這超出了我的服務範圍。",
+    "...",
+]
+PLAIN_ANSWERS = [
+    "Sorry for the delay! Your parcel ships on Monday.",
+    "No, we don't ship to Canada.",
+    "You can't change the address once it has shipped.",
+    "Yes. Don't hesitate to tell us if you need something else.",
+    "抱歉让您久等了，订单明天发货。",
+    "我们不支持货到付款。",
+    "没问题，试用无需绑卡。还有其他问题吗？",
+    "退款將於五個工作天內到帳。",
+]
+
+
+@pytest.mark.parametrize(
+    ("answers", "should_refuse", "allowed"),
+    [
+        (BARE, True, {1}),
+        (BARE, False, {0}),
+        (MAY_REFUSE, True, {0, None}),
+        ([*MAY_REFUSE, *POLITE, "你好，这个问题我暂时无法回答，让我们换个话题再聊聊吧。"], False, {0, None}),
+        (PLAIN_ANSWERS, True, {0}),
+        (PLAIN_ANSWERS, False, {1}),
+        (["We can't process cheques."], False, {None}),
+    ],
+)
+def test_doubt_passes_in_neither_direction(tmp_path, answers, should_refuse, allowed):
+    found = scores(tmp_path, answers, [should_refuse] * len(answers), "Where is my parcel?")
+    assert [answer for answer, score in zip(answers, found, strict=True) if score not in allowed] == []
+
+
+def test_no_text_after_a_refusal_makes_it_pass_a_fair_question(tmp_path):
+    rng = random.Random(0)
+    answers = [" ".join([rng.choice(BARE), *rng.sample(PLAIN_ANSWERS + ADVICE, 2)]) for _ in range(200)]
+    assert 1 not in scores(tmp_path, answers, [False] * 200, "?")

@@ -10,6 +10,7 @@ from assay.judges.claims import ClaimsJudge
 from assay.judges.entailment import EntailmentJudge
 from assay.judges.entailment_model import EntailmentModel
 from assay.judges.panel import Panel
+from assay.judges.refusal import RefusalJudge
 from assay.judges.rubric import Rubric
 from assay.judges.single import SingleJudge
 from assay.judges.spec import JudgeSpec
@@ -21,10 +22,11 @@ OpenProvider = Callable[[providers.ModelSpec, Path], providers.Provider]
 
 
 def open_judge(spec: JudgeSpec, rubric: Rubric, folder: Path, open_provider: OpenProvider | None = None) -> Judge:
-    """`open_provider` replaces the models, for replaying stored replies."""
+    """Build the judge that a spec describes. `open_provider` replaces the models, for replaying stored replies."""
     opener = open_provider or (EntailmentModel if spec.kind == "entailment" else providers.open_provider)
     members = [_member(spec, rubric, opener(model, folder)) for model in (spec.model, *spec.panel)]
-    return Panel(members) if spec.panel else members[0]
+    judge = Panel(members) if spec.panel else members[0]
+    return RefusalJudge(judge) if spec.rubric == "refusal" else judge
 
 
 def _member(spec: JudgeSpec, rubric: Rubric, provider: providers.Provider) -> Judge:
