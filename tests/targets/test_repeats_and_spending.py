@@ -59,8 +59,9 @@ def test_choosing_a_case_by_id_keeps_its_repeats(tmp_path):
 
 def test_diversity(tmp_path):
     tries = [["A b c", "a b, c."], ["a b c", "a b d"], ["可以退货", "不能换款"], ["yes", "no"], ["a", None]]
+    tries += [["a b", " "], ["<think>x y</think>a b", "<think>z w</think>a b"]]
     run = run_repeats(tmp_path, {"varied": {"check": "diversity"}}, tries)
-    assert scores(run, "varied") == [0, pytest.approx(2 / 3), 1, 1, None]
+    assert scores(run, "varied") == [0, pytest.approx(2 / 3), 1, 1, None, None, 0]
 
 
 def test_the_users_command_runs_the_tests_and_sees_no_keys(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Tool calls as APIs and people write them, and what else could reach a pass in the task checks."""
 
+import json
 import random
 import sys
 
@@ -112,3 +113,12 @@ def test_a_runner_is_not_passed_by_giving_it_nothing(tmp_path):
     metric = {"check": "command", "run": [sys.executable, "{answer}"], "code_block": True}
     answers = ["x = 1", {"code": "raise SystemExit(1)"}, "```python\n```"]
     assert outcomes(tmp_path, metric, answers) == [1, "missing_prediction", 0]
+
+
+def test_a_request_that_counted_no_tokens_is_not_free(tmp_path):
+    answers = [{"answer": "ok", "usage": {"input_tokens": count, "output_tokens": count}} for count in (5, 0)]
+    folder = write_suite(tmp_path, {"m": {"check": "cost", "at_most": 1}}, answers)
+    suite = json.loads((folder / "assay.yaml").read_text())
+    suite["candidate"]["price"] = {"input": 1, "output": 1}
+    (folder / "assay.yaml").write_text(json.dumps(suite))
+    assert [result.get("score") for result in results_of(assay.run(folder), "m")] == [1, None]
