@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from assay.files.reads import recording
 from assay.gate.verdict import Decision
 from assay.messages import chosen_language, using_language
 from assay.pipeline.budget import Budget, paid_models
@@ -24,7 +25,7 @@ from assay.pipeline.stopping import judge_until_settled, stops_early
 from assay.pipeline.workers import Progress, meanwhile, no_progress, run_async
 from assay.records.report import Manifest
 from assay.report.documents import compile_documents
-from assay.runs.binding import attempt_key, manifest_of
+from assay.runs.binding import attempt_key, bind_reads, manifest_of
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
 from assay.runs.notices import family_notices, repeat_notices, retest_notices
@@ -59,6 +60,7 @@ def run(
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
     folder = _path(out) or loaded.folder / DEFAULT_OUT
     with using_language(chosen_language() or loaded.spec.language), ExitStack() as stack:
+        reads = stack.enter_context(recording())
         clear_folder(folder, loaded.row_files)
         work = stack.enter_context(workspace(folder))
         opened = stack.enter_context(open_store(store, loaded.default_store))
@@ -90,6 +92,7 @@ def run(
         apply_derived(loaded, scoring)
         record.notices += retest_notices(caller.from_earlier_retests)
 
+        bind_reads(record, loaded, reads, folder)
         if amend:
             amend(record)
         return publish(record, work, folder, opened, caller.retest, change)
