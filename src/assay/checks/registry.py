@@ -20,6 +20,7 @@ from assay.messages import t
 from assay.records.layers import Aspect, Layer
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
+from assay.text.visible import is_blank, visible_text
 
 Score = bool | float | Result
 Scorer = Callable[[Case, Prediction], Score]
@@ -51,6 +52,13 @@ def failed(detail: str) -> Result:
 
 def unknown(cause: Unknown, detail: str = "") -> Result:
     return Result(unknown=cause, detail=detail)
+
+
+def nothing_found(prediction: Prediction) -> Score:
+    """Return the pass of a check that looks for faults. An empty answer has none to find, so it is unknown."""
+    if is_blank(visible_text(prediction.answer or "")) and not prediction.tool_calls:
+        return unknown(Unknown.EMPTY_REPLY, t("the answer is empty"))
+    return True
 
 
 def no_value(column: str) -> Result:

@@ -9,6 +9,8 @@ _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DASH = re.compile(r"[\u2010-\u2015\u2212]")
 # In half width these would run into the next number: ①30 would read 130, and 100，200 as one hundred thousand.
 _BEFORE_ANOTHER_NUMBER = re.compile(r"[①-⑳，](?=[0-9])")
+# So would these into the number before them: 10² would read 102, and 3½ would read 31/2.
+_AFTER_A_NUMBER = re.compile(r"\d(?:([⁺⁻]?[⁰¹²³⁴-⁹])|([\u00a0\u2009\u202f](?=\d{3}(?!\d)))|(?=[¼-¾⅐-⅞①-⑳₀-₉]))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _SENTENCE_END = re.compile(
@@ -24,25 +26,20 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
     text = _BEFORE_ANOTHER_NUMBER.sub(r"\g<0> ", text)
+    text = _AFTER_A_NUMBER.sub(_kept_apart, text)
     # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
     text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
-    text = _DASH.sub("-", _INVISIBLE.sub("", text)).replace("’", "'")
+    text = _DASH.sub("-", _INVISIBLE.sub("", text)).replace("’", "'").replace("\u2044", "/")
     return _SPACE_BESIDE_CJK.sub("", " ".join(text.split()))
+
+
+def _kept_apart(found: re.Match[str]) -> str:
+    """Raised digits become a power, and a narrow space before three digits becomes a thousands separator."""
+    return found[0][0] + (f"^{found[1]}" if found[1] else "," if found[2] else " ")
 
 
 def fold(text: str) -> str:
     return normalise(text).casefold()
-
-
-def states(text: str, fact: str) -> bool:
-    """Whether normalised text holds a normalised fact. A number must stand whole: 14980 does not state 4980."""
-    if not (fact[0].isdigit() or fact[-1].isdigit()):
-        return fact in text
-    fact = without_thousands(fact)
-    before = r"(?<!\d)(?<!\d\.)" if fact[0].isdigit() else ""
-    # Trailing zeros after the point do not change a number.
-    after = (r"0*" if re.search(r"\.\d+$", fact) else r"(?:\.0+)?") + r"(?!\.?\d)" if fact[-1].isdigit() else ""
-    return re.search(before + re.escape(fact) + after, without_thousands(text)) is not None
 
 
 def without_thousands(text: str) -> str:

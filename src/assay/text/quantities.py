@@ -1,138 +1,139 @@
-"""The numbers and dates that a text states, however they are written, in English or Chinese."""
+"""Whether the numbers, dates and times that an answer states are in its evidence."""
 
 import re
-from collections.abc import Iterator
-from decimal import Decimal
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from assay.text import normalise, without_thousands
-from assay.text.units import is_negative, unit_of
-
-Day = tuple[int | None, int, int | None]
-"""Year, month and day; a part that is not given is None."""
-
-
-class Date(NamedTuple):
-    written: str
-    readings: tuple[Day, ...]
-    """Two for 03/04/2026."""
+from assay.text import normalise
+from assay.text.dates import Day, Moment, moments
+from assay.text.numbers import outside
+from assay.text.numerals import Numeral, numerals
+from assay.text.units import may_be_negative, unit_of
 
 
-class Number(NamedTuple):
-    written: str
-    value: Decimal
-    """Without its sign."""
-    negative: bool | None = False
-    unit: str | None = None
-    in_full: str = ""
+class Quantities(NamedTuple):
+    """What one text states."""
 
-    def agrees_with(self, other: "Number") -> bool:
-        """A sign or a unit that either leaves open is no disagreement."""
-        return (
-            self.value == other.value
-            and (self.negative == other.negative or None in (self.negative, other.negative))
-            and (self.unit == other.unit or None in (self.unit, other.unit))
-        )
+    text: str
+    moments: list[Moment]
+    numbers: dict[str, list[Numeral]]
+    """By their value without its sign."""
 
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_SMALL = (  # noqa: SIM905
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-).split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
-_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
-_VALUES = _DIGITS | {word: n for n, word in enumerate(_SMALL)} | {word: n * 10 for n, word in enumerate(_TENS, 2)}
-_SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8}
-_SCALES |= {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+def quantities(text: str, articles: bool = False) -> Quantities:
+    """Read a text's numbers, dates and times. A lone "one" or 一 is mostly an article, and needs `articles`."""
+    text = normalise(text)
+    found = numerals(text)
+    times = moments(text) if found else []
+    numbers: dict[str, list[Numeral]] = {}
+    for numeral in outside(found, times):
+        if numeral.kind != "wording" and (articles or numeral.kind != "article"):
+            numbers.setdefault(numeral.value.lstrip("-").lower(), []).append(numeral)
+    return Quantities(text, times, numbers)
 
-_HAN = "[" + "".join(_DIGITS) + "十百千万亿]"
-# "May" is a month only with a capital.
-_MONTH_NAMES = "|".join([*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]).replace("may", "(?-i:May|MAY)")
-_MONTH = rf"(?<![a-z])(?P<month>{_MONTH_NAMES})(?![a-z])\.?"
-_DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?![\da-z%]|[.:]\d)", r"(?P<year>[12]\d{3})(?!\d)"
-# Patterns are compiled on first use, since every run imports this module.
-_DATES = [
-    rf"(?ai)(?<![\d.]){pattern}"
-    for pattern in (
-        rf"{_YEAR}([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)",
-        rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}(?P<either_order>)",
-        rf"(?:(?P<year>\d{{4}}|{_HAN}{{4}})年)?(?P<month>\d\d?|{_HAN}{{1,2}})月(?:(?P<day>\d\d?|{_HAN}{{1,3}})[日号])?",
-        rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?",
-        rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?",
-        rf"{_MONTH},? (?:of )?{_YEAR}",
+
+@lru_cache(1024)
+def _evidence(text: str) -> Quantities:
+    """Read a source. It also holds the parts of its ids, its years and its whole hours, as names."""
+    held = quantities(text, articles=True)
+    parts = [part for value, found in held.numbers.items() if found[0].kind == "name" for part in _parts(value)]
+    for moment in held.moments:
+        if moment.time.endswith(":00"):
+            parts += _hours(moment, held.text)
+        for year in {str(year) for year, _, _ in moment.days if year}:
+            held.numbers.setdefault(year, []).append(Numeral(0, 0, year))
+    for part in parts:
+        held.numbers.setdefault(part, []).append(Numeral(0, 0, part, "name"))
+    return held
+
+
+def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
+    """Return, as they are written, the answer's numbers, dates and times that none of the sources holds."""
+    stated = quantities(answer)
+    text = stated.text
+    stray = [text[one.start : one.end] for one in stated.moments if not _holds_moment(sources, one, text)]
+    for value, found in stated.numbers.items():
+        # Sources are read only until one agrees, so the likeliest go first.
+        likely = sources if len(sources) < 2 else sorted(sources, key=lambda source: value not in source)
+        for numeral in found:
+            if not _holds_number(likely, value, numeral, text):
+                known = any(value in _evidence(source).numbers for source in sources)
+                stray.append(unit_of(text, *numeral[:2])[1] if known else text[numeral.start : numeral.end])
+    return list(dict.fromkeys(stray))
+
+
+def _parts(name: str) -> list[str]:
+    """Return the numbers in an id such as `iPhone15`, `v2.1` or `400-123-4567`. A ratio or a version has none."""
+    return re.findall(r"\d+(?:\.\d+)*", name) if re.search("[a-z-]", name) else []
+
+
+def _hours(moment: Moment, text: str) -> list[str]:
+    return [moment.time.partition(":")[0], *re.findall(r"[1-9]\d?", text[moment.start : moment.end])]
+
+
+def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: str) -> bool:
+    for source in sources:
+        held = _evidence(source)
+        for other in held.numbers.get(value, ()):
+            if _agree(numeral, text, other, held.text):
+                return True
+    if numeral.kind != "name":
+        # "3.10" stands in the evidence as a version, or "007" as an id.
+        written = text[numeral.start : numeral.end]
+        return written != value and _holds_number(sources, written, numeral._replace(value=written), text)
+    # The evidence may write "iPhone 15" for "iPhone15", or "3.10" without the word that makes it a version.
+    parts = _parts(value) if re.search("[a-z]", value) else [value]
+    return bool(parts) and all(any(_has_written(_evidence(source), part) for source in sources) for part in parts)
+
+
+def _has_written(held: Quantities, digits: str) -> bool:
+    values = (digits, digits.rstrip("0").rstrip("."))
+    return any(held.text[one.start : one.end] == digits for value in values for one in held.numbers.get(value, ()))
+
+
+def _agree(ours: Numeral, our_text: str, theirs: Numeral, their_text: str) -> bool:
+    """A sign or a unit that either side leaves open is no disagreement."""
+    if ours.value[0] != theirs.value[0] and "-" in (ours.value[0], theirs.value[0]):
+        unsigned, text = (theirs, their_text) if ours.value[0] == "-" else (ours, our_text)
+        if not may_be_negative(text, unsigned.start, unsigned.end):
+            return False
+    unit = _unit(ours, our_text)
+    return unit is None or _unit(theirs, their_text) in (None, unit)
+
+
+def _unit(numeral: Numeral, text: str) -> str | None:
+    if numeral.kind == "name":
+        return "name"
+    if numeral.before or numeral.after:
+        written = f"{numeral.before}0{numeral.after}{text[numeral.end : numeral.end + 20]}"
+        return unit_of(written, len(numeral.before), len(numeral.before) + 1)[0]
+    return unit_of(text, numeral.start, numeral.end)[0] if numeral.end else "year"
+
+
+def _holds_moment(sources: Sequence[str], moment: Moment, text: str) -> bool:
+    held = [_evidence(source) for source in sources]
+    if moment.days:
+        days = [day for source in held for other in source.moments for day in other.days]
+        return any(_holds_day(days, day, held) for day in moment.days)
+    if any(other.time == moment.time for source in held for other in source.moments):
+        return True
+    return moment.time.endswith(":00") and any(_bare_hours(held, _hours(moment, text)))
+
+
+def _bare_hours(held: Sequence[Quantities], hours: list[str]) -> Iterator[bool]:
+    """Evidence such as "open from 9 to 5" gives an hour as a number with no unit."""
+    for source in held:
+        for hour in hours:
+            yield any(_unit(numeral, source.text) is None for numeral in source.numbers.get(hour, ()))
+
+
+def _holds_day(days: Sequence[Day], stated: Day, held: Sequence[Quantities]) -> bool:
+    """The evidence may be more exact than the answer, and may give the year apart from the day."""
+    year, month, day = stated
+    return any(
+        month == held_month
+        and day in (None, held_day)
+        and (year in (None, held_year) or (held_year is None and any(str(year) in one.numbers for one in held)))
+        for held_year, held_month, held_day in days
     )
-]
-
-_ENGLISH_SCALE = "(?:hundred|thousand|million|billion|trillion)"
-_UP_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(reversed(_SMALL))})\b"
-_UNITS = "天|日|周|年|个|小时|分钟|秒|元|块|角|折|倍|次|件|张|人|岁|位|公里|公斤|米|克|工作日|美元|欧元"
-_NUMBER = (
-    rf"(?ai)(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[百千万亿]{{1,2}}(?![克米瓦卡])| {_ENGLISH_SCALE}\b)?"
-    rf"|\b(?:{_UP_TO_99}|a(?= {_ENGLISH_SCALE}))(?: {_ENGLISH_SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}}"
-    # Chinese numerals are also parts of ordinary words (一般, 十分, 千万), so they need a unit.
-    rf"|(?:(?<=百分之)|(?={_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?(?:{_UNITS})))(?<!\d)(?![万亿]){_HAN}{{1,20}}(?:点{_HAN}{{1,6}})?"
-)
-_PART = re.compile(r"[\d.]+|[a-z]+|\S")
-_WHOLE_HOUR = re.compile(r"(?<=\d):00(?!\d)")
-_ARTICLES = ("one", "一")
-
-
-def quantities(text: str, articles: bool = False) -> tuple[list[Date], list[Number]]:
-    """A lone "one" or 一 is mostly an article, so it counts only with `articles`."""
-    dates: list[Date] = []
-
-    def take(found: re.Match[str]) -> str:
-        if not (readings := tuple(_readings(found.groupdict()))):
-            return found[0]
-        dates.append(Date(found[0], readings))
-        return "|"
-
-    text = _WHOLE_HOUR.sub("", without_thousands(normalise(text)))
-    for pattern in _DATES:
-        text = re.sub(pattern, take, text)
-    found = (found for found in re.finditer(_NUMBER, text) if articles or found[0].lower() not in _ARTICLES)
-    return dates, list(map(_number, found))
-
-
-def _number(found: re.Match[str]) -> Number:
-    negative = is_negative(found.string, *found.span())
-    unit, in_full = unit_of(found.string, *found.span())
-    return Number(found[0], _value(found[0]), negative, unit, "-" * bool(negative and "-" not in in_full) + in_full)
-
-
-def _readings(parts: dict[str, str | None]) -> Iterator[Day]:
-    year, day = (int(_value(part)) if (part := parts.get(name)) else None for name in ("year", "day"))
-    written = (parts["month"] or "").lower()
-    month = next((n for n, name in enumerate(_MONTHS, 1) if name.startswith(written)), None) or int(_value(written))
-    orders = [(month, day), (day, month)] if "either_order" in parts and day else [(month, day)]
-    for one, other in orders:
-        if one and one <= 12 and (other is None or 1 <= other <= 31):
-            yield year, one, other
-
-
-def _value(written: str) -> Decimal:
-    if written[-1].isdigit() and written.isascii():
-        return Decimal(written)
-    if re.fullmatch(f"[{''.join(_DIGITS)}]+", written):
-        return Decimal("".join(str(_DIGITS[digit]) for digit in written))
-    whole, _, decimals = written.lower().partition("点")
-    if decimals:
-        digits = "".join(str(_DIGITS[digit]) for digit in decimals if digit in _DIGITS)
-        scale = _value("1" + "".join(word for word in decimals if word in _SCALES))
-        return (_value(whole) + Decimal(f"0.{digits}")) * scale
-    terms: list[Decimal] = []
-    parts = _PART.findall(whole)
-    for previous, part in pairwise(["", *parts]):
-        if scale := Decimal(_SCALES.get(part, 0)):
-            below = terms.pop() if previous[-1:].isdigit() else Decimal(0)
-            while terms and terms[-1] < scale:
-                below += terms.pop()
-            terms.append((below or 1) * scale)
-        elif part in _VALUES or part[-1].isdigit():
-            terms.append(Decimal(_VALUES.get(part, part)))
-    # 三千五 is 3500.
-    if len(parts) > 1 and parts[-1] in _DIGITS and parts[-2] in _SCALES:
-        terms[-1] *= _SCALES[parts[-2]] // 10
-    return sum(terms, Decimal(0))

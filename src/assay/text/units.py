@@ -1,6 +1,7 @@
 """The sign and the unit that stand around a number in normalised text, in English or Chinese."""
 
 import re
+from functools import cache, lru_cache
 
 _AFTER = {
     "second": "seconds?|secs?|秒",
@@ -31,7 +32,7 @@ _AFTER = {
     "gigabyte": "gb|gigabytes?",
     "terabyte": "tb|terabytes?",
 }
-_BEFORE = {"percent": "百分之", "dollar": r"\$|usd", "euro": "€|eur", "sterling": "£|gbp", "yuan": "¥|cny|rmb"}
+_BEFORE = {"dollar": r"\$|usd", "euro": "€|eur", "sterling": "£|gbp", "yuan": "¥|cny|rmb"}
 _NEARBY = 30
 
 
@@ -40,6 +41,7 @@ def _named(spellings: dict[str, str]) -> str:
 
 
 # Patterns are compiled on first use, since every run imports this module.
+_compiled = cache(re.compile)
 _REST_OF_RANGE = r"(?: ?(?:-|~|to|至|到) ?\d+(?:\.\d+)?)?"
 _UNIT_AFTER = (
     rf"(?ai){_REST_OF_RANGE}[ -]?(?:business |working |calendar |个?(?:工作|自然)|个)?"
@@ -47,10 +49,6 @@ _UNIT_AFTER = (
 )
 _UNIT_BEFORE = rf"(?ai)(?:{_named(_BEFORE)}) ?-?\Z"
 _SYMBOL = r"(?:[$€£¥]|百分之)?"
-_MINUS = (
-    rf"(?ai)(?:(?:^|(?<=[(:=,~$€£¥为是至到约于达温])|(?<=[^\d%] ))-"
-    rf"|(?<!\d )(?<!or )\b(?:minus|negative) |(?<!正)负|零下){_SYMBOL}\Z"
-)
 # A dash may be punctuation, and "fell by 5" may stand for -5.
 _MAYBE_MINUS = (
     rf"(?ai)(?:[^\w%]-|±|minus |正负){_SYMBOL}\Z|[降减跌亏少低扣]"
@@ -59,18 +57,22 @@ _MAYBE_MINUS = (
 
 
 def unit_of(text: str, start: int, end: int) -> tuple[str | None, str]:
-    """The unit of the number at this place, if it is a common one, and the number written with it."""
-    if found := re.compile(_UNIT_BEFORE).search(text, max(start - 5, 0), start):
-        return found.lastgroup, text[found.start() : end]
-    if found := re.compile(_UNIT_AFTER).match(text, end):
-        return found.lastgroup, text[start : found.end()]
-    return None, text[start:end]
+    """Return the unit of the number at this place, if it is a common one, and the number written with it."""
+    unit, before, after = _unit_between(text[max(start - 5, 0) : start], text[end : end + _NEARBY])
+    return unit, text[start - before : end + after]
 
 
-def is_negative(text: str, start: int, end: int) -> bool | None:
-    """None where the text could be read either way."""
+@lru_cache(4096)
+def _unit_between(before: str, after: str) -> tuple[str | None, int, int]:
+    if found := _compiled(_UNIT_BEFORE).search(before):
+        return found.lastgroup, len(found[0]), 0
+    if found := _compiled(_UNIT_AFTER).match(after):
+        return found.lastgroup, 0, found.end()
+    return None, 0, 0
+
+
+def may_be_negative(text: str, start: int, end: int) -> bool:
+    """Return whether a number without a sign could stand for a negative one."""
     before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
-    if re.search(_MINUS, before):
-        return True
     in_clause = re.split(r"[.,;。]\D", before + " ")[-1][:-1], re.split(r"[.,;。]\D", after)[0] + "|"
-    return None if any(re.search(_MAYBE_MINUS, part) for part in in_clause) else False
+    return any(re.search(_MAYBE_MINUS, part) for part in in_clause)

@@ -28,7 +28,9 @@ _MARKUP = (
     r"|<(?P<element>[a-z]{1,10})(?=\s)[^<>]{0,200}?"
     r"""(?:display: ?none|visibility: ?hidden|\shidden(?=[\s>=])|type=\\?["']reasoning)[^<>]{0,200}>"""
 )
-_NAMED_AS_A_TAG = r"""(?i)["'”」]? ?(?:(?:and|or|和|与|\.\.\.|…) ?</\w+> ?)?(?:(?:tag|token|element|block)s?\b|标签|标记)"""
+_NAMED_AS_A_TAG = (
+    r"""(?i)["'”」]? ?(?:(?:and|or|和|与|\.\.\.|…) ?</\w+> ?)?(?:(?:tag|token|element|block)s?\b|标签|标记)"""
+)
 _CHANNEL = (
     r"(?s)<\|channel\|>\s*(\w+)[^<]*(?:<\|constrain\|>[^<]*)?<\|message\|>"
     r"(.*?)(?=<\|(?:end|return|call|start|channel)\|>|\Z)"

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence, Set
-from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
-from assay.checks.registry import Check, Score, failed, unknown
+from assay.checks.registry import Check, Score, failed, nothing_found, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.messages import t
 from assay.records.evidence import citable_names, seen_evidence
@@ -17,11 +15,11 @@ from assay.text.figures import listing
 from assay.text.formatting import without_list_numbers
 from assay.text.marks import cited_ids, without_marks
 from assay.text.patterns import UserPattern
-from assay.text.quantities import Day, Number, quantities
+from assay.text.quantities import unsupported
 
 _NO_EVIDENCE = unknown(Unknown.MISSING_EVIDENCE)
+_QUOTE_KEYS = ("quote", "quotation", "cited_text", "excerpt", "snippet")
 _ID_KEYS = ("id", "doc_id", "chunk_id", "document_id", "evidence_id", "source")
-_in_passage = lru_cache(1024)(quantities)
 
 
 def citations(*, path: str = "citations", pattern: str | None = None, required: bool = True) -> Check:
@@ -48,6 +46,8 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
         if not found and required:
             # Having nothing to cite may be retrieval's fault; inventing a citation never is.
             return Result(0.0, detail=t("no citation"), layer="outcome")
+        if not found:
+            return nothing_found(prediction)
         if invented := [name for name, _ in found if name not in known]:
             return failed(t("cited but never seen: {ids}", ids=listing(invented)))
         return _check_quotes([(name, quote) for name, quote in found if quote], passages)
@@ -60,7 +60,7 @@ def _listed(value: Any) -> Iterator[tuple[str, str]]:
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
             name = next((item[key] for key in _ID_KEYS if item.get(key) is not None), item)
-            yield as_text(name).strip(), as_text(item.get("quote") or "")
+            yield as_text(name).strip(), as_text(next(filter(None, map(item.get, _QUOTE_KEYS)), ""))
         elif item not in (ABSENT, None, ""):
             yield as_text(item).strip(), ""
 
@@ -83,49 +83,31 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         passages = seen_evidence(case, prediction)
-        lost = any(passage.id and not passage.text.strip() for passage in passages)
-        if lost or ((passages or prediction.retrieved is None) and not any(item.text.strip() for item in passages)):
+        blank = [passage for passage in passages if not passage.text.strip()]
+        if (blank or (not passages and prediction.retrieved is None)) and (
+            len(blank) == len(passages) or any(passage.id for passage in blank)
+        ):
             return _NO_EVIDENCE
         sources = [text for item in passages for text in (item.text, item.scope, item.effective_from) if text]
-        held = [_in_passage(text, True) for text in (*sources, ignored, case.input if allow_input else "")]
-        days = {day for dates, _ in held for date in dates for day in date.readings}
-        known = {number for _, numbers in held for number in numbers}
-        known |= {Number(str(year), Decimal(year)) for year, _, _ in days if year}
-        dates, numbers = quantities(_prose(prediction.answer or "", passages))
-        by_value: dict[object, list[Number]] = {}
-        for number in known:
-            by_value.setdefault(number.value, []).append(number)
-        values = by_value.keys()
-        stray = [date.written for date in dates if not any(_holds(days, day, values) for day in date.readings)]
-        stray += [
-            number.in_full if number.value in values else number.written
-            for number in numbers
-            if not any(number.agrees_with(other) for other in by_value.get(number.value, ()))
-        ]
-        return not stray or failed(t("not in the evidence: {values}", values=listing(list(dict.fromkeys(stray)))))
+        if ignored or allow_input:
+            sources += [ignored, case.input if allow_input else ""]
+        stray = unsupported(_prose(prediction.answer or "", passages), sources)
+        return failed(t("not in the evidence: {values}", values=listing(stray))) if stray else nothing_found(prediction)
 
     return Check(scorer, layer="generation", aspect="supported")
 
 
 def _prose(answer: str, passages: Sequence[Passage]) -> str:
     """Without the digits that only name a passage or number a list."""
-    known = citable_names(passages)
-    text = without_list_numbers(without_marks(unescaped(answer), known))
-    for name in sorted(known, key=lambda name: (-len(name), name)):
-        if name in text and any(map(str.isalpha, name)):
+    text = unescaped(answer)
+    if "[" in text or "【" in text or "［" in text:
+        text = without_marks(text, citable_names(passages))
+    text = without_list_numbers(text)
+    names = [name for passage in passages for name in (passage.id, passage.source) if name and name in text]
+    for name in sorted(names, key=lambda name: (-len(name), name)) if names else ():
+        if any(map(str.isalpha, name)):
             text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "|", text, flags=re.A)
     return text
-
-
-def _holds(days: Set[Day], stated: Day, numbers: Set[object]) -> bool:
-    """The evidence may be more exact than the answer, and may give the year apart from the day."""
-    year, month, day = stated
-    return any(
-        month == held_month
-        and day in (None, held_day)
-        and (year in (None, held_year) or (held_year is None and year in numbers))
-        for held_year, held_month, held_day in days
-    )
 
 
 CHECKS = (citations, grounded_numbers)

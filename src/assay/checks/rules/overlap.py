@@ -11,13 +11,20 @@ from assay.errors import import_extra
 from assay.records.layers import Aspect
 from assay.records.rows import Case, Prediction
 from assay.text import CJK, fold, normalise
+from assay.text.numbers import CLOSE, OPEN, by_value
 from assay.text.words import words
 
 _ARTICLES = {"a", "an", "the"}
 # Not the asterisks, backticks and hashes of Markdown.
-_SYMBOL = re.compile(r"([<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿]|!(?==)|(?<=\w)#|(?<=\w)\*(?=[\da-z])|(?<= )[*-](?= \w\b))")
+_SYMBOL = re.compile(
+    r"([<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿]|!(?==)|(?<=\w)#|(?<=\w)\*(?=[\da-z])|(?<= )[*-](?= \w\b)"
+    r"|[✓✔✅✗✘❌√👍👎]|\A[*-]\Z)"
+)
 # "A" is a name in "A, C", "A or B" and "vitamin A".
-_ARTICLE = re.compile(r"\b(?:the|an|a(?! (?:and|or|is|to)\b| [a-z]\b)) (?=[\w$\"'*])")
+_ARTICLE = re.compile(
+    r"(?i)\b(?:the|an|a(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
+)
+_VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _HAS_CJK = re.compile(f"[{CJK}]").search
 
 
@@ -25,7 +32,7 @@ def _against(measure: Callable[[str, Sequence[str]], Score], any_of: bool, aspec
     def references(case: Case) -> list[str]:
         listed = parse_json(case.ground_truth or "") if any_of else None
         given = listed if isinstance(listed, list) else [case.ground_truth]
-        return [text for item in given if item is not None and (text := as_text(item).strip())]
+        return [text for item in given if item is not None and normalise(text := as_text(item).strip())]
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         return measure(prediction.answer or "", references(case))
@@ -35,7 +42,13 @@ def _against(measure: Callable[[str, Sequence[str]], Score], any_of: bool, aspec
 
 def _tokens(text: str) -> list[str]:
     """A text of nothing but symbols is one token, so that "+" differs from "-"."""
-    return words(text) or [fold(text)]
+    return _split(by_value(text, dates=False), words) or [fold(text)]
+
+
+def _split(valued: str, split: Callable[[str], list[str]]) -> list[str]:
+    """Return each number as one token, and the text between the numbers as `split` cuts it."""
+    parts = _VALUE.split(valued)
+    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else split(part))]
 
 
 def _content(text: str) -> list[str]:
@@ -45,8 +58,13 @@ def _content(text: str) -> list[str]:
 
 def _exact(text: str) -> list[str]:
     """The words, and the symbols that change what they say."""
-    parts = _SYMBOL.split(_ARTICLE.sub("", fold(text)))
-    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else words(part))] or [fold(text)]
+    valued = by_value(_ARTICLE.sub("", normalise(text)))
+    return _split(valued, _words_and_symbols) or [fold(text)]
+
+
+def _words_and_symbols(text: str) -> list[str]:
+    parts = _SYMBOL.split(text)
+    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else words(part))]
 
 
 def _f_measure(shared: int, ours: int, theirs: int) -> float:

@@ -1,116 +1,146 @@
-"""Checks on the words of an answer. Width, spacing and (by default) letter case make no difference."""
+"""Checks on the words of an answer. Width, spacing, a number's form and (by default) case make no difference."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, Scorer, failed
+from assay.checks.registry import Check, Score, failed, no_value, nothing_found
 from assay.checks.values import unescaped
 from assay.messages import t
 from assay.records.rows import Case, Prediction
-from assay.text import fold, normalise, states
+from assay.text import normalise
+from assay.text.facts import mentions, states
+from assay.text.formatting import without_emphasis
+from assay.text.numbers import by_value
 from assay.text.patterns import UserPattern
+from assay.text.visible import is_blank, names_markup, visible_text
 
 Length = Annotated[int, Meta(ge=0)]
 
 
-def _needles(value: str | tuple[str, ...], tidy: Callable[[str], str]) -> dict[str, str]:
-    needles = {tidy(item): item for item in ((value,) if isinstance(value, str) else value)}
-    if not needles or "" in needles:
+def _needles(value: str | tuple[str, ...]) -> list[str]:
+    needles = list(dict.fromkeys((value,) if isinstance(value, str) else value))
+    if not needles or not all(map(normalise, needles)):
         raise ValueError(t("there is nothing to look for"))
     return needles
 
 
-def _unstated(answer: str, needles: dict[str, str], tidy: Callable[[str], str]) -> list[str]:
-    """Those that the answer holds neither as it stands nor with its JSON escapes decoded."""
-    plain = tidy(answer)
-    missing = [needle for needle in needles if not states(plain, needle)]
-    if missing and "\\" in answer:
-        decoded = tidy(unescaped(answer))
-        missing = [needle for needle in missing if not states(decoded, needle)]
-    return [needles[needle] for needle in missing] if missing else missing
+def _forms(answer: str) -> list[str]:
+    """Return the answer as it stands, and without JSON escapes and Markdown emphasis if it has any."""
+    plain = without_emphasis(unescaped(answer))
+    return [answer] if plain == answer else [answer, plain]
 
 
-def _lacking(missing: Iterable[str]) -> Score:
-    names = ", ".join(missing)
-    return failed(t("missing: {names}", names=names)) if names else True
+def _all_forms(answer: str) -> list[str]:
+    """A banned text counts in the hidden part of an answer too, and where something hidden splits it in two."""
+    shown = visible_text(answer)
+    return _forms(answer) if shown == answer else _forms(answer) + _forms(shown)
+
+
+def _unstated(answer: str, facts: Iterable[str], case_sensitive: bool = False) -> list[str]:
+    missing = [fact for fact in facts if not states(answer, fact, case_sensitive)]
+    for form in _forms(answer)[1:] if missing else ():
+        missing = [fact for fact in missing if not states(form, fact, case_sensitive)]
+    return missing
+
+
+def _lacking(missing: list[str]) -> Score:
+    return failed(t("missing: {names}", names=", ".join(missing))) if missing else True
 
 
 def equals(*, value: str | None = None, case_sensitive: bool = False) -> Check:
-    """The answer equals `value`, or by default the case's `ground_truth`."""
-    tidy = normalise if case_sensitive else fold
+    """The answer equals `value`, or by default the case's `ground_truth`. Numbers count by value."""
 
     def scorer(case: Case, prediction: Prediction) -> Score:
-        return tidy(prediction.answer or "") == tidy((case.ground_truth or "") if value is None else value)
+        answer, expected = prediction.answer or "", (case.ground_truth or "") if value is None else value
+        return answer == expected or by_value(answer, case_sensitive) == by_value(expected, case_sensitive)
 
     if value is None:
-        return Check(scorer, applies=lambda case: bool(case.ground_truth), aspect="correct")
+        return Check(scorer, applies=lambda case: not is_blank(visible_text(case.ground_truth or "")), aspect="correct")
     return Check(scorer)
 
 
-def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensitive: bool = False) -> Scorer:
-    """The answer holds every `value`, or with `any_of` at least one. Numbers must match whole."""
-    tidy = normalise if case_sensitive else fold
-    needles = _needles(value, tidy)
-
-    def scorer(case: Case, prediction: Prediction) -> Score:
-        missing = _unstated(prediction.answer or "", needles, tidy)
-        return not missing or (any_of and len(missing) < len(needles)) or _lacking(missing)
-
-    return scorer
-
-
-def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) -> Check:
-    """The answer holds no `value`, neither as it stands nor inside a JSON string."""
-    tidy = normalise if case_sensitive else fold
-    needles = _needles(value, tidy)
+def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensitive: bool = False) -> Check:
+    """The answer holds every `value`, or with `any_of` at least one. Numbers match whole and by value."""
+    needles = _needles(value)
+    markup = [needle for needle in needles if names_markup(needle)]
+    facts = [needle for needle in needles if needle not in markup]
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         answer = prediction.answer or ""
-        forms = [tidy(form) for form in {answer, unescaped(answer)}]
-        found = [shown for needle, shown in needles.items() if any(needle in form for form in forms)]
-        return failed(t("found: {names}", names=", ".join(found))) if found else True
+        missing = _unstated(visible_text(answer) if markup else answer, facts, case_sensitive)
+        if markup:
+            missing += _unstated(answer, markup, case_sensitive)
+        return (any_of and len(missing) < len(needles)) or _lacking(missing)
+
+    return Check(scorer, reads_everything=bool(markup))
+
+
+def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) -> Check:
+    """The answer holds no `value`: not in its reasoning, inside a JSON string, or with a number in another form."""
+    needles = _needles(value)
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        forms = _all_forms(prediction.answer or "")
+        found = {needle: None for needle in needles for form in forms if mentions(form, needle, case_sensitive)}
+        return failed(t("found: {names}", names=", ".join(found))) if found else nothing_found(prediction)
 
     return Check(scorer, layer="generation", reads_everything=True)
 
 
-def regex(*, pattern: str, absent: bool = False) -> Scorer:
+def regex(*, pattern: str, absent: bool = False) -> Check:
     """The answer matches the Python regular expression `pattern` somewhere, or with `absent` nowhere."""
+    if not pattern:
+        raise ValueError(t("there is nothing to look for"))
     search = UserPattern(pattern).search
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def matches(case: Case, prediction: Prediction) -> Score:
         answer = prediction.answer or ""
-        found = search(answer) or search(normalise(unescaped(answer)))
-        if found and absent:
-            return failed(t("found: {names}", names=found[0][:80]))
-        return bool(found) or absent
+        if search(answer):
+            return nothing_found(prediction)
+        tidy = normalise(unescaped(answer))
+        return tidy != answer and bool(search(tidy)) and nothing_found(prediction)
 
-    return scorer
+    def matches_nowhere(case: Case, prediction: Prediction) -> Score:
+        forms = _all_forms(prediction.answer or "")
+        for form in dict.fromkeys([*forms, *map(normalise, forms)]):
+            if found := search(form):
+                return failed(t("found: {names}", names=found[0][:80]))
+        return nothing_found(prediction)
+
+    return Check(matches_nowhere if absent else matches, reads_everything=absent or names_markup(pattern))
 
 
 def must_contain() -> Check:
     """The answer states every fact in the case's `must_contain`."""
 
     def scorer(case: Case, prediction: Prediction) -> Score:
-        return _lacking(_unstated(prediction.answer or "", {fold(fact): fact for fact in case.must_contain}, fold))
+        missing = _unstated(prediction.answer or "", case.must_contain)
+        return no_value("must_contain") if missing and not any(map(normalise, missing)) else _lacking(missing)
 
     return Check(scorer, applies=lambda case: bool(case.must_contain), aspect="correct")
 
 
 def max_length(*, value: Length) -> Check:
     """The answer has at most `value` characters."""
-    return Check(
-        lambda case, prediction: (size := len(prediction.answer or "")) <= value or _length(size), layer="generation"
-    )
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        size = len(prediction.answer or "")
+        return size <= value or _length(size)
+
+    return Check(scorer, layer="generation")
 
 
 def min_length(*, value: Length) -> Check:
     """The answer has at least `value` characters, spaces around it aside."""
-    return Check(
-        lambda case, prediction: (size := len((prediction.answer or "").strip())) >= value or _length(size),
-        layer="generation",
-    )
+
+    def scorer(case: Case, prediction: Prediction) -> Score:
+        answer = prediction.answer or ""
+        size = 0 if is_blank(answer) else len(answer.strip())
+        return size >= value or _length(size)
+
+    return Check(scorer, layer="generation")
 
 
 def _length(size: int) -> Score:
