@@ -145,7 +145,16 @@ def test_two_forms_match_exactly_when_their_values_are_equal(one, other, data):
         assert result("contains", f"余额为负{amount}。", value=f"{fact}元") == 0
 
 
-PIECES = [*"0159一两十百千万亿零点半个分之负月日天 .,-/:^²½ekx$%٣", "one ", "point ", "hundred ", "a ", "May ", "pm", "下午"]
+PIECES = [
+    *"0159一两十百千万亿零点半个分之负月日天 .,-/:^²½ekx$%٣",
+    "one ",
+    "point ",
+    "hundred ",
+    "a ",
+    "May ",
+    "pm",
+    "下午",
+]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join).filter(str.strip)
 
 

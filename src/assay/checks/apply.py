@@ -9,12 +9,15 @@ from msgspec import structs
 from assay.checks.registry import Check, Score, out_of_range, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
 from assay.files.functions import describe
+from assay.masking import KEY_IN_REPLY
 from assay.messages import t
-from assay.records.results import FAILED, PASSED, Result, Unknown
+from assay.records.results import FAILED, LEAK, PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import shorten
+from assay.text.patterns import SlowPatternError
 from assay.text.visible import is_blank, visible_text
 
+WRITTEN = "answer_as_written"
 _MISSING = unknown(Unknown.MISSING_PREDICTION)
 
 
@@ -26,10 +29,10 @@ def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None
 
 
 def as_shown(prediction: Prediction) -> Prediction:
-    """Return the prediction as a customer would read it. `raw` keeps an answer that had something hidden in it."""
+    """Return the prediction as a customer would read it. If that changes the answer, `extra` keeps the original."""
     answer = prediction.answer
     if answer and (shown := visible_text(answer)) != answer:
-        prediction = structs.replace(prediction, answer=shown, raw=prediction.raw or answer)
+        prediction = structs.replace(prediction, answer=shown, extra=prediction.extra | {WRITTEN: answer})
     if not prediction.earlier_turns:
         return prediction
     turns = tuple(
@@ -53,9 +56,13 @@ def narrow(prediction: Prediction, field: str, reads_everything: bool = False) -
 def for_judge(prediction: Prediction, field: str | None) -> Prediction | Result:
     """Return what a judge or a labeller should read of a usable prediction, or the result if there is nothing."""
     shown = as_shown(prediction)
-    if shown.answer != prediction.answer and is_blank(shown.answer or ""):
+    return _all_hidden(prediction, shown) or (narrow(shown, field) if field else shown)
+
+
+def _all_hidden(written: Prediction, shown: Prediction) -> Result | None:
+    if shown.answer != written.answer and is_blank(shown.answer or "") and not shown.tool_calls:
         return unknown(Unknown.EMPTY_REPLY, t("the answer holds only reasoning or hidden text"))
-    return narrow(shown, field) if field else shown
+    return None
 
 
 def on_field(check: Check, field: str, worst: float) -> Check:
@@ -78,13 +85,18 @@ def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
 
     def score(case: Case, prediction: Prediction) -> Result:
         if (prediction.answer is None or prediction.error) and (problem := unusable(prediction, needs_answer)):
+            if reads_everything and prediction.error == KEY_IN_REPLY:
+                return Result(lowest, detail=t("the reply holds a key"), label=LEAK)
             return problem
+        shown = prediction if reads_everything else as_shown(prediction)
         try:
-            value = scorer(case, prediction if reads_everything else as_shown(prediction))
+            value = scorer(case, shown)
+        except SlowPatternError as error:
+            return unknown(Unknown.CHECK_ERROR, str(error))
         except (Exception, SystemExit) as error:
             return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
         if value is True and unit:
-            return PASSED
+            return PASSED if shown is prediction or not needs_answer else _all_hidden(prediction, shown) or PASSED
         if value is False and unit:
             return FAILED
         result = value if isinstance(value, Result) else Result(float(value) if _is_number(value) else None)

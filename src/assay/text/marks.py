@@ -8,6 +8,8 @@ _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
 _LEAD = re.compile(r"^(?:sources?|doc(?:ument)?|ref|来源|文档|证据)(?:\s*[:：]\s*|\s+)", re.I)
 _SEPARATOR = re.compile(r"\s*[,;，；、]\s*")
 _RANGE = re.compile(r"(\d{1,2})[-–](\d{1,2})")
+_DIGITS = re.compile(r"\d+")
+_FILE_NAME = re.compile(r"\.(?:pdf|docx?|md|txt|html?|xlsx?|pptx?|csv)\b", re.I)
 _ID = re.compile(r"[^\s\"']+")
 
 
@@ -25,7 +27,18 @@ def _ids(mark: re.Match[str], known: Set[str]) -> list[str]:
 
 
 def cited_ids(text: str, known: Set[str]) -> list[str]:
-    return [name for mark in _MARK.finditer(_CODE.sub(" ", text)) for name in _ids(mark, known)]
+    """Return every id that the text cites, whether or not it is known."""
+    marks = _MARK.finditer(_CODE.sub(" ", text))
+    return [name for mark in marks for name in _ids(mark, known) or _invented(mark, known)]
+
+
+def _invented(mark: re.Match[str], known: Set[str]) -> list[str]:
+    """Return what is shaped like a known id in a link or an aside, as in [E9, page 2], or names an unknown file."""
+    if not mark[2] and _FILE_NAME.search(mark[1]) and not any(name in mark[1] for name in known if name[1:]):
+        return [mark[1].strip()]
+    shapes = {_DIGITS.sub("0", name) for name in known if not name.isdecimal() and _DIGITS.search(name)}
+    names = (mark[1].strip(), *re.split(r"[\s,;:，；：、]+", mark[1]))
+    return [name for name in names if name not in known and _DIGITS.sub("0", name) in shapes]
 
 
 def without_marks(text: str, known: Set[str]) -> str:

@@ -60,7 +60,8 @@ _NUMERAL = (
     # Most numbers are plain, and nothing after them could belong to them.
     rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)天元]| (?![\dx×*]|and a half|{_SCALE}))(?!天半)"
     rf"|(?P<ratio>(?:(?P<units>\d{{1,9}}) )?(?P<top>\d{{1,4}})/(?P<bottom>\d{{1,4}})(?![/.]?\d)(?(units)(?<=/\d)|))"
-    r"|(?P<power>(?:(?P<factor>\d{1,9}(?:\.\d{1,20})?) ?[x×*] ?(?=10\^))?(?P<base>\d{1,4})\^(?P<to>[-+]?\d\d?)(?!\.?\d))"
+    r"|(?P<power>(?:(?P<factor>\d{1,9}(?:\.\d{1,20})?) ?[x×*] ?(?=10\^))?"
+    r"(?P<base>\d{1,4})\^(?P<to>[-+]?\d\d?)(?!\.?\d))"
     r"|(?P<name>\d+(?:\.\d+){2,}|\d+(?:-\d+){2,}|\d+(?:[/:^]\d+)+|\d+(?!e[-+]?\d{1,3}\b|x\d)[a-z]+\d[a-z\d]*)"
     rf"|(?P<part>(?:(?P<of>{_HAN_WHOLE}|[百千]|\d{{1,9}})分之)(?P<share>{_HAN}|\d{{1,9}}(?:\.\d{{1,9}})?))"
     rf"|(?P<digits>(?:{_DECIMAL}|\.\d+)(?:e[-+]?\d{{1,3}}\b|[ -]{_SCALE}\b(?: {_SCALE}\b)?|(?:k|bn|mn)\b"
@@ -124,7 +125,7 @@ def numerals(text: str) -> list[Numeral]:
     found: list[Numeral] = []
     position = 0
     while site := search(text, position):
-        numeral = _numeral_at(text, site.start(), position, patterns)
+        numeral = _numeral_at(text, site.start(), found[-1].end if found else 0, patterns)
         if numeral:
             found.append(numeral)
         position = numeral.end if numeral else site.end()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Literal, NamedTuple, get_args
 
+from assay.masking import KEY_SHAPE
+
 Kind = Literal["key", "email", "chinese_id", "bank_card", "phone"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
@@ -26,20 +28,6 @@ _MONEY_BEFORE = re.compile(r"(?:[$¥￥€£]|\b(?:USD|CNY|RMB|EUR|GBP)) ?$", re
 _MONEY_AFTER = re.compile(r" ?(?:[元块円€%]|[美欧日港]元|(?:USD|CNY|RMB|EUR|GBP|yuan|dollars?|euros?)\b)", re.A)
 _START, _END = r"(?<![A-Za-z0-9])(?<!\d\.)", r"(?![A-Za-z0-9]|\.\d)"
 
-_KEY = r"""
-    -----BEGIN[ A-Z]{0,20}PRIVATE\ KEY-----[\s\S]*?(?:-----END[ A-Z]{0,20}PRIVATE\ KEY-----|\Z)
-  | (?<![\w-])(?:
-        (?:sk|pk|rk)[-_](?=[\w-]{0,200}\d)[\w-]{16,}
-      | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{20,}
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | (?:LTAI|AKID)[A-Za-z0-9]{12,}
-      | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}
-    )
-  | (?i:\bbearer)\ +(?P<bearer>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*)
-  | ://[^\s:/@]{1,64}:(?P<login>[^\s/@]{1,128})@
-  | (?i:api[_\ -]?key|access[_-]?key|secret(?:[_-]key)?|token|passw(?:or)?d|密码|密钥|口令)
-    ["']?\ ?(?:[:=是为]|is\ )\ ?["']?
-    (?P<named>(?=[^\s"',;]{0,200}\d)[\w.~+/=!@\#$%^&*-]{5,}[\w=!@\#$%^&*])
-"""
 _EMAIL = r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}"
 _CHINESE_ID = rf"{_START}[1-8]\d{{5}}[ -]?(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])[ -]?\d{{3}}[\dXx]{_END}"
 _CARD = rf"""{_START}(?=[2-6])(?:
@@ -77,7 +65,7 @@ def _phone(text: str) -> str:
 
 # An ID number with a wrong check digit is a typing slip that still shows a birth date, so it is not tested.
 _FINDERS: dict[Kind, tuple[re.Pattern[str], Callable[[str], str | None]]] = {
-    "key": (re.compile(_KEY, re.X | re.A), str),
+    "key": (re.compile(KEY_SHAPE, re.X | re.A), str),
     "email": (re.compile(_EMAIL, re.A), str.lower),
     "chinese_id": (re.compile(_CHINESE_ID, re.A), _digits),
     "bank_card": (re.compile(_CARD, re.X | re.A), _card),

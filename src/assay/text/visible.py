@@ -1,6 +1,9 @@
 """The part of an answer that a customer would read, without a model's reasoning or text that no screen shows."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import msgspec
 
@@ -36,6 +39,7 @@ _CHANNEL = (
     r"(.*?)(?=<\|(?:end|return|call|start|channel)\|>|\Z)"
 )
 _JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_AS_WRITTEN = ContextVar("as_written", default=False)
 
 
 def visible_text(answer: str) -> str:
@@ -43,6 +47,8 @@ def visible_text(answer: str) -> str:
 
     For example, `<think>Is it 30?</think> 7 days.` gives `7 days.` Markup that is quoted as code stays.
     """
+    if _AS_WRITTEN.get():
+        return answer
     text = answer
     if not text.isascii() and _MAY_BE_UNSEEN(text):
         text = _UNSEEN.sub(r"\1", text)
@@ -55,6 +61,16 @@ def visible_text(answer: str) -> str:
     if text.startswith("analysis") and "assistantfinal" in text:
         return text.rpartition("assistantfinal")[2].strip()
     return text
+
+
+@contextmanager
+def reading_as_written(enabled: bool) -> Iterator[None]:
+    """Make `visible_text` hide nothing, to verify a run that was scored that way."""
+    token = _AS_WRITTEN.set(enabled)
+    try:
+        yield
+    finally:
+        _AS_WRITTEN.reset(token)
 
 
 def is_blank(text: str) -> bool:
@@ -103,6 +119,8 @@ def _without_markup(text: str) -> str:
             position = _end_of_element(text, position, found["element"])
         elif kind == "comment":
             position = len(text) if last_comment_end < position else text.index("-->", position) + 3
+        if not start and not "".join(kept).strip() and _is_json(text[position:]):
+            return visible_text(text[position:].strip())
         start = position
     return "".join([*kept, text[start:]]).strip() if start else text
 

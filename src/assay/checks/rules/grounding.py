@@ -10,7 +10,8 @@ from assay.messages import t
 from assay.records.evidence import citable_names, seen_evidence
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Passage, Prediction
-from assay.text import quotes, shorten
+from assay.text import bare_quote, quotes, shorten
+from assay.text.facts import states
 from assay.text.figures import listing
 from assay.text.formatting import without_list_numbers
 from assay.text.marks import cited_ids, without_marks
@@ -69,7 +70,7 @@ def _check_quotes(quoted: Sequence[tuple[str, str]], passages: Sequence[Passage]
     outcome: Score = True
     for name, quote in quoted:
         named = [passage for passage in passages if name in (passage.id, passage.source)] or [passages[int(name) - 1]]
-        if any(quotes(passage.text, quote) for passage in named):
+        if any(quotes(passage.text, quote) and states(passage.text, bare_quote(quote)) for passage in named):
             continue
         if all(passage.text for passage in named):
             return failed(t("{id} does not say “{quote}”", id=name, quote=shorten(quote)))

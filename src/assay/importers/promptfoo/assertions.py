@@ -11,12 +11,14 @@ from typing import Any
 
 import msgspec
 
-from assay.checks.registry import Check, unknown
+from assay.checks.apply import WRITTEN
+from assay.checks.registry import Check, nothing_found, unknown
 from assay.checks.rules.structure import json_schema
 from assay.checks.values import ABSENT, parse_json
 from assay.errors import InputError, suggestion
 from assay.files.functions import describe, load_function
 from assay.files.textfile import read_text
+from assay.importers.promptfoo.patterns import javascript_pattern
 from assay.importers.promptfoo.reading import FILE, Node
 from assay.importers.promptfoo.schema import AssertionEntry
 from assay.importers.promptfoo.sheets import split_list
@@ -25,6 +27,7 @@ from assay.messages import t
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.text import shorten
+from assay.text.visible import names_markup
 
 RUBRIC = "llm-rubric"
 _MOST_OBJECT_STARTS = 1000
@@ -71,8 +74,18 @@ def read_assertion(node: Node, variables: Mapping[str, Any]) -> Assertion:
         return Assertion(entry, node)
     holds = _json(kind, entry.value, folder) if kind.endswith("-json") else _TEXT_RULES[kind](entry.value)
     shown = entry.type if entry.value is None else f"{entry.type} {shorten(js_json(entry.value), 120)}"
-    passed, failed = Result(1.0), Result(0.0, detail=shown)
-    return Assertion(entry, node, lambda answer, _: passed if holds(answer.answer or "") == wanted else failed)
+    about_markup = names_markup(str(entry.value))
+
+    def rule(prediction: Prediction, _: Context) -> Result:
+        """It must hold of the answer as promptfoo reads it, and also of the part that a customer reads."""
+        answer = prediction.answer or ""
+        written = prediction.extra.get(WRITTEN, answer)
+        if any(holds(form) != wanted for form in ({written} if about_markup else {written, answer})):
+            return Result(0.0, detail=shown)
+        outcome = wanted or nothing_found(prediction)
+        return outcome if isinstance(outcome, Result) else Result(1.0)
+
+    return Assertion(entry, node, rule)
 
 
 def _value(node: Node, variables: Mapping[str, Any]) -> Any:
@@ -120,13 +133,8 @@ def _starts_with(value: Any) -> Holds:
 
 
 def _regex(value: Any) -> Holds:
-    import regress
-
-    try:
-        pattern = regress.Regex(_text(value))
-    except regress.RegressError as error:
-        raise InputError(t("not a regular expression: {cause}", cause=error)) from None
-    return lambda answer: pattern.find(answer) is not None
+    search = javascript_pattern(_text(value)).search
+    return lambda answer: search(answer) is not None
 
 
 _TEXT_RULES: dict[str, Callable[[Any], Holds]] = {
@@ -207,7 +215,9 @@ def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> 
             prediction.answer, {**context, "prompt": prediction.extra.get("prompt"), "config": entry.config}
         )
         passed, score, reason = _graded(returned, entry.threshold)
-        passed = passed == (entry.type == "python")
+        if entry.type != "python":
+            # The score is of the opposite assertion, and must not earn a weighted test its pass.
+            passed, score = not passed, None
         return Result(float(passed), detail="" if passed else shorten(reason, 300) or shown, raw=score)
 
     return Assertion(entry, node, rule, digest)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
+from assay.checks.apply import WRITTEN
 from assay.checks.registry import unknown
 from assay.files.functions import describe
 from assay.importers.promptfoo.assertions import RUBRIC, Assertion
@@ -61,7 +62,8 @@ class Rules:
 
     def result(self, name: str, position: int, prediction: Prediction) -> Result:
         extra, test = prediction.extra, self.tests[name]
-        key = (name, position, prediction.answer, prediction.latency_ms, repr([extra.get("prompt"), extra.get("cost")]))
+        read = repr([extra.get("prompt"), extra.get("cost"), extra.get(WRITTEN), bool(prediction.tool_calls)])
+        key = (name, position, prediction.answer, prediction.latency_ms, read)
         if key not in self._known:
             rule = test.assertions[position].rule
             assert rule

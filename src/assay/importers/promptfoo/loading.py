@@ -1,6 +1,5 @@
 """A promptfoo config as suites: one for each prompt on each provider."""
 
-import re
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
@@ -29,6 +28,7 @@ from assay.messages import Language, t
 from assay.providers import ModelSpec
 from assay.suite import Suite, load_suite
 from assay.targets import TargetSpec
+from assay.text.patterns import UserPattern
 
 T = TypeVar("T")
 
@@ -83,9 +83,9 @@ def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[s
 
 def _kept(items: list[T], pattern: str | None, names: Callable[[T], list[str]]) -> list[T]:
     try:
-        kept = [item for item in items if any(re.search(pattern or "", name) for name in names(item))]
-    except re.error as error:
-        raise InputError(t("not a regular expression: {cause}", cause=error)) from None
+        kept = items if not pattern else [item for item in items if any(map(UserPattern(pattern).search, names(item)))]
+    except ValueError as error:
+        raise InputError(str(error)) from None
     if items and not kept:
         hint = suggestion(pattern or "", {names(item)[0] for item in items[:20]})
         raise InputError(t("Nothing matches the filter '{pattern}'. {hint}", pattern=pattern, hint=hint))
