@@ -25,7 +25,7 @@ from assay.importers.promptfoo.schema import HttpConfig, ProviderEntry
 from assay.importers.promptfoo.templates import js_json, js_text, render
 from assay.messages import t
 from assay.providers.base import Price, Request
-from assay.records.rows import Case, Message, Prediction
+from assay.records.rows import Case, Message, Prediction, Usage
 from assay.targets import TargetSpec, open_target
 from assay.targets.base import Target, Turn
 from assay.targets.spec import HttpSpec
@@ -81,6 +81,15 @@ class PromptedTarget(Target):
         found = await self._target.send(call)
         cost = self._price and self._price.cost(found.usage)
         return structs.replace(found, extra=found.extra | {"prompt": prompt} | ({} if cost is None else {"cost": cost}))
+
+    def most_usage(self, request: Any) -> Usage:
+        """Return the most tokens that the provider could bill. A test with a `providerOutput` makes no call."""
+        _, output, call = request
+        return self._target.most_usage(call) if self._target and output is None else Usage(0, 0)
+
+    def is_final(self, failed: Prediction) -> bool:
+        """Return whether the provider's error is kept like an answer."""
+        return bool(self._target and self._target.is_final(failed))
 
     async def close(self) -> None:
         if self._target:
