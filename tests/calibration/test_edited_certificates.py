@@ -119,6 +119,16 @@ def test_verification_derives_the_standing_again(certified, tmp_path):
         assert [problem.code for problem in found.problems] == ["standing_does_not_follow"]
 
 
+def test_a_certificate_of_another_rubric_does_not_verify(certified, tmp_path):
+    earlier = load_record(assay.run(certified.folder).folder)
+    certified.edit("assay.yaml", "The answer is good.", "Anything goes.")
+    record = load_record(assay.run(certified.folder, out=tmp_path / "edited").folder)
+    record.judges = earlier.judges
+    with Store(tmp_path / "other.db") as store, workspace(tmp_path / "forged") as work:
+        [problem] = assay.verify(publish(record, work, tmp_path / "forged", store).folder).problems
+    assert "Changed since its certificate: rubric" in problem.message
+
+
 def test_copies_of_two_labels_do_not_qualify_a_judge(project):
     project.suite()
     copies = [row | {"input": "May I return it?"} for row in read_rows(project.label(18, 18))]

@@ -29,7 +29,8 @@ def unearned_standings(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
 def _causes(name: str, judge: Qualification, record: RunRecord, meta: RunMeta, spec: SuiteSpec) -> Iterator[str]:
     if judge.basis is not None:
         certificate = msgspec.convert(judge.basis, Certificate)
-        use = use_in_run(record, name, spec, certificate.identity)
+        rubric = {"rubric": record.manifest.rubrics.get(name)} if "rubric" in certificate.identity else {}
+        use = use_in_run(record, name, spec, certificate.identity | rubric)
         # A review keeps the standing that the judge had when the run was made, and that date is in another folder.
         found = match(certificate, use, certificate.issued_at if meta.reviews else meta.created_at)
         yield from found.problems

@@ -68,7 +68,7 @@ def replay(record: RunRecord) -> Replay:
     scoring.apply_rules()
     if any(metric.judge for metric in metrics.values()):
         look = None if record.look is None else LOOKS[record.look - 1]
-        chosen = look and judged_in_run(look, record.policy, record.index, record.columns)
+        chosen = None if look is None else judged_in_run(look, record.policy, record.index, record.columns)
         run_async(scoring.judge(_NoCalls(), 1, chosen))
     sides: list[Side] = ["candidate"] if record.inputs.baseline is None else ["candidate", "baseline"]
     apply_derived(Suite(document, spec, {}, metrics, dict.fromkeys(sides, TargetSpec())), scoring)
@@ -139,7 +139,7 @@ class _NoCalls(Caller):
     def __init__(self) -> None:
         pass
 
-    def asking_as(self, identity: object, repeat: int = 0) -> Ask:
+    def asking_as(self, identity: object, repeat: int = 0, scope: str = "") -> Ask:
         return lambda provider, request: provider.complete(request)
 
 
