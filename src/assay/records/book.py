@@ -1,0 +1,45 @@
+"""The lines of the book of labels. A line is never changed or removed, and the order of lines means nothing."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from assay.records.rows import Record
+
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Entry(Record, frozen=True, tag_field="kind", tag="label", forbid_unknown_fields=True):
+    """What one person said about one answer, or about one pair."""
+
+    key: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}-[0-9a-f]{16}-[0-9a-f]{32}$")]
+    """The digests of the criterion, of the question, and of the answer with its evidence."""
+    label: Annotated[str, Meta(pattern=r"^(pass|fail|A|B|tie|insufficient_evidence|\d{1,9})$")]
+    person: str
+    at: Time
+    arbitrates: bool = False
+    needs: Literal[1, 2] = 1
+    """How many people must agree before the label counts."""
+    pass_at: int | None = None
+    """The lowest passing level at the time, which gives `pass` and `fail` their meaning under a rubric with levels."""
+    reason: str = ""
+    case: str = ""
+    """Where the answer was first met. This is for a reader, and plays no part in matching."""
+
+
+class Draw(Record, frozen=True, tag_field="kind", tag="draw", forbid_unknown_fields=True):
+    """The answers that a random audit drew, each as its case, its side and its chance of being drawn."""
+
+    key: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}-[0-9a-f]{32}$")]
+    """The digests of the criterion, and of the run's inputs with the judge's verdicts."""
+    at: Time
+    answers: tuple[tuple[str, Literal["candidate", "baseline"], Annotated[float, Meta(gt=0, le=1)]], ...]
+
+
+Line = Entry | Draw
+
+
+def criterion_of(line: Line) -> str:
+    """Return the digest of the criterion that a line is about."""
+    return line.key.partition("-")[0]
