@@ -42,7 +42,7 @@ def load_record(folder: Path) -> RunRecord:
     try:
         with reading(folder):
             inputs = Inputs.open(folder)
-            index = index_cases(inputs.cases, report.policy.slices)
+            index = index_cases(inputs.cases, report.policy.slices, report.policy)
             columns = _read_columns(folder / RESULTS, report.policy, inputs, index)
             review = (
                 msgspec.json.decode((folder / REVIEW).read_bytes(), type=Review)

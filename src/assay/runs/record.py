@@ -8,7 +8,8 @@ from msgspec import structs
 
 from assay.files.inputs import Inputs
 from assay.gate.index import CaseIndex
-from assay.gate.reasons import conclude, explain
+from assay.gate.metric import worst_verdict
+from assay.gate.reasons import conclude, explain, objections
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
 from assay.records.policy import Policy
@@ -52,10 +53,13 @@ class RunRecord:
     def report(self) -> Report:
         decision = self.decide()
         reasons = [self._with_finding(reason) for reason in explain(self.policy, decision.metrics, self.judges)]
+        against = objections(self.policy, self.notices)
+        verdict = worst_verdict([decision.verdict, *(reason.verdict for reason in against)])
+        reasons += against
         report = Report(
             suite=self.name,
-            verdict=decision.verdict,
-            conclusion=conclude(decision.verdict, reasons, decision.metrics),
+            verdict=verdict,
+            conclusion=conclude(verdict, reasons, decision.metrics),
             uncertified=any(judge.standing == "assumed" for judge in self.judges.values()),
             reasons=reasons,
             metrics=decision.metrics,
