@@ -217,6 +217,8 @@ class RunMeta(Struct, frozen=True, kw_only=True):
     language: Literal["en", "zh"]
     reviews: str | None = None
     """The id of the run that this one reviews."""
+    suite_file: str | None = None
+    """The path from this folder to the suite, so that a review can find the book of labels beside it."""
     suite: dict[str, Any]
     rubrics: dict[str, Any] = {}
     calls: Calls

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from assay.records.book import Line
 from assay.records.layers import Layer
 from assay.records.rows import Record, Usage
 
@@ -36,6 +37,7 @@ class Unknown(StrEnum):
     ORDER_DISAGREEMENT = "order_disagreement"
     PANEL_SPLIT = "panel_split"
     NOT_JUDGED = "not_judged"
+    PEOPLE_UNDECIDED = "people_undecided"
 
 
 CALL_FAILED = (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)
@@ -127,11 +129,12 @@ class Ruling(Record, frozen=True):
     """A person's final score for one answer, or for one pair (side "candidate"; 1 win, 0 tie, -1 loss).
 
     `sampling_probability` is set only when a random audit drew the case, never when someone chose it.
+    `score` is None while people disagree, which makes the result unknown.
     """
 
     id: str
     metric: str
-    score: float
+    score: float | None
     side: Side = "candidate"
     sampling_probability: float | None = None
     person: str = ""
@@ -151,3 +154,5 @@ class Review(Record, frozen=True):
 
     rulings: tuple[Ruling, ...] = ()
     explanations: tuple[Explanation, ...] = ()
+    labels: tuple[Line, ...] = ()
+    """The lines of the book of labels from which the rulings follow."""
