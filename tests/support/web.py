@@ -80,7 +80,9 @@ class Person:
         self.client, self.token, self.seen = client, token, []
         client.event_hooks = {"response": [self.seen.append]}
         client.post("/login", data={"token": token})
-        self.csrf = re.search(r'name="csrf" value="(\w+)"', client.get("/tasks").text)[1]
+        page = client.get("/tasks").text
+        self.csrf = re.search(r'name="csrf" value="(\w+)"', page)[1]
+        self.name = html.unescape(re.search(r'<span class="muted">(.*?)</span><form', page)[1])
 
     def get(self, path, **params):
         return self.client.get(path, params=params or None)
@@ -104,7 +106,7 @@ class Person:
         """The same for single answers, on a sheet."""
         rows = list(csv.DictReader(io.StringIO(self.get(f"{task}/sheet.csv").content.decode("utf-8-sig"))))
         filled = "code,label\n" + "".join(f"{row['code']},{decide(row['answer'])}\n" for row in rows)
-        self.post(f"{task}/sheet", {"file": ("filled.csv", filled.encode())}).raise_for_status()
+        self.post(f"{task}/sheet", {"file": ("filled.csv", filled.encode())}, person=self.name).raise_for_status()
         return [[row["answer"]] for row in rows]
 
 

@@ -109,7 +109,7 @@ def test_tokens_are_hashed_and_revoking_one_ends_its_session(open_app, tmp_path,
     assert person.get("/runs").status_code == 200
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("store.db*"))
     assert not any(secret.encode() in stored for secret in (token, *person.client.cookies.values()))
-    cli("users", "add", "小王", "--role", "labeller", "--store", location)
+    cli("users", "add", "小王", "--role", "labeller", "--replace", "--store", location)
     assert person.get("/runs").status_code == 403
     assert "labeller" in cli("users", "list", "--store", location).out
     assert cli("users", "revoke", "小王", "--store", location).out == "Tokens revoked: 2\n"

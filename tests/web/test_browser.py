@@ -23,7 +23,7 @@ def visit(browser, link, faults):
 def invite(owner, name, role):
     owner.get_by_role("link", name="Users").click()
     owner.get_by_label("Name").fill(name)
-    owner.check(f"[value={role}]")
+    owner.check(f"#add [value={role}]")
     owner.get_by_role("button", name="Save").click()
     return owner.input_value("#link")
 

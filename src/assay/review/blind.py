@@ -9,17 +9,19 @@ from typing import Any, cast, get_args
 
 from msgspec import structs
 
+from assay.checks import apply
 from assay.checks.tool_calls import read_calls
 from assay.checks.values import as_text
 from assay.errors import InputError, suggestion
 from assay.messages import t
 from assay.records.evidence import seen_evidence
 from assay.records.rows import Case, Passage, Prediction
-from assay.review.records import INSUFFICIENT, Grounds, Item, Purpose, Question, Severity, Span
+from assay.review.records import INSUFFICIENT, Grounds, Item, Label, Purpose, Question, Severity, Span
 from assay.review.vocabulary import heading, spelled
 
 MAX_TEXT = 10_000
 SIDES = ("left", "right")
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,10 @@ def _named(passages: Sequence[Passage]) -> list[Passage]:
 
 
 def show(item: Item, question: Question, swapped: bool) -> Shown:
+    """Return what a labeller may read of an item. Under a judge's rubric, that is what the customer would read."""
     answers = item.answers[:: -1 if swapped else 1]
+    if question.judge:
+        answers = tuple(map(apply.as_shown, answers))
     own = [list(seen_evidence(item.case, answer)) for answer in answers]
     shared = list(item.case.contexts) if "contexts" in (question.rubric.needs or ()) else []
     if own[0] == own[-1]:
@@ -88,7 +93,8 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
     shown = [
         ShownAnswer(
             slot,
-            answer.answer or "",
+            # A rule may have failed on what is hidden, such as a leak in the reasoning.
+            (answer.raw if by_rule else None) or answer.answer or "",
             _named(passages),
             "" if conversation else said,
             _recorded(answer, question) if by_rule else "",
@@ -139,6 +145,22 @@ def as_shown(label: str, swapped: bool) -> str:
     return dict(zip("BA" if swapped else "AB", SIDES, strict=True)).get(label, label)
 
 
+def as_answer(label: Label, swapped: bool) -> Answer:
+    """Put a stored label back in terms of the screen. This undoes `read_answer`."""
+    grounds, nothing = label.grounds, Span("")
+    claim, evidence = grounds.claim or nothing, grounds.evidence or nothing
+    return Answer(
+        label=as_shown(label.label, swapped),
+        rule=grounds.rule,
+        claim=claim.text,
+        claim_at=f"{as_shown(claim.source, swapped)}:{claim.start}" if claim.source else "",
+        evidence=evidence.text,
+        evidence_at=f"{evidence.source}:{evidence.start}" if evidence.source else "",
+        severity=grounds.severity,
+        reason=grounds.reason,
+    )
+
+
 def checked_text(typed: str) -> str:
     if len(typed) > MAX_TEXT:
         raise InputError(t("A text may hold up to {limit} characters.", limit=MAX_TEXT))
@@ -159,7 +181,7 @@ def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, p
     allowed = {
         "label": (answer.label, (*choices(question), *verdicts)),
         "rule": (answer.rule, ("", *question.rubric.rules) if question.rubric.rules else (answer.rule,)),
-        "severity": (answer.severity, get_args(Severity)),
+        "severity": (answer.severity, SEVERITIES),
     }
     for name, (given, known) in allowed.items():
         if given not in known:

@@ -62,6 +62,7 @@ def read_regressions(store: Store, subject: str, cases: Sequence[str]) -> dict[s
 
 
 def add_explanation(store: Store, subject: str, case: str, text: str, person: str) -> None:
+    """Record why a case's regression is acceptable."""
     if not read_regressions(store, subject, [case]):
         raise InputError(t("The case '{id}' did not regress in this run.", id=case))
     if not (text := checked_text(text)):

@@ -1,15 +1,19 @@
 """Sheets of a task in the store."""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from assay.errors import InputError
 from assay.files.writing import write_rows
 from assay.messages import t
-from assay.review.consensus import Consensus, reach_consensus
-from assay.review.offers import record_label
-from assay.review.records import Task
+from assay.review.consensus import Consensus
+from assay.review.offers import items_left, record_label, require_finished
+from assay.review.people import same_person
+from assay.review.records import Grounds, Label, Task
 from assay.review.sheets import Sheets
 from assay.review.tasks import read_items, recorded
 from assay.store import Store
@@ -20,32 +24,89 @@ def _sheets(store: Store, task: Task) -> Sheets:
 
 
 def export_sheet(store: Store, task: Task, path: Path, *, disputes: bool = False, person: str | None = None) -> int:
-    """The items that still need a label from someone like `person`, or with `disputes` an arbitration."""
+    """Write the items that still need a label, or with `disputes` an arbitration, that `person` could give."""
     sheets, consensus = _sheets(store, task), recorded(store, task).consensus
-
-    def wanted(found: Consensus) -> bool:
-        return person not in found.votes and (found.disputed if disputes else len(found.votes) < task.labellers)
-
-    positions = [at for at in sheets.items if wanted(consensus.get(at) or Consensus(task.labellers))]
+    if disputes:
+        if person:
+            require_finished(store, task, person)
+        positions = [
+            at for at in sorted(consensus) if consensus[at].disputed and not consensus[at].vote_of(person or "")
+        ]
+    else:
+        positions = items_left(store, task, person or "")
     if not positions:
         raise InputError(t("Nothing is left to put on a sheet."))
     return sheets.write(path, positions, consensus if disputes else None)
 
 
-def import_sheet(store: Store, task: Task, path: Path, person: str, *, may_arbitrate: bool = True) -> int:
-    """Record a filled sheet, all of it or none. Returns how many labels were new: importing it twice adds nothing."""
-    labels, added = _sheets(store, task).read(path, person), 0
+@dataclass
+class HandedIn:
+    """What became of a sheet's rows."""
+
+    added: int = 0
+    corrected: int = 0
+    """How many of the added labels replace one that the same person gave before."""
+    outdated: int = 0
+    """Rows that were left out because they repeat a label that has been corrected since."""
+
+    def remarks(self) -> list[str]:
+        """Say what the sheet replaced and what was left out, where there is anything to say."""
+        corrected = t("Labels that replace this person's earlier ones: {count}.", count=self.corrected)
+        outdated = t(
+            "Rows left out because they repeat a label that was corrected since: {count}. "
+            "To go back to such a label, give a new reason with it.",
+            count=self.outdated,
+        )
+        return [corrected] * bool(self.corrected) + [outdated] * bool(self.outdated)
+
+
+def hand_in_sheet(store: Store, task: Task, path: Path, person: str, *, may_arbitrate: bool = True) -> HandedIn:
+    """Record a filled sheet, all of it or none. What this person has said before is never recorded again."""
+    labels, taken = _sheets(store, task).read(path, person), HandedIn()
     with store.writing(exclusive=True) as connection:
-        consensus = reach_consensus(recorded(store, task, connection).labels, task.labellers)
+        known, said = recorded(store, task, connection), defaultdict(list)
+        for label in known.labels:
+            if label.purpose != "repeat" and same_person(label.person, person):
+                said[label.position, label.purpose == "arbitration"].append(label)
         for label in labels:
-            found, arbitrates = consensus[label.position], label.purpose == "arbitration"
+            found = known.consensus.get(label.position) or Consensus(task.labellers)
+            arbitrates = label.purpose == "arbitration"
             if arbitrates and not may_arbitrate:
                 raise InputError(t("This is an arbitrator's sheet."), path)
-            earlier = found.arbitration if arbitrates else found.votes.get(label.person)
-            if earlier is None or (earlier.label, earlier.grounds) != (label.label, label.grounds):
-                record_label(connection, task, label)
-                added += 1
-    return added
+            current, history = (
+                found.arbitration if arbitrates else found.vote_of(person),
+                said[label.position, arbitrates],
+            )
+            own = current if current and same_person(current.person, person) else None
+            if own and _adds_nothing(label, own):
+                continue
+            if any(_adds_nothing(label, earlier) for earlier in history):
+                taken.outdated += 1
+                continue
+            record_label(connection, task, _with_earlier_grounds(label, own))
+            taken.added += 1
+            taken.corrected += bool(history)
+    return taken
+
+
+def _filled(grounds: Grounds) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.structs.asdict(grounds).items() if value}
+
+
+def _adds_nothing(label: Label, earlier: Label) -> bool:
+    return label.label == earlier.label and _filled(label.grounds).items() <= _filled(earlier.grounds).items()
+
+
+def _with_earlier_grounds(label: Label, earlier: Label | None) -> Label:
+    """A sheet never shows stored grounds, so an empty cell beside an unchanged label does not remove them."""
+    if earlier is None or earlier.label != label.label:
+        return label
+    return msgspec.structs.replace(label, grounds=Grounds(**_filled(earlier.grounds) | _filled(label.grounds)))
+
+
+def import_sheet(store: Store, task: Task, path: Path, person: str) -> int:
+    """Record a filled sheet, and return how many labels were new."""
+    return hand_in_sheet(store, task, path, person).added
 
 
 def export_history(store: Store, task: Task, path: Path) -> int:

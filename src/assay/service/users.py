@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from assay.errors import InputError, suggestion
 from assay.messages import t
-from assay.review.people import person_name
+from assay.review.people import person_name, same_person
 from assay.service.audit import log
 from assay.store import Store
 from assay.store.database import now
@@ -59,23 +59,47 @@ def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def set_user(store: Store, name: str, roles: Iterable[str], actor: str) -> User:
-    """Add a user, or replace their roles."""
+def set_user(store: Store, name: str, roles: Iterable[str], actor: str, *, replace: bool = False) -> User:
+    """Add a user. An existing user's roles change only with `replace`, and the last admin stays one."""
     names = {role.strip().lower() for role in roles}
     if stray := next((role for role in sorted(names) if role not in tuple(Role)), None):
         raise InputError(t("Unknown role '{name}'. {hint}", name=stray, hint=suggestion(stray, Role)))
     if not names:
         raise InputError(t("A user needs at least one role."))
-    user = User(person_name(name), frozenset(map(Role, names)))
-    with store.writing() as connection:
+    with store.writing(exclusive=True) as connection:
+        everyone = _users(connection)
+        earlier = named_user(everyone, name)
+        user = User(earlier.name if earlier else person_name(name), frozenset(map(Role, names)))
+        if user == earlier:
+            return user
+        if earlier and not replace:
+            problem = t(
+                "'{name}' is already a user, with the roles {roles}. To replace those, add --replace.",
+                name=earlier.name,
+                roles=", ".join(sorted(earlier.roles)),
+            )
+            raise InputError(problem)
+        if Role.ADMIN not in user.roles and [each for each in everyone if Role.ADMIN in each.roles] == [earlier]:
+            raise InputError(t("'{name}' is the last admin. Make someone else an admin first.", name=user.name))
         connection.execute(users.insert(), {"name": user.name, "roles": " ".join(sorted(names)), "created_at": now()})
         log(connection, actor, "user.set", user.name, roles=sorted(names))
     return user
 
 
+def named_user(everyone: Iterable[User], name: str) -> User | None:
+    """Find a user by any spelling of their name. An older store can hold several, so the exact one comes first."""
+    alike = (user for user in everyone if same_person(user.name, name))
+    return min(alike, key=lambda user: user.name != name, default=None)
+
+
 def list_users(store: Store) -> list[User]:
+    """List the users by name, with their present roles."""
     with store.reading() as connection:
-        newest = dict(connection.execute(select(users.c.name, users.c.roles).order_by(users.c.id)).all())
+        return _users(connection)
+
+
+def _users(connection: Connection) -> list[User]:
+    newest = dict(connection.execute(select(users.c.name, users.c.roles).order_by(users.c.id)).all())
     return [_user(name, newest[name]) for name in sorted(newest)]
 
 
@@ -84,21 +108,22 @@ def _user(name: str, roles: str) -> User:
 
 
 def issue_token(store: Store, name: str, actor: str) -> str:
-    """The token is returned once, and cannot be looked up again."""
-    known = [user.name for user in list_users(store)]
-    if name not in known:
-        raise InputError(t("Unknown user '{name}'. {hint}", name=name, hint=suggestion(name, known)))
+    """Make a token for a user. It is returned once, and cannot be looked up again."""
+    everyone = list_users(store)
+    if (user := named_user(everyone, name)) is None:
+        hint = suggestion(name, [each.name for each in everyone])
+        raise InputError(t("Unknown user '{name}'. {hint}", name=name, hint=hint))
     token, id_ = new_token(), secrets.token_hex(6)
     hashes = {"token_hash": hashed(token), "session_hash": hashed(session_of(token))}
     with store.writing() as connection:
-        connection.execute(tokens.insert(), {"id": id_, "user_name": name, "created_at": now(), **hashes})
-        log(connection, actor, "token.issue", name, token=id_)
+        connection.execute(tokens.insert(), {"id": id_, "user_name": user.name, "created_at": now(), **hashes})
+        log(connection, actor, "token.issue", user.name, token=id_)
     return token
 
 
-def add_user(store: Store, name: str, roles: Iterable[str], actor: str) -> str:
+def add_user(store: Store, name: str, roles: Iterable[str], actor: str, *, replace: bool = False) -> str:
     """Set a user's roles and return a new token for them."""
-    return issue_token(store, set_user(store, name, roles, actor).name, actor)
+    return issue_token(store, set_user(store, name, roles, actor, replace=replace).name, actor)
 
 
 def live_tokens(store: Store) -> list[Token]:
@@ -109,9 +134,9 @@ def live_tokens(store: Store) -> list[Token]:
 
 def revoke(store: Store, token_or_user: str, actor: str) -> int:
     """Revoke the token with this id, or every token of the user with this name. Returns how many that was."""
-    named = (tokens.c.id == token_or_user) | (tokens.c.user_name == token_or_user)
     with store.writing(exclusive=True) as connection:
-        found = connection.execute(select(tokens.c.id, tokens.c.user_name).where(named, _LIVE)).all()
+        live = connection.execute(select(tokens.c.id, tokens.c.user_name).where(_LIVE))
+        found = [(id_, name) for id_, name in live if id_ == token_or_user or same_person(name, token_or_user)]
         for id_, name in found:
             connection.execute(token_revocations.insert(), {"token_id": id_, "created_at": now()})
             log(connection, actor, "token.revoke", name, token=id_)

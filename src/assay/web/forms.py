@@ -12,6 +12,7 @@ from fastapi import Form, Query, UploadFile
 from assay.errors import InputError
 
 Text = Annotated[str, Form()]
+Texts = Annotated[tuple[str, ...], Form()]
 Number = Annotated[int, Form(ge=0, le=10**9)]
 PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 SheetFormat = Literal["xlsx", "csv"]

@@ -12,16 +12,17 @@ app = typer.Typer(name="users", help="Who may use the web app and the service.",
 def add(
     name: str,
     role: Annotated[list[str], typer.Option(help="viewer, labeller, arbitrator, approver, ci or admin. Repeatable.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the roles of an existing user.")] = False,
     store: StoreLocation = None,
     lang: Lang = None,
 ) -> None:
-    """Add a user or replace their roles, and print a new token for them. It is shown only once."""
+    """Add a user, and print a new token for them. It is shown only once."""
     from assay.review.people import local_person
     from assay.service.users import add_user
     from assay.store import open_store
 
     with open_store(store) as opened:
-        print(add_user(opened, name, role, local_person()))
+        print(add_user(opened, name, role, local_person(), replace=replace))
 
 
 @app.command("list")

@@ -1,10 +1,12 @@
 """Certificates, probes and drift, and calibrating on the labels in the store."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from fastapi import APIRouter, Request, Response
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from assay.calibration.agreement_page import coefficient_cells, share_cells
 from assay.calibration.drift_page import drift_page
@@ -23,10 +25,13 @@ from assay.service import audit
 from assay.suite import Suite
 from assay.web.access import Approver, Viewer
 from assay.web.forms import Text, scratch_folder
-from assay.web.responses import download, page
+from assay.web.responses import download, go_to, page
 from assay.web.site import CurrentSite
+from assay.web.summaries import held_parts, keep_parts
 
 router = APIRouter()
+
+_CALIBRATION = "calibration"
 
 
 @dataclass(frozen=True)
@@ -60,21 +65,29 @@ def _standing(suite: Suite, name: str) -> Standing:
 
 
 @router.get("/judges")
-def judge_list(request: Request, site: CurrentSite, _user: Viewer) -> Response:
+def judge_list(request: Request, site: CurrentSite, _user: Viewer, calibration: str = "") -> Response:
+    """Show each judge's standing, or the outcome of one calibration."""
+    if calibration:
+        if not (held := held_parts(site.store, [calibration], _CALIBRATION)):
+            raise HTTPException(404)
+        document, run_id = msgspec.json.decode(held[calibration])
+        return page(request, "calibration.html", document=document, run_id=run_id)
     suites = map(site.suite, site.suites)
     return page(request, "judges.html", standings=[_standing(suite, name) for suite in suites for name in suite.judges])
 
 
 @router.post("/judges/calibrate")
-def calibrate_on_labels(
-    request: Request, site: CurrentSite, user: Approver, suite: Text, judge: Text, run_id: Text = ""
-) -> Response:
+def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: Text, run_id: Text = "") -> Response:
+    """Calibrate a judge. The outcome gets an address of its own, so that reloading it does not calibrate again."""
     loaded = site.suite(suite)
     gold, rows = export_gold(site.store, loaded, judge)
     found = calibrate(loaded, judge, gold, store=site.store)
     audit.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
     run_id = run_id if found.outcome == "qualified" else ""
-    return page(request, "calibration.html", document=calibration_page(found), run_id=run_id)
+    # The hook is for ranges of column numbers.
+    address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=list)
+    keep_parts(site.store, address, {_CALIBRATION: outcome.decode()})
+    return go_to(f"/judges?calibration={address}")
 
 
 @router.get("/judges/gold")

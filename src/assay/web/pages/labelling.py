@@ -1,26 +1,29 @@
 """One item at a time. These pages get only what `blind.show` lets through, and a ticket."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from assay.review.blind import Answer, as_shown, choices, show
+from assay.errors import InputError
+from assay.review.blind import Answer, as_answer, as_shown, choices, show
 from assay.review.offers import (
     BATCH,
     Offer,
     answers_given,
     find_offer,
     label_given,
+    label_to_correct,
     next_dispute,
     next_offer,
     offer_again,
     offer_correction,
+    require_finished,
     submit,
 )
 from assay.review.queue import run_of_task
 from assay.review.records import Grounds, Task
-from assay.review.tasks import find_task, read_items, task_outcomes
+from assay.review.tasks import find_task, read_items, recorded, task_outcomes
 from assay.service import audit
 from assay.service.users import Role, User
 from assay.web.access import VIEWS, Arbitrator, Labeller, admit
@@ -32,18 +35,27 @@ from assay.web.site import CurrentSite, Site
 router = APIRouter()
 
 
-async def _answer(request: Request) -> Answer:
+async def _typed(request: Request) -> dict[str, str]:
     form = await request.form()
-    return Answer(**{field.name: str(form.get(field.name, "")) for field in fields(Answer)})
+    return {field.name: str(form[field.name]) for field in fields(Answer) if field.name in form}
 
 
 @router.get("/tasks/{task_id}/label")
 def next_item(
-    request: Request, site: CurrentSite, user: Labeller, task_id: str, after: str = "", rest: bool = False
-) -> Response:
+    request: Request, site: CurrentSite, user: Labeller, task_id: str, after: str = "", rest: bool = False,
+    ticket: str = "",
+) -> Response:  # fmt: skip
+    """Show this person's next item, or the one that `ticket` offers them for a correction."""
     task = find_task(site.store, task_id)
-    offer = next_offer(site.store, task, user.name)
-    return _item_page(request, site, user, task, None if rest else offer, after, resting=rest and offer is not None)
+    if ticket:
+        offer = _own_offer(site, user, task, ticket)
+        return (
+            _go_on(site, task, offer)
+            if label_given(site.store, task, offer)
+            else _item_page(request, site, user, task, offer, "")
+        )
+    found = next_offer(site.store, task, user.name)
+    return _item_page(request, site, user, task, None if rest else found, after, resting=rest and found is not None)
 
 
 @router.get("/tasks/{task_id}/arbitrate")
@@ -53,32 +65,48 @@ def next_disagreement(request: Request, site: CurrentSite, user: Arbitrator, tas
 
 
 @router.post("/tasks/{task_id}/correct")
-def correct(request: Request, site: CurrentSite, user: Labeller, task_id: str, ticket: Text) -> Response:
+def correct(site: CurrentSite, user: Labeller, task_id: str, ticket: Text) -> Response:
+    """Offer the item that this person has just answered again."""
     task = find_task(site.store, task_id)
     offer = offer_correction(site.store, task, _own_offer(site, user, task, ticket))
-    return _item_page(request, site, user, task, offer, "", correcting=True)
+    return go_to(f"/tasks/{task.id}/label?ticket={offer.ticket}")
 
 
 @router.post("/tasks/{task_id}/relabel")
-def relabel(request: Request, site: CurrentSite, user: Labeller, task_id: str, position: Number) -> Response:
-    task = find_task(site.store, task_id)
-    offer = offer_again(site.store, task, position, user.name, may_arbitrate=user.has(Role.ARBITRATOR))
-    return _item_page(request, site, user, task, offer, "", correcting=True)
+def relabel(site: CurrentSite, user: Labeller, task_id: str, position: Number) -> Response:
+    """Offer a labelled item for a correction, or for a new arbitration, which shows other people's labels."""
+    task, arbitrator = find_task(site.store, task_id), user.has(Role.ARBITRATOR)
+    found = recorded(site.store, task).consensus.get(position)
+    if arbitrator and not user.has(*VIEWS) and not (found and found.vote_of(user.name)):
+        require_finished(site.store, task, user.name)
+    offer = offer_again(site.store, task, position, user.name, may_arbitrate=arbitrator)
+    return go_to(f"/tasks/{task.id}/label?ticket={offer.ticket}")
 
 
 @router.post("/tasks/{task_id}/answers/{ticket}")
 def answer(
-    site: CurrentSite, user: Labeller, task_id: str, ticket: str, given: Annotated[Answer, Depends(_answer)]
-) -> Response:
+    request: Request, site: CurrentSite, user: Labeller, task_id: str, ticket: str,
+    typed: Annotated[dict[str, str], Depends(_typed)],
+) -> Response:  # fmt: skip
+    """Record an answer. A correction keeps the grounds for which its form has no field."""
     task = find_task(site.store, task_id)
     offer = _own_offer(site, user, task, ticket)
-    submit(site.store, task, offer, given)
-    if offer.purpose in ("correction", "arbitration"):
+    earlier = label_to_correct(site.store, task, offer)
+    given = replace(as_answer(earlier, offer.swapped) if earlier else Answer(""), **{"label": ""} | typed)
+    try:
+        is_new = submit(site.store, task, offer, given)
+    except InputError as error:
+        return _item_page(request, site, user, task, offer, "", refused=(given, str(error)))
+    if is_new and offer.purpose in ("correction", "arbitration"):
         audit.record(site.store, user.name, f"label.{offer.purpose}", task.id, item=offer.position)
-    if offer.purpose == "arbitration":
-        return go_to(f"/tasks/{task.id}/arbitrate?after={ticket}")
-    rest = task.kind != "review" and answers_given(site.store, task, user.name) % BATCH == 0
-    return go_to(f"/tasks/{task.id}/label?after={ticket}" + "&rest=true" * rest)
+    return _go_on(site, task, offer)
+
+
+def _go_on(site: Site, task: Task, answered: Offer) -> Response:
+    if answered.purpose == "arbitration":
+        return go_to(f"/tasks/{task.id}/arbitrate?after={answered.ticket}")
+    rest = task.kind != "review" and answers_given(site.store, task, answered.person) % BATCH == 0
+    return go_to(f"/tasks/{task.id}/label?after={answered.ticket}" + "&rest=true" * rest)
 
 
 def _own_offer(site: Site, user: User, task: Task, ticket: str) -> Offer:
@@ -90,7 +118,7 @@ def _own_offer(site: Site, user: User, task: Task, ticket: str) -> Offer:
 
 def _item_page(
     request: Request, site: Site, user: User, task: Task, offer: Offer | None, after: str, *,
-    resting: bool = False, correcting: bool = False,
+    resting: bool = False, refused: tuple[Answer, str] | None = None,
 ) -> Response:  # fmt: skip
     values = {
         "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size},
@@ -109,16 +137,21 @@ def _item_page(
         )
     item = read_items(site.store, task, [offer.position])[offer.position]
     question = task.questions[item.metric]
+    earlier = label_to_correct(site.store, task, offer)
+    filled, problem = refused or (as_answer(earlier, offer.swapped) if earlier else Answer(""), "")
     return page(
         request,
         "label.html",
+        400 if refused else 200,
         ticket=offer.ticket,
         shown=show(item, question, offer.swapped),
         rubric=question.rubric,
         choices=choices(question),
         critical=item.case.critical,
         votes=_votes(site, task, offer) if offer.purpose == "arbitration" else None,
-        correcting=correcting,
+        correcting=earlier is not None,
+        filled=filled,
+        problem=problem,
         **values,
     )
 

@@ -1,10 +1,12 @@
 """The way out of REVIEW: opening a run's queue, explaining its regressions, and deciding again."""
 
 import threading
+from itertools import zip_longest
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
+from assay.review.blind import checked_text
 from assay.review.explanations import add_explanation, index_regressions, read_explanations, read_regressions
 from assay.review.queue import decide_again, find_run, newest_report, open_queue
 from assay.review.runs import stored_record
@@ -14,7 +16,7 @@ from assay.service import audit
 from assay.store.runs import stored_file
 from assay.suite import Suite
 from assay.web.access import Approver, Viewer
-from assay.web.forms import PAGE_SIZE, Number, PageNumber, Text, scratch_folder
+from assay.web.forms import PAGE_SIZE, Number, PageNumber, Text, Texts, scratch_folder
 from assay.web.responses import go_to, page
 from assay.web.site import CurrentSite, Site
 from assay.web.summaries import regressed_in, summaries
@@ -74,6 +76,7 @@ def regression_page(
         "regressions.html",
         run=run,
         cases=cases,
+        page_size=PAGE_SIZE,
         shown=shown,
         texts=read_regressions(site.store, summary.subject, shown),
         explanations=read_explanations(site.store, summary.subject),
@@ -83,8 +86,17 @@ def regression_page(
 
 
 @router.post("/runs/{run_id}/explanations")
-def explain(site: CurrentSite, user: Approver, run_id: str, case: Text, text: Text, place: Number = 0) -> Response:
+def explain(
+    site: CurrentSite, user: Approver, run_id: str, case: Texts = (), text: Texts = (), shown: Texts = (),
+    place: Number = 0, then: Text = "",
+) -> Response:  # fmt: skip
+    """Save every box of the page that was changed. `shown` holds what each box held when the page was made."""
     [summary] = summaries(site.store, [find_run(site.store, run_id).id])
-    add_explanation(site.store, summary.subject, case, text, user.name)
-    audit.record(site.store, user.name, "review.explain", run_id, case=case)
+    stored = {name: each.text for name, each in read_explanations(site.store, summary.subject).items()}
+    for name, typed, before in zip_longest(case, text, shown, fillvalue=""):
+        if checked_text(typed) not in ("", checked_text(before), stored.get(name)):
+            add_explanation(site.store, summary.subject, name, typed, user.name)
+            audit.record(site.store, user.name, "review.explain", run_id, case=name)
+    if then == "decide":
+        return decide(site, user, run_id)
     return go_to(f"/runs/{run_id}/regressions?page={place // PAGE_SIZE + 1}#case-{place}")

@@ -5,15 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 
+from assay.errors import InputError
 from assay.messages import t
 from assay.review.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.review.fatigue import steadiness
 from assay.review.gold import judge_disagreements, read_tags, tag_disagreement
-from assay.review.offers import answers_given
+from assay.review.offers import answers_given, items_left, require_finished
+from assay.review.people import same_person
 from assay.review.queue import find_run, run_of_task
-from assay.review.records import Tag, Task
-from assay.review.task_sheets import export_sheet, import_sheet
-from assay.review.tasks import Progress, find_task, list_tasks, recorded, task_outcomes, task_progress
+from assay.review.records import Item, Tag, Task
+from assay.review.task_sheets import HandedIn, export_sheet, hand_in_sheet
+from assay.review.tasks import Progress, find_task, list_tasks, read_items, recorded, task_outcomes, task_progress
 from assay.service import audit
 from assay.service.users import Role, User
 from assay.web.access import LABELS, VIEWS, Approver, Arbitrator, Labeller, page_user
@@ -28,9 +30,31 @@ Reader = Annotated[User, Depends(page_user(*VIEWS, Role.ARBITRATOR))]
 Tagger = Annotated[User, Depends(page_user(Role.APPROVER, Role.ARBITRATOR))]
 
 
+def stays_blind(site: Site, user: User, task: Task) -> bool:
+    """Tell whether other people's labels and the judge's verdicts in this task are hidden from this user."""
+    return not user.has(*VIEWS) and (not user.has(Role.ARBITRATOR) or bool(items_left(site.store, task, user.name)))
+
+
 def progress_for(site: Site, user: User, task: Task) -> Progress:
+    """Return a task's progress. Someone who is labelling does not learn whether others agreed with them."""
     progress = task_progress(site.store, task)
-    return progress if user.has(*VIEWS, Role.ARBITRATOR) else progress.blind()
+    only_arbitrates = user.has(Role.ARBITRATOR) and not answers_given(site.store, task, user.name)
+    return progress.blind() if stays_blind(site, user, task) and not only_arbitrates else progress
+
+
+def _texts(item: Item) -> tuple[str, frozenset[str | None]]:
+    return item.case.input, frozenset(answer.answer for answer in item.answers)
+
+
+def _asked_elsewhere(site: Site, user: User, task: Task) -> set[int]:
+    """The positions of the task's answers that this user could still be asked to label in another task."""
+    waiting = {
+        _texts(item)
+        for other in list_tasks(site.store, task.suite)
+        if (left := items_left(site.store, other, user.name))
+        for item in read_items(site.store, other, left).values()
+    }
+    return {at for at, item in read_items(site.store, task).items() if _texts(item) in waiting} if waiting else set()
 
 
 @router.get("/tasks")
@@ -68,7 +92,11 @@ def _created(site: Site, task: Task, by: str) -> Response:
 
 
 @router.get("/tasks/{task_id}")
-def task_page(request: Request, site: CurrentSite, user: Member, task_id: str, imported: int | None = None) -> Response:
+def task_page(
+    request: Request, site: CurrentSite, user: Member, task_id: str, imported: int | None = None, corrected: int = 0,
+    outdated: int = 0,
+) -> Response:  # fmt: skip
+    """Show a task's progress, and what became of the sheet that was just handed in."""
     task = find_task(site.store, task_id)
     return page(
         request,
@@ -77,7 +105,9 @@ def task_page(request: Request, site: CurrentSite, user: Member, task_id: str, i
         progress=progress_for(site, user, task),
         given=answers_given(site.store, task, user.name),
         run_id=run_of_task(site.store, task),
-        imported=imported,
+        imported=None if imported is None else HandedIn(imported, corrected, outdated),
+        blind=stays_blind(site, user, task),
+        left=len(items_left(site.store, task, user.name)),
     )
 
 
@@ -102,24 +132,30 @@ def _sheet(site: Site, user: User, task_id: str, name: str, disputes: bool, pers
 
 @router.post("/tasks/{task_id}/sheet")
 def take_sheet(site: CurrentSite, user: Labeller, task_id: str, file: UploadFile, person: Text = "") -> Response:
-    if person not in ("", user.name) and not user.has(Role.APPROVER):
-        raise HTTPException(403, t("Only an approver may hand in another person's sheet."))
+    """Record a filled sheet. An approver, who may bring anyone's, must say whose it is."""
+    if not person.strip() and user.has(Role.APPROVER):
+        raise InputError(t("Say who filled in this sheet."))
     task, person = find_task(site.store, task_id), person or user.name
+    if not same_person(person, user.name) and not user.has(Role.APPROVER):
+        raise HTTPException(403, t("Only an approver may hand in another person's sheet."))
     with uploaded(file) as path:
-        added = import_sheet(site.store, task, path, person, may_arbitrate=user.has(Role.ARBITRATOR))
-    audit.record(site.store, user.name, "sheet.import", task.id, person=person, labels=added)
-    return go_to(f"/tasks/{task.id}?imported={added}")
+        taken = hand_in_sheet(site.store, task, path, person, may_arbitrate=user.has(Role.ARBITRATOR))
+    audit.record(site.store, user.name, "sheet.import", task.id, person=person, labels=taken.added)
+    return go_to(f"/tasks/{task.id}?imported={taken.added}&corrected={taken.corrected}&outdated={taken.outdated}")
 
 
 @router.get("/tasks/{task_id}/results")
 def results(
-    request: Request, site: CurrentSite, _user: Reader, task_id: str, everything: bool = False, number: PageNumber = 1
+    request: Request, site: CurrentSite, user: Reader, task_id: str, everything: bool = False, number: PageNumber = 1
 ) -> Response:
-    """Only settled items are shown, so nobody who has yet to label one learns anything about it."""
-    task = find_task(site.store, task_id)
-    known, against = recorded(site.store, task), judge_disagreements(site.store, task)
-    tags = read_tags(site.store, task)
-    settled = {at: found.first_labels for at, found in known.consensus.items() if found.label}
+    """Show the settled items. Someone who cannot read runs sees them only once they have none left to label."""
+    task, hidden = find_task(site.store, task_id), set[int]()
+    if not user.has(*VIEWS):
+        require_finished(site.store, task, user.name)
+        hidden = _asked_elsewhere(site, user, task)
+    known, tags = recorded(site.store, task), read_tags(site.store, task)
+    against = [at for at in judge_disagreements(site.store, task) if at not in hidden]
+    settled = {at: found.first_labels for at, found in known.consensus.items() if found.label and at not in hidden}
     listed = sorted(settled) if everything else against
     paired = [set(labels.values()) for labels in settled.values() if len(labels) > 1]
     return page(
@@ -127,6 +163,7 @@ def results(
         "results.html",
         task=task,
         settled=len(settled),
+        hidden=len(hidden),
         against=len(against),
         agreed=(sum(len(labels) == 1 for labels in paired), len(paired)),
         people=steadiness(known.labels),
@@ -143,6 +180,10 @@ def results(
 def tag(
     site: CurrentSite, user: Tagger, task_id: str, position: Number, tag: Annotated[Tag, Form()], back: Text = "/"
 ) -> Response:
-    tag_disagreement(site.store, find_task(site.store, task_id), position, tag, user.name)
+    """Tag a disagreement between people and the judge."""
+    task = find_task(site.store, task_id)
+    if not user.has(*VIEWS):
+        require_finished(site.store, task, user.name)
+    tag_disagreement(site.store, task, position, tag, user.name)
     audit.record(site.store, user.name, "disagreement.tag", task_id, item=position, tag=tag)
     return go_to(f"{back}#item-{position}")

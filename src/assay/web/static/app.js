@@ -7,8 +7,11 @@ document.addEventListener("keydown", (event) => {
   // A key that is held down must not label one item after another.
   if (event.repeat || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (isField(event.target)) {
-    const done = event.key === "Escape" || (event.key === "Enter" && event.target.matches(".bench input"));
-    if (done) event.target.blur();
+    const done = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey && event.target.name === "reason");
+    if (done) {
+      event.preventDefault();
+      event.target.blur();
+    }
     return;
   }
   const target = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
