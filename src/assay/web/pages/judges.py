@@ -84,10 +84,13 @@ def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: T
     found = calibrate(loaded, judge, gold, store=site.store)
     audit.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
     run_id = run_id if found.outcome == "qualified" else ""
-    # The hook is for ranges of column numbers.
-    address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=list)
+    address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
     keep_parts(site.store, address, {_CALIBRATION: outcome.decode()})
     return go_to(f"/judges?calibration={address}")
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, range) else str(value)
 
 
 @router.get("/judges/gold")
