@@ -36,7 +36,8 @@ def keep_disagreements(path: Path, source: Path, rows: Judged) -> Path | None:
     """Write them as gold rows marked `chosen`, which can be run again but never certify. Rerunning keeps the set."""
     if path.resolve() == source.resolve():
         return path
-    if not write_rows(path, _as_gold(rows)):
+    # Each row that an earlier calibration wrote is a copy from a gold file. One added by hand lacks the mark.
+    if not write_rows(path, _as_gold(rows), can_remake=lambda row: row.get("chosen") is True):
         path.unlink()
         return None
     return path

@@ -18,9 +18,11 @@ from assay.messages import t
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction
 from assay.review.records import Item, Question, Task
-from assay.review.runs import Pick, items_of, question_of, result_at, stored_record
+from assay.review.rulings import fill_from_book
+from assay.review.runs import Pick, items_of, stored_record
 from assay.review.sampling import draw, lot
 from assay.review.tasks import MAX_ITEMS, create_task
+from assay.runs.questions import question_of, result_at
 from assay.runs.record import RunRecord
 from assay.store import Store
 from assay.suite import Suite
@@ -31,7 +33,7 @@ DEFAULT_SIZE = 100
 
 def draw_from_run(
     store: Store, run_id: str, judge: str, *, size: int = DEFAULT_SIZE, by: str | None = None, labellers: int = 2,
-    person: str = "",
+    person: str = "", suite: Suite | None = None,
 ) -> Task:  # fmt: skip
     """From the answers of both sides that this judge was shown. `by` is a column of the cases, or `verdict`."""
     seed = _seed(size)
@@ -43,9 +45,11 @@ def draw_from_run(
         picks = [pick._replace(probability=drawn[pick]) for pick in sorted(drawn, key=lambda pick: lot(seed, 0, pick))]
         items, questions = items_of(record, picks), {metric: question_of(record, metric) for metric in metrics}
     name = questions[metrics[0]].rubric.name or metrics[0]
-    return create_task(
+    task = create_task(
         store, name, record.name, "calibration", questions, items, labellers=labellers, run_id=run_id, created_by=person
     )
+    fill_from_book(store, task, suite.folder if suite else None)
+    return task
 
 
 def _seed(size: int) -> str:
@@ -93,9 +97,11 @@ def draw_from_file(
             items.append(Item(judge, case, answers, sampling_probability=probability, generator=generator))
     secrets.SystemRandom().shuffle(items)
     name = question.rubric.name or judge
-    return create_task(
+    task = create_task(
         store, name, suite.name, "calibration", {judge: question}, items, labellers=labellers, created_by=person
     )
+    fill_from_book(store, task, suite.folder)
+    return task
 
 
 def _answers(case: Case, question: Question, path: Path, line: int) -> list[Prediction]:

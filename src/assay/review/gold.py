@@ -1,6 +1,8 @@
 """Settled labels as the gold file that `assay calibrate` reads, and tags for where the judge disagreed."""
 
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from assay.judges.rubric import Rubric
 from assay.manifest import digest
 from assay.messages import t
 from assay.review.records import Tag, Task
+from assay.review.rulings import fill_from_book
+from assay.review.sampling import pool
 from assay.review.tasks import Outcome, find_task, list_tasks, read_items, recorded, task_outcomes
 from assay.store import Store
 from assay.store.database import now
@@ -24,6 +28,7 @@ _OWN_COLUMNS = (
     *("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved"),
     *("earlier_turns", "earlier_turns_a", "earlier_turns_b"),
 )
+_TEXTS = {"input", "answer", "answer_a", "answer_b", "ground_truth"}
 
 
 @lru_cache(maxsize=32)
@@ -59,12 +64,34 @@ def read_tags(store: Store, task: Task) -> dict[int, Tag]:
 
 
 def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
-    """Every settled label given under the judge's present scale, and the failures confirmed in reviews.
+    """Return every settled label given under the judge's present scale, and the failures confirmed in reviews.
 
-    An answer that several tasks hold appears once: a drawn label before a chosen one, and a newer before an older.
+    An answer that several tasks hold appears once, as drawn if any task drew it, with its label as the book has it.
     """
-    asked = suite.judge(judge)
     rows: dict[str, dict[str, Any]] = {}
+    samples: list[dict[str, float]] = []
+    for task, outcomes in _tasks_for(store, suite, judge):
+        tags, drawn, sample = read_tags(store, task), task.kind == "calibration", {}
+        if drawn and any(outcome.consensus.disputed for outcome in outcomes):
+            problem = t(
+                "Task {id} has disagreements to arbitrate first. Leaving them out would flatter the judge.", id=task.id
+            )
+            raise InputError(problem)
+        for outcome in outcomes:
+            if _belongs(task, outcome):
+                row = gold_row(outcome, not drawn, tags.get(outcome.position))
+                rows.setdefault(row["id"], row)
+                if drawn:
+                    sample[row["id"]] = outcome.item.sampling_probability or 1.0
+        samples += [sample] if sample else []
+    for id_, probability in pool(samples).items() if len(samples) > 1 else ():
+        rows[id_]["sampling_probability"] = probability
+    return sorted(rows.values(), key=lambda row: row["id"])
+
+
+def _tasks_for(store: Store, suite: Suite, judge: str) -> Iterator[tuple[Task, list[Outcome]]]:
+    """Calibration tasks come first, each brought up to date with the corrections made in other tasks."""
+    asked = suite.judge(judge)
     for task in sorted(list_tasks(store, suite.name), key=lambda task: task.kind != "calibration"):
         fits = {
             metric
@@ -72,18 +99,10 @@ def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
             if (question.judge, question.pairwise) == (judge, asked.pairwise)
             and _scale(question.rubric) == _scale(asked.rubric)
         }
-        tags = read_tags(store, task) if fits else {}
-        for outcome in task_outcomes(store, task) if fits else ():
-            if task.kind == "calibration" and outcome.consensus.disputed:
-                problem = t(
-                    "Task {id} has disagreements to arbitrate first. Leaving them out would flatter the judge.",
-                    id=task.id,
-                )
-                raise InputError(problem)
-            if outcome.item.metric in fits and _belongs(task, outcome):
-                row = gold_row(outcome, task.kind != "calibration", tags.get(outcome.position))
-                rows.setdefault(row["id"], row)
-    return sorted(rows.values(), key=lambda row: row["id"])
+        if fits:
+            if task.kind != "monitor":
+                fill_from_book(store, task, suite.folder)
+            yield task, [outcome for outcome in task_outcomes(store, task) if outcome.item.metric in fits]
 
 
 def _scale(rubric: Rubric) -> tuple[str, tuple[str, ...]]:
@@ -127,7 +146,29 @@ def export_gold(store: Store, suite: Suite, judge: str, path: Path | None = None
     if not (rows := gold_rows(store, suite, judge)):
         raise InputError(_why_none(store, suite, judge))
     path = path or suite.folder / "labels" / f"{judge_file(suite.folder, judge).stem}.jsonl"
-    return path, write_rows(path, rows)
+    return path, write_rows(path, rows, can_remake=partial(_came_from, _recorded_rows(store, suite, judge)))
+
+
+def _recorded_rows(store: Store, suite: Suite, judge: str) -> dict[str, tuple[dict[str, Any], set[str]]]:
+    """Each labelled item as a gold row, with every label that it ever had."""
+    found: dict[str, tuple[dict[str, Any], set[str]]] = {}
+    for task, outcomes in _tasks_for(store, suite, judge):
+        given = defaultdict(set)
+        for label in recorded(store, task).labels:
+            given[label.position].add(label.label)
+        for outcome in outcomes:
+            row = gold_row(outcome, False)
+            found.setdefault(row["id"], (row, set()))[1].update(given[outcome.position])
+    return found
+
+
+def _came_from(known: Mapping[str, tuple[dict[str, Any], set[str]]], old: Mapping[str, Any]) -> bool:
+    """A row that somebody added, relabelled or annotated by hand cannot be made again."""
+    row, labels = known.get(str(old.get("id")), ({}, set()))
+    edited = any(isinstance(row.get(name), str) and row[name] != old[name] for name in old.keys() & _TEXTS)
+    return (
+        str(old.get("label")) in labels and not edited and old.keys() <= {*row, *_OWN_COLUMNS, "sampling_probability"}
+    )
 
 
 def _why_none(store: Store, suite: Suite, judge: str) -> str:

@@ -15,10 +15,13 @@ from assay.records.qualification import Qualification
 from assay.records.report import MetricReport
 from assay.records.results import Review, Ruling, Side, Unknown
 from assay.review.records import Item, Need
-from assay.review.runs import Pick, items_of, result_at
+from assay.review.runs import Pick, items_of
 from assay.review.sampling import draw, lot
 from assay.review.tasks import MAX_ITEMS
+from assay.runs.book import Book
+from assay.runs.questions import result_at
 from assay.runs.record import RunRecord
+from assay.runs.rulings import draw_key
 
 AUDIT_SIZES = (25, 50, 100, 200, 400)
 DISPUTE_AUDIT_SIZE = 200
@@ -58,7 +61,7 @@ class _MetricPlan:
             for row, side in answers:
                 if np.isnan(self.sides[side].human[row]) and not self._lacks_data(row, side):
                     found.setdefault((row, side), self._pick(row, side, need))
-        for row, probability in self._audit().items():
+        for row, probability in self._first_audit().items():
             for answer in self._votes([row]):
                 found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
         return found.values()
@@ -119,6 +122,15 @@ class _MetricPlan:
 
     def _unknowns_matter(self) -> bool:
         return self.report.coverage < self.record.policy.min_coverage or bool(self._verdicts() & {"REVIEW", "BLOCK"})
+
+    def _first_audit(self) -> dict[int, float]:
+        """Labels can change the size that an audit would have, so one that was drawn already stays as it is."""
+        drawn = self._audit()
+        earlier = drawn and Book(self.record.review.labels).draw(draw_key(self.record, self.name))
+        if not earlier:
+            return drawn
+        cases = {case: probability for case, _, probability in earlier.answers}
+        return dict(zip(self._rows(cases), cases.values(), strict=True))
 
     def _audit(self) -> dict[int, float]:
         """One for each metric of a run. A second one, drawn because the first fell short, would be a second try."""

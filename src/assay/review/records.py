@@ -2,45 +2,16 @@
 
 from typing import Literal
 
-from assay.judges.rubric import Rubric
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction, Record
-
-INSUFFICIENT = "insufficient_evidence"
-PAIR_SCORES = {"A": 1.0, "tie": 0.0, "B": -1.0}
+from assay.runs.questions import INSUFFICIENT as INSUFFICIENT
+from assay.runs.questions import Question as Question
 
 Kind = Literal["calibration", "review", "monitor"]
 Purpose = Literal["label", "repeat", "correction", "arbitration"]
 Severity = Literal["", "minor", "major", "severe"]
 Tag = Literal["vague_rubric", "wrong_label", "subjective", "judge_error"]
 Need = Literal["critical", "unknown", "disputed", "unqualified", "audit"]
-
-
-class Question(Record, frozen=True):
-    """What a person is asked about an answer, or about a pair."""
-
-    rubric: Rubric
-    judge: str | None = None
-    pairwise: bool = False
-    failing: float = 0.0
-    passing: float = 1.0
-    reads: tuple[str, ...] = ()
-    """The further columns that a rule read. Any other could tell which system answered, and is never shown."""
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return (*(PAIR_SCORES if self.pairwise else self.rubric.point_labels), INSUFFICIENT)
-
-    def fails(self, label: str | None) -> bool:
-        """For a pair, whether A lost."""
-        return self.score(label) == (PAIR_SCORES["B"] if self.pairwise else self.failing)
-
-    def score(self, label: str | None) -> float | None:
-        if label is None or label == INSUFFICIENT:
-            return None
-        if self.pairwise:
-            return PAIR_SCORES[label]
-        return self.passing if self.rubric.passes(label) else self.failing
 
 
 class Item(Record, frozen=True):

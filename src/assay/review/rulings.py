@@ -1,60 +1,113 @@
-"""From people's labels to the rulings that the gate reads, and to the new report."""
+"""Between a review's items and the book of labels, and from a reviewed run to its new report."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 
-from assay.records.results import Ruling
-from assay.review.records import INSUFFICIENT
-from assay.review.tasks import Outcome
+from assay.records.book import Draw, Entry, Line
+from assay.review.consensus import Consensus, reach_consensus
+from assay.review.people import person_key
+from assay.review.records import Grounds, Item, Label, Purpose, Task
+from assay.review.tasks import add_label, read_items, recorded
+from assay.runs.book import Book, Standing
+from assay.runs.bookkeeping import open_book, share_lines, with_checks
 from assay.runs.folder import Run, clear_folder, publish, workspace
 from assay.runs.qualification import qualify
+from assay.runs.questions import Question
 from assay.runs.record import RunRecord
+from assay.runs.rulings import draw_key
 from assay.store import Store
 from assay.suite import Suite
 
-MOST_UNDECIDED_IN_AN_AUDIT = 0.05
+
+def standing_of(book: Book, question: Question, item: Item) -> Standing:
+    """Return what stands in the book on an item."""
+    return book.standing(question, question.subject(item.case, item.answers))
 
 
-def merge_rulings(earlier: Sequence[Ruling], outcomes: Sequence[Outcome]) -> tuple[Ruling, ...]:
-    """Earlier rulings stand for the answers that these labels do not touch."""
-    by_metric: dict[str, list[Outcome]] = defaultdict(list)
-    for outcome in outcomes:
-        by_metric[outcome.item.metric].append(outcome)
-    touched = {each.item.key for each in outcomes if each.consensus.votes}
-    audited = {ruling.metric for ruling in earlier if ruling.sampling_probability}
-    return (
-        *(ruling for ruling in earlier if (ruling.metric, ruling.id, ruling.side) not in touched),
-        *(ruling for metric, found in by_metric.items() for ruling in _rulings(found, metric in audited)),
-    )
+def as_labels(standing: Standing, position: int) -> list[Label]:
+    """Return the labels in force as a task would have recorded them."""
+
+    def label(entry: Entry) -> Label:
+        time = entry.at.isoformat(timespec="milliseconds")
+        purpose: Purpose = "arbitration" if entry.arbitrates else "label"
+        return Label(position, entry.person, purpose, entry.label, Grounds(reason=entry.reason), time)
+
+    return [label(entry) for entry in (*standing.votes, standing.arbitration) if entry]
 
 
-def _audit_is_whole(outcomes: Sequence[Outcome]) -> bool:
-    """The part of a draw that someone got round to, or could decide, is not a random sample."""
-    labels = [outcome.consensus.label for outcome in outcomes if outcome.item.sampling_probability]
-    return None not in labels and labels.count(INSUFFICIENT) <= MOST_UNDECIDED_IN_AN_AUDIT * len(labels)
+def as_consensus(standing: Standing, position: int) -> Consensus:
+    """Return the labels in force as the consensus of a task that one person labels."""
+    return reach_consensus(as_labels(standing, position), 1)[position]
 
 
-def _rulings(outcomes: Sequence[Outcome], audited_before: bool) -> Iterator[Ruling]:
-    whole = audited_before or _audit_is_whole(outcomes)
-    for outcome in outcomes:
-        item, deciding, score = outcome.item, outcome.consensus.deciding, outcome.score
-        # A failure that a person saw is never held back: on a hard metric it blocks.
-        failure = item.side == "candidate" and outcome.failed
-        if score is not None and (whole or failure or item.need != "audit"):
-            yield Ruling(
-                item.case.id,
-                item.metric,
-                score,
-                item.side,
-                item.sampling_probability if whole else None,
-                ", ".join(label.person for label in deciding),
-                " / ".join(filter(None, (f"{each.grounds.rule} {each.grounds.reason}".strip() for each in deciding))),
-            )
+def once_each(items: Iterable[Item], questions: Mapping[str, Question]) -> list[Item]:
+    """Keep the first of the items that put the same question about the same answer."""
+    found: dict[str, Item] = {}
+    for item in items:
+        found.setdefault(questions[item.metric].subject(item.case, item.answers).key, item)
+    return list(found.values())
+
+
+def new_draws(record: RunRecord, items: Iterable[Item], book: Book, time: datetime) -> list[Line]:
+    """Add to `book` the audits among these items that it does not hold yet, and return them."""
+    drawn: dict[str, list[Item]] = {}
+    for item in items:
+        if item.sampling_probability:
+            drawn.setdefault(item.metric, []).append(item)
+    lines: list[Line] = []
+    for metric, audit in drawn.items():
+        key = draw_key(record, metric)
+        answers = sorted((item.case.id, item.side, item.sampling_probability or 1.0) for item in audit)
+        lines += [] if book.draw(key) else book.add([Draw(key, time, tuple(answers))])
+    return lines
+
+
+def task_questions(store: Store, task: Task) -> Mapping[str, Question]:
+    """Return a task's questions, as the book knows them."""
+    return with_checks(store, task.questions, task.run_id if task.kind == "review" else None)
+
+
+def fill_from_book(store: Store, task: Task, folder: Path | None = None) -> None:
+    """Copy into a task what people have said about its items elsewhere, so that nobody is asked again."""
+    questions = task_questions(store, task)
+    book = open_book(store, folder, questions.values())
+    if not book.entries:
+        return
+    items = read_items(store, task)
+    known = [as_labels(standing_of(book, questions[item.metric], item), at) for at, item in items.items()]
+    with store.writing(exclusive=True) as connection:
+        consensus = recorded(store, task, connection).consensus
+        for label in _lacking(task, items, consensus, (label for labels in known for label in labels)):
+            add_label(connection, task.id, label)
+
+
+def share_task(store: Store, task: Task, folder: Path) -> None:
+    """Add what people have said about a task's items to the file beside the suite."""
+    questions = task_questions(store, task)
+    book, items = open_book(store, None, questions.values()), read_items(store, task).values()
+    keys = [questions[item.metric].subject(item.case, item.answers).key for item in items]
+    share_lines(store, folder, [entry for key in keys for entry in book.history(key)])
+
+
+def _lacking(
+    task: Task, items: Mapping[int, Item], consensus: Mapping[int, Consensus], labels: Iterable[Label]
+) -> Iterator[Label]:
+    seen = set()
+    for label in labels:
+        found = consensus.get(label.position) or Consensus(task.labellers)
+        arbitrates = label.purpose == "arbitration"
+        held = found.arbitration if arbitrates else found.vote_of(label.person)
+        # A calibration measures agreement on a rubric's levels, which a review's bare `pass` does not give.
+        fits = task.kind == "review" or label.label in task.questions[items[label.position].metric].labels
+        is_news = held is None or (held.label != label.label and held.created_at < label.created_at)
+        if fits and is_news and (label.position, person_key(label.person)) not in seen:
+            seen.add((label.position, person_key(label.person)))
+            yield label
 
 
 def pick_up_certificates(record: RunRecord, suite: Suite | None) -> None:
-    """A suite that no longer has the run's judges has nothing to say about them."""
+    """Qualify a run's judges again. A suite that no longer has those judges has nothing to say about them."""
     if suite is None or record.manifest.profile not in (None, *suite.spec.profiles):
         return
     tier = suite.with_profile(record.manifest.profile)
@@ -65,6 +118,7 @@ def pick_up_certificates(record: RunRecord, suite: Suite | None) -> None:
 def publish_review(
     record: RunRecord, reviews: str, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
 ) -> Run:
+    """Write and store a new report that names the run `reviews` as the one that it replaces."""
     record.reviews = reviews
     clear_folder(out)
     with workspace(out) as work:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from heapq import nsmallest
 from typing import TypeVar
 
@@ -30,6 +30,21 @@ def draw(members: Iterable[tuple[T, Hashable]], size: int, seed: str, evenly: bo
         for stratum, found in strata.items()
         for member in nsmallest(quotas[stratum], found, key=lambda member: lot(seed, member))
     }
+
+
+def pool(samples: Sequence[Mapping[T, float]]) -> dict[T, float]:
+    """Combine samples, each of which gives its members' chances, into one chance for each member.
+
+    Each sample's weights are scaled to add up to its size, so a small sample has a small say. A member of several
+    samples has the sum of its weights. Samples drawn alike from one population so weigh as one larger draw would.
+    """
+    weights: dict[T, float] = defaultdict(float)
+    fractions = [len(sample) / sum(1 / chance for chance in sample.values()) for sample in samples]
+    for sample, fraction in zip(samples, fractions, strict=True):
+        for member, chance in sample.items():
+            weights[member] += fraction / chance
+    scale = min(sum(fractions), *weights.values())
+    return {member: scale / weight for member, weight in weights.items()}
 
 
 def _quotas(counts: Mapping[Hashable, int], size: int, evenly: bool) -> dict[Hashable, int]:

@@ -160,8 +160,8 @@ def recorded(store: Store, task: Task, connection: Connection | None = None) -> 
 
 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
-    """The transaction must be exclusive."""
-    row = msgspec.structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": now()}
+    """Record a label. One that is copied from the book keeps its time. The transaction must be exclusive."""
+    row = msgspec.structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": label.created_at or now()}
     connection.execute(labels.insert(), row | {"task_id": task_id, "ticket": ticket})
 
 

@@ -68,6 +68,7 @@ def load_record(folder: Path) -> RunRecord:
         meta.rubrics,
         meta.calls,
         meta.reviews,
+        (folder / meta.suite_file).resolve() if meta.suite_file and (folder / meta.suite_file).is_file() else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs
@@ -12,10 +13,12 @@ from assay.gate.metric import worst_verdict
 from assay.gate.reasons import conclude, explain, objections
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
+from assay.messages import t
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import Attempts, Calls, Manifest, Notice, Reason, Report
-from assay.records.results import CaseResults, Column, Review
+from assay.records.results import CaseResults, Column, Result, Review
+from assay.report.cases import leaks_at
 from assay.report.layers import main_cause
 from assay.report.view import finding
 from assay.runs.attribution import attribute
@@ -46,6 +49,13 @@ class RunRecord:
     rubrics: dict[str, Any] = field(default_factory=dict)
     calls: Calls = field(default_factory=Calls)
     reviews: str | None = None
+    suite_file: Path | None = None
+    """Where the suite lies, if it is known to be on this machine."""
+
+    @property
+    def suite_folder(self) -> Path | None:
+        """Return the folder that holds the suite's book of labels, if it is known."""
+        return None if self.suite_file is None else self.suite_file.parent
 
     def decide(self) -> Decision:
         return decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
@@ -104,7 +114,16 @@ class RunRecord:
         """A failure that blocks by itself says what was found."""
         if not reason.code.endswith("_failure") or reason.metric is None:
             return reason
-        result = self.columns[reason.metric].candidate[self.index.position(reason.cases[0])]
+        position = self.index.position(reason.cases[0])
+        leaks = leaks_at(self.columns, position)
+        # Another metric's finding could quote what leaked.
+        if leaks and reason.metric not in leaks:
+            return reason
+        result = self.columns[reason.metric].candidate[position]
+        for ruling in self.review.rulings:
+            if (ruling.id, ruling.metric, ruling.side) == (reason.cases[0], reason.metric, "candidate"):
+                said = t("Reviewed by {person}.", person=ruling.person or "?")
+                result = Result(detail=said if leaks else f"{said} {ruling.reason}".rstrip())
         if not (result and (found := finding(result))):
             return reason
         return structs.replace(reason, message=f"{reason.message} {reason.cases[0]}: {found}")

@@ -6,6 +6,7 @@ from assay.files.textfile import reading
 from assay.manifest import digest
 from assay.manifest.seal import SigningKey
 from assay.messages import t
+from assay.runs.book import BOOK_FILE
 from assay.runs.qualification import judge_digest
 from assay.runs.sources import suite_from
 from assay.service.config import HeldSuite, ServiceConfig
@@ -51,6 +52,8 @@ class Service:
         files = [suite.table(given).path for given in (spec.dataset, spec.evidence) if given]
         if (baseline := suite.targets.get("baseline")) and baseline.predictions:
             files.append(suite.folder / baseline.predictions)
+        if (suite.folder / BOOK_FILE).is_file():
+            files.append(suite.folder / BOOK_FILE)
         with reading(suite.folder):
             contents = [file_digest(path) for path in files]
         return digest(

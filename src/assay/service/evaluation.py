@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec import structs
 
 from assay.errors import AssayError, InputError
+from assay.masking import mask
 from assay.messages import chosen_language, t, using_language
 from assay.records.report import Attempts, Notice, Report
 from assay.records.results import Review
@@ -41,7 +42,7 @@ def evaluate(service: Service, task: Task) -> None:
     except Exception as error:
         known = isinstance(error, AssayError)
         log.warning("job %s failed: %s", job.id, error, exc_info=not known)
-        message = printable(str(error)) if known else t("The service broke. Its log has the details.")
+        message = mask(printable(str(error))) if known else t("The service broke. Its log has the details.")
         exit_code = getattr(error, "exit_code", AssayError.exit_code)
         table, row = job_failures, {"job_id": job.id, "exit_code": exit_code, "message": message, "created_at": now()}
     with service.store.writing(exclusive=True) as connection:
@@ -104,6 +105,9 @@ def _roll(service: Service, job: Job) -> int:
 
 def _amend(service: Service, job: Job, record: RunRecord) -> None:
     adopt_reviews(service.store)
+    # The commit is the submitter's, and the folder goes to them. Neither has to do with the admin's copy of the suite.
+    record.manifest, record.suite_file = structs.replace(record.manifest, commit=job.commit_id), None
+    record.notices = [notice for notice in record.notices if notice.code != "edited_files"]
     with service.store.reading() as connection:
         attempts = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED)
         earlier = [found[1] for other in reversed(attempts[1:]) if (found := latest_run(connection, other))]
@@ -114,14 +118,15 @@ def _amend(service: Service, job: Job, record: RunRecord) -> None:
     else:
         message = t("The service called the staging endpoint, and takes it on trust that this commit was deployed.")
         record.notices.append(Notice("staging", message))
-    if carried := next(_earlier_reviews(service, job, record), None):
-        message = t("People's rulings carry over from the run {run}, which had the same answers.", run=carried[0])
-        record.review = carried[1]
+    explained = next(_earlier_reviews(service, job, record), Review()).explanations
+    record.review = structs.replace(record.review, explanations=explained)
+    if record.review.rulings or explained:
+        message = t("People's rulings carry over from earlier reviews of the same answers.")
         record.notices.append(Notice("review_carried_over", message))
 
 
-def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[tuple[str, Review]]:
-    """A new commit with the same answers neither loses a person's work nor escapes their ruling."""
+def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[Review]:
+    """A new commit with the same answers keeps the explanations of its regressions. Labels come from the book."""
     with service.store.reading() as connection:
         same = job.same_tier() & (jobs.c.predictions == job.predictions) & (jobs.c.id < job.id)
         others = find_jobs(connection, same, most=_JOBS_SEARCHED_FOR_A_REVIEW)
@@ -130,4 +135,4 @@ def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[
         if REVIEW in run_file_digests(service.store, run_id):
             theirs = stored_json(service.store, run_id, REPORT, Report).manifest
             if subject_of(theirs) == subject_of(record.manifest):
-                yield run_id, stored_json(service.store, run_id, REVIEW, Review)
+                yield stored_json(service.store, run_id, REVIEW, Review)

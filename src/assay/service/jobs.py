@@ -5,11 +5,12 @@ from sqlalchemy import ColumnElement, Connection, exists, false, func, select
 
 from assay.messages import t
 from assay.records.report import Verdict
+from assay.review.queue import keep_current
 from assay.service.tasks import wake
 from assay.service.wire import RefusedError
 from assay.store import Store
 from assay.store.tables.runs import runs
-from assay.store.tables.service import job_failures, job_runs, jobs
+from assay.store.tables.service import job_failures, job_runs, jobs, waiver_approvals, waivers
 
 NOT_FAILED = ~exists().where(job_failures.c.job_id == jobs.c.id)
 
@@ -89,8 +90,20 @@ def latest_run(connection: Connection, job: Job) -> tuple[str, Verdict] | None:
     return (row.id, row.verdict) if row else None
 
 
-def required_run(store: Store, job: Job) -> str:
+def follow_labels(store: Store, job: Job) -> None:
+    """Give a job the reports that reviews have made from its run, and a new one if later labels call for it."""
     adopt_reviews(store)
+    approved = select(waivers.c.id).join(waiver_approvals, waiver_approvals.c.waiver_id == waivers.c.id)
+    with store.reading() as connection:
+        found = latest_run(connection, job)
+        waived = connection.scalar(approved.where(waivers.c.job_id == job.id).limit(1)) is not None
+    if found and keep_current(store, found[0], waived=waived) != found[0]:
+        adopt_reviews(store)
+
+
+def required_run(store: Store, job: Job) -> str:
+    """Return the id of the job's current report, or refuse if it has none."""
+    follow_labels(store, job)
     with store.reading() as connection:
         if found := latest_run(connection, job):
             return found[0]

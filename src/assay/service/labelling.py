@@ -10,8 +10,9 @@ from assay.messages import chosen_language, t, using_language
 from assay.review import gold, task_sheets
 from assay.review.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.review.people import local_person
-from assay.review.queue import list_runs
+from assay.review.queue import follow_corrections, list_runs
 from assay.review.records import Task
+from assay.review.rulings import fill_from_book, share_task
 from assay.review.tasks import Progress, find_task, list_tasks, task_progress
 from assay.runs.sources import PathLike, suite_from
 from assay.service import audit
@@ -53,7 +54,7 @@ def draw_task(
                 opened, loaded, judge, Path(data), size=size, by=by, labellers=labellers, person=person
             )
         elif run := run or next((newest.id for newest in list_runs(opened, loaded.name, 1)), None):
-            task = draw_from_run(opened, run, judge, size=size, by=by, labellers=labellers, person=person)
+            task = draw_from_run(opened, run, judge, size=size, by=by, labellers=labellers, person=person, suite=loaded)
         else:
             raise InputError(t("This suite has no run yet. Run it, or name a file of answers with --data."))
         audit.record(opened, person, "task.draw", task.id, run=task.run_id, items=task.size, by=by or "")
@@ -75,8 +76,11 @@ def export_sheet(
     store: PathLike | Store | None = None,
 ) -> int:
     """Write a task's open items, or its `disputes`, as a blind sheet. Returns its rows."""
-    with _opened(suite, store) as (_, opened):
-        rows = task_sheets.export_sheet(opened, find_task(opened, task), Path(sheet), disputes=disputes)
+    with _opened(suite, store) as (loaded, opened):
+        found = find_task(opened, task)
+        if found.kind != "monitor":
+            fill_from_book(opened, found, loaded.folder)
+        rows = task_sheets.export_sheet(opened, found, Path(sheet), disputes=disputes)
         audit.record(opened, local_person(), "sheet.export", task, rows=rows)
     return rows
 
@@ -85,10 +89,12 @@ def import_sheet(
     suite: PathLike | Suite, task: str, sheet: PathLike, person: str, *, store: PathLike | Store | None = None
 ) -> Imported:
     """Record the sheet that `person` filled in, all of it or none."""
-    with _opened(suite, store) as (_, opened):
+    with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
         added = task_sheets.import_sheet(opened, found, Path(sheet), person)
         audit.record(opened, local_person(), "sheet.import", task, person=person, labels=added)
+        share_task(opened, found, loaded.folder)
+        follow_corrections(opened, lambda name: loaded if name == loaded.name else None)
         return Imported(added, found, task_progress(opened, found))
 
 

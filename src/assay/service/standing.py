@@ -14,7 +14,7 @@ from assay.runs.record import REPORT
 from assay.service.baselines import approved_baseline
 from assay.service.core import Service
 from assay.service.forges.base import STATES, describe_report
-from assay.service.jobs import Job, adopt_reviews, current_job, latest_run, status_owner
+from assay.service.jobs import Job, current_job, follow_labels, latest_run, status_owner
 from assay.service.tasks import last_outcome
 from assay.service.waivers import waivers_of
 from assay.service.wire import RefusedError, Standing
@@ -25,7 +25,8 @@ from assay.verification.release import reason_names, waivers_in_force
 
 
 def standing(service: Service, job: Job) -> Standing:
-    adopt_reviews(service.store)
+    """Return where a job stands now, under the labels given so far."""
+    follow_labels(service.store, job)
     found = _standing(service, job)
     if job.suite not in service.forges:
         return found

@@ -13,6 +13,7 @@ from assay.files.shapes import PREDICTION, RowReader, Table
 from assay.files.spool import Unsorted, file_digest
 from assay.messages import t
 from assay.records.rows import Prediction
+from assay.review.people import same_person
 from assay.service import audit
 from assay.service.attempts import check_budget, earlier_jobs, repeated_job
 from assay.service.baselines import approved_baseline
@@ -29,7 +30,7 @@ from assay.suite import Suite
 def admit(service: Service, name: str, person: str, given: Submission) -> None:
     """What can be refused before the upload is read."""
     submitters, most = service.held(name).submitters, service.limits.submissions_per_hour
-    if submitters is not None and person not in submitters:
+    if submitters is not None and not any(same_person(person, listed) for listed in submitters):
         raise RefusedError(t("'{person}' is not among this suite's submitters.", person=person), 403)
     check_commit(given.commit)
     if given.build is not None and not re.fullmatch(r"[!-~]{1,200}", given.build):

@@ -11,6 +11,7 @@ from assay.errors import suggestion
 from assay.manifest.seal import Waiver
 from assay.messages import t, using_language
 from assay.records.report import Notice, Report, RunMeta
+from assay.review.people import same_person
 from assay.review.queue import find_run
 from assay.review.rulings import publish_review
 from assay.review.runs import stored_record
@@ -45,7 +46,7 @@ def waivers_of(store: Store, job: Job) -> list[Waiver]:
                 reasons=msgspec.json.decode(row.reasons, type=tuple[str, ...]),
                 why=row.why,
                 requester=row.requester,
-                approver=row.approver,
+                approver=None if row.approver and same_person(row.approver, row.requester) else row.approver,
                 expires_at=row.expires_at,
             )
             for row in connection.execute(query)
@@ -70,7 +71,7 @@ def request_waiver(service: Service, job: Job, person: str, asked: WaiverRequest
 
 def approve_waiver(service: Service, number: int, person: str) -> Waiver:
     job, waiver = _get(service.store, number)
-    if person == waiver.requester:
+    if same_person(person, waiver.requester):
         raise RefusedError(t("A waiver needs an approver other than the person who asked."), 403)
     if waiver.expires_at <= now():
         raise RefusedError(t("This waiver has expired. Ask for a new one."))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from assay.errors import AssayError
+from assay.review.queue import follow_corrections
 from assay.service.announcing import announce
 from assay.service.core import Service
 from assay.service.evaluation import evaluate
@@ -19,6 +20,7 @@ _WORK: dict[Kind, Callable[[Service, Task], None]] = {"evaluate": evaluate, "ann
 def work_once(service: Service, kind: Kind) -> bool:
     """Do one task of this kind, if any is due."""
     if kind == "announce":
+        follow_corrections(service.store)
         adopt_reviews(service.store)
     with next_task(service.store, kind, timedelta(seconds=service.limits.takeover_seconds)) as task:
         if task:

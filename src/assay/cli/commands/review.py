@@ -26,7 +26,7 @@ def export(
 ) -> None:
     """Write what a person must decide as a blind sheet."""
     from assay.cli.pages import speak_as_the_run
-    from assay.review.folder import export_review
+    from assay.review.folder import book_has_news, export_review
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite):
@@ -34,6 +34,9 @@ def export(
         print(command_line("review", "import", folder, *disputes or (), sheet, *place_options(suite)))
     elif disputes:
         print(t("These sheets do not disagree."))
+    elif book_has_news(folder, suite):
+        print(t("People have already labelled all that this run needs. To decide again, run:"))
+        print(command_line("review", "import", folder, *place_options(suite)))
     else:
         print(t("No label on these answers would change this verdict. The report names the next step."))
 
@@ -80,6 +83,17 @@ def import_sheets(
         raise typer.Exit(run.exit_code)
     # The calls in the run's record are those of the run that was reviewed. A review makes none.
     print_report(make_console(), run.report, run.cases, Calls(), run.folder)
+    if done.outdated:
+        outdated = t(
+            "Rows passed over, since their person has corrected them since: {count}. "
+            "To go back to an earlier label, give it a new reason.",
+            count=done.outdated,
+        )
+        print(outdated)
+    if done.book is None and sheets:
+        print(t("The suite was not found, so its next run may not see these labels. Import again with --suite."))
+    elif done.book and done.book.exists():
+        print(t("Commit {path}, so that these labels count in every clone.", path=done.book))
     if done.remaining:
         counts = {"count": done.remaining, "disputed": done.disputed}
         print(t("Rows with no final label: {count}; of these, disputed: {disputed}.", **counts))

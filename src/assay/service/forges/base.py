@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from assay.manifest import digest
+from assay.masking import known_secrets
 from assay.messages import t
 from assay.records.report import Report, Verdict
 from assay.service.http import Api
@@ -80,9 +81,10 @@ class Forge(ABC):
 
     def post(self, commit: str, status: Status, pull_request: PullRequest | None, markdown: str) -> None:
         """The comment speaks for the pull request as it is now, so an older commit gets its status alone."""
-        self.set_status(commit, status, pull_request)
+        hide = known_secrets().hide
+        self.set_status(commit, structs.replace(status, description=hide(status.description)), pull_request)
         if pull_request and pull_request.is_at(commit):
-            self.comment(pull_request.number, status.name, markdown)
+            self.comment(pull_request.number, status.name, hide(markdown))
 
     def comment(self, number: int, name: str, markdown: str) -> None:
         """Keep one comment for the status `name` on the pull request, and update it in place."""
