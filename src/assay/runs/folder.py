@@ -110,6 +110,7 @@ def publish(
         began_ns=int(work.name.split("-")[1]),
         language=language(),
         reviews=record.reviews,
+        suite_file=os.path.relpath(record.suite_file.resolve(), out.resolve()) if record.suite_file else None,
         suite=record.suite,
         rubrics=record.rubrics,
         calls=record.calls,

@@ -26,6 +26,7 @@ from assay.pipeline.workers import Progress, meanwhile, no_progress, run_async
 from assay.records.report import Manifest
 from assay.report.documents import compile_documents
 from assay.runs.binding import attempt_key, bind_reads, manifest_of
+from assay.runs.bookkeeping import consult_book
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, publish, workspace
 from assay.runs.holdout import open_holdouts
 from assay.runs.notices import family_notices, repeat_notices, retest_notices
@@ -90,6 +91,7 @@ def run(
         if loaded.used_judges:
             run_async(_judge(loaded, record, scoring, caller, judge_all, allow_uncertified))
         apply_derived(loaded, scoring)
+        consult_book(record, opened)
         record.notices += retest_notices(caller.from_earlier_retests)
 
         bind_reads(record, loaded, reads, folder)
@@ -131,6 +133,7 @@ def _open_record(suite: Suite, dataset: Dataset, scoring: Scoring, manifest: Man
         manifest,
         suite=msgspec.to_builtins(msgspec.structs.replace(suite.spec, metrics=suite.spec.metrics | typed)),
         rubrics={name: msgspec.to_builtins(judge.rubric) for name, judge in suite.used_judges.items()},
+        suite_file=suite.document.path,
     )
 
 
@@ -143,6 +146,7 @@ async def _judge(
     def decide_at(look: int) -> Decision:
         record.look = look
         qualify(record, suite, allow_uncertified)
+        consult_book(record, caller.store)
         return record.decide()
 
     try:
