@@ -16,6 +16,14 @@ from assay.runs.folder import publish, workspace
 from assay.runs.reading import load_record
 from assay.store import Store
 
+FILE_JUDGE = """
+from pathlib import Path
+
+def reply(prompt):
+    word = Path(__file__).with_name("word.txt").read_text()
+    return '{"reason": "By one word.", "label": "%s"}' % ("fail" if f"\\n{word}\\n" in prompt else "pass")
+"""
+
 
 @pytest.fixture
 def certified(project):
@@ -127,6 +135,40 @@ def test_a_certificate_of_another_rubric_does_not_verify(certified, tmp_path):
     with Store(tmp_path / "other.db") as store, workspace(tmp_path / "forged") as work:
         [problem] = assay.verify(publish(record, work, tmp_path / "forged", store).folder).problems
     assert "Changed since its certificate: rubric" in problem.message
+
+
+def test_a_python_judge_whose_file_was_edited_is_another_judge(project):
+    (project.folder / "judge.py").write_text(FILE_JUDGE)
+    (project.folder / "word.txt").write_text("bad")
+    judge = {"rubric": {"criterion": "It is good."}, "model": {"python": "judge.py:reply"}}
+    project.suite(["fine"] * 4, judge=judge, metric={"min": 0.1})
+    project.label(18, 18)
+    assert calibrate(project).outcome == "qualified"
+    assert problems(project) == ""
+    (project.folder / "word.txt").write_text("unheard of")
+    assert "Changed since its certificate: word.txt" in problems(project)
+    assert calibrate(project).outcome == "refused"
+
+
+def test_each_generator_that_the_predictions_name_must_have_been_tested(project):
+    answers = [{"answer": "fine", "generator": "writer-1"}] * 4
+    project.suite(answers, metric={"min": 0.1})
+    project.label(18, 18, extra=lambda n: {"generator": "writer-1"})
+    calibrate(project)
+    assert problems(project) == ""
+    project.suite([*answers, {"answer": "fine", "generator": "writer-2"}], metric={"min": 0.1})
+    assert "these are by writer-2" in problems(project)
+    assert assay.verify(project.folder / "assay-report").problems == []
+
+
+def test_a_key_among_a_judges_parameters_reaches_no_certificate_or_report(project, server):
+    key = "sk-" + "a1B2c3D4" * 4
+    project.suite(["fine"] * 4, judge=server.judge(parameters={"api_key": key}), metric={"min": 0.1})
+    project.label(18, 18)
+    calibrate(project)
+    assert problems(project) == ""
+    assert key not in project.certificate.read_text() + (project.folder / "assay-report" / "report.json").read_text()
+    assert assay.verify(project.folder / "assay-report").problems == []
 
 
 def test_copies_of_two_labels_do_not_qualify_a_judge(project):

@@ -46,18 +46,19 @@ def database(suite):
 
 def test_its_signed_and_reviewed_run_may_still_be_released():
     found = assay.verify(WRITTEN / "run", assay.Demands(release=True, commit=COMMIT, signers=[SIGNER]))
-    assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", [])
+    assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", ["no_leak"])
 
 
 def test_checks_that_score_otherwise_since_are_taken_as_it_recorded_them():
     found = assay.verify(WRITTEN / "run-of-changed-checks")
-    assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", ["refuses", "numbers"])
+    assert (found.problems, found.verdict, found.as_recorded) == ([], "PASS", ["refuses", "numbers", "no_leak"])
 
 
-def test_its_certificate_still_qualifies_and_its_replies_are_not_paid_for_again(suite, database):
+def test_its_certificate_still_qualifies_its_python_judge(suite, database):
     run = assay.run(suite)
     assert run.report.judges["polite"].standing == "qualified"
-    assert (run.meta.calls.made, run.meta.calls.cached) == (0, 6)
+    # That version did not record what the function read, so its stored replies are not known to be current.
+    assert (run.meta.calls.made, run.meta.calls.cached) == (6, 0)
 
 
 def test_its_store_keeps_every_row_and_every_run(database, tmp_path):

@@ -18,6 +18,7 @@ from assay.certificates.files import timestamp
 from assay.certificates.matching import versions_in
 from assay.certificates.model import Admission, Certificate
 from assay.gate.questions import merge_equal_groups, question_key
+from assay.judges.dependencies import dependencies_of
 from assay.manifest import digest
 from assay.messages import t
 from assay.runs.qualification import certified_identity
@@ -105,4 +106,5 @@ def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admissi
         people=people.kappa if people else None,
         averages_orders=averages,
         probes=probes,
+        depends_on=dependencies_of(judge),
     )

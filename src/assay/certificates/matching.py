@@ -28,9 +28,11 @@ class Use:
     admission: Admission
     versions: Collection[Version] = ()
     slices: Collection[str] = ()
-    generator: str | None = None
+    generators: Collection[str] = ()
     hard: bool = False
     one_order: bool = False
+    changed: Sequence[str] = ()
+    """The files and values of a Python judge that are not as they were when it was certified."""
 
 
 def versions_in(results: Iterable[Result | None]) -> list[Version]:
@@ -65,13 +67,13 @@ def match(certificate: Certificate | None, use: Use, now: str | None = None) -> 
     if certificate is None:
         return Qualification(problems=(t("It has no certificate."),))
     found = list(_problems(certificate, use, now or timestamp(), again))
-    unknown_generator = bool(use.generator and certificate.generators and use.generator not in certificate.generators)
-    needs_audit = unknown_generator and not found
-    if unknown_generator:
+    untested = sorted(set(use.generators) - set(certificate.generators)) if certificate.generators else []
+    needs_audit = bool(untested) and not found
+    if untested:
         problem = t(
             "It was tested on answers by {known}, and these are by {new}.",
             known=listing(certificate.generators),
-            new=use.generator,
+            new=listing(untested),
         )
         found.append((problem, t("Audit a random sample of this run, or calibrate on answers by the new model.")))
     if found:
@@ -99,7 +101,7 @@ def _plain(certificate: Certificate) -> dict[str, Any]:
 
 
 def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Iterator[tuple[str, str]]:
-    if changed := list(differences(certificate.identity, use.identity)):
+    if changed := list(differences(certificate.identity, use.identity)) or list(use.changed):
         # The prompt is built from the rubric, so naming both would only blur what was edited.
         names = [name for name in changed if name != "prompt" or "rubric" not in changed]
         yield t("Changed since its certificate: {names}.", names=", ".join(names)), again

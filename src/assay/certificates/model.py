@@ -95,6 +95,8 @@ class Certificate(Struct, frozen=True, kw_only=True):
     averages_orders: bool = False
     probes: list[Effect] = []
     suspensions: list[Suspension] = []
+    depends_on: dict[str, str] | UnsetType = UNSET
+    """A digest of each file and value that a Python judge used. The first format does not say."""
     checksum: str | UnsetType = UNSET
     """The digest of the other fields. A new field must be unset by default, or older checksums would not fit."""
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any, get_args
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from assay.certificates.files import find_certificate
 from assay.certificates.matching import Use, match, versions_in
 from assay.certificates.model import Certificate
 from assay.judges import Judge
+from assay.judges.dependencies import changed_dependencies
 from assay.manifest import digest
 from assay.manifest.ledger import Ledger
 from assay.messages import Language, language, using_language
@@ -26,10 +28,14 @@ def certified_identity(judge: Judge) -> dict[str, Any]:
 
 
 def certificate_for(suite: Suite, name: str) -> Certificate | None:
-    """The one that matches, or else the current one, to say what has changed since."""
-    exact = find_certificate(suite.folder, name, certified_identity(suite.judge(name)))
-    found = exact or find_certificate(suite.folder, name, None)
+    """Find the judge's certificate, or else the current one under its name, to say what has changed since."""
+    found = _find(suite, name)
     return found[1] if found else None
+
+
+def _find(suite: Suite, name: str) -> tuple[Path, Certificate] | None:
+    exact = find_certificate(suite.folder, name, certified_identity(suite.judge(name)))
+    return exact or find_certificate(suite.folder, name, None)
 
 
 def current_round(suite: Suite, name: str) -> int:
@@ -49,7 +55,8 @@ def qualify(record: RunRecord, suite: Suite, allow_uncertified: bool = False) ->
     """Set the record's qualifications, and its manifest's certificates, from the certificates beside the suite."""
     record.judges = {}
     for name in suite.used_judges:
-        certificate, use = certificate_for(suite, name), _use(record, suite, name)
+        path, certificate = _find(suite, name) or (None, None)
+        use = _use(record, suite, name, certificate, path)
         found = match(certificate, use)
         if found.problems and allow_uncertified:
             found = Qualification("assumed", found.problems, certificate=found.certificate)
@@ -60,13 +67,23 @@ def qualify(record: RunRecord, suite: Suite, allow_uncertified: bool = False) ->
     record.manifest = structs.replace(record.manifest, certificates=digests)
 
 
-def _use(record: RunRecord, suite: Suite, name: str) -> Use:
+def _use(record: RunRecord, suite: Suite, name: str, certificate: Certificate | None, path: Path | None) -> Use:
     judge = suite.judge(name)
     identity, ran_as = certified_identity(judge), record.manifest.judges.get(name)
     use = use_in_run(
         record, name, suite.spec, identity if ran_as == judge_digest(judge) else identity | {"judge": ran_as}
     )
-    return replace(use, generator=suite.generator)
+    if certificate is None:
+        return use
+    certified = None if certificate.depends_on is UNSET else certificate.depends_on
+    generators = {*generators_in(record), *filter(None, [suite.generator])} if certificate.generators else set()
+    return replace(use, generators=generators, changed=changed_dependencies(judge, certified, path))
+
+
+def generators_in(record: RunRecord) -> set[str]:
+    """Collect the models that the candidate's predictions name in their `generator` column."""
+    named = (prediction.extra.get("generator") for prediction in record.inputs.candidate)
+    return {str(name).strip() for name in named if name is not None} - {""}
 
 
 def use_in_run(record: RunRecord, name: str, spec: SuiteSpec, identity: dict[str, Any]) -> Use:

@@ -1,6 +1,7 @@
 """Whether each judge that a report calls qualified follows from its certificate."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 
@@ -10,7 +11,7 @@ from assay.certificates.model import Certificate, Measures
 from assay.messages import t
 from assay.records.qualification import Qualification
 from assay.records.report import RunMeta
-from assay.runs.qualification import use_in_run
+from assay.runs.qualification import generators_in, use_in_run
 from assay.runs.record import RunRecord
 from assay.suite.spec import SuiteSpec
 from assay.verification.integrity import Problem
@@ -31,6 +32,8 @@ def _causes(name: str, judge: Qualification, record: RunRecord, meta: RunMeta, s
         certificate = msgspec.convert(judge.basis, Certificate)
         rubric = {"rubric": record.manifest.rubrics.get(name)} if "rubric" in certificate.identity else {}
         use = use_in_run(record, name, spec, certificate.identity | rubric)
+        if certificate.generators and not judge.needs_audit:
+            use = replace(use, generators=generators_in(record))
         # A review keeps the standing that the judge had when the run was made, and that date is in another folder.
         found = match(certificate, use, certificate.issued_at if meta.reviews else meta.created_at)
         yield from found.problems

@@ -40,7 +40,7 @@ from assay.targets import TargetSpec
 from assay.text.figures import listing
 from assay.verification.derivation import first_difference
 from assay.verification.integrity import Problem
-from assay.verification.versions import SCORING_LAST_CHANGED, is_before
+from assay.verification.versions import SCORING_LAST_CHANGED, is_before, reading_of
 from assay.version import VERSION
 
 _OPTION_THAT_NAMES_A_FILE = {
@@ -59,6 +59,12 @@ class Replay:
 
 
 def replay(record: RunRecord) -> Replay:
+    """Score the run's answers again, reading them as its own version did."""
+    with reading_of(record.manifest.assay_version):
+        return _replay(record)
+
+
+def _replay(record: RunRecord) -> Replay:
     document, spec = Document(record.suite, Path(META)), msgspec.convert(record.suite, SuiteSpec)
     rebuilt = {name: metric for name in record.policy.metrics if (metric := _rebuild(name, spec, document, record))}
     as_recorded = [name for name in record.policy.metrics if name not in rebuilt]
