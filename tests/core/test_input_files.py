@@ -93,7 +93,12 @@ def test_a_column_of_a_few_short_words_among_english(tmp_path, words, count):
     column = [words[n % len(words)] for n in range(count)]
     rows = [[n, "How long does a refund take?", word] for n, word in enumerate(column)]
     write_table(tmp_path / "cases.csv", [["id", "input", "category"], *rows], "cp1252" if "año" in words else "gbk")
-    assert [case.category for _, case in RowReader(CASE, Table(tmp_path / "cases.csv"))] == column
+    table = Table(tmp_path / "cases.csv")
+    if "否" in words:
+        with pytest.raises(assay.InputError, match="encoding: gbk"):
+            list(RowReader(CASE, table))
+        table = Table(table.path, encoding="gbk")
+    assert [case.category for _, case in RowReader(CASE, table)] == column
 
 
 @pytest.mark.parametrize(
@@ -244,7 +249,6 @@ def test_a_checkout_with_windows_line_ends_has_the_same_digests(tmp_path):
         ("metrics: {m: {judge: j, hard: !!bool maybe}}", "Not valid YAML"),
         ("metrics:\n#  m: {judge: j}", "The suite has no 'metrics'"),
         ("name: {{shop}}", "assay.yaml:4: Not valid YAML: text that starts with a bracket or a brace needs quotation"),
-        ('name: "\\ud83d"', "Not valid YAML"),
         ("language: zh\nmetrics: {m: {judge: j, min: high}}", "metrics.m.min: 这里应为数字"),
         ("metrics: {}", "The suite has no 'metrics'"),
     ],

@@ -157,7 +157,7 @@ def test_graded_scores_pass_at_a_stated_level(tmp_path, cli):
         ("out.json", '{"results": {"results": [{"testIdx": "x"}]}}', "as promptfoo writes it"),
         ("log.json", '{"version": 2, "eval": {"model": "m"}, "samples": true}', "no results"),
         ("out.json", '{"results": ', "out.json:1: Not valid JSON"),
-        ("log.json", '{"version": 2, "eval": {"model": "\\ud83d"}}', "a broken character"),
+        ("log.json", '{"version": 2, "eval": {"model": "\\ud83d"}}', "no results"),
         ("rows.csv", "question,answer\na,b\n,c\n", "rows.csv:3: This row has no 'user_input'"),
         ("rows.csv", "a,b\n1,2\n", "rows.csv:2: This is not from"),
     ],

@@ -49,7 +49,7 @@ class Cases:
         expected = {*CASE.column_keys(), *map(column_key, table.columns.values())}
         lines: dict[str, int] = {}
         line = 0
-        for line, row in read_rows(table.path, expected, table.sheet):
+        for line, row in read_rows(table.path, expected, table.sheet, encoding=table.encoding):
             case = reader.read(row, line)
             if self.unique and (first := lines.setdefault(case.id, line)) != line:
                 problem = t("'{id}' is already on line {line}. Each row needs its own id.", id=case.id, line=first)

@@ -3,24 +3,40 @@
 import ast
 import math
 import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from assay.files.spelling import column_key, is_near
 from assay.files.tables import TypedFloat
+from assay.files.textfile import mend_json, mend_text
 from assay.messages import t
 from assay.records.rows import Message, Passage, Usage
 from assay.text import fold, shorten
 
 MAX_NESTING = 100
-_TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "是", "真", "对", "✓", "√", "wahr", "vrai"}
+_TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "是", "真", "对", "✓", "✔", "√", "是的", "對", "wahr", "vrai"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "否", "假", "不是", "falsch", "faux"}
 _PASS = {"pass", "passed", "true", "yes", "y", "ok", "good", "correct", "通过", "合格", "正确", "是", "对"}
 _FAIL = {"fail", "failed", "false", "no", "n", "bad", "incorrect", "wrong"}
 _FAIL |= {"不通过", "未通过", "不合格", "错误", "否", "错"}
 _NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
 SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-_LIST_SEPARATOR = re.compile(r"\s*[|;；\n]\s*")
+_LIST_SEPARATOR = re.compile(r"[|;；\n]")
+_PYTHON_TOKEN = re.compile(r""" '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" | [\w.+-]+ | \S """, re.VERBOSE)
+_MEANT_AS_A_LIST = re.compile(r"""\s*(?:(?:array\()?[\[［]\s*['"‘“{\[]|\[[^\[\]]*[,，、][^\[\]]*\]\s*$)""")
+_IDS_WITH_COMMAS = re.compile(r"(?:[A-Za-z][\w.#/-]*\d[\w.#/-]*|\d+)(?:\s*[,，、]\s*[\w.#/-]*\d[\w.#/-]*)+", re.ASCII)
+_SENTENCE = re.compile(r"[。！？]|[a-z]{2}[.!?]$|(?:\S+\s+){6}\S|[\u4e00-\u9fff]{14}")
+_PASSAGE_KEYS = {
+    "id": ("id", "doc_id", "chunk_id", "document_id", "passage_id", "node_id", "_id", "id_"),
+    "text": ("text", "content", "page_content", "chunk_text", "contents", "body", "snippet", "内容"),
+    "source": ("source", "来源"),
+    "scope": ("scope", "适用范围"),
+    "effective_from": ("effective_from", "effective_date", "valid_from", "生效日期"),
+}
+_ABOUT_A_PASSAGE = re.compile(r"title|name|heading|section|url|uri|link|path|author|query|标题")
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -44,6 +60,18 @@ def text(value: Any) -> str:
     return value.text if type(value) is TypedFloat else msgspec.json.encode(plain(value)).decode()
 
 
+def answer(value: Any) -> str | None:
+    """Read an answer. A formula's error stands where an answer was lost, and is none."""
+    if type(value) is not str:
+        return text(value)
+    return None if value[:1] == "#" and is_formula_error(value) else value
+
+
+def is_formula_error(value: Any) -> bool:
+    """Say whether a cell holds a spreadsheet's error, such as `#REF!`."""
+    return type(value) is str and (value.lower() in SHEET_ERRORS or value.lower() == "#n/a")
+
+
 def name(value: Any) -> str:
     """An id or a category: spaces around it mean nothing."""
     return (value if type(value) is str else text(value)).strip()
@@ -56,10 +84,19 @@ def blank(value: Any) -> bool:
 
 
 def boolean(value: Any) -> bool:
+    """Read a yes or a no. A cell with no value is a no, and any other word is refused."""
     word = fold(str(value))
-    if word not in _TRUE and word not in _FALSE and word not in _NO_VALUE:
+    if word not in _TRUE and word not in _FALSE and (word not in _NO_VALUE or is_formula_error(word)):
         raise ValueError(t("'{value}' is neither true nor false", value=shorten(str(value))))
     return word in _TRUE
+
+
+def truth(value: Any) -> bool | None:
+    """Read a yes or a no as `boolean` does, and give None for any other word."""
+    try:
+        return value if isinstance(value, bool) else boolean(value)
+    except ValueError:
+        return None
 
 
 def pass_or_fail(word: str) -> str | None:
@@ -98,38 +135,109 @@ def probability(value: Any) -> float | None:
 
 
 def structured(value: Any) -> Any:
-    """A list or object that a spreadsheet holds as text, in JSON or as pandas writes it; other text stays text."""
-    if type(value) is str and value.lstrip()[:1] in ("[", "{"):
-        for parse in (msgspec.json.decode, ast.literal_eval):
-            try:
-                return plain(parse(value.strip()))
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+    """Read a list or object that a cell holds as text, as JSON, Python or NumPy write it. Other text stays text."""
+    if type(value) is str and value.lstrip().startswith(("[", "{", "('", '("', "array([")):
+        with suppress(ValueError, RecursionError):
+            return plain(msgspec.json.decode(mend_json(value)))
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(parsed := _literal(ast.parse(_with_commas(value), mode="eval").body), list | dict):
+                return plain(parsed)
     return plain(value)
 
 
+def _with_commas(source: str) -> str:
+    """NumPy prints a list without commas, and Python would join `'d1' 'd2'` into one string."""
+    tokens: list[str] = []
+    for token in _PYTHON_TOKEN.findall(source):
+        if tokens and tokens[-1] not in "[{(,:=" and token not in "]}),:=(":
+            tokens.append(",")
+        tokens.append(token)
+    return "".join(tokens)
+
+
+def _literal(node: ast.expr | None) -> Any:
+    match node:
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return [_literal(item) for item in items]
+        case ast.Dict(keys, values):
+            return {name(_literal(key)): _literal(item) for key, item in zip(keys, values, strict=True)}
+        case ast.Call(ast.Name("array") | ast.Attribute(ast.Name("np")), [inner]):
+            return _literal(inner)
+        case ast.Constant(str(content)):
+            return mend_text(content)
+        case ast.Constant(int() | float() | None) | ast.UnaryOp():
+            return ast.literal_eval(node)
+    raise ValueError(node)
+
+
+def _list_or_text(value: Any) -> Any:
+    parsed = structured(value)
+    if type(parsed) is str and _MEANT_AS_A_LIST.match(parsed):
+        raise _unclear_list(parsed)
+    return parsed
+
+
+def _unclear_list(value: Any) -> ValueError:
+    return ValueError(
+        t(
+            """'{value}' could be one item or several. Write it as a JSON list: ["one"] or ["one", "two"]""",
+            value=shorten(text(value)),
+        )
+    )
+
+
+def _parts(value: str) -> list[str]:
+    return [part for piece in _LIST_SEPARATOR.split(value) if fold(part := piece.strip())]
+
+
 def names(value: Any) -> tuple[str, ...]:
-    """A list, or text split at `|`, `;` or line breaks."""
+    """Read a list, or short items that stand between `|`, `;` or line breaks. A sentence is never cut at a `;`."""
     if type(value) is str:
-        parsed = structured(value)
-        value = parsed if isinstance(parsed, list) else _LIST_SEPARATOR.split(value)
+        parsed = _list_or_text(value)
+        if isinstance(parsed, dict):
+            return (value.strip(),)
+        if not isinstance(parsed, list):
+            parsed = _parts(value)
+            if re.search(r"[;；] *\S", value) and any(map(_SENTENCE.search, parsed)):
+                raise _unclear_list(value)
+        value = parsed
     items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, list | dict) for item in items):
+        raise ValueError(t("it must be a list of texts, and '{value}' is not", value=shorten(text(value))))
     return tuple(item for item in (name(item) for item in items if item is not None) if fold(item))
 
 
 def grades(value: Any) -> dict[str, float]:
+    """Read the ids of the relevant passages, each with its grade. In a plain list each has the grade 1."""
     parsed = structured(value)
-    if isinstance(parsed, dict):
-        return {key: number(grade) or 0.0 for key, grade in parsed.items()}
-    return dict.fromkeys(sorted(names(value)), 1.0)
+    if not isinstance(parsed, dict):
+        if type(parsed) is str and _IDS_WITH_COMMAS.fullmatch(parsed.strip()):
+            raise _unclear_list(parsed)
+        return dict.fromkeys(sorted(names(value)), 1.0)
+    found = {key: grade for key, cell in parsed.items() if (grade := number(cell)) is not None}
+    if stray := sorted(parsed.keys() - found.keys()):
+        raise ValueError(t("'{value}' has no grade", value=stray[0]))
+    return found
 
 
 def passages(value: Any) -> tuple[Passage, ...]:
-    """Ids, texts or objects. A word without spaces is an id; in Chinese it could also be a text, so it is both."""
-    parsed = structured(value)
-    if type(parsed) is str and all(map(_could_be_id, parts := names(parsed))):
-        parsed = list(parts)
+    """Read ids, texts or objects. A word without spaces is an id; in Chinese it could also be a text, so it is both."""
+    parsed = _list_or_text(value)
+    if type(parsed) is str:
+        parsed = _ids_or_one_text(parsed.strip())
     return tuple(_passage(item) for item in (parsed if isinstance(parsed, list) else [parsed]) if item is not None)
+
+
+def _ids_or_one_text(value: str) -> list[str]:
+    if _IDS_WITH_COMMAS.fullmatch(value):
+        raise _unclear_list(value)
+    parts = _parts(value)
+    if not all(map(_could_be_id, parts)) or (value.startswith("|") and value.endswith("|")):
+        return [value]
+    # Chinese has no spaces, so its clauses and lines look like ids.
+    if re.search(r"[;；\n]\s*\S", value) and not all(re.fullmatch(r"[!-~]+|.*\.[a-z]{2,4}", part) for part in parts):
+        raise _unclear_list(value)
+    return parts
 
 
 def _could_be_id(value: str) -> bool:
@@ -137,28 +245,51 @@ def _could_be_id(value: str) -> bool:
 
 
 def _passage(item: Any) -> Passage:
-    if not isinstance(item, dict):
-        content = name(item)
-        if not _could_be_id(content):
-            return Passage(text=content)
-        return Passage(id=content, text="" if content.isascii() else content)
-
-    def first(*keys: str) -> str | None:
-        return next((name(item[key]) for key in keys if item.get(key) is not None), None)
-
-    passage = Passage(
-        first("id", "doc_id", "chunk_id", "document_id") or "",
-        first("text", "content", "page_content") or "",
-        first("source"),
-        first("scope"),
-        first("effective_from"),
-    )
-    if item and not passage.id and not passage.text and "text" not in item:
+    if isinstance(item, dict):
+        return _passage_object(item)
+    if isinstance(item, list):
         raise ValueError(t("a passage needs an 'id' or a 'text'"))
-    return passage
+    content = name(item)
+    if not _could_be_id(content):
+        return Passage(text=content)
+    return Passage(id=content, text="" if content.isascii() else content)
+
+
+def _passage_object(item: dict[str, Any]) -> Passage:
+    """Retrievers add keys of their own, such as a score. One is refused only if it seems to hold a missing field."""
+    inner = item.get("metadata") or item.get("meta")
+    given = {
+        column_key(key): cell
+        for part in (inner if isinstance(inner, dict) else {}, item)
+        for key, cell in part.items()
+        if cell is not None
+    }
+    found = {}
+    for field, keys in _PASSAGE_KEYS.items():
+        for key in keys:
+            if key in given:
+                found[field] = name(given.pop(key))
+                break
+    if item and not found.get("id") and "text" not in found and "text" not in item:
+        raise ValueError(t("a passage needs an 'id' or a 'text'"))
+    for key, cell in given.items():
+        near = _passage_field_near(key)
+        if near is None and "text" not in found and type(cell) is str and not _ABOUT_A_PASSAGE.search(key):
+            near = "text" if len(cell.split()) > 3 or (len(cell) > 8 and not cell.isascii()) else None
+        if near and near not in found:
+            raise ValueError(
+                t("a passage's '{key}' is not read; if it is meant, name it '{field}'", key=key, field=near)
+            )
+    return Passage(**found)
+
+
+@lru_cache(maxsize=1024)
+def _passage_field_near(key: str) -> str | None:
+    return next((field for field, keys in _PASSAGE_KEYS.items() if any(is_near(key, one) for one in keys)), None)
 
 
 def usage(value: Any) -> Usage:
+    """Read token counts, under Assay's names or a provider's."""
     counts = structured(value)
     if not isinstance(counts, dict):
         raise ValueError(t("it must be an object with input_tokens and output_tokens"))
@@ -167,9 +298,13 @@ def usage(value: Any) -> Usage:
         found = next((number(counts[key]) for key in keys if counts.get(key) is not None), None)
         return None if found is None else int(found)
 
+    read, written = count("input_tokens", "prompt_tokens"), count("output_tokens", "completion_tokens")
+    # xAI leaves reasoning out of the completion's tokens, and counts it in the total.
+    if read is not None and written is not None:
+        written = max(written, (count("total_tokens") or 0) - read)
     return Usage(
-        count("input_tokens", "prompt_tokens"),
-        count("output_tokens", "completion_tokens"),
+        read,
+        written,
         count("cached_tokens"),
         count("reasoning_tokens"),
         count("cache_write_tokens"),

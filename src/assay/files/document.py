@@ -14,7 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from assay.errors import InputError, suggestion
 from assay.files.cells import MAX_NESTING
-from assay.files.textfile import read_text
+from assay.files.textfile import mend_text, read_text
 from assay.messages import t
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class _JsonConstructor(SafeConstructor):
             problem = t("in double quotes a backslash is an escape, so write this path with /")
             raise ConstructorError(problem=problem, problem_mark=node.start_mark)
         # JSON writers escape an emoji as two halves, which YAML leaves apart.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        return mend_text(text)
 
     def flatten_mapping(self, node: MappingNode) -> None:
         super().flatten_mapping(node)

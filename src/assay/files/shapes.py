@@ -1,6 +1,7 @@
 """Rows to records: column names, aliases and the type of each field."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 from assay.errors import InputError, suggestion
 from assay.files import cells
+from assay.files.spelling import is_near, letters
 from assay.files.tables import Row, Rows, column_key, read_rows
 from assay.messages import t
 from assay.records.rows import Case, Origin, Passage, Prediction
@@ -17,12 +19,16 @@ from assay.text import normalise
 
 R = TypeVar("R")
 Convert = Callable[[Any], Any]
-Layout = tuple[list[tuple[str, str, Convert]], list[tuple[str, str]]]
-"""Each field as (column, field, converter), and each other column as (column, key)."""
+Layout = tuple[list[tuple[str, str, Convert]], list[tuple[str, str]], list[tuple[str, str]]]
+"""Each field as (column, field, converter), each other column as (column, key), each near miss as (column, field)."""
 
+FOREIGN = "metadata_"
+"""An importer puts this before another tool's column that is not Assay's field of that name."""
 _READABLE_ID_LENGTH = 40
 _MAX_LAYOUTS = 1024
 _TEXT = cells.text
+_NESTS = ("metadata", "meta", "extra")
+_AROUND_A_YES_OR_NO = re.compile(r"^(?:is|是否)|(?:yn|yesno|truefalse|tf|01|10|是否|flag|吗)$")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,11 @@ class Shape(Generic[R]):
     keeps_extra: bool = False
     keeps_input: bool = True
     """If not, the question is read only to stand in for a missing id."""
+    guarded: Mapping[str, str] = field(default_factory=dict)
+    """Fields whose absence would go unnoticed, each with a pattern for the letters of other names that people give it.
+
+    A column that has such a name, or misspells the field's own, is refused. Every yes-or-no field is guarded.
+    """
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return (name, *self.aliases.get(name, ()))
@@ -50,10 +61,25 @@ class Shape(Generic[R]):
     def column_keys(self) -> set[str]:
         return {spelling for name in self.fields for spelling in self.spellings(name)}
 
+    def near_miss(self, key: str) -> str | None:
+        """Give the guarded field that a column which is no field seems to be meant for."""
+        for name in () if key.startswith(FOREIGN) else (*self.guarded, *self.yes_or_no):
+            pattern, plain = self.guarded.get(name), re.sub(r"\(.*\)", "", key)
+            if pattern and re.fullmatch(pattern, letters(plain)):
+                return name
+            if any(is_near(plain, spelling) for spelling in self.spellings(name)):
+                return name
+        return None
+
+    @cached_property
+    def yes_or_no(self) -> list[str]:
+        """List the fields that hold a yes or a no."""
+        return [name for name, convert in self.fields.items() if convert is cells.boolean]
+
 
 @dataclass(frozen=True)
 class Table:
-    """A file of rows. `columns` maps a field to its column; `ignored` columns belong to something else."""
+    """A file of rows. `columns` maps a field to its column, or to "" for none; `ignored` columns are another's."""
 
     path: Path
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -74,6 +100,10 @@ def id_from_input(question: str) -> str:
 
 def no_column(name: str, known: Iterable[str]) -> str:
     return t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(column_key(name), known))
+
+
+def _plain_name(key: str) -> str:
+    return _AROUND_A_YES_OR_NO.sub("", letters(key))
 
 
 def _origin(value: Any) -> str:
@@ -116,12 +146,23 @@ CASE = Shape(
         **_ID_ALIASES,
         "contexts": ("source", "材料", "证据"),
         "must_contain": ("必须包含",),
-        "should_refuse": ("应拒答",),
+        "should_refuse": ("应拒答", "應拒答"),
+        "critical": ("关键", "關鍵"),
         "category": ("类别", "分类"),
         "ground_truth": ("参考答案", "标准答案"),
     },
     required=("id",),
     keeps_extra=True,
+    guarded={
+        "critical": r"(?!non|not).*(?:critical|关键|關鍵|必过|必须通过).*"
+        r"|(?:is|是否)?(?:crit|crucial|blocker|mustpass|重要)",
+        "should_refuse": r".*(?:(?:should|must|expect|need).*(?:refus|reject|declin)|拒[答绝絕]).*"
+        r"|(?:is)?refus(?:e|al).{0,8}",
+        "must_contain": r"(?:must|should)(?:contain|include)s?|必含|必须包括|必須包含",
+        "group_id": r"group|分组|分组id|组id",
+        **dict.fromkeys(("category", "slice", "ground_truth", "relevant", "expected_state", "conversation_id"), ""),
+        "expected_tool": r"expected(?:tool|function)calls?",
+    },
 )
 
 
@@ -130,7 +171,7 @@ PREDICTION = Shape(
     {
         "id": cells.name,
         "input": cells.text,
-        "answer": cells.text,
+        "answer": cells.answer,
         "retrieved": cells.passages,
         "tool_calls": cells.structured,
         "latency_ms": cells.milliseconds,
@@ -146,12 +187,22 @@ PREDICTION = Shape(
     required=("id",),
     keeps_extra=True,
     keeps_input=False,
+    guarded={
+        "error": r"(?:is|has)?(?:err|error|exception)(?:message|msg|text)?|报错|错误|错误信息",
+        "retrieved": r"retriev(?:ed|al)(?:context|doc|document|chunk|passage|result)?s?(?:ids?)?|检索结果|召回结果",
+        "tool_calls": r"tools(?:called|used)|tooluses?|functioncalls?|工具调用",
+    },
 )
 
 EVIDENCE = Shape(
     Passage,
     {"id": cells.name, "text": cells.text, "source": cells.name, "scope": cells.name, "effective_from": cells.name},
     required=("id", "text"),
+    guarded={
+        "source": r"来源",
+        "scope": r"(?:适用)?范围",
+        "effective_from": r"effective(?:date|at|since)?|validfrom|生效(?:日期|时间)",
+    },
 )
 
 
@@ -165,23 +216,25 @@ class RowReader(Generic[R]):
         self._named = shape.by_field(table.columns)
         self._mapping = {name: column_key(column) for name, column in self._named.items()}
         self._layouts: dict[tuple[str, ...], Layout] = {}
-        for name in self._mapping.keys() - shape.fields.keys():
+        for name in self._mapping.keys() - shape.fields.keys() - shape.guarded.keys():
             problem = t("'{name}' is not a field. {hint}", name=name, hint=suggestion(name, shape.fields))
             raise InputError(problem, table.path)
 
     def __iter__(self) -> Iterator[tuple[int, R]]:
         for line, row in self._rows():
-            yield line, self.read(row, line)
+            yield line, self.read(row, line, whole=True)
         for name, column in self._named.items():
-            if self.columns_seen and name not in self.fields_seen:
+            if column and self.columns_seen and name not in self.fields_seen:
                 raise InputError(no_column(column, self.columns_seen), self.table.path)
 
     def _rows(self) -> Rows:
-        return read_rows(self.table.path, self.shape.column_keys() | {*self._mapping.values()}, self.table.sheet)
+        table, expected = self.table, self.shape.column_keys() | {*self._mapping.values()}
+        return read_rows(table.path, expected, table.sheet, encoding=table.encoding)
 
-    def read(self, row: Row, line: int | None = None) -> R:
+    def read(self, row: Row, line: int | None = None, whole: bool = False) -> R:
+        """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused."""
         columns = tuple(row)
-        fields, extras = self._layouts.get(columns) or self._lay_out(columns)
+        fields, extras, near_misses = self._layouts.get(columns) or self._lay_out(columns)
         values: dict[str, Any] = {}
         try:
             for column, name, convert in fields:
@@ -196,6 +249,8 @@ class RowReader(Generic[R]):
                         extra[key] = cells.plain(row[column])
         except ValueError as error:
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
+        if near_misses and whole:
+            self._refuse_near_misses(near_misses, row, values, line)
         if not values.get("id") and values.get("input"):
             self._name_by_question(values, line)
         shape = self.shape
@@ -207,6 +262,28 @@ class RowReader(Generic[R]):
             if values.get(name, "") == "":
                 raise InputError(self._lacking(name, columns), self.table.path, line)
         return shape.build(**values)
+
+    def _refuse_near_misses(self, near: list[tuple[str, str]], row: Row, values: Row, line: int | None) -> None:
+        for column, name in near:
+            cell, shown = row[column], column
+            if column_key(column) in _NESTS:
+                inner = cell if isinstance(cell, dict) else {}
+                key = next((key for key in inner if _plain_name(key) in map(letters, self.shape.spellings(name))), "")
+                cell, shown = inner.get(key), f"{column}.{key}"
+            if name not in self.shape.yes_or_no:
+                lost = name not in values and bool(cell) and cells.truth(cell) is not False and cell not in ("[]", "{}")
+            elif any(is_near(column, spelling) for spelling in self.shape.spellings(name)):
+                lost = not values.get(name) and cells.truth(cell) is not False
+            else:
+                lost = not values.get(name) and cells.truth(cell)
+            if lost:
+                problem = t(
+                    "The column '{column}' is not read, and looks like '{field}'. If it is that, rename it, or map it "
+                    'in the file\'s \'columns\' as {field}: "{column}". If it is not, write {field}: "" there.',
+                    column=shown,
+                    field=name,
+                )
+                raise InputError(problem, self.table.path, line)
 
     def _name_by_question(self, values: dict[str, Any], line: int | None) -> None:
         values["id"] = question = id_from_input(values["input"])
@@ -245,16 +322,30 @@ class RowReader(Generic[R]):
     def _lay_out(self, columns: tuple[str, ...]) -> Layout:
         by_key = {column_key(column): column for column in columns}
         self.columns_seen |= by_key.keys()
-        fields, taken = [], set(self._mapping.values())
+        fields, taken = [], set(filter(None, self._mapping.values()))
         for name, convert in self.shape.fields.items():
             mapped = self._mapping.get(name)
             keys = [mapped] if mapped else [key for key in self.shape.spellings(name) if key not in taken]
-            if key := next((key for key in keys if key in by_key), None):
+            key = next((key for key in keys if key in by_key), None)
+            if key:
+                taken.add(key)
+            elif mapped is None and convert is cells.boolean:
+                # `Critical?` and `is_critical` can mean nothing else. They stay among the other columns too.
+                own = set(map(letters, self.shape.spellings(name)))
+                key = next((key for key in by_key if key not in taken and _plain_name(key) in own), None)
+            if key:
                 fields.append((by_key[key], name, convert))
                 self.fields_seen.add(name)
-                taken.add(key)
-        left = sorted(by_key.keys() - taken - self.table.ignored) if self.shape.keeps_extra else []
-        layout = fields, [(by_key[key], key) for key in left]
+        left = sorted(by_key.keys() - taken - self.table.ignored)
+        near = [
+            (key, self.shape.near_miss(key)) for key in left if key not in self.shape.guarded.keys() - self.shape.fields
+        ]
+        near += [(key, name) for key in left if key in _NESTS for name in self.shape.yes_or_no]
+        layout = (
+            fields,
+            [(by_key[key], key) for key in left if self.shape.keeps_extra],
+            [(by_key[key], name) for key, name in near if name and name not in self._mapping],
+        )
         if len(self._layouts) < _MAX_LAYOUTS:
             self._layouts[columns] = layout
         return layout

@@ -2,23 +2,22 @@
 
 import csv
 import datetime
-import gzip
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import msgspec
 
 from assay.errors import InputError, import_extra, suggestion
-from assay.files.textfile import open_text, read_text, reading
+from assay.files.spelling import column_key as column_key
+from assay.files.textfile import mend_json, open_text, read_text, reading
+from assay.files.totals import is_title, without_totals
+from assay.files.workbooks import is_blank, read_sheets
 from assay.messages import t
-from assay.text import fold
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]
@@ -29,10 +28,6 @@ MAX_JSON_ARRAY_BYTES = 512 * 2**20
 FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
-_SUMMARY_TITLE = re.compile(
-    r"\s*(?:Totals?|Grand [Tt]otal|TOTALS?|Sum|Average|Mean|[合总總小][计計]|汇总|平均[值分]?)[\s:：]*"
-)
-_SUMMARY_FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
@@ -53,14 +48,13 @@ class TypedFloat(float):
 _decode = msgspec.json.Decoder(float_hook=TypedFloat).decode
 
 
-@lru_cache(maxsize=4096)
-def column_key(name: str) -> str:
-    """The one spelling of a column name: `Case ID`, `case-id` and `caseId` are all `case_id`."""
-    return re.sub(r"[\s\-]+", "_", fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name)))
-
-
 def read_rows(
-    path: Path, expected: Collection[str] = (), sheet: str | None = None, growing: bool = False, blanks: bool = False
+    path: Path,
+    expected: Collection[str] = (),
+    sheet: str | None = None,
+    growing: bool = False,
+    blanks: bool = False,
+    encoding: str | None = None,
 ) -> Rows:
     """Yield (line, row). `expected` column keys help to find a header below a title.
 
@@ -71,11 +65,11 @@ def read_rows(
     if suffix == ".gz" and (inner := Path(path.stem).suffix.lower()) in (*_JSON_LINES, ".csv", ".tsv"):
         suffix = inner
     if suffix in _JSON_LINES:
-        return _json_lines(path, growing)
+        return _json_lines(path, encoding, growing)
     if suffix == ".json":
-        return _json_document(path)
+        return _json_document(path, encoding)
     if suffix in (".csv", ".tsv", ".txt"):
-        return _under_header(_delimited(path, expected), path, expected, blanks)
+        return _under_header(_delimited(path, expected, encoding), path, expected, blanks)
     if suffix in _WORKBOOKS:
         return _under_header(_workbook(path, expected, sheet), path, expected, blanks)
     if suffix == ".parquet":
@@ -87,38 +81,35 @@ def holds_only_rows(path: Path) -> bool:
     """Say whether `read_rows` gives all that a file holds: it has no second sheet, title, total or unnamed column."""
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
-        grid: Iterable[list[Any]] = chain.from_iterable(_sheets(path, None).values())
+        grid: Iterable[list[Any]] = chain.from_iterable(read_sheets(path, None).values())
     elif suffix in (".csv", ".tsv"):
-        grid = (cells for _, cells in _delimited(path, ()))
+        grid = (cells for _, cells in _delimited(path, (), None))
     else:
         return suffix != ".json" or read_text(path, MAX_JSON_ARRAY_BYTES).lstrip().startswith("[")
-    filled = sum(not _blank(cell) for cells in grid for cell in cells)
+    filled = sum(not is_blank(cell) for cells in grid for cell in cells)
     header, read = 0, 0
     for _, row in read_rows(path, blanks=True):
         header, read = len(row), read + sum(cell is not None for cell in row.values())
     return filled == header + read
 
 
-@contextmanager
-def _unzipped(path: Path) -> Iterator[TextIO]:
-    try:
-        with reading(path), gzip.open(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except (EOFError, zlib.error) as error:
-        raise InputError(t("Cannot read this file: {cause}.", cause=error), path) from error
+def is_text(path: Path) -> bool:
+    """Say whether a file of rows is text, and so has an encoding."""
+    return path.suffix.lower() not in (*_WORKBOOKS, ".parquet")
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    with _unzipped(path) if path.suffix.lower() == ".gz" else open_text(path) as file:
+def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """Yield a text file's lines, and refuse one that is over the limit for a row."""
+    with open_text(path, encoding) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS), ""), 1):
             if len(line) == MAX_ROW_CHARACTERS:
                 raise InputError(t("A row is over the limit of {size} MB.", size=len(line) // 2**20), path, number)
             yield line
 
 
-def _table_lines(path: Path) -> Iterator[str]:
+def _table_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """A table that was pasted from a chat still has its code fence, which becomes two blank lines."""
-    lines = text_lines(path)
+    lines = text_lines(path, encoding)
     if not (first := next(lines, "\n")).startswith("```"):
         return chain([first], lines)
     return chain(
@@ -126,12 +117,12 @@ def _table_lines(path: Path) -> Iterator[str]:
     )
 
 
-def _json_lines(path: Path, growing: bool = False) -> Rows:
-    for number, line in enumerate(_table_lines(path), 1):
+def _json_lines(path: Path, encoding: str | None, growing: bool = False) -> Rows:
+    for number, line in enumerate(_table_lines(path, encoding), 1):
         if line.isspace():
             continue
         if number == 1 and line.lstrip().startswith("[") and path.suffix.lower() != ".gz":
-            yield from _json_document(path)
+            yield from _json_document(path, encoding)
             return
         try:
             value = _parse_json(line, path, number)
@@ -151,14 +142,12 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
 
     # Python's own writer emits NaN, which only its own reader accepts; that reader also names the line of a fault.
     try:
-        parsed = json.loads(text, parse_float=TypedFloat, parse_constant=lambda _: None, strict=False)
-        json.dumps(parsed, ensure_ascii=False).encode()
+        return json.loads(mend_json(text), parse_float=TypedFloat, parse_constant=lambda _: None, strict=False)
     except json.JSONDecodeError as error:
         line = first_line + text.rstrip().count("\n", 0, error.pos)
         raise InputError(t("Not valid JSON: {cause}.", cause=error.msg), path, line) from None
     except (RecursionError, ValueError):
         raise InputError(t("This JSON is nested too deeply or holds a broken character."), path, first_line) from None
-    return parsed
 
 
 def _as_row(value: Any, path: Path, line: int) -> Row:
@@ -167,11 +156,11 @@ def _as_row(value: Any, path: Path, line: int) -> Row:
     return value
 
 
-def _json_document(path: Path) -> Rows:
+def _json_document(path: Path, encoding: str | None) -> Rows:
     """An array of rows, an object around one such array, or JSON lines. Array rows are numbered from 1."""
-    text = read_text(path, MAX_JSON_ARRAY_BYTES)
+    text = read_text(path, MAX_JSON_ARRAY_BYTES, encoding)
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
-        yield from _json_lines(path)
+        yield from _json_lines(path, encoding)
         return
     document = _parse_json(text, path, 1)
     if isinstance(document, dict):
@@ -190,9 +179,9 @@ def _best_fit(rows: Iterable[list[Any]], expected: Collection[str]) -> tuple[int
     return max((_header_fit(row, expected) for row in islice(rows, _HEADER_SEARCH_ROWS)), default=(-1, 0))
 
 
-def _delimited(path: Path, expected: Collection[str]) -> _Grid:
+def _delimited(path: Path, expected: Collection[str], encoding: str | None) -> _Grid:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    lines = _table_lines(path)
+    lines = _table_lines(path, encoding)
     head = list(islice(lines, _HEADER_SEARCH_ROWS))
     separator = max(_SEPARATORS, key=lambda mark: _best_fit(csv.reader(head, delimiter=mark), expected))
     reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True, strict=True)
@@ -215,35 +204,22 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
     if twice := [key for key, count in Counter(column_key(name) for name in names if name).items() if count > 1]:
         raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, header_line)
     unfilled = dict.fromkeys(filter(None, names))
-    # A row that looks like a total is data after all if it fills every column, or if data follows it.
-    held: list[tuple[int, Row]] = []
-    for line, cells in chain(head[start + 1 :], grid):
-        if len(cells) > len(names) and any(cell not in ("", None) for cell in cells[len(names) :]):
-            raise InputError(
-                t("This row has more cells than the header. Quote text that holds the separator."), path, line
-            )
-        row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not _blank(cell)}
-        if not row or cells == header:
-            continue
-        numbered = line, unfilled | row if blanks else row
-        if len(row) < len(unfilled) and _sums_up(cells):
-            held.append(numbered)
-            continue
-        while held:
-            yield held.pop(0)
-        yield numbered
 
+    def filled_rows() -> Rows:
+        for line, cells in chain(head[start + 1 :], grid):
+            if len(cells) > len(names) and any(cell not in ("", None) for cell in cells[len(names) :]):
+                problem = t("This row has more cells than the header. Quote text that holds the separator.")
+                raise InputError(problem, path, line)
+            row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not is_blank(cell)}
+            if row and cells != header:
+                # A total's title often stands in a first column that has no name.
+                if not names[0] and is_title(cells[0]):
+                    row = {"": cells[0]} | row
+                yield line, row
 
-def _sums_up(cells: list[Any]) -> bool:
-    """Whether a row holds a word such as Total or 合计, and after it only figures."""
-    filled = filter(None, cells)
-    if type(title := next(filled, None)) is not str or not _SUMMARY_TITLE.fullmatch(title):
-        return False
-    return all(_SUMMARY_FIGURE.fullmatch(str(cell)) for cell in filled)
-
-
-def _blank(cell: Any) -> bool:
-    return cell is None or (type(cell) is str and (not cell or cell.isspace()))
+    for line, row in without_totals(filled_rows(), list(unfilled), path):
+        row.pop("", None)
+        yield line, unfilled | row if blanks else row
 
 
 def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> str | None:
@@ -251,31 +227,13 @@ def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> s
     if path.suffix.lower() not in _WORKBOOKS:
         return None
     # Nobody has named the columns yet, so even a sheet with no known column may be the one.
-    return _choose_sheet(_sheets(path, sheet), path, expected, least_known=0)
+    return _choose_sheet(read_sheets(path, sheet), path, expected, least_known=0)
 
 
 def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
-    grids = _sheets(path, sheet)
+    grids = read_sheets(path, sheet)
     chosen = grids[_choose_sheet(grids, path, expected)]
     return ((line, [_plain(cell) for cell in row]) for line, row in enumerate(chosen, 1))
-
-
-def _sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with reading(path), path.open("rb") as file:
-            if not (file.peek(1) and (book := CalamineWorkbook.from_filelike(file)).sheet_names):
-                raise InputError(t("This file is empty."), path)
-            if sheet is not None and sheet not in book.sheet_names:
-                raise InputError(
-                    t("No sheet '{name}'. {hint}", name=sheet, hint=suggestion(sheet, book.sheet_names)), path
-                )
-            merges = path.suffix.lower() != ".ods"
-            names = book.sheet_names if sheet is None else [sheet]
-            return {name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names}
-    except CalamineError as error:
-        raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
 
 
 def _choose_sheet(
@@ -294,16 +252,6 @@ def _choose_sheet(
         )
         raise InputError(problem, path)
     return best
-
-
-def _unmerged(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged down several rows, as a category or a group often is, belongs to each of them."""
-    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in grid[top + 1 : bottom + 1]:
-            if column < len(row) and not all(map(_blank, row)):
-                row[column] = grid[top][column]
-    return grid
 
 
 def _plain(cell: Any) -> Any:

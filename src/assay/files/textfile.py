@@ -1,23 +1,23 @@
 """Bytes to text, for every reader."""
 
 import errno
+import gzip
 import io
 import re
+import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TextIO
-
-import chardet
+from typing import BinaryIO, TextIO, cast
 
 from assay.errors import InputError
+from assay.files.encodings import HALF_EMOJI, SAMPLE_BYTES, choose_encoding, describe_encoding, other_readings
 from assay.messages import t
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
-_SAMPLE_BYTES = 4 * 2**20
-# Plain words say nothing about the encoding, and would drown out a few Chinese ones. The NULs are those of UTF-16.
-_PLAIN_WORDS = re.compile(rb"[\t\n\r -/;](?:[\t\n\r -~]*[\t\n\r -/;])?(?!.?\0)")
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp1252")
+_announced: set[tuple[Path, str]] = set()
 _JSON_ESCAPE = re.compile(r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE)
 
 
@@ -62,18 +62,53 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    with reading(path), path.open("rb") as binary:
-        # Each word once, or a column of 是 and 否 passes for Latin; and amid English, or "I’m" passes for Big5.
-        words = dict.fromkeys(_PLAIN_WORDS.split(binary.read(_SAMPLE_BYTES)))
-        found = chardet.detect(b" the ".join(words), include_encodings=_ENCODINGS)
+def _open_bytes(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with reading(path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as binary:
+            yield cast(BinaryIO, binary)
+    except (EOFError, zlib.error) as error:
+        raise InputError(t("Cannot read this file: {cause}.", cause=error), path) from error
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """Open a text file, which may be gzipped. An encoding other than UTF-8 is named once on the terminal."""
+    with _open_bytes(path) as binary:
+        codec = choose_encoding(binary.read(SAMPLE_BYTES), path, encoding)
+        if (sentence := describe_encoding(path, codec)) and (path.absolute(), codec) not in _announced:
+            _announced.add((path.absolute(), codec))
+            print(sentence, file=sys.stderr)
         binary.seek(0)
-        # A file that starts as ASCII may well go on as UTF-8.
-        yield io.TextIOWrapper(binary, (found["encoding"] or "ascii").replace("ascii", "utf-8"))
+        file = io.TextIOWrapper(binary, codec, HALF_EMOJI)
+        try:
+            yield file
+        except UnicodeDecodeError as error:
+            problem = t("This is not text in one encoding. Save it as UTF-8.")
+            raise InputError(problem, path, _first_broken_line(file)) from error
 
 
-def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
-    with open_text(path) as file:
+def _first_broken_line(file: io.TextIOWrapper) -> int | None:
+    file.seek(0)
+    file.reconfigure(errors="replace")
+    return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), None)
+
+
+def inspect_encoding(path: Path, encoding: str | None = None) -> tuple[str | None, set[str]]:
+    """Give the sentence that names a file's encoding, and the words that a wrong guess would hide.
+
+    The caller shows the sentence, so reading the file no longer prints it.
+    """
+    with _open_bytes(path) as binary:
+        codec = choose_encoding(binary.read(SAMPLE_BYTES), path, encoding)
+        _announced.add((path.absolute(), codec))
+        binary.seek(0)
+        chunks = (chunk + binary.readline(SAMPLE_BYTES) for chunk in iter(partial(binary.read, SAMPLE_BYTES), b""))
+        return describe_encoding(path, codec), set() if encoding else other_readings(chunks, codec)
+
+
+def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES, encoding: str | None = None) -> str:
+    """Read a whole text file of at most `limit` bytes."""
+    with open_text(path, encoding) as file:
         if path.stat().st_size > limit:
             raise InputError(t("This file is over the limit of {size} MB.", size=limit // 2**20), path)
         return file.read()

@@ -10,11 +10,11 @@ import msgspec
 
 from assay.errors import InputError
 from assay.files import cells
-from assay.files.shapes import CASE
+from assay.files.shapes import CASE, FOREIGN
 from assay.files.tables import MAX_JSON_ARRAY_BYTES, column_key
-from assay.files.textfile import read_text
+from assay.files.textfile import mend_json, read_text
 from assay.messages import t
-from assay.providers.finishes import CUT_SHORT
+from assay.providers.finishes import is_cut_short
 from assay.records.rows import Case, Prediction
 
 _WORDS = dict.fromkeys(("c", "pass", "true", "yes"), 1.0) | dict.fromkeys(("i", "n", "fail", "false", "no"), 0.0)
@@ -83,20 +83,19 @@ def case_row(case: Case) -> dict[str, Any]:
     """With its extra columns beside its fields. One that would be read as a field gets a prefix."""
     taken = {*CASE.column_keys(), "extra"}
     fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(case, extra={}))
-    return fields | {f"metadata_{key}" if key in taken else key: value for key, value in case.extra.items()}
+    foreign = {key for key in case.extra if key in taken or CASE.near_miss(key) in CASE.fields}
+    return fields | {FOREIGN + key if key in foreign else key: value for key, value in case.extra.items()}
 
 
 def cut_off(finish: str | None) -> str | None:
-    if finish in CUT_SHORT:
+    if is_cut_short(finish):
         return t("the reply did not finish: {reason}", reason=finish)
     return None
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Python's own reader, because Inspect writes NaN. Half a character, which it lets through, is a ValueError."""
-    document = json.loads(text)
-    json.dumps(document, ensure_ascii=False).encode()
-    return document
+    """Parse JSON with Python's own reader, because Inspect writes NaN."""
+    return json.loads(mend_json(text if isinstance(text, str) else text.decode()))
 
 
 def read_json(path: Path) -> Any:

@@ -15,11 +15,14 @@ from assay.files.spool import RepeatedIdError, Spool, Unsorted
 from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, index_cases
 from assay.messages import t
+from assay.pipeline.encodings import check_encodings
 from assay.pipeline.repeats import repeated
+from assay.records.report import Notice
 from assay.records.rows import Case, Passage
 from assay.stats.bounds import Mask
 from assay.suite import Metric, Suite
-from assay.suite.where import matching
+from assay.suite.spec import Where
+from assay.suite.where import ValuesSeen, matching
 
 
 @dataclass(frozen=True)
@@ -29,22 +32,26 @@ class Dataset:
     index: CaseIndex
     applies: dict[str, Mask]
     evidence: dict[str, Passage]
+    notices: tuple[Notice, ...] = ()
 
 
 def load_dataset(suite: Suite, folder: Path) -> Dataset:
     """Cases are written to `folder` in id order."""
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
+    notices = check_encodings(suite, table)
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
-            return _load(suite, replace(table, holds_answers=False), folder)
-    return _load(suite, table, folder)
+            return replace(_load(suite, replace(table, holds_answers=False), folder), notices=notices)
+    return replace(_load(suite, table, folder), notices=notices)
 
 
 def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
-    rows: Iterator[tuple[int, Case]] = iter(reader)
+    wheres = _wheres(suite)
+    seen = ValuesSeen(wheres.values())
+    rows: Iterator[tuple[int, Case]] = seen.watch(reader) if wheres else iter(reader)
     if suite.tier.where:
         in_tier = matching(suite.tier.where)
         # A turn means nothing without the turns before it.
@@ -53,6 +60,8 @@ def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
     if suite.spec.repeats > 1:
         rows = repeated(rows, suite.spec.repeats)
     arrived = Unsorted(folder / CASES, Case, rows, table.path)
+    if reader.columns_seen:
+        _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
     if not arrived.arrival:
         raise InputError(t("The data set has no cases."), table.path)
     cases = arrived.arrange(sorted(arrived.arrival))
@@ -98,10 +107,23 @@ def _check_columns(suite: Suite, index: CaseIndex, columns: set[str]) -> None:
     for column in suite.slice_columns:
         if not any(key[0] == column for key in index.slices):
             raise suite.document.error(no_column(column, columns), ("slices",))
-    for name in suite.metrics:
-        for column in map(str, suite.spec.metrics[name].get("where") or ()):
-            if column_key(column) not in {*columns, *CASE.fields}:
-                raise suite.document.error(no_column(column, columns), ("metrics", name, "where"))
+
+
+def _wheres(suite: Suite) -> dict[tuple[str, str], Where]:
+    """Give each `where` of the suite by its place, with its values as they were typed."""
+    found = {("profiles", name): profile.where for name, profile in suite.spec.profiles.items()}
+    for name, given in suite.spec.metrics.items():
+        found["metrics", name] = suite.document.convert(given.get("where"), Where, ("metrics", name, "where"))
+    return {place: where for place, where in found.items() if where}
+
+
+def _check_wheres(suite: Suite, wheres: Mapping[tuple[str, str], Where], seen: ValuesSeen, columns: set[str]) -> None:
+    for (kind, name), where in wheres.items():
+        if name in (suite.metrics if kind == "metrics" else [suite.profile]):
+            for column, wanted in where.items():
+                known = column_key(column) in {*columns, *CASE.fields}
+                if problem := seen.problem(column, wanted) if known else no_column(column, columns):
+                    raise suite.document.error(problem, (kind, name, "where"))
 
 
 def _check_own_slices(suite: Suite, index: CaseIndex) -> None:

@@ -1,11 +1,16 @@
 """Choosing cases by their columns."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from assay.errors import suggestion
 from assay.files import cells
+from assay.files.spelling import is_near
 from assay.files.tables import column_key
+from assay.messages import t
 from assay.records.rows import Case
+from assay.text import shorten
 
 Predicate = Callable[[Case], bool]
 
@@ -18,7 +23,7 @@ def matching(where: Mapping[str, Any]) -> Predicate:
 
 def _column_test(column: str, wanted: Any) -> Predicate:
     if isinstance(wanted, bool):
-        return lambda case: _truth(case.get(column)) is wanted
+        return lambda case: cells.truth(case.get(column)) is wanted
     allowed = {cells.comparable(value) for value in _values(wanted)}
     if column == "id":
         return lambda case: cells.comparable(case.repeat_of or case.id) in allowed
@@ -29,9 +34,49 @@ def _values(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else ["" if value is None else value]
 
 
-def _truth(value: Any) -> bool | None:
-    """A blank cell is false, as it is in a spreadsheet's tick column."""
-    try:
-        return value if isinstance(value, bool) else cells.boolean(value)
-    except ValueError:
+class ValuesSeen:
+    """The values that cases have in some columns, to find a `where` that would drop cases by a slip."""
+
+    def __init__(self, wheres: Iterable[Mapping[str, Any]]) -> None:
+        self._named: dict[str, set[str]] = {}
+        for where in wheres:
+            for column, wanted in where.items():
+                self._named.setdefault(column_key(column), set()).update(map(cells.comparable, _values(wanted)))
+        self._seen: dict[str, set[Any]] = {column: set() for column in self._named}
+
+    def watch(self, rows: Iterable[tuple[int, Case]]) -> Iterator[tuple[int, Case]]:
+        """Pass the rows on, and note their values."""
+        for row in rows:
+            for column, seen in self._seen.items():
+                for value in _values(row[1].get(column)):
+                    seen.add(value if type(value) is str else cells.comparable(value))
+            yield row
+
+    def problem(self, column: str, wanted: Any) -> str | None:
+        """Say what is wrong with one entry of a `where`, if anything is."""
+        key = column_key(column)
+        seen = set(map(cells.comparable, self._seen[key]))
+        if isinstance(wanted, bool):
+            stray = min((value for value in seen if cells.truth(value) is None), default=None)
+            return stray and t("'{value}' is neither true nor false", value=shorten(stray))
+        values = [cells.comparable(value) for value in _values(wanted)]
+        if missing := next((value for value in values if value and value not in seen), None):
+            hint = shorten(suggestion(missing, sorted(filter(None, seen))[:1000]), 300)
+            return t("No case matches '{value}'. {hint}", value=missing, hint=hint)
+        # A value that the suite names somewhere is known to its author.
+        for other in () if key == "id" else sorted(seen - self._named[key] - {""}):
+            if meant := next((value for value in values if value and _could_mean(other, value)), None):
+                return t(
+                    "Cases that say '{other}' would be left out of '{value}'. Correct them, or list both here. "
+                    "If they are meant to differ, name '{other}' in the 'where' of another metric or profile.",
+                    other=shorten(other),
+                    value=meant,
+                )
         return None
+
+
+def _could_mean(other: str, value: str) -> bool:
+    if not value.isdecimal() and not other.isdecimal() and cells.truth(value) and cells.truth(other):
+        return True
+    parts = [part.strip() for part in re.split(r"[|;,、\[\]'\"]", other)]
+    return value in parts or is_near(other, value)

@@ -28,8 +28,7 @@ def init(
     lang: Lang = None,
 ) -> None:
     """Write a starter suite and a CI workflow."""
-    import shlex
-
+    from assay.files.paths import shell_word
     from assay.messages import set_language, t
     from assay.starter import workflow
     from assay.starter.folder import language_in
@@ -62,7 +61,7 @@ def init(
         print(t("Left as it was: {path}", path=path))
     if started.to_include:
         print(t("Add this to .gitlab-ci.yml: {line}", line=f"include: [{{local: {started.to_include}}}]"))
-    command = f"assay run {shlex.quote(folder.as_posix())}" + " --allow-uncertified" * bool(model)
+    command = f"assay run {shell_word(folder)}" + " --allow-uncertified" * bool(model)
     print(t("Next: {command}", command=command))
 
 
