@@ -13,8 +13,8 @@ from itertools import permutations
 from pathlib import Path
 
 import assay
+from assay.files import writing
 from assay.files.tables import read_rows
-from assay.files.writing import write_rows
 from assay.runs.reading import load_record
 from benchmarks.synthetic import percent, print_table
 
@@ -29,6 +29,12 @@ def rows(name):
         with (DATA / name).open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
     return [row for _, row in read_rows(DATA / name)]
+
+
+def write_rows(path, content):
+    """Write rows over those of an earlier measurement in the scratch folder."""
+    path.unlink(missing_ok=True)
+    writing.write_rows(path, content)
 
 
 def suite_with(folder, replies, reply_format, kind="pointwise", **keys):

@@ -26,6 +26,7 @@ def traffic(count=1000):
 
 
 def drawn(tmp_path, rows, **options):
+    (tmp_path / "out.jsonl").unlink(missing_ok=True)
     sample(write_rows(tmp_path / "log.jsonl", rows), tmp_path / "out.jsonl", **options)
     return read_rows(tmp_path / "out.jsonl")
 
@@ -181,6 +182,7 @@ def test_redaction_reaches_every_cell_with_one_placeholder_for_each_value(tmp_pa
 def test_a_key_makes_placeholders_agree_between_files(tmp_path, monkeypatch):
     def last(key, *texts):
         monkeypatch.setenv("ASSAY_REDACT_KEY", key)
+        (tmp_path / "out.jsonl").unlink(missing_ok=True)
         redact(write_rows(tmp_path / "in.jsonl", [{"input": text} for text in texts]), tmp_path / "out.jsonl")
         return read_rows(tmp_path / "out.jsonl")[-1]["input"]
 

@@ -18,10 +18,11 @@ from assay.files import cells
 from assay.files.shapes import CASE, PREDICTION
 from assay.files.spool import file_digest
 from assay.files.tables import Row, column_key, read_rows
-from assay.files.textfile import reading
+from assay.files.textfile import mend_json, reading
 from assay.files.writing import write_rows
 from assay.messages import t
 from assay.runs.sources import PathLike
+from assay.text.patterns import UserPattern
 from assay.text.personal import find_personal
 
 KEY_VARIABLE = "ASSAY_REDACT_KEY"
@@ -89,7 +90,7 @@ class Redactor:
         # In JSON held as text, an escape such as \n would hide the start of a number.
         if text[:1] in ("[", "{"):
             try:
-                parsed = msgspec.json.decode(text)
+                parsed = msgspec.json.decode(mend_json(text))
             except (msgspec.DecodeError, RecursionError):
                 pass
             else:
@@ -122,10 +123,10 @@ def _is_secret(column: str) -> bool:
     return bool(_SECRET_COLUMN.search(key)) and not _TOKEN_COUNT.search(key)
 
 
-def _compiled(name: str, pattern: str) -> re.Pattern[str]:
+def _compiled(name: str, pattern: str) -> UserPattern:
     try:
-        return re.compile(pattern)
-    except (re.error, OverflowError) as error:
+        return UserPattern(pattern)
+    except ValueError as error:
         raise InputError(t("The pattern '{name}' is not valid: {cause}.", name=name, cause=error)) from None
 
 

@@ -157,7 +157,7 @@ CASE = Shape(
         "critical": r"(?!non|not).*(?:critical|关键|關鍵|必过|必须通过).*"
         r"|(?:is|是否)?(?:crit|crucial|blocker|mustpass|重要)",
         "should_refuse": r".*(?:(?:should|must|expect|need).*(?:refus|reject|declin)|拒[答绝絕]).*"
-        r"|(?:is)?refus(?:e|al).{0,8}",
+        r"|(?:is)?(?:refuse|refusal(?:expected|required|case)?)",
         "must_contain": r"(?:must|should)(?:contain|include)s?|必含|必须包括|必須包含",
         "group_id": r"group|分组|分组id|组id",
         **dict.fromkeys(("category", "slice", "ground_truth", "relevant", "expected_state", "conversation_id"), ""),

@@ -68,7 +68,11 @@ def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
     del arrived
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     write_evidence(folder, evidence)
-    dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns), applicable(suite.metrics, cases), evidence)
+    try:
+        applies = applicable(suite.metrics, cases)
+    except InputError as error:
+        raise error if error.path else InputError(error.problem, table.path) from None
+    dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns, suite.policy), applies, evidence)
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)

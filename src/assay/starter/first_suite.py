@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from assay.gate.questions import question_key
 from assay.gate.thresholds import CHECKLIST_BELOW
 from assay.messages import language, t
 from assay.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, World
@@ -86,7 +87,7 @@ def _judge(found: Sheet) -> dict[str, Any]:
 
 def _sized(keys: dict[str, Any], cases: list[Case], paired: bool, world: World) -> Sized:
     """Round thresholds that a good, unchanged candidate clears four times in five. Few cases are a checklist."""
-    groups = min(len({case.group for case in cases}), 2000)
+    groups = min(len({case.group for case in cases}), len(set(map(question_key, cases))), 2000)
     if groups < CHECKLIST_BELOW:
         limit = {"max_drop": 0.1} if world.pairwise else {"min": 0.9}
         meaning = _drop_in_words(0.1, pairwise=True) if world.pairwise else _floor_in_words(0.9)

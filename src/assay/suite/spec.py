@@ -62,6 +62,7 @@ class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     mode: Mode | None = None
     slices: tuple[str, ...] = ()
     weights: Weights = "group"
+    variables: tuple[str, ...] = ()
     explain_regressions: bool = False
     judges: dict[str, JudgeSpec] = {}
     metrics: dict[str, dict[str, Any]] = {}
