@@ -40,6 +40,7 @@ def _names(_language: Language) -> dict[str, str]:
         Unknown.ORDER_DISAGREEMENT: t("order_disagreement"),
         Unknown.PANEL_SPLIT: t("panel_split"),
         Unknown.NOT_JUDGED: t("not_judged"),
+        Unknown.PEOPLE_UNDECIDED: t("people_undecided"),
     }
 
 

@@ -70,7 +70,9 @@ def collect_scores(
     if rulings := list(rulings):
         _apply(rulings, scores, {index.ids[at]: row for row, at in enumerate(attempted)}, policy)
     causes = Counter(
-        str(side_results[row].unknown) for side_results, side in sides for row in np.flatnonzero(np.isnan(side.final))
+        str(side_results[row].unknown or Unknown.PEOPLE_UNDECIDED)
+        for side_results, side in sides
+        for row in np.flatnonzero(np.isnan(side.final))
     )
     scores.causes = dict(sorted(causes.items()))
     return scores
@@ -121,5 +123,8 @@ def _apply(rulings: Iterable[Ruling], scores: Scores, rows: Mapping[str, int], p
                 and side.score[row] != policy.best
             ):
                 continue  # Overruling a hard rule would be a waiver, and safety has none.
+            if ruling.score is None:
+                side.score[row], side.human[row], side.judged[row] = np.nan, np.nan, False
+                continue
             side.human[row] = ruling.score
             side.audit_probability[row] = ruling.sampling_probability or side.audit_probability[row]
