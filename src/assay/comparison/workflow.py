@@ -81,6 +81,8 @@ def compare(
             raise InputError(problem)
         folders = dict(zip(variants, (folder / name for name in file_names(variants)), strict=True))
         withdraw(folder, first.folder, [Path(path) for path in (*candidates, baseline) if path])
+        if clash := next((folder / name for name in (TABLE, SUMMARY) if (folder / name).exists()), None):
+            raise InputError(t("The run would overwrite this file. Choose another folder with --out."), clash)
         _prepare(variants, folders)
         reference = None if baseline or "baseline" in first.targets else next(iter(variants))
         runs: dict[str, Run] = {}

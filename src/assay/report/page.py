@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _TERMINAL_CELL = 100
+_MARK_OF_A_PAGE = b"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def print_page(console: "Console", page: Page) -> None:
 
 
 def write_page(path: Path, page: Page) -> None:
+    """Write the page as one HTML file. Only another of Assay's pages is replaced."""
+    from assay.files.writing import write_bytes
     from assay.report.rendering import render
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(render("document.html", page=page).encode())
+    write_bytes(path, render("document.html", page=page).encode(), _MARK_OF_A_PAGE)

@@ -16,6 +16,7 @@ from msgspec import structs
 
 from assay.errors import AssayError, InputError
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE, write_evidence
+from assay.files.paths import relative
 from assay.files.spool import encode_line, file_digest
 from assay.manifest import digest
 from assay.manifest.seal import write_seal
@@ -110,7 +111,7 @@ def publish(
         began_ns=int(work.name.split("-")[1]),
         language=language(),
         reviews=record.reviews,
-        suite_file=os.path.relpath(record.suite_file.resolve(), out.resolve()) if record.suite_file else None,
+        suite_file=relative(record.suite_file.resolve(), out.resolve()) if record.suite_file else None,
         suite=record.suite,
         rubrics=record.rubrics,
         calls=record.calls,

@@ -5,8 +5,11 @@ from pathlib import Path
 
 from assay.errors import InputError
 from assay.files.inputs import CANDIDATE
+from assay.files.shapes import PREDICTION
 from assay.files.spool import file_digest
-from assay.files.textfile import os_cause, reading
+from assay.files.tables import column_key, read_rows
+from assay.files.textfile import reading
+from assay.files.writing import replacing
 from assay.messages import t
 from assay.records.report import RunMeta
 from assay.runs.reading import read_report
@@ -27,9 +30,15 @@ def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replac
         raise InputError(t("A frozen baseline's name must end in .jsonl."), frozen)
     if frozen.exists() and not replace:
         raise InputError(t("This file exists. To approve a new baseline in its place, add --replace."), frozen)
-    try:
-        frozen.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, frozen.with_suffix(".partial")).replace(frozen)
-    except OSError as error:
-        raise InputError(os_cause(error), frozen) from error
+    if frozen.exists() and not _holds_predictions(frozen):
+        raise InputError(t("This file holds no predictions, so it is no baseline to replace."), frozen)
+    with replacing(frozen) as scratch:
+        shutil.copyfile(source, scratch)
     return meta
+
+
+def _holds_predictions(path: Path) -> bool:
+    """A file of cases or labels may have answers too, and is told apart by what no prediction has."""
+    columns = {column_key(name) for _, row in read_rows(path, {"id"}) for name in row}
+    others = {"ground_truth", "must_contain", "should_refuse", "label"}
+    return not columns or (bool(columns & (PREDICTION.column_keys() - {"id", "input"})) and not columns & others)

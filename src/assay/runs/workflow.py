@@ -71,7 +71,7 @@ def run(
         caller = Caller(opened, _retest_number(opened, retest), budget, cluster)
         caller.unfinished = stack.enter_context(Unfinished(opened, loaded, caller.retest, commit, build))
 
-        notices = [*loaded.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
+        notices = [*loaded.notices, *dataset.notices, *open_holdouts(loaded, dataset.table), *family_notices(loaded)]
         notices += repeat_notices(dataset.index)
         inputs = gather_predictions(loaded, dataset, work, caller, notices, progress)
         inputs.candidate = spool_without_keys(inputs.candidate)
