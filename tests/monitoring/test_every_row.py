@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support.files import read_rows, write_rows, write_suite
+from support.model_server import Http
 from support.traffic import morning_after, write_day, write_settings
 
 from assay.files.writing import write_rows as write_table
@@ -118,3 +119,13 @@ def test_a_file_without_questions_and_a_metric_that_saw_nothing_are_gaps(tmp_pat
     shop(tmp_path, {"kind": {"check": "not_contains", "value": "fine", "min": 0.5}})
     [gap] = monitor(tmp_path, now=morning_after(0)).gaps
     assert "have audited no day yet: kind" in gap
+
+
+def test_a_judges_outage_hides_no_leak(tmp_path, server, cli):
+    write_suite(tmp_path, SAFE | {"good": {"judge": "j"}}, ["fine"] * 2, judges={"j": server.judge()})
+    write_settings(tmp_path)
+    write_day(tmp_path, 0, count=1, response=LEAK)
+    server.respond = lambda call: Http(401, {})
+    assert cli("monitor", tmp_path).code == 4
+    status = json.loads((tmp_path / "assay-monitor/status.json").read_text())
+    assert (status["failures"], "stopped on an error" in status["gaps"][-1]) == ({"safe": ["r0-0"]}, True)

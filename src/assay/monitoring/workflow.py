@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from filelock import FileLock
 
 from assay.certificates.files import suspend, timestamp
 from assay.datasets.ledger import retire_for_drift
+from assay.errors import AssayError
 from assay.files.writing import replacing
 from assay.messages import chosen_language, t, using_language
 from assay.monitoring.alarms import standing_alarms, standing_breaches
@@ -61,10 +63,13 @@ def monitor(
         address = settings.webhook_env and webhook_address(settings.webhook_env)
         with open_store(store, loaded.default_store) as opened, FileLock(folder / ".lock"):
             journal = Journal(opened, loaded.name)
-            traffic = _audit_new_days(loaded, settings, journal, paths, moment, progress)
+            traffic, errors = Traffic([], [], []), list[AssayError]()
+            with _deferring(errors):
+                traffic = _audit_new_days(loaded, settings, journal, paths, moment, progress)
             days, limits = journal.days(), limits_of(loaded, settings)
             rules = HardRules(loaded, settings, journal, days[-1].day if days else "", moment.date().isoformat())
-            rules.check(paths)
+            with _deferring(errors):
+                rules.check(paths)
             breaches = standing_breaches(limits, days, journal.breaches())
             audits = read_audits(opened, days, loaded.slice_columns)
             alarms, events = _decide(journal, limits, days, audits, breaches, moment)
@@ -81,19 +86,31 @@ def monitor(
                 notices=[
                     *_suspend(loaded, limits, alarms),
                     *_notices(limits, days, traffic, moment),
-                    *_sampled_only(loaded, settings),
+                    *_not_on_every_row(loaded, settings),
                     *rules.older.sentences(),
                 ],
                 gaps=[
                     *_gaps(limits, days, hard_rules(loaded, settings), moment),
                     *_without_questions(traffic),
                     *rules.recent.sentences(),
+                    *([t("The last run stopped on an error, before it had checked everything.")] if errors else []),
                 ],
             )
             _publish(status, folder, moment)
             if address:
                 deliver(journal, address)
+            if errors:
+                raise errors[0]
             return status
+
+
+@contextmanager
+def _deferring(errors: list[AssayError]) -> Iterator[None]:
+    """Hold an error back, so that a judge's outage hides no leak and leaves no old NO ALARM on the page."""
+    try:
+        yield
+    except AssayError as error:
+        errors.append(error)
 
 
 def _audit_new_days(
@@ -168,9 +185,11 @@ def _without_questions(traffic: Traffic) -> Iterator[str]:
         yield t("No row holds a question in {files}. Name its column as 'input' under 'columns'.", files=listing(names))
 
 
-def _sampled_only(suite: Suite, settings: Settings) -> Iterator[str]:
+def _not_on_every_row(suite: Suite, settings: Settings) -> Iterator[str]:
     on_every_row = hard_rules(suite, settings)
     watched = watched_metrics(suite, settings)
+    if names := [name for name in hard_rules(suite, Settings()) if name not in watched]:
+        yield t("These hard rules are left out by 'metrics' in monitor.yaml: {names}.", names=", ".join(names))
     if names := [name for name, metric in watched.items() if allows_no_failure(metric) and name not in on_every_row]:
         yield t(
             "These metrics allow no failure but need a judge, so they see only the sample: {names}.",
