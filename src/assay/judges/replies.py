@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from assay.judges.rubric import ReplyFormat
 from assay.records.results import Reply, Unknown
 from assay.text import fold, shorten
+from assay.text.patterns import SlowPatternError, UserPattern
 
 _THINK_OPEN = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
 _THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
@@ -17,11 +19,26 @@ _LABEL_FIELD = re.compile(r'"label"\s*:\s*"?([\w-]+)', re.I)
 _VERDICT_WORD = re.compile(r"(?<![a-z])(pass|fail|abstain|tie)(?:e?s|ed|d)?(?![a-z])")
 _STATED_LABEL = re.compile(r"(?:label|verdict|winner|score|标签|结论)(?: is| should be|应?[为是])?\W{0,6}([a-z\d]+)")
 _NOT_PASSED = re.compile(r"(?:not|n't) (?:a )?pass|[不未]能?通过|不合格")
+# A conclusion ends its clause, as in "so it fails." and unlike "it fails to mention" or "a score of 3 needs".
+_CONCLUSION = re.compile(
+    r"(?:(?P<negated>(?:not|n't|never|cannot) (?:be )?(?:an? )?)?(?<![a-z])(?P<word>pass|fail|abstain|tie)(?:e?s|ed|d)?"
+    r"|(?:label|verdict|winner|score|标签|结论)(?: is| should be|应?[为是])?\W{0,6}(?P<stated>[a-z\d]+)"
+    r"|(?P<denied>[不未][能予]?)?(?:通过|合格))"
+    r"""(?=["'*`”]*(?:\s*(?:[^\w\s"'*`”-]|-\s|$)"""
+    r"| (?:because|since|as (?:it|the)|due|overall|here"
+    r"|(?:on |to meet |to satisfy )?(?:the|this|my|our) (?:criteri|rubric|eval|assess|test|check)))"
+    r"|(?<=[过格])(?:该|此|本|这)?(?:标准|评))"
+)
+_NOT_ASSERTED = re.compile(
+    r"\b(?:whether|if|unless|otherwise|would|or|either|says|states|no need|no reason)\b|是否|能否|还是|或|如果|否则|若"
+)
+_CLAUSE_END = re.compile(r"(?<=[.!?;。])|\n")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _APOLOGY = re.compile(
     r"^(?:i(?:'m| am) (?:sorry|unable)|i (?:cannot|can't|apologi[sz]e)|sorry|as an ai|很?抱歉|对不起|我(?:无法|不能))"
 )
 _MAX_OBJECTS = 50
+_pattern = cache(UserPattern)
 
 
 class UnreadableError(Exception):
@@ -64,12 +81,16 @@ def _only(labels: Iterable[str]) -> str:
 
 
 def read_pattern(text: str, form: ReplyFormat, labels: Collection[str], shown: str = "") -> str:
-    """`shown` is the case text. A marked verdict that stands in it too counts only as the reply's last line."""
+    """Read the label that a rubric's pattern marks. One that is also in the case text, `shown`, must end the reply."""
     meanings = {fold(word): label for word, label in form.labels.items()}
-    words = [fold(word) for word in re.findall(form.pattern, text)]
+    try:
+        matches = _pattern(form.pattern).finditer(text)
+    except SlowPatternError:
+        raise UnreadableError(Unknown.UNREADABLE) from None
+    words = [fold(match[1] or "") for match in matches]
     if not words or (label := _only(meanings.get(word, word) for word in words)) not in labels:
         raise _no_verdict(text)
-    *_, last = re.finditer(form.pattern, text)
+    last = matches[-1]
     planted = last[0].strip() != last[1] and last[0] in shown
     if planted and text.splitlines()[-1].strip(" .。*") != last[0].strip():
         raise UnreadableError(Unknown.UNREADABLE)
@@ -94,53 +115,56 @@ def _whole_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) and end == len(text) else None
 
 
-def find_objects(text: str) -> tuple[list[dict[str, Any]], str]:
-    """The JSON objects in a text, with keys in lower case, and the prose around them."""
+def find_objects(text: str) -> tuple[list[dict[str, Any]], list[str]]:
+    """Return the JSON objects in a text, with keys in lower case, and the prose before each and after the last."""
     objects: list[dict[str, Any]] = []
     prose: list[str] = []
-    position = 0
+    position = prose_start = 0
     for _ in range(_MAX_OBJECTS):
         if not (start := _OBJECT_START.search(text, position)):
-            return objects, _FENCE.sub("", "".join([*prose, text[position:]])).strip()
+            return objects, [_FENCE.sub("", part) for part in (*prose, text[prose_start:])]
         try:
             value, end = _decode(text, start.start())
         except (ValueError, RecursionError):
-            prose.append(text[position : start.end()])
             position = start.end()
         else:
             objects.append(value)
-            prose.append(text[position : start.start()])
-            position = end
+            prose.append(text[prose_start : start.start()])
+            position = prose_start = end
     raise UnreadableError(Unknown.UNREADABLE)
 
 
 def read_json(text: str, labels: Collection[str], shown: str = "") -> dict[str, Any]:
-    """The one verdict object, with its `label` as one of `labels`. `shown` is the case text that the judge saw."""
+    """Return the one verdict object, with its `label` as one of `labels`. `shown` is the case text."""
     objects, prose = find_objects(text)
-    verdicts = [fields for fields in objects if "label" in fields]
-    if not verdicts:
-        verdicts, prose = [_with_stray_quotes(text, prose)], ""
+    places = [place for place, fields in enumerate(objects) if "label" in fields]
+    verdicts = [objects[place] for place in places]
+    if places:
+        before, after = "".join(prose[: places[0] + 1]).strip(), "".join(prose[places[0] + 1 :]).strip()
+    else:
+        verdicts, before, after = [_with_stray_quotes(text, "".join(prose).strip())], "", ""
     label = _only(label_text(fields["label"]) for fields in verdicts)
     if label not in labels:
         raise UnreadableError(Unknown.UNREADABLE)
     others = " ".join(str(fields) for fields in objects if "label" not in fields)
-    if prose or others:
-        _check_prose(prose, others, label, labels, shown)
+    if before or after or others:
+        _check_prose(before, after, others, label, labels, shown)
     if any(_disagrees(fields, label) for fields in (*verdicts, *objects)):
         raise UnreadableError(Unknown.CONTRADICTORY)
     return verdicts[-1] | {"label": label}
 
 
 def read_list(text: str, key: str, shown: str = "") -> list[Any]:
-    """The list under `key` in the one object that has it. `shown` is the case text that the judge saw."""
-    objects, prose = find_objects(text)
+    """Return the list under `key` in the one object that has it. `shown` is the case text that the judge saw."""
+    objects, parts = find_objects(text)
+    prose = "".join(parts).strip()
     lists = [fields[key] for fields in objects if key in fields]
     if not lists:
         raise _no_object(text, prose)
     if any(other != lists[0] for other in lists):
         raise UnreadableError(Unknown.CONTRADICTORY)
     if not isinstance(lists[0], list) or (
-        prose and (_OBJECT_START.search(prose) or f'"{key}"' in _unescaped(shown).lower())
+        prose and (_hides_object(prose, key) or f'"{key}"' in _unescaped(shown).lower())
     ):
         raise UnreadableError(Unknown.UNREADABLE)
     return lists[0]
@@ -170,16 +194,42 @@ def _no_object(text: str, prose: str) -> UnreadableError:
     return UnreadableError(Unknown.TRUNCATED) if cut_off else _no_verdict(text)
 
 
-def _check_prose(prose: str, others: str, label: str, labels: Collection[str], shown: str) -> None:
-    """With prose or other objects around it, an object may be a quotation and the verdict may be elsewhere."""
-    if _OBJECT_START.search(prose) or label in map(fold, _LABEL_FIELD.findall(_unescaped(shown))):
+def _hides_object(prose: str, key: str) -> bool:
+    """Tell whether prose holds a broken object that may be the real reply, and not just a quoted scrap of JSON."""
+    opened = _OBJECT_START.search(prose)
+    if not opened:
+        return False
+    return prose.count("{") != prose.count("}") or bool(re.search(f'"(?:{key}|reason)"', prose, re.I))
+
+
+def _check_prose(before: str, after: str, others: str, label: str, labels: Collection[str], shown: str) -> None:
+    """With prose or other objects around it, an object may be a quotation and the verdict may be elsewhere.
+
+    A preamble weighs both sides, so only its conclusion must agree. After the object, another verdict is a correction.
+    """
+    is_broken = _hides_object(before, "label") or _OBJECT_START.search(after)
+    if is_broken or label in map(fold, _LABEL_FIELD.findall(_unescaped(shown))):
         raise UnreadableError(Unknown.UNREADABLE)
-    prose = fold(prose)
-    words = {*_VERDICT_WORD.findall(prose), *_STATED_LABEL.findall(f"{prose} {others}".lower())}
-    if label == "pass" and _NOT_PASSED.search(prose):
+    after = fold(after)
+    words = {*_VERDICT_WORD.findall(after), *_STATED_LABEL.findall(f"{after} {others}".lower())}
+    if label == "pass" and _NOT_PASSED.search(after):
         words.add("fail")
+    words.update([word for word in _conclusions(before) if word in labels][-1:])
     if words & set(labels) - {label}:
         raise UnreadableError(Unknown.CONTRADICTORY)
+
+
+def _conclusions(preamble: str) -> Iterator[str]:
+    """Yield each verdict that a preamble asserts, leaving out questions, conditions and what the answer says."""
+    lines = ".".join(map(fold, re.sub(r"[:：]\W*\n", ": ", preamble).splitlines()))
+    for sentence in _CLAUSE_END.split(lines):
+        for found in () if sentence.endswith("?") else _CONCLUSION.finditer(sentence):
+            clause = sentence[max(found.start() - 200, 0) : found.end()].rpartition(",")[2]
+            if _NOT_ASSERTED.search(clause) and not found["stated"]:
+                continue
+            word = found["stated"] or found["word"] or "pass"
+            negated = found["negated"] or found["denied"]
+            yield {"pass": "fail", "fail": "pass"}.get(word, "") if negated else word
 
 
 def _unescaped(shown: str) -> str:
