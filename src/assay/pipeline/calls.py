@@ -73,11 +73,12 @@ class Caller:
         self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, self.retest))
         self._in_flight: dict[str, asyncio.Event] = {}
 
-    def asking_as(self, identity: object, repeat: int = 0, scope: str = "") -> Ask:
-        """Return a function whose calls are cached under this identity. Each `repeat` is a fresh call.
+    def asking_as(self, identity: object, repeat: int = 0) -> Ask:
+        """Return a function whose calls are cached under this identity. Each `repeat` is a fresh call."""
+        return self.asking_within("", identity, repeat)
 
-        With a `scope` from `Unfinished`, even replies that are not cacheable are kept, until that scope is dropped.
-        """
+    def asking_within(self, scope: str, identity: object, repeat: int = 0) -> Ask:
+        """Like `asking_as`. With a `scope` from `Unfinished`, every reply is kept until that scope is dropped."""
         prefixes: dict[Provider, tuple[str, dict[str, str]]] = {}
 
         async def ask(provider: Provider, request: Request) -> Reply:

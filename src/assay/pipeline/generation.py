@@ -108,7 +108,7 @@ class Generation(Provider):
         """Ask for every prediction that the store does not hold, and write them all in the order of the cases."""
         unfinished = None if self.cacheable else caller.unfinished
         scope = unfinished.open([path.name, self._identity, self._keys]) if unfinished else ""
-        ask, arrived, done = caller.asking_as(self._identity, scope=scope), path.with_suffix(".arrived"), 0
+        ask, arrived, done = caller.asking_within(scope, self._identity), path.with_suffix(".arrived"), 0
 
         async def job(first: str) -> None:
             nonlocal done

@@ -1,7 +1,7 @@
 """An HTTP endpoint."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
@@ -15,9 +15,9 @@ from assay.messages import t
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
-from assay.targets.replies import ReplyReader
+from assay.targets.replies import ReplyReader, json_object, web_page
 from assay.targets.spec import HttpSpec, TargetSpec
-from assay.targets.streams import read_stream
+from assay.targets.streams import has_ended, read_stream
 from assay.targets.templates import JsonTemplate, Template, as_text
 
 _SECRET = re.compile(r"authorization|cookie|password|(key|token|secret|auth)$", re.I)
@@ -30,6 +30,12 @@ _SECRET_PARAMETER = re.compile(
 _ORIGIN = re.compile(r"https?://[^/?#{@\s]+(?=[/?]|$)")
 _ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _FORM = "application/x-www-form-urlencoded"
+_STREAM_TYPE = re.compile(r"text/event-stream|application/(?:x-ndjson|ndjson|jsonl|x-jsonlines|stream\+json)")
+_TEXT_TYPES = ("", "text/plain", "text/markdown", "text/html")
+_EVENTS = re.compile(rb"\s*(?:event:.*\n)?data: ?[{\[]")
+_MARKUP = re.compile(r"<[a-z!/][^<>]*>", re.I)
+# The other statuses below 300 say that the work is only queued, or that the content is missing or partial.
+_ANSWERED = (200, 201, 203)
 
 
 class HttpRequest(NamedTuple):
@@ -109,26 +115,48 @@ class HttpTarget(OpaqueTarget):
         return HttpRequest(self._url.text(variables), headers, "" if body is None else as_text(body))
 
     async def send(self, request: HttpRequest) -> Prediction:
+        """Send one request, with retries, and read its reply."""
         response = await self._transport.post(
-            request.body.encode(), _classify, method=self._http.method, url=request.url, headers=request.headers
+            request.body.encode(),
+            _classify,
+            method=self._http.method,
+            url=request.url,
+            headers=request.headers,
+            has_ended=self._has_ended,
         )
         prediction = failure(response.detail) if isinstance(response, Failure) else self._read(response)
         return self._without_secrets(prediction) if self._has_secrets else prediction
 
+    def _streams(self, kind: str, body: bytes | bytearray) -> bool:
+        return bool(self._http.stream or _STREAM_TYPE.match(kind) or _EVENTS.match(body))
+
+    def _has_ended(self, headers: Mapping[str, str], body: bytearray, newest: int) -> bool:
+        streams = self._streams(_media_type(headers), body)
+        return streams and has_ended(body, newest, self._reader, self._http.stream_end)
+
     def _read(self, response: Response) -> Prediction:
-        kind = response.headers.get("Content-Type", "").lower()
-        if response.status >= 300:
+        if response.status not in _ANSWERED or not response.body:
             return failure(self._transport.describe(response))
-        if self._http.stream or "text/event-stream" in kind:
-            prediction = read_stream(response.body, response.arrivals, self._reader, self._http.stream_end)
-        else:
-            charset = re.search(r'charset="?([\w-]+)', kind)
-            try:
-                text = response.body.decode(charset[1] if charset else "utf-8").removeprefix("\ufeff")
-            except (UnicodeError, LookupError) as error:
-                return failure(str(error))
-            prediction = self._reader.read_text(text, "json" in kind)
-        return structs.replace(prediction, latency_ms=response.latency_ms)
+        return structs.replace(self._read_content(response), latency_ms=response.latency_ms)
+
+    def _read_content(self, response: Response) -> Prediction:
+        kind, reader = _media_type(response.headers), self._reader
+        streams = self._streams(kind, response.body)
+        # Paths and events have a shape that proves what they are. Bare text has only its content type.
+        is_bare = not (reader.has_paths or "json" in kind or _STREAM_TYPE.match(kind) or _EVENTS.match(response.body))
+        if is_bare and kind not in _TEXT_TYPES and not (streams and response.body.startswith(b"{")):
+            return failure(t("the reply's content type is '{kind}', not JSON or text", kind=kind))
+        charset = re.search(r'charset="?([\w-]+)', response.headers.get("Content-Type", ""), re.I)
+        try:
+            text = response.body.decode(charset[1] if charset and not streams else "utf-8").removeprefix("\ufeff")
+        except (UnicodeError, LookupError) as error:
+            return failure(str(error))
+        # Flask and Express call any text HTML, so only markup shows that it is.
+        if is_bare and kind == "text/html" and _MARKUP.search(text) and json_object(text) is None:
+            return web_page(text)
+        if streams:
+            return read_stream(response.body, response.arrivals, reader, self._http.stream_end)
+        return reader.read_text(text, "json" in kind)
 
     def _without_secrets(self, prediction: Prediction) -> Prediction:
         """A service may echo the request. What is scored loses only keys, since a tenant's name may belong in it."""
@@ -148,6 +176,10 @@ class HttpTarget(OpaqueTarget):
 
     async def close(self) -> None:
         await self._transport.close()
+
+
+def _media_type(headers: Mapping[str, str]) -> str:
+    return headers.get("Content-Type", "").partition(";")[0].strip().lower()
 
 
 def _query(url: str) -> list[tuple[str, str]]:

@@ -1,32 +1,34 @@
-"""From what a service, a function or a command sent back to a prediction."""
+"""From what a service, a function or a command sent back to a prediction. A broken reply is never an answer."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jmespath
-import msgspec
 from jmespath.exceptions import JMESPathError
 from msgspec import structs
 
 from assay.errors import InputError
-from assay.files import cells
 from assay.files.shapes import PREDICTION, RowReader, Table
+from assay.files.textfile import mend_text
 from assay.messages import t
-from assay.providers.finishes import CUT_SHORT
+from assay.providers.blocks import is_blocks, text_of
+from assay.providers.finishes import is_cut_short
 from assay.records.rows import Prediction
 from assay.targets.base import cut_off, failure
+from assay.targets.signals import Route, Signals, read_signals
 from assay.text import shorten
 
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
-_FINISH_KEYS = ("finish", "finish_reason", "stop_reason", "done_reason")
-# OpenAI's, Anthropic's and DashScope's shapes are so common that their cut-off marks are heeded without a path.
-_USUAL_FINISH = jmespath.compile(
-    "choices[0].finish_reason || delta.stop_reason || output.finish_reason || output.choices[0].finish_reason"
-)
+_KEY_IN_PATH = re.compile(r'"([^"]*)"|\[[^\]]*\]|([^\W\d][\w-]*)')
+_WEB_PAGE = re.compile(r"\s*+(?:<[?!][^>]*+>\s*+)*?<(?:!doctype\s+html|html|head|body|meta|title)[\s>]", re.I)
+_SIGNAL_FIELDS = ("finish", "finish_reason", "stop_reason", "done_reason", "error")
 # Assay sets these itself, so a reply cannot.
-_OURS = frozenset({"id", "input", "raw", "latency_ms", "first_token_ms", "earlier_turns", "input_digest"})
+_OURS = frozenset(
+    {"id", "input", "raw", "latency_ms", "first_token_ms", "earlier_turns", "input_digest", "copy_of", "error"}
+)
 
 
 class ReplyReader:
@@ -37,50 +39,119 @@ class ReplyReader:
         self._rows = RowReader(PREDICTION, Table(Path()))
         self.is_text = paths == {"answer": "@"}
         self.has_paths = bool(paths)
+        self._answer = _route(paths.get("answer", ""))
+        self._data = {_route(path) for name, path in paths.items() if name not in _SIGNAL_FIELDS}
+        if "answer" not in paths:
+            self._data |= {(name,) for name in PREDICTION.spellings("answer")}
 
     def read_text(self, text: str, expects_json: bool) -> Prediction:
-        if self.is_text:
-            return Prediction("", text)
+        """Read a reply that came as text."""
+        if self.is_text or not (expects_json or self._paths):
+            return self._bare(text)
         try:
-            value = msgspec.json.decode(text) if expects_json or self._paths else text
-        except (msgspec.DecodeError, RecursionError):
+            value = json.loads(text)
+        except (ValueError, RecursionError):
             return failure(t("the reply is not JSON: {text}", text=shorten(text)), text)
         return self.read(value, text)
 
     def read(self, value: Any, raw: str) -> Prediction:
-        if isinstance(value, str) and not self._paths:
-            return Prediction("", value)
-        return self.prediction(self.fields(value), raw)
+        """Read a reply that came as a JSON value."""
+        if isinstance(value, str) and (self.is_text or not self._paths):
+            return self._bare(mend_text(value))
+        signals = self.signals(value)
+        signals.failed = signals.failed or signals.under_way
+        return self.prediction(self.fields(value), signals, raw)
+
+    def _bare(self, text: str) -> Prediction:
+        """The text is the answer, unless it is a web page or an API's error or cut-off reply that was passed on."""
+        if is_web_page(text):
+            return web_page(text)
+        # A product may answer in JSON, where a status or a list of errors is part of what it says.
+        signals = read_signals(json_object(text), data=[("errors",), ("finish",)])
+        return _broken(Signals(signals.finish, signals.error), text) or Prediction("", text)
+
+    def signals(self, value: Any) -> Signals:
+        """Read what a reply or an event says about itself, in the usual places and where the suite points."""
+        signals = read_signals(value, self._answer, self._data)
+        named = read_signals({name: self._search(name, value) for name in _SIGNAL_FIELDS if name in self._paths})
+        signals.error = named.error or signals.error
+        if named.finish and (not is_cut_short(signals.finish) or "finish" in self._paths):
+            signals.finish = named.finish
+        return signals
+
+    def _search(self, name: str, value: Any) -> Any:
+        try:
+            return self._paths[name].search(value)
+        except JMESPathError:
+            return None
 
     def fields(self, value: Any) -> dict[str, Any]:
+        """Pick a prediction's fields from a reply or an event."""
         found = dict(value) if isinstance(value, dict) else {}
         if "answer" in self._paths:
-            found = {key: found[key] for key in (*PREDICTION.fields, *_FINISH_KEYS) if key in found}
-        found.setdefault("finish", _USUAL_FINISH.search(value))
-        for name, path in self._paths.items():
-            try:
-                found[name] = path.search(value)
-            except JMESPathError:
-                found[name] = None
+            found = {key: found[key] for key in (*PREDICTION.fields, *_SIGNAL_FIELDS) if key in found}
+        found |= {name: self._search(name, value) for name in self._paths}
+        if is_blocks(found.get("answer")):
+            found["answer"] = text_of(found["answer"])
         return {key: item for key, item in found.items() if item is not None and key not in _OURS}
 
-    def prediction(self, fields: dict[str, Any], raw: str) -> Prediction:
+    def prediction(self, fields: dict[str, Any], signals: Signals, raw: str) -> Prediction:
+        """Build the prediction, which is an error unless the reply is whole and holds an answer."""
         try:
-            prediction = self._rows.read({**fields, "id": "reply"})
+            finish = {"finish": signals.finish} if signals.finish else {}
+            prediction = self._rows.read(mended({**finish, **fields, "id": "reply"}))
         except InputError as error:
-            return failure(error.problem, raw)
-        if cells.comparable(reason := finish_reason(fields)) in CUT_SHORT:
-            return structs.replace(cut_off(reason, raw), usage=prediction.usage)
+            return _broken(signals, raw) or failure(error.problem, raw)
+        except RecursionError:
+            return failure(t("the reply is not JSON: {text}", text=shorten(raw)), raw)
+        if broken := _broken(signals, raw):
+            return structs.replace(broken, usage=prediction.usage)
         wants_answer = "answer" in self._paths or prediction.retrieved is None
-        if prediction.answer is None and wants_answer and not (prediction.tool_calls or prediction.error):
+        if prediction.answer is None and wants_answer and not prediction.tool_calls:
             problem = t("the reply has no answer; give its path under 'response': {text}", text=shorten(raw, 200))
             return failure(problem, raw)
         return structs.replace(prediction, raw=raw)
 
 
-def finish_reason(fields: Mapping[str, Any]) -> str:
-    # DashScope writes "null" as text until its last event.
-    return next((str(fields[key]) for key in _FINISH_KEYS if fields.get(key) and fields[key] != "null"), "")
+def _broken(signals: Signals, raw: str) -> Prediction | None:
+    if signals.error:
+        return failure(mend_text(signals.error), raw)
+    if is_cut_short(signals.finish):
+        return cut_off(mend_text(signals.finish), raw)
+    if signals.failed:
+        return failure(t("the reply reports '{status}': {text}", status=signals.failed, text=raw[-200:]), raw)
+    return None
+
+
+def is_web_page(text: str) -> bool:
+    """Tell whether a text is a whole HTML document."""
+    return bool(_WEB_PAGE.match(text))
+
+
+def web_page(text: str) -> Prediction:
+    """Return the failure for HTML in place of an answer, such as a sign-in page."""
+    return failure(t("the reply is a web page, not an answer: {text}", text=shorten(text.strip(), 200)), text)
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """Return the JSON object that a text is, or None. Python's reader keeps half an emoji for its other half."""
+    try:
+        return dict(json.loads(text)) if text.lstrip().startswith("{") else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def mended(value: Any) -> Any:
+    """Return a JSON value with U+FFFD in place of each half of an emoji."""
+    if isinstance(value, dict):
+        return {mended(key): mended(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mended(item) for item in value]
+    return mend_text(value) if isinstance(value, str) else value
+
+
+def _route(path: str) -> Route:
+    return tuple(quoted or bare for quoted, bare in _KEY_IN_PATH.findall(path) if quoted or bare)
 
 
 def _compile(path: str) -> jmespath.parser.ParsedResult:

@@ -4,20 +4,25 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
 from assay.messages import t
+from assay.providers.finishes import is_cut_short, stops_for_tools
 from assay.records.rows import Prediction
-from assay.targets.base import cut_off
-from assay.targets.replies import ReplyReader, finish_reason
+from assay.targets.base import cut_off, failure
+from assay.targets.fragments import join_text, join_tool_calls
+from assay.targets.replies import ReplyReader, is_web_page, json_object, web_page
+from assay.targets.signals import Signals, is_failure_event, kinds_of
 from assay.text import shorten
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _JSON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _EVENT_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
+_NOT_THE_ANSWER = re.compile(r"reasoning|thinking|arguments|^tool.(?:input|output|result|call.(?:args|result))", re.I)
+_LONGEST_LAST_EVENT = 2**16
 
 
 @dataclass(frozen=True)
@@ -27,50 +32,113 @@ class Event:
     end: int
     """How many bytes of the stream it took to hold this event."""
 
+    @cached_property
+    def value(self) -> dict[str, Any] | None:
+        """The data, if it is a JSON object."""
+        return json_object(self.data)
+
+    @property
+    def kinds(self) -> list[str]:
+        """The event's name, and any that its JSON gives it."""
+        return [self.name, *kinds_of(self.value)]
+
+    def is_end(self, last: str) -> bool:
+        """Tell whether this event is the stream's end mark."""
+        return last != "close" and last in (self.data.strip(), *self.kinds)
+
 
 def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: ReplyReader, last: str) -> Prediction:
-    """Pieces of the answer and of lists are joined; of any other field, the last value counts."""
+    """Join the pieces of the answer, of tool calls and of lists. Of any other field, the last value counts."""
+    try:
+        raw = body.decode("utf-8-sig")
+    except UnicodeError as error:
+        return failure(str(error))
+    if is_web_page(raw):
+        return web_page(raw)
     pieces: list[str] = []
     fields: dict[str, Any] = {}
-    first_token_ms, whole = None, last == "close"
+    signals, first_token_ms = Signals(), None
+    # Where a stream just hangs up, only an event's missing line end shows that it was cut.
+    ended = last == "close" and (raw.endswith(("\n", "\r")) or not _EVENT_FIELD.match(body))
     for event in _events(body, reader, last):
-        whole |= last in (event.name, event.data.strip())
-        if event.data.strip() == last != "close":
-            break
-        found = _fields(event, reader, last)
-        whole |= bool(finish_reason(found))
+        found, said = _read_event(event, reader, last)
+        piece = found.pop("answer", None)
         # A service that parses each token sends "30" as a number.
-        if type(piece := found.pop("answer", None)) in (str, int, float):
+        if type(piece) in (str, int, float):
             pieces.append(str(piece))
             if pieces[-1] and first_token_ms is None:
                 first_token_ms = arrivals[bisect_left(arrivals, event.end, key=lambda at: at[0])][1]
-        for name, value in found.items():
-            if isinstance(value, list) and isinstance(fields.get(name), list):
-                fields[name] += value
-            else:
-                fields[name] = value
-    raw = body.decode(errors="replace")
-    if not whole and not fields.get("error"):
+        _add_fields(fields, found)
+        _add_signals(signals, said, has_text=bool(piece))
+        if event.is_end(last):
+            ended = True
+            break
+    if pieces:
+        fields["answer"] = join_text(pieces)
+    if isinstance(fields.get("tool_calls"), list):
+        fields["tool_calls"] = join_tool_calls(fields["tool_calls"])
+    # An agent that stops for a tool of its own has more to say.
+    finished = signals.finish and (fields.get("tool_calls") or not stops_for_tools(signals.finish))
+    if not (ended or finished or signals.error or signals.failed):
         return cut_off(t("the stream ended without '{mark}'; see 'stream_end'", mark=last), raw)
-    prediction = reader.prediction(fields | ({"answer": "".join(pieces)} if pieces else {}), raw)
-    return structs.replace(prediction, first_token_ms=first_token_ms)
+    return structs.replace(reader.prediction(fields, signals, raw), first_token_ms=first_token_ms)
 
 
-def _fields(event: Event, reader: ReplyReader, last: str) -> dict[str, Any]:
-    if event.name == "error":
-        return {"error": event.data or event.name}
-    is_token = event.name in ("", "message", "token", "delta") and event.name != last
+def has_ended(body: bytearray, newest: int, reader: ReplyReader, last: str) -> bool:
+    """Tell whether the end mark has come with the `newest` bytes, since a service may leave the stream open."""
+    start = max(len(body) - newest - _LONGEST_LAST_EVENT, 0)
+    if last == "close" or body.find(last.encode(), start) < 0 or not _possible_end(last).search(body, start):
+        return False
+    final = next((event for event in _events(bytes(body), reader, last) if event.is_end(last)), None)
+    if final is None:
+        return False
+    if _EVENT_FIELD.match(body) and final.data.strip() != last and final.value is None:
+        return bool(re.compile(rb"\n\r?\n").search(body, final.end))
+    # A word at the very end may be the start of a longer token.
+    return not last[-1].isalnum() or final.end < len(body) or final.value is not None
+
+
+@cache
+def _possible_end(last: str) -> re.Pattern[bytes]:
+    """A quick test, which spares parsing the whole stream after each piece."""
+    mark = re.escape(last.encode())
+    return re.compile(rb'"(?:type|event|object)" *: *"%s"|(?:data|event): *%s\s|%s\s*\Z' % (mark, mark, mark))
+
+
+def _read_event(event: Event, reader: ReplyReader, last: str) -> tuple[dict[str, Any], Signals]:
+    if is_failure_event(event.name) or event.data.startswith("[ERROR]"):
+        return {}, Signals(error=event.data or event.name)
+    if event.data.strip() == last != "close":
+        return {}, Signals()
+    is_token = event.name in ("", "message", "token", "delta") and not event.is_end(last)
+    # An agent goes on after a tool has failed.
+    about_tool = any(kind.lower().startswith("tool") for kind in event.kinds)
+    signals = Signals() if event.value is None or about_tool else reader.signals(event.value)
     if reader.is_text:
-        return {"answer": event.data} if is_token else {}
-    try:
-        value = msgspec.json.decode(event.data)
-    except (msgspec.DecodeError, RecursionError):
-        value = None
-    if isinstance(value, dict):
-        return reader.fields(value)
-    if event.data.startswith('{"'):
-        return {"error": t("the reply is not JSON: {text}", text=shorten(event.data))}
-    return {"answer": event.data} if is_token and not reader.has_paths else {}
+        return {"answer": event.data} if is_token else {}, signals
+    if event.value is not None:
+        found = reader.fields(event.value)
+        if any(map(_NOT_THE_ANSWER.search, event.kinds)):
+            found.pop("answer", None)
+        return found, signals
+    if event.data.lstrip().startswith('{"'):
+        return {}, Signals(error=t("the reply is not JSON: {text}", text=shorten(event.data)))
+    return {"answer": event.data} if is_token and not reader.has_paths else {}, signals
+
+
+def _add_fields(fields: dict[str, Any], found: dict[str, Any]) -> None:
+    for name, value in found.items():
+        if isinstance(value, list) and isinstance(fields.get(name), list):
+            fields[name] += value
+        else:
+            fields[name] = value
+
+
+def _add_signals(signals: Signals, said: Signals, has_text: bool) -> None:
+    """A failure stands whatever follows it. A good finish stands only until more text comes."""
+    signals.error, signals.failed = signals.error or said.error, signals.failed or said.failed
+    if (said.finish or has_text) and not is_cut_short(signals.finish):
+        signals.finish = said.finish
 
 
 def _events(body: bytes, reader: ReplyReader, last: str) -> Iterator[Event]:
@@ -95,7 +163,7 @@ def _server_sent(lines: Iterator[tuple[str, int]]) -> Iterator[Event]:
             data.append(value.removeprefix(" "))
             reached = end
         elif field == "event":
-            name = value.strip()
+            name, reached = value.strip(), end
         elif not line and (name or data):
             yield Event(name, "\n".join(data), reached)
             name, data = "", []
