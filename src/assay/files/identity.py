@@ -12,6 +12,8 @@ import inspect
 import linecache
 import os
 import re
+import secrets
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -84,7 +86,8 @@ class _Walk:
             text = repr(self._describe(value))
         except Exception:
             # The value is too large or too deep, or the user's own object raised while it was looked at.
-            self.whole, text = False, "unreadable"
+            # Only imported code can vouch for it then.
+            self.whole, text = False, "unreadable" if self._from_file else secrets.token_hex(16)
         return "sha256:" + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
     def _describe(self, value: Any) -> Any:
@@ -226,19 +229,18 @@ def _is_slot(name: str, member: Any) -> bool:
 
 
 def _is_users_method(member: Any) -> bool:
-    return isinstance(member, FunctionType) and member.__code__.co_filename != "<string>" and _written_by_user(member)
-
-
-def _written_by_user(function: FunctionType) -> bool:
-    return author_of(function.__code__.co_filename) == "user"
+    """Methods that dataclasses write come from `<string>`, and differ between Python versions."""
+    file = member.__code__.co_filename if isinstance(member, FunctionType) else "<string>"
+    return file != "<string>" and author_of(file) == "user"
 
 
 def _is_users(kind: type) -> bool:
     if kind.__module__ == "__main__" or kind.__module__.startswith("assay_user_"):
         return True
-    module = inspect.getmodule(kind)
-    file = getattr(module, "__file__", None)
-    return author_of(file) == "user" if file else any(map(_is_users_method, vars(kind).values()))
+    if kind.__module__ not in sys.modules:
+        # The class was written in Python, in code that was run without being imported.
+        return "__dict__" in vars(kind) or "__slots__" in vars(kind)
+    return author_of(getattr(sys.modules[kind.__module__], "__file__", None) or "<frozen >") == "user"
 
 
 def _is_users_namespace(module: ModuleType) -> bool:

@@ -17,6 +17,7 @@ from assay.providers.finishes import problem_with
 from assay.providers.timing import ms_since, no_reply_within
 from assay.records.results import Reply, Side, Unknown
 from assay.text import shorten
+from assay.text.visible import visible_text
 
 
 class FunctionProvider(Provider):
@@ -119,6 +120,13 @@ class RecordedProvider(Provider):
             key = (row.id, row.view, None) if row.answer is None else (row.id, "", row.answer.strip())
             if self._rows.setdefault(key, row) != row:
                 raise InputError(t("'{id}' already has another reply for this answer.", id=row.id), path, line)
+        # A judge is shown the visible part of an answer. Rows that share it must agree to be found by it.
+        by_visible: dict[tuple[str, str, str | None], list[_Recorded]] = {}
+        for row in self._rows.values():
+            if row.answer is not None:
+                by_visible.setdefault((row.id, "", visible_text(row.answer).strip()), []).append(row)
+        agreed = {key: rows[0] for key, rows in by_visible.items() if len({row.reply for row in rows}) == 1}
+        self._rows = agreed | self._rows
         if "reply" not in reader.fields_seen:
             raise InputError(
                 t("No row has a column '{name}'. {hint}", name="reply", hint=suggestion("reply", reader.columns_seen)),

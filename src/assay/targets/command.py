@@ -56,7 +56,8 @@ class CommandTarget(OpaqueTarget):
             return timed_out(self.spec.timeout)
         except (OSError, ValueError, TooMuchOutputError) as error:
             return failure(describe(error))
-        if finished.code:
+        # A script that stops early or swallows its error exits with 0 and prints nothing, which is no answer.
+        if finished.code or not text.strip():
             return failure(finished.complaint, text)
         prediction = self._reader.read_text(text.removesuffix("\n").removesuffix("\r"), expects_json=False)
         return structs.replace(prediction, latency_ms=latency_ms)

@@ -60,6 +60,8 @@ class FunctionTarget(OpaqueTarget):
             with self._function.watching():
                 value = await call_with_timeout(lambda: self._function.call(first, **named), timeout=self.spec.timeout)
             latency_ms = ms_since(started)
+            # JSON would turn bytes into Base64, in which no check finds a leak.
+            value = value.decode() if isinstance(value, bytes | bytearray) else value
             raw = msgspec.json.encode(value, enc_hook=_plain)
             prediction = self._reader.read(msgspec.json.decode(raw), raw.decode())
         except (Exception, SystemExit) as error:

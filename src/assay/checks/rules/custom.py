@@ -1,7 +1,7 @@
 """Scores that come from the user: a recorded column, or a Python function."""
 
+from math import inf
 from pathlib import Path
-from typing import Any
 
 from assay.checks.registry import Check, Score, no_value, out_of_range, unknown
 from assay.files import cells
@@ -16,25 +16,24 @@ from assay.text import shorten
 def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:
     """The number in the prediction's `column`, within `range` (0 to 1). With `pass_at`, whether it reaches that."""
     key = column_key(column)
+    # A mark such as 0.5 is a share, and a 3 out of 10 must not clear it.
+    scale = range or ((0.0, 1.0) if pass_at is None or 0 < pass_at < 1 else (-inf, inf))
 
     def scorer(case: Case, prediction: Prediction) -> Score:
         cell = getattr(prediction, key) if key in prediction.__struct_fields__ else prediction.extra.get(key)
+        if cell is not None and (verdict := cells.pass_or_fail(cells.comparable(cell))):
+            return scale[verdict == "pass"] if pass_at is None else verdict == "pass"
         try:
-            value = None if cell is None else _number(cell)
+            value = None if cell is None else cells.number(cell)
         except ValueError as error:
             return unknown(Unknown.INVALID_SCORE, str(error))
         if value is None:
             return no_value(column)
-        if range and not range[0] <= value <= range[1]:
-            return out_of_range(value, *range)
+        if not scale[0] <= value <= scale[1]:
+            return out_of_range(value, *scale)
         return value if pass_at is None else value >= pass_at
 
-    return Check(scorer, needs_answer=False, range=range if range and pass_at is None else (0.0, 1.0))
-
-
-def _number(cell: Any) -> float | None:
-    verdict = cells.pass_or_fail(cells.comparable(cell))
-    return verdict == "pass" if verdict else cells.number(cell)
+    return Check(scorer, needs_answer=False, range=scale if pass_at is None else (0.0, 1.0))
 
 
 def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:
