@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from assay.cli.next_steps import command_line
 from assay.cli.options import Lang, numbers_by_name
 
 app = typer.Typer()
@@ -38,6 +39,7 @@ def import_(
     ]
     if not done.metrics:
         steps.append(("-", t("There were no scores. Add metrics to {path}.", path=done.suite)))
-    several = " ".join(f"--candidate {path}" for path in done.predictions.values())
-    steps.append(("$", f"assay run {out}" if len(done.predictions) == 1 else f"assay compare {out} {several}"))
+    several = [word for path in done.predictions.values() for word in ("--candidate", path)]
+    command = command_line("run", out) if len(done.predictions) == 1 else command_line("compare", out, *several)
+    steps.append(("$", command.strip()))
     print_list(console, t("Next step"), steps)
