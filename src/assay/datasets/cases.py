@@ -50,7 +50,7 @@ class Cases:
         lines: dict[str, int] = {}
         line = 0
         for line, row in read_rows(table.path, expected, table.sheet, encoding=table.encoding):
-            case = reader.read(row, line)
+            case = reader.read(row, line, whole=True)
             if self.unique and (first := lines.setdefault(case.id, line)) != line:
                 problem = t("'{id}' is already on line {line}. Each row needs its own id.", id=case.id, line=first)
                 raise InputError(problem, table.path, line)
@@ -68,7 +68,7 @@ class Cases:
 
     def with_field(self, row: Row, name: str, value: Any) -> Row:
         """The row with one field set, under the column name that the file already uses for it."""
-        wanted = self.table.columns.get(name, name)
+        wanted = self.table.columns.get(name) or name
         return row | {next((column for column in row if column_key(column) == column_key(wanted)), wanted): value}
 
 

@@ -99,7 +99,7 @@ class Redactor:
         found = [(item.start, item.end, str(item.kind), item.value) for item in find_personal(text)]
         found += [(*match.span(1), "key", match[1]) for match in _SECRET_HEADER.finditer(text)]
         for name, pattern in self._patterns.items():
-            found += [(*match.span(), name, match[0]) for match in pattern.finditer(text) if match[0]]
+            found += [(match.start(), match.end(), name, match[0]) for match in pattern.finditer(text) if match[0]]
         parts, done = [], 0
         for start, end, kind, value in sorted(found, key=lambda item: (item[0], -item[1])):
             if end > done:

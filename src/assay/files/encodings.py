@@ -62,6 +62,9 @@ def choose_encoding(sample: bytes, path: Path, declared: str | None = None) -> s
     from chardetng_py import detect
 
     guess = _codec(detect(sample), path)
+    # Many European encodings agree on the few letters that a file uses.
+    if guess not in _GUESSED and sample.decode(guess, "replace") == sample.decode("cp1252", "replace"):
+        guess = "cp1252"
     # Western text hardly ever has all of its accents in pairs, as 是 and 否 are when they pass for ÊÇ and ·ñ.
     if guess not in _GUESSED or (guess == "cp1252" and "\ufffd" not in sample.decode("gb2312", "replace")):
         raise unsure(path)

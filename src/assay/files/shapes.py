@@ -275,7 +275,7 @@ class RowReader(Generic[R]):
             elif any(is_near(column, spelling) for spelling in self.shape.spellings(name)):
                 lost = not values.get(name) and cells.truth(cell) is not False
             else:
-                lost = not values.get(name) and cells.truth(cell)
+                lost = not values.get(name) and cells.truth(cell) is True
             if lost:
                 problem = t(
                     "The column '{column}' is not read, and looks like '{field}'. If it is that, rename it, or map it "
