@@ -163,10 +163,19 @@ class _Replaying(Judge):
         return self._judge.sees_same(case, one, other)
 
     async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
-        return await self._judge.score(case, prediction, side, self._answers(case, side))
+        return self._as_then(await self._judge.score(case, prediction, side, self._answers(case, side)), case, side)
 
     async def compare(self, case: Case, candidate: Prediction, baseline: Prediction, ask: Ask) -> Result:
-        return await self._judge.compare(case, candidate, baseline, self._answers(case, "candidate"))
+        result = await self._judge.compare(case, candidate, baseline, self._answers(case, "candidate"))
+        return self._as_then(result, case, "candidate")
+
+    def _as_then(self, result: Result, case: Case, side: Side) -> Result:
+        """Keep an earlier version's result where that version could not read the reply."""
+        stored: Result | None = getattr(self._stored, side)[self._position(case.id)]
+        if self._same_prompts or stored is None:
+            return result
+        unread = stored.unknown in (Unknown.CONTRADICTORY, Unknown.UNREADABLE)
+        return stored if unread else result
 
     def _answers(self, case: Case, side: Side) -> Ask:
         result = getattr(self._stored, side)[self._position(case.id)]
