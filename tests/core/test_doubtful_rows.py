@@ -66,6 +66,13 @@ def test_a_yes_that_would_be_lost_is_refused(tmp_path, row):
         read(tmp_path, CASE, row)
 
 
+def test_a_column_that_a_check_reads_can_be_mapped_too(tmp_path):
+    row = {"expected_states": {"paid": True}}
+    with pytest.raises(assay.InputError, match="looks like 'expected_state'"):
+        read(tmp_path, CASE, row)
+    assert read(tmp_path, CASE, row, expected_state="expected_states").extra["expected_state"] == {"paid": True}
+
+
 def test_ordinary_columns_are_kept(tmp_path):
     names = "criteria critical_reason 关键词 must_not_contain created_by relevance subcategory context retriever price"
     row = dict.fromkeys(names.split(), "some text") | {"should_refund": True, "refused": True, "errors": []}

@@ -160,7 +160,9 @@ CASE = Shape(
         r"|(?:is)?(?:refuse|refusal(?:expected|required|case)?)",
         "must_contain": r"(?:must|should)(?:contain|include)s?|必含|必须包括|必須包含",
         "group_id": r"group|分组|分组id|组id",
-        **dict.fromkeys(("category", "slice", "ground_truth", "relevant", "expected_state", "conversation_id"), ""),
+        **dict.fromkeys(("category", "slice", "ground_truth", "relevant", "conversation_id"), ""),
+        # Checks and targets read these among the other columns.
+        **dict.fromkeys(("expected_state", "history"), ""),
         "expected_tool": r"expected(?:tool|function)calls?",
     },
 )
@@ -264,6 +266,7 @@ class RowReader(Generic[R]):
         return shape.build(**values)
 
     def _refuse_near_misses(self, near: list[tuple[str, str]], row: Row, values: Row, line: int | None) -> None:
+        present = {*values, *values.get("extra", ())}
         for column, name in near:
             cell, shown = row[column], column
             if column_key(column) in _NESTS:
@@ -271,7 +274,9 @@ class RowReader(Generic[R]):
                 key = next((key for key in inner if _plain_name(key) in map(letters, self.shape.spellings(name))), "")
                 cell, shown = inner.get(key), f"{column}.{key}"
             if name not in self.shape.yes_or_no:
-                lost = name not in values and bool(cell) and cells.truth(cell) is not False and cell not in ("[]", "{}")
+                lost = (
+                    name not in present and bool(cell) and cells.truth(cell) is not False and cell not in ("[]", "{}")
+                )
             elif any(is_near(column, spelling) for spelling in self.shape.spellings(name)):
                 lost = not values.get(name) and cells.truth(cell) is not False
             else:
@@ -279,7 +284,8 @@ class RowReader(Generic[R]):
             if lost:
                 problem = t(
                     "The column '{column}' is not read, and looks like '{field}'. If it is that, rename it, or map it "
-                    'in the file\'s \'columns\' as {field}: "{column}". If it is not, write {field}: "" there.',
+                    """in the file's 'columns' (or with --column) as {field}: "{column}". """
+                    'If it is not, write {field}: "" there.',
                     column=shown,
                     field=name,
                 )
@@ -341,9 +347,11 @@ class RowReader(Generic[R]):
             (key, self.shape.near_miss(key)) for key in left if key not in self.shape.guarded.keys() - self.shape.fields
         ]
         near += [(key, name) for key in left if key in _NESTS for name in self.shape.yes_or_no]
+        renamed = {key: name for name, key in self._mapping.items() if name not in self.shape.fields and key in by_key}
+        self.fields_seen.update(renamed.values())
         layout = (
             fields,
-            [(by_key[key], key) for key in left if self.shape.keeps_extra],
+            [(by_key[key], renamed.get(key, key)) for key in (*left, *renamed) if self.shape.keeps_extra],
             [(by_key[key], name) for key, name in near if name and name not in self._mapping],
         )
         if len(self._layouts) < _MAX_LAYOUTS:
