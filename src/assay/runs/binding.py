@@ -85,7 +85,8 @@ def _spellings(*paths: Path) -> set[Path]:
 
 
 def _label_files(folder: Path) -> list[Path]:
-    return [folder / "labels.jsonl"]
+    """Return the file of labels, and the file in which a run tells git how to merge it."""
+    return [folder / "assay-labels.jsonl", folder / ".gitattributes"]
 
 
 def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Path]:

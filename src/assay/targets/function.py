@@ -15,7 +15,7 @@ from assay.messages import t
 from assay.providers.timing import ms_since
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure, timed_out
-from assay.targets.replies import ReplyReader
+from assay.targets.replies import ReplyReader, mended
 from assay.targets.spec import TargetSpec
 
 Arguments = tuple[Any, dict[str, Any]]
@@ -62,9 +62,9 @@ class FunctionTarget(OpaqueTarget):
             latency_ms = ms_since(started)
             # JSON would turn bytes into Base64, in which no check finds a leak.
             value = value.decode() if isinstance(value, bytes | bytearray) else value
-            raw = msgspec.json.encode(value, enc_hook=_plain)
+            raw = msgspec.json.encode(mended(msgspec.to_builtins(value, enc_hook=_plain)))
             prediction = self._reader.read(msgspec.json.decode(raw), raw.decode())
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             late = isinstance(error, TimeoutError) and not error.args
             return timed_out(self.spec.timeout) if late else failure(describe(error).encode(errors="replace").decode())
         return structs.replace(prediction, latency_ms=latency_ms)

@@ -104,14 +104,10 @@ def _refuse_unread_keys(schema: dict[str, Any]) -> None:
         misspelt = get_close_matches(str(key), _CONSTRAINTS, cutoff=0.75)
         holds_schema = isinstance(value, dict) and _CONSTRAINTS & value.keys()
         if misspelt or holds_schema or not _CONSTRAINTS & schema.keys():
-            problem = t(
-                "'{name}' is not a JSON Schema keyword, so it would check nothing. {hint}",
-                name=key,
-                hint=suggestion(str(key), sorted(_CONSTRAINTS))
-                if misspelt
-                else t("Start a key of your own with 'x-'."),
+            hint = suggestion(str(key), _CONSTRAINTS) if misspelt else t("Start a key of your own with 'x-'.")
+            raise ValueError(
+                t("'{name}' is not a JSON Schema keyword, so it would check nothing. {hint}", name=key, hint=hint)
             )
-            raise ValueError(problem)
 
 
 def one_of(*, values: tuple[str, ...]) -> Check:
