@@ -12,6 +12,7 @@ from support.files import results_of, write_rows, write_suite
 
 import assay
 from assay.files.functions import UNKNOWN_PART, Snapshot, load_function
+from assay.judges.dependencies import changed_dependencies
 
 HEAD = "import functools, json, os\nfrom concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path\n"
 REPLY = """
@@ -105,16 +106,26 @@ def word():
     assert "first-key" not in (suite / "certificates" / "j.json").read_text()
 
 
+def test_an_override_that_appears_later_is_an_edit(tmp_path):
+    suite = suite_with(tmp_path, f"def word(): return {READ} if (HERE / 'word.txt').exists() else 'RUDE'")
+    assert calibrate(suite) == "qualified"
+    (suite / "word.txt").write_text("NEVER SAID")
+    assert assay.run(suite).report.judges["j"].problems == ("Changed since its certificate: word.txt.",)
+
+
+def test_a_certificate_binds_nothing_of_the_machine(tmp_path):
+    code = "import mimetypes, ssl\ndef word(): return ssl.create_default_context() and (mimetypes.init() or 'RUDE')"
+    calibrate(suite_with(tmp_path, code))
+    bound = json.loads((tmp_path / "certificates" / "j.json").read_text())["depends_on"]
+    assert [name for name in bound if not name.startswith("value ")] == []
+
+
 def test_a_certificate_that_lists_nothing_does_not_cover_a_later_prompt(tmp_path, set_word):
-    suite, certificate = suite_with(tmp_path, WAYS["in each call"]), tmp_path / "certificates" / "j.json"
-    calibrate(suite)
-    older = json.loads(certificate.read_text())
-    del older["depends_on"]
-    certificate.write_text(json.dumps(older))
-    assert assay.run(suite).report.judges["j"].standing == "qualified"
-    set_word("NEVER SAID")
+    judge = assay.load_suite(suite_with(tmp_path, WAYS["at import"])).judge("j")
+    (certificate := tmp_path / "j.json").write_text("{}")
+    assert changed_dependencies(judge, None, certificate) == []
     os.utime(tmp_path / "word.txt", (time.time() + 60,) * 2)
-    assert "word.txt" in assay.run(suite).report.judges["j"].problems[0]
+    assert changed_dependencies(judge, None, certificate) == ["word.txt"]
 
 
 class Grader:

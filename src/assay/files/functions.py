@@ -3,11 +3,12 @@
 import hashlib
 import importlib
 import inspect
+import os
 import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +16,7 @@ from typing import Any
 
 from assay.errors import InputError, suggestion
 from assay.files.identity import Part, holder_of, identify
-from assay.files.reads import Reads, author_of, note_file, note_reads, recording
+from assay.files.reads import Reads, author_of, name_from, note_file, note_reads, recording
 from assay.masking import mask
 from assay.messages import t
 
@@ -69,11 +70,25 @@ class Snapshot:
         identity = identify(function.call, function.folder, from_file=bool(function.history.sources))
         self._whole, self._once = identity.whole, secrets.token_hex(16)
         self.values = {name: found for name, part in identity.parts.items() if (found := _before_use(name, part))}
+        self._own_calls = Reads()
         self._seen: tuple[object, dict[str, str]] = (None, {})
 
-    def watching(self) -> AbstractContextManager[Reads]:
+    @contextmanager
+    def watching(self) -> Iterator[None]:
         """Record what calls inside the block read."""
-        return recording(self.function.history.as_judge)
+        with recording(self.function.history.as_judge), recording(self._own_calls):
+            yield
+
+    def own_outputs(self) -> list[str]:
+        """Name the files that the function both reads and writes, such as its cache."""
+        reads = self.function.history.as_judge
+        return [name_from(path, self.function.folder) for path in reads.files if path in reads.written]
+
+    def named_inputs(self) -> list[str]:
+        """Name the files that these calls read and the code spells out. One with a computed name may be a case's."""
+        code = b"".join(path.read_bytes() for path in self.function.history.sources if path.is_file())
+        found = (path for path, stamp in self._own_calls.inputs().items() if stamp)
+        return [name_from(path, self.function.folder) for path in found if os.fsencode(Path(path).name) in code]
 
     def depends_on(self) -> dict[str, str]:
         """Return a digest of each value that the function holds, and of each file and variable that it has read."""

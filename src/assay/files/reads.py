@@ -31,7 +31,10 @@ _MACHINE_VARIABLE = re.compile(r"HOME|PATH|PWD|USER|TMPDIR|TE?MP|\w+_PROXY", re.
 _KEY_FILE = re.compile(r"\.env(?:\..*)?|.*\.(?:env|pem|key)|\.netrc")
 _DEVICES = ("/proc/", "/sys/", "/dev/")
 _MACHINE_SETTINGS = ("/etc/", "/usr/share/", "/usr/lib/", os.path.join(os.path.expanduser("~"), "."))
+_GO_BETWEEN = re.compile(r"(?:os|_?collections[._]abc|posixpath|ntpath|pathlib|codecs|configparser|string|importlib)\b")
 _ASSAY = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Python 3.11 points at the instruction's cache while an inlined subscript runs.
+_SUBSCRIPT = ("BINARY_", "CACHE")
 _LARGEST_TEXT = 16 * 2**20
 _ABSENT = "absent"
 
@@ -85,12 +88,18 @@ class Reads:
         """Return a digest of each input, under a name such as `prompt.txt`, `prompts/*.txt` or `$MODEL`."""
         found = {f"${name}": value for name, value in self.variables.copy().items()}
         for path, stamp in self.inputs().items():
-            name = relative(Path(path), folder)
+            name = name_from(path, folder)
             found[name] = content_digest(path) if stamp_of(path) == stamp else "changed while in use"
             if os.path.dirname(path) in self.folders:
                 pattern = (Path(name).parent / f"*{Path(name).suffix}").as_posix()
                 found[pattern] = current_digest(pattern, folder)
         return found
+
+
+def name_from(path: str, folder: Path) -> str:
+    """Return a file's path from the folder, or in full if the two have nothing in common and cannot move together."""
+    related = Path(path).parts[:2] == folder.absolute().parts[:2]
+    return relative(Path(path), folder) if related else Path(path).as_posix()
 
 
 def current_digest(name: str, folder: Path) -> str:
@@ -216,6 +225,13 @@ def _authors(frame: FrameType | None) -> Iterator[str]:
         frame = frame.f_back
 
 
+def _direct_author(frame: FrameType | None) -> str | None:
+    """Tell whose code asks, looking only through the standard modules that pass a request on."""
+    while frame and (frame.f_code.co_filename == __file__ or _GO_BETWEEN.match(str(frame.f_globals.get("__name__")))):
+        frame = frame.f_back
+    return author_of(frame.f_code.co_filename) if frame else None
+
+
 def _asked_by_user() -> bool:
     return next((author for author in _authors(sys._getframe()) if author != "library"), None) == "user"
 
@@ -241,7 +257,7 @@ def _opened(path: Any, mode: Any, flags: int) -> None:
         return
     # Libraries read the machine's settings and their own caches, which are no part of the user's project.
     of_machine = name.startswith(_MACHINE_SETTINGS) and not name.startswith(os.getcwd() + os.sep)
-    if of_machine and next(_authors(sys._getframe()), None) not in ("user", "assay"):
+    if of_machine and _direct_author(sys._getframe()) not in ("user", "assay"):
         return
     if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
         note_file(name)
@@ -307,13 +323,10 @@ class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
 def _user_looks_up(frame: FrameType) -> bool:
     """Tell whether the user's code asks for one variable. A copy of the whole environment does not count."""
     code = frame.f_code
-    if code.co_name in ("get", "getenv", "__contains__") and author_of(code.co_filename) == "python":
-        return _recordings.get() != () and next(_authors(frame), None) == "user"
+    if author_of(code.co_filename) == "python":
+        by_name = code.co_name in ("get", "__contains__", "expandvars", "convert")
+        return by_name and _recordings.get() != () and _direct_author(frame) == "user"
     return author_of(code.co_filename) == "user" and dis.opname[code.co_code[frame.f_lasti]].startswith(_SUBSCRIPT)
-
-
-# Python 3.11 points at the instruction's cache while an inlined subscript runs.
-_SUBSCRIPT = ("BINARY_", "CACHE")
 
 
 @cache

@@ -9,13 +9,15 @@ from assay.judges.base import Judge
 from assay.manifest.checkout import changed_after
 from assay.providers.local import FunctionProvider
 
+_OWN_OUTPUT = "written by the judge"
+
 
 def dependencies_of(judge: Judge) -> dict[str, str]:
     """Return a digest of each value, file and variable that the judge has used. Ask this after its calls."""
     return {
         member + name: found
         for member, snapshot in _snapshots(judge)
-        for name, found in snapshot.depends_on().items()
+        for name, found in (snapshot.depends_on() | dict.fromkeys(snapshot.own_outputs(), _OWN_OUTPUT)).items()
         if name != UNKNOWN_PART
     }
 
@@ -34,7 +36,9 @@ def changed_dependencies(
             files = [name for name in now if not name.startswith(VALUE_PREFIX) and (folder / name).is_file()]
             changed += [name for name in files if certificate and changed_after(folder / name, certificate)]
             continue
-        for key in (key for key in certified if key.startswith(member)):
+        # An override that has appeared since is a change too.
+        changed += [name for name in snapshot.named_inputs() if name in now and member + name not in certified]
+        for key in (key for key in certified if key.startswith(member) and certified[key] != _OWN_OUTPUT):
             name = key.removeprefix(member)
             found = now.get(name) or (None if name.startswith(VALUE_PREFIX) else current_digest(name, folder))
             if found != certified[key]:

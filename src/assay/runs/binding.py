@@ -14,6 +14,7 @@ from assay.manifest.checkout import Checkout, current_commit
 from assay.manifest.ledger import FOLDER as LEDGER
 from assay.messages import t
 from assay.records.report import Manifest, Notice
+from assay.runs.book import BOOK_FILE
 from assay.runs.folder import RUN_FILES
 from assay.runs.qualification import certificate_digests, judge_digest
 from assay.runs.record import META, RunRecord
@@ -86,7 +87,7 @@ def _spellings(*paths: Path) -> set[Path]:
 
 def _label_files(folder: Path) -> list[Path]:
     """Return the file of labels, and the file in which a run tells git how to merge it."""
-    return [folder / "assay-labels.jsonl", folder / ".gitattributes"]
+    return [folder / BOOK_FILE, folder / ".gitattributes"]
 
 
 def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Path]:

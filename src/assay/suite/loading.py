@@ -18,11 +18,12 @@ from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
 from assay.masking import remember_keys
 from assay.messages import Language, chosen_language, language, t, using_language
-from assay.records.policy import Policy
+from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.suite.metrics import Metric, build_metric
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
+from assay.suite.variables import question_variables
 from assay.suite.wiring import check_derived, hardened, reads
 from assay.targets import TargetSpec
 
@@ -63,7 +64,15 @@ class Suite:
     def policy(self) -> Policy:
         metrics = {name: metric.policy for name, metric in self.metrics.items()}
         spec, slices = self.spec, tuple(self.slice_columns)
-        return Policy(metrics, spec.weights, slices, explain_regressions=spec.explain_regressions, mode=spec.mode)
+        return Policy(
+            metrics,
+            spec.weights,
+            slices,
+            explain_regressions=spec.explain_regressions,
+            mode=spec.mode,
+            variables=question_variables(spec, self.folder),
+            edition=EDITION,
+        )
 
     @property
     def tier(self) -> ProfileSpec:
@@ -113,6 +122,8 @@ class Suite:
         old = self.targets.get(side, TargetSpec())
         file, columns = (path / CANDIDATE, {}) if path.is_dir() else (path, self._names_in(path, old))
         new = TargetSpec(str(file.absolute()), columns=columns, generator=old.generator, price=old.price)
+        if old.predictions and (self.folder / old.predictions).resolve() == file.resolve():
+            new = structs.replace(new, encoding=old.encoding)
         live = {other: target for other, target in self.live.items() if other != side}
         return replace(self, targets=self.targets | {side: new}, live=live)
 
