@@ -59,7 +59,7 @@ def choose_encoding(sample: bytes, path: Path, declared: str | None = None) -> s
     # A UTF-8 file with a few broken bytes must fail at those bytes, and not be read whole as something else.
     if whole > 2 * broken or _is_utf8(sample):
         return "utf-8-sig"
-    from chardetng_py import detect
+    from chardetng_py import detect  # type: ignore[import-untyped]
 
     guess = _codec(detect(sample), path)
     # Many European encodings agree on the few letters that a file uses.
