@@ -34,6 +34,11 @@ NOT_STATED = pairs("""
     31 | 3½ cups
     5度 | 今天是-5度。 | 零下五度 | 二十五度
     三天 | 需要十三天。 | 两三天 | 13天 | 三天半 | 一百零三天
+    五折 | 八五折
+    十天 | 几十天 | 数十天
+    1000000 | half a million
+    20 | twenty-first | 20 000
+    0.48 | 12/25
     三楼 | 十三楼
     三十 | 三十五天 | 三十万
     1 | one of them | 一般来说 | 这是一个问题 | someone
@@ -75,6 +80,9 @@ STATED = pairs("""
     14:30 | 2:30 pm | 下午两点半 | 14:30:00
     9:00 | 09:00-18:00 | 9am | 9点
     400-123-4567 | Call 400-123-4567.
+    500000 | half a million | 500 000
+    85折 | 八五折
+    3天 | 统一三天发货 | 周五三天后
     一般 | 一般来说
     统一 | 统一三天发货
     A7 | order a7.
@@ -97,6 +105,9 @@ def test_a_number_counts_in_any_form(fact, answer):
 @pytest.mark.parametrize(
     ("answer", "evidence", "score"),
     [
+        ("两三天", "30天", 0),
+        ("两三天", "约两三天", 1),
+        ("5 days", "It is free. " * 20 + "It opens Oct. 5. It is 5 hours.", 0),
         ("2 cups", "1/2 cup", 0),
         ("0.5 cup", "½ cup", 1),
         ("102 m", "10² m", 0),

@@ -31,6 +31,7 @@ _SMALL = (  # noqa: SIM905
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
 _ENGLISH_SCALES = {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
+_USUAL_DENOMINATORS = (*range(2, 11), 16, 32, 64, 100, 1000)
 _HAN_DIGITS = {
     digit: value
     for value, digits in enumerate("零〇 一壹 二两兩贰貳 三叁參 四肆 五伍 六陆陸 七柒 八捌 九玖".split())  # noqa: SIM905
@@ -55,19 +56,21 @@ _HAN_UNIT = (
 _SCALE = f"(?:{'|'.join(_ENGLISH_SCALES)}|dozen)"
 _DIGIT_WORD = f"(?:{'|'.join(_SMALL[:10])})"
 _UP_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -]{_DIGIT_WORD}\b)?|{'|'.join(reversed(_SMALL))})\b"
-_DECIMAL = r"(?:[1-9]\d{0,2}(?:(?:,\d\d){1,3},\d{3}|(?:,\d{3}){1,12})(?!,?\d)|\d+)(?:\.\d+)?"
+_DECIMAL = r"(?:[1-9]\d{0,2}(?:(?:,\d\d){1,3},\d{3}|(?:,\d{3}){1,12}|(?: \d{3}){0,4} 000)(?!,?\d)|\d+)(?:\.\d+)?"
 _NUMERAL = (
     # Most numbers are plain, and nothing after them could belong to them.
-    rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)天元]| (?![\dx×*]|and a half|{_SCALE}))(?!天半)"
+    rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)]| (?![\dx×*]|and a half|{_SCALE})"
+    rf"|(?!{HAN_NUMERAL}|分之|.半)[\u3000-\u9fff])"
     rf"|(?P<ratio>(?:(?P<units>\d{{1,9}}) )?(?P<top>\d{{1,4}})/(?P<bottom>\d{{1,4}})(?![/.]?\d)(?(units)(?<=/\d)|))"
     r"|(?P<power>(?:(?P<factor>\d{1,9}(?:\.\d{1,20})?) ?[x×*] ?(?=10\^))?"
     r"(?P<base>\d{1,4})\^(?P<to>[-+]?\d\d?)(?!\.?\d))"
-    r"|(?P<name>\d+(?:\.\d+){2,}|\d+(?:-\d+){2,}|\d+(?:[/:^]\d+)+|\d+(?!e[-+]?\d{1,3}\b|x\d)[a-z]+\d[a-z\d]*)"
+    r"|(?P<name>\d+(?:\.\d+){2,}|\d+(?:-\d+){2,}|\d+(?:[/:^]\d+)+|\d+(?!e[-+]?\d{1,3}\b|x\d)[a-z]+\d[a-z\d]*"
+    rf"|(?:{'|'.join(_TENS)})-(?:first|second|third|[a-z]{{3,5}}th)\b)"
     rf"|(?P<part>(?:(?P<of>{_HAN_WHOLE}|[百千]|\d{{1,9}})分之)(?P<share>{_HAN}|\d{{1,9}}(?:\.\d{{1,9}})?))"
     rf"|(?P<digits>(?:{_DECIMAL}|\.\d+)(?:e[-+]?\d{{1,3}}\b|[ -]{_SCALE}\b(?: {_SCALE}\b)?|(?:k|bn|mn)\b"
     rf"|(?:{_HAN_SCALE}{{1,2}}(?:\d{{1,4}}(?![\d.年月])(?!,\d))?){{1,4}})?)"
     rf"|(?P<fraction>(?P<count>{_DIGIT_WORD})(?:-| (?!quarter))(?P<nth>{'|'.join(_DENOMINATORS)})s?\b(?![ -]part))"
-    rf"|(?P<english>(?:{_UP_TO_99}|a(?= {_SCALE}\b))(?: point(?: {_DIGIT_WORD}\b){{1,9}})?"
+    rf"|(?P<english>(?:{_UP_TO_99}|(?:half )?a(?= {_SCALE}\b))(?: point(?: {_DIGIT_WORD}\b){{1,9}})?"
     rf"(?:[ -]{_SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}})"
     rf"|(?P<han>{_HAN})"
 )
@@ -93,7 +96,7 @@ class _Patterns:
         self.numeral = re.compile(_NUMERAL, flags).match
         self.digit = re.compile("[0-9]").search
         self.digit_or_han = re.compile(f"[0-9{HAN_NUMERAL[1:]}").search
-        words = "|".join([*_SMALL, *_TENS, f"a(?= {_SCALE})"])
+        words = "|".join([*_SMALL, *_TENS, f"(?:half )?a(?= {_SCALE})"])
         self.any_start = re.compile(rf"[0-9{HAN_NUMERAL[1:]}|\b(?:{words})\b", flags).search
         self.minus = re.compile(_MINUS, flags).search
         self.currency = re.compile(rf"(?:{_CURRENCY})\Z", flags).search
@@ -101,9 +104,9 @@ class _Patterns:
         self.rest_of_name = re.compile(r"[a-z\d]*(?:\.\d+)*", flags).match
         self.half = re.compile(r" and a half\b|([个個天年岁歲米斤])半", flags).match
         self.millions = re.compile(r"[mb]\b", flags).match
-        # The first numeral of 统一三天 belongs to the word before. Neighbours, as in 两三天, are an estimate.
-        estimate = "一[两二]|[两二]三|三[四五]|四五|五六|六七|七八|八九"
-        self.ends_a_word = re.compile(rf"(?!{estimate}|.?[零〇]){_HAN_DIGIT}{{2}}(?!{_HAN_DIGIT})").match
+        # The first numeral of 统一三天 or 周五三点 belongs to the word before it.
+        self.ends_a_word = re.compile(rf"(?<=[统統唯周週期拜]){_HAN_DIGIT}{{2}}").match
+        self.vague = re.compile(r"(?:[几幾]|(?<![人天次件总總])[数數])\Z").search
         self.han_unit = re.compile(f"[多余]?(?:{_HAN_UNIT})").match
 
 
@@ -134,10 +137,10 @@ def numerals(text: str) -> list[Numeral]:
 
 def _numeral_at(text: str, start: int, earliest: int, patterns: _Patterns) -> Numeral | None:
     previous = text[start - 1] if start > earliest else ""
-    if previous not in " " and text[start].isdecimal():
+    if previous not in " " and previous.isascii() and text[start].isdecimal():
         if previous == "." and not re.match(r"[\w.)\]]", text[start - 2 : start - 1]):
             start -= 1
-        elif previous.isascii() and previous.isalpha() and not patterns.currency(text, max(start - 4, 0), start):
+        elif previous.isalpha() and not patterns.currency(text, max(start - 4, 0), start):
             return _name_around(text, start, earliest, patterns)
     if not (match := patterns.numeral(text, start)):
         return None
@@ -146,7 +149,9 @@ def _numeral_at(text: str, start: int, earliest: int, patterns: _Patterns) -> Nu
     kind: Kind = "number"
     if form != "plain":
         value, kind, end, after = _read(match, patterns)
-    signable = kind != "wording" and (text.endswith(_LAST_OF_A_SIGN, 0, start) or previous.isalpha())
+    signable = kind != "wording" and (
+        text.endswith(_LAST_OF_A_SIGN, 0, start) or (previous.isascii() and previous.isalpha())
+    )
     sign = patterns.minus(text, max(start - 13, earliest), start) if signable else None
     if sign and kind != "name" and not (sign[0] == "-" and form in ("han", "english")):
         start, before, kind = sign.start(), sign["symbol"] or "", "number"
@@ -171,8 +176,8 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
         return written, "name", end, ""
     if form == "ratio":
         top, bottom = int(match["top"]), int(match["bottom"])
-        # 24/7 and 2/4 are more often a name, a score or a date than a fraction.
-        if not 0 < top < bottom or gcd(top, bottom) > 1:
+        # 24/7, 2/4 and 12/25 are more often a name, a score or a date than a fraction.
+        if not 0 < top < bottom or gcd(top, bottom) > 1 or bottom not in _USUAL_DENOMINATORS:
             return written, "name", end, ""
         return _quotient(Decimal(int(match["units"] or 0) * bottom + top), bottom), "number", end, ""
     if form == "power":
@@ -189,7 +194,7 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
         return written, "name", end, ""
     if form == "digits" and patterns.millions(text, end) and patterns.currency(text, max(start - 4, 0), start):
         written, end = written + text[end].lower(), end + 1
-    if form == "han" and patterns.ends_a_word(written):
+    if form == "han" and patterns.ends_a_word(text, start):
         return written[0], "wording", start + 1, ""
     if len(written) > 200:
         return written, "name", end, ""
@@ -198,16 +203,22 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
     kind: Kind = "article" if written in ("one", "一") and written != text.lower().strip(".。") else "number"
     if form == "han" and not _is_counted(match, patterns):
         kind = "wording"
+    elif form == "han" and _is_estimate(match, patterns):
+        return written, "name", end, ""
     return _text(value_of(written)), kind, end, ""
+
+
+def _is_estimate(match: re.Match[str], patterns: _Patterns) -> bool:
+    """Return whether Chinese numerals give no one value, as in 两三天 and 几十天. 八五折 is exactly 85."""
+    text, (start, end) = match.string, match.span()
+    two_digits = end - start == 2 and all(digit in _HAN_DIGITS for digit in match[0])
+    return (two_digits and not text.startswith("折", end)) or bool(patterns.vague(text, max(start - 1, 0), start))
 
 
 def _is_counted(match: re.Match[str], patterns: _Patterns) -> bool:
     """Return whether Chinese numerals are a number. They are also parts of words, such as 一般, 十分 and 千万."""
     text, written = match.string, match[0]
     if written[0] in "万萬亿億" or written == "千万":
-        return False
-    if len(written) == 2 and all(digit in _HAN_DIGITS for digit in written):
-        # 两三天 is two or three days.
         return False
     if len(written) > 1 and written[0] not in "百千" and not all(digit in _HAN_DIGITS for digit in written):
         return True
@@ -232,10 +243,12 @@ def value_of(written: str) -> Decimal:
     """Return the value of one unsigned number, in digits, English words or Chinese numerals."""
     written = written.lower().replace(",", "")
     if written[-1].isdigit() and written.isascii():
-        return Decimal(written)
+        return Decimal(written.replace(" ", ""))
+    if written.startswith("half "):
+        return value_of(written.removeprefix("half ")) / 2
     if all(digit in _HAN_DIGITS for digit in written):
         return Decimal("".join(str(_HAN_DIGITS[digit]) for digit in written))
-    parts = re.findall(r"[\d.]+|[a-z]+|[^\s-]", written)
+    parts = re.findall(r"[\d.]+|[a-z]+|[^\s-]", re.sub(r" (?=\d)", "", written))
     if point := next((at for at, part in enumerate(parts) if part in ("点", "點", "point")), None):
         rest = parts[point + 1 :]
         count = next((at for at, part in enumerate(rest) if part in _SCALES), len(rest))

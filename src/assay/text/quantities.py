@@ -11,6 +11,10 @@ from assay.text.numbers import outside
 from assay.text.numerals import Numeral, numerals
 from assay.text.units import may_be_negative, unit_of
 
+_SHORT = 200
+# No number, date or unit runs across one of these.
+_SENTENCE_END = re.compile(r"[.。](?:(?<=。)| (?=[A-Z][a-z]))")
+
 
 class Quantities(NamedTuple):
     """What one text states."""
@@ -54,10 +58,8 @@ def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
     text = stated.text
     stray = [text[one.start : one.end] for one in stated.moments if not _holds_moment(sources, one, text)]
     for value, found in stated.numbers.items():
-        # Sources are read only until one agrees, so the likeliest go first.
-        likely = sources if len(sources) < 2 else sorted(sources, key=lambda source: value not in source)
         for numeral in found:
-            if not _holds_number(likely, value, numeral, text):
+            if not _holds_number(sources, value, numeral, text):
                 known = any(value in _evidence(source).numbers for source in sources)
                 stray.append(unit_of(text, *numeral[:2])[1] if known else text[numeral.start : numeral.end])
     return list(dict.fromkeys(stray))
@@ -72,8 +74,21 @@ def _hours(moment: Moment, text: str) -> list[str]:
     return [moment.time.partition(":")[0], *re.findall(r"[1-9]\d?", text[moment.start : moment.end])]
 
 
-def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: str) -> bool:
+def _likeliest_first(sources: Sequence[str], digits: str) -> Iterator[str]:
+    """Yield the sentences that have these digits, then every source. Most numbers are copied as they are."""
     for source in sources:
+        if len(source) > _SHORT:
+            yield from _sentences_with(source, digits)
+    yield from sources
+
+
+@lru_cache(256)
+def _sentences_with(source: str, digits: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(source) if digits in sentence] if digits in source else []
+
+
+def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: str) -> bool:
+    for source in _likeliest_first(sources, value):
         held = _evidence(source)
         for other in held.numbers.get(value, ()):
             if _agree(numeral, text, other, held.text):

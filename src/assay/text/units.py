@@ -7,6 +7,7 @@ _AFTER = {
     "second": "seconds?|secs?|秒",
     "minute": "minutes?|mins?|分钟",
     "hour": "hours?|hrs?|h|小时",
+    "business_day": "(?:business|working|work) ?days?|工作[日天]",
     "day": "days?|天|日",
     "week": "weeks?|周|星期",
     "month": "months?|月",
@@ -44,7 +45,7 @@ def _named(spellings: dict[str, str]) -> str:
 _compiled = cache(re.compile)
 _REST_OF_RANGE = r"(?: ?(?:-|~|to|至|到) ?\d+(?:\.\d+)?)?"
 _UNIT_AFTER = (
-    rf"(?ai){_REST_OF_RANGE}[ -]?(?:business |working |calendar |个?(?:工作|自然)|个)?"
+    rf"(?ai){_REST_OF_RANGE}[ -]?(?:(?:business|working) (?!day)|calendar |个?(?:工作(?![日天])|自然)|个)?"
     rf"(?:{_named(_AFTER)})(?!(?<=[a-z])[a-z]|(?<=周)[岁年])"
 )
 _UNIT_BEFORE = rf"(?ai)(?:{_named(_BEFORE)}) ?-?\Z"

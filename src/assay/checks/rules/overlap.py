@@ -22,7 +22,7 @@ _SYMBOL = re.compile(
 )
 # "A" is a name in "A, C", "A or B" and "vitamin A".
 _ARTICLE = re.compile(
-    r"(?i)\b(?:the|an|a(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
+    r"(?i)\b(?:the|an|(?<!half )a(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
 )
 _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _HAS_CJK = re.compile(f"[{CJK}]").search
