@@ -149,6 +149,8 @@ def _numeral_at(text: str, start: int, earliest: int, patterns: _Patterns) -> Nu
     kind: Kind = "number"
     if form != "plain":
         value, kind, end, after = _read(match, patterns)
+        if form == "han" and kind == "name" and patterns.vague(text, max(start - 1, earliest), start):
+            return Numeral(start - 1, end, text[start - 1 : end], kind)
     signable = kind != "wording" and (
         text.endswith(_LAST_OF_A_SIGN, 0, start) or (previous.isascii() and previous.isalpha())
     )

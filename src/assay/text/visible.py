@@ -73,6 +73,11 @@ def reading_as_written(enabled: bool) -> Iterator[None]:
         _AS_WRITTEN.reset(token)
 
 
+def reads_as_written() -> bool:
+    """Return whether a run is being verified that was scored before answers had a visible part."""
+    return _AS_WRITTEN.get()
+
+
 def is_blank(text: str) -> bool:
     """Return whether the text would show nothing on a screen."""
     return _BLANK(text) is not None

@@ -10,9 +10,9 @@ _CHANGED_IN_0_3 = (
     *("exact_match", "token_f1", "rouge", "bleu", "citations", "grounded_numbers"),
     *("no_leak", "no_personal_data", "own_tenant", "no_injection", "no_forbidden_tools"),
     *("refusal", "tool_calls", "side_effects", "idempotent", "final_state", "task_success"),
-    *("diversity", "command", "cost"),
+    *("diversity", "command", "cost", "score", "json_schema"),
 )
-SCORING_LAST_CHANGED = {"score": "0.2.0"} | dict.fromkeys(_CHANGED_IN_0_3, "0.3.0")
+SCORING_LAST_CHANGED = dict.fromkeys(_CHANGED_IN_0_3, "0.3.0")
 READING_LAST_CHANGED = "0.3.0"
 """Before this version, every check and judge read an answer's reasoning and hidden text too."""
 CORRECTION_LAST_CHANGED = "0.2.0"
