@@ -50,7 +50,7 @@ def test_each_printed_command_leads_to_the_next(cli, server):
 def test_a_small_run_that_the_judges_error_keeps_open_can_be_read_in_full(cli, server, failures, floor, offered):
     suite = judged_suite(server, ["fine"] * (120 - failures) + ["bad"] * failures, floor)
     kinds = [("fine", "pass")] * 43 + [("bad", "pass")] * 7 + [("bad", "fail")] * 45 + [("fine", "fail")] * 5
-    gold = [{"id": f"g{n}", "input": "?", "answer": answer, "label": label} for n, (answer, label) in enumerate(kinds)]
+    gold = [{"id": f"g{n}", "input": f"{n}?", "answer": text, "label": label} for n, (text, label) in enumerate(kinds)]
     assert assay.calibrate(suite, "j", write_rows(Path("gold.jsonl"), gold)).outcome == "qualified"
     run = assay.run(suite)
     assert (run.verdict, "without the judge" in run.report.reasons[0].next_step) == ("REVIEW", bool(offered))
@@ -68,6 +68,6 @@ def test_pass_or_fail_settles_a_review_but_calibration_asks_for_levels(cli, serv
     fill("li.csv", lambda row: "不通过")
     assert assay.import_review(run.folder, ["li.csv"]).run.report.metrics["m"].value == 0
     task = assay.draw_task("my evals", "j")
-    assay.export_sheet("my evals", task.id, "li.csv")
-    fill("li.csv", lambda row: "pass")
-    assert "where 1 and above pass" in cli("label", "import", task.id, "li.csv", "--person=li", "--suite=my evals").err
+    assay.export_sheet("my evals", task.id, "t.csv")
+    fill("t.csv", lambda row: "pass")
+    assert "where 1 and above pass" in cli("label", "import", task.id, "t.csv", "--person=li", "--suite=my evals").err

@@ -99,7 +99,7 @@ class _FolderReview:
         self.queue = range(len(items))
         # A sheet from an earlier round can still correct a label.
         ruled = [Pick(one.metric, record.index.position(one.id), one.side, "disputed") for one in record.review.rulings]
-        earlier = {as_reported.review, Review()} - {record.review}
+        earlier = [review for review in dict.fromkeys((as_reported.review, Review())) if review != record.review]
         others = [item for review in earlier for item in plan_review(replace(record, review=review))]
         for item in (*planned, *items_of(record, ruled), *others):
             items.setdefault(item.key, item)
@@ -112,10 +112,12 @@ class _FolderReview:
     def consensus(self, position: int) -> Consensus:
         return as_consensus(self.standing(position), position)
 
+    def distinct(self) -> list[int]:
+        shown = {item.key for item in once_each(self.sheets.items.values(), self.questions)}
+        return [at for at, item in self.sheets.items.items() if item.key in shown]
+
     def disputes(self) -> list[int]:
-        items = self.sheets.items
-        shown = {item.key for item in once_each(items.values(), self.questions)}
-        return [at for at, item in items.items() if item.key in shown and self.standing(at).disputed]
+        return [at for at in self.distinct() if self.standing(at).disputed]
 
     def read(self, filled: Filled) -> None:
         """Add the sheets' labels to the book in memory, and note which are new."""
@@ -148,15 +150,22 @@ class _FolderReview:
         return not same
 
 
-def export_review(folder: PathLike, sheet: PathLike, *, disputes: Filled = (), suite: PathLike | None = None) -> int:
+def export_review(
+    folder: PathLike, sheet: PathLike, *, disputes: Filled = (), suite: PathLike | None = None, labelled: bool = False
+) -> int:
     """Write what the run's queue still needs as a blind sheet, or the `disputes` between sheets. Returns its rows.
 
-    When only disagreements are left, the sheet is one for an arbitrator.
+    When only disagreements are left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that
+    people have already ruled on, so that a label can be corrected or disputed.
     """
     record = _open_run(Path(folder), suite)
     with _store_if_any(_default_store(record, Path(folder))) as store:
         review = _FolderReview(record, store)
     review.read(disputes)
+    if labelled:
+        ruled = {(ruling.metric, ruling.id, ruling.side) for ruling in record.review.rulings}
+        positions = [at for at in review.distinct() if review.sheets.items[at].key in ruled]
+        return review.sheets.write(Path(sheet), positions) if positions else 0
     standings = {} if disputes else {at: review.standing(at) for at in review.queue}
     unlabelled = [at for at, found in standings.items() if found.score is None and not found.disputed]
     if unlabelled:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ import msgspec
 from msgspec import structs
 
 from assay.errors import InputError
+from assay.gate.metric import worst_verdict
 from assay.masking import masked
 from assay.records.book import Entry, Line, criterion_of
 from assay.records.report import Report, RunMeta
 from assay.records.results import Review
 from assay.records.rows import Case, Prediction, Record
-from assay.runs.book import Book, add_to_book_file, line_digest, read_book_file
+from assay.runs.book import BOOK_FILE, Book, add_to_book_file, line_digest, read_book_file
 from assay.runs.questions import Question, Subject, check_digest, question_of
 from assay.runs.reading import load_record
 from assay.runs.record import META, REPORT, REVIEW, RunRecord
@@ -86,6 +88,18 @@ def share_labels(record: RunRecord, store: Store) -> None:
     # A suite may lie in a folder that cannot be written. The labels stay in the store and in the run's own folder.
     with suppress(InputError):
         share_lines(store, record.suite_folder, record.review.labels)
+
+
+def is_overtaken(record: RunRecord) -> bool:
+    """Tell whether labels added to the file beside the suite since this run would make its verdict worse."""
+    if record.suite_folder is None or not (record.suite_folder / BOOK_FILE).is_file():
+        return False
+    today = replace(record)
+    apply_book(today, book_for(today, None))
+    if today.review.rulings == record.review.rulings:
+        return False
+    then = record.decide().verdict
+    return worst_verdict([then, today.decide().verdict]) != then
 
 
 def keep_lines(store: Store, lines: Collection[Line]) -> None:

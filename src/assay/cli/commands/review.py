@@ -21,6 +21,9 @@ def export(
     disputes: Annotated[
         list[Path] | None, typer.Option(help="A filled sheet; give two to get their disagreements for an arbitrator.")
     ] = None,
+    labelled: Annotated[
+        bool, typer.Option("--labelled", help="Write the answers that already have a label, to correct one.")
+    ] = False,
     suite: Suite = None,
     lang: Lang = None,
 ) -> None:
@@ -29,9 +32,11 @@ def export(
     from assay.review.folder import book_has_news, export_review
 
     speak_as_the_run(folder)
-    if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite):
+    if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
         print(how_to_fill(sheet, rows, bool(disputes)))
         print(command_line("review", "import", folder, *disputes or (), sheet, *place_options(suite)))
+    elif labelled:
+        print(t("No answer of this run has a label yet."))
     elif disputes:
         print(t("These sheets do not disagree."))
     elif book_has_news(folder, suite):
