@@ -126,7 +126,7 @@ def test_an_old_sheet_does_not_undo_a_correction_and_the_earlier_pass_is_not_rel
     assert assay.verify(passed.folder, release).ok
     assert assay.import_review(first.folder, [fill(sheet, "ann", lambda _: "fail")]).run.verdict == "BLOCK"
     outcome = cli("review", "import", passed.folder, shutil.copy(old, tmp_path / "ANN.csv"))
-    assert (outcome.code, "Rows passed over" in outcome.out, run(tmp_path).verdict) == (1, True, "BLOCK")
+    assert (outcome.code, "Rows left out" in outcome.out, run(tmp_path).verdict) == (1, True, "BLOCK")
     assert [problem.code for problem in assay.verify(passed.folder, release).problems] == ["labels"]
     assert review(run(tmp_path), "ann", "pass", labelled=True, reason="Right after all.").run.verdict == "PASS"
 
@@ -152,6 +152,22 @@ def test_an_audit_counts_again_only_for_the_same_inputs(tmp_path):
     assert [(same.reviewed, same.audited), (other.reviewed, other.audited)] == [(50, 50), (49, 0)]
 
 
+@pytest.mark.tier2
+def test_chosen_labels_never_raise_the_bound_of_a_certified_judge(tmp_path):
+    folder = judged_suite(tmp_path, numbered(fine=180, harsh=20), metric={"min": 0.85})
+    gold = [
+        {"id": f"g{n}", "input": f"gold {n}", "answer": text, "label": "pass" if n < 20 else "fail"}
+        for n, text in enumerate(numbered(fine=20, bad=16, sly=4))
+    ]
+    assert assay.calibrate(folder, "j", write_rows(folder / "gold.jsonl", gold)).outcome == "qualified"
+    before = assay.run(folder).report.metrics["good"]
+    task = assay.draw_task(folder, "j", size=60, by="verdict", labellers=1)
+    assay.export_sheet(folder, task.id, sheet := folder / "task.csv")
+    assay.import_sheet(folder, task.id, fill(sheet, "ann"), "ann")
+    after = assay.run(folder).report.metrics["good"]
+    assert (after.reviewed, after.audited, after.verdict, after.low) == (60, 0, "REVIEW", before.low)
+
+
 def test_the_file_means_the_same_in_any_order_and_as_editors_and_merges_leave_it(clone):
     review(run(clone), "ann", "pass", labelled=True)
     lines = (clone / BOOK).read_bytes().splitlines() * 2
@@ -171,6 +187,7 @@ def test_a_broken_line_stops_the_run_with_its_number(clone, cli, edit):
     assert (outcome.code, f"{BOOK}:3" in outcome.err) == (2, True)
 
 
+@pytest.mark.tier2
 def test_git_merges_two_branches_of_labels_by_union(clone):
     def git(*words):
         identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")

@@ -19,6 +19,7 @@ def label_a_task(folder, size, **options):
     return task
 
 
+@pytest.mark.tier2
 def test_a_small_task_beside_a_large_one_weighs_as_much_for_each_answer(tmp_path):
     assay.run(judged_suite(tmp_path, numbered(fine=400, bad=60)), judge_all=True)
     label_a_task(tmp_path, 100, by="verdict")
@@ -62,8 +63,8 @@ def test_no_export_overwrites_what_it_cannot_make_again(tmp_path, cli, monkeypat
     assert is_refused(tmp_path / "cases.jsonl", "label", "history", task.id, "cases.jsonl")
     gold = assay.export_gold(".", "j")[0]
     first, *rest = read_rows(gold)
-    for edited in ([first | {"id": "mine"}], [first | {"label": "fail"}], [first | {"note": "Ask Bo."}]):
-        write_rows(gold, edited + rest)
+    for edit in ({"id": "mine"}, {"label": "fail"}, {"note": "Ask Bo."}, {"severe": True}, {"group_id": "mine"}):
+        write_rows(gold, [first | edit, *rest])
         assert is_refused(gold, "label", "gold")
     write_rows(gold, [first, *rest])
     # A correction made in a review reaches the calibration, and the gold file is replaced.

@@ -20,7 +20,7 @@ from assay.store import open_store
 @pytest.fixture(scope="module")
 def reviewable(tmp_path_factory):
     answers = [*numbered(fine=36), "=1+1 odd", "@odd", "odd sly", "odd 中文"]
-    cases = [{"input": "请问境内订单可以在多少天之内申请退货？"}] * len(answers)
+    cases = [{"input": f"请问第 {n} 笔境内订单可以在多少天之内申请退货？"} for n in range(len(answers))]
     suite = judged_suite(tmp_path_factory.mktemp("suite"), answers, cases=cases, language="en")
     run = assay.run(suite, out=tmp_path_factory.mktemp("run"), allow_uncertified=True, store=suite / "store.db")
     shutil.rmtree(suite)

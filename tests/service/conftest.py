@@ -13,7 +13,7 @@ from support.team import add_people, eventually, kill, serving, settle, sha, wri
 
 from assay.manifest.seal import KEY_VARIABLE, new_secret
 from assay.review.queue import decide_again, open_queue
-from assay.review.task_sheets import export_sheet, import_sheet
+from assay.review.task_sheets import export_sheet, hand_in_sheet
 from assay.service.client import ServiceClient
 from assay.store import Store
 
@@ -70,7 +70,7 @@ class Team:
         task, sheet = open_queue(self.store, found.run), self.home / "sheet.jsonl"
         export_sheet(self.store, task, sheet)
         write_rows(sheet, [row | {"label": label, "reason": "Read it."} for row in read_rows(sheet)])
-        import_sheet(self.store, task, sheet, "lee")
+        hand_in_sheet(self.store, task, sheet, "lee")
         decide_again(self.store, found.run, self.home / "reviewed", self.service.suite("bot"))
 
 

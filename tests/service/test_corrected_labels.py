@@ -8,7 +8,7 @@ from support.team import BAD, ODD, settle, sha
 
 import assay
 from assay.review.queue import decide_again, open_queue
-from assay.review.task_sheets import export_sheet, import_sheet
+from assay.review.task_sheets import export_sheet, hand_in_sheet
 
 pytestmark = pytest.mark.tier2
 
@@ -21,7 +21,7 @@ def test_one_decision_settles_both_commits_and_a_correction_takes_both_back(team
 
     def say(label):
         write_rows(sheet, [row | {"label": label} for row in read_rows(sheet)])
-        import_sheet(team.store, task, sheet, "lee")
+        hand_in_sheet(team.store, task, sheet, "lee")
 
     say("pass")
     decide_again(team.store, first.run, team.home / "reviewed", team.service.suite("bot"))

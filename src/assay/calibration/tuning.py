@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from assay.calibration.judging import Bench, Judged
 from assay.certificates.files import judge_file, read_file, write_file
+from assay.judges.dependencies import dependencies_of
 from assay.manifest import digest
 
 
@@ -28,16 +29,22 @@ def _history(bench: Bench) -> list[_Shown]:
     return read_file(_path(bench), list[_Shown]) if _path(bench).exists() else []
 
 
+def _wording(bench: Bench) -> str:
+    """A Python judge can keep its prompt in a file of its own, and an edit there is tuning too."""
+    dependencies = dependencies_of(bench.judge)
+    return digest([bench.judge.rubric, dependencies] if dependencies else bench.judge.rubric)
+
+
 def remember_disagreements(bench: Bench, rows: Judged) -> None:
     wrong = {gold.item.key: score for gold, result in rows if (score := result.score) not in (None, gold.score)}
-    shown, history = _Shown(digest(bench.judge.rubric), wrong), _history(bench)
+    shown, history = _Shown(_wording(bench), wrong), _history(bench)
     if shown not in history:
         write_file(_path(bench), [*history, shown])
 
 
 def without_tuning(bench: Bench, rows: Judged) -> Judged:
     """The rows, with each wrong verdict put back that had been shown before this rubric was first tried."""
-    rubric = digest(bench.judge.rubric)
+    rubric = _wording(bench)
     earlier = takewhile(lambda shown: shown.rubric != rubric, _history(bench))
     wrong = {key: score for shown in earlier for key, score in shown.wrong.items()}
     return [

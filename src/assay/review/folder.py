@@ -133,7 +133,7 @@ class _FolderReview:
             for label in given:
                 check_arbitrator(label, self.consensus(label.position))
             entries = [self._entry(label, time) for label in given]
-            self.new += self.book.add(list(filter(self._is_news, entries)))
+            self.new += self.book.add([entry for entry in entries if self._is_news(entry)])
 
     def _entry(self, label: Label, time: datetime) -> Entry:
         item = self.sheets.items[label.position]

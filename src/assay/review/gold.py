@@ -28,7 +28,7 @@ _OWN_COLUMNS = (
     *("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved"),
     *("earlier_turns", "earlier_turns_a", "earlier_turns_b"),
 )
-_TEXTS = {"input", "answer", "answer_a", "answer_b", "ground_truth"}
+_DERIVED_COLUMNS = {"sampling_probability", "chosen", "disagreement_tag"}
 
 
 @lru_cache(maxsize=32)
@@ -146,29 +146,32 @@ def export_gold(store: Store, suite: Suite, judge: str, path: Path | None = None
     if not (rows := gold_rows(store, suite, judge)):
         raise InputError(_why_none(store, suite, judge))
     path = path or suite.folder / "labels" / f"{judge_file(suite.folder, judge).stem}.jsonl"
-    return path, write_rows(path, rows, can_remake=partial(_came_from, _recorded_rows(store, suite, judge)))
+    return path, write_rows(path, rows, can_remake=partial(_came_from, _rows_ever_written(store, suite, judge)))
 
 
-def _recorded_rows(store: Store, suite: Suite, judge: str) -> dict[str, tuple[dict[str, Any], set[str]]]:
-    """Each labelled item as a gold row, with every label that it ever had."""
-    found: dict[str, tuple[dict[str, Any], set[str]]] = {}
+def _rows_ever_written(store: Store, suite: Suite, judge: str) -> dict[str, list[dict[str, Any]]]:
+    """By id, each item as a gold row under every label that anyone has given it."""
+    found = defaultdict(list)
     for task, outcomes in _tasks_for(store, suite, judge):
-        given = defaultdict(set)
+        rows = {outcome.position: gold_row(outcome, False) for outcome in outcomes}
         for label in recorded(store, task).labels:
-            given[label.position].add(label.label)
-        for outcome in outcomes:
-            row = gold_row(outcome, False)
-            found.setdefault(row["id"], (row, set()))[1].update(given[outcome.position])
+            if label.position in rows:
+                said = {"label": label.label, "severe": label.grounds.severity == "severe"}
+                found[rows[label.position]["id"]].append(rows[label.position] | said)
     return found
 
 
-def _came_from(known: Mapping[str, tuple[dict[str, Any], set[str]]], old: Mapping[str, Any]) -> bool:
+def _came_from(written: Mapping[str, list[dict[str, Any]]], old: Mapping[str, Any]) -> bool:
     """A row that somebody added, relabelled or annotated by hand cannot be made again."""
-    row, labels = known.get(str(old.get("id")), ({}, set()))
-    edited = any(isinstance(row.get(name), str) and row[name] != old[name] for name in old.keys() & _TEXTS)
-    return (
-        str(old.get("label")) in labels and not edited and old.keys() <= {*row, *_OWN_COLUMNS, "sampling_probability"}
-    )
+
+    def same(name: str, row: Mapping[str, Any]) -> bool:
+        if name == "severe":
+            return bool(row[name]) or str(old[name]).lower() == "false"
+        # A table holds lists and numbers as text, so only texts are compared.
+        return name in row and (not isinstance(row[name], str) or row[name] == str(old[name]))
+
+    rows = written.get(str(old.get("id")), ())
+    return any(all(same(name, row) for name in old.keys() - _DERIVED_COLUMNS) for row in rows)
 
 
 def _why_none(store: Store, suite: Suite, judge: str) -> str:

@@ -183,8 +183,8 @@ def decide_again(store: Store, run_id: str, out: Path, suite: Suite | None = Non
                 _publish_unasked(store, other, theirs, suite)
     follow_corrections(store, lambda name: suite if name == reviewed.suite else None)
     if any(ruling.score != record.policy.metrics[ruling.metric].best for ruling in _decided_by(record) - before):
-        for other in list_runs(store, reviewed.suite, _RECENT_RUNS):
-            keep_current(store, other.id, suite)
+        for recent in list_runs(store, reviewed.suite, _RECENT_RUNS):
+            keep_current(store, recent.id, suite)
     return run
 
 

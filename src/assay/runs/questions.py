@@ -100,7 +100,7 @@ class Question(Record, frozen=True):
 
     def _read(self, case: Case, answer: Prediction) -> list[Any]:
         answer, needs = answer if self.check else as_shown(answer), self.rubric.needs
-        read = [
+        read: list[Any] = [
             _text(answer.answer),
             [(turn.role, _text(turn.content)) for turn in answer.earlier_turns],
             _passages(seen_evidence(case, answer)),

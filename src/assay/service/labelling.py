@@ -26,6 +26,8 @@ class Imported:
     """Labels that were new: importing a sheet twice adds nothing."""
     task: Task
     progress: Progress
+    remarks: list[str]
+    """Sentences about the rows that corrected a label, or that were left out as outdated."""
 
 
 @contextmanager
@@ -91,11 +93,11 @@ def import_sheet(
     """Record the sheet that `person` filled in, all of it or none."""
     with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
-        added = task_sheets.import_sheet(opened, found, Path(sheet), person)
-        audit.record(opened, local_person(), "sheet.import", task, person=person, labels=added)
+        taken = task_sheets.hand_in_sheet(opened, found, Path(sheet), person)
+        audit.record(opened, local_person(), "sheet.import", task, person=person, labels=taken.added)
         share_task(opened, found, loaded.folder)
         follow_corrections(opened, lambda name: loaded if name == loaded.name else None)
-        return Imported(added, found, task_progress(opened, found))
+        return Imported(taken.added, found, task_progress(opened, found), taken.remarks())
 
 
 def export_gold(

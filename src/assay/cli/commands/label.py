@@ -104,6 +104,8 @@ def import_sheet(
 
     done = labelling.import_sheet(_open(suite), task, sheet, person, store=store)
     print(t("New labels from the sheet: {count}", count=done.added))
+    for remark in done.remarks:
+        print(remark)
     _print_next_step(done, suite, store)
 
 

@@ -90,8 +90,8 @@ def import_sheets(
     print_report(make_console(), run.report, run.cases, Calls(), run.folder)
     if done.outdated:
         outdated = t(
-            "Rows passed over, since their person has corrected them since: {count}. "
-            "To go back to an earlier label, give it a new reason.",
+            "Rows left out because they repeat a label that was corrected since: {count}. "
+            "To go back to such a label, give a new reason with it.",
             count=done.outdated,
         )
         print(outdated)
