@@ -131,10 +131,12 @@ def test_a_capped_run_resumes_and_a_finished_one_is_not_reused(stopped, server):
     assert min(int(row["answer"]) for row in predictions(stopped)) == 7
 
 
-@pytest.mark.parametrize("change", ["file", "day", {"commit": "other"}, {"build": "2"}, {"retest": True}], ids=str)
+@pytest.mark.parametrize("change", ["file", "gone", "day", {"commit": "b"}, {"build": "2"}, {"retest": True}], ids=str)
 def test_answers_are_not_kept_across_a_change(stopped, server, monkeypatch, change):
     if change == "file":
         (stopped / "prompts" / "system.txt").write_text("Be rude.")
+    if change == "gone":
+        (stopped / "prompts" / "system.txt").unlink()
     if change == "day":
         monkeypatch.setattr("assay.pipeline.resuming._MAX_AGE_SECONDS", 0)
     assay.run(stopped, **change if isinstance(change, dict) else {})

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from support.live import live_suite, predictions
 from support.model_server import Http, completion
 
+from assay.providers.finishes import held_to_finish
+from assay.records.results import Reply, Unknown
 from assay.targets.replies import ReplyReader
 from assay.targets.streams import has_ended, read_stream
 
@@ -109,6 +111,18 @@ def test_a_models_reply_follows_the_rule(tmp_path, server):
     rows = predictions(live_suite(tmp_path, {"model": server.model()}, [{"input": str(n)} for n in range(4)]))
     assert [row.get("answer") for row in rows] == [A, A, "ok \ufffd", None]
     assert rows[1]["extra"]["reasoning"] == "hm"
+
+
+def test_a_provider_that_forgets_the_problem_is_held_to_its_finish():
+    replies = [Reply(A, finish="MAX_TOKENS"), Reply(A, error="down"), Reply(A, Unknown.UNFINISHED, finish="eos")]
+    assert [held_to_finish(reply).problem for reply in replies] == ["truncated", "provider_error", None]
+
+
+def test_a_function_that_stands_for_a_model_is_asked_again_once_its_prompt_is_edited(tmp_path):
+    app = "from pathlib import Path\ndef ask(text): return next(Path(__file__).parent.glob('p*.txt')).read_text()"
+    for prompt in ("old", "old", "new"):
+        folder = live_suite(tmp_path, {"model": {"python": "app.py:ask"}}, files={"app.py": app, "p.txt": prompt})
+        assert predictions(folder)[0]["answer"] == prompt
 
 
 def events(*values):

@@ -17,6 +17,7 @@ from assay.pipeline.cluster import Cluster
 from assay.pipeline.resuming import Unfinished
 from assay.providers import Provider, Request
 from assay.providers.billing import meter
+from assay.providers.finishes import held_to_finish
 from assay.records.report import Calls
 from assay.records.results import CALL_FAILED, Reply, Unknown
 from assay.records.rows import Usage
@@ -113,7 +114,7 @@ class Caller:
                 self.calls.cached += 1
                 self.from_earlier_retests += stored.retest != self.retest
                 provider.has_replied = True
-                return structs.replace(_decode(stored.reply), cached=True)
+                return structs.replace(held_to_finish(_decode(stored.reply)), cached=True)
             call = partial(self._call_and_save, key, provider, request, prompt_hash, known)
             return await self._metered(provider, request, call)
         finally:
@@ -145,7 +146,7 @@ class Caller:
 
     async def _call(self, provider: Provider, request: Request) -> Reply:
         elsewhere = self._cluster and self._cluster.complete(provider, request)
-        return _without_keys(await (elsewhere or provider.complete(request)))
+        return _without_keys(held_to_finish(await (elsewhere or provider.complete(request))))
 
     async def _call_and_save(
         self, key: str, provider: Provider, request: Request, prompt_hash: str, known: dict[str, str]

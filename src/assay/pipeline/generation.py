@@ -73,6 +73,10 @@ class Generation(Provider):
             yield [case.id, case.input, history, request]
             history = _after(history, case, "")
 
+    def depends_on(self) -> dict[str, str]:
+        """Return what the target's predictions have rested on so far."""
+        return self._target.depends_on()
+
     def _requests(self, first: str) -> list[Any]:
         return [request for *_, request in self._rehearse(self._episodes[first])]
 
@@ -113,9 +117,10 @@ class Generation(Provider):
         async def job(first: str) -> None:
             nonlocal done
             reply = await ask(self, Request("", self._keys[first], case_id=first))
-            if unfinished:
+            if unfinished and reply.cached:
+                unfinished.reused(len(self._episodes[first]))
+            elif unfinished:
                 unfinished.answered(scope)
-                unfinished.resumed += len(self._episodes[first]) if reply.cached else 0
             file.writelines(map(encode_line, _decode(reply.text)))
             progress(stage, done := done + len(self._episodes[first]), len(self._dataset.cases))
 

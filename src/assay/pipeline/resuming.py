@@ -15,6 +15,7 @@ from typing import Self
 import msgspec
 
 from assay.errors import InputError
+from assay.files.reads import note_incomplete
 from assay.files.spool import file_digest
 from assay.manifest import current_commit, digest
 from assay.messages import t
@@ -41,9 +42,10 @@ class Unfinished:
 
     def __init__(self, store: Store, suite: Suite, retest: int, commit: str | None, build: str | None) -> None:
         self._store, self._suite, self._retest, self._commit, self._build = store, suite, retest, commit, build
+        self._folder = suite.folder.resolve()
         self._scopes: list[str] = []
         self._before: dict[str, dict[Path, str]] = {}
-        self.resumed = 0
+        self._resumed = 0
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +57,7 @@ class Unfinished:
 
     def open(self, asked: object) -> str:
         """Return the prefix of the keys for one side's answers, and drop those that can no longer be trusted."""
-        commit = self._commit or current_commit(self._suite.folder)
+        commit = self._commit or current_commit(self._folder)
         scope = "u" + digest([self._suite.name, commit, self._build, asked])[-15:]
         self._scopes.append(scope)
         stored = find_replies(self._store, [scope], None).get(scope)
@@ -69,31 +71,35 @@ class Unfinished:
         before = self._before.pop(scope, None)
         if before is not None:
             steady = (path for path, stamp in before.items() if stamp and stamp == _stamp(path))
-            files = {os.path.relpath(path, self._suite.folder): _content(path) for path in steady}
+            files = {os.path.relpath(path, self._folder): _content(path) for path in steady}
             start = msgspec.json.encode(_Start(time.time(), self._retest, files)).decode()
             add_replies(self._store, [(scope, start)], self._retest)
 
+    def reused(self, count: int) -> None:
+        """Count answers that the stopped run gave. What the target read for them was not seen in this run."""
+        self._resumed += count
+        note_incomplete()
+
     def notices(self) -> Iterator[Notice]:
         """Say how many of this run's answers were given before it."""
-        if self.resumed:
+        if self._resumed:
             message = t(
                 "Answers kept from a run that was stopped: {count}. If the target has changed since, run again.",
-                count=self.resumed,
+                count=self._resumed,
             )
             yield Notice("resumed_answers", message)
 
     def _still_holds(self, start: _Start) -> bool:
         if start.retest != self._retest or time.time() - start.time > _MAX_AGE_SECONDS:
             return False
-        return all(_content(self._suite.folder / name) in (known, "") for name, known in start.files.items())
+        return all(_content(self._folder / name) == known for name, known in start.files.items())
 
     def _project_files(self) -> Iterator[Path]:
         """Yield the files in the suite's folder, then in its repository, except those that the keys already cover."""
-        folder = self._suite.folder.resolve()
-        repository = [parent for parent in folder.parents if (parent / ".git").exists()][:1]
+        repository = [parent for parent in self._folder.parents if (parent / ".git").exists()][:1]
         covered = {path.resolve() for path in (self._suite.document.path, *self._suite.row_files)}
         store = str(Path(self._store.engine.url.database or "-").resolve())
-        for path in islice(chain.from_iterable(map(_source_files, [folder, *repository])), _MAX_FILES):
+        for path in islice(chain.from_iterable(map(_source_files, [self._folder, *repository])), _MAX_FILES):
             if path not in covered and not str(path).startswith(store):
                 yield path
 

@@ -2,7 +2,9 @@
 
 import re
 
-from assay.records.results import Unknown
+from msgspec import structs
+
+from assay.records.results import Reply, Unknown
 
 INTERRUPTED = ("insufficient_system_resource", "aborted", "abort")
 """The server gave up for its own reasons, so the same call may well succeed."""
@@ -36,12 +38,6 @@ _PROBLEMS = {
 }
 _TOOL_WORDS = _meaning(_FOR_TOOLS, None).keys()
 
-CUT_SHORT = {
-    **dict.fromkeys(_TRUNCATED.split(), Unknown.TRUNCATED),
-    **dict.fromkeys((*INTERRUPTED, "repetition", "incomplete", "error"), Unknown.UNFINISHED),
-    "content_filter": Unknown.FILTERED,
-}
-
 
 def stops_for_tools(finish: str | None) -> bool:
     """Tell whether the model stopped in order to call a tool."""
@@ -56,3 +52,13 @@ def problem_with(finish: str | None) -> Unknown | None:
 def is_cut_short(finish: str | None) -> bool:
     """Tell whether a product's answer is broken. It need give no reason, and it may stop to call a tool."""
     return bool(finish and problem_with(finish) and not stops_for_tools(finish))
+
+
+def held_to_finish(reply: Reply) -> Reply:
+    """Make a reply's `problem` follow from its error and finish reason, whichever provider or version set it."""
+    problem = reply.problem
+    if problem is None and reply.error:
+        problem = Unknown.PROVIDER_ERROR
+    elif problem in (None, Unknown.UNFINISHED) and reply.finish and not stops_for_tools(reply.finish):
+        problem = problem_with(reply.finish)
+    return reply if problem is reply.problem else structs.replace(reply, problem=problem)

@@ -18,6 +18,9 @@ from assay.targets.spec import TargetSpec
 from assay.targets.templates import Passages
 from assay.text import shorten
 
+# Raise this when replies are read more strictly, since a stored prediction was read by the rules of its day.
+_READING = 2
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -48,6 +51,10 @@ class Target(ABC):
 
     def identity(self) -> Any:
         return None
+
+    def depends_on(self) -> dict[str, str]:
+        """Return the digest of each file, variable and value that predictions have rested on so far."""
+        return {}
 
     def prepare(self) -> None:  # noqa: B027
         """Raise InputError if no call could work. It is called before any spending, and again before the first call."""
@@ -89,7 +96,7 @@ class OpaqueTarget(Target):
         watched = {
             path.as_posix().removeprefix(self.folder.as_posix() + "/"): file_digest(path) for path in self._watched()
         }
-        return [spec.python, spec.http, spec.response, spec.version, watched, self.code()]
+        return [_READING, spec.python, spec.http, spec.response, spec.version, watched, self.code()]
 
     def _watched(self) -> Iterable[Path]:
         for pattern in self.spec.watch:

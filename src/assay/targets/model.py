@@ -12,6 +12,7 @@ from assay.messages import t
 from assay.providers import Request, open_provider
 from assay.providers.base import ToolReply
 from assay.providers.chat import ChatProvider
+from assay.providers.finishes import held_to_finish
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Message, Prediction, Usage
 from assay.targets.base import Target, Turn, cut_off, failure
@@ -45,8 +46,11 @@ class ModelTarget(Target):
 
     def identity(self) -> Any:
         """Return what settles a prediction, apart from its request."""
-        known = self._provider.depends_on()
-        return [self._provider.identity(), self._provider.source(), self._spec.version, *([known] if known else [])]
+        return [self._provider.identity(), self._provider.source(), self._spec.version]
+
+    def depends_on(self) -> dict[str, str]:
+        """Return what a Python function that stands for the model has read."""
+        return self._provider.depends_on()
 
     def most_usage(self, request: Request) -> Usage:
         """Return the most tokens that the model could bill for this request."""
@@ -62,7 +66,7 @@ class ModelTarget(Target):
         return Request("", "", messages=(*opening, *history, last), tools=self._spec.tools)
 
     async def send(self, request: Request) -> Prediction:
-        return prediction_from(await self._provider.complete(request))
+        return prediction_from(held_to_finish(await self._provider.complete(request)))
 
     def is_final(self, failed: Prediction) -> bool:
         """Tell a reply that was cut off from a call that failed, which has no latency."""
