@@ -171,7 +171,13 @@ def test_no_beginning_of_a_stream_is_an_answer():
     for size in range(len(body) + 1):
         ended = has_ended(bytearray(body[:size]), 1, ReplyReader({}), "[DONE]")
         assert ended == (streamed(body[:size]).error is None) == (size == len(body))
-    assert streamed(b"data: 30 days unl", "close").error
+
+
+@pytest.mark.parametrize(
+    "body", [b"data: 30 days unl", b'{\n  "error": "down"\n}\n', b'{"answer": "30 days"}\nInternal Server Error\n']
+)
+def test_a_stream_that_hangs_up_is_no_answer_if_it_is_visibly_broken(body):
+    assert streamed(body, "close").error
 
 
 @given(st.lists(st.dictionaries(st.text(max_size=3), st.text(max_size=5)), min_size=1, max_size=3), st.data())

@@ -122,8 +122,12 @@ def _read_event(event: Event, reader: ReplyReader, last: str) -> tuple[dict[str,
             found.pop("answer", None)
         return found, signals
     if event.data.lstrip().startswith('{"'):
-        return {}, Signals(error=t("the reply is not JSON: {text}", text=shorten(event.data)))
+        return {}, Signals(error=_not_json(event.data))
     return {"answer": event.data} if is_token and not reader.has_paths else {}, signals
+
+
+def _not_json(text: str) -> str:
+    return t("the reply is not JSON: {text}", text=shorten(text))
 
 
 def _add_fields(fields: dict[str, Any], found: dict[str, Any]) -> None:
@@ -146,7 +150,9 @@ def _events(body: bytes, reader: ReplyReader, last: str) -> Iterator[Event]:
     if _EVENT_FIELD.match(body):
         yield from _server_sent(lines)
     elif _JSON_LINE.match(body) and not reader.is_text:
-        yield from (Event("", line, end) for line, end in lines if line.strip())
+        for event in (Event("", line, end) for line, end in lines if line.strip()):
+            is_read = event.value is not None or event.is_end(last)
+            yield event if is_read else Event("error", _not_json(event.data), event.end)
     elif body:
         text = body.decode("utf-8-sig", "replace")
         marked = last != "close" and text.rstrip().endswith(last)
