@@ -9,6 +9,7 @@ from support.files import write_suite
 from support.web import answer_path, judged_suite, numbered, sign_in
 
 import assay
+from assay.review.queue import find_run, newest_report
 from assay.review.records import Label
 from assay.review.tasks import add_label, find_task, task_outcomes
 from assay.service import audit
@@ -105,14 +106,14 @@ def test_an_arbitrator_with_items_left_sees_nobody_elses_word(desk):
 
 
 def test_an_arbitrator_who_began_labelling_finishes_first(desk):
-    judge = sign_in(desk.app, "c", "arbitrator")
+    judge, same_answers = sign_in(desk.app, "c", "arbitrator"), desk.draw()
     judge.post(answer_path(judge.get(f"{desk.task}/label")), label="pass")
     assert judge.get(f"{desk.task}/arbitrate").status_code == 400
     judge.work(desk.task)
     sign_in(desk.app, "a", "labeller").work(desk.task, reason="OTHER-REASON")
-    assert "OTHER-REASON" in judge.get(f"{desk.task}/results", everything="true").text
-    desk.draw()
     assert "OTHER-REASON" not in judge.get(f"{desk.task}/results", everything="true").text
+    judge.work(same_answers)
+    assert "OTHER-REASON" in judge.get(f"{desk.task}/results", everything="true").text
 
 
 def test_reloading_a_calibration_does_not_calibrate_again(desk):
@@ -157,3 +158,21 @@ def test_stored_users_with_alike_names_keep_their_own_roles(open_app):
         connection.execute(users.insert().values(created_at=""), rows)
     assert sign_in(app, "ann", "viewer").get("/users").status_code == 403
     assert sign_in(app, "Ann", "admin").get("/users").status_code == 200
+
+
+def test_a_shared_queue_leads_back_to_ones_own_run_and_a_correction_reaches_both(tmp_path, open_app):
+    judged_suite(tmp_path, numbered(fine=6), metric={"min": 0.9, "basis": "observed"})
+    runs, app = [assay.run(tmp_path).meta.run_id for _ in range(2)], open_app()
+    first, second = (sign_in(app, name, "approver") for name in ("first", "second"))
+    [task] = {person.post(f"/runs/{run}/queue").url.path for person, run in zip((first, second), runs, strict=True)}
+    first.work(task)
+    for page in (first.seen[-1], first.get(task)):
+        assert re.findall(r"/runs/([^/]+)/decide", page.text) == runs[:1]
+
+    def verdicts():
+        return [find_run(app.state.site.store, newest_report(app.state.site.store, run)).verdict for run in runs]
+
+    first.post(f"/runs/{runs[0]}/decide")
+    assert verdicts() == ["PASS", "PASS"]
+    first.post(answer_path(first.post(f"{task}/relabel", position=0)), label="fail")
+    assert verdicts() == ["BLOCK", "BLOCK"]

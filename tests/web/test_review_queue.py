@@ -28,7 +28,7 @@ def certify(folder):
     """On 40 labels, of which the judge gets four wrong, so that its error is known only loosely."""
     answers = numbered(fine=20, bad=16, sly=4)
     rows = [
-        {"id": f"g{n}", "input": "q", "answer": text, "label": "pass" if n < 20 else "fail"}
+        {"id": f"g{n}", "input": f"question {n}", "answer": text, "label": "pass" if n < 20 else "fail"}
         for n, text in enumerate(answers)
     ]
     assert calibrate(folder, "j", write_rows(folder / "gold.jsonl", rows)).outcome == "qualified"

@@ -31,6 +31,17 @@ class Site:
             raise InputError(t("This needs the suite '{name}'. Start the server with: assay serve SUITE", name=name))
         return suite_from(self.suites[name])
 
+    def served(self, name: str) -> Suite | None:
+        """Load the suite of this name, or return None if the server was not started with it."""
+        return self.suite(name) if name in self.suites else None
+
+    def readable(self, name: str) -> Suite | None:
+        """Load a suite if that is possible. A mistake in its file must not stop people from reading or labelling."""
+        try:
+            return self.served(name)
+        except InputError:
+            return None
+
 
 def site_of(request: Request) -> Site:
     site: Site = request.app.state.site

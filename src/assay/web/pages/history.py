@@ -8,14 +8,14 @@ from fastapi.responses import HTMLResponse
 
 from assay.manifest.differences import manifest_differences
 from assay.report.view import metric_lines, slice_lines
-from assay.review.queue import find_run, list_runs, newest_report, queues_of
+from assay.review.queue import find_run, follow_corrections, keep_current, list_runs, queues_of
 from assay.review.tasks import task_progress
 from assay.store.runs import restore_run, stored_file
 from assay.web.access import Viewer
 from assay.web.forms import PAGE_SIZE, PageNumber, scratch_folder
 from assay.web.pairing import paired_changes
 from assay.web.responses import download, page
-from assay.web.site import CurrentSite
+from assay.web.site import CurrentSite, Site
 from assay.web.summaries import suite_names, summaries
 from assay.web.trends import instrument, trends
 
@@ -26,8 +26,14 @@ _RUNS_IN_A_TREND = 60
 _SANDBOX = "sandbox allow-scripts; default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
+def _keep_current(site: Site, run_id: str) -> str:
+    return keep_current(site.store, run_id, site.readable(find_run(site.store, run_id).suite))
+
+
 @router.get("/runs")
 def run_list(request: Request, site: CurrentSite, _user: Viewer, suite: str = "", number: PageNumber = 1) -> Response:
+    """List the reports, after those that rest on a corrected label have been decided again."""
+    follow_corrections(site.store, site.readable)
     found = list_runs(site.store, suite, PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
     shown = found[:PAGE_SIZE]
     rows = list(zip(shown, summaries(site.store, [run.id for run in shown]), strict=True))
@@ -46,13 +52,14 @@ def run_list(request: Request, site: CurrentSite, _user: Viewer, suite: str = ""
 def run_page(
     request: Request, site: CurrentSite, _user: Viewer, run_id: str, nothing_to_label: bool = False
 ) -> Response:
+    """Show a report, and point to the newer one if later labels have overtaken it."""
     run, [summary] = find_run(site.store, run_id), summaries(site.store, [run_id])
     return page(
         request,
         "run.html",
         run=run,
         summary=summary,
-        newest=find_run(site.store, newest_report(site.store, run_id)),
+        newest=find_run(site.store, _keep_current(site, run_id)),
         lines=metric_lines(summary.report),
         slices={
             name: slice_lines(summary.report, name) for name, metric in summary.report.metrics.items() if metric.slices
@@ -65,14 +72,18 @@ def run_page(
 
 @router.get("/runs/{run_id}/report")
 def whole_report(site: CurrentSite, _user: Viewer, run_id: str) -> Response:
-    content = stored_file(site.store, find_run(site.store, run_id).id, "report.html")
+    """Serve a run's full report as it was written."""
+    _keep_current(site, run_id)
+    content = stored_file(site.store, run_id, "report.html")
     return HTMLResponse(content, headers={"Content-Security-Policy": f"{_SANDBOX}; frame-ancestors 'none'"})
 
 
 @router.get("/runs/{run_id}/folder")
 def run_folder(site: CurrentSite, _user: Viewer, run_id: str) -> Response:
+    """Serve a run's folder as a zip file."""
+    _keep_current(site, run_id)
     with scratch_folder() as folder:
-        restore_run(site.store, find_run(site.store, run_id).id, folder / "run")
+        restore_run(site.store, run_id, folder / "run")
         archive = shutil.make_archive(str(folder / "run"), "zip", folder / "run")
         return download(Path(archive).read_bytes(), f"{run_id}.zip")
 

@@ -21,14 +21,14 @@ from assay.review.offers import (
     require_finished,
     submit,
 )
-from assay.review.queue import run_of_task
+from assay.review.queue import follow_corrections
 from assay.review.records import Grounds, Task
 from assay.review.tasks import find_task, read_items, recorded, task_outcomes
 from assay.service import audit
 from assay.service.users import Role, User
 from assay.web.access import VIEWS, Arbitrator, Labeller, admit
 from assay.web.forms import Number, Text
-from assay.web.pages.tasks import progress_for
+from assay.web.pages.tasks import progress_for, run_behind
 from assay.web.responses import go_to, page
 from assay.web.site import CurrentSite, Site
 
@@ -99,6 +99,7 @@ def answer(
         return _item_page(request, site, user, task, offer, "", refused=(given, str(error)))
     if is_new and offer.purpose in ("correction", "arbitration"):
         audit.record(site.store, user.name, f"label.{offer.purpose}", task.id, item=offer.position)
+    follow_corrections(site.store, site.readable)
     return _go_on(site, task, offer)
 
 
@@ -132,7 +133,7 @@ def _item_page(
             request,
             "pause.html",
             resting=resting,
-            run_id=run_of_task(site.store, task) if user.has(*VIEWS) else None,
+            run_id=run_behind(request, site, task) if user.has(*VIEWS) else None,
             **values,
         )
     item = read_items(site.store, task, [offer.position])[offer.position]

@@ -2,18 +2,14 @@
 
 import threading
 from itertools import zip_longest
-from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
 from assay.review.blind import checked_text
 from assay.review.explanations import add_explanation, index_regressions, read_explanations, read_regressions
-from assay.review.queue import decide_again, find_run, newest_report, open_queue
+from assay.review.queue import decide_again, find_run, folder_holding, open_queue
 from assay.review.runs import stored_record
-from assay.runs.folder import DEFAULT_OUT
-from assay.runs.record import META
 from assay.service import audit
-from assay.store.runs import stored_file
 from assay.suite import Suite
 from assay.web.access import Approver, Viewer
 from assay.web.forms import PAGE_SIZE, Number, PageNumber, Text, Texts, scratch_folder
@@ -28,32 +24,25 @@ _deciding = threading.Lock()
 
 @router.post("/runs/{run_id}/queue")
 def open_review(site: CurrentSite, user: Approver, run_id: str, labellers: Number = 1) -> Response:
+    """Open a run's review queue, and lead to it."""
     if (task := open_queue(site.store, run_id, _suite_of(site, run_id), labellers=labellers, person=user.name)) is None:
         return go_to(f"/runs/{run_id}?nothing_to_label=true")
     audit.record(site.store, user.name, "review.open", run_id, task=task.id, items=task.size)
-    return go_to(f"/tasks/{task.id}")
+    return go_to(f"/tasks/{task.id}?run={run_id}")
 
 
 @router.post("/runs/{run_id}/decide")
 def decide(site: CurrentSite, user: Approver, run_id: str) -> Response:
+    """Decide a run again, and lead to its new report."""
     suite = _suite_of(site, run_id)
     with _deciding, scratch_folder() as scratch:
-        run = decide_again(site.store, run_id, _folder_beside(suite, site, run_id) or scratch, suite)
+        run = decide_again(site.store, run_id, folder_holding(site.store, run_id, suite) or scratch, suite)
     audit.record(site.store, user.name, "review.decide", run.meta.run_id, reviews=run.meta.reviews, verdict=run.verdict)
     return go_to(f"/runs/{run.meta.run_id}")
 
 
 def _suite_of(site: Site, run_id: str) -> Suite | None:
-    name = find_run(site.store, run_id).suite
-    return site.suite(name) if name in site.suites else None
-
-
-def _folder_beside(suite: Suite | None, site: Site, run_id: str) -> Path | None:
-    """The suite's report folder, if it holds the very report that the new one replaces."""
-    if suite is None or not (meta := suite.folder / DEFAULT_OUT / META).is_file():
-        return None
-    newest = stored_file(site.store, newest_report(site.store, run_id), META)
-    return meta.parent if meta.read_bytes() == newest else None
+    return site.served(find_run(site.store, run_id).suite)
 
 
 @router.post("/runs/{run_id}/regressions")

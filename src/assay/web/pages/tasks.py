@@ -12,7 +12,7 @@ from assay.review.fatigue import steadiness
 from assay.review.gold import judge_disagreements, read_tags, tag_disagreement
 from assay.review.offers import answers_given, items_left, require_finished
 from assay.review.people import same_person
-from assay.review.queue import find_run, run_of_task
+from assay.review.queue import find_run, follow_corrections, newest_report, queues_of, run_of_task
 from assay.review.records import Item, Tag, Task
 from assay.review.task_sheets import HandedIn, export_sheet, hand_in_sheet
 from assay.review.tasks import Progress, find_task, list_tasks, read_items, recorded, task_outcomes, task_progress
@@ -28,6 +28,17 @@ router = APIRouter()
 Member = Annotated[User, Depends(page_user(*VIEWS, *LABELS))]
 Reader = Annotated[User, Depends(page_user(*VIEWS, Role.ARBITRATOR))]
 Tagger = Annotated[User, Depends(page_user(Role.APPROVER, Role.ARBITRATOR))]
+
+
+_RUN_COOKIE = "assay_run"
+
+
+def run_behind(request: Request, site: Site, task: Task) -> str:
+    """Return the newest report of the run from which this person came to the task. Runs can share a queue."""
+    came_from = request.query_params.get("run") or request.cookies.get(_RUN_COOKIE, "")
+    if came_from.isprintable() and any(queue.id == task.id for queue in queues_of(site.store, came_from)):
+        return newest_report(site.store, came_from)
+    return run_of_task(site.store, task)
 
 
 def stays_blind(site: Site, user: User, task: Task) -> bool:
@@ -69,8 +80,12 @@ def draw_task(
     site: CurrentSite, user: Approver, run_id: str, judge: Text, size: Number = DEFAULT_SIZE, by: Text = "",
     labellers: Number = 2,
 ) -> Response:  # fmt: skip
-    run_id = find_run(site.store, run_id).id
-    task = draw_from_run(site.store, run_id, judge, size=size, by=by or None, labellers=labellers, person=user.name)
+    """Draw a labelling task from a run's answers."""
+    run = find_run(site.store, run_id)
+    task = draw_from_run(
+        site.store, run.id, judge, size=size, by=by or None, labellers=labellers, person=user.name,
+        suite=site.served(run.suite),
+    )  # fmt: skip
     return _created(site, task, by)
 
 
@@ -98,17 +113,21 @@ def task_page(
 ) -> Response:  # fmt: skip
     """Show a task's progress, and what became of the sheet that was just handed in."""
     task = find_task(site.store, task_id)
-    return page(
+    run_id = run_behind(request, site, task)
+    response = page(
         request,
         "task.html",
         task=task,
         progress=progress_for(site, user, task),
         given=answers_given(site.store, task, user.name),
-        run_id=run_of_task(site.store, task),
+        run_id=run_id,
         imported=None if imported is None else HandedIn(imported, corrected, outdated),
         blind=stays_blind(site, user, task),
         left=len(items_left(site.store, task, user.name)),
     )
+    if "run" in request.query_params and user.has(*VIEWS):
+        response.set_cookie(_RUN_COOKIE, run_id, path=f"/tasks/{task.id}", httponly=True)
+    return response
 
 
 @router.get("/tasks/{task_id}/sheet.{kind}")
@@ -141,6 +160,7 @@ def take_sheet(site: CurrentSite, user: Labeller, task_id: str, file: UploadFile
     with uploaded(file) as path:
         taken = hand_in_sheet(site.store, task, path, person, may_arbitrate=user.has(Role.ARBITRATOR))
     audit.record(site.store, user.name, "sheet.import", task.id, person=person, labels=taken.added)
+    follow_corrections(site.store, site.readable)
     return go_to(f"/tasks/{task.id}?imported={taken.added}&corrected={taken.corrected}&outdated={taken.outdated}")
 
 
