@@ -25,7 +25,7 @@ def test_a_version_follows_the_content_and_not_the_order(suite):
     first = freeze_set(path)
     assert freeze_set(write_rows(path, rows[::-1])) == first
     write_rows(path, rows[1:])
-    assert "changed_since_freeze" in notices(suite)
+    assert "frozen_cases_changed" in notices(suite)
     second = freeze_set(path)
     assert (first.version, second.version, second.role, first.digest == second.digest) == (1, 2, "regression", False)
     ledger = "".join(file.read_text() for file in (suite / "ledger").iterdir())
