@@ -11,6 +11,7 @@ from assay.certificates.admission import requirements, weak_slices
 from assay.certificates.files import timestamp
 from assay.certificates.model import Admission, Certificate, Version
 from assay.certificates.soundness import expiry, flaw_in
+from assay.files.paths import shell_word
 from assay.manifest import digest
 from assay.messages import t
 from assay.records.qualification import Qualification
@@ -63,7 +64,7 @@ def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[s
 
 def match(certificate: Certificate | None, use: Use, now: str | None = None) -> Qualification:
     """Derive a judge's standing in one run from its certificate's counts and dates, at the time `now`."""
-    again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=use.judge)
+    again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=shell_word(use.judge))
     if certificate is None:
         return Qualification(problems=(t("It has no certificate."),))
     found = list(_problems(certificate, use, now or timestamp(), again))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from math import ceil, floor
 
+from assay.files.paths import shell_word
 from assay.gate.causes import count_causes, remedy
 from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
 from assay.messages import t
@@ -101,7 +102,7 @@ class _MetricReasons:
                 "Label some answers ('assay label draw SUITE'), then: assay calibrate "
                 "SUITE --judge {judge} --gold FILE. "
                 "To start without that, add --allow-uncertified.",
-                judge=self.metric.judge,
+                judge=shell_word(self.metric.judge or ""),
             )
             answers = report.cases * (2 if report.change and not self.metric.pairwise else 1)
             if answers <= MOST_TO_READ and not self.judge.needs_audit:

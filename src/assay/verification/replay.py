@@ -170,12 +170,13 @@ class _Replaying(Judge):
         return self._as_then(result, case, "candidate")
 
     def _as_then(self, result: Result, case: Case, side: Side) -> Result:
-        """Keep an earlier version's result where that version could not read the reply."""
+        """Keep an earlier version's result where it and this version differ on whether the reply can be read."""
         stored: Result | None = getattr(self._stored, side)[self._position(case.id)]
         if self._same_prompts or stored is None:
             return result
         unread = stored.unknown in (Unknown.CONTRADICTORY, Unknown.UNREADABLE)
-        return stored if unread else result
+        stricter_now = result.unknown is Unknown.CONTRADICTORY and stored.replies == result.replies
+        return stored if unread or stricter_now else result
 
     def _answers(self, case: Case, side: Side) -> Ask:
         result = getattr(self._stored, side)[self._position(case.id)]
