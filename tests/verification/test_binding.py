@@ -89,11 +89,28 @@ def test_staged_deleted_hidden_and_untracked_files_count(tmp_path):
 
 
 def test_generated_predictions_and_unread_files_do_not_count(tmp_path):
-    repository = Repository(tmp_path, OWN)
+    repository = Repository(tmp_path, OWN, baseline={"python": "bot.py:answer"})
     repository.write({"README.md": "Reworded.", "notes.txt": "Not read."})
     fresh = write_rows(tmp_path / "fresh.jsonl", read_rows(tmp_path / "candidate.jsonl"))
     assert repository.edited(candidate=fresh) == []
-    assert list(repository.run.report.manifest.files) == ["check.py", "d/allowed.txt", "limits.py"]
+    assert list(repository.run.report.manifest.files) == [
+        "bot.py",
+        "check.py",
+        "d/allowed.txt",
+        "limits.py",
+        "reply.txt",
+    ]
+
+
+def test_the_files_of_a_promptfoo_config_count(tmp_path):
+    repository = Repository(tmp_path, SCHEMA)
+    tests = [{"vars": {"q": "Hello"}, "assert": [{"type": "contains", "value": "Hello"}]}]
+    config = {"prompts": ["file://prompt.txt"], "providers": ["echo"], "tests": tests}
+    repository.write({"assay.yaml": json.dumps(config), "prompt.txt": "Answer {{q}}"})
+    repository.commit()
+    assert repository.edited() == []
+    repository.write({"prompt.txt": "Hello {{q}}"})
+    assert repository.edited() == "prompt.txt"
 
 
 def test_a_run_may_add_to_the_ledger_and_nobody_may_cut_it(tmp_path, cli):

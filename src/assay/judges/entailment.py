@@ -18,13 +18,18 @@ from assay.records.rows import Case, Prediction
 from assay.text import estimate_tokens, sentences, shorten
 from assay.text.formatting import strip_formatting, without_list_numbers
 from assay.text.marks import without_marks
+from assay.text.visible import reads_as_written
 from assay.text.words import words
 
 METHOD = 1
-"""Part of the judge's identity. Raise it with any change to how claims or premises are chosen."""
+"""Part of the judge's identity. Raise it with any change that could let through an answer that failed before."""
 _PREMISE_TOKENS = 120
 _PREMISE_SENTENCES = 3
 _PIECE = re.compile(r".{1,300}(?:\s+|$)|.{1,120}", re.S)
+_FIGURE = re.compile(r"\d")
+_COUNT_OF_ITEMS = re.compile(
+    r"\b\d+ (?:\w+ )?(?:steps|ways|options|tips|reasons|things|points)\b|\d+ ?[个种点条步]", re.I
+)
 _COURTESY = {"sure", "certainly", "of course", "thanks", "thank you", "hello", "hi", "您 好", "你 好", "好 的", "谢 谢"}
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -98,11 +103,16 @@ class EntailmentJudge(ClaimwiseJudge):
 
 
 def _statements(answer: str) -> list[str]:
-    """Every sentence but questions, greetings and the lead-in to a list."""
+    """Return every sentence but questions, greetings, and a lead-in to a list that states no figure."""
     parts = sentences(without_list_numbers(strip_formatting(answer)))
-    return [
-        part for part in parts if not part.endswith(tuple("?？:：")) and " ".join(words(part)) not in {"", *_COURTESY}
-    ]
+    return [part for part in parts if _may_claim(part) and " ".join(words(part)) not in {"", *_COURTESY}]
+
+
+def _may_claim(sentence: str) -> bool:
+    if not sentence.endswith((":", "：")):
+        return not sentence.endswith(("?", "？"))
+    # Runs from before 0.3.0 left out every lead-in, and are verified as they were scored.
+    return bool(_FIGURE.search(_COUNT_OF_ITEMS.sub("", sentence))) and not reads_as_written()
 
 
 class _Evidence:

@@ -106,6 +106,8 @@ def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Pa
     edited |= {path for path in undone if path in checkout.committed}
     edited -= {path for path in _brought_in(suite) if path not in checkout.committed}
     edited -= {out.resolve() / name for name in RUN_FILES} - read
+    # Assay keeps its store there, and the cases that it makes from a promptfoo config.
+    edited = {path for path in edited if not path.is_relative_to(folder / ".assay")}
     return {path for path in edited if not _only_grew(path, checkout, folder)}
 
 

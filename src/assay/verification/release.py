@@ -13,6 +13,7 @@ from assay.messages import t
 from assay.records.report import Reason, Report, RunMeta
 from assay.records.rows import Prediction
 from assay.review.people import same_person
+from assay.runs.bookkeeping import is_overtaken
 from assay.runs.reading import read_report
 from assay.runs.record import RunRecord
 from assay.text.figures import listing
@@ -92,6 +93,8 @@ def reaches_tier(profile: str | None, meta: RunMeta, wanted: str | None) -> bool
 def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
     yield from _not_enough(demands, report, meta, waived)
     yield from _of_something_else(demands, record)
+    if demands.release and is_overtaken(record):
+        yield Problem("labels", t("A label that was given or corrected since this run changes its verdict. Run again."))
     age = datetime.now(UTC) - datetime.fromisoformat(meta.created_at)
     if demands.max_age is not None and not -_CLOCK_SKEW <= age <= demands.max_age:
         yield Problem("age", t("The report is dated {time}, outside the allowed age.", time=meta.created_at))

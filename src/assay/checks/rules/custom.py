@@ -37,7 +37,10 @@ def score(*, column: str, range: tuple[float, float] | None = None, pass_at: flo
 
 
 def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:
-    """Your `function(case, prediction)`, named as `file.py:name`, returns a bool or a number within `range`."""
+    """Your `function(case, prediction)`, named as `file.py:name`, returns a bool or a number within `range`.
+
+    It is given the visible answer. Where something was hidden, `prediction.extra["answer_as_written"]` has it all.
+    """
     loaded = load_function(function, folder)
 
     def scorer(case: Case, prediction: Prediction) -> Score:
