@@ -89,6 +89,11 @@ def measure(client: httpx2.Client, small: str, large: str, task: str) -> dict[st
         for _ in range(REQUESTS):
             timed(name, path)
     for name, duty in (("Label and get the next item", "label"), ("Arbitrate and get the next item", "arbitrate")):
+        if duty == "arbitrate":
+            # Someone who has begun labelling may not arbitrate before they finish.
+            invited = client.post("/users", data=form | {"name": "third", "role": "arbitrator"}).text
+            signed_in = client.get(re.findall(r'id="link" readonly value="([^"]+)"', invited)[0]).text
+            form["csrf"] = re.findall(r'name="csrf" value="(\w+)"', signed_in)[0]
         for _ in range(REQUESTS):
             page = client.get(f"/tasks/{task}/{duty}").text
             timed(name, re.findall(r'action="([^"]+/answers/\w+)"', page)[0], label="pass", reason="It is polite.")

@@ -104,11 +104,6 @@ def _with_earlier_grounds(label: Label, earlier: Label | None) -> Label:
     return msgspec.structs.replace(label, grounds=Grounds(**_filled(earlier.grounds) | _filled(label.grounds)))
 
 
-def import_sheet(store: Store, task: Task, path: Path, person: str) -> int:
-    """Record a filled sheet, and return how many labels were new."""
-    return hand_in_sheet(store, task, path, person).added
-
-
 def export_history(store: Store, task: Task, path: Path) -> int:
     """Every record of the task, in the order that they came. This is not blind."""
     items = read_items(store, task)
