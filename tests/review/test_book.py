@@ -141,6 +141,16 @@ def test_nobody_is_asked_again_in_a_review_or_a_calibration(clone):
     assert len(read_rows(assay.export_gold(clone, "j")[0])) == 3
 
 
+def test_one_of_two_people_cannot_settle_a_critical_case_but_takes_its_pass_away(tmp_path):
+    verdicts = [run(suite_with(tmp_path)).verdict]
+    task = assay.draw_task(tmp_path, "j")
+    assay.export_sheet(tmp_path, task.id, sheet := tmp_path / "sheet.csv")
+    for person in ("ann", "Ann", "bo"):
+        assay.import_sheet(tmp_path, task.id, fill(sheet, "filled"), person)
+        verdicts.append(run(tmp_path).verdict)
+    assert verdicts == ["PASS", "REVIEW", "REVIEW", "BLOCK"]
+
+
 def test_an_audit_counts_again_only_for_the_same_inputs(tmp_path):
     def run_with(last):
         answers = [*numbered(fine=25, harsh=24), last]

@@ -111,7 +111,8 @@ def test_a_persons_ruling_follows_the_same_answers_to_the_next_commit(team, labe
     merged = team.submit(2, ODD, pull_request=None)
     assert (team.now(first).verdict, merged.verdict) == (expected, expected)
     assert "review_carried_over" in [notice.code for notice in report_of(team, merged).notices]
-    assert team.submit(3, ["new", *ODD[1:]]).verdict == "REVIEW"
+    assert team.submit(3, ["new", *ODD[1:]]).verdict == expected
+    assert team.submit(4, ODD[::-1], pull_request=8).verdict == "REVIEW"
 
 
 @pytest.mark.tier2

@@ -99,14 +99,16 @@ def _rulings(
             continue  # A label never overrules a hard rule.
         deciding = standing.deciding
         failure = side == "candidate" and any(standing.question.fails(entry.label) for entry in deciding)
-        # A failure that still waits for its second person already takes a pass away.
-        doubt = standing.disputed or (failure and not standing.settled and result.score != policy.worst)
+        decisive = policy.hard or bool(record.index.critical[position])
+        # A failure that waits for its second person takes a pass away, unless an interval allows for misses.
+        unconfirmed = failure and not standing.settled and result.score != policy.worst
+        doubt = standing.disputed or (unconfirmed and (decisive or policy.basis != "interval"))
         if standing.score is None and not doubt:
             continue
-        if draw and not whole and (case, side) in chances and not (failure or doubt):
-            only_drawn = not (policy.hard or record.index.critical[position])
-            if only_drawn and all(entry.at >= draw.at for entry in deciding):
-                continue
+        # The passes of an unfinished audit wait for the rest, since the labeller chose which ones to give.
+        unfinished = draw and not whole and (case, side) in chances and all(each.at >= draw.at for each in deciding)
+        if unfinished and not (failure or doubt or decisive):
+            continue
         yield Ruling(
             case,
             metric,
