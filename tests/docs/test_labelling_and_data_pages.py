@@ -52,6 +52,11 @@ def test_labelling(examples, serve):
     assert assay.import_sheet(HERE, task, "sheet.xlsx", "zhao").progress.settled == 100
     page.run()
     assert sorted(row["label"] for row in read_rows(Path("labels/grounded.jsonl"))) == ["fail"] * 40 + ["pass"] * 60
+    # Answers that are labelled already are not asked about again, and a filled sheet is never overwritten.
+    judged_suite(HERE, numbered(new=50))
+    suite.write_text(suite.read_text().replace('"j"', '"grounded"'))
+    assay.run(HERE, judge_all=True)
+    Path("sheet.xlsx").unlink()
     exec(page.text("python"), {})
     assert len(read_sheet(Path("sheet.xlsx"))) == 40
 
@@ -85,8 +90,8 @@ def test_web_app(examples, serve):
     _install, start = page.lines()
     printed, runs = serve(page, start, lambda app: as_owner(app).get("/runs").text)
     assert ("/login?token=" in printed, "REVIEW" in runs) == (True, True)
-    _, listed, revoked, logged = page.run()
-    assert ("arbitrator" in listed.out, revoked.out) == (True, "Tokens revoked: 1\n")
+    _, _, listed, revoked, logged = page.run()
+    assert ("viewer" in listed.out, revoked.out) == (True, "Tokens revoked: 2\n")
     assert json.loads(logged.out)[0]["action"] == "token.revoke"
     add, share = page.lines()
     token = page.command(add).out.strip()
