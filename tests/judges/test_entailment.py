@@ -42,6 +42,11 @@ def test_the_weakest_sentence_decides():
     assert (result.score, result.raw, result.citation.claim) == (0.0, 0.2, "运费自理！")
 
 
+def test_a_lead_in_is_a_claim_if_it_states_a_figure():
+    _, pairs = scored("Refunds take 90 days:\nFollow these 2 steps:\nAsk us.", "Ask us.", [0.9, 0.9])
+    assert [claim for _, claim in pairs] == ["Refunds take 90 days:", "Ask us."]
+
+
 def test_a_claim_gets_a_second_look_unless_the_wider_evidence_contradicts_it():
     answer, evidence = "Refunds are free.", "Refunds are free. That ended in May."
     result, pairs = scored(answer, evidence, [0.1], [0.9])

@@ -33,6 +33,10 @@ WAYS = {
 }
 
 
+def slow(way):
+    return pytest.param(way, marks=pytest.mark.tier2)
+
+
 def suite_with(folder, code=None, reference="judge.py:reply"):
     if code:
         (folder / "judge.py").write_text(HEAD + code + REPLY)
@@ -64,7 +68,7 @@ def set_word(tmp_path, monkeypatch):
     return put
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [way if way in ("once", "from a variable") else slow(way) for way in WAYS])
 def test_an_edited_judge_loses_its_replies_and_its_certificate(tmp_path, set_word, way):
     suite = suite_with(tmp_path, WAYS[way])
     assert (calibrate(suite), assay.run(suite).report.judges["j"].standing) == ("qualified", "qualified")
@@ -113,6 +117,7 @@ def test_an_override_that_appears_later_is_an_edit(tmp_path):
     assert assay.run(suite).report.judges["j"].problems == ("Changed since its certificate: word.txt.",)
 
 
+@pytest.mark.tier2
 def test_a_certificate_binds_nothing_of_the_machine(tmp_path):
     code = "import mimetypes, ssl\ndef word(): return ssl.create_default_context() and (mimetypes.init() or 'RUDE')"
     calibrate(suite_with(tmp_path, code))
@@ -178,6 +183,7 @@ def test_what_cannot_be_looked_into_is_never_the_same_twice(tmp_path):
     assert UNKNOWN_PART not in Snapshot(load_function(Grader(5), tmp_path)).depends_on()
 
 
+@pytest.mark.tier2
 def test_an_identity_is_the_same_in_another_process_and_folder(tmp_path):
     code = """
 import dataclasses, enum, logging, pathlib, re, sys

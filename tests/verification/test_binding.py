@@ -74,6 +74,7 @@ def test_an_uncommitted_edit_that_gives_a_pass_releases_nothing(tmp_path, metric
     assert (repository.edited(commit=repository.head), repository.run.verdict) == (name, "PASS")
 
 
+@pytest.mark.tier2
 def test_staged_deleted_hidden_and_untracked_files_count(tmp_path):
     repository = Repository(tmp_path, SCHEMA)
     repository.write({"schema.json": "{}"})
@@ -113,6 +114,7 @@ def test_the_files_of_a_promptfoo_config_count(tmp_path):
     assert repository.edited() == "prompt.txt"
 
 
+@pytest.mark.tier2
 def test_a_run_may_add_to_the_ledger_and_nobody_may_cut_it(tmp_path, cli):
     repository = Repository(tmp_path, SCHEMA)
     assert cli("data", "freeze", tmp_path / "cases.jsonl", "--role", "holdout", "--suite", tmp_path).code == 0
