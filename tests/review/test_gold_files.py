@@ -47,6 +47,18 @@ def test_pooled_samples_of_any_design_estimate_the_rate_that_they_were_drawn_fro
     assert sum(estimates) / len(estimates) == pytest.approx(0.2, abs=0.015)
 
 
+def test_a_task_that_is_filled_from_the_book_keeps_severity_and_first_labels(tmp_path, cli):
+    assay.run(judged_suite(tmp_path, ["sly"]))
+    task = assay.draw_task(tmp_path, "j")
+    assay.export_sheet(tmp_path, task.id, sheet := tmp_path / "sheet.csv")
+    for person, label, severity in (("ann", "fail", "severe"), ("bo", "pass", ""), ("bo", "fail", "")):
+        filled = fill(sheet, "filled", label=label, severity=severity)
+        assay.import_sheet(tmp_path, task.id, filled, person)
+    assert "Every item is settled" in cli("label", "draw", tmp_path).err
+    [row] = read_rows(assay.export_gold(tmp_path, "j")[0])
+    assert (row["label"], row["severe"], row["human_labels"]) == ("fail", True, {"ann": "fail", "bo": "pass"})
+
+
 def test_no_export_overwrites_what_it_cannot_make_again(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(judged_suite(tmp_path, numbered(fine=3, bad=1)))
     run, task = assay.run("."), assay.draw_task(".", "j", labellers=1)

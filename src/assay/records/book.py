@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from assay.records.rows import Record
 
+Severity = Literal["", "minor", "major", "severe"]
 Time = Annotated[datetime, Meta(tz=True)]
 
 
@@ -23,6 +24,7 @@ class Entry(Record, frozen=True, tag_field="kind", tag="label", forbid_unknown_f
     """How many people must agree before the label counts."""
     pass_at: int | None = None
     """The lowest passing level at the time, which gives `pass` and `fail` their meaning under a rubric with levels."""
+    severity: Severity = ""
     reason: str = ""
     case: str = ""
     """Where the answer was first met. This is for a reader, and plays no part in matching."""

@@ -80,7 +80,9 @@ def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
         for outcome in outcomes:
             if _belongs(task, outcome):
                 row = gold_row(outcome, not drawn, tags.get(outcome.position))
-                rows.setdefault(row["id"], row)
+                newest = rows.setdefault(row["id"], row)
+                # A later task holds copies of corrected labels, and agreement is measured at first sight.
+                newest["human_labels"] |= row["human_labels"]
                 if drawn:
                     sample[row["id"]] = outcome.item.sampling_probability or 1.0
         samples += [sample] if sample else []
@@ -131,7 +133,7 @@ def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str
         "group_id": item.case.group,
         "retrieved": msgspec.to_builtins(item.answers[0].retrieved),
         "label": consensus.label,
-        "human_labels": consensus.first_labels,
+        "human_labels": dict(consensus.first_labels),
         "severe": (outcome.failed and "severe" in severities) or None,
         "generator_a" if outcome.question.pairwise else "generator": item.generator,
         "sampling_probability": None if chosen else item.sampling_probability,

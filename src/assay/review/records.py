@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from assay.records.book import Severity as Severity
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction, Record
 from assay.runs.questions import INSUFFICIENT as INSUFFICIENT
@@ -9,7 +10,6 @@ from assay.runs.questions import Question as Question
 
 Kind = Literal["calibration", "review", "monitor"]
 Purpose = Literal["label", "repeat", "correction", "arbitration"]
-Severity = Literal["", "minor", "major", "severe"]
 Tag = Literal["vague_rubric", "wrong_label", "subjective", "judge_error"]
 Need = Literal["critical", "unknown", "disputed", "unqualified", "audit"]
 

@@ -31,7 +31,8 @@ def as_labels(standing: Standing, position: int) -> list[Label]:
     def label(entry: Entry) -> Label:
         time = entry.at.isoformat(timespec="milliseconds")
         purpose: Purpose = "arbitration" if entry.arbitrates else "label"
-        return Label(position, entry.person, purpose, entry.label, Grounds(reason=entry.reason), time)
+        grounds = Grounds(severity=entry.severity, reason=entry.reason)
+        return Label(position, entry.person, purpose, entry.label, grounds, time)
 
     return [label(entry) for entry in (*standing.votes, standing.arbitration) if entry]
 
@@ -100,10 +101,14 @@ def _lacking(
         held = found.arbitration if arbitrates else found.vote_of(label.person)
         # A calibration measures agreement on a rubric's levels, which a review's bare `pass` does not give.
         fits = task.kind == "review" or label.label in task.questions[items[label.position].metric].labels
-        is_news = held is None or (held.label != label.label and held.created_at < label.created_at)
+        is_news = held is None or (_verdict(held) != _verdict(label) and held.created_at < label.created_at)
         if fits and is_news and (label.position, person_key(label.person)) not in seen:
             seen.add((label.position, person_key(label.person)))
             yield label
+
+
+def _verdict(label: Label) -> tuple[str, str]:
+    return label.label, label.grounds.severity
 
 
 def pick_up_certificates(record: RunRecord, suite: Suite | None) -> None:

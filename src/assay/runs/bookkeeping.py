@@ -119,7 +119,8 @@ def make_entry(question: Question, subject: Subject, label: str, grounds: Mappin
     """Return the book's line for a label. `said` holds the entry's person, time and remaining fields."""
     reason = f"{grounds.get('rule', '')} {grounds.get('reason', '')}".strip()
     pass_at = question.rubric.pass_at if label in ("pass", "fail") else None
-    return Entry(subject.key, subject.turned(label), pass_at=pass_at, reason=masked(reason), **said)
+    severity = grounds.get("severity", "")
+    return Entry(subject.key, subject.turned(label), pass_at=pass_at, severity=severity, reason=masked(reason), **said)
 
 
 def with_checks(store: Store, questions: Mapping[str, Question], queue_of: str | None) -> Mapping[str, Question]:

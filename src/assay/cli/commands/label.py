@@ -47,7 +47,7 @@ def draw(
     lang: Lang = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
-    from assay.service.labelling import draw_task
+    from assay.service.labelling import draw_task, labelling_tasks
 
     loaded = _open(suite)
     task = draw_task(
@@ -55,6 +55,16 @@ def draw(
     )
     print(task.id)
     # A script reads the id from the standard output, so the advice goes elsewhere.
+    progress = next(done for each, done in labelling_tasks(loaded, store=store) if each.id == task.id)
+    if progress.settled:
+        print(t("Items that people have labelled before: {count}.", count=progress.settled), file=sys.stderr)
+    if not progress.remaining:
+        print(t("Every item is settled. Next, run:"), file=sys.stderr)
+        print(
+            command_line("label", "gold", suite, "--judge", _judge(loaded, judge), *place_options(None, store)),
+            file=sys.stderr,
+        )
+        return
     if labellers == 2:
         print(t("Two people label each item. To work alone, draw again with --labellers 1."), file=sys.stderr)
     print(t("Items drawn: {count}. Label them with 'assay serve', or on a sheet:", count=task.size), file=sys.stderr)
