@@ -15,7 +15,11 @@ from typing import Self
 import msgspec
 
 from assay.errors import InputError
+<<<<<<< ours
 from assay.files.reads import note_incomplete
+=======
+from assay.files.reads import unrecorded
+>>>>>>> theirs
 from assay.files.spool import file_digest
 from assay.manifest import current_commit, digest
 from assay.messages import t
@@ -123,7 +127,7 @@ def _stamp(path: Path) -> str:
 
 
 def _content(path: Path) -> str:
-    with suppress(OSError):
+    with suppress(OSError), unrecorded():
         if 0 < path.stat().st_size <= _MAX_HASHED_BYTES:
             return file_digest(path)
     return _stamp(path)
