@@ -15,11 +15,7 @@ from typing import Self
 import msgspec
 
 from assay.errors import InputError
-<<<<<<< ours
-from assay.files.reads import note_incomplete
-=======
-from assay.files.reads import unrecorded
->>>>>>> theirs
+from assay.files.reads import note_incomplete, unrecorded
 from assay.files.spool import file_digest
 from assay.manifest import current_commit, digest
 from assay.messages import t
