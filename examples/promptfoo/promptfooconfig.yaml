@@ -1,9 +1,9 @@
-# assay run examples/promptfoo --grader openai:gpt-4.1 --allow-uncertified
+# assay run examples/promptfoo --grader openai:gpt-5.4-mini-2026-03-17 --allow-uncertified
 description: 客服问答
 prompts:
   - file://prompts/qa_v2.txt
 providers:
-  - id: openai:chat:gpt-4.1-mini
+  - id: openai:chat:gpt-5.4-mini-2026-03-17
     config: {temperature: 0, max_tokens: 512}
 defaultTest:
   assert:

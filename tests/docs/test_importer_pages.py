@@ -10,6 +10,7 @@ from support.files import ROOT, write_rows
 from support.promptfoo import asserting, echo_or_judge, write_config
 
 import assay
+from assay.starter.first_suite import SUGGESTED_MODEL
 
 
 @pytest.fixture(autouse=True)
@@ -70,12 +71,12 @@ def test_a_suite_that_adds_to_a_config(examples, server):
         asserting(f"Order {n}", {"type": "cost", "threshold": most}, ("llm-rubric", "Mentions the card"))
         for n, most in ((1, 0.00006), (2, 0.00005))
     ]
-    write_config(Path(), tests, providers=["openai:gpt-4.1-mini", "openai:gpt-4.1-nano"])
+    write_config(Path(), tests, providers=[SUGGESTED_MODEL, "openai:nano"])
     write_rows(Path("baseline.jsonl"), [{"id": f"Order {n}", "answer": "By card.", "cost": 0} for n in (1, 2)])
     metrics = assay.run(".").report.metrics
     assert (metrics["rules"].basis, metrics["rules"].change.regressed) == ("interval", ["Order 2"])
     assert metrics["no_leak"].verdict == "PASS"
-    assert {call.body["model"] for call in server.calls} == {"gpt-4.1-mini", "gpt-4.1"}
+    assert {call.body["model"] for call in server.calls} == {SUGGESTED_MODEL.removeprefix("openai:")}
 
 
 def test_importing_results(examples, server):

@@ -5,6 +5,7 @@ import re
 from support.examples import code_blocks
 from support.files import ROOT
 
+from assay.starter.first_suite import SUGGESTED_MODEL
 from docs.generate import pages
 
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").glob("*/README.md")])
@@ -34,3 +35,9 @@ def test_every_page_with_examples_is_run_by_a_test():
     with_examples = {name for page in PAGES if code_blocks(name := page.relative_to(ROOT).as_posix())}
     # The contributing guide's example is the command that runs these tests.
     assert with_examples - set(re.findall(r'examples\("([^"]+)"\)', tests)) == {"CONTRIBUTING.md"}
+
+
+def test_docs_and_examples_suggest_one_model():
+    files = [*PAGES, *(ROOT / "examples").rglob("*.yaml"), *(ROOT / "src").rglob("*.toml")]
+    named = {name for path in files for name in re.findall(r"\bgpt-\d[\w.-]*\w", path.read_text(encoding="utf-8"))}
+    assert named == {SUGGESTED_MODEL.removeprefix("openai:")}

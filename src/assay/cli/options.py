@@ -35,7 +35,7 @@ AllowUncertified = Annotated[
 ]
 Grader = Annotated[
     str | None,
-    typer.Option(help="For a promptfoo config: the model that judges, such as openai:gpt-4.1-mini; also ASSAY_GRADER."),
+    typer.Option(help="For a promptfoo config: the model that judges, as provider:model; also ASSAY_GRADER."),
 ]
 
 

@@ -18,6 +18,8 @@ from assay.records.rows import Case
 from assay.starter.sheet import Sheet
 
 JUDGED = "quality"
+SUGGESTED_MODEL = "openai:gpt-5.4-mini-2026-03-17"
+"""The one model that Assay suggests. A test holds the docs and examples to it."""
 _POWER = 0.8
 
 
@@ -49,7 +51,7 @@ def suite_text(path: str, found: Sheet, metrics: Mapping[str, Sized], model: str
     columns = {"input": found.question} | ({"must_contain": found.facts} if found.facts else {})
     dataset = {"path": path, "columns": columns} | ({"sheet": found.name} if found.name else {})
     entries = {name: [f"  # {one.meaning}", f"  {name}: {inline(one.keys)}"] for name, one in metrics.items()}
-    provider, _, name = (model or "openai:gpt-4.1-mini").partition(":")
+    provider, _, name = (model or SUGGESTED_MODEL).partition(":")
     judged = [
         *entries.pop(JUDGED),
         "",
