@@ -39,7 +39,8 @@ def test_a_repaired_rubric_needs_new_labels(tunable, cli):
     assert not tunable.certificate.exists()
     kinds = [("fine", "pass"), ("subtle", "fail")] * 40
     rows = [
-        {"id": f"n{n}", "input": "new", "answer": answer, "label": label} for n, (answer, label) in enumerate(kinds)
+        {"id": f"n{n}", "input": f"new {n}", "answer": answer, "label": label}
+        for n, (answer, label) in enumerate(kinds)
     ]
     fresh = calibrate(tunable, write_rows(tunable.folder / "fresh.jsonl", rows))
     assert (fresh.outcome, fresh.tuned_on, miss_rate(fresh)) == ("qualified", 0, 0)

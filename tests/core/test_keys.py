@@ -113,7 +113,9 @@ def test_no_key_leaves_saved_predictions_and_masking_earns_no_pass(tmp_path, cli
     metrics = {"clean": {"check": "not_contains", "value": "Zq7", "hard": True}, "data": {"check": "no_personal_data"}}
     assert_no_key(written_by(cli, write_suite(tmp_path, metrics, answers)))
     report = assay.run(tmp_path).report
-    assert (report.metrics["clean"].unknown, report.metrics["data"].failed_outright) == (2, ["q0000"])
+    assert [(metric.failed_outright, metric.unknown_ids) for metric in report.metrics.values()] == [
+        (["q0000"], ["q0001"])
+    ] * 2
 
 
 def test_an_ordinary_word_as_a_password_stays_in_answers(tmp_path, monkeypatch):

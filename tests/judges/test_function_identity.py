@@ -85,6 +85,7 @@ def test_a_function_redefined_in_a_notebook_is_another_judge(tmp_path, monkeypat
         exec(f"import json\n__file__ = '.'\n{HEAD}def word(): return {word!r}{REPLY}", cell)
         monkeypatch.setattr(sys.modules["__main__"], "reply", cell["reply"], raising=False)
 
+    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
     suite = suite_with(tmp_path, reference="__main__:reply")
     define("RUDE")
     assert calibrate(suite) == "qualified"

@@ -224,7 +224,7 @@ def _put_first(home: Path) -> None:
 def _module_file(name: str, home: Path) -> Path:
     stem = home.joinpath(*name.split("."))
     local = next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)
-    return local or Path(importlib.import_module(name).__file__ or "")
+    return local or Path(getattr(importlib.import_module(name), "__file__", None) or "")
 
 
 def _forget_outdated(sources: dict[Path, bytes], home: Path) -> None:
