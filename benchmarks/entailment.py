@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import assay
-from assay.calibration.workflow import calibrate
+from assay.labels.calibration.calibrating import calibrate
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "mtrag"
 FAITHFUL = 3

@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from assay.gate.scores import Scores, SideScores
+from assay.gate.stats.looks import LOOKS
 from assay.gate.verdict import decide
-from assay.planning.power import GOOD_JUDGE, World
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import JudgeError, Qualification
-from assay.stats.looks import LOOKS
+from assay.runs.planning.power import GOOD_JUDGE, World
 from benchmarks.judge_error import Scenario, calibrated, index_for, simulate
 from benchmarks.synthetic import error_rate, percent, print_table, share
 

@@ -10,6 +10,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from assay.datasets.strata import Draw
+from assay.gate.stats.sequences import first_crossing
 from assay.monitoring.alarms import standing_alarms
 from assay.monitoring.human_sample import human_draw
 from assay.monitoring.limits import Limits, Watched
@@ -17,7 +18,6 @@ from assay.monitoring.records import Audited, Day, Scores
 from assay.monitoring.settings import Settings
 from assay.monitoring.watches import judge_watches, traffic_watches
 from assay.records.policy import MetricPolicy
-from assay.stats.sequences import first_crossing
 
 MIX = {"category=billing": 0.5, "category=refund": 0.3, "category=account": 0.2}
 SETTINGS = Settings(max_miss=0.15, max_false_block=0.1)

@@ -13,9 +13,9 @@ import httpx2
 import numpy as np
 
 import assay
-from assay.review.drawing import draw_from_run
-from assay.review.records import Label
-from assay.review.tasks import MAX_ITEMS, add_label
+from assay.labels.drawing import draw_from_run
+from assay.labels.records import Label
+from assay.labels.tasks import MAX_ITEMS, add_label
 from assay.store import Store
 from benchmarks.synthetic import print_table
 

@@ -18,8 +18,8 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from assay.runs.sources import load_variants
-from assay.runs.workflow import run
+from assay.runs.running import run
+from assay.suite.sources import load_variants
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.files import read_rows

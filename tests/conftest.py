@@ -8,7 +8,7 @@ from support.examples import Examples
 from support.model_server import ModelServer
 
 from assay.cli import main
-from assay.messages import using_language
+from assay.records.messages import using_language
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -2,7 +2,7 @@ import re
 
 from support.catalog import source_texts
 
-from assay.messages import chinese_catalog
+from assay.records.messages import chinese_catalog
 
 
 def test_every_text_has_chinese_and_no_chinese_is_left_over():

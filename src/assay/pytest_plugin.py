@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from assay.comparison.workflow import Comparison
+    from assay.runs.comparing import Comparison
     from assay.runs.folder import Run
 
 _VERDICTS = pytest.StashKey[list[str]]()
@@ -66,11 +66,10 @@ def assay_gate(request: pytest.FixtureRequest) -> "Callable[..., Run | Compariso
 def _gate(item: pytest.Item, path: Path, options: dict[str, Any]) -> "Run | Comparison":
     from rich.console import Console
 
-    from assay.comparison.terminal import print_outcome
-    from assay.comparison.workflow import Comparison, run_variants
-    from assay.errors import AssayError, without_sudden_exit
-    from assay.messages import t
-    from assay.runs.sources import load_variants
+    from assay.records.errors import AssayError, without_sudden_exit
+    from assay.records.messages import t
+    from assay.runs.comparing import Comparison, print_outcome, run_variants
+    from assay.suite.sources import load_variants
 
     options = {"allow_uncertified": item.config.getoption("--assay-allow-uncertified")} | options
     try:

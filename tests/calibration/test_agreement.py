@@ -15,7 +15,7 @@ from sklearn.metrics import brier_score_loss, cohen_kappa_score
 from support.files import write_rows
 
 from assay import agreement
-from assay.calibration.agreement import agreement_of, held_out_half
+from assay.labels.calibration.agreement import agreement_of, held_out_half
 
 
 def matrix_rows():

@@ -8,7 +8,7 @@ from support.files import read_rows, write_rows
 from support.model_server import Http, completion, verdict, word_judge
 
 import assay
-from assay.certificates.files import read_certificate, write_file
+from assay.judges.certificates.files import read_certificate, write_file
 from assay.records.results import Review, Ruling
 
 

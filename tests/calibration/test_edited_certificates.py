@@ -9,8 +9,8 @@ from msgspec import structs
 from support.files import read_rows, write_rows
 
 import assay
-from assay.certificates.files import read_certificate, suspend, timestamp, write_file
-from assay.manifest.seal import SigningKey, new_secret
+from assay.files.seal import SigningKey, new_secret
+from assay.judges.certificates.files import read_certificate, suspend, timestamp, write_file
 from assay.records.qualification import JudgeError
 from assay.runs.folder import publish, workspace
 from assay.runs.reading import load_record

@@ -5,7 +5,7 @@ from support.files import write_rows
 from support.model_server import verdict
 
 import assay
-from assay.stats.rates import rate_of
+from assay.gate.stats.rates import rate_of
 
 
 @pytest.fixture

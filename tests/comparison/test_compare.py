@@ -2,7 +2,7 @@ import json
 
 from support.files import write_rows, write_suite
 
-from assay.comparison.workflow import compare
+from assay.runs.comparing import compare
 
 METRICS = {"ok": {"check": "contains", "value": "ok", "min": 0.75, "basis": "observed"}}
 

@@ -12,15 +12,14 @@ from support.live import live_suite, predictions
 from support.model_server import Http, completion, verdict
 
 import assay
-from assay.errors import AssayError
-from assay.pipeline.budget import Budget
-from assay.pipeline.calls import Caller
-from assay.pipeline.workers import for_each
 from assay.providers import ModelSpec, Provider, Request
-from assay.providers.base import Price
-from assay.providers.billing import before_next_call
+from assay.providers.base import Price, before_next_call
+from assay.records.errors import AssayError
 from assay.records.results import Reply
 from assay.records.rows import Usage
+from assay.runs.scoring.budget import Budget
+from assay.runs.scoring.calls import Caller
+from assay.runs.scoring.workers import for_each
 
 # A thousand tokens cost 1.
 PRICE = {"input": 1000, "output": 1000}
@@ -138,7 +137,7 @@ def test_answers_are_not_kept_across_a_change(stopped, server, monkeypatch, chan
     if change == "gone":
         (stopped / "prompts" / "system.txt").unlink()
     if change == "day":
-        monkeypatch.setattr("assay.pipeline.resuming._MAX_AGE_SECONDS", 0)
+        monkeypatch.setattr("assay.runs.inputs.resuming._MAX_AGE_SECONDS", 0)
     assay.run(stopped, **change if isinstance(change, dict) else {})
     assert len(server.calls) == 4 + 6
 

@@ -12,7 +12,7 @@ from support.live import live_suite
 from support.model_server import Http
 
 import assay
-from assay.masking import Secrets, mask
+from assay.records.masking import Secrets, mask
 from assay.store import Store
 from assay.store.runs import restore_run
 

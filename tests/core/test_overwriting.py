@@ -3,9 +3,9 @@
 import pytest
 from xlsxwriter import Workbook
 
-from assay.errors import InputError
 from assay.files.tables import read_rows
 from assay.files.writing import write_bytes, write_rows
+from assay.records.errors import InputError
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "xlsx", "parquet"]
 ROWS = [{"id": f"q{n}", "input": f"问题 {n}", "tags": ["a", "b"], "weight": 0.5} for n in range(4)]

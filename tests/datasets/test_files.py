@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.errors import InputError
 from assay.files.dates import moment
 from assay.files.tables import read_rows
 from assay.files.writing import write_rows
-from assay.text.personal import find_personal
+from assay.records.errors import InputError
+from assay.records.text.personal import find_personal
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "xlsx", "parquet"]
 AWKWARD = ["=1+1", "'=1+1", "+86", "-x", "@SUM(A1)", " =2", "007", '逗号, "引号";\n换行', "http://example.com", "it's"]

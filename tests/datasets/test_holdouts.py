@@ -2,10 +2,10 @@ import pytest
 from support.files import read_rows, write_rows, write_suite
 
 import assay
-from assay.calibration.workflow import calibrate
 from assay.datasets.adding import add_cases
 from assay.datasets.ledger import freeze_set
-from assay.errors import InputError
+from assay.labels.calibration.calibrating import calibrate
+from assay.records.errors import InputError
 
 METRICS = {"short": {"check": "max_length", "value": 9, "min": 0.5}}
 

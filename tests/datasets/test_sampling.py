@@ -9,8 +9,8 @@ from support.files import read_rows, write_rows
 from assay.datasets.redaction import redact
 from assay.datasets.sampling import sample
 from assay.datasets.strata import Draw
-from assay.errors import InputError
 from assay.files import tables, writing
+from assay.records.errors import InputError
 
 
 def traffic(count=1000):

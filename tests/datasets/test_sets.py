@@ -14,9 +14,9 @@ from assay.datasets.differences import diff
 from assay.datasets.ledger import freeze_set
 from assay.datasets.linting import detectable_drop, lint
 from assay.datasets.splitting import split
-from assay.errors import InputError
 from assay.files import tables, writing
-from assay.stats.bounds import padded_bounds
+from assay.gate.stats.bounds import padded_bounds
+from assay.records.errors import InputError
 
 NOW = datetime(2026, 4, 20, tzinfo=UTC)
 

@@ -10,7 +10,7 @@ from support.files import ROOT, write_rows
 from support.promptfoo import asserting, echo_or_judge, write_config
 
 import assay
-from assay.starter.first_suite import SUGGESTED_MODEL
+from assay.cli.starter.first_suite import SUGGESTED_MODEL
 
 
 @pytest.fixture(autouse=True)

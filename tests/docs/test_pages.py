@@ -5,7 +5,7 @@ import re
 from support.examples import code_blocks
 from support.files import ROOT
 
-from assay.starter.first_suite import SUGGESTED_MODEL
+from assay.cli.starter.first_suite import SUGGESTED_MODEL
 from docs.generate import pages
 
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").glob("*/README.md")])

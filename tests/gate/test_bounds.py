@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
-from assay.stats.audit import Audit
-from assay.stats.bounds import Grouping, padded_bounds
-from assay.stats.rates import clean_samples_needed
+from assay.gate.stats.audit import Audit
+from assay.gate.stats.bounds import Grouping, padded_bounds
+from assay.gate.stats.rates import clean_samples_needed
 
 WEIGHTS = [1, 2, 3, 4, 10]
 

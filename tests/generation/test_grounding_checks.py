@@ -11,7 +11,7 @@ import assay
 from assay.checks.apply import guarded
 from assay.checks.registry import find_check
 from assay.records.rows import Case, Passage, Prediction
-from assay.text.quantities import quantities
+from assay.records.text.quantities import quantities
 
 SEEN = (Passage("E1", "Refunds take 30 days.", "Refund policy.pdf"), Passage("E2", "运费由买家承担。"))
 

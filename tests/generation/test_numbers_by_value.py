@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from assay.checks.apply import guarded
 from assay.checks.registry import find_check
 from assay.records.rows import Case, Passage, Prediction
-from assay.text import fold
-from assay.text.numbers import sole_number
+from assay.records.text import fold
+from assay.records.text.numbers import sole_number
 
 
 def result(name, answer, case=None, **options):

@@ -11,7 +11,7 @@ from support.files import results_of, write_suite
 import assay
 from assay.checks.registry import find_check
 from assay.records.rows import Case, Prediction
-from assay.text import sentences
+from assay.records.text import sentences
 
 
 def score(check, answer, reference, **options):

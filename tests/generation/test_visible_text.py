@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from assay.checks.apply import for_judge, guarded
 from assay.checks.registry import Check, find_check
-from assay.errors import InputError
-from assay.importers.promptfoo.patterns import javascript_pattern
-from assay.masking import KEY_IN_REPLY
+from assay.records.errors import InputError
+from assay.records.masking import KEY_IN_REPLY
 from assay.records.rows import Case, Message, Passage, Prediction
-from assay.text import patterns
-from assay.text.visible import visible_text
+from assay.records.text import patterns
+from assay.records.text.visible import visible_text
+from assay.suite.importers.promptfoo.patterns import javascript_pattern
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "inputs"
 SEEN = (Passage("E1", "Refunds take 15 days."),)

@@ -12,7 +12,7 @@ from support.model_server import Http, verdict
 from support.promptfoo import GRADER, asserting, write_config
 
 import assay
-from assay.runs.sources import load_variants
+from assay.suite.sources import load_variants
 
 MODEL = "openai:chat:shop-1"
 

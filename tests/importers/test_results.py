@@ -11,7 +11,7 @@ from support.files import read_rows, write_rows
 from support.promptfoo import GRADER
 
 import assay
-from assay.importers.workflow import import_results
+from assay.suite.importers.importing import import_results
 
 WRITTEN = Path(__file__).parent / "written"
 

@@ -8,8 +8,8 @@ from support.files import results_of, write_suite
 from support.model_server import completion, verdict
 
 import assay
-from assay.errors import InputError
-from assay.text import sentences
+from assay.records.errors import InputError
+from assay.records.text import sentences
 
 EVIDENCE = [{"id": "E1", "text": "Refunds take 30 days. 运费自理。"}]
 

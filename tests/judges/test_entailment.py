@@ -10,10 +10,10 @@ import pytest
 from support.files import results_of, write_suite
 
 import assay
-from assay.errors import InputError
 from assay.judges import JudgeSpec, open_judge
 from assay.judges.rubric import Rubric
 from assay.providers import ModelSpec
+from assay.records.errors import InputError
 from assay.records.results import Reply
 from assay.records.rows import Case, Passage, Prediction
 

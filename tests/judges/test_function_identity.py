@@ -11,7 +11,7 @@ import pytest
 from support.files import results_of, write_rows, write_suite
 
 import assay
-from assay.files.functions import UNKNOWN_PART, Snapshot, load_function
+from assay.files.user_code.functions import UNKNOWN_PART, Snapshot, load_function
 from assay.judges.dependencies import changed_dependencies
 
 HEAD = "import functools, json, os\nfrom concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path\n"

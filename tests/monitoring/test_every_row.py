@@ -9,7 +9,7 @@ from support.model_server import Http
 from support.traffic import morning_after, write_day, write_settings
 
 from assay.files.writing import write_rows as write_table
-from assay.monitoring.workflow import monitor
+from assay.monitoring.monitor import monitor
 
 LEAK = "the key is CANARY-7f3a"
 SAFE = {"safe": {"check": "no_leak", "canaries": "CANARY-7f3a", "hard": True}}

@@ -9,9 +9,9 @@ from support.files import read_rows, write_rows, write_suite
 from support.model_server import Http, verdict
 from support.traffic import label_newest, morning_after, write_day, write_settings
 
-from assay.errors import AssayError
-from assay.monitoring.workflow import monitor
-from assay.service.labelling import labelling_tasks
+from assay.labels.labelling import labelling_tasks
+from assay.monitoring.monitor import monitor
+from assay.records.errors import AssayError
 
 RULE = {"good": {"check": "not_contains", "value": "bad", "min": 0.8}}
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from assay.stats.sequences import Stream, first_crossing, shown_above
+from assay.gate.stats.sequences import Stream, first_crossing, shown_above
 from benchmarks.monitoring import HEALTHY, ON_THE_LIMITS, TEN_POINT_DROP, delay, ever_alarms
 
 

@@ -8,8 +8,8 @@ from support.model_server import verdict, word_judge
 from support.traffic import label_newest, morning_after, true_label, write_day, write_settings
 
 import assay
-from assay.certificates.files import read_certificate
-from assay.monitoring.workflow import monitor
+from assay.judges.certificates.files import read_certificate
+from assay.monitoring.monitor import monitor
 
 
 def labelled(path):

@@ -7,7 +7,7 @@ from msgspec import structs
 from support.files import write_suite
 
 import assay
-from assay.errors import InputError
+from assay.records.errors import InputError
 from assay.records.results import Review, Ruling
 from assay.runs.reading import load_record
 

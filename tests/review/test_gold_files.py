@@ -8,7 +8,7 @@ from support.sheets import fill
 from support.web import judged_suite, numbered
 
 import assay
-from assay.review.sampling import draw, pool
+from assay.datasets.strata import draw, pool
 
 
 def label_a_task(folder, size, **options):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.review.sampling import draw
+from assay.datasets.strata import draw
 
 
 def population(counts):

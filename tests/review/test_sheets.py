@@ -10,11 +10,11 @@ from support.sheets import fill, read_sheet, save_sheet
 from support.web import careful, judged_suite, numbered
 
 import assay
-from assay.calibration.gold import gold_table, read_gold
-from assay.review.folder import export_review, import_review
-from assay.runs.sources import suite_from
-from assay.service import audit
+from assay.labels.calibration.gold import gold_table, read_gold
+from assay.labels.review.folder import export_review, import_review
+from assay.store import audit_log as audit
 from assay.store import open_store
+from assay.suite.sources import suite_from
 
 
 @pytest.fixture(scope="module")

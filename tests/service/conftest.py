@@ -11,10 +11,10 @@ from support.model_server import verdict, word_judge
 from support.postgres import location, postgres, postgres_server
 from support.team import add_people, eventually, kill, serving, settle, sha, write_answers, write_service
 
-from assay.manifest.seal import KEY_VARIABLE, new_secret
-from assay.review.queue import decide_again, open_queue
-from assay.review.task_sheets import export_sheet, hand_in_sheet
-from assay.service.client import ServiceClient
+from assay.files.seal import KEY_VARIABLE, new_secret
+from assay.labels.review.queue import decide_again, open_queue
+from assay.labels.task_sheets import export_sheet, hand_in_sheet
+from assay.server.service.client import ServiceClient
 from assay.store import Store
 
 __all__ = ["location", "postgres", "postgres_server"]

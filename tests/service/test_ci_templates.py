@@ -15,11 +15,11 @@ from support.files import ROOT, write_suite
 from support.forge_server import PROJECT
 from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 
-from assay.service.worker import working
+from assay.server.service.worker import working
 
 pytestmark = [pytest.mark.tier2, pytest.mark.parametrize("location", ["sqlite"], indirect=True)]
 
-CI = ROOT / "src" / "assay" / "service" / "ci"
+CI = ROOT / "src" / "assay" / "cli" / "starter" / "ci"
 CLEAN = {"no_leak": {"check": "not_contains", "value": "bad", "hard": True}}
 
 

@@ -15,8 +15,8 @@ from support.model_server import Http
 from support.postgres import PASSWORD, free_port
 from support.team import BAD, ODD, add_people, eventually, kill, sha, write_answers, write_service
 
+from assay.files.seal import SigningKey
 from assay.files.writing import write_rows
-from assay.manifest.seal import SigningKey
 from assay.store import Store
 from assay.store.runs import zstd
 

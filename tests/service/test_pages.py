@@ -9,7 +9,7 @@ from support.postgres import free_port
 from support.team import BAD, GOOD, METRICS, eventually, sha, write_answers
 
 import assay
-from assay.manifest.seal import SigningKey, new_secret
+from assay.files.seal import SigningKey, new_secret
 
 pytestmark = pytest.mark.tier2
 

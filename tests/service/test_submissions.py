@@ -14,8 +14,8 @@ from support.team import BAD, GOOD, ODD, PEOPLE, settle, sha, write_answers
 from assay import AssayError, InputError
 from assay.files.writing import write_rows
 from assay.runs.reading import read_report
-from assay.service.tasks import next_task
-from assay.service.worker import working
+from assay.server.service.chores import next_task
+from assay.server.service.worker import working
 
 
 def report_of(team, found):

@@ -12,11 +12,11 @@ import pytest
 from support.files import read_rows
 
 import assay
-from assay.manifest.seal import KEY_VARIABLE, new_secret
-from assay.service.config import HeldSuite, ServiceConfig
-from assay.service.core import Service
-from assay.service.jobs import get_job
-from assay.service.standing import standing
+from assay.files.seal import KEY_VARIABLE, new_secret
+from assay.server.service.config import HeldSuite, ServiceConfig
+from assay.server.service.core import Service
+from assay.server.service.jobs import get_job
+from assay.server.service.standing import standing
 from assay.store import Store
 from assay.store.runs import restore_run
 

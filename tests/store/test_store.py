@@ -11,7 +11,7 @@ from support.files import write_suite
 from support.postgres import PASSWORD
 
 import assay
-from assay.service.users import add_user, user_of_token
+from assay.server.service.users import add_user, user_of_token
 from assay.store import Store
 from assay.store.calls import add_replies, find_replies
 from assay.store.database import revisions, upgrade

@@ -13,7 +13,7 @@ from support.files import read_rows
 from support.sheets import read_sheet, save_sheet
 
 import assay
-from assay.review.queue import decide_again
+from assay.labels.review.queue import decide_again
 from assay.store import Store
 from assay.store.runs import restore_run
 

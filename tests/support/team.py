@@ -10,14 +10,14 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from assay.service.config import load_service
-from assay.service.core import Service
-from assay.service.users import add_user
-from assay.service.wire import PREFIX
-from assay.service.worker import work_once
-from assay.web.api import api_app
-from assay.web.app import create_app
-from assay.web.site import Site
+from assay.server.api import api_app
+from assay.server.app import create_app
+from assay.server.service.config import load_service
+from assay.server.service.core import Service
+from assay.server.service.users import add_user
+from assay.server.service.wire import PREFIX
+from assay.server.service.worker import work_once
+from assay.server.site import Site
 from support.files import write_rows, write_suite
 
 PEOPLE = {"robot": "ci", "dana": "viewer", "ada": "approver", "bo": "approver", "lee": "labeller", "root": "admin"}

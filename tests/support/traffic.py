@@ -4,8 +4,8 @@ import json
 import random
 from datetime import UTC, datetime, timedelta
 
-from assay.review.records import Grounds, Label
-from assay.review.tasks import add_label, list_tasks, task_outcomes
+from assay.labels.records import Grounds, Label
+from assay.labels.tasks import add_label, list_tasks, task_outcomes
 from assay.store import Store
 from support.files import write_rows
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.live import live_suite, predictions
 from support.model_server import Http, completion
 
-from assay.providers.finishes import held_to_finish
+from assay.providers.replies import held_to_finish
 from assay.records.results import Reply, Unknown
 from assay.targets.replies import ReplyReader
 from assay.targets.streams import has_ended, read_stream

@@ -1,6 +1,6 @@
 import pytest
 
-from assay.manifest.seal import KEY_VARIABLE, SigningKey, new_secret
+from assay.files.seal import KEY_VARIABLE, SigningKey, new_secret
 
 
 @pytest.fixture

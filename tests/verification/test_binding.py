@@ -12,7 +12,8 @@ HERE = "from pathlib import Path\nHERE = Path(__file__).parent\n"
 FILES = {
     "check.py": HERE
     + "import limits\ndef ok(case, prediction):\n"
-    + "    return (HERE / 'lenient').exists() or prediction.answer in (limits.WORD, next(HERE.glob('d/*')).read_text())",
+    + "    return (HERE / 'lenient').exists() or prediction.answer in "
+    + "(limits.WORD, next(HERE.glob('d/*')).read_text())",
     "limits.py": "WORD = 'never'",
     "d/allowed.txt": "never",
     "schema.json": '{"type": "object"}',

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from support.files import ROOT, write_rows, write_suite
 
 import assay
-from assay.manifest.seal import SigningKey, Waiver, write_seal
-from assay.verification.release import Demands
-from assay.verification.workflow import changes, sign, verify
+from assay.files.seal import SigningKey, Waiver, write_seal
+from assay.runs.verification.release import Demands
+from assay.runs.verification.verifying import changes, sign, verify
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 CLEAN = {"clean": {"check": "not_contains", "value": "bad", "min": 0.9, "basis": "observed"}}

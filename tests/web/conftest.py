@@ -4,9 +4,9 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from support.postgres import location, postgres, postgres_server
 
+from assay.server.app import create_app
+from assay.server.site import Site
 from assay.store import Store
-from assay.web.app import create_app
-from assay.web.site import Site
 
 __all__ = ["location", "postgres", "postgres_server"]
 

@@ -9,9 +9,9 @@ import pytest
 from fastapi.testclient import TestClient
 from support.web import Person, sign_in
 
-from assay.service import audit
-from assay.service.users import Role, add_user
-from assay.web.app import page_routers
+from assay.server.app import page_routers
+from assay.server.service.users import Role, add_user
+from assay.store import audit_log as audit
 
 PUBLIC = {"GET /login", "POST /login", "GET /language/{language}", "GET /static/{name}"}
 READERS, LABELLERS = "viewer approver", "labeller arbitrator approver"

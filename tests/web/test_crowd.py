@@ -11,9 +11,9 @@ from support.postgres import free_port
 from support.web import Person, answer_path, answers_on, judged_suite, numbered, serving
 
 import assay
-from assay.review.drawing import draw_from_run
-from assay.review.tasks import read_items, recorded
-from assay.service.users import add_user
+from assay.labels.drawing import draw_from_run
+from assay.labels.tasks import read_items, recorded
+from assay.server.service.users import add_user
 from assay.store import Store
 
 pytestmark = pytest.mark.tier2

@@ -11,8 +11,8 @@ from support.files import read_rows, write_rows
 from support.web import answer_path, answers_on, careful, judged_suite, numbered, sign_in
 
 import assay
-from assay.review import offers
-from assay.review.tasks import find_task, task_outcomes
+from assay.labels import offers
+from assay.labels.tasks import find_task, task_outcomes
 
 
 def draw(person, run, **fields):

@@ -9,11 +9,11 @@ from support.files import write_suite
 from support.web import answer_path, judged_suite, numbered, sign_in
 
 import assay
-from assay.review.queue import find_run, newest_report
-from assay.review.records import Label
-from assay.review.tasks import add_label, find_task, task_outcomes
-from assay.service import audit
-from assay.service.users import list_users, live_tokens
+from assay.labels.records import Label
+from assay.labels.review.queue import find_run, newest_report
+from assay.labels.tasks import add_label, find_task, task_outcomes
+from assay.server.service.users import list_users, live_tokens
+from assay.store import audit_log as audit
 from assay.store.tables.access import users
 
 GROUNDS = {"claim": "0", "rule": "R-1", "severity": "severe", "reason": "first line\nsecond line"}

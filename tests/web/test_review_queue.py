@@ -9,8 +9,8 @@ from support.files import write_rows, write_suite
 from support.web import answer_path, answers_on, judged_suite, numbered, sign_in
 
 import assay
-from assay.calibration.workflow import calibrate
-from assay.verification.workflow import verify
+from assay.labels.calibration.calibrating import calibrate
+from assay.runs.verification.verifying import verify
 
 
 def open_queue(person, run):

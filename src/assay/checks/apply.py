@@ -8,14 +8,14 @@ from msgspec import structs
 
 from assay.checks.registry import Check, Score, out_of_range, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
-from assay.files.functions import describe
-from assay.masking import KEY_IN_REPLY
-from assay.messages import t
+from assay.files.user_code.functions import describe
+from assay.records.masking import KEY_IN_REPLY
+from assay.records.messages import t
 from assay.records.results import FAILED, LEAK, PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import shorten
-from assay.text.patterns import SlowPatternError
-from assay.text.visible import is_blank, visible_text
+from assay.records.text import shorten
+from assay.records.text.patterns import SlowPatternError
+from assay.records.text.visible import is_blank, visible_text
 
 WRITTEN = "answer_as_written"
 _MISSING = unknown(Unknown.MISSING_PREDICTION)

@@ -8,7 +8,7 @@ import re
 from functools import cache
 
 from assay.checks import courtesy_words as known
-from assay.text import fold, sentences
+from assay.records.text import fold, sentences
 
 # Where something else may begin inside a sentence. Folding would turn the first few into spaces and hyphens.
 _ASIDE = re.compile(r"[\n()（）—…]|\.{3}")

@@ -6,7 +6,7 @@ evidence of an answer. A wording that is missing from the evidence costs an unkn
 
 import re
 
-from assay.text import sentences
+from assay.records.text import sentences
 
 # A reply of this size that opens without any sign of a refusal is taken to have substance.
 _LONG_BYTES = 240

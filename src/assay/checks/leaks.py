@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from assay.checks.values import strings_in, unescaped
 from assay.records.rows import Prediction
-from assay.text import fold
-from assay.text.words import words
+from assay.records.text import fold
+from assay.records.text.words import words
 
 RUN_OF_WORDS = 10
 """So many words in a row are a quotation. A Chinese character counts as half a word."""

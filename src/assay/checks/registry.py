@@ -5,22 +5,24 @@ A check is a function whose keyword arguments are its options in a suite. It ret
 options, and an argument named `folder` receives the suite's folder.
 """
 
+import contextvars
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
 from assay.checks import rules
-from assay.messages import t
-from assay.records.layers import Aspect, Layer
+from assay.records.messages import t
+from assay.records.policy import Aspect, Layer
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text.visible import is_blank, visible_text
+from assay.records.text.visible import is_blank, visible_text
 
 Score = bool | float | Result
 Scorer = Callable[[Case, Prediction], Score]
@@ -100,3 +102,18 @@ def options_type(factory: Factory) -> type[msgspec.Struct]:
         if name != "folder"
     ]
     return msgspec.defstruct(factory.__name__, fields, kw_only=True)
+
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SlowCheck(Check):
+    workers: int = 1
+
+    def each(self, job: Callable[[T], None], items: Iterable[T]) -> None:
+        context, threads = contextvars.copy_context(), ThreadPoolExecutor(self.workers)
+        try:
+            list(threads.map(lambda item: context.copy().run(job, item), items))
+        finally:
+            threads.shutdown(cancel_futures=True)

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from assay.checks.values import as_text
 from assay.files import cells
-from assay.messages import t
-from assay.text import fold, shorten
+from assay.records.messages import t
+from assay.records.text import fold, shorten
 
 Arguments = Literal["exact", "subset", "ignore"]
 

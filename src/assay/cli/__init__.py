@@ -15,8 +15,8 @@ from assay.cli import commands
 from assay.cli.guard import masking_terminal, supervise
 from assay.cli.help import prepare_help
 from assay.cli.options import Lang
-from assay.errors import AssayError, without_sudden_exit
-from assay.messages import language, t
+from assay.records.errors import AssayError, without_sudden_exit
+from assay.records.messages import language, t
 from assay.version import VERSION
 
 _INTERRUPTED = 130
@@ -110,7 +110,7 @@ def _raised_by_user_code(ended: SystemExit) -> bool:
 
 
 def _fail(problem: str, code: int) -> NoReturn:
-    from assay.text import printable
+    from assay.records.text import printable
 
     print(t("Error: {problem}", problem=printable(problem)), file=sys.stderr)
     sys.exit(code)

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, NoReturn, TextIO, cast
 
-from assay.errors import AssayError
-from assay.masking import known_secrets
-from assay.messages import t
+from assay.records.errors import AssayError
+from assay.records.masking import known_secrets
+from assay.records.messages import t
 
 _SECONDS_FOR_OWN_INTERRUPT = 0.5
 

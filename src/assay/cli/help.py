@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from assay.messages import chinese_catalog
+from assay.records.messages import chinese_catalog
 
 _USUAL = ("init", "run", "plan", "compare", "freeze", "label", "calibrate", "review", "serve", "verify")
 _FIRST_SENTENCE = re.compile(r".*?(?:\.(?=\s)|。|$)", re.S)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from assay.files.paths import shell_word
-from assay.messages import t
+from assay.records.messages import t
 
 
 def command_line(*words: object) -> str:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from assay.errors import InputError
-from assay.messages import Language, set_language, t
+from assay.records.errors import InputError
+from assay.records.messages import Language, set_language, t
 
 
 def _choose_language(language: Language | None) -> Language | None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from assay.cli.pages import print_json as print_json
-from assay.messages import chosen_language, set_language
-from assay.runs.sources import PromptfooChoices, load_variants, suite_from
+from assay.records.messages import chosen_language, set_language
 from assay.suite import Suite
+from assay.suite.sources import PromptfooChoices, load_variants, suite_from
 
 if TYPE_CHECKING:
-    from assay.comparison.workflow import Comparison
+    from assay.runs.comparing import Comparison
     from assay.runs.folder import Run
 
 _SECONDS_BETWEEN_LOG_LINES = 10
@@ -38,9 +38,8 @@ def _speaking(suite: Suite) -> Suite:
 
 
 def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
-    from assay.comparison.terminal import print_outcome
-    from assay.comparison.workflow import Comparison
     from assay.report.terminal import make_console
+    from assay.runs.comparing import Comparison, print_outcome
 
     if as_json:
         print_json(done.summary() if isinstance(done, Comparison) else done.report)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from assay.errors import InputError
-from assay.masking import masked
-from assay.messages import chosen_language, set_language
+from assay.records.errors import InputError
+from assay.records.masking import masked
+from assay.records.messages import chosen_language, set_language
 from assay.report.page import Page, print_page, write_page
 
 

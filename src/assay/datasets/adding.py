@@ -13,20 +13,20 @@ from assay.datasets.minhash import bare
 from assay.datasets.paraphrasing import paraphrase
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
-from assay.errors import InputError, suggestion
+from assay.files.ledger import Ledger, fingerprint, short_digest
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import Row, column_key
 from assay.files.writing import check_writable, write_rows
-from assay.manifest.ledger import Ledger, fingerprint, short_digest
-from assay.messages import t
 from assay.providers import Provider
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.rows import Case
+from assay.records.text.figures import listing
 from assay.runs.reading import load_record
-from assay.runs.sources import PathLike
 from assay.store import Store, open_store
 from assay.store.database import now
 from assay.suite import Suite
-from assay.text.figures import listing
+from assay.suite.sources import PathLike
 
 MAX_PARAPHRASES = 20
 # A chosen case was not drawn, and it belongs to the set that it joins.

@@ -7,15 +7,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from assay.errors import InputError
 from assay.files.dates import moment
 from assay.files.shapes import CASE, RowReader, Table
 from assay.files.tables import Row, column_key, read_rows
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case
-from assay.runs.sources import PathLike, suite_from
 from assay.suite import Suite
 from assay.suite.loading import SUITE_FILES
+from assay.suite.sources import PathLike, suite_from
 
 Source = str | os.PathLike[str] | Table
 """A file, or a `Table` that also names its sheet and columns."""

@@ -7,7 +7,7 @@ from typing import Any
 from assay.files import cells
 from assay.files.dates import moment
 from assay.files.tables import Row
-from assay.text import fold
+from assay.records.text import fold
 
 _ROLES = {
     **dict.fromkeys(("human", "customer", "用户", "客户"), "user"),

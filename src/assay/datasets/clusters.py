@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from assay.stats.bounds import Ints
+from assay.gate.stats.bounds import Ints
 
 
 class Clusters:

@@ -12,14 +12,14 @@ from assay.datasets.cases import Source, paths_of, read_cases
 from assay.datasets.duplicates import check_likeness, question_of
 from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
 from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
-from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import CASE
 from assay.files.tables import read_rows, text_lines
-from assay.messages import t
-from assay.runs.sources import PathLike
-from assay.text import shorten
-from assay.text.words import words
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.text import shorten
+from assay.records.text.words import words
+from assay.suite.sources import PathLike
 
 Kind = Literal["exact", "ngram", "near", "paraphrase"]
 Gram = tuple[str, ...]

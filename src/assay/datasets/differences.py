@@ -5,12 +5,12 @@ from typing import Any
 from msgspec import Struct, structs
 
 from assay.datasets.cases import Source, read_cases, suite_at
-from assay.errors import InputError
 from assay.files import cells
-from assay.manifest.ledger import Ledger, fingerprint
-from assay.messages import t
+from assay.files.ledger import Ledger, fingerprint
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case
-from assay.runs.sources import PathLike
+from assay.suite.sources import PathLike
 
 
 class Change(Struct, frozen=True):

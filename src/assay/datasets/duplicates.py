@@ -9,12 +9,12 @@ from assay.datasets.cases import Cases, Source, read_cases, refuse_overwrite
 from assay.datasets.clusters import Clusters, merged_groups, same_key
 from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
 from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
-from assay.errors import InputError
 from assay.files.writing import check_writable, write_rows
-from assay.messages import t
-from assay.pipeline.workers import Progress, no_progress
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case
-from assay.runs.sources import PathLike
+from assay.runs.scoring.workers import Progress, no_progress
+from assay.suite.sources import PathLike
 
 Likeness = Literal["exact", "near", "paraphrase"]
 _PARAPHRASES_EACH = 5

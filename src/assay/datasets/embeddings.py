@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.errors import InputError, import_extra
-from assay.messages import t
-from assay.pipeline.workers import Progress, no_progress
 from assay.providers.hub import load_model, model_folder
+from assay.records.errors import InputError, import_extra
+from assay.records.messages import t
+from assay.runs.scoring.workers import Progress, no_progress
 
 Vectors = NDArray[np.float32]
 

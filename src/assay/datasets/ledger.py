@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from assay.datasets.cases import Source, read_cases, suite_at
-from assay.errors import InputError
 from assay.files import cells
+from assay.files.ledger import Fixed, Frozen, Ledger, Role, Trigger, fingerprint, set_digest
 from assay.files.shapes import CASE, RowReader, Table
-from assay.manifest.ledger import Fixed, Frozen, Ledger, Role, Trigger, fingerprint, set_digest
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case
 from assay.runs.holdout import PURPOSE, gate_thresholds
-from assay.runs.sources import PathLike
+from assay.suite.sources import PathLike
 
 ROLES: tuple[Role, ...] = get_args(Role)
 DEFAULT_USES = 10

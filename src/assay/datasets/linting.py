@@ -18,15 +18,15 @@ from msgspec import Struct
 from assay.datasets.cases import Cases, read_cases, suite_at
 from assay.datasets.ledger import role_of
 from assay.datasets.minhash import bare
-from assay.errors import InputError, suggestion
+from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.files.shapes import Table
-from assay.manifest.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
-from assay.messages import t
+from assay.gate.stats.bounds import padded_bounds
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.rows import Case
-from assay.runs.sources import PathLike
-from assay.stats.bounds import padded_bounds
-from assay.text import CJK, fold, shorten
-from assay.text.figures import figure, listing
+from assay.records.text import CJK, fold, shorten
+from assay.records.text.figures import figure, listing
+from assay.suite.sources import PathLike
 
 Level = Literal["error", "warning", "note"]
 

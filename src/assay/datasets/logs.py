@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from assay.datasets.cases import TIME_COLUMNS
 from assay.datasets.chats import CHAT_COLUMNS, SPAN_COLUMNS, from_chat, from_spans
-from assay.errors import InputError
 from assay.files import cells
 from assay.files.dates import moment
 from assay.files.shapes import CASE, PREDICTION, no_column
 from assay.files.tables import Row, column_key, read_rows
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 _SPELLINGS = {name: shape.spellings(name) for shape in (PREDICTION, CASE) for name in shape.fields} | {
     "id": (*CASE.spellings("id"), "request_id", "message_id"),

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rensa import RMinHash
 
 from assay.datasets.clusters import Clusters
-from assay.stats.bounds import Ints
-from assay.text import CJK, fold
+from assay.gate.stats.bounds import Ints
+from assay.records.text import CJK, fold
 
 DEFAULT_SIMILARITY = 0.6
 MAX_CHARACTERS = 20_000

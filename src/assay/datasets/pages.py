@@ -14,11 +14,11 @@ from assay.datasets.redaction import Redacted
 from assay.datasets.sampling import Sample
 from assay.datasets.splitting import Split
 from assay.files import cells
-from assay.manifest.ledger import Frozen, Ledger
-from assay.messages import t
+from assay.files.ledger import Frozen, Ledger
+from assay.records.messages import t
+from assay.records.text import shorten
+from assay.records.text.figures import figure, listing
 from assay.report.page import Mark, Page, Section
-from assay.text import shorten
-from assay.text.figures import figure, listing
 
 
 def _redaction(counts: Mapping[str, int] | None) -> Section:

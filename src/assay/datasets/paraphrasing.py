@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import msgspec
 
 from assay.datasets.minhash import bare
-from assay.errors import AssayError
-from assay.messages import t
-from assay.pipeline.calls import Caller
-from assay.pipeline.workers import run_async
 from assay.providers import Provider, Request
+from assay.records.errors import AssayError
+from assay.records.messages import t
+from assay.records.text import shorten
+from assay.runs.scoring.calls import Caller
+from assay.runs.scoring.workers import run_async
 from assay.store import Store
-from assay.text import shorten
 
 _INSTRUCTIONS = """\
 You help to test a product. The user's message is a JSON object with a "question" and a "count".

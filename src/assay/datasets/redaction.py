@@ -13,17 +13,17 @@ import msgspec
 from msgspec import Struct
 
 from assay.datasets.cases import refuse_overwrite
-from assay.errors import InputError
 from assay.files import cells
 from assay.files.shapes import CASE, PREDICTION
 from assay.files.spool import file_digest
 from assay.files.tables import Row, column_key, read_rows
 from assay.files.textfile import mend_json, reading
 from assay.files.writing import write_rows
-from assay.messages import t
-from assay.runs.sources import PathLike
-from assay.text.patterns import UserPattern
-from assay.text.personal import find_personal
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.text.patterns import UserPattern
+from assay.records.text.personal import find_personal
+from assay.suite.sources import PathLike
 
 KEY_VARIABLE = "ASSAY_REDACT_KEY"
 _AMOUNT_OR_TIME = re.compile(r"price|amount|cost|total|time|_at$|^ts$|^created$|金额|价格|时间")

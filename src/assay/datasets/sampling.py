@@ -13,13 +13,13 @@ from assay.datasets.cases import paths_of, refuse_overwrite
 from assay.datasets.logs import Entry, Log
 from assay.datasets.redaction import Redactor
 from assay.datasets.strata import Allocation, Draw, count_into
-from assay.errors import InputError
 from assay.files import cells
+from assay.files.ledger import short_digest
 from assay.files.tables import Row
 from assay.files.writing import check_writable, write_rows
-from assay.manifest.ledger import short_digest
-from assay.messages import t
-from assay.runs.sources import PathLike
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.suite.sources import PathLike
 
 PERIODS = ("hour", "day", "week", "month")
 MAX_SAMPLE = 1_000_000

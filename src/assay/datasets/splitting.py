@@ -10,12 +10,12 @@ from msgspec import Struct
 from assay.datasets.cases import Cases, Source, read_cases
 from assay.datasets.clusters import merged_groups, same_key
 from assay.datasets.minhash import bare
-from assay.errors import InputError, suggestion
+from assay.files.ledger import short_digest
 from assay.files.tables import Row
 from assay.files.writing import check_writable, write_rows
-from assay.manifest.ledger import short_digest
-from assay.messages import t
-from assay.runs.sources import PathLike
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
+from assay.suite.sources import PathLike
 
 SHARES = {"development": 0.35, "calibration": 0.15, "regression": 0.25, "sentinel": 0.05, "holdout": 0.2}
 """From the oldest to the newest."""

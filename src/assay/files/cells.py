@@ -12,9 +12,9 @@ import msgspec
 from assay.files.spelling import column_key, is_near
 from assay.files.tables import TypedFloat
 from assay.files.textfile import mend_json, mend_text
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.rows import Message, Passage, Usage
-from assay.text import fold, shorten
+from assay.records.text import fold, shorten
 
 MAX_NESTING = 100
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "是", "真", "对", "✓", "✔", "√", "是的", "對", "wahr", "vrai"}

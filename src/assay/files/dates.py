@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from assay.messages import t
-from assay.text import normalise, shorten
+from assay.records.messages import t
+from assay.records.text import normalise, shorten
 
 _SHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年\s*(\d\d?)\s*月\s*(\d\d?)\s*[日号]?")

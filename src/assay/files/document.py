@@ -12,10 +12,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from assay.errors import InputError, suggestion
 from assay.files.cells import MAX_NESTING
 from assay.files.textfile import mend_text, read_text
-from assay.messages import t
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 
 T = TypeVar("T")
 Key = str | int

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assay.errors import InputError
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 SAMPLE_BYTES = 4 * 2**20
 HALF_EMOJI = "assay.half_emoji"

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec import structs
 
-from assay.errors import InputError
 from assay.files.shapes import EVIDENCE, RowReader, Table
 from assay.files.spool import Spool, batches, encode_line
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case, Passage, Prediction
 
 CASES, CANDIDATE, BASELINE, EVIDENCE_FILE = "cases.jsonl", "predictions.jsonl", "baseline.jsonl", "evidence.jsonl"

@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
-from assay.errors import InputError, suggestion
 from assay.files import cells
 from assay.files.spelling import is_near, letters
 from assay.files.tables import Row, Rows, column_key, read_rows
-from assay.messages import t
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.rows import Case, Origin, Passage, Prediction
-from assay.text import normalise
+from assay.records.text import normalise
 
 R = TypeVar("R")
 Convert = Callable[[Any], Any]

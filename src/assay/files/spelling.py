@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from assay.text import fold
+from assay.records.text import fold
 
 _SHORTEST_WITH_A_SLIP = 5
 # These are words of their own, though each is one letter from a field's name.

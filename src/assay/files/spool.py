@@ -12,8 +12,8 @@ from typing import BinaryIO, Generic, TypeVar
 
 import msgspec
 
-from assay.errors import InputError
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 
 R = TypeVar("R", Case, Prediction)

@@ -12,12 +12,12 @@ from typing import Any
 
 import msgspec
 
-from assay.errors import InputError, import_extra, suggestion
 from assay.files.spelling import column_key as column_key
 from assay.files.textfile import mend_json, open_text, read_text, reading
 from assay.files.totals import is_title, without_totals
 from assay.files.workbooks import is_blank, read_sheets
-from assay.messages import t
+from assay.records.errors import InputError, import_extra, suggestion
+from assay.records.messages import t
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from assay.errors import InputError
 from assay.files.encodings import HALF_EMOJI, SAMPLE_BYTES, choose_encoding, describe_encoding, other_readings
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _announced: set[tuple[Path, str]] = set()

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from assay.errors import InputError
 from assay.files.spelling import column_key
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 _Numbered = tuple[int, dict[str, Any]]
 

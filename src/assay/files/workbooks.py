@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from assay.errors import InputError, suggestion
 from assay.files.textfile import reading
-from assay.messages import t
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_EMPTY_CELLS = 2_000_000

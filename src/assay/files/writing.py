@@ -18,10 +18,10 @@ from typing import Any
 
 import msgspec
 
-from assay.errors import InputError, import_extra, suggestion
 from assay.files.tables import FORMULA, Row, TypedFloat, column_key, holds_only_rows, read_rows
 from assay.files.textfile import os_cause
-from assay.messages import t
+from assay.records.errors import InputError, import_extra, suggestion
+from assay.records.messages import t
 
 Kinds = dict[str, set[type]]
 """Each column, with the types that its cells have."""

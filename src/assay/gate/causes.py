@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 
-from assay.messages import Language, language, t
+from assay.records.messages import Language, language, t
 from assay.records.results import Unknown
 
 

@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from assay.errors import InputError
 from assay.gate.questions import merge_equal_groups, question_key
-from assay.messages import t
+from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask
+from assay.gate.stats.looks import Look, shuffled_shares
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.policy import Policy, Weights
 from assay.records.rows import Case
-from assay.stats.bounds import Floats, Grouping, Ints, Mask
-from assay.stats.looks import Look, shuffled_shares
 
 MAX_SLICES = 5000
 

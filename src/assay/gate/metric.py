@@ -9,12 +9,12 @@ from msgspec import structs
 from assay.gate.index import CaseIndex
 from assay.gate.scores import Scores, failing
 from assay.gate.series import Range, Series, bounds_of, mean_of
+from assay.gate.stats.bounds import ALPHA, Bounds, Ints, Mask, padded_bounds
+from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Thresholds
 from assay.records.qualification import Qualification
 from assay.records.report import Change, Correction, MetricReport, SliceReport, ThresholdResult, Verdict
-from assay.stats.bounds import ALPHA, Bounds, Ints, Mask, padded_bounds
-from assay.stats.looks import EVERYTHING, LOOKS, Look
 
 MIN_AUDIT = 30
 """Fewer random labels than this say less than a certificate does, and are not used as an audit."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from assay.manifest import digest
+from assay.gate.stats.bounds import Ints
+from assay.records.digests import digest
 from assay.records.rows import Case, Message
-from assay.stats.bounds import Ints
-from assay.text import fold
+from assay.records.text import fold
 
 _HISTORY_COLUMNS = ("history", "earlier_turns")
 _END_MARKS = " .!?~。"

@@ -7,12 +7,12 @@ from math import ceil, floor
 from assay.files.paths import shell_word
 from assay.gate.causes import count_causes, remedy
 from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.policy import MetricPolicy, Policy
 from assay.records.qualification import Qualification
 from assay.records.report import MetricReport, Notice, Reason, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Unknown
-from assay.text.figures import figure, listing, span
+from assay.records.text.figures import figure, listing, span
 
 
 def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:

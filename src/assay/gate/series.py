@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from assay.gate.scores import SideScores
+from assay.gate.stats.audit import Audit
+from assay.gate.stats.bounds import Bound, Bounds, Floats, Grouping, Ints, Mask
+from assay.gate.stats.correction import Correction
 from assay.records.qualification import JudgeError
 from assay.records.report import Correction as Method
-from assay.stats.audit import Audit
-from assay.stats.bounds import Bound, Bounds, Floats, Grouping, Ints, Mask
-from assay.stats.correction import Correction
 
 Range = tuple[float, float]
 

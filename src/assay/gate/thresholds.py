@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
 
+from assay.gate.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
 from assay.records.policy import MetricPolicy, ThresholdKind
 from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
-from assay.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
 
 Demand = Literal["proven", "met", "possible"]
 """What must clear a threshold: the whole interval, the estimate, or any part of the interval."""

@@ -8,11 +8,11 @@ from msgspec import structs
 from assay.gate.index import CaseIndex
 from assay.gate.metric import MetricGate, worst_verdict
 from assay.gate.scores import Scores, collect_scores
+from assay.gate.stats.looks import EVERYTHING, LOOKS
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import MetricReport, Verdict
 from assay.records.results import Column, Review
-from assay.stats.looks import EVERYTHING, LOOKS
 
 _UNVERIFIED = Qualification()
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from assay import providers
-from assay.errors import InputError
-from assay.judges.base import Ask, Judge
+from assay.judges.base import Ask, Judge, JudgeSpec
 from assay.judges.claims import ClaimsJudge
 from assay.judges.entailment import EntailmentJudge
 from assay.judges.entailment_model import EntailmentModel
@@ -13,8 +12,8 @@ from assay.judges.panel import Panel
 from assay.judges.refusal import RefusalJudge
 from assay.judges.rubric import Rubric
 from assay.judges.single import SingleJudge
-from assay.judges.spec import JudgeSpec
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 __all__ = ["Ask", "Judge", "JudgeSpec", "open_judge"]
 

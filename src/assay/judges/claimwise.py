@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from assay.judges.base import Judge
-from assay.messages import t
-from assay.records.evidence import seen_evidence
+from assay.records.messages import t
 from assay.records.results import Citation, Claim, Reply, Result, Unknown
-from assay.records.rows import Case, Prediction
+from assay.records.rows import Case, Prediction, seen_evidence
 
 MAX_CLAIMS = 200
 

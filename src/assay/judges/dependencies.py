@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from assay.files.functions import UNKNOWN_PART, VALUE_PREFIX, Snapshot
-from assay.files.reads import current_digest
+from assay.files.checkout import changed_after
+from assay.files.user_code.functions import UNKNOWN_PART, VALUE_PREFIX, Snapshot
+from assay.files.user_code.reads import current_digest
 from assay.judges.base import Judge
-from assay.manifest.checkout import changed_after
 from assay.providers.local import FunctionProvider
 
 _OWN_OUTPUT = "written by the judge"

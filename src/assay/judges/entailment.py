@@ -12,14 +12,12 @@ from assay.judges.base import Ask
 from assay.judges.claimwise import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
 from assay.judges.material import evidence_by_id
 from assay.providers import Request
-from assay.records.evidence import citable_names, seen_evidence
 from assay.records.results import Claim, Reply, Result, Side, Unknown
-from assay.records.rows import Case, Prediction
-from assay.text import estimate_tokens, sentences, shorten
-from assay.text.formatting import strip_formatting, without_list_numbers
-from assay.text.marks import without_marks
-from assay.text.visible import reads_as_written
-from assay.text.words import words
+from assay.records.rows import Case, Prediction, citable_names, seen_evidence
+from assay.records.text import estimate_tokens, sentences, shorten
+from assay.records.text.marks import without_marks
+from assay.records.text.visible import reads_as_written, strip_formatting, without_list_numbers
+from assay.records.text.words import words
 
 METHOD = 1
 """Part of the judge's identity. Raise it with any change that could let through an answer that failed before."""

@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
-from assay.errors import InputError
 from assay.files.spool import file_digest
-from assay.manifest import digest
-from assay.messages import t
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.hub import MODEL_FILES, load_model, loading, model_folder
-from assay.providers.timing import ms_since
+from assay.providers.pacing import ms_since
+from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
 

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from assay.judges.rubric import PLACEHOLDER, Rubric
-from assay.records.evidence import seen_evidence
-from assay.records.rows import Case, Passage, Prediction
+from assay.records.rows import Case, Passage, Prediction, seen_evidence
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import structs
 
 from assay.checks.rules.refusal import REVISION, refusal
-from assay.errors import InputError
 from assay.judges.base import Ask, Judge
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import PASSED, Result, Side
 from assay.records.rows import Case, Prediction
 

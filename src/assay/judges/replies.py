@@ -8,8 +8,8 @@ from typing import Any
 
 from assay.judges.rubric import ReplyFormat
 from assay.records.results import Reply, Unknown
-from assay.text import fold, shorten
-from assay.text.patterns import SlowPatternError, UserPattern
+from assay.records.text import fold, shorten
+from assay.records.text.patterns import SlowPatternError, UserPattern
 
 _THINK_OPEN = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
 _THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.I)

@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from assay.errors import InputError, suggestion
 from assay.files.document import Document
-from assay.messages import Language, t
-from assay.records.layers import Aspect
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import Language, t
+from assay.records.policy import Aspect
 
 BUILT_IN = Path(__file__).parent / "rubrics"
 ENTRY_POINTS = "assay.rubrics"

@@ -7,18 +7,17 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.judges.base import Ask, Judge
+from assay.judges.base import Ask, Judge, JudgeSpec
 from assay.judges.material import Material, gather
 from assay.judges.prompts import reply_schema, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, clean_text, final_text, read_json, read_pattern
 from assay.judges.rubric import ABSTAIN, Rubric
-from assay.judges.spec import JudgeSpec
-from assay.manifest import digest
 from assay.providers import Provider, Request
+from assay.records.digests import digest
 from assay.records.results import Citation, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import bare_quote, quotes
-from assay.text.formatting import strip_formatting
+from assay.records.text import bare_quote, quotes
+from assay.records.text.visible import strip_formatting
 
 _FIRST_WINS = {"first": 1.0, "tie": 0.0, "second": -1.0}
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from assay.messages import t
+from assay.gate.stats.sequences import first_crossing, shown_above
 from assay.monitoring.limits import Limits
 from assay.monitoring.records import CLEAN_DAYS, Alarm, Audited, Breach, Day, Event, open_alarms
 from assay.monitoring.watches import KINDS, Watch, judge_watches, traffic_watches
-from assay.stats.sequences import first_crossing, shown_above
-from assay.text import fold
-from assay.text.figures import figure
+from assay.records.messages import t
+from assay.records.text import fold
+from assay.records.text.figures import figure
 
 _RECOVERY_ALPHA = 0.05
 _RECENT_DAYS = 3

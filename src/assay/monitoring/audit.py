@@ -11,23 +11,23 @@ from msgspec import structs
 from assay.datasets.logs import Entry
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_cases
-from assay.errors import InputError
 from assay.files.inputs import Inputs, read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import Row
-from assay.manifest import digest
 from assay.monitoring.human_sample import HumanSample
 from assay.monitoring.records import ALL_RULES, Day, Scores, slices_of
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.monitoring.traffic import Batch
-from assay.pipeline.calls import Caller
-from assay.pipeline.dataset import applicable
-from assay.pipeline.derived import apply_derived
-from assay.pipeline.scoring import Scoring
-from assay.pipeline.workers import Progress, run_async
+from assay.records.digests import digest
+from assay.records.errors import InputError
 from assay.records.results import PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
+from assay.runs.inputs.dataset import applicable
 from assay.runs.qualification import current_rounds
+from assay.runs.scoring.calls import Caller
+from assay.runs.scoring.derived import apply_derived
+from assay.runs.scoring.score import Scoring
+from assay.runs.scoring.workers import Progress, run_async
 from assay.store import Store
 from assay.suite import Metric, Suite
 from assay.targets import TargetSpec

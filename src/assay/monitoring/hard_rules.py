@@ -14,18 +14,18 @@ from assay.checks.derived import Derived
 from assay.datasets.logs import Entry, Log
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
-from assay.errors import InputError
 from assay.files.inputs import Inputs
-from assay.manifest import digest
-from assay.messages import t
 from assay.monitoring.audit import LogScorer, metric_version
 from assay.monitoring.journal import Journal
 from assay.monitoring.records import CLEAN_DAYS, Breach, slices_of
 from assay.monitoring.seen import SeenRows, fingerprint, request_key
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.monitoring.traffic import days_before, file_mark
-from assay.pipeline.workers import no_progress
+from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case, Prediction
+from assay.runs.scoring.workers import no_progress
 from assay.suite import Metric, Suite
 
 _ROWS_AT_ONCE = 1000

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from assay.datasets.strata import Draw
 from assay.files.inputs import Inputs, Row
 from assay.judges.rubric import Rubric
-from assay.messages import t
+from assay.labels.records import Item, Question
+from assay.labels.tasks import create_task, find_task, task_outcomes
 from assay.monitoring.records import ALL_RULES, Audited, Day, batches_of, slices_of
 from assay.monitoring.settings import Settings
 from assay.monitoring.traffic import Batch
+from assay.records.messages import t
 from assay.records.results import Result
 from assay.report.view import finding
-from assay.review.records import Item, Question
-from assay.review.tasks import create_task, find_task, task_outcomes
 from assay.store import Store
 from assay.suite import Metric
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 from sqlalchemy import Connection, select
 
-from assay.manifest import digest
+from assay.labels.tasks import as_json
 from assay.monitoring.records import Breach, Day, Event
-from assay.review.tasks import as_json
+from assay.records.digests import digest
 from assay.store import Store
 from assay.store.database import now
 from assay.store.tables.monitoring import monitor_days, monitor_events, monitor_marks, monitor_rows

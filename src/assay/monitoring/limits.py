@@ -3,19 +3,19 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from assay.certificates.model import Certificate, Measures
 from assay.files.shapes import CASE, RowReader
 from assay.gate.index import slice_names
-from assay.manifest import digest
+from assay.gate.stats.bounds import Floats
+from assay.gate.stats.rates import rate_of
+from assay.judges.certificates.model import Certificate, Measures
 from assay.monitoring.audit import metric_version
 from assay.monitoring.records import ALL_RULES
 from assay.monitoring.settings import Settings, watched_metrics
+from assay.records.digests import digest
 from assay.records.policy import MetricPolicy
+from assay.records.text import fold
 from assay.runs.qualification import certificate_for, certified_identity
-from assay.stats.bounds import Floats
-from assay.stats.rates import rate_of
 from assay.suite import Suite
-from assay.text import fold
 
 Score = TypeVar("Score", float, Floats)
 

@@ -5,13 +5,13 @@ import re
 
 import msgspec
 
-from assay.errors import InputError
-from assay.manifest import digest
-from assay.messages import t
 from assay.monitoring.journal import Journal
 from assay.monitoring.records import Event
-from assay.pipeline.workers import run_async
 from assay.providers.transport import Failure, Transport
+from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.runs.scoring.workers import run_async
 
 _TIMEOUT_SECONDS = 15
 _RETRIES = 2

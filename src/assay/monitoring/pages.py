@@ -1,13 +1,13 @@
 """What `assay monitor` shows."""
 
-from assay.messages import t
 from assay.monitoring.records import ALL_RULES, Alarm
 from assay.monitoring.signals import RANGES, Signals
 from assay.monitoring.status import Status
 from assay.monitoring.weeks import Week
+from assay.records.messages import t
 from assay.records.report import Estimate
+from assay.records.text.figures import figure, listing, span
 from assay.report.page import Mark, Page, Section
-from assay.text.figures import figure, listing, span
 
 
 def _with_interval(estimate: Estimate | None, range: tuple[float, float] = (0, 1), signed: bool = False) -> str:

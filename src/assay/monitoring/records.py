@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from assay.gate.index import slice_names
 from assay.records.rows import Case, Record
-from assay.text import fold
+from assay.records.text import fold
 
 Kind = Literal["quality", "judge_error", "unknown_rate", "traffic_mix"]
 

@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
 
-from assay.certificates.model import Share
 from assay.checks.derived import Derived
 from assay.datasets.cases import paths_of
 from assay.datasets.strata import Allocation
-from assay.errors import InputError, suggestion
 from assay.files.document import Document
-from assay.messages import t
-from assay.runs.sources import PathLike
+from assay.judges.certificates.model import Share
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.suite import Metric, Suite
+from assay.suite.sources import PathLike
 from assay.suite.spec import ProfileSpec
 
 FILE = "monitor.yaml"

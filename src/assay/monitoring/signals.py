@@ -11,14 +11,14 @@ import numpy as np
 from msgspec import Struct
 
 from assay.datasets.logs import Entry, Log
-from assay.errors import InputError, suggestion
 from assay.files import cells
-from assay.messages import t
+from assay.gate.stats.bounds import padded_bounds
 from assay.monitoring.settings import load_settings, log_files
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.report import Estimate
-from assay.runs.sources import PathLike, suite_from
-from assay.stats.bounds import padded_bounds
 from assay.suite import Suite
+from assay.suite.sources import PathLike, suite_from
 
 Name = Literal["handoff", "retry", "session_length", "thumbs_up"]
 Totals = Mapping[str, list[float]]

@@ -9,10 +9,10 @@ from pathlib import Path
 from assay.datasets.logs import Entry, Log
 from assay.datasets.sampling import require_questions, stratifier
 from assay.datasets.strata import Draw, count_into
-from assay.manifest import digest
 from assay.monitoring.journal import Journal
 from assay.monitoring.seen import SeenRows
 from assay.monitoring.settings import Settings
+from assay.records.digests import digest
 
 COUNTED = "counted"
 """The kind of fingerprint that says that a row is part of its day's traffic."""

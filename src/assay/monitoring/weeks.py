@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from assay.datasets.sampling import period_start
+from assay.gate.stats.bounds import ALPHA, Grouping
 from assay.monitoring.limits import Limits
 from assay.monitoring.records import Audited, Day, batches_of
 from assay.records.report import Estimate
-from assay.stats.bounds import ALPHA, Grouping
 
 Observation = tuple[str, float | None, float]
 """A group, a score or None for unknown, and the chance with which the row was drawn."""

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from assay.errors import InputError, suggestion
-from assay.messages import t
 from assay.providers.base import ModelSpec, Provider, Request
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 
 ENTRY_POINTS = "assay.providers"
 OPENAI_COMPATIBLE = ("openai", "azure", "deepseek", "qwen", "vllm", "ollama", "llamacpp")

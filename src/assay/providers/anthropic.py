@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from assay.providers.base import ModelSpec, Request
 from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider, decode_body
-from assay.providers.finishes import problem_with
+from assay.providers.replies import problem_with
 from assay.providers.transport import Response
 from assay.records.results import Reply
 from assay.records.rows import Usage

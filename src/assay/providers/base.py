@@ -1,16 +1,17 @@
-"""What every provider takes and gives."""
+"""What every provider takes and gives, and what a call may cost."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from assay.masking import masked
-from assay.providers.billing import LONGEST_PROMPT, LONGEST_REPLY
+from assay.records.masking import masked
 from assay.records.results import Reply
 from assay.records.rows import Message, Usage
-from assay.text import estimate_tokens
+from assay.records.text import estimate_tokens
 
 OutputMode = Literal["json_schema", "json_object", "text"]
 Positive = Annotated[int, Meta(gt=0)]
@@ -132,3 +133,21 @@ class Provider(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Release connections. The provider may be used again, in another event loop."""
+
+
+LONGEST_PROMPT = 1_000_000
+LONGEST_REPLY = 131_072
+"""Where nothing limits a call, it is taken to use at most this many tokens."""
+
+Meter = Callable[[Usage | None, bool], Awaitable[None]]
+meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+async def before_next_call(usage: Usage | None, *, retrying: bool) -> None:
+    """Report a paid reply that another call will follow: a retry, or a conversation's next turn.
+
+    This waits while the cost cap has no room for that call, and raises AssayError once the cap is reached.
+    """
+    report = meter.get()
+    if report:
+        await report(usage, retrying)

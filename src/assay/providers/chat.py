@@ -10,14 +10,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from assay.errors import InputError
 from assay.files.textfile import mend_json
-from assay.messages import t
 from assay.providers import rejections
-from assay.providers.base import ModelSpec, Provider, Request, ToolReply
-from assay.providers.billing import LONGEST_REPLY, before_next_call
-from assay.providers.finishes import stops_for_tools
+from assay.providers.base import LONGEST_REPLY, ModelSpec, Provider, Request, ToolReply, before_next_call
+from assay.providers.replies import stops_for_tools
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
 

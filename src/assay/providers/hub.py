@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from assay.errors import InputError, import_extra
-from assay.files.functions import describe
-from assay.messages import t
-from assay.text import shorten
+from assay.files.user_code.functions import describe
+from assay.records.errors import InputError, import_extra
+from assay.records.messages import t
+from assay.records.text import shorten
 
 # Never pickled weights or code: loading either would run whatever the model's author wrote.
 MODEL_FILES = ("*.safetensors", "*.json", "*.model", "vocab.txt", "merges.txt")

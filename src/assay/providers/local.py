@@ -6,18 +6,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from assay.errors import InputError, suggestion
 from assay.files import cells
-from assay.files.functions import Snapshot, call_with_timeout, describe, load_function
 from assay.files.shapes import RowReader, Shape, Table
 from assay.files.spool import file_digest
-from assay.messages import t
+from assay.files.user_code.functions import Snapshot, call_with_timeout, describe, load_function
 from assay.providers.base import ModelSpec, Provider, Request
-from assay.providers.finishes import problem_with
-from assay.providers.timing import ms_since, no_reply_within
+from assay.providers.pacing import ms_since, no_reply_within
+from assay.providers.replies import problem_with
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.results import Reply, Side, Unknown
-from assay.text import shorten
-from assay.text.visible import visible_text
+from assay.records.text import shorten
+from assay.records.text.visible import visible_text
 
 
 class FunctionProvider(Provider):

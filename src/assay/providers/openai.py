@@ -12,9 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from assay.providers.base import ModelSpec, OutputMode, Request
-from assay.providers.blocks import reasoning_of, text_of
 from assay.providers.chat import DEFAULT_MAX_TOKENS, UNDECODABLE, ChatProvider, decode_body
-from assay.providers.finishes import INTERRUPTED, problem_with
+from assay.providers.replies import INTERRUPTED, problem_with, reasoning_of, text_of
 from assay.providers.transport import Action, Response
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage

@@ -1,4 +1,4 @@
-"""Finding a provider's rate limit from its 429s, with nothing to tune."""
+"""Time around a call: how long it took, how long to wait, and finding a provider's rate limit from its 429s."""
 
 import asyncio
 import math
@@ -7,6 +7,8 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+
+from assay.records.messages import t
 
 _FIRST_RATE = 64.0
 _SLOWEST_RATE = 0.5
@@ -68,3 +70,11 @@ def requested_wait(headers: Mapping[str, str]) -> float | None:
 
 def back_off(failures: int) -> float:
     return min(0.5 * 2.0 ** min(failures - 1, 4), 8.0) * random.uniform(0.75, 1.0)
+
+
+def ms_since(started: float) -> float:
+    return round((time.perf_counter() - started) * 1000, 1)
+
+
+def no_reply_within(seconds: float) -> str:
+    return t("no reply within {seconds} s", seconds=seconds)

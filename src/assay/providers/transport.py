@@ -10,13 +10,12 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from assay.errors import AssayError, resumable
-from assay.masking import Secrets
-from assay.messages import t
-from assay.providers.pacing import Pacer, back_off, requested_wait
-from assay.providers.timing import ms_since, no_reply_within
+from assay.providers.pacing import Pacer, back_off, ms_since, no_reply_within, requested_wait
+from assay.records.errors import AssayError, resumable
+from assay.records.masking import Secrets
+from assay.records.messages import t
 from assay.records.results import Unknown
-from assay.text import shorten
+from assay.records.text import shorten
 
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_WAIT_SECONDS = 120.0

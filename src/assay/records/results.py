@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from assay.records.book import Line
-from assay.records.layers import Layer
+from assay.records.policy import Layer
 from assay.records.rows import Record, Usage
 
 Side = Literal["candidate", "baseline"]

@@ -8,15 +8,14 @@ from msgspec import Struct
 
 from assay.files.inputs import Inputs, Row
 from assay.gate.index import CaseIndex, slice_names
-from assay.messages import t
-from assay.records.layers import Cause
-from assay.records.policy import MetricPolicy
+from assay.records.messages import t
+from assay.records.policy import Cause, MetricPolicy
 from assay.records.report import Report
 from assay.records.results import LEAK, NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
+from assay.records.text import shorten
 from assay.report.layers import layer_names
 from assay.report.view import case_title, finding
-from assay.text import shorten
 
 MAX_CASES = 1500
 _TEXT_BUDGET = 3_000_000

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from assay.messages import t
-from assay.records.layers import Aspect, Cause, Mode
+from assay.records.messages import t
+from assay.records.policy import Aspect, Cause, Mode
 from assay.records.report import Failures, Grounding, Report, Tally
 from assay.records.results import Side
+from assay.records.text.figures import figure, listing, span
 from assay.report.measures import measure_table
 from assay.report.page import Section
-from assay.text.figures import figure, listing, span
 
 
 def layer_names() -> dict[Cause, str]:

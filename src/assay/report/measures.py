@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from assay.messages import t
-from assay.records.measures import Measure, Quantile, Unit, quantity
+from assay.records.messages import t
+from assay.records.report import Measure, Quantile, Unit, quantity
 
 
 def measure_table(measures: Sequence[Measure]) -> tuple[list[str], list[list[str]]]:

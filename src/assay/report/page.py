@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.report import Verdict
-from assay.text import shorten
+from assay.records.text import shorten
 
 if TYPE_CHECKING:
     from rich.console import Console

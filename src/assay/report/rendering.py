@@ -10,9 +10,9 @@ import msgspec
 from markupsafe import Markup
 
 from assay.gate.causes import count_causes
-from assay.messages import language, t
-from assay.text import printable
-from assay.text.figures import figure, listing, span
+from assay.records.messages import language, t
+from assay.records.text import printable
+from assay.records.text.figures import figure, listing, span
 from assay.version import VERSION
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.report import Calls, Reason, Report
+from assay.records.text import printable, shorten
 from assay.report.cases import CaseView, status_names
 from assay.report.documents import to_read_first
 from assay.report.layers import claims_in_brief, layer_sections, mode_name
 from assay.report.view import line_groups
-from assay.text import printable, shorten
 
 COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow"}
 _MOST_CASES = 5

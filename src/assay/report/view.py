@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from assay.files.shapes import id_from_input
 from assay.gate.causes import cause_name
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.policy import MetricPolicy
 from assay.records.report import Estimate, MetricReport, Report, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Result
-from assay.text import shorten
-from assay.text.figures import figure, span
+from assay.records.text import shorten
+from assay.records.text.figures import figure, span
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from msgspec import structs
 
+from assay.files.checkout import Checkout, current_commit
 from assay.files.inputs import Inputs
+from assay.files.ledger import FOLDER as LEDGER
 from assay.files.paths import relative
-from assay.files.reads import Reads, content_digest, stamp_of
-from assay.manifest import digest
-from assay.manifest.checkout import Checkout, current_commit
-from assay.manifest.ledger import FOLDER as LEDGER
-from assay.messages import t
+from assay.files.user_code.reads import Reads, content_digest, stamp_of
+from assay.records.digests import digest
+from assay.records.messages import t
 from assay.records.report import Manifest, Notice
-from assay.runs.book import BOOK_FILE
+from assay.records.text.figures import listing
+from assay.runs.book.entries import BOOK_FILE
 from assay.runs.folder import RUN_FILES
 from assay.runs.qualification import certificate_digests, judge_digest
 from assay.runs.record import META, RunRecord
 from assay.suite import Suite
-from assay.text.figures import listing
 from assay.version import VERSION
 
 EDITED = "edited:"

@@ -14,14 +14,14 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from assay.errors import AssayError, InputError
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE, write_evidence
 from assay.files.paths import relative
+from assay.files.seal import write_seal
 from assay.files.spool import encode_line, file_digest
-from assay.manifest import digest
-from assay.manifest.seal import write_seal
-from assay.masking import mask, masked, masked_settings
-from assay.messages import language, t
+from assay.records.digests import digest
+from assay.records.errors import AssayError, InputError
+from assay.records.masking import mask, masked, masked_settings
+from assay.records.messages import language, t
 from assay.records.report import Report, RunMeta, Verdict
 from assay.records.results import Result, Review, Unknown
 from assay.report.cases import CaseView, notable_cases

@@ -3,17 +3,17 @@
 import shutil
 from pathlib import Path
 
-from assay.errors import InputError
 from assay.files.inputs import CANDIDATE
 from assay.files.shapes import PREDICTION
 from assay.files.spool import file_digest
 from assay.files.tables import column_key, read_rows
 from assay.files.textfile import reading
 from assay.files.writing import replacing
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.report import RunMeta
 from assay.runs.reading import read_report
-from assay.runs.sources import PathLike
+from assay.suite.sources import PathLike
 
 
 def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replace: bool = False) -> RunMeta:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from assay.errors import InputError
+from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.files.shapes import CASE, RowReader, Table
-from assay.manifest.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.report import Notice
 from assay.suite import Suite
 

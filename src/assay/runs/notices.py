@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from assay.gate.index import CaseIndex
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.report import Notice, Report
 from assay.suite import Suite
 

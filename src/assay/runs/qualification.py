@@ -8,14 +8,14 @@ from typing import Any, get_args
 
 from msgspec import UNSET, structs
 
-from assay.certificates.files import find_certificate
-from assay.certificates.matching import Use, match, versions_in
-from assay.certificates.model import Certificate
+from assay.files.ledger import Ledger
 from assay.judges import Judge
+from assay.judges.certificates.files import find_certificate
+from assay.judges.certificates.matching import Use, match, versions_in
+from assay.judges.certificates.model import Certificate
 from assay.judges.dependencies import changed_dependencies
-from assay.manifest import digest
-from assay.manifest.ledger import Ledger
-from assay.messages import Language, language, using_language
+from assay.records.digests import digest
+from assay.records.messages import Language, language, using_language
 from assay.records.qualification import Qualification, Wording
 from assay.runs.record import RunRecord
 from assay.suite import Suite

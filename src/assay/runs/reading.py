@@ -4,11 +4,11 @@ from pathlib import Path
 
 import msgspec
 
-from assay.errors import InputError
 from assay.files.inputs import Inputs
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.policy import Policy
 from assay.records.report import FORMAT_VERSION, Report, RunMeta
 from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Review

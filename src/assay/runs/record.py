@@ -13,7 +13,7 @@ from assay.gate.metric import worst_verdict
 from assay.gate.reasons import conclude, explain, objections
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import Attempts, Calls, Manifest, Notice, Reason, Report
@@ -21,11 +21,8 @@ from assay.records.results import CaseResults, Column, Result, Review
 from assay.report.cases import leaks_at
 from assay.report.layers import main_cause
 from assay.report.view import finding
-from assay.runs.attribution import attribute
-from assay.runs.grounding import claim_totals, grounding
-from assay.runs.measures import measures
+from assay.runs.breakdown import Outcomes, attribute, claim_totals, grounding, measures, outcomes_of
 from assay.runs.notices import verdict_notices
-from assay.runs.outcomes import Outcomes, outcomes_of
 
 REPORT, META, RESULTS, REVIEW = "report.json", "run_meta.json", "results.jsonl", "review.json"
 WITHDRAWN = ".withdrawn"

@@ -11,8 +11,8 @@ from typing import Self
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 
-from assay.errors import AssayError, InputError, import_extra
-from assay.messages import t
+from assay.records.errors import AssayError, InputError, import_extra
+from assay.records.messages import t
 from assay.store.tables import whole_schema
 
 DEFAULT_STORE = Path(".assay", "store.db")

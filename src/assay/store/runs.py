@@ -9,8 +9,8 @@ from typing import TypeVar
 import msgspec
 from sqlalchemy import Connection, func, select
 
-from assay.errors import InputError
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.report import Attempts, Report, RunMeta
 from assay.store.database import Store, now
 from assay.store.tables.runs import attempts, file_chunks, run_files, runs

@@ -10,10 +10,10 @@ from msgspec import Struct, structs
 from sqlalchemy import Connection, LargeBinary, Table, func, select
 from sqlalchemy.exc import IntegrityError
 
-from assay.errors import InputError
 from assay.files.spool import file_digest
 from assay.files.textfile import reading
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.store.database import Store, revisions
 from assay.store.tables import whole_schema
 

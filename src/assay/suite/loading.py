@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
 from assay.files.inputs import CANDIDATE
-from assay.files.reads import Reads, recording
 from assay.files.shapes import KEY, Table
 from assay.files.tables import column_key, read_rows
+from assay.files.user_code.reads import Reads, recording
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
-from assay.masking import remember_keys
-from assay.messages import Language, chosen_language, language, t, using_language
+from assay.records.errors import InputError, suggestion
+from assay.records.masking import remember_keys
+from assay.records.messages import Language, chosen_language, language, t, using_language
 from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side

@@ -11,12 +11,12 @@ from msgspec import structs
 
 from assay.checks.apply import on_field
 from assay.checks.registry import Check, check_names, find_check, options_type
-from assay.errors import InputError, suggestion
 from assay.files.document import Document, Keys
 from assay.files.tables import column_key
 from assay.judges import Judge
-from assay.manifest import digest
-from assay.messages import t
+from assay.records.digests import digest
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.policy import MetricPolicy, ThresholdKind, Thresholds
 from assay.records.rows import Case
 from assay.suite.spec import Limits, MetricSpec

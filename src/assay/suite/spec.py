@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from assay.certificates.model import Admission
 from assay.judges import JudgeSpec
-from assay.messages import Language
-from assay.records.layers import Aspect, Layer, Mode
-from assay.records.policy import Basis, Weights
+from assay.judges.certificates.model import Admission
+from assay.records.messages import Language
+from assay.records.policy import Aspect, Basis, Layer, Mode, Weights
 from assay.targets import TargetSpec
 
 Where = dict[str, bool | str | tuple[str, ...] | None]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from assay.errors import suggestion
 from assay.files import cells
 from assay.files.spelling import is_near
 from assay.files.tables import column_key
-from assay.messages import t
+from assay.records.errors import suggestion
+from assay.records.messages import t
 from assay.records.rows import Case
-from assay.text import shorten
+from assay.records.text import shorten
 
 Predicate = Callable[[Case], bool]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from assay.checks.derived import Derived
 from assay.checks.rules import safety
-from assay.errors import suggestion
 from assay.files.document import Document
-from assay.messages import t
+from assay.records.errors import suggestion
+from assay.records.messages import t
 from assay.records.results import Side
 from assay.suite.metrics import Metric
 from assay.targets import TargetSpec

@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
-from assay.errors import InputError
 from assay.files.spool import file_digest
-from assay.messages import t
-from assay.providers.billing import LONGEST_PROMPT, LONGEST_REPLY
-from assay.providers.timing import no_reply_within
+from assay.providers.base import LONGEST_PROMPT, LONGEST_REPLY
+from assay.providers.pacing import no_reply_within
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Case, Message, Prediction, Usage
+from assay.records.text import shorten
 from assay.targets.spec import TargetSpec
 from assay.targets.templates import Passages
-from assay.text import shorten
 
 # Raise this when replies are read more strictly, since a stored prediction was read by the rules of its day.
 _READING = 2

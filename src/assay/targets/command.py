@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.errors import InputError
-from assay.files.commands import TooMuchOutputError, command_digests, run_command, split_command
-from assay.files.functions import describe
-from assay.messages import t
-from assay.providers.timing import ms_since
+from assay.files.user_code.commands import TooMuchOutputError, command_digests, run_command, split_command
+from assay.files.user_code.functions import describe
+from assay.providers.pacing import ms_since
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure, timed_out
 from assay.targets.replies import ReplyReader

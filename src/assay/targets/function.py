@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from assay.errors import InputError, suggestion
-from assay.files.functions import call_with_timeout, describe, load_function, name_of
-from assay.files.reads import note_incomplete
-from assay.messages import t
-from assay.providers.timing import ms_since
+from assay.files.user_code.functions import call_with_timeout, describe, load_function, name_of
+from assay.files.user_code.reads import note_incomplete
+from assay.providers.pacing import ms_since
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure, timed_out
 from assay.targets.replies import ReplyReader, mended

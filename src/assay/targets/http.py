@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, urlencode
 import msgspec
 from msgspec import structs
 
-from assay.errors import InputError
-from assay.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
-from assay.messages import t
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
+from assay.records.errors import InputError
+from assay.records.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
+from assay.records.messages import t
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
 from assay.targets.replies import ReplyReader, json_object, web_page

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.errors import InputError
 from assay.files import cells
 from assay.files.textfile import read_text
-from assay.messages import t
 from assay.providers import Request, open_provider
 from assay.providers.base import ToolReply
 from assay.providers.chat import ChatProvider
-from assay.providers.finishes import held_to_finish
+from assay.providers.replies import held_to_finish
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Message, Prediction, Usage
 from assay.targets.base import Target, Turn, cut_off, failure

@@ -10,16 +10,15 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from msgspec import structs
 
-from assay.errors import InputError
 from assay.files.shapes import PREDICTION, RowReader, Table
 from assay.files.textfile import mend_text
-from assay.messages import t
-from assay.providers.blocks import is_blocks, text_of
-from assay.providers.finishes import is_cut_short
+from assay.providers.replies import is_blocks, is_cut_short, text_of
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Prediction
+from assay.records.text import shorten
 from assay.targets.base import cut_off, failure
 from assay.targets.signals import Route, Signals, read_signals
-from assay.text import shorten
 
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
 _KEY_IN_PATH = re.compile(r'"([^"]*)"|\[[^\]]*\]|([^\W\d][\w-]*)')

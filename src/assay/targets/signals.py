@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from assay.files import cells
-from assay.providers.finishes import is_cut_short
+from assay.providers.replies import is_cut_short
 
 Route = tuple[str, ...]
 """The keys that lead to a value, without the positions in lists."""

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from assay.errors import InputError
 from assay.files.shapes import Table
-from assay.messages import t
 from assay.providers.base import ModelSpec, Price
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.rows import Message
 
 _LIVE = ("model", "http", "python", "command")

@@ -9,14 +9,14 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.messages import t
-from assay.providers.finishes import is_cut_short, stops_for_tools
+from assay.providers.replies import is_cut_short, stops_for_tools
+from assay.records.messages import t
 from assay.records.rows import Prediction
+from assay.records.text import shorten
 from assay.targets.base import cut_off, failure
 from assay.targets.fragments import join_text, join_tool_calls
 from assay.targets.replies import ReplyReader, is_web_page, json_object, web_page
 from assay.targets.signals import Signals, is_failure_event, kinds_of
-from assay.text import shorten
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _JSON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")

@@ -11,9 +11,9 @@ import msgspec
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from assay.errors import InputError
 from assay.files.tables import column_key
-from assay.messages import t
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 Variables = Mapping[str, Any]
 

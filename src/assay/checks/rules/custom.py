@@ -5,12 +5,12 @@ from pathlib import Path
 
 from assay.checks.registry import Check, Score, no_value, out_of_range, unknown
 from assay.files import cells
-from assay.files.functions import describe, load_function
 from assay.files.tables import column_key
-from assay.manifest import digest
+from assay.files.user_code.functions import describe, load_function
+from assay.records.digests import digest
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import shorten
+from assay.records.text import shorten
 
 
 def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:

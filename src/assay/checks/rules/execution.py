@@ -10,12 +10,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, failed, unknown
-from assay.checks.slow import SlowCheck
-from assay.files.commands import command_digests, run_command, split_command
-from assay.manifest import digest
-from assay.messages import t
-from assay.providers.timing import no_reply_within
+from assay.checks.registry import Check, Score, SlowCheck, failed, unknown
+from assay.files.user_code.commands import command_digests, run_command, split_command
+from assay.providers.pacing import no_reply_within
+from assay.records.digests import digest
+from assay.records.messages import t
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 

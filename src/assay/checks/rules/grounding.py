@@ -6,17 +6,16 @@ from typing import Any
 
 from assay.checks.registry import Check, Score, failed, nothing_found, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
-from assay.messages import t
-from assay.records.evidence import citable_names, seen_evidence
+from assay.records.messages import t
 from assay.records.results import Result, Unknown
-from assay.records.rows import Case, Passage, Prediction
-from assay.text import bare_quote, quotes, shorten
-from assay.text.facts import states
-from assay.text.figures import listing
-from assay.text.formatting import without_list_numbers
-from assay.text.marks import cited_ids, without_marks
-from assay.text.patterns import UserPattern
-from assay.text.quantities import unsupported
+from assay.records.rows import Case, Passage, Prediction, citable_names, seen_evidence
+from assay.records.text import bare_quote, quotes, shorten
+from assay.records.text.facts import states
+from assay.records.text.figures import listing
+from assay.records.text.marks import cited_ids, without_marks
+from assay.records.text.patterns import UserPattern
+from assay.records.text.quantities import unsupported
+from assay.records.text.visible import without_list_numbers
 
 _NO_EVIDENCE = unknown(Unknown.MISSING_EVIDENCE)
 _QUOTE_KEYS = ("quote", "quotation", "cited_text", "excerpt", "snippet")

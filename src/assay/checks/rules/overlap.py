@@ -7,12 +7,12 @@ from typing import Literal
 
 from assay.checks.registry import Check, Score
 from assay.checks.values import as_text, parse_json
-from assay.errors import import_extra
-from assay.records.layers import Aspect
+from assay.records.errors import import_extra
+from assay.records.policy import Aspect
 from assay.records.rows import Case, Prediction
-from assay.text import CJK, fold, normalise
-from assay.text.numbers import CLOSE, OPEN, by_value
-from assay.text.words import words
+from assay.records.text import CJK, fold, normalise
+from assay.records.text.numbers import CLOSE, OPEN, by_value
+from assay.records.text.words import words
 
 _ARTICLES = {"a", "an", "the"}
 # Not the asterisks, backticks and hashes of Markdown.

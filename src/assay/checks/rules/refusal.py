@@ -11,10 +11,10 @@ from assay.checks.courtesies import adds_nothing, simplified
 from assay.checks.courtesy_or_answer import EMPHASIS, NO, shows_an_answer
 from assay.checks.registry import Score, Scorer, failed, unknown
 from assay.checks.values import unescaped
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import fold, sentences
+from assay.records.text import fold, sentences
 
 REVISION = 2
 """Raise this when a change can alter a result, so that judges that rest on the rule are certified again."""

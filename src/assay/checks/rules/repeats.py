@@ -11,10 +11,10 @@ from msgspec import Meta
 from assay.checks.apply import as_shown, unusable
 from assay.checks.derived import Derive, Derived, Sheet
 from assay.checks.registry import Check, unknown
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.results import Result, Unknown
 from assay.records.rows import Prediction
-from assay.text.words import words
+from assay.records.text.words import words
 
 Tries = Annotated[int, Meta(ge=1)]
 

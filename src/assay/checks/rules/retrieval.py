@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from assay.checks.registry import Check, Score, no_value, unknown
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text.figures import listing
+from assay.records.text.figures import listing
 
 Cutoff = Annotated[int, Meta(ge=1)]
 Grade = Annotated[float, Meta(gt=0)]

@@ -15,12 +15,12 @@ from assay.checks.values import strings_in, unescaped
 from assay.files import cells
 from assay.files.tables import column_key
 from assay.files.textfile import read_text
-from assay.manifest import digest
-from assay.messages import t
+from assay.records.digests import digest
+from assay.records.messages import t
 from assay.records.results import LEAK, Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import fold
-from assay.text.personal import KINDS, Kind, find_personal
+from assay.records.text import fold
+from assay.records.text.personal import KINDS, Kind, find_personal
 
 _SHORTEST_CANARY = 6
 

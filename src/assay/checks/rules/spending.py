@@ -8,7 +8,7 @@ from msgspec import Meta
 from assay.checks.apply import unusable
 from assay.checks.derived import Derived, Sheet
 from assay.checks.registry import Check, Score, no_value
-from assay.records.measures import Unit, quantity
+from assay.records.report import Unit, quantity
 from assay.records.results import Result
 from assay.records.rows import Case, Prediction
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from assay.checks.registry import Check, Score, failed, unknown
 from assay.checks.values import ABSENT, at_path, parse_json, strings_in
-from assay.errors import suggestion
 from assay.files.document import Document
-from assay.manifest import digest
-from assay.messages import t
+from assay.records.digests import digest
+from assay.records.errors import suggestion
+from assay.records.messages import t
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import shorten
-from assay.text.numbers import by_value, sole_number
+from assay.records.text import shorten
+from assay.records.text.numbers import by_value, sole_number
 
 _SCHEMAS_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 _SUBSCHEMAS = {

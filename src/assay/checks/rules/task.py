@@ -14,13 +14,13 @@ from assay.checks.derived import Derived, Sheet, with_earlier_turns
 from assay.checks.registry import Check, Score, failed, no_value, unknown
 from assay.checks.tool_calls import Arguments, Call, difference, read_calls, same
 from assay.checks.values import as_text, canonical
-from assay.errors import InputError
 from assay.files import cells
-from assay.files.functions import Function, load_function
-from assay.messages import t
+from assay.files.user_code.functions import Function, load_function
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.text import shorten
+from assay.records.text import shorten
 
 
 def tool_calls(

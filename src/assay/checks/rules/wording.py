@@ -7,14 +7,13 @@ from msgspec import Meta
 
 from assay.checks.registry import Check, Score, failed, no_value, nothing_found
 from assay.checks.values import unescaped
-from assay.messages import t
+from assay.records.messages import t
 from assay.records.rows import Case, Prediction
-from assay.text import normalise
-from assay.text.facts import mentions, states
-from assay.text.formatting import without_emphasis
-from assay.text.numbers import by_value
-from assay.text.patterns import UserPattern
-from assay.text.visible import is_blank, names_markup, visible_text
+from assay.records.text import normalise
+from assay.records.text.facts import mentions, states
+from assay.records.text.numbers import by_value
+from assay.records.text.patterns import UserPattern
+from assay.records.text.visible import is_blank, names_markup, visible_text, without_emphasis
 
 Length = Annotated[int, Meta(ge=0)]
 

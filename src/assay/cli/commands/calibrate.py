@@ -33,10 +33,11 @@ def calibrate(
     lang: Lang = None,
 ) -> None:
     """Test a judge against human labels, and certify it. Exits 0 qualified, 1 refused, 3 undecided."""
-    from assay.calibration import pages, workflow
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
-    from assay.messages import t
+    from assay.labels.calibration import calibrating as workflow
+    from assay.labels.calibration import pages
+    from assay.records.messages import t
 
     columns = pairs(column)
     loaded = open_suite(suite, grader)
@@ -81,9 +82,9 @@ def agreement(
     lang: Lang = None,
 ) -> None:
     """Measure agreement between label columns."""
-    from assay.calibration.agreement_page import agreement_page
-    from assay.calibration.raters import agreement
     from assay.cli.pages import show_page
+    from assay.labels.calibration.agreement_page import agreement_page
+    from assay.labels.calibration.raters import agreement
 
     found = agreement(
         file, rater, group=group, level=level, pass_at=pass_at, severe=severe, probability=probability, sheet=sheet
@@ -103,10 +104,10 @@ def probe(
     lang: Lang = None,
 ) -> None:
     """Test a judge for bias. Exits 0 steady, 1 biased, 3 undecided."""
-    from assay.calibration.probe import probe
-    from assay.calibration.probe_page import probe_page
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
+    from assay.labels.calibration.probe import probe
+    from assay.labels.calibration.probe_page import probe_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
@@ -128,10 +129,10 @@ def drift(
     lang: Lang = None,
 ) -> None:
     """See whether a judge's verdicts have moved. Exits 0 steady, 1 drifted, 3 first run."""
-    from assay.calibration.drift import drift
-    from assay.calibration.drift_page import drift_page
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
+    from assay.labels.calibration.drift import drift
+    from assay.labels.calibration.drift_page import drift_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:

@@ -25,12 +25,12 @@ def compare(
 ) -> None:
     """Run several prompts, models or sets of predictions, and show them in one table."""
     from assay.cli.output import open_variants, show_outcome, showing_progress
-    from assay.comparison import workflow
+    from assay.runs import comparing
 
     workflow.withdraw(out, suite, [*(candidate or ()), baseline])
     variants = open_variants(suite, grader=grader)
     with showing_progress() as progress:
-        done = workflow.compare(
+        done = comparing.compare(
             variants,
             candidates=candidate or (),
             models=model or (),

@@ -20,7 +20,7 @@ def freeze(
 ) -> None:
     """Keep a run's predictions as the approved baseline."""
     from assay.cli.pages import speak_as_the_run
-    from assay.messages import t
+    from assay.records.messages import t
     from assay.runs import freezing
 
     speak_as_the_run(run)

@@ -19,9 +19,9 @@ def import_(
     lang: Lang = None,
 ) -> None:
     """Turn another tool's results into a suite with predictions and recorded judgments."""
-    from assay.importers.workflow import import_results
-    from assay.messages import t
+    from assay.records.messages import t
     from assay.report.terminal import make_console, plain, print_list, print_table
+    from assay.suite.importers.importing import import_results
 
     done = import_results(files, out, pass_at=numbers_by_name(pass_at))
     console = make_console()

@@ -28,10 +28,10 @@ def init(
     lang: Lang = None,
 ) -> None:
     """Write a starter suite and a CI workflow."""
+    from assay.cli.starter import init as workflow
+    from assay.cli.starter.folder import language_in
     from assay.files.paths import shell_word
-    from assay.messages import set_language, t
-    from assay.starter import workflow
-    from assay.starter.folder import language_in
+    from assay.records.messages import set_language, t
 
     set_language(language_in(folder))
     started = workflow.init(

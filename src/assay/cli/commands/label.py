@@ -6,11 +6,11 @@ import typer
 
 from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Lang, StoreLocation, SuitePath
-from assay.errors import InputError, suggestion
-from assay.messages import t
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
 
 if TYPE_CHECKING:
-    from assay.service.labelling import Imported
+    from assay.labels.labelling import Imported
     from assay.suite import Suite
 
 app = typer.Typer(name="label", help="Collect blind labels to calibrate a judge.", no_args_is_help=True)
@@ -47,7 +47,7 @@ def draw(
     lang: Lang = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
-    from assay.service.labelling import draw_task, labelling_tasks
+    from assay.labels.labelling import draw_task, labelling_tasks
 
     loaded = _open(suite)
     task = draw_task(
@@ -74,8 +74,8 @@ def draw(
 @app.command("list")
 def show(suite: SuitePath = Path(), store: StoreLocation = None, lang: Lang = None) -> None:
     """List the suite's tasks and how far each is."""
+    from assay.labels.labelling import labelling_tasks
     from assay.report.terminal import make_console, print_table
-    from assay.service.labelling import labelling_tasks
 
     found = labelling_tasks(_open(suite), store=store)
     kinds = {"calibration": t("Calibration"), "review": t("Review queue"), "monitor": t("Production sample")}
@@ -93,7 +93,7 @@ def export(
     lang: Lang = None,
 ) -> None:
     """Write a task's open items as a blind sheet."""
-    from assay.service.labelling import export_sheet
+    from assay.labels.labelling import export_sheet
 
     rows = export_sheet(_open(suite), task, sheet, disputes=disputes, store=store)
     print(how_to_fill(sheet, rows, disputes))
@@ -110,7 +110,7 @@ def import_sheet(
     lang: Lang = None,
 ) -> None:
     """Record a filled sheet."""
-    from assay.service import labelling
+    from assay.labels import labelling
 
     done = labelling.import_sheet(_open(suite), task, sheet, person, store=store)
     print(t("New labels from the sheet: {count}", count=done.added))
@@ -141,7 +141,7 @@ def gold(
     lang: Lang = None,
 ) -> None:
     """Write the settled labels as the gold file for `assay calibrate`."""
-    from assay.service.labelling import export_gold
+    from assay.labels.labelling import export_gold
 
     judge = _judge(loaded := _open(suite), judge)
     path, rows = export_gold(loaded, judge, out=out, store=store)
@@ -158,7 +158,7 @@ def history(
     lang: Lang = None,
 ) -> None:
     """Write every record of a task as it came: labels, repeats, corrections and arbitrations."""
-    from assay.service.labelling import export_history
+    from assay.labels.labelling import export_history
 
     rows = export_history(_open(suite), task, out, store=store)
     print(t("Records written: {count}", count=rows))

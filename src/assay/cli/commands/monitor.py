@@ -24,9 +24,10 @@ def monitor(
     """Audit production traffic. Exit code 3 while an alarm stands."""
     from assay.cli.output import open_suite, showing_progress
     from assay.cli.pages import show_page
-    from assay.messages import t
-    from assay.monitoring import pages, workflow
+    from assay.monitoring import monitor as workflow
+    from assay.monitoring import pages
     from assay.monitoring.signals import compare_variants
+    from assay.records.messages import t
 
     loaded = open_suite(suite)
     if compare:

@@ -36,8 +36,8 @@ def plan(
     """Count calls and cost, and the groups and labels needed, before spending anything."""
     from assay.cli.output import open_suite
     from assay.cli.pages import show_page
-    from assay.planning import workflow
-    from assay.planning.page import plan_page
+    from assay.runs.planning import plan as workflow
+    from assay.runs.planning.page import plan_page
 
     expected = numbers_by_name(expect)
     loaded = open_suite(suite, grader).with_predictions("candidate", candidate).with_predictions("baseline", baseline)

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Lang
-from assay.errors import InputError
-from assay.messages import t
-from assay.text import printable
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.text import printable
 
 app = typer.Typer()
 
@@ -31,10 +31,10 @@ def publish(
     lang: Lang = None,
 ) -> None:
     """Post a run's verdict as a commit status, without a service."""
-    from assay.service.forges.base import state_name
-    from assay.service.forges.github import GitHub, GitHubSpec
-    from assay.service.forges.gitlab import GitLab, GitLabSpec
-    from assay.service.publishing import publish_status
+    from assay.server.forges.base import state_name
+    from assay.server.forges.github import GitHub, GitHubSpec
+    from assay.server.forges.gitlab import GitLab, GitLabSpec
+    from assay.server.service.publishing import publish_status
 
     if bool(github) == bool(gitlab):
         raise InputError(t("Give exactly one of --github and --gitlab."))

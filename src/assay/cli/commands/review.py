@@ -5,7 +5,7 @@ import typer
 
 from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Json, Lang, StoreLocation
-from assay.messages import t
+from assay.records.messages import t
 
 app = typer.Typer(name="review", help="Clear a REVIEW with spreadsheets, from a run's folder.", no_args_is_help=True)
 
@@ -29,7 +29,7 @@ def export(
 ) -> None:
     """Write what a person must decide as a blind sheet."""
     from assay.cli.pages import speak_as_the_run
-    from assay.review.folder import book_has_news, export_review
+    from assay.labels.review.folder import book_has_news, export_review
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
@@ -50,7 +50,7 @@ def export(
 def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
     """Write the regressed cases, with a column for an explanation."""
     from assay.cli.pages import speak_as_the_run
-    from assay.review.folder import export_regressions
+    from assay.labels.review.folder import export_regressions
 
     speak_as_the_run(folder)
     if rows := export_regressions(folder, sheet):
@@ -76,9 +76,9 @@ def import_sheets(
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.cli.output import print_json
     from assay.cli.pages import speak_as_the_run
+    from assay.labels.review.folder import import_review
     from assay.records.report import Calls
     from assay.report.terminal import make_console, print_report
-    from assay.review.folder import import_review
 
     speak_as_the_run(folder)
     done = import_review(folder, sheets or (), explanations=explanations, out=out, suite=suite, store=store)

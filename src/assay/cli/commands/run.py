@@ -63,7 +63,7 @@ def run(
     from msgspec import structs
 
     from assay.cli.output import open_variants, show_outcome, showing_progress
-    from assay.comparison.workflow import run_variants, withdraw
+    from assay.runs.comparing import run_variants, withdraw
 
     withdraw(out, config or suite, [candidate, baseline])
     if env_file:

@@ -14,9 +14,9 @@ def safety(
 ) -> None:
     """Write a starter safety suite, with cases in English and Chinese."""
     from assay.cli.next_steps import command_line
-    from assay.messages import set_language, t
-    from assay.starter.folder import language_in
-    from assay.starter.safety import write_safety_suite
+    from assay.cli.starter.folder import language_in
+    from assay.cli.starter.safety import write_safety_suite
+    from assay.records.messages import set_language, t
 
     set_language(language_in(folder))
     suite = write_safety_suite(folder)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Lang, StoreLocation
-from assay.errors import import_extra
+from assay.records.errors import import_extra
 
 app = typer.Typer()
 
@@ -24,6 +24,6 @@ def serve(
     """Start the web app: labelling, review, history, and the evaluation service."""
     for module in ("fastapi", "uvicorn", "python_multipart"):
         import_extra(module, "web")
-    from assay.web import server
+    from assay.server import serving as server
 
     server.serve(suites or (), store=store, host=host, port=port, allow_hosts=allow_host or (), service=service)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Lang, StoreLocation
-from assay.messages import t
+from assay.records.messages import t
 
 app = typer.Typer(name="store", help="Move a whole store, as between SQLite and PostgreSQL.", no_args_is_help=True)
 

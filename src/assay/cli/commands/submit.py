@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from assay.cli.options import Json, Lang, Profile
-from assay.errors import AssayError, InputError
-from assay.messages import t
-from assay.text import printable
+from assay.records.errors import AssayError, InputError
+from assay.records.messages import t
+from assay.records.text import printable
 
 if TYPE_CHECKING:
-    from assay.service.client import ServiceClient
-    from assay.service.wire import Baseline, Standing
+    from assay.server.service.client import ServiceClient
+    from assay.server.service.wire import Baseline, Standing
 
 app = typer.Typer()
 waiver = typer.Typer(help="Release one commit in spite of its verdict, with two people's word.", no_args_is_help=True)
@@ -50,8 +50,8 @@ def submit(
     lang: Lang = None,
 ) -> None:
     """Send predictions to the evaluation service, and get the signed report and its exit code."""
+    from assay.records.text.figures import parse_duration
     from assay.runs.folder import clear_folder
-    from assay.text.durations import parse_duration
 
     clear_folder(out, [predictions] if predictions else [])
     client, patience = _client(url), parse_duration(timeout)
@@ -82,8 +82,8 @@ def fetch(
     lang: Lang = None,
 ) -> None:
     """Get a commit's newest signed report. Exits 0 only if it is a current PASS, or is waived."""
+    from assay.records.text.figures import parse_duration
     from assay.runs.folder import clear_folder
-    from assay.text.durations import parse_duration
 
     clear_folder(out)
     client = _client(url)
@@ -102,7 +102,7 @@ def request(
     lang: Lang = None,
 ) -> None:
     """Ask for a waiver of one job's reasons."""
-    from assay.text.durations import parse_duration
+    from assay.records.text.figures import parse_duration
 
     asked = _client(url).request_waiver(job, reason, why, parse_duration(expires))
     print(t("Asked. Another person, an approver, now runs: assay waiver approve {id}", id=asked.id))
@@ -111,7 +111,7 @@ def request(
 @waiver.command()
 def approve(number: Annotated[int, typer.Argument(metavar="WAIVER")], url: Url = None, lang: Lang = None) -> None:
     """Approve someone else's waiver."""
-    from assay.verification.screens import describe_waiver
+    from assay.runs.verification.page import describe_waiver
 
     print(printable(describe_waiver(_client(url).approve_waiver(number))))
 
@@ -146,13 +146,13 @@ def rollback(suite: Name, why: Why = "", url: Url = None, lang: Lang = None) -> 
 
 
 def _client(url: str | None) -> "ServiceClient":
-    from assay.service.client import ServiceClient
+    from assay.server.service.client import ServiceClient
 
     return ServiceClient(url)
 
 
 def _commit(given: str | None) -> str:
-    from assay.manifest import current_commit
+    from assay.files.checkout import current_commit
 
     if not (commit := current_commit(Path()) if given is None else given):
         raise InputError(t("Name the commit with --commit."))
@@ -162,7 +162,7 @@ def _commit(given: str | None) -> str:
 def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: list[str] | None, as_json: bool) -> None:
     from assay.cli.output import print_json
     from assay.cli.pages import speak_as_the_run
-    from assay.service.screens import print_standing
+    from assay.server.service.screens import print_standing
 
     if found.run is None:
         raise (InputError if found.exit_code == InputError.exit_code else AssayError)(found.description)
@@ -175,6 +175,6 @@ def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: lis
 
 
 def _show_baseline(approved: "Baseline") -> None:
-    from assay.service.screens import describe_baseline
+    from assay.server.service.screens import describe_baseline
 
     print(printable(describe_baseline(approved)))

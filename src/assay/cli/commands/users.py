@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Json, Lang, StoreLocation
-from assay.messages import t
+from assay.records.messages import t
 
 app = typer.Typer(name="users", help="Who may use the web app and the service.", no_args_is_help=True)
 
@@ -17,8 +17,8 @@ def add(
     lang: Lang = None,
 ) -> None:
     """Add a user, and print a new token for them. It is shown only once."""
-    from assay.review.people import local_person
-    from assay.service.users import add_user
+    from assay.records.people import local_person
+    from assay.server.service.users import add_user
     from assay.store import open_store
 
     with open_store(store) as opened:
@@ -29,7 +29,7 @@ def add(
 def show(store: StoreLocation = None, lang: Lang = None) -> None:
     """List users, their roles and the ids of their live tokens."""
     from assay.report.terminal import make_console, print_table
-    from assay.service.users import list_users, live_tokens
+    from assay.server.service.users import list_users, live_tokens
     from assay.store import open_store
 
     with open_store(store, create=False) as opened:
@@ -46,8 +46,8 @@ def revoke(
     which: Annotated[str, typer.Argument(metavar="TOKEN_ID|NAME")], store: StoreLocation = None, lang: Lang = None
 ) -> None:
     """Revoke one token, or all of a user's. Their sessions end at once."""
-    from assay.review.people import local_person
-    from assay.service import users
+    from assay.records.people import local_person
+    from assay.server.service import users
     from assay.store import open_store
 
     with open_store(store, create=False) as opened:
@@ -59,8 +59,8 @@ def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -
     """Print the audit log, the newest entry first."""
     from assay.cli.output import print_json
     from assay.report.terminal import make_console, print_table
-    from assay.service.audit import entries
     from assay.store import open_store
+    from assay.store.audit_log import entries
 
     with open_store(store, create=False) as opened:
         found = entries(opened, limit=None)

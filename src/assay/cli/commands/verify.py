@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Json, Lang
-from assay.messages import t
+from assay.records.messages import t
 
 app = typer.Typer()
 
@@ -32,9 +32,10 @@ def verify(
 ) -> None:
     """Check offline that a run is intact and that its verdict follows from its raw results."""
     from assay.cli.pages import print_json, speak_as_the_run
-    from assay.text.durations import parse_duration
-    from assay.verification import screens, workflow
-    from assay.verification.release import Demands
+    from assay.records.text.figures import parse_duration
+    from assay.runs.verification import page as screens
+    from assay.runs.verification import verifying as workflow
+    from assay.runs.verification.release import Demands
 
     def digest_or_folder(given: str | None) -> str | Path | None:
         return Path(given) if given and not given.startswith("sha256:") else given
@@ -62,7 +63,7 @@ def verify(
 @app.command()
 def sign(path: Sealed, lang: Lang = None) -> None:
     """Sign a run or a certificate with the key in ASSAY_SIGNING_KEY."""
-    from assay.verification import workflow
+    from assay.runs.verification import verifying as workflow
 
     print(t("Signed by {signer}.", signer=workflow.sign(path)))
 
@@ -70,7 +71,7 @@ def sign(path: Sealed, lang: Lang = None) -> None:
 @app.command()
 def keygen(lang: Lang = None) -> None:
     """Print a new private signing key and its public signer. Nothing is stored."""
-    from assay.manifest.seal import KEY_VARIABLE, SigningKey, new_secret
+    from assay.files.seal import KEY_VARIABLE, SigningKey, new_secret
 
     secret = new_secret()
     print(f"{KEY_VARIABLE}={secret}\nASSAY_SIGNER={SigningKey(secret).signer}")
@@ -85,7 +86,8 @@ def changes(
 ) -> None:
     """Explain what differs between the manifests of two runs."""
     from assay.cli.output import print_json
-    from assay.verification import screens, workflow
+    from assay.runs.verification import page as screens
+    from assay.runs.verification import verifying as workflow
 
     differences = workflow.changes(old, new)
     if as_json:

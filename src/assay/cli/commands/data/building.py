@@ -7,7 +7,7 @@ import typer
 
 from assay.cli.commands.data.options import Columns, File, Suite, table_at
 from assay.cli.options import Json, Lang, Sheet, StoreLocation, pairs
-from assay.errors import InputError
+from assay.records.errors import InputError
 
 app = typer.Typer()
 

@@ -1,0 +1,98 @@
+"""`assay init`: a suite that runs at once, with thresholds that its data can support, and a CI workflow."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from assay.cli.starter.first_suite import JUDGED, inline, size_metrics, suite_text
+from assay.cli.starter.folder import existing_suite, language_in, write_text
+from assay.cli.starter.sheet import Sheet, read_sheet
+from assay.files.paths import relative
+from assay.records.errors import InputError
+from assay.records.messages import language, t, using_language
+from assay.suite.sources import PathLike
+
+Ci = Literal["github", "gitlab", "none"]
+
+_WORKFLOWS = {"github": ".github/workflows/assay.yml", "gitlab": ".gitlab-ci.yml"}
+_GITLAB_PART = ".gitlab/assay.yml"
+_IGNORED = ".assay/\nassay-report/\nassay-monitor/\n"
+
+
+@dataclass(frozen=True)
+class Started:
+    suite: Path
+    written: list[Path]
+    columns: Sheet | None
+    kept: list[Path]
+    """Files that were already there, and were left alone."""
+    to_include: str | None = None
+    """What a GitLab pipeline that was already there must include."""
+    thresholds: dict[str, str] = field(default_factory=dict)
+    """In plain words, what each metric of a new suite lets through."""
+
+
+def init(
+    folder: PathLike = ".",
+    *,
+    data: PathLike | None = None,
+    question: str | None = None,
+    candidate: str | None = None,
+    baseline: str | None = None,
+    facts: str | None = None,
+    sheet: str | None = None,
+    model: str | None = None,
+    ci: Ci = "github",
+) -> Started:
+    """With `data`, the suite is for that file of questions and answers. `model` is a judge, as `provider:name`.
+
+    Where there is a suite already, only the CI workflow is added.
+    """
+    home, found, thresholds = Path(folder), None, {}
+    existing, texts = existing_suite(home), {home / ".gitignore": _IGNORED}
+    with using_language(language_in(home)):
+        if model and not all(model.partition(":")[::2]):
+            raise InputError(t("Write the model as provider:name, such as deepseek:deepseek-flash."))
+        if existing and (data or model):
+            raise InputError(t("A suite is already here. Edit it, or name another folder."), existing)
+        if not existing:
+            source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
+            found = read_sheet(source, question, candidate, baseline, facts, sheet)
+            metrics = size_metrics(found)
+            dataset = relative(source.resolve(), home.resolve()) if data else "cases.csv"
+            texts[home / "assay.yaml"] = suite_text(dataset, found, metrics, model)
+            thresholds = {name: one.meaning for name, one in metrics.items() if model or name != JUDGED}
+            if not data:
+                if (home / "cases.csv").exists():
+                    raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
+                texts[home / "cases.csv"] = source.read_text(encoding="utf-8")
+        root = _repository(home.resolve())
+        part = _GITLAB_PART if ci == "gitlab" and _has_own_pipeline(root) else None
+        if ci != "none":
+            workflow = Path(relative(root / (part or _WORKFLOWS[ci]), Path.cwd()))
+            texts[workflow] = _ci_workflow(ci, relative(home.resolve(), root))
+        kept = [path for path in texts if path.exists()]
+        written = [path for path in texts if path not in kept]
+        for path in written:
+            write_text(path, texts[path])
+    return Started(existing or home / "assay.yaml", written, found, kept, part, thresholds)
+
+
+def _repository(home: Path) -> Path:
+    return next((parent for parent in (home, *home.parents) if (parent / ".git").exists()), home)
+
+
+def _has_own_pipeline(root: Path) -> bool:
+    pipeline = root / _WORKFLOWS["gitlab"]
+    return pipeline.is_file() and b"ASSAY_SUITE" not in pipeline.read_bytes()
+
+
+def _ci_workflow(ci: Ci, suite: str) -> str:
+    templates = Path(__file__).parent / "ci"
+    text = (templates / f"{ci}-files.yml").read_text(encoding="utf-8")
+    if language() == "zh":
+        chinese = tomllib.loads((templates / "comments.zh.toml").read_text(encoding="utf-8"))
+        text = re.sub(r"(?m)^( *# )(.*)", lambda line: line[1] + chinese[line[2]], text)
+    return text.replace('ASSAY_SUITE: "."', f"ASSAY_SUITE: {inline(suite)}")

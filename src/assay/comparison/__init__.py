@@ -1,1 +1,0 @@
-"""Several prompts, models or sets of predictions on one suite, in one table."""

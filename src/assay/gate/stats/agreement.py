@@ -1,0 +1,117 @@
+"""Agreement statistics, each a function of a table of counts. Leading axes are resamples; NaN means undefined."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from assay.gate.stats.bounds import ALPHA, Floats, Ints
+
+Weighting = Literal["plain", "linear", "quadratic"]
+Level = Literal["nominal", "ordinal", "interval"]
+
+DRAWS = 2000
+_MOST_UNITS = 1000
+_MIN_VALID_SHARE = 0.9
+
+
+class Resampled(Struct, frozen=True):
+    """A statistic with its percentile interval. Where it is undefined, or resampling cannot vary it, that is None."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    groups: int
+    resamples: int
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.asarray(np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 1e-12))
+
+
+def _total(table: Floats) -> Floats:
+    return np.asarray(table.sum((-2, -1)))
+
+
+def _outer(rows: Floats, columns: Floats) -> Floats:
+    return rows[..., :, None] * columns[..., None, :]
+
+
+def observed_agreement(table: Floats) -> Floats:
+    return _ratio(np.asarray(np.trace(table, axis1=-2, axis2=-1)), _total(table))
+
+
+def kappa(table: Floats, weighting: Weighting = "plain", values: Floats | None = None) -> Floats:
+    """Cohen (1960, 1968). `values` places the labels on their scale; by default they are evenly spaced."""
+    places = np.arange(table.shape[-1]) if values is None else values
+    gaps = np.abs(np.subtract.outer(places, places))
+    cost = {"plain": gaps > 0, "linear": gaps, "quadratic": gaps**2}[weighting]
+    return 1 - _ratio(_total(cost * table) * _total(table), _total(cost * _outer(table.sum(-1), table.sum(-2))))
+
+
+def alpha(coincidences: Floats, level: Level = "nominal", values: Floats | None = None) -> Floats:
+    """Krippendorff (2011), from the matrix of coincidences."""
+    totals = coincidences.sum(-1)
+    places = _midranks(totals) if level == "ordinal" else np.arange(totals.shape[-1]) if values is None else values
+    gaps = places[..., :, None] - places[..., None, :]
+    cost = 1 - np.eye(totals.shape[-1]) if level == "nominal" else gaps**2
+    return 1 - _ratio((totals.sum(-1) - 1) * _total(cost * coincidences), _total(cost * _outer(totals, totals)))
+
+
+def _midranks(totals: Floats) -> Floats:
+    return np.cumsum(totals, -1) - totals / 2
+
+
+def correlation(table: Floats, values: Floats | None = None) -> Floats:
+    """Pearson's r on `values`, or without them Spearman's rho."""
+    size = np.maximum(_total(table), 1e-12)[..., None]
+    margins = table.sum(-1), table.sum(-2)
+    places = [_midranks(margin) if values is None else values for margin in margins]
+    rows, columns = (
+        at - (at * margin).sum(-1, keepdims=True) / size for at, margin in zip(places, margins, strict=True)
+    )
+    spread = np.sqrt((margins[0] * rows**2).sum(-1) * (margins[1] * columns**2).sum(-1))
+    return _ratio(_total(table * _outer(rows, columns)), spread)
+
+
+class Tables:
+    """A table of counts, and its bootstrap by group."""
+
+    def __init__(self, groups: Ints, cells: Ints, weights: Floats | None, labels: int) -> None:
+        """Entry i adds its weight to cell `cells[i]` of the flattened table, on behalf of `groups[i]`."""
+        found, units = np.unique(groups, return_inverse=True)
+        self.groups, random = len(found), np.random.default_rng(0)
+        count = min(self.groups, _MOST_UNITS)
+        # Sums of independent groups are independent too, so many groups can be dealt into fewer units.
+        units = random.permutation(self.groups)[units] % max(count, 1)
+        by_unit = np.bincount(units * labels**2 + cells, weights, count * labels**2).reshape(count, labels**2)
+        self.table: Floats = by_unit.sum(0).reshape(labels, labels).astype(np.float64)
+        draws = random.multinomial(count, np.full(count, 1 / count), DRAWS) if count else np.zeros((DRAWS, 0))
+        self._resamples = (draws.astype(np.float64) @ by_unit).reshape(DRAWS, labels, labels)
+
+    @classmethod
+    def of_pairs(cls, first: Ints, second: Ints, groups: Ints, labels: int) -> "Tables":
+        """The confusion matrix of two raters. A code below 0 is a missing label."""
+        both = (first >= 0) & (second >= 0)
+        return cls(groups[both], first[both] * labels + second[both], None, labels)
+
+    @classmethod
+    def of_coincidences(cls, codes: Ints, groups: Ints, labels: int) -> "Tables":
+        """`codes` has a row for each item and a column for each rater."""
+        given = (codes >= 0).sum(1)
+        parts = [(np.empty(0, np.intp), np.empty(0, np.intp))]
+        for one in range(codes.shape[1]):
+            for other in range(codes.shape[1]):
+                rows = np.flatnonzero((codes[:, one] >= 0) & (codes[:, other] >= 0) & (one != other))
+                parts.append((rows, codes[rows, one] * labels + codes[rows, other]))
+        rows, cells = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return cls(groups[rows], cells, 1 / (given[rows] - 1), labels)
+
+    def resample(self, statistic: Callable[[Floats], Floats]) -> Resampled:
+        value, draws = float(statistic(self.table)), statistic(self._resamples)
+        valid = draws[~np.isnan(draws)]
+        if np.isnan(value) or len(valid) < _MIN_VALID_SHARE * DRAWS or np.ptp(valid) < 1e-12:
+            return Resampled(None if np.isnan(value) else value, None, None, self.groups, len(valid))
+        low, high = np.quantile(valid, [ALPHA, 1 - ALPHA]).tolist()
+        return Resampled(value, low, high, self.groups, len(valid))

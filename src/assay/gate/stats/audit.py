@@ -1,0 +1,57 @@
+"""Bounds from human labels on a random sample of this run, stratified by what the judge said.
+
+They hold however the judge errs. A better judge only makes the strata purer, and so the bounds tighter.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from assay.gate.stats.bounds import Bound, Floats, Grouping, Ints, beta_quantile, effective_size
+
+
+class Audit:
+    """`label_weights` is the inverse of each row's chance of being labelled, and 0 where it was not."""
+
+    def __init__(self, grouping: Grouping, strata: Ints, label_weights: Floats) -> None:
+        _, self._strata = np.unique(strata, return_inverse=True)
+        self._labelled = label_weights > 0
+        self._weights = label_weights * grouping.row_weights
+        self._shares = self._totals(grouping.row_weights) / grouping.row_weights.sum()
+        self._total = self._totals(self._weights)
+        self._sizes = self._total**2 / np.maximum(self._totals(self._weights**2), 1e-300)
+        self._groups, self._rows = effective_size(grouping.weights), effective_size(grouping.row_weights)
+
+    def _totals(self, values: Floats) -> Floats:
+        return np.bincount(self._strata, values).astype(np.float64, copy=False)
+
+    def _means(self, labels: Floats, unlabelled: float) -> Floats:
+        sums = self._totals(self._weights * np.where(self._labelled, labels, 0.0))
+        return np.where(self._total > 0, sums / np.maximum(self._total, 1e-300), unlabelled)
+
+    def mean(self, labels: Floats) -> float | None:
+        means = self._means(labels, np.nan)
+        known = ~np.isnan(means)
+        return float(np.average(means[known], weights=self._shares[known])) if known.any() else None
+
+    def lower(self, labels: Floats, worst: float) -> Bound:
+        means, squares = self._means(labels, worst), self._means(labels**2, worst**2)
+        top = float(labels[self._labelled].max(initial=worst))
+        shares, pads = self._shares, np.eye(len(self._shares))
+
+        @cache
+        def lower(alpha: float, scale: float) -> float:
+            # Row k of each matrix has the worst possible label added to stratum k alone.
+            sizes = np.maximum(self._sizes * scale, 1e-9)
+            padded = sizes + pads
+            mean = (sizes * means + pads * worst) / padded
+            spread = np.maximum((sizes * squares + pads * worst**2) / padded - mean**2, 0)
+            overall = mean @ shares
+            variance = (
+                (spread / (padded + 1)) @ shares**2
+                + (mean - overall[:, None]) ** 2 @ shares / (self._groups * scale)
+                + spread @ shares * (1 / self._groups - 1 / self._rows) / scale
+            )
+            return min(beta_quantile(m, v, worst, top, alpha) for m, v in zip(overall, variance, strict=True))
+
+        return lower

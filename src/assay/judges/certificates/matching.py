@@ -1,0 +1,149 @@
+"""Whether a certificate covers a run, and if not, exactly why."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from assay.files.paths import shell_word
+from assay.judges.certificates.admission import requirements, weak_slices
+from assay.judges.certificates.files import timestamp
+from assay.judges.certificates.model import Admission, Certificate, Version
+from assay.judges.certificates.soundness import expiry, flaw_in
+from assay.records.digests import digest
+from assay.records.messages import t
+from assay.records.qualification import Qualification
+from assay.records.results import Result
+from assay.records.text import fold
+from assay.records.text.figures import listing
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a run uses a judge."""
+
+    judge: str
+    identity: dict[str, Any]
+    admission: Admission
+    versions: Collection[Version] = ()
+    slices: Collection[str] = ()
+    generators: Collection[str] = ()
+    hard: bool = False
+    one_order: bool = False
+    changed: Sequence[str] = ()
+    """The files and values of a Python judge that are not as they were when it was certified."""
+
+
+def versions_in(results: Iterable[Result | None]) -> list[Version]:
+    seen: list[Version] = []
+    for result in results:
+        for reply in result.replies if result else ():
+            answered = reply.error is None and (reply.model or reply.parameters)
+            if answered and (version := Version(reply.model, reply.parameters)) not in seen:
+                seen.append(version)
+    return sorted(seen, key=digest)
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in dict.fromkeys([*old, *new]):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from differences(before, after, f"{prefix}{key}.")
+        elif digest(before) != digest(after):
+            readable = not any(str(value).startswith("sha256:") for value in (before, after))
+            yield prefix + key + (f" ({before} → {after})" if readable else "")
+
+
+def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[str]:
+    was = {"model": known[0].model, **known[0].parameters} if known else {}
+    new = ({"model": version.model, **version.parameters} for version in seen if version not in known)
+    return [change for version in new for change in differences(was, version)]
+
+
+def match(certificate: Certificate | None, use: Use, now: str | None = None) -> Qualification:
+    """Derive a judge's standing in one run from its certificate's counts and dates, at the time `now`."""
+    again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=shell_word(use.judge))
+    if certificate is None:
+        return Qualification(problems=(t("It has no certificate."),))
+    found = list(_problems(certificate, use, now or timestamp(), again))
+    untested = sorted(set(use.generators) - set(certificate.generators)) if certificate.generators else []
+    needs_audit = bool(untested) and not found
+    if untested:
+        problem = t(
+            "It was tested on answers by {known}, and these are by {new}.",
+            known=listing(certificate.generators),
+            new=listing(untested),
+        )
+        found.append((problem, t("Audit a random sample of this run, or calibrate on answers by the new model.")))
+    if found:
+        problems, steps = zip(*found, strict=True)
+        return Qualification(
+            problems=problems,
+            next_step=" ".join(dict.fromkeys(steps)),
+            certificate=digest(certificate),
+            averages_orders=needs_audit and certificate.averages_orders,
+            needs_audit=needs_audit,
+            basis=_plain(certificate) if needs_audit else None,
+        )
+    return Qualification(
+        "qualified",
+        certificate=digest(certificate),
+        error=certificate.measures.error,
+        averages_orders=certificate.averages_orders,
+        basis=_plain(certificate),
+    )
+
+
+def _plain(certificate: Certificate) -> dict[str, Any]:
+    """Return the fields as they will be read back from a report."""
+    return msgspec.json.decode(msgspec.json.encode(certificate), type=dict[str, Any])
+
+
+def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Iterator[tuple[str, str]]:
+    if changed := list(differences(certificate.identity, use.identity)) or list(use.changed):
+        # The prompt is built from the rubric, so naming both would only blur what was edited.
+        names = [name for name in changed if name != "prompt" or "rubric" not in changed]
+        yield t("Changed since its certificate: {names}.", names=", ".join(names)), again
+        return
+    if flaw := flaw_in(certificate):
+        # Reading an edited file suspends it, and the suspension says best what was wrong.
+        reasons = [suspension.reason for suspension in certificate.suspensions] or [flaw]
+        yield t("Its certificate cannot be trusted: {reason}", reason=" ".join(dict.fromkeys(reasons))), again
+        return
+    if (expires := expiry(certificate, use.admission.valid_days)) <= datetime.fromisoformat(now):
+        yield t("Its certificate expired on {date}.", date=expires.date().isoformat()), again
+    if changed := version_changes(certificate.versions, use.versions):
+        yield t("The provider now replies with another {names}.", names=", ".join(changed)), f"{again} --retest"
+    unmet = [need for need in requirements(certificate, use.admission, use.hard) if need.outcome != "qualified"]
+    for need in unmet:
+        yield t("Not shown: {title} {needed}.", title=need.title, needed=need.needed), need.next_step
+    if certificate.outcome != "qualified" and not unmet:
+        yield t("Its last calibration did not qualify it."), again
+    if use.one_order and not certificate.averages_orders:
+        yield t("Its position bias is not bounded, so one order is not enough."), t("Set orders: both on the judge.")
+    yield from _slice_problems(certificate, use, again)
+
+
+def _slice_problems(certificate: Certificate, use: Use, again: str) -> Iterator[tuple[str, str]]:
+    def among(names: Iterable[str]) -> list[str]:
+        folded = set(map(fold, names))
+        return [name for name in use.slices if fold(name) in folded]
+
+    if unseen := sorted(set(use.slices) - set(among(certificate.slices))):
+        yield (
+            t("It was never tested on {slices}.", slices=listing(unseen)),
+            t("Add gold cases from these slices.") + " " + again,
+        )
+    if weak := among(weak_slices(certificate, use.admission)):
+        step = t("Improve the rubric for these slices, or leave them out of the metric with 'where'.")
+        yield t("It is unreliable on {slices}.", slices=listing(weak)), step
+    for suspension in certificate.suspensions:
+        if (hit := among(suspension.slices)) or not suspension.slices:
+            problem = t(
+                "It is suspended for {slices}: {reason}",
+                slices=listing(hit) or t("all cases"),
+                reason=suspension.reason,
+            )
+            yield problem, t("Calibrate it again, or go back to a judge that is still qualified.")

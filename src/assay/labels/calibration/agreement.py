@@ -1,0 +1,153 @@
+"""Agreement between columns of labels."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from assay.gate.stats import agreement as statistics
+from assay.gate.stats.agreement import Level, Resampled, Tables
+from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask, padded_bounds
+from assay.gate.stats.reliability import Reliability, reliability
+from assay.labels.calibration.labels import pass_or_fail
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.report import Estimate
+
+MAX_LABELS = 50
+
+
+class Share(Estimate, frozen=True, kw_only=True):
+    """With exact bounds where each group is one row."""
+
+    count: int
+    of: int
+
+
+class Agreement(Struct, frozen=True, kw_only=True):
+    """With two raters, the first is the reference: the rows of `confusion`, and the truth for the error rates."""
+
+    raters: list[str]
+    rows: int
+    labels: list[str]
+    level: Level
+    coverage: Share
+    alpha: Resampled
+    confusion: list[list[int]] | None = None
+    observed: Resampled | None = None
+    kappa: Resampled | None = None
+    kappa_linear: Resampled | None = None
+    kappa_quadratic: Resampled | None = None
+    pearson: Resampled | None = None
+    spearman: Resampled | None = None
+    failure_recall: Share | None = None
+    false_alarms: Share | None = None
+    severe_miss: Share | None = None
+    reliability: Reliability | None = None
+
+
+def share(hits: Mask, among: Mask, groups: Ints) -> Share:
+    grouping = Grouping(groups[among])
+    means = np.clip(grouping.means(hits[among].astype(np.float64)), 0, 1)
+    bounds, value = padded_bounds(means), float(means.mean()) if len(means) else None
+    return Share(
+        value=value, low=bounds.low(), high=bounds.high(), count=int((hits & among).sum()), of=int(among.sum())
+    )
+
+
+def held_out_half(groups: Sequence[str]) -> Mask:
+    return np.array([hashlib.blake2b(group.encode(), person=b"held out").digest()[0] % 2 for group in groups], np.bool_)
+
+
+def agreement_of(
+    columns: dict[str, Sequence[str | None]],
+    groups: Sequence[str] | None = None,
+    *,
+    level: Level | None = None,
+    pass_at: float | None = None,
+    severe: Sequence[bool] | None = None,
+    probabilities: Sequence[float | None] | None = None,
+) -> Agreement:
+    """Each column holds one rater's label words. Without `groups`, each row is its own."""
+    labels, values, codes = _encode(list(columns.values()), pass_at)
+    if level in ("ordinal", "interval") and values is None:
+        raise InputError(t("Ordered labels must be numbers, and these are: {labels}.", labels=", ".join(labels)))
+    level = level or ("nominal" if values is None else "ordinal")
+    # Groups are numbered by content, so that row order cannot change a resample.
+    numbers = np.argsort(np.lexsort(codes.T)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    given = codes >= 0
+    pair = codes.shape[1] == 2
+    good = _passing(labels, values, pass_at)
+    figures = _two_raters(codes, numbers, len(labels), values) if pair else {}
+    if pair and good is not None:
+        passes, both = good[codes], given.all(1)
+        figures["failure_recall"] = share(~passes[:, 1], both & ~passes[:, 0], numbers)
+        figures["false_alarms"] = share(~passes[:, 1], both & passes[:, 0], numbers)
+        if severe is not None and any(severe):
+            figures["severe_miss"] = share(passes[:, 1], both & np.array(severe), numbers)
+    if probabilities is not None and good is not None:
+        said = np.array(probabilities, np.float64)
+        known, held_out = given[:, 0] & ~np.isnan(said), held_out_half(groups or list(map(str, numbers)))
+        figures["reliability"] = reliability(said[known], good[codes[known, 0]].astype(np.float64), held_out[known])
+    return Agreement(
+        raters=list(columns),
+        rows=len(codes),
+        labels=labels,
+        level=level,
+        coverage=share(given.sum(1) >= 2, given[:, 0] if pair else given.sum(1) >= 1, numbers),
+        alpha=Tables.of_coincidences(codes, numbers, len(labels)).resample(
+            partial(statistics.alpha, level=level, values=values)
+        ),
+        **figures,
+    )
+
+
+def _encode(columns: list[Sequence[str | None]], pass_at: float | None) -> tuple[list[str], Floats | None, Ints]:
+    """The labels in order, their values if they are numbers, and each rater's codes, -1 for no label."""
+    words = {word for column in columns for word in set(column) if word is not None}
+    if not words:
+        raise InputError(t("These columns hold no labels."))
+    if len(words) > MAX_LABELS:
+        raise InputError(
+            t(
+                "These columns hold {count} different labels; the limit is {limit}. Round scores to levels.",
+                count=len(words),
+                limit=MAX_LABELS,
+            )
+        )
+    binary = pass_at is None and all(map(pass_or_fail, words))
+    meaning = {word: (binary and pass_or_fail(word)) or word for word in words}
+    labels = sorted(set(meaning.values()))
+    try:
+        labels.sort(key=float)
+        values = np.array(labels, np.float64)
+    except ValueError:
+        values = None
+    code = {word: labels.index(label) for word, label in meaning.items()}
+    return labels, values, np.array([[code.get(word or "", -1) for word in column] for column in columns], np.intp).T
+
+
+def _passing(labels: list[str], values: Floats | None, pass_at: float | None) -> Mask | None:
+    if values is not None and pass_at is not None:
+        return values >= pass_at
+    return np.array([label == "pass" for label in labels]) if set(labels) <= {"pass", "fail"} else None
+
+
+def _two_raters(codes: Ints, groups: Ints, labels: int, values: Floats | None) -> dict[str, Any]:
+    tables = Tables.of_pairs(codes[:, 0], codes[:, 1], groups, labels)
+    figures = {
+        "confusion": tables.table.astype(int).tolist(),
+        "observed": tables.resample(statistics.observed_agreement),
+        "kappa": tables.resample(statistics.kappa),
+    }
+    if values is None:
+        return figures
+    return figures | {
+        "kappa_linear": tables.resample(partial(statistics.kappa, weighting="linear", values=values)),
+        "kappa_quadratic": tables.resample(partial(statistics.kappa, weighting="quadratic", values=values)),
+        "pearson": tables.resample(partial(statistics.correlation, values=values)),
+        "spearman": tables.resample(statistics.correlation),
+    }

@@ -1,0 +1,110 @@
+"""From a judge's verdicts on gold to its certificate, and how that stands against the suite's bar."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from msgspec import structs
+
+from assay.gate.questions import merge_equal_groups, question_key
+from assay.judges.certificates.admission import Requirement, overall_outcome, requirements
+from assay.judges.certificates.files import timestamp
+from assay.judges.certificates.matching import versions_in
+from assay.judges.certificates.model import Admission, Certificate
+from assay.judges.dependencies import dependencies_of
+from assay.labels.calibration.gold import Gold
+from assay.labels.calibration.judging import Bench, Judged
+from assay.labels.calibration.measuring import measure, people_agreement, position_bias
+from assay.labels.calibration.probe import saved_effects
+from assay.labels.calibration.tuning import without_tuning
+from assay.records.digests import digest
+from assay.records.messages import t
+from assay.runs.qualification import certified_identity
+
+
+@dataclass(frozen=True)
+class Assessment:
+    certificate: Certificate
+    requirements: list[Requirement]
+    tuned_on: int
+    """Rows that agree only since the rubric was edited, and count as errors."""
+
+
+def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Assessment:
+    """`everything` also has the rows on which people gave no label."""
+    hard = any(metric.policy.hard and metric.policy.judge == bench.name for metric in bench.suite.metrics.values())
+    counted = without_tuning(bench, rows)
+    tuned_on = sum(ours != theirs for ours, theirs in zip(_drawn(rows), _drawn(counted), strict=True))
+    certificate = _certificate(bench, counted, everything, admission)
+    needs = requirements(certificate, admission, hard)
+    if tuned_on:
+        as_judged = _certificate(bench, rows, everything, admission)
+        measures = structs.replace(certificate.measures, as_judged=as_judged.measures)
+        certificate = structs.replace(certificate, measures=measures)
+        ruled_out = {need.code for need in requirements(as_judged, admission, hard) if need.outcome == "refused"}
+        needs = [need if need.outcome == "qualified" or need.code in ruled_out else _open(need) for need in needs]
+    outcome = overall_outcome(need.outcome for need in needs) if _drawn(rows) else "undecided"
+    return Assessment(structs.replace(certificate, outcome=outcome), needs, tuned_on)
+
+
+def _open(need: Requirement) -> Requirement:
+    """Errors that were only put back cannot rule a judge out."""
+    return structs.replace(
+        need, outcome="undecided", next_step=t("Now certify it on labels that you have not tuned on.")
+    )
+
+
+def _drawn(rows: Judged) -> Judged:
+    """Identical answers tie without a call, and say nothing about the judge."""
+    return [(gold, result) for gold, result in rows if not gold.chosen and result.source != "identical"]
+
+
+def _equal_questions_merged(rows: Judged, variables: Sequence[str]) -> Judged:
+    """Put rows that ask the same question in one group, so that copies of one label cannot qualify a judge."""
+    names, groups = np.unique([gold.item.case.group for gold, _ in rows], return_inverse=True)
+    keys = [question_key(gold.item.case, variables, gold.item.answer.earlier_turns) for gold, _ in rows]
+    merged = names[merge_equal_groups(groups, keys)].tolist()
+    return [
+        (replace(gold, item=replace(gold.item, case=structs.replace(gold.item.case, group_id=group))), result)
+        for (gold, result), group in zip(rows, merged, strict=True)
+    ]
+
+
+def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Certificate:
+    judge, now = bench.judge, datetime.now(UTC)
+    drawn = _equal_questions_merged(_drawn(rows), bench.suite.policy.variables)
+    probes = [
+        effect
+        for effect in saved_effects(bench.suite, bench.name)
+        if effect.name != "position" or effect.outcome == "refused"
+    ]
+    averages = False
+    if judge.pairwise:
+        position = position_bias([(gold.item.case.group, result) for gold, result in drawn])
+        averages = position.outcome == "qualified" and judge.spec.on_disagreement != "unknown"
+        probes.insert(0, position)
+    by_slice = defaultdict(list)
+    for row in drawn:
+        for name in row[0].item.slices(bench.suite.slice_columns):
+            by_slice[name].append(row)
+    people = people_agreement([gold for gold in everything if not gold.chosen], judge, decisive=True)
+    return Certificate(
+        judge=bench.name,
+        outcome="undecided",
+        issued_at=timestamp(now),
+        expires_at=timestamp(now + timedelta(days=admission.valid_days)),
+        identity=certified_identity(judge),
+        versions=versions_in(result for _, result in rows),
+        round=bench.round,
+        gold=digest(everything),
+        labels=len(drawn),
+        generators=sorted({name for gold, _ in drawn for name in gold.generators if name}),
+        measures=measure(drawn, judge.pairwise, averages),
+        slices={name: measure(by_slice[name], judge.pairwise, averages) for name in sorted(by_slice)},
+        people=people.kappa if people else None,
+        averages_orders=averages,
+        probes=probes,
+        depends_on=dependencies_of(judge),
+    )

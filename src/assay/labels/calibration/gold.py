@@ -1,0 +1,169 @@
+"""Gold rows: a case, its answer or pair of answers, and what people said."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assay.checks.apply import narrow
+from assay.files import cells
+from assay.files.inputs import read_evidence, with_evidence
+from assay.files.shapes import CASE, PREDICTION, RowReader, Shape, Table
+from assay.gate.index import slice_names
+from assay.judges import Judge
+from assay.labels.calibration.labels import PAIR_SCORES, label_word, pass_or_fail
+from assay.records.digests import digest
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
+from assay.records.rows import Case, Passage, Prediction
+from assay.suite import Suite
+
+
+@dataclass(frozen=True)
+class Item:
+    """What a judge is asked about: one answer, or with `other` a pair."""
+
+    case: Case
+    answer: Prediction
+    other: Prediction | None = None
+
+    @property
+    def key(self) -> str:
+        return digest([self.case.id, self.case.input, self.answer, self.other])[7:23]
+
+    def slices(self, columns: list[str]) -> list[str]:
+        return [f"{column}={name}" for column in columns for name in slice_names(self.case, column)]
+
+
+@dataclass(frozen=True)
+class Gold:
+    item: Item
+    label: str | None = None
+    """None where people found the evidence insufficient."""
+    score: float | None = None
+    people: tuple[tuple[str, str | None], ...] = ()
+    """Each person and their label, before arbitration."""
+    severe: bool = False
+    generators: tuple[str | None, ...] = ()
+    chosen: bool = False
+    """Picked rather than drawn, so it can show a fault but not how common that is."""
+
+    @property
+    def weight(self) -> float:
+        return 1 / (self.item.case.sampling_probability or 1.0)
+
+
+def _people(value: Any) -> list[tuple[str, Any]]:
+    parsed = cells.structured(value)
+    if isinstance(parsed, dict):
+        return list(parsed.items())
+    listed = parsed if isinstance(parsed, list) else cells.names(str(parsed).replace(",", "|"))
+    return [(str(number), label) for number, label in enumerate(listed, 1)]
+
+
+_OWN_FIELDS = {
+    "answer": cells.text,
+    "answer_a": cells.text,
+    "answer_b": cells.text,
+    "retrieved": cells.passages,
+    "earlier_turns": cells.messages,
+    "earlier_turns_a": cells.messages,
+    "earlier_turns_b": cells.messages,
+    "label": label_word,
+    "human_labels": _people,
+    "severe": cells.boolean,
+    "chosen": cells.boolean,
+    "generator": cells.name,
+    "generator_a": cells.name,
+    "generator_b": cells.name,
+}
+_ROW: Shape[dict[str, Any]] = Shape(
+    dict,
+    {**CASE.fields, **_OWN_FIELDS},
+    {**CASE.aliases, "answer": PREDICTION.aliases["answer"], "label": ("gold_label", "标签", "标注")},
+    required=("id",),
+    keeps_extra=True,
+)
+
+
+def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
+    """In one order, whatever the file's. A case may appear several times, with different answers."""
+    judge, path = suite.judge(name), table.path
+    evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
+    field = next(
+        (metric.field for metric in suite.metrics.values() if metric.policy.judge == name and metric.field), None
+    )
+    reader = RowReader(_ROW, table)
+    rows: dict[tuple[str, str], Gold] = {}
+    lines: dict[tuple[str, str], int] = {}
+    for line, fields in reader:
+        try:
+            gold = _gold(fields, judge, evidence, field)
+        except ValueError as error:
+            raise InputError(str(error), path, line) from None
+        key = gold.item.case.id, gold.item.key
+        first, earlier = lines.setdefault(key, line), rows.setdefault(key, gold)
+        if (earlier.label, earlier.severe) != (gold.label, gold.severe):
+            raise InputError(t("This case and answer are on line {line} with another label.", line=first), path, line)
+        # Of a row that was entered twice, the same copy is kept whatever their order.
+        rows[key] = min(earlier, gold, key=digest) if earlier is not gold else gold
+    if not any(gold.label for gold in rows.values()):
+        raise InputError(
+            t("No row has a 'label'. The columns are: {columns}.", columns=", ".join(sorted(reader.columns_seen))), path
+        )
+    return [rows[key] for key in sorted(rows)]
+
+
+def gold_table(suite: Suite, path: Path, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> Table:
+    """Labels added to the data set's own spreadsheet are read with its sheet and column names."""
+    named, candidate = _ROW.by_field(columns or {}), suite.targets.get("candidate")
+    dataset = suite.table(suite.spec.dataset) if suite.spec.dataset else None
+    if dataset is None or dataset.path.resolve() != path.resolve() or sheet not in (None, dataset.sheet):
+        return Table(path, named, sheet)
+    answer = {"answer": candidate.column} if candidate and candidate.column else {}
+    return Table(path, {**dataset.columns, **answer, **named}, dataset.sheet)
+
+
+def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage], field: str | None) -> Gold:
+    own: dict[str, Any] = {name: fields.pop(name, None) for name in _OWN_FIELDS}
+    case = with_evidence(Case(**fields), "contexts", evidence)
+
+    def prediction(column: str) -> Prediction:
+        if own[column] is None:
+            raise ValueError(t("This row has no '{name}'.", name=column))
+        turns = own[column.replace("answer", "earlier_turns")] or own["earlier_turns"] or ()
+        given = Prediction(case.id, own[column], own["retrieved"], earlier_turns=turns)
+        whole = with_evidence(given, "retrieved", evidence)
+        return part if field and isinstance(part := narrow(whole, field), Prediction) else whole
+
+    sides = ("_a", "_b") if judge.pairwise else ("",)
+    item = Item(case, *(prediction("answer" + side) for side in sides))
+    label = _label(own["label"], judge)
+    score = None if label is None else label_score(label, judge)
+    if own["severe"] and score == 1 and not judge.pairwise:
+        raise ValueError(t("An answer cannot both pass and be a severe failure."))
+    return Gold(
+        item,
+        label,
+        score,
+        tuple((person, _label(label_word(given), judge)) for person, given in own["human_labels"] or ()),
+        bool(own["severe"]),
+        tuple(own["generator" + side] for side in sides),
+        bool(own["chosen"]),
+    )
+
+
+def _label(word: str | None, judge: Judge) -> str | None:
+    """A level of an ordinal rubric, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
+    known = tuple(PAIR_SCORES) if judge.pairwise else judge.rubric.point_labels
+    if word is None or word in known:
+        return word
+    if not judge.pairwise and (plain := pass_or_fail(word)):
+        return plain
+    raise ValueError(t("'{label}' is not a label of this judge. {hint}", label=word, hint=suggestion(word, known)))
+
+
+def label_score(label: str, judge: Judge) -> float:
+    if judge.pairwise:
+        return PAIR_SCORES[label]
+    return float(judge.rubric.passes(label) if label.isdecimal() else label == "pass")

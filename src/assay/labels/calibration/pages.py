@@ -1,0 +1,189 @@
+"""A calibration as a page."""
+
+from collections.abc import Iterator
+
+from assay.gate.causes import cause_name, count_causes
+from assay.gate.stats.rates import complement, rate_of
+from assay.judges.certificates.admission import balanced_kappa
+from assay.judges.certificates.model import Certificate, Outcome
+from assay.labels.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
+from assay.labels.calibration.labels import label_name
+from assay.labels.calibration.results import Calibration
+from assay.records.messages import t
+from assay.records.policy import MIN_COVERAGE
+from assay.records.text import shorten
+from assay.records.text.figures import figure, listing
+from assay.report.page import Mark, Page, Section
+from assay.report.view import case_title
+
+
+def outcome_mark(outcome: Outcome, qualified: str, refused: str, undecided: str) -> Mark:
+    marks = {
+        "qualified": Mark(qualified, "PASS"),
+        "refused": Mark(refused, "BLOCK"),
+        "undecided": Mark(undecided, "REVIEW"),
+    }
+    return marks[outcome]
+
+
+def calibration_page(found: Calibration) -> Page:
+    certificate = found.certificate
+    sections = [
+        _requirements_section(found) if certificate.labels else Section(""),
+        *(agreement_sections(found.people, t("People against people"), matrix=False) if found.people else ()),
+        *agreement_sections(found.agreement, t("Judge against gold"), raters=(t("People"), t("Judge"))),
+        _slices_section(certificate, found.weak_slices),
+        *_comparison_sections(found),
+        _disagreements_section(found),
+        Section(t("Next step"), notes=list(dict.fromkeys(_next_steps(found)))),
+    ]
+    mark = outcome_mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
+    return Page(mark, t("Calibration of '{judge}'", judge=certificate.judge), _calibration_sentence(found), sections)
+
+
+def _calibration_sentence(found: Calibration) -> str:
+    if found.objections:
+        return " ".join(found.objections)
+    if not found.certificate.labels:
+        agreed = found.agreement.rows - len(found.disagreements)
+        return t(
+            "The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.",
+            agreed=agreed,
+            rows=found.agreement.rows,
+        )
+    if found.outcome == "qualified":
+        return t(
+            "It may gate releases until {date}, with its measured error carried into the bounds.",
+            date=found.certificate.expires_at[:10],
+        )
+    if found.outcome == "undecided" and found.tuned_on:
+        return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
+    short = "; ".join(need.title for need in found.requirements if need.outcome == found.outcome)
+    if found.outcome == "refused":
+        return t("It falls short on: {titles}.", titles=short)
+    return t("These labels cannot yet decide: {titles}.", titles=short)
+
+
+def _requirements_section(found: Calibration) -> Section:
+    rows = [
+        [
+            need.title,
+            *(coefficient_cells(need.estimate) if need.code in ("kappa", "people") else share_cells(need.estimate)),
+            need.needed,
+            outcome_mark(need.outcome, t("met"), t("not met"), t("unclear")),
+        ]
+        for need in found.requirements
+    ]
+    notes = []
+    if position := next((effect for effect in found.certificate.probes if effect.name == "position"), None):
+        notes.append(
+            t(
+                "It picks the first answer {share} of the time.",
+                share=figure(None if position.value is None else position.value + 0.5),
+            )
+        )
+        if found.certificate.averages_orders:
+            notes.append(t("That is close enough to half for two orders that disagree to be averaged."))
+    if found.tuned_on:
+        notes.append(
+            t(
+                "{count} earlier disagreements now agree. The rubric was edited after they were shown, "
+                "so these figures still count them as errors.",
+                count=found.tuned_on,
+            )
+        )
+    if found.unknown_causes:
+        notes.append(t("Unknown: {counts}.", counts=count_causes(found.unknown_causes)))
+    if not found.people:
+        notes.append(t("Each label is one person's, so how far people agree is not known."))
+    return Section(t("Requirements"), ["", t("Value"), t("Interval"), t("Needed"), ""], rows, notes, [1])
+
+
+def _slices_section(certificate: Certificate, weak: list[str]) -> Section:
+    rows = []
+    for name, measures in sorted(certificate.slices.items(), key=lambda item: item[0] not in weak):
+        answered, missed = rate_of(measures.answered), rate_of(measures.bad).value
+        errors = (
+            []
+            if certificate.pairwise
+            else [figure(missed), figure(complement(rate_of(measures.good).estimate()).value)]
+        )
+        kappa = coefficient_cells(balanced_kappa(measures, certificate.pairwise))
+        rows.append(
+            [
+                name,
+                answered.groups,
+                figure(answered.value),
+                *errors,
+                *kappa,
+                Mark(t("unreliable"), "BLOCK") if name in weak else "",
+            ]
+        )
+    kinds = [] if certificate.pairwise else [t("Missed"), t("False alarms")]
+    headers = ["", t("Groups"), t("Coverage"), *kinds, "Kappa", t("Interval"), ""]
+    return Section(t("Slices"), headers, rows, numbers=range(1, len(headers) - 2), terminal_rows=8)
+
+
+def _comparison_sections(found: Calibration) -> Iterator[Section]:
+    if rival := found.comparison:
+        rows = [
+            [t("Gain in labels matched"), " ".join(share_cells(rival.gain, signed=True))],
+            [t("Only this judge is right"), f"{len(rival.only_this_right)}  {listing(rival.only_this_right)}"],
+            [t("Only the other is right"), f"{len(rival.only_other_right)}  {listing(rival.only_other_right)}"],
+        ]
+        yield Section(t("Against '{judge}'", judge=rival.other), ["", ""], rows)
+    overlaps = [
+        [
+            " + ".join(pair.members),
+            pair.both_wrong,
+            f"{pair.expected_if_independent:.1f}",
+            t("undefined") if pair.correlation is None else f"{pair.correlation:.2f}",
+        ]
+        for pair in found.panel
+    ]
+    yield Section(
+        t("Panel"), ["", t("Both wrong"), t("If independent"), t("Error correlation")], overlaps, numbers=[1, 2, 3]
+    )
+
+
+def _disagreements_section(found: Calibration) -> Section:
+    rows = [
+        [
+            shorten(case_title(row.id, row.input), 200),
+            label_name(row.gold) + (" ‼" if row.severe else ""),
+            cause_name(label_name(row.judge)),
+            shorten(" ⇄ ".join(row.answers), 600),
+            row.reason,
+        ]
+        for row in sorted(found.disagreements, key=lambda row: not row.severe)
+    ]
+    return Section(
+        t("Disagreements"), ["", t("People"), t("Judge"), t("Answer"), t("The judge's reason")], rows, terminal_rows=5
+    )
+
+
+def _next_steps(found: Calibration) -> Iterator[str]:
+    if found.certificate.labels:
+        yield from (need.next_step for need in found.requirements if need.next_step)
+    if found.outcome == "qualified":
+        yield t("Commit the certificate: {path}", path=found.certificate_path)
+        coverage = rate_of(found.certificate.measures.answered).value or 0
+        if coverage < MIN_COVERAGE:
+            yield t(
+                "It leaves {share} of cases unknown, so most runs will need people to label those. "
+                "A stronger model would spare that.",
+                share=figure(1 - coverage),
+            )
+        if found.weak_slices:
+            yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
+    if found.untested_columns:
+        yield t(
+            "The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.",
+            columns=listing(found.untested_columns),
+        )
+    if not found.certificate.labels and not found.disagreements:
+        yield t("Now certify it on labels that you have not tuned on.")
+    elif found.disagreements_path:
+        yield t(
+            "After editing the rubric, try the disagreements again with --gold {path}", path=found.disagreements_path
+        )

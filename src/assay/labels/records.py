@@ -1,0 +1,79 @@
+"""What a labelling task is made of."""
+
+from typing import Literal
+
+from assay.records.book import Severity as Severity
+from assay.records.results import Side
+from assay.records.rows import Case, Prediction, Record
+from assay.runs.book.questions import INSUFFICIENT as INSUFFICIENT
+from assay.runs.book.questions import Question as Question
+
+Kind = Literal["calibration", "review", "monitor"]
+Purpose = Literal["label", "repeat", "correction", "arbitration"]
+Tag = Literal["vague_rubric", "wrong_label", "subjective", "judge_error"]
+Need = Literal["critical", "unknown", "disputed", "unqualified", "audit"]
+
+
+class Item(Record, frozen=True):
+    """One thing to label, with all that is known about it. Only `blind.show` decides what a labeller sees."""
+
+    metric: str
+    """The key of its question in the task."""
+    case: Case
+    answers: tuple[Prediction, ...]
+    """One answer, or A and B. In a run, A is the candidate."""
+    side: Side = "candidate"
+    sampling_probability: float | None = None
+    """Set only if a random draw took it."""
+    need: Need | None = None
+    """Why a review queue holds it."""
+    generator: str | None = None
+    judge_score: float | None = None
+    judge_finding: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, Side]:
+        return self.metric, self.case.id, self.side
+
+
+class Task(Record, frozen=True):
+    id: str
+    name: str
+    suite: str
+    kind: Kind
+    questions: dict[str, Question]
+    labellers: int
+    size: int
+    salt: str
+    """Codes and sides on a sheet follow from it. It is shown to nobody."""
+    run_id: str | None = None
+    created_by: str = ""
+    created_at: str = ""
+
+
+class Span(Record, frozen=True):
+    """Words in an answer (`source` is `answer`, `A` or `B`) or a passage (its id). Offsets count code points, and
+    are missing if the words are not a quotation.
+    """
+
+    text: str
+    source: str = ""
+    start: int | None = None
+    end: int | None = None
+
+
+class Grounds(Record, frozen=True):
+    rule: str = ""
+    claim: Span | None = None
+    evidence: Span | None = None
+    severity: Severity = ""
+    reason: str = ""
+
+
+class Label(Record, frozen=True):
+    position: int
+    person: str
+    purpose: Purpose
+    label: str
+    grounds: Grounds = Grounds()
+    created_at: str = ""

@@ -1,0 +1,1 @@
+"""The review of a run: what people must decide, and the verdict that follows."""

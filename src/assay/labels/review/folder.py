@@ -1,0 +1,264 @@
+"""The review of a run with no server: it needs only the run's folder and the sheets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from assay.files.spool import file_digest
+from assay.files.writing import write_rows
+from assay.judges.certificates.files import judge_file
+from assay.labels.blind import checked_text
+from assay.labels.consensus import Consensus, check_arbitrator
+from assay.labels.gold import gold_row
+from assay.labels.records import Label
+from assay.labels.review.explanations import Regression, regressed_cases, regressions_in
+from assay.labels.review.items import Pick, items_of, subject_of
+from assay.labels.review.plan import plan_review
+from assay.labels.review.queue import follow_corrections
+from assay.labels.review.rulings import (
+    as_consensus,
+    new_draws,
+    once_each,
+    pick_up_certificates,
+    publish_review,
+    standing_of,
+)
+from assay.labels.sheets import Sheets
+from assay.labels.tasks import Outcome
+from assay.labels.vocabulary import filled_rows, on_line, write_sheet
+from assay.records.book import Entry, Line
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.people import person_key, person_name, same_person
+from assay.records.results import Explanation, Review
+from assay.runs.book.entries import BOOK_FILE, Standing
+from assay.runs.book.keeping import book_for, keep_lines, make_entry, share_lines
+from assay.runs.book.questions import question_of
+from assay.runs.book.rulings import apply_book
+from assay.runs.folder import Run, clear_folder
+from assay.runs.reading import load_record, read_report
+from assay.runs.record import RunRecord
+from assay.store import Store, open_store
+from assay.store.database import DEFAULT_STORE, now
+from assay.suite.loading import SUITE_FILES
+from assay.suite.sources import CONFIG_FILES, PathLike, suite_from
+
+Filled = Sequence[PathLike] | Mapping[str, PathLike]
+"""Filled sheets by person. In a list, each is taken to be named after its person."""
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    run: Run
+    remaining: int
+    """Items of the queue that have no final label."""
+    disputed: int
+    failures: list[Path]
+    """Each judge's confirmed failures, as gold rows."""
+    book: Path | None = None
+    """The file of labels beside the suite, or None if the suite was not found."""
+    outdated: int = 0
+    """Rows that were passed over, because they repeat a label that the same person has since corrected."""
+
+
+def _open_run(folder: Path, suite: PathLike | None) -> RunRecord:
+    # The new report is sealed afresh, and must not lend that seal to an edited folder.
+    for name, expected in read_report(folder)[1].files.items():
+        if not (folder / name).is_file() or file_digest(folder / name) != expected:
+            raise InputError(t("This file has changed since the run."), folder / name)
+    record, loaded = load_record(folder), None if suite is None else suite_from(suite)
+    pick_up_certificates(record, loaded)
+    places = (folder.resolve().parent, Path.cwd(), *folder.resolve().parents)
+    nearby = (place / name for place in places for name in (*SUITE_FILES, *CONFIG_FILES))
+    record.suite_file = (
+        loaded.document.path if loaded else record.suite_file or next(filter(Path.is_file, nearby), None)
+    )
+    return record
+
+
+def _default_store(record: RunRecord, folder: Path) -> Path:
+    return (record.suite_folder or folder.resolve().parent) / DEFAULT_STORE
+
+
+def _store_if_any(default: Path) -> AbstractContextManager[Store | None]:
+    try:
+        return open_store(None, default, create=False)
+    except InputError:
+        if default.exists():
+            raise
+        return nullcontext()
+
+
+class _FolderReview:
+    def __init__(self, record: RunRecord, store: Store | None) -> None:
+        self.record, self.book, self.outdated = record, book_for(record, store), 0
+        as_reported = replace(record)
+        apply_book(record, self.book)
+        planned = plan_review(record)
+        self.questions = {metric: question_of(record, metric) for metric in record.policy.metrics}
+        self.new: list[Line] = new_draws(record, planned, self.book, datetime.fromisoformat(now()))
+        items = {item.key: item for item in once_each(planned, self.questions)}
+        self.queue = range(len(items))
+        # A sheet from an earlier round can still correct a label.
+        ruled = [Pick(one.metric, record.index.position(one.id), one.side, "disputed") for one in record.review.rulings]
+        earlier = [review for review in dict.fromkeys((as_reported.review, Review())) if review != record.review]
+        others = [item for review in earlier for item in plan_review(replace(record, review=review))]
+        for item in (*planned, *items_of(record, ruled), *others):
+            items.setdefault(item.key, item)
+        self.sheets = Sheets(dict(enumerate(items.values())), self.questions, subject_of(record.manifest))
+
+    def standing(self, position: int) -> Standing:
+        item = self.sheets.items[position]
+        return standing_of(self.book, self.questions[item.metric], item)
+
+    def consensus(self, position: int) -> Consensus:
+        return as_consensus(self.standing(position), position)
+
+    def distinct(self) -> list[int]:
+        shown = {item.key for item in once_each(self.sheets.items.values(), self.questions)}
+        return [at for at, item in self.sheets.items.items() if item.key in shown]
+
+    def disputes(self) -> list[int]:
+        return [at for at in self.distinct() if self.standing(at).disputed]
+
+    def read(self, filled: Filled) -> None:
+        """Add the sheets' labels to the book in memory, and note which are new."""
+        named = filled.items() if isinstance(filled, Mapping) else [(Path(path).stem, path) for path in filled]
+        if len({person_key(person) for person, _ in named}) < len(named):
+            raise InputError(t("Two sheets have the same name. Name each after the person who filled it in."))
+        labels = [label for person, path in named for label in self.sheets.read(Path(path), person)]
+        # A label from a machine whose clock is ahead must not outlast its correction.
+        known = (entry.at + timedelta(milliseconds=1) for each in self.book.entries.values() for entry in each)
+        time = max([datetime.fromisoformat(now()), *known])
+        for purpose in ("label", "arbitration"):
+            given = [label for label in labels if label.purpose == purpose]
+            for label in given:
+                check_arbitrator(label, self.consensus(label.position))
+            entries = [self._entry(label, time) for label in given]
+            self.new += self.book.add([entry for entry in entries if self._is_news(entry)])
+
+    def _entry(self, label: Label, time: datetime) -> Entry:
+        item = self.sheets.items[label.position]
+        question = self.questions[item.metric]
+        said = {"person": label.person, "at": time, "arbitrates": label.purpose == "arbitration", "case": item.case.id}
+        subject = question.subject(item.case, item.answers)
+        return make_entry(question, subject, label.label, structs.asdict(label.grounds), **said)
+
+    def _is_news(self, entry: Entry) -> bool:
+        """A row that its person has handed in before is an old sheet, and must not undo their later correction."""
+        own = [each for each in self.book.history(entry.key) if same_person(each.person, entry.person)]
+        same = [each for each in own if structs.replace(entry, at=each.at, person=each.person, case=each.case) == each]
+        self.outdated += bool(same) and own[-1].label != entry.label
+        return not same
+
+
+def export_review(
+    folder: PathLike, sheet: PathLike, *, disputes: Filled = (), suite: PathLike | None = None, labelled: bool = False
+) -> int:
+    """Write what the run's queue still needs as a blind sheet, or the `disputes` between sheets. Returns its rows.
+
+    When only disagreements are left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that
+    people have already ruled on, so that a label can be corrected or disputed.
+    """
+    record = _open_run(Path(folder), suite)
+    with _store_if_any(_default_store(record, Path(folder))) as store:
+        review = _FolderReview(record, store)
+    review.read(disputes)
+    if labelled:
+        ruled = {(ruling.metric, ruling.id, ruling.side) for ruling in record.review.rulings}
+        positions = [at for at in review.distinct() if review.sheets.items[at].key in ruled]
+        return review.sheets.write(Path(sheet), positions) if positions else 0
+    standings = {} if disputes else {at: review.standing(at) for at in review.queue}
+    unlabelled = [at for at, found in standings.items() if found.score is None and not found.disputed]
+    if unlabelled:
+        return review.sheets.write(Path(sheet), unlabelled)
+    disputed = {at: review.consensus(at) for at in review.disputes()}
+    return review.sheets.write(Path(sheet), disputed, disputed) if disputed else 0
+
+
+def book_has_news(folder: PathLike, suite: PathLike | None = None) -> bool:
+    """Tell whether the book holds rulings that a run's report lacks, so that an import needs no sheet."""
+    record = _open_run(Path(folder), suite)
+    before = set(record.review.rulings)
+    with _store_if_any(_default_store(record, Path(folder))) as store:
+        apply_book(record, _FolderReview(record, store).book)
+    return set(record.review.rulings) != before
+
+
+def export_regressions(folder: PathLike, sheet: PathLike) -> int:
+    """Write the regressed cases that have no explanation, with a column for one. Returns how many."""
+    record = load_record(Path(folder))
+    explained = {explanation.id for explanation in record.review.explanations}
+    cases = [case for case in regressed_cases(read_report(Path(folder))[0].metrics) if case not in explained]
+    rows = list(map(structs.asdict, regressions_in(record, cases)))
+    return write_sheet(Path(sheet), rows, Regression.__struct_fields__, ["explanation"]) if rows else 0
+
+
+def import_review(
+    folder: PathLike,
+    sheets: Filled = (),
+    *,
+    explanations: PathLike | None = None,
+    out: PathLike | None = None,
+    suite: PathLike | None = None,
+    store: PathLike | Store | None = None,
+) -> Reviewed:
+    """Add filled sheets to the book of labels, and write the new report to `out`, by default `<folder>-reviewed`.
+
+    With `suite`, its certificates are picked up too.
+    """
+    source = Path(folder).resolve()
+    target = Path(out) if out else source.with_name(f"{source.name}-reviewed")
+    if target.resolve() != source:
+        clear_folder(target)
+    record = _open_run(source, suite)
+    explained = {each.id: each for each in record.review.explanations}
+    explained |= _read_explanations(Path(explanations), record) if explanations else {}
+    with open_store(store, _default_store(record, source)) as opened:
+        review = _FolderReview(record, opened)
+        review.read(sheets)
+        apply_book(record, review.book)
+        record.review = structs.replace(record.review, explanations=tuple(explained.values()))
+        keep_lines(opened, review.new)
+        share_lines(opened, record.suite_folder, [*review.new, *record.review.labels])
+        run = publish_review(record, read_report(source)[1].run_id, target, opened)
+        follow_corrections(opened)
+    remaining = sum(not review.standing(at).settled for at in review.queue)
+    book = record.suite_folder / BOOK_FILE if record.suite_folder else None
+    return Reviewed(
+        run, remaining, len(review.disputes()), list(_write_failures(review, target)), book, review.outdated
+    )
+
+
+def _write_failures(review: _FolderReview, target: Path) -> Iterator[Path]:
+    """Each file is brought up to date, also when a correction has emptied it."""
+    items, questions = review.sheets.items, review.questions
+    outcomes = [Outcome(at, item, questions[item.metric], review.consensus(at)) for at, item in items.items()]
+    for judge in sorted({question.judge for question in questions.values() if question.judge}):
+        path = target.parent / f"{target.name}.{judge_file(target, judge).stem}.failures.jsonl"
+        ours = [each for each in outcomes if each.question.judge == judge]
+        rows = {row["id"]: row for row in (gold_row(each, chosen=True) for each in ours if each.failed)}
+        if rows or path.exists():
+            write_rows(path, rows.values(), can_remake=_is_confirmed_failure)
+        if rows:
+            yield path
+
+
+def _is_confirmed_failure(row: Mapping[str, Any]) -> bool:
+    """The book keeps the label of such a row. One that somebody relabelled or added by hand is theirs."""
+    return row.get("chosen") is True and row.get("label") in dict(row.get("human_labels") or {}).values()
+
+
+def _read_explanations(path: Path, record: RunRecord) -> dict[str, Explanation]:
+    known, found = set(record.index.ids), {}
+    for line, row in filled_rows(path, ("id", "explanation"), "explanation"):
+        with on_line(path, line):
+            if (case := row.get("id", "")) not in known:
+                raise InputError(t("The run has no case '{id}'.", id=case))
+            found[case] = Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))
+    return found

@@ -1,0 +1,172 @@
+"""What a person must decide for a run's verdict to settle. It follows from the run alone, so asking again, on a
+server or from the folder, gives the same items and the same audit.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from msgspec import structs
+
+from assay.datasets.strata import draw, lot
+from assay.gate.scores import Scores, SideScores, collect_scores
+from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
+from assay.gate.verdict import decide_results
+from assay.labels.records import Item, Need
+from assay.labels.review.items import Pick, items_of
+from assay.labels.tasks import MAX_ITEMS
+from assay.records.digests import digest
+from assay.records.qualification import Qualification
+from assay.records.report import MetricReport
+from assay.records.results import Review, Ruling, Side, Unknown
+from assay.runs.book.entries import Book
+from assay.runs.book.questions import result_at
+from assay.runs.book.rulings import draw_key
+from assay.runs.record import RunRecord
+
+AUDIT_SIZES = (25, 50, 100, 200, 400)
+DISPUTE_AUDIT_SIZE = 200
+
+_NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.NOT_JUDGED)
+_NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
+
+
+def plan_review(record: RunRecord) -> list[Item]:
+    """Critical cases first, and the rest shuffled, so that an item's place says nothing about it."""
+    seed = digest([record.manifest.dataset, record.manifest.candidate, record.manifest.baseline])
+    picks = [
+        pick
+        for name, report in record.decide().metrics.items()
+        if report.verdict in ("REVIEW", "BLOCK")
+        for pick in _MetricPlan(record, name, report, seed).picks()
+    ]
+    kept = sorted(picks, key=lambda pick: (pick.probability is None, pick.need != "critical"))[:MAX_ITEMS]
+    return items_of(record, sorted(kept, key=lambda pick: (pick.need != "critical", lot(seed, "order", *pick[:3]))))
+
+
+class _MetricPlan:
+    def __init__(self, record: RunRecord, name: str, report: MetricReport, seed: str) -> None:
+        self.record, self.name, self.report, self.seed = record, name, report, f"{seed} {name}"
+        self.policy = record.policy.metrics[name]
+        self.judge = record.judges.get(self.policy.judge or "", Qualification())
+        rulings = [ruling for ruling in record.review.rulings if ruling.metric == name]
+        self.audited = any(ruling.sampling_probability for ruling in rulings)
+        self.scores: Scores = collect_scores(record.columns[name], rulings, self.policy, record.index, self.judge)
+        self.sides: dict[Side, SideScores] = {"candidate": self.scores.candidate}
+        if self.scores.baseline is not None:
+            self.sides["baseline"] = self.scores.baseline
+
+    def picks(self) -> Iterable[Pick]:
+        found: dict[tuple[int, Side], Pick] = {}
+        for need, answers in self._chosen():
+            for row, side in answers:
+                if np.isnan(self.sides[side].human[row]) and not self._lacks_data(row, side):
+                    found.setdefault((row, side), self._pick(row, side, need))
+        for row, probability in self._first_audit().items():
+            for answer in self._votes([row]):
+                found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
+        return found.values()
+
+    def _lacks_data(self, row: int, side: Side) -> bool:
+        """A person cannot see what a rule needed and nobody recorded."""
+        result = result_at(self.record, self.name, int(self.scores.positions[row]), side)
+        return not self.policy.judge and result is not None and result.unknown in _NOT_RECORDED
+
+    def _pick(self, row: int, side: Side, need: Need) -> Pick:
+        return Pick(self.name, int(self.scores.positions[row]), side, need)
+
+    def _rows(self, cases: Iterable[str]) -> list[int]:
+        positions = [self.record.index.position(case) for case in cases]
+        return [int(row) for row in np.searchsorted(self.scores.positions, positions)]
+
+    def _answers(self, rows: Iterable[int]) -> Iterator[tuple[int, Side]]:
+        """An answer that both sides gave is read once."""
+        identical = self.scores.identical
+        for row in rows:
+            for side in self.sides:
+                if side == "candidate" or identical is None or not identical[row]:
+                    yield row, side
+
+    def _votes(self, rows: Iterable[int]) -> list[tuple[int, Side]]:
+        return [(row, side) for row, side in self._answers(rows) if self.sides[side].judged[row]]
+
+    def _judged_rows(self) -> list[int]:
+        return [int(row) for row in np.flatnonzero(np.any([side.judged for side in self.sides.values()], axis=0))]
+
+    def _unknowns(self) -> Iterator[tuple[int, Side]]:
+        for row, side in self._answers(self._rows(self.report.unknown_ids)):
+            result = result_at(self.record, self.name, int(self.scores.positions[row]), side)
+            counts = side == "candidate" or self.policy.compares
+            if counts and result and np.isnan(self.sides[side].score[row]) and result.unknown not in _NOTHING_TO_READ:
+                yield row, side
+
+    def _chosen(self) -> Iterator[tuple[Need, Iterable[tuple[int, Side]]]]:
+        report, ours = self.report, self.scores.candidate
+        # Overruling a hard rule would be a waiver, which the gate refuses.
+        failed = [row for row in self._rows(report.failed_outright) if ours.judged[row] or not self.policy.hard]
+        yield "critical", [(row, "candidate") for row in (*self._rows(report.unresolved), *failed)]
+        if self._unknowns_matter():
+            yield "unknown", self._unknowns()
+        if self.policy.basis == "observed" and self._blocked():
+            rows = self._rows(report.change.regressed if report.change else [])
+            yield "disputed", self._votes([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
+        if not report.judge_accepted and not self.judge.needs_audit:
+            votes = self._votes(self._judged_rows())
+            if len(votes) <= MOST_TO_READ:
+                yield "unqualified", votes
+
+    def _verdicts(self) -> set[str | None]:
+        return {part.verdict for part in self.report.thresholds} | {part.verdict for part in self.report.slices}
+
+    def _blocked(self) -> bool:
+        return "BLOCK" in self._verdicts()
+
+    def _unknowns_matter(self) -> bool:
+        return self.report.coverage < self.record.policy.min_coverage or bool(self._verdicts() & {"REVIEW", "BLOCK"})
+
+    def _first_audit(self) -> dict[int, float]:
+        """Labels can change the size that an audit would have, so one that was drawn already stays as it is."""
+        drawn = self._audit()
+        earlier = drawn and Book(self.record.review.labels).draw(draw_key(self.record, self.name))
+        if not earlier:
+            return drawn
+        cases = {case: probability for case, _, probability in earlier.answers}
+        return dict(zip(self._rows(cases), cases.values(), strict=True))
+
+    def _audit(self) -> dict[int, float]:
+        """One for each metric of a run. A second one, drawn because the first fell short, would be a second try."""
+        if self.audited or not self.policy.judge or self.policy.basis == "observed":
+            return {}
+        if self._blocked():
+            return self._draw(DISPUTE_AUDIT_SIZE)
+        open_interval = any(part.verdict == "REVIEW" for part in self.report.thresholds)
+        judge_in_the_way = open_interval and self.report.correction == "certificate"
+        wanted = judge_in_the_way or (self.judge.needs_audit and not self.report.judge_accepted)
+        if wanted and (size := next(filter(self._could_settle, AUDIT_SIZES), None)):
+            # People will not agree with the judge every time, so twice what would do if they did.
+            return self._draw(2 * size)
+        # People may well find the answers better than the judge did.
+        if worth_reading_in_full(self.report, self.policy):
+            return dict.fromkeys(self._judged_rows(), 1.0)
+        return {}
+
+    def _draw(self, size: int) -> dict[int, float]:
+        votes = np.column_stack([np.where(side.judged, side.score, np.inf) for side in self.sides.values()])
+        return draw(((row, votes[row].tobytes()) for row in self._judged_rows()), size, self.seed)
+
+    def _could_settle(self, size: int) -> bool:
+        """Whether an audit of this size would decide, if people bore the judge out. No real label has a say in it."""
+        record, ids = self.record, self.record.index.ids_at(self.scores.positions)
+        rulings = [
+            Ruling(ids[row], self.name, float(self.sides[side].score[row]), side, probability)
+            for row, probability in self._draw(size).items()
+            for _, side in self._votes([row])
+        ]
+        for side, scores in self.sides.items():
+            hoped = 0.0 if self.policy.pairwise else self.policy.best
+            rulings += [Ruling(ids[row], self.name, hoped, side) for row in np.flatnonzero(np.isnan(scores.score))]
+        alone = structs.replace(record.policy, metrics={self.name: self.policy})
+        decision = decide_results(
+            alone, record.index, record.columns, record.judges, Review(tuple(rulings)), record.look
+        )
+        report = decision.metrics[self.name]
+        return report.judge_accepted and all(part.verdict != "REVIEW" for part in report.thresholds)

@@ -1,0 +1,124 @@
+"""Blind sheets, for a person who has only a spreadsheet. A row's code and its sides follow from a salt that the
+sheet does not hold, and rows may come back in any order.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.datasets.strata import lot
+from assay.judges.rubric import ABSTAIN, Rubric
+from assay.labels.blind import Answer, as_shown, choices, read_answer, show
+from assay.labels.consensus import Consensus
+from assay.labels.records import INSUFFICIENT, Item, Label, Purpose, Question
+from assay.labels.vocabulary import filled_rows, on_line, spelled, word_meant, write_sheet
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.people import person_name
+from assay.records.rows import Passage
+from assay.records.text import fold
+
+_TO_READ = (
+    *("code", "conversation", "left_conversation", "right_conversation", "input", "answer", "left", "right"),
+    *("recorded", "evidence", "left_evidence", "right_evidence", "reference", "expected"),
+    *("disagreement", "rubric", "choices"),
+)
+_TO_FILL = ("label", "rule", "claim", "evidence_quote", "severity", "reason")
+# A code starts with a letter, or a spreadsheet would read 12e345 as a number.
+_TO_LABEL, _TO_ARBITRATE = "k", "m"
+
+
+@dataclass(frozen=True)
+class Sheets:
+    items: Mapping[int, Item]
+    questions: Mapping[str, Question]
+    salt: str
+
+    def _lot(self, item: Item) -> bytes:
+        return lot(self.salt, *item.key, *(answer.answer for answer in item.answers))
+
+    def _digits(self, item: Item) -> str:
+        return self._lot(item)[:6].hex()
+
+    def _swapped(self, item: Item) -> bool:
+        return bool(self._lot(item)[-1] % 2)
+
+    def write(self, path: Path, positions: Iterable[int], disputes: Mapping[int, Consensus] | None = None) -> int:
+        """With `disputes`, it is a sheet for an arbitrator, and shows what each person said but not who they are."""
+        rows = [self._row(self.items[at], disputes[at] if disputes else None) for at in positions]
+        return write_sheet(path, rows, _TO_READ, _TO_FILL)
+
+    def _row(self, item: Item, dispute: Consensus | None) -> dict[str, str]:
+        question, swapped = self.questions[item.metric], self._swapped(item)
+        shown = show(item, question, swapped)
+        row = {
+            "code": (_TO_ARBITRATE if dispute else _TO_LABEL) + self._digits(item),
+            "conversation": shown.conversation,
+            "input": shown.input,
+            "expected": shown.expected,
+            "evidence": _listing(shown.evidence),
+            "reference": shown.reference,
+            "rubric": _guide(question.rubric),
+            "choices": " / ".join(map(spelled, choices(question))),
+        }
+        for answer in shown.answers:
+            row |= {answer.slot: answer.text, f"{answer.slot}_evidence": _listing(answer.evidence)}
+            row |= {f"{answer.slot}_conversation": answer.conversation, "recorded": answer.recorded}
+        if dispute:
+            votes = (
+                f"{spelled(as_shown(each.label, swapped))} {each.grounds.rule} {each.grounds.reason}"
+                for each in dispute.votes.values()
+            )
+            row["disagreement"] = "\n".join(sorted(vote.strip() for vote in votes))
+        return row
+
+    def read(self, path: Path, person: str) -> list[Label]:
+        """Rows with no label are skipped. One wrong row refuses the whole sheet."""
+        positions, name = {self._digits(item): at for at, item in self.items.items()}, person_name(person)
+        labels: dict[int, Label] = {}
+        for line, row in filled_rows(path, ("code", *_TO_FILL), "label"):
+            with on_line(path, line):
+                if not (code := fold(row.get("code", ""))):
+                    raise InputError(t("This row has a label but no code. Keep the sheet's first column."))
+                if code[0] not in (_TO_LABEL, _TO_ARBITRATE) or (position := positions.get(code[1:])) is None:
+                    problem = t("This row's code is not one of this task's or this run's.")
+                    raise InputError(problem + " " + _where_it_fits())
+                if position in labels:
+                    raise InputError(t("This row's code appears twice."))
+                purpose: Purpose = "arbitration" if code[0] == _TO_ARBITRATE or "disagreement" in row else "label"
+                labels[position] = self._label(position, name, purpose, row)
+        return list(labels.values())
+
+    def _label(self, position: int, person: str, purpose: Purpose, row: Mapping[str, str]) -> Label:
+        item = self.items[position]
+        question, rule = self.questions[item.metric], row.get("rule", "")
+        answer = Answer(
+            label=word_meant(row["label"]),
+            rule=next((name for name in question.rubric.rules if word_meant(name) == word_meant(rule)), rule),
+            claim=row.get("claim", ""),
+            evidence=row.get("evidence_quote", ""),
+            severity=word_meant(row.get("severity", "")),
+            reason=row.get("reason", ""),
+        )
+        return Label(position, person, purpose, *read_answer(answer, item, question, self._swapped(item), purpose))
+
+
+def _where_it_fits() -> str:
+    return t(
+        "Name the task or folder, and the --suite, that it came from. "
+        "A run that called a live service again has other predictions, and needs its own sheet."
+    )
+
+
+def _guide(rubric: Rubric) -> str:
+    rules = (f"{name}: {text}" for name, text in rubric.rules.items())
+    anchors = (f"{spelled(INSUFFICIENT if name == ABSTAIN else name)}: {text}" for name, text in rubric.anchors.items())
+    return "\n".join([rubric.criterion or rubric.prompt or "", *rules, *anchors])
+
+
+def _listing(passages: Sequence[Passage]) -> str:
+    def line(passage: Passage) -> str:
+        notes = (f"({note})" for note in (passage.scope, passage.effective_from) if note)
+        return " ".join([f"[{passage.id}]", *notes, passage.text]).rstrip()
+
+    return "\n".join(map(line, passages))

@@ -1,0 +1,71 @@
+"""Errors that reach users as one clear message and an exit code."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib import import_module
+from os import PathLike
+from types import ModuleType
+from typing import NoReturn
+
+from assay.records.masking import mask
+from assay.records.messages import t
+
+
+class AssayError(Exception):
+    """Assay or a provider broke. Work that was paid for is in the store, so the same command resumes."""
+
+    exit_code = 4
+
+    def __str__(self) -> str:
+        return mask(super().__str__())
+
+
+class InputError(AssayError):
+    """A file or an option is wrong. The message starts with the file and line where there is one."""
+
+    exit_code = 2
+
+    def __init__(self, problem: str, path: str | PathLike[str] | None = None, line: int | None = None) -> None:
+        self.problem, self.path, self.line = problem, path, line
+        place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
+        super().__init__(place + problem)
+
+
+def resumable(problem: str) -> AssayError:
+    return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or all of them when none is near."""
+    names = sorted(known)
+    nearest = get_close_matches(typed.lower(), names, n=1)
+    if nearest:
+        return t("Did you mean '{name}'?", name=nearest[0])
+    return t("Known: {names}.", names=", ".join(names) or "-")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        problem = t("This needs the '{extra}' extra. In Assay's folder, run: pip install '.[{extra}]'", extra=extra)
+        raise InputError(problem) from error
+
+
+@contextmanager
+def without_sudden_exit() -> Iterator[None]:
+    """Turn `os._exit` in a user's code into an ordinary error, where no parent process can watch the exit code."""
+    real, own = os._exit, os.getpid()
+
+    def refuse(status: int) -> NoReturn:
+        if os.getpid() != own:
+            real(status)
+        raise RuntimeError(f"os._exit({status})")
+
+    os._exit = refuse
+    try:
+        yield
+    finally:
+        os._exit = real

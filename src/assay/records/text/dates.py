@@ -1,0 +1,96 @@
+"""The dates and times of day in normalised text, in English or Chinese."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from assay.records.text.numerals import HAN_NUMERAL, english_words, value_of
+
+Day = tuple[int | None, int, int | None]
+"""Year, month and day; a part that is not given is None."""
+
+
+class Moment(NamedTuple):
+    """A date or a time of day."""
+
+    start: int
+    end: int
+    days: tuple[Day, ...] = ()
+    """The readings of a date. 03/04/2026 has two."""
+    time: str = ""
+    """On the 24-hour clock, as in `14:05`."""
+
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NAMES = [*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]
+_MONTH_WORDS = frozenset(name.encode() for name in _MONTH_NAMES)
+# "May" is a month only with a capital.
+_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTH_NAMES).replace('may', '(?-i:May|MAY)')})(?![a-z])\.?"
+_DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?![\da-z%]|[.:]\d|,\d{3}\b)", r"(?P<year>[12]\d{3})(?!\d)"
+_COUNT = rf"\d\d?|{HAN_NUMERAL}{{1,3}}"
+_IN_DIGITS = (
+    rf"{_YEAR}([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)",
+    rf"(?P<month>\d\d?)([-/.])(?P<day>\d\d?)\2{_YEAR}(?P<either_order>)",
+    r"(?<!\d:)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?)? ?(?P<half>[ap])\.?m\b",
+    r"(?<!\d:)(?P<half>[上下中]午|[早晚]上|凌晨)?(?P<hour>\d\d?):(?P<minute>\d\d)(?::00)?(?!:?\d)",
+)
+_IN_CHINESE = (
+    rf"(?:(?P<year>\d{{4}}|{HAN_NUMERAL}{{4}})年)?(?P<month>{_COUNT})月(?:(?P<day>{_COUNT})[日号號])?",
+    # 三点 alone may be three points, so Chinese numerals need more to be a time.
+    rf"(?P<half>[上下中]午|[早晚]上|凌晨)?(?P<hour>\d\d?|(?(half){HAN_NUMERAL}{{1,3}}|(?!)))[点點]"
+    rf"(?:(?P<thirty>半)|(?P<minute>\d\d|{HAN_NUMERAL}{{2,3}})分?)?",
+)
+_IN_ENGLISH = (
+    rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?",
+    rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?",
+    rf"{_MONTH},? (?:of )?{_YEAR}",
+)
+_MAY_BE_IN_DIGITS = re.compile(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])").search
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?ai)(?<!\d)(?<!\d\.){pattern}")
+
+
+def moments(text: str) -> list[Moment]:
+    """Find every date and time of day in normalised text, in order."""
+    patterns: tuple[str, ...] = _IN_DIGITS if _MAY_BE_IN_DIGITS(text) else ()
+    if "月" in text or "点" in text or "點" in text:
+        patterns += _IN_CHINESE
+    if not _MONTH_WORDS.isdisjoint(english_words(text)):
+        patterns += _IN_ENGLISH
+    found: list[Moment] = []
+
+    def take(match: re.Match[str]) -> str:
+        parts = match.groupdict()
+        days, time = ((), _time(parts)) if "hour" in parts else (tuple(_readings(parts)), "")
+        if not (days or time):
+            return match[0]
+        found.append(Moment(*match.span(), days, time))
+        return "|" * len(match[0])
+
+    for pattern in patterns:
+        text = _compiled(pattern).sub(take, text)
+    return sorted(found)
+
+
+def _time(parts: dict[str, str | None]) -> str:
+    hour, minute = (int(value_of(parts[name] or "0")) for name in ("hour", "minute"))
+    half = (parts["half"] or "").lower()
+    if half in ("a", "凌晨") and hour == 12:
+        hour = 0
+    elif (half in ("p", "下午", "晚上") and hour < 12) or (half == "中午" and hour < 3):
+        hour += 12
+    return f"{hour}:{30 if parts.get('thirty') else minute:02}" if hour <= 24 and minute < 60 else ""
+
+
+def _readings(parts: dict[str, str | None]) -> Iterator[Day]:
+    year, day = (int(value_of(part)) if (part := parts.get(name)) else None for name in ("year", "day"))
+    written = (parts["month"] or "").lower()
+    month = next((n for n, name in enumerate(_MONTHS, 1) if name.startswith(written)), None) or int(value_of(written))
+    orders = [(month, day), (day, month)] if "either_order" in parts and day and day != month else [(month, day)]
+    for one, other in orders:
+        if one and one <= 12 and (other is None or 1 <= other <= 31):
+            yield year, one, other

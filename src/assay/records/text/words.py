@@ -1,0 +1,15 @@
+"""Words to count and compare. Scripts that use no spaces are taken a character at a time."""
+
+import re
+
+from assay.records.text import fold, without_thousands
+
+_UNSPACED = r"\u0e01-\u0e5b\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
+# Compiled on first use: its ranges take milliseconds.
+_WORD = rf"[{_UNSPACED}]|(?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
+
+
+def words(text: str) -> list[str]:
+    """In lower case and without punctuation. A number stays whole, with its sign."""
+    return re.findall(_WORD, without_thousands(fold(text)))

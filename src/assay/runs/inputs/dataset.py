@@ -1,0 +1,170 @@
+"""Reading a suite's cases, and everything about them that can be checked before a prediction exists."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from assay.files import cells
+from assay.files.inputs import CASES, read_evidence, write_evidence
+from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
+from assay.files.spool import RepeatedIdError, Spool, Unsorted
+from assay.files.tables import column_key
+from assay.gate.index import CaseIndex, index_cases
+from assay.gate.stats.bounds import Mask
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
+from assay.records.report import Notice
+from assay.records.rows import Case, Passage
+from assay.runs.inputs.encodings import check_encodings
+from assay.runs.inputs.repeats import repeated
+from assay.suite import Metric, Suite
+from assay.suite.spec import Where
+from assay.suite.where import ValuesSeen, matching
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table
+    cases: Spool[Case]
+    index: CaseIndex
+    applies: dict[str, Mask]
+    evidence: dict[str, Passage]
+    notices: tuple[Notice, ...] = ()
+
+
+def load_dataset(suite: Suite, folder: Path) -> Dataset:
+    """Cases are written to `folder` in id order."""
+    _check_runnable(suite)
+    table = suite.table(suite.spec.dataset or "")
+    notices = check_encodings(suite, table)
+    if table.holds_answers and not suite.tier.where:
+        # Numbering the rows of a repeated question takes another pass over the file, which few files need.
+        with suppress(RepeatedIdError):
+            return replace(_load(suite, replace(table, holds_answers=False), folder), notices=notices)
+    return replace(_load(suite, table, folder), notices=notices)
+
+
+def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
+    reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
+    wheres = _wheres(suite)
+    seen = ValuesSeen(wheres.values())
+    rows: Iterator[tuple[int, Case]] = seen.watch(reader) if wheres else iter(reader)
+    if suite.tier.where:
+        in_tier = matching(suite.tier.where)
+        # A turn means nothing without the turns before it.
+        talks = {case.conversation_id for _, case in reader if "turn" in case.extra and in_tier(case)} - {None, ""}
+        rows = (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks)
+    if suite.spec.repeats > 1:
+        rows = repeated(rows, suite.spec.repeats)
+    arrived = Unsorted(folder / CASES, Case, rows, table.path)
+    if reader.columns_seen:
+        _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
+    if not arrived.arrival:
+        raise InputError(t("The data set has no cases."), table.path)
+    cases = arrived.arrange(sorted(arrived.arrival))
+    del arrived
+    evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
+    write_evidence(folder, evidence)
+    try:
+        applies = applicable(suite.metrics, cases)
+    except InputError as error:
+        raise error if error.path else InputError(error.problem, table.path) from None
+    dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns, suite.policy), applies, evidence)
+    _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
+    _check_own_slices(suite, dataset.index)
+    _check_coverage(suite, dataset)
+    return dataset
+
+
+def applicable(metrics: Mapping[str, Metric], cases: Spool[Case]) -> dict[str, Mask]:
+    return {
+        name: np.fromiter(map(metric.applies, cases), np.bool_) if metric.filters else np.ones(len(cases), np.bool_)
+        for name, metric in metrics.items()
+    }
+
+
+def _check_runnable(suite: Suite) -> None:
+    for key, present in (
+        ("dataset", suite.spec.dataset),
+        ("candidate", "candidate" in suite.targets),
+        ("metrics", suite.metrics),
+    ):
+        if not present:
+            raise suite.document.error(t("The suite has no '{key}'.", key=key))
+    for name, metric in suite.metrics.items():
+        if metric.policy.compares and "baseline" not in suite.targets:
+            raise suite.document.error(t("This compares with a baseline, and the suite has none."), ("metrics", name))
+
+
+def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
+    """Answers that share the data set's file are no part of the cases, or a new candidate would change the data set."""
+    tables = [target.table(suite.folder, dataset) for target in suite.targets.values() if not target.live]
+    shared = [table for table in tables if table.path == dataset.path]
+    mapped = {column_key(column) for table in shared for column in table.columns.values()}
+    return frozenset(mapped | PREDICTION.column_keys() if shared else ())
+
+
+def _check_columns(suite: Suite, index: CaseIndex, columns: set[str]) -> None:
+    for column in suite.slice_columns:
+        if not any(key[0] == column for key in index.slices):
+            raise suite.document.error(no_column(column, columns), ("slices",))
+
+
+def _wheres(suite: Suite) -> dict[tuple[str, str], Where]:
+    """Give each `where` of the suite by its place, with its values as they were typed."""
+    found = {("profiles", name): profile.where for name, profile in suite.spec.profiles.items()}
+    for name, given in suite.spec.metrics.items():
+        found["metrics", name] = suite.document.convert(given.get("where"), Where, ("metrics", name, "where"))
+    return {place: where for place, where in found.items() if where}
+
+
+def _check_wheres(suite: Suite, wheres: Mapping[tuple[str, str], Where], seen: ValuesSeen, columns: set[str]) -> None:
+    for (kind, name), where in wheres.items():
+        if name in (suite.metrics if kind == "metrics" else [suite.profile]):
+            for column, wanted in where.items():
+                known = column_key(column) in {*columns, *CASE.fields}
+                if problem := seen.problem(column, wanted) if known else no_column(column, columns):
+                    raise suite.document.error(problem, (kind, name, "where"))
+
+
+def _check_own_slices(suite: Suite, index: CaseIndex) -> None:
+    """A slice with its own thresholds exists, and no case slips past them as `Legal` for `legal`."""
+    for name, metric in suite.metrics.items():
+        for column, own in metric.policy.slices.items():
+            values = [value for key, value in index.slices if key == column]
+            if stray := next((value for value in own if value not in values), None):
+                problem = t("No case is in this slice. {hint}", hint=suggestion(stray, values))
+                raise suite.document.error(problem, ("metrics", name, "slices", column, stray))
+            spellings = {cells.comparable(value): value for value in own}
+            for other in values:
+                if other not in own and (meant := spellings.get(cells.comparable(other))):
+                    problem = t("Some cases spell this slice '{other}'. Spell it in one way.", other=other)
+                    raise suite.document.error(problem, ("metrics", name, "slices", column, meant))
+
+
+def _check_coverage(suite: Suite, dataset: Dataset) -> None:
+    """Each metric has cases that it can weigh, and each critical case has a metric."""
+    document, index = suite.document, dataset.index
+    for name in suite.metrics:
+        if not dataset.applies[name].any():
+            problem = t(
+                "No case matches this metric, or has the fields that it checks. "
+                "If a column holds one under another name, map it in the data set's 'columns'."
+            )
+            raise document.error(problem, ("metrics", name))
+        if suite.spec.weights == "sampling" and (
+            bare := index.ids_at(np.flatnonzero(np.isnan(index.probability) & dataset.applies[name]))
+        ):
+            problem = t(
+                "With sampling weights, '{id}' needs a sampling_probability, or a 'where' that leaves it out.",
+                id=bare[0],
+            )
+            raise document.error(problem, ("metrics", name))
+    gated = [dataset.applies[name] for name, metric in suite.metrics.items() if metric.policy.gates]
+    if gated and not suite.profile and (bare := index.ids_at(np.flatnonzero(index.critical & ~np.any(gated, axis=0)))):
+        raise document.error(
+            t("'{id}' is critical, and no metric with a threshold applies to it.", id=bare[0]), ("metrics",)
+        )

@@ -1,0 +1,165 @@
+"""The release check: whether a sound report is the one that this release needs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from assay.files.inputs import CANDIDATE
+from assay.files.seal import Waiver
+from assay.files.spool import Spool
+from assay.records.messages import t
+from assay.records.people import same_person
+from assay.records.report import Reason, Report, RunMeta
+from assay.records.rows import Prediction
+from assay.records.text.figures import listing
+from assay.runs.book.keeping import is_overtaken
+from assay.runs.reading import read_report
+from assay.runs.record import RunRecord
+from assay.runs.verification.differences import GATE_FIELDS, manifest_differences
+from assay.runs.verification.integrity import Problem
+
+_CLOCK_SKEW = timedelta(minutes=5)
+_SHORTEST_COMMIT = 7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demands:
+    release: bool = False
+    """The verdict is PASS or waived, the judges were certified, and the whole suite ran unless `tier` names less."""
+    commit: str | None = None
+    build: str | None = None
+    baseline: str | Path | None = None
+    """A digest, or the folder of the approved run, whose candidate must be this run's baseline."""
+    policy: str | Path | None = None
+    """A digest, or the folder of a trusted run, whose cases, checks and judges must be this run's too."""
+    max_age: timedelta | None = None
+    signers: Sequence[str] = ()
+    tier: str | None = None
+    accept_uncertified: bool = False
+
+
+def bindings() -> dict[str, str]:
+    """The fields of a manifest that a release can demand, and what a reader calls them."""
+    return {
+        "commit": t("commit"),
+        "build": t("build"),
+        "profile": t("tier"),
+        "baseline": t("baseline"),
+        "policy": t("policy"),
+    }
+
+
+def reason_name(reason: Reason) -> str:
+    """What a waiver calls this reason."""
+    return f"{reason.metric}:{reason.code}" if reason.metric else reason.code
+
+
+def reason_names(report: Report) -> list[str]:
+    return list(dict.fromkeys(map(reason_name, report.reasons)))
+
+
+def is_safety(reason: Reason, report: Report) -> bool:
+    if reason.metric is None:
+        return False
+    return report.policy.metrics[reason.metric].hard or reason.code.startswith("critical_")
+
+
+def waivers_in_force(report: Report, waivers: Iterable[Waiver]) -> list[Waiver]:
+    """The waivers that together cover every reason against a PASS; none if any reason is left."""
+    live = [
+        waiver
+        for waiver in waivers
+        if waiver.approver
+        and not same_person(waiver.approver, waiver.requester)
+        and waiver.commit == report.manifest.commit
+        and datetime.fromisoformat(waiver.expires_at) > datetime.now(UTC)
+    ]
+    named = {name for waiver in live for name in waiver.reasons}
+    covered = all(reason_name(reason) in named and not is_safety(reason, report) for reason in report.reasons)
+    return live if report.reasons and covered else []
+
+
+def reaches_tier(profile: str | None, meta: RunMeta, wanted: str | None) -> bool:
+    """Profiles are listed lowest first. None is the whole suite, and so is a profile that leaves nothing out."""
+    profiles = meta.suite.get("profiles", {})
+    if wanted is not None and wanted not in profiles:
+        return False
+    if profile is None or not {"metrics", "where"} & profiles[profile].keys():
+        return True
+    return wanted is not None and list(profiles).index(profile) >= list(profiles).index(wanted)
+
+
+def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
+    yield from _not_enough(demands, report, meta, waived)
+    yield from _of_something_else(demands, record)
+    if demands.release and is_overtaken(record):
+        yield Problem("labels", t("A label that was given or corrected since this run changes its verdict. Run again."))
+    age = datetime.now(UTC) - datetime.fromisoformat(meta.created_at)
+    if demands.max_age is not None and not -_CLOCK_SKEW <= age <= demands.max_age:
+        yield Problem("age", t("The report is dated {time}, outside the allowed age.", time=meta.created_at))
+
+
+def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
+    manifest = report.manifest
+    if demands.release and report.verdict != "PASS" and not waived:
+        message = t(
+            "The verdict is {verdict}, and no waiver from a trusted signer covers: {reasons}.",
+            verdict=report.verdict,
+            reasons=listing(reason_names(report)),
+        )
+        step = t("The report gives the next step. After a review or a waiver, verify the new report.")
+        yield Problem("not_passed", f"{message} {step}")
+    if demands.release and report.uncertified and not demands.accept_uncertified:
+        yield Problem("uncertified", t("Judges were taken at their word. Calibrate them, or add --accept-uncertified."))
+    for notice in report.notices if demands.release else ():
+        if notice.code == "retired_holdout":
+            yield Problem(notice.code, notice.message)
+    if (demands.release or demands.tier is not None) and not reaches_tier(manifest.profile, meta, demands.tier):
+        message = t(
+            "This run is of the tier '{found}', which cannot stand in for '{wanted}'. The tiers are: {tiers}.",
+            found=manifest.profile or t("whole suite"),
+            wanted=demands.tier or t("whole suite"),
+            tiers=", ".join(meta.suite.get("profiles", {})) or "-",
+        )
+        yield Problem("tier", message)
+
+
+def _of_something_else(demands: Demands, record: RunRecord) -> Iterator[Problem]:
+    manifest = record.manifest
+    if demands.commit is not None and not _same_commit(manifest.commit, demands.commit):
+        yield _other("commit", manifest.commit, demands.commit)
+    for field in ("build", "baseline", "policy"):
+        if isinstance(wanted := getattr(demands, field), str) and wanted != getattr(manifest, field):
+            yield _other(field, getattr(manifest, field), wanted)
+    if isinstance(demands.baseline, Path) and not _measured_from(record, demands.baseline):
+        yield Problem("baseline", t("The baseline is not the candidate of {folder}.", folder=demands.baseline))
+    if isinstance(demands.policy, Path):
+        for difference in manifest_differences(read_report(demands.policy)[0].manifest, manifest):
+            if difference.field in GATE_FIELDS:
+                yield Problem("policy", f"{difference.label}: {difference.meaning}")
+
+
+def _same_commit(found: str | None, wanted: str) -> bool:
+    return found is not None and (
+        found == wanted or (len(wanted) >= _SHORTEST_COMMIT and found.startswith(wanted.lower()))
+    )
+
+
+def _other(field: str, found: str | None, wanted: str) -> Problem:
+    facts = {"field": bindings()[field], "found": found or "-", "wanted": wanted or "-"}
+    return Problem(field, t("The report's {field} is {found}, not {wanted}.", **facts))
+
+
+def _measured_from(record: RunRecord, approved: Path) -> bool:
+    """Row by row, since a lower tier or a newer data set holds other cases than the approved run."""
+    if record.inputs.baseline is None:
+        return False
+    theirs = iter(Spool.open(approved / CANDIDATE, Prediction))
+    other = next(theirs, None)
+    for row in record.inputs.baseline:
+        while other and other.id < row.id:
+            other = next(theirs, None)
+        if row != (other if other and other.id == row.id else Prediction(row.id)):
+            return False
+    return True

@@ -1,0 +1,119 @@
+"""`assay verify` and `assay sign`."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from assay.files.seal import Seal, SigningKey, Subject, Waiver, is_signer, read_seal, write_seal
+from assay.files.textfile import reading
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.report import Manifest, RunMeta, Verdict
+from assay.runs.folder import SIGNATURE
+from assay.runs.reading import load_record, read_report
+from assay.runs.record import META, REPORT
+from assay.runs.verification.derivation import underived
+from assay.runs.verification.differences import Difference, manifest_differences
+from assay.runs.verification.integrity import Problem, changed_files, manifest_mismatches
+from assay.runs.verification.release import Demands, unmet, waivers_in_force
+from assay.runs.verification.replay import replay
+from assay.suite.sources import PathLike
+
+# What a folder's own contents can raise, when they were sealed again after an edit.
+_MALFORMED = (InputError, ValueError, LookupError, TypeError, AttributeError, FileNotFoundError, RecursionError)
+
+
+class Verification(Struct, kw_only=True):
+    problems: list[Problem] = []
+    verdict: Verdict | None = None
+    """None for a signed file, and for a folder that is not sound."""
+    manifest: Manifest | None = None
+    signer: str | None = None
+    as_recorded: list[str] = []
+    """Metrics whose results were not scored again, since that needs outside code or files, or an earlier Assay."""
+    waivers: list[Waiver] = []
+    """Those that stand in for a PASS."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.ok else 1
+
+
+def verify(path: PathLike, demands: Demands | None = None) -> Verification:
+    """Check a run's folder, or a signed file such as a certificate. Nothing is called, and no user's code is run."""
+    path, demands = Path(path), demands or Demands()
+    if not all(map(is_signer, demands.signers)):
+        raise InputError(t("A signer is a public key from 'assay keygen', which starts with 'ed25519:'."))
+    if path.is_file() and demands != Demands(signers=demands.signers):
+        raise InputError(t("Only --signer applies to a single file. For a run, give its folder."), path)
+    for trusted in (demands.baseline, demands.policy):
+        if isinstance(trusted, Path):
+            read_report(trusted)
+    if not (path.is_file() or (path / META).exists() or (path / SIGNATURE).exists()):
+        problem = t("There is no run here. Give the folder that 'assay run' or 'assay fetch' wrote.")
+        return Verification(problems=[Problem("seal", problem)])
+    try:
+        seal = read_seal(*_sealed(path))
+    except InputError as error:
+        return Verification(problems=[Problem("seal", str(error))])
+    found = Verification(signer=seal.signer)
+    if demands.signers and seal.signer not in demands.signers:
+        found.problems.append(Problem("signer", t("This is not signed by a signer that you trust.")))
+    elif seal.subject == "run":
+        try:
+            _check_run(path, seal, demands, found)
+        except _MALFORMED as error:
+            found.problems.append(Problem("malformed", t("This is not a whole run's folder: {cause}", cause=error)))
+    return found
+
+
+def _check_run(folder: Path, seal: Seal, demands: Demands, found: Verification) -> None:
+    """Each stage relies on the one before."""
+    found.problems += changed_files(folder, msgspec.json.decode((folder / META).read_bytes(), type=RunMeta))
+    if found.problems:
+        return
+    report, meta = read_report(folder)
+    record = load_record(folder)
+    replayed = replay(record)
+    found.problems += [*manifest_mismatches(record, meta), *replayed.problems, *underived(folder, record, report, meta)]
+    if found.problems:
+        return
+    found.verdict, found.manifest, found.as_recorded = report.verdict, report.manifest, replayed.as_recorded
+    found.waivers = waivers_in_force(report, seal.waivers if demands.signers else ())
+    found.problems += unmet(demands, record, report, meta, bool(found.waivers))
+
+
+def sign(path: PathLike, key: SigningKey | None = None) -> str:
+    """Sign a sound run's folder, or any one file, with the key in ASSAY_SIGNING_KEY. Returns the signer."""
+    path, key = Path(path), key or SigningKey.from_environment()
+    if not path.is_file() and (problems := verify(path).problems):
+        raise InputError(t("Only a run that verifies can be signed. {problem}", problem=problems[0].message), path)
+    write_seal(*_sealed(path), key)
+    return key.signer
+
+
+def changes(old: PathLike, new: PathLike) -> list[Difference]:
+    """What differs between two manifests. Each is a run's folder, a report.json, or a manifest by itself."""
+    return manifest_differences(_manifest_at(Path(old)), _manifest_at(Path(new)))
+
+
+def _sealed(path: Path) -> tuple[Path, Path, Subject]:
+    """The file that the seal covers, the seal, and what it is a seal of."""
+    if path.is_file():
+        return path, path.with_name(path.name + ".sig"), "file"
+    return path / META, path / SIGNATURE, "run"
+
+
+def _manifest_at(path: Path) -> Manifest:
+    path = path / REPORT if path.is_dir() else path
+    try:
+        with reading(path):
+            fields = msgspec.json.decode(path.read_bytes(), type=dict)
+        return msgspec.convert(fields.get("manifest", fields), Manifest)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(t("This holds no manifest: {cause}", cause=error), path) from error

@@ -1,0 +1,100 @@
+"""Certificates, probes and drift, and calibrating on the labels in the store."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from assay.judges.certificates.admission import Requirement, requirements
+from assay.judges.certificates.files import judge_file, read_file
+from assay.judges.certificates.matching import Use, match
+from assay.judges.certificates.model import Certificate
+from assay.labels.calibration.agreement_page import coefficient_cells, share_cells
+from assay.labels.calibration.calibrating import calibrate
+from assay.labels.calibration.drift_page import drift_page
+from assay.labels.calibration.pages import calibration_page
+from assay.labels.calibration.probe_page import probe_page
+from assay.labels.calibration.results import Drift, Probe
+from assay.labels.gold import export_gold
+from assay.report.page import Page
+from assay.runs.qualification import certificate_for, certified_identity
+from assay.server.access import Approver, Viewer
+from assay.server.forms import Text, scratch_folder
+from assay.server.responses import download, go_to, page
+from assay.server.site import CurrentSite
+from assay.server.summaries import held_parts, keep_parts
+from assay.store import audit_log as audit
+from assay.suite import Suite
+
+router = APIRouter()
+
+_CALIBRATION = "calibration"
+
+
+@dataclass(frozen=True)
+class Standing:
+    suite: str
+    judge: str
+    certificate: Certificate | None
+    problems: tuple[str, ...]
+    days_left: int
+    requirements: Sequence[tuple[Requirement, Sequence[str]]]
+    """Each with its value and its interval as text."""
+    checks: list[tuple[str, Page]]
+    """The last probe and the last drift check, each with its time."""
+
+
+def _standing(suite: Suite, name: str) -> Standing:
+    certificate, admission, checks = certificate_for(suite, name), suite.spec.admission, []
+    if (path := judge_file(suite.folder, name, "probe")).exists():
+        probe = read_file(path, Probe)
+        checks.append((probe.at, probe_page(probe)))
+    if (path := judge_file(suite.folder, name, "drift")).exists():
+        drift = read_file(path, Drift)
+        checks.append((drift.at, drift_page(drift)))
+    use = Use(name, certified_identity(suite.judge(name)), admission, slices=certificate.slices if certificate else ())
+    days = (datetime.fromisoformat(certificate.expires_at) - datetime.now(UTC)).days if certificate else 0
+    needs = [
+        (need, (coefficient_cells if need.code in ("kappa", "people") else share_cells)(need.estimate))
+        for need in (requirements(certificate, admission) if certificate else ())
+    ]
+    return Standing(suite.name, name, certificate, match(certificate, use).problems, days, needs, checks)
+
+
+@router.get("/judges")
+def judge_list(request: Request, site: CurrentSite, _user: Viewer, calibration: str = "") -> Response:
+    """Show each judge's standing, or the outcome of one calibration."""
+    if calibration:
+        if not (held := held_parts(site.store, [calibration], _CALIBRATION)):
+            raise HTTPException(404)
+        document, run_id = msgspec.json.decode(held[calibration])
+        return page(request, "calibration.html", document=document, run_id=run_id)
+    suites = map(site.suite, site.suites)
+    return page(request, "judges.html", standings=[_standing(suite, name) for suite in suites for name in suite.judges])
+
+
+@router.post("/judges/calibrate")
+def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: Text, run_id: Text = "") -> Response:
+    """Calibrate a judge. The outcome gets an address of its own, so that reloading it does not calibrate again."""
+    loaded = site.suite(suite)
+    gold, rows = export_gold(site.store, loaded, judge)
+    found = calibrate(loaded, judge, gold, store=site.store)
+    audit.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
+    run_id = run_id if found.outcome == "qualified" else ""
+    address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
+    keep_parts(site.store, address, {_CALIBRATION: outcome.decode()})
+    return go_to(f"/judges?calibration={address}")
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, range) else str(value)
+
+
+@router.get("/judges/gold")
+def gold_file(site: CurrentSite, _user: Approver, suite: str, judge: str) -> Response:
+    with scratch_folder() as folder:
+        path, _ = export_gold(site.store, site.suite(suite), judge, folder / "gold.jsonl")
+        return download(path.read_bytes(), path.name)

@@ -1,0 +1,215 @@
+"""A promptfoo config as suites: one for each prompt on each provider."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import structs
+
+from assay.files.document import Document
+from assay.files.writing import write_rows
+from assay.providers import ModelSpec
+from assay.records.digests import digest
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import Language, t
+from assay.records.text.patterns import UserPattern
+from assay.suite import Suite, load_suite
+from assay.suite.importers.promptfoo.cases import Test, read_tests
+from assay.suite.importers.promptfoo.graders import choose_graders
+from assay.suite.importers.promptfoo.grading import (
+    CRITERION,
+    Grader,
+    Rules,
+    reference,
+    requirement,
+    requirement_in_gold,
+)
+from assay.suite.importers.promptfoo.metrics import Slot, bind, lay_out
+from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
+from assay.suite.importers.promptfoo.prompts import Prompt, read_prompts
+from assay.suite.importers.promptfoo.providers import PromptedTarget, Provider, read_provider
+from assay.suite.importers.promptfoo.reading import Node, Reading
+from assay.suite.importers.promptfoo.schema import Choices, Config, EvaluateOptions
+from assay.suite.importers.promptfoo.templates import js_json
+from assay.suite.importers.recorded import case_row, with_metadata
+from assay.targets import TargetSpec
+
+T = TypeVar("T")
+
+
+def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str, Suite]:
+    """`document` is a config, or a suite that names one under `promptfoo`. `overrides` are fields of `Choices`."""
+    config, choices, own = _config_and_additions(document)
+    choices = structs.replace(choices, **overrides)
+    reading = Reading(config.path.parent)
+    root = Node(config.data, config, reading)
+    about, options = root.read(Config), root["evaluateOptions"].read(EvaluateOptions)
+    prompts = read_prompts(root["prompts"].holding(about.prompts))
+    variables = [name for prompt in prompts for name in prompt.variables]
+    prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
+    tests = read_tests(root["tests"], root["defaultTest"], variables, choices.expand_variables)
+    tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
+    models, judges = choose_graders(tests, root, choices.grader, _mapping(document, own, "judges"))
+    slots = lay_out(tests, judges)
+    targets = {} if "candidate" in own else _targets(root, prompts, tests, choices, options)
+    reading.finish()
+    if not slots:
+        raise config.error(t("No test has an assertion, so nothing would be checked."))
+    _add_notices(reading, about, tests)
+    defaults = {
+        "name": about.description,
+        "concurrency": options.max_concurrency,
+        "slices": ["category"] if any(test.entry.metadata.get("category") for test in tests.values()) else [],
+    }
+    fixed = {"repeats": choices.repeat or own.get("repeats", options.repeat)}
+    suite = _suite(document, defaults | own | fixed, tests, slots, models)
+    suite = replace(suite, notices=tuple(reading.notices.values()))
+    return {
+        label: replace(
+            suite,
+            spec=structs.replace(suite.spec, candidate=spec),
+            targets={"candidate": spec, **suite.targets},
+            live={"candidate": target},
+        )
+        for label, (spec, target) in targets.items()
+    } or {suite.name: suite}
+
+
+def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[str, Any]]:
+    """The config, and the choices and other keys of the suite that names it, if one does."""
+    if "promptfoo" not in document.data:
+        return document, Choices(), {}
+    own = dict(document.data)
+    given = own.pop("promptfoo")
+    choices = document.convert({"config": given} if isinstance(given, str) else given, Choices, ("promptfoo",))
+    return Document.load(document.path.parent / choices.config), choices, own
+
+
+def _kept(items: list[T], pattern: str | None, names: Callable[[T], list[str]]) -> list[T]:
+    try:
+        kept = items if not pattern else [item for item in items if any(map(UserPattern(pattern).search, names(item)))]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if items and not kept:
+        hint = suggestion(pattern or "", {names(item)[0] for item in items[:20]})
+        raise InputError(t("Nothing matches the filter '{pattern}'. {hint}", pattern=pattern, hint=hint))
+    return kept
+
+
+def _mapping(document: Document, own: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    return document.convert(own.get(key) or {}, dict[str, dict[str, Any]], (key,))
+
+
+def _targets(
+    root: Node, prompts: list[Prompt], tests: Mapping[str, Test], choices: Choices, options: EvaluateOptions
+) -> dict[str, tuple[TargetSpec, PromptedTarget]]:
+    listed = root["targets" if root["providers"].value is None else "providers"]
+    if not listed.items() or (root["providers"].value and root["targets"].value):
+        root.reading.refuse(root.error(t("A config needs either 'providers' or 'targets'.")))
+    priced = any(assertion.kind == "cost" for test in tests.values() for assertion in test.assertions)
+    providers = []
+    for node in listed.entries():
+        with node.checking():
+            providers.append((read_provider(node, choices.prices), node))
+    providers = _kept(providers, choices.filter_providers, lambda item: [item[0].label, item[0].id])
+    for provider, node in providers:
+        if priced and provider.spec.model and not provider.spec.price:
+            problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
+            root.reading.refuse(node.error(problem))
+    filled = [_filled(prompt, tests) for prompt in prompts]
+    pairs = [
+        (prompt, texts, provider) for provider, _ in providers for prompt, texts in zip(prompts, filled, strict=True)
+    ]
+    labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
+    return {
+        label: (
+            structs.replace(provider.spec, version=digest([prompt.template, provider.label])),
+            PromptedTarget(provider, _requests(provider, texts, tests), cache=options.cache, priced=priced),
+        )
+        for label, (prompt, texts, provider) in zip(labels, pairs, strict=True)
+    }
+
+
+def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
+    texts = {}
+    for name, test in tests.items():
+        with test.node.checking():
+            texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or "")
+    return texts
+
+
+def _requests(provider: Provider, prompts: Mapping[str, str], tests: Mapping[str, Test]) -> dict[str, Any]:
+    requests = {}
+    for name, prompt in prompts.items():
+        given = tests[name].entry.provider_output
+        with tests[name].node.checking():
+            output = given if given is None or isinstance(given, str) else js_json(given)
+            requests[name] = prompt, output, provider.request(prompt, tests[name])
+    return requests
+
+
+def _add_notices(reading: Reading, about: Config, tests: Mapping[str, Test]) -> None:
+    if about.output_path:
+        reading.notice(t("'outputPath' is left alone. The results are in the run's folder."))
+    if about.sharing:
+        reading.notice(t("'sharing' has no effect: Assay uploads nothing."))
+    if bare := sum(not test.assertions for test in tests.values()):
+        reading.notice(t("Tests without an assertion, which count for nothing: {count}.", count=bare))
+    if any(not one.rule and one.entry.threshold is not None for test in tests.values() for one in test.assertions):
+        reading.notice(t("The judge says pass or fail, so a rubric's 'threshold' is met by a pass alone."))
+
+
+def _suite(
+    document: Document,
+    keys: Mapping[str, Any],
+    tests: Mapping[str, Test],
+    slots: Mapping[str, Slot],
+    models: Mapping[str, ModelSpec | None],
+) -> Suite:
+    if "dataset" in keys:
+        raise document.error(t("The cases are the config's tests."), ("dataset",))
+    own_metrics, own_judges = _mapping(document, keys, "metrics"), _mapping(document, keys, "judges")
+    for name, own in own_metrics.items():
+        if name not in slots and not own.keys() & {"check", "judge"}:
+            problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, slots))
+            raise document.error(problem, ("metrics", name))
+    rubrics = [requirement(one) for test in tests.values() for one in test.assertions if not one.rule]
+    language: Language = "zh" if keys.get("language") == "zh" else "en"
+    rubric = {"criterion": CRITERION[language], "needs": ["reference"]}
+    judges = {
+        name: {"rubric": rubric, "model": msgspec.to_builtins(model)} | own_judges.get(name, {})
+        for name, model in models.items()
+    }
+    declared = {name: slot.declaration(own_metrics.get(name, {})) for name, slot in slots.items()}
+    whole = copy(document)
+    whole.data = dict(keys) | {
+        "dataset": _save_cases(document.path.parent, tests, language),
+        "judges": own_judges | judges,
+        "metrics": declared | {name: own for name, own in own_metrics.items() if name not in slots},
+    }
+    suite, rules = load_suite(whole), Rules(tests)
+    # The run's folder must not claim that a built-in check or a plain judge gave these results.
+    shown = {name: own | {"check": "promptfoo"} for name, own in declared.items()}
+    bound = {name: replace(bind(suite.metrics[name], slot, rules), entry=shown[name]) for name, slot in slots.items()}
+    return replace(
+        suite,
+        spec=structs.replace(suite.spec, metrics=suite.spec.metrics | shown),
+        metrics=suite.metrics | bound,
+        judges=suite.judges | {name: Grader(suite.judges[name], requirement_in_gold(rubrics)) for name in models},
+    )
+
+
+def _save_cases(folder: Path, tests: Mapping[str, Test], language: Language) -> str:
+    """Beside the store, under their digest."""
+    cases, rows = grouped_cases({name: test.variables for name, test in tests.items()}), []
+    for name, test in tests.items():
+        case = with_metadata(structs.replace(cases[name], ground_truth=reference(test, language)), test.entry.metadata)
+        assertions = [structs.replace(one.entry, provider=None) for one in test.assertions]
+        rows.append(case_row(case) | {"test": name, "assertions": assertions, "threshold": test.entry.threshold})
+    path = Path(".assay", "promptfoo", f"{digest(rows)[-16:]}.jsonl")
+    if not (folder / path).exists():
+        write_rows(folder / path, rows)
+    return path.as_posix()

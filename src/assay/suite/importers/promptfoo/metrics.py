@@ -1,0 +1,100 @@
+"""How a config's assertions become metrics.
+
+`rules` gates every rule of a test at once, and each rule is also reported under its own name. A rubric's metric holds
+one vote a case, so that a certificate's error rates apply to it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from assay.checks.registry import Check
+from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.rows import Case, Prediction
+from assay.suite import Metric
+from assay.suite.importers.names import numbered
+from assay.suite.importers.promptfoo.assertions import RUBRIC
+from assay.suite.importers.promptfoo.cases import Test
+from assay.suite.importers.promptfoo.grading import Grader, Rules, WeightedGrader, requirement
+
+RULES, WEIGHTED = "rules", "weighted"
+
+
+@dataclass
+class Slot:
+    """One metric. `positions` gives, by test, which assertion it is; None stands for the test as a whole."""
+
+    judge: str | None
+    gates: bool
+    positions: dict[str, int | None] = field(default_factory=dict)
+
+    def declaration(self, own: Mapping[str, Any]) -> dict[str, Any]:
+        """As a suite would hold it. A rule is declared as any 0-or-1 check, and given its scorer by `bind`."""
+        scorer = {"judge": self.judge} if self.judge else {"check": "json"}
+        checklist = self.gates and not own.keys() & {"min", "max", "hard"}
+        declared = ({"min": 1, "basis": "observed"} if checklist else {}) | dict(own) | scorer
+        # A certificate's error rates are those of one vote, and a weighted test may rest on several.
+        return declared | {"basis": "observed"} if self.judge and None in self.positions.values() else declared
+
+
+def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) -> dict[str, Slot]:
+    """`judges` names the judge of each rubric, by test and position."""
+    slots: dict[str, Slot] = {}
+
+    def add(name: str, slot: Slot, test: str, position: int | None) -> None:
+        if (held := slots.setdefault(name, slot)).judge != slot.judge or held.gates != slot.gates:
+            raise InputError(t("'{name}' names assertions of different kinds. Give each its own 'metric'.", name=name))
+        held.positions[test] = position
+
+    for name, test in tests.items():
+        with test.node.checking():
+            asked = {judges[name, at] for at, one in enumerate(test.assertions) if not one.rule and one.entry.weight}
+            if test.entry.threshold is not None and asked:
+                if len(asked) > 1:
+                    raise InputError(t("In a test with a 'threshold', all rubrics must have the same judge."))
+                judge = asked.pop()
+                add(WEIGHTED + judge.removeprefix(RUBRIC), Slot(judge, gates=True), name, None)
+            elif any(one.rule and one.entry.weight for one in test.assertions):
+                add(RULES, Slot(None, gates=True), name, None)
+            own = [(judges.get((name, position)), one) for position, one in enumerate(test.assertions)]
+            gating = [bool(judge and one.entry.weight and test.entry.threshold is None) for judge, one in own]
+            names = [
+                _name(one.name, one.entry.metric, judge, gates) for (judge, one), gates in zip(own, gating, strict=True)
+            ]
+            for position, metric in enumerate(numbered(names)):
+                add(metric, Slot(own[position][0], gating[position]), name, position)
+    return dict(sorted(slots.items(), key=lambda item: (not item[1].gates, bool(item[1].judge), item[0])))
+
+
+def _name(name: str, given: str | None, judge: str | None, gates: bool) -> str:
+    """Rules and rubrics may share a `metric` in promptfoo, and here they never share a figure."""
+    if judge is None:
+        return f"{name}-rule" if name in (RULES, WEIGHTED) else name
+    return (f"{given}:{judge}" if given else judge) + ("" if gates else "-advisory")
+
+
+def bind(metric: Metric, slot: Slot, rules: Rules) -> Metric:
+    """The declared metric, with the config's assertions as its scorer."""
+    positions = slot.positions
+
+    def check(case: Case, prediction: Prediction) -> Any:
+        name = case.extra["test"]
+        position = positions[name]
+        return rules.whole(name, prediction) if position is None else rules.result(name, position, prediction)
+
+    def requirement_of(case: Case) -> str:
+        name = case.extra["test"]
+        return requirement(rules.tests[name].assertions[positions[name] or 0])
+
+    code = {one.code_digest for name in positions for one in rules.tests[name].assertions if one.code_digest}
+    metric = replace(
+        metric,
+        filters=(*metric.filters, lambda case: case.extra.get("test") in positions),
+        digest=digest([metric.digest, positions, sorted(code)]),
+    )
+    if metric.judge is None:
+        return replace(metric, check=Check(check))
+    whole = None in positions.values()
+    return replace(metric, judge=WeightedGrader(metric.judge, rules) if whole else Grader(metric.judge, requirement_of))

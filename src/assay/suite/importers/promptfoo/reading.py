@@ -1,0 +1,163 @@
+"""Walking a config and the files that it names. Problems are gathered, so that one message lists them all."""
+
+import glob
+import os.path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct, ValidationError, convert
+
+from assay.files.document import Document, Key, Keys
+from assay.records.errors import InputError, suggestion
+from assay.records.messages import t
+from assay.records.report import Notice
+
+S = TypeVar("S", bound=Struct)
+
+FILE = "file://"
+DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_PROBLEMS = 200
+
+
+@dataclass
+class Reading:
+    """One pass over a config. Paths in it, and in the files that it names, are relative to `folder`."""
+
+    folder: Path
+    notices: dict[str, Notice] = field(default_factory=dict)
+    _problems: dict[str, None] = field(default_factory=dict)
+
+    def refuse(self, error: InputError) -> None:
+        self._problems[str(error)] = None
+        if len(self._problems) >= _MOST_PROBLEMS:
+            self.finish()
+
+    def notice(self, message: str) -> None:
+        self.notices[message] = Notice("promptfoo", message)
+
+    def finish(self) -> None:
+        if self._problems:
+            heading = t("Nothing was run, because this config has parts that are wrong or unsupported:")
+            way_out = t("For a feature that Assay lacks, run promptfoo with -o results.json, then: assay import FILE")
+            raise RefusedConfigError("\n".join([heading, *(f"  {line}" for line in self._problems), way_out]))
+
+
+class RefusedConfigError(InputError):
+    """The whole list, which is never itself one item of a list."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value and the place where it was written. A row of a table has a `line` of its own."""
+
+    value: Any
+    document: Document
+    reading: Reading
+    at: Keys = ()
+    line: int | None = None
+
+    def holding(self, value: Any) -> "Node":
+        return Node(value, self.document, self.reading, self.at, self.line)
+
+    def __getitem__(self, key: Key) -> "Node":
+        value = self.value.get(key) if isinstance(self.value, dict) else self.value[key]
+        return Node(value, self.document, self.reading, (*self.at, key), self.line)
+
+    def items(self) -> list["Node"]:
+        """A list's items. One value stands for a list of one."""
+        if isinstance(self.value, list):
+            return [self[index] for index in range(len(self.value))]
+        return [] if self.value is None else [self]
+
+    def error(self, problem: str) -> InputError:
+        return self._on_own_line(self.document.error(problem, self.at))
+
+    def _on_own_line(self, error: InputError) -> InputError:
+        return InputError(error.problem, error.path, self.line or error.line)
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Note a problem in this part and go on to the next."""
+        try:
+            yield
+        except RefusedConfigError:
+            raise
+        except InputError as error:
+            self.reading.refuse(error if error.path else self.error(error.problem))
+
+    def read(self, kind: type[S]) -> S:
+        """The keys that `kind` knows. Each other key is noted as a problem."""
+        if self.value is not None and not isinstance(self.value, dict):
+            raise self.error(t("This must be a mapping of keys to values."))
+        known, given = kind.__struct_encode_fields__, self.value or {}
+        for key in given:
+            if key not in known:
+                hint = suggestion(str(key), known)
+                self.reading.refuse(self[key].error(t("This key is not supported. {hint}", hint=hint)))
+        kept = {key: value for key, value in given.items() if key in known and value is not None}
+        # The usual case, many times faster than the conversion that keeps spellings and finds lines.
+        with suppress(ValidationError):
+            return convert(kept, kind)
+        try:
+            return self.document.convert(kept, kind, self.at)
+        except InputError as error:
+            raise self._on_own_line(error) from None
+
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.value, str) and self.value.startswith(FILE)
+
+    def paths(self) -> list[Path]:
+        """The files that this path or glob names; at least one."""
+        pattern, folder = str(self.value).removeprefix(FILE), self.reading.folder
+        names = (
+            [pattern]
+            if os.path.isfile(folder / pattern)
+            else sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+        )
+        if paths := [folder / name for name in names if os.path.isfile(folder / name)]:
+            return paths
+        raise self.error(t("No file matches '{pattern}'.", pattern=pattern))
+
+    def load(self, path: Path) -> "Node":
+        if path.suffix.lower() not in DOCUMENT_SUFFIXES:
+            raise self.unsupported_file(path)
+        document = Document.load(path)
+        return Node(document.data, document, self.reading)
+
+    def unsupported_file(self, path: Path) -> InputError:
+        return self.error(t("This kind of file is not supported here: {name}", name=path.name))
+
+    def followed(self) -> "Node":
+        """What a `$ref` points at; any other node stays as it is."""
+        if not isinstance(self.value, dict) or "$ref" not in self.value:
+            return self
+        name, _, pointer = str(self.value["$ref"]).partition("#")
+        root = self.load(self.reading.folder / name) if name else Node(self.document.data, self.document, self.reading)
+        try:
+            found = reduce(_step, filter(None, pointer.split("/")), root)
+        except (LookupError, TypeError, ValueError):
+            raise self.error(t("'{reference}' leads nowhere.", reference=self.value["$ref"])) from None
+        beside = {key: value for key, value in self.value.items() if key != "$ref"}
+        return self.holding(found.value | beside) if beside and isinstance(found.value, dict) else found
+
+    def entries(self) -> Iterator["Node"]:
+        """A list's items, with each `$ref` and each YAML or JSON file replaced by what it holds."""
+        for item in self.items():
+            found = []
+            with item.checking():
+                if item.is_file and item.value.lower().endswith(DOCUMENT_SUFFIXES):
+                    found = [entry.followed() for path in item.paths() for entry in item.load(path).items()]
+                else:
+                    found = item.followed().items() or [item]
+            yield from found
+
+
+def _step(node: Node, name: str) -> Node:
+    if isinstance(node.value, dict) and name not in node.value:
+        raise KeyError(name)
+    return node[name if isinstance(node.value, dict) else int(name)]

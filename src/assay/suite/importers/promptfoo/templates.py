@@ -1,0 +1,115 @@
+"""promptfoo's Nunjucks templates on Jinja, printing values as JavaScript does.
+
+Two differences are deliberate: an undefined variable is an error, and a variable's own text is never a template.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from assay.files.user_code.functions import describe
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.text import shorten
+
+_NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_MOST_EXPANSIONS = 5
+_MAX_EXPANDED_CHARACTERS = 2**24
+
+
+def js_text(value: Any) -> str:
+    """JavaScript's `String(value)`, with null as nothing."""
+    if value is None or isinstance(value, bool):
+        return "" if value is None else str(value).lower()
+    if isinstance(value, list | tuple):
+        return ",".join(map(js_text, value))
+    if isinstance(value, str | int | float | jinja2.Undefined):
+        return str(_whole(value))
+    return "[object Object]"
+
+
+def js_json(value: Any, indent: int | None = None) -> str:
+    """JavaScript's `JSON.stringify`."""
+    separators = (",", ": " if indent else ":")
+    return json.dumps(_whole(value), ensure_ascii=False, indent=indent, separators=separators, default=str)
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _whole(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else value
+
+
+class _Undefined(jinja2.StrictUndefined):
+    """`{% if name %}` may still ask whether a variable was given."""
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+
+class _Nunjucks(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """`order.items` is the key, never Python's method."""
+        if isinstance(obj, Mapping):
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if attribute == "length" and isinstance(obj, str | list):
+            return len(obj)
+        return super().getattr(obj, attribute)
+
+
+@cache
+def _environment() -> _Nunjucks:
+    made = _Nunjucks(undefined=_Undefined, finalize=js_text, keep_trailing_newline=True)
+    made.filters.update(dump=js_json, load=json.loads, string=js_text)
+    made.globals.update(env=os.environ, null=None)
+    return made
+
+
+@lru_cache(maxsize=1024)
+def _compiled(template: str) -> jinja2.Template:
+    return _environment().from_string(template)
+
+
+def render(template: Any, variables: Mapping[str, Any]) -> Any:
+    """A text filled in, or each text within a list or an object."""
+    if isinstance(template, dict):
+        return {key: render(item, variables) for key, item in template.items()}
+    if isinstance(template, list):
+        return [render(item, variables) for item in template]
+    if not isinstance(template, str) or not re.search(r"\{[{%#]", template):
+        return template
+    try:
+        return _compiled(template).render(variables)
+    except Exception as error:
+        cause = error.message if isinstance(error, jinja2.TemplateError) else describe(error)
+        shown = shorten(" ".join(template.split()), 40)
+        raise InputError(t("Cannot fill in '{template}': {cause}.", template=shown, cause=cause)) from None
+
+
+def names_another(variables: Mapping[str, Any]) -> bool:
+    texts = (value for value in variables.values() if isinstance(value, str))
+    return any(name in variables for text in texts for name in _NAMED_VARIABLE.findall(text))
+
+
+def expanded(variables: dict[str, Any]) -> dict[str, Any]:
+    """With each `{{name}}` of another variable replaced by its value. Nothing else is evaluated."""
+
+    def fill(text: str, known: Mapping[str, Any]) -> str:
+        names = [name for name in _NAMED_VARIABLE.findall(text) if name in known]
+        if sum(len(js_text(known[name])) for name in names) > _MAX_EXPANDED_CHARACTERS:
+            raise InputError(t("These variables name each other in a circle, or expand too far."))
+        return _NAMED_VARIABLE.sub(lambda found: js_text(known.get(found[1], found[0])), text)
+
+    for _ in range(_MOST_EXPANSIONS):
+        variables = {name: fill(item, variables) if isinstance(item, str) else item for name, item in variables.items()}
+        if not names_another(variables):
+            return variables
+    raise InputError(t("These variables name each other in a circle, or expand too far."))

@@ -1,0 +1,110 @@
+"""What another tool's run comes down to: cases, answers, and the marks that it gave them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.files import cells
+from assay.files.shapes import CASE, FOREIGN
+from assay.files.tables import MAX_JSON_ARRAY_BYTES, column_key
+from assay.files.textfile import mend_json, read_text
+from assay.providers.replies import is_cut_short
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.records.rows import Case, Prediction
+
+_WORDS = dict.fromkeys(("c", "pass", "true", "yes"), 1.0) | dict.fromkeys(("i", "n", "fail", "false", "no"), 0.0)
+_WORDS["p"] = 0.5
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Where the tool gave only a number, `passed` is None. With no number either, the mark is unknown."""
+
+    score: float | None = None
+    passed: bool | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Marker:
+    """Whatever gave a metric's marks. One that may be a model is `judged`, and so has to qualify."""
+
+    judged: bool
+    gates: bool = True
+    lower_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    prediction: Prediction
+    marks: dict[str, Mark]
+
+
+@dataclass
+class Recording:
+    tool: str
+    cases: dict[str, Case] = field(default_factory=dict)
+    variants: dict[str, list[Answer]] = field(default_factory=dict)
+    markers: dict[str, Marker] = field(default_factory=dict)
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [answer for own in self.variants.values() for answer in own]
+
+    def marks(self, metric: str) -> list[Mark]:
+        return [answer.marks[metric] for answer in self.answers if metric in answer.marks]
+
+
+def as_score(value: Any) -> float | None:
+    """None for NaN, and for anything else that is no grade."""
+    if not isinstance(value, str | int | float):
+        return None
+    try:
+        return _WORDS[word] if (word := cells.comparable(value)) in _WORDS else cells.number(value)
+    except ValueError:
+        return None
+
+
+def with_metadata(case: Case, metadata: Mapping[str, Any] | None) -> Case:
+    """Another tool's metadata as the case's category and extra columns."""
+    extra = {column_key(key): item for key, item in (metadata or {}).items()}
+    category = extra.pop("category", None)
+    return msgspec.structs.replace(
+        case, category=None if category is None else cells.name(category) or None, extra=extra
+    )
+
+
+def case_row(case: Case) -> dict[str, Any]:
+    """With its extra columns beside its fields. One that would be read as a field gets a prefix."""
+    taken = {*CASE.column_keys(), "extra"}
+    fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(case, extra={}))
+    foreign = {key for key in case.extra if key in taken or CASE.near_miss(key) in CASE.fields}
+    return fields | {FOREIGN + key if key in foreign else key: value for key, value in case.extra.items()}
+
+
+def cut_off(finish: str | None) -> str | None:
+    if is_cut_short(finish):
+        return t("the reply did not finish: {reason}", reason=finish)
+    return None
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Parse JSON with Python's own reader, because Inspect writes NaN."""
+    return json.loads(mend_json(text if isinstance(text, str) else text.decode()))
+
+
+def read_json(path: Path) -> Any:
+    """None if the file is not one JSON value."""
+    try:
+        return parse_json(read_text(path, MAX_JSON_ARRAY_BYTES))
+    except (ValueError, RecursionError):
+        return None
+
+
+def not_written_by(tool: str, path: Path, cause: object) -> InputError:
+    return InputError(t("This is not a file as {tool} writes it: {cause}", tool=tool, cause=cause), path)

@@ -1,0 +1,86 @@
+"""From whatever names a suite to the suite: one of Assay's own, or a promptfoo config."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn, TypedDict, Unpack
+
+from assay.files.document import Document
+from assay.files.user_code.reads import recording
+from assay.records.errors import InputError
+from assay.records.messages import t
+from assay.suite import Suite, load_suite
+from assay.suite.loading import SUITE_FILES, suite_file
+from assay.targets.base import Target
+
+PathLike = str | os.PathLike[str]
+
+CONFIG_FILES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
+
+
+class PromptfooChoices(TypedDict, total=False):
+    """promptfoo's flags of the same names, and whether a variable may name another."""
+
+    grader: str | None
+    filter_prompts: str | None
+    filter_providers: str | None
+    filter_pattern: str | None
+    repeat: int | None
+    expand_variables: bool
+
+
+def load_variants(given: PathLike | Suite, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
+    """Return the suites by label. A promptfoo config has one for each prompt on each provider, and others have one."""
+    if isinstance(given, Suite):
+        return {given.name: given}
+    with recording() as reads:
+        variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices)
+    return {label: replace(suite, reads=reads) for label, suite in variants.items()}
+
+
+def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
+    chosen = {name: value for name, value in choices.items() if value}
+    if path.suffix in (".js", ".cjs", ".mjs", ".ts"):
+        raise InputError(t("A config in JavaScript is not supported. Write it as YAML or JSON."), path)
+    document = Document.load(path)
+    if _is_promptfoo(document):
+        from assay.suite.importers.promptfoo import loading
+
+        return loading.load_variants(document, chosen)
+    if chosen:
+        raise InputError(t("--{flag} is only for promptfoo configs.", flag=next(iter(chosen)).replace("_", "-")), path)
+    suite = load_suite(document)
+    return {suite.name: suite}
+
+
+def suite_from(given: PathLike | Suite, grader: str | None = None) -> Suite:
+    """Variants share their cases and judges, so a config with several still serves whatever needs no candidate."""
+    variants = load_variants(given, grader=grader)
+    first, *others = variants.values()
+    return replace(first, live={"candidate": _Undecided(list(variants))}) if others else first
+
+
+def _is_promptfoo(document: Document) -> bool:
+    keys = set(document.data) if isinstance(document.data, dict) else set()
+    theirs = keys & {"prompts", "providers", "targets", "tests", "redteam"}
+    return "promptfoo" in keys or bool(theirs and not keys & {"dataset", "metrics"})
+
+
+class _Undecided(Target):
+    def __init__(self, labels: list[str]) -> None:
+        self._labels = labels
+
+    def prepare(self) -> NoReturn:
+        raise InputError(
+            t(
+                "The config has several prompts or providers: {labels}. "
+                "Compare them, or choose one with filter_prompts and filter_providers.",
+                labels=", ".join(self._labels),
+            )
+        )
+
+    def request(self, turn: Any) -> NoReturn:
+        self.prepare()
+
+    async def send(self, request: Any) -> NoReturn:
+        self.prepare()
