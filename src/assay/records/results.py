@@ -3,9 +3,10 @@
 from enum import StrEnum
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from assay.records.book import Line
+from assay.records.phrases import Phrase, Wording
 from assay.records.policy import Layer
 from assay.records.rows import Record, Usage
 
@@ -100,6 +101,17 @@ class Result(Record, frozen=True):
     claims: tuple[Claim, ...] = ()
     layer: Layer | None = None
     """Where this failure belongs, if not in its metric's layer."""
+    phrase: Phrase | None = None
+    """The detail as a code with values, where Assay worded it. `detail` is in the language of the run."""
+
+    @property
+    def why(self) -> Wording:
+        """The detail, to pass on as it is or to show with `str()` in the reader's language."""
+        return self.phrase or self.detail
+
+    def because(self, why: Wording) -> "Result":
+        """Return this result with another detail."""
+        return structs.replace(self, detail=str(why), phrase=None if isinstance(why, str) else why)
 
 
 LEAK = "leak"

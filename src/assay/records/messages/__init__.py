@@ -54,8 +54,11 @@ def chinese_catalog() -> dict[str, str]:
     return catalog
 
 
+def translated(template: str) -> str:
+    """Return a template in the current language, or as it is if the catalog lacks it."""
+    return chinese_catalog().get(template, template) if language() == "zh" else template
+
+
 def t(template: str, /, **values: object) -> str:
     """Translate a literal template and fill it in. Values are never read as templates."""
-    if language() == "zh":
-        template = chinese_catalog().get(template, template)
-    return template.format(**values)
+    return translated(template).format(**values)
