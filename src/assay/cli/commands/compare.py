@@ -27,7 +27,7 @@ def compare(
     from assay.cli.output import open_variants, show_outcome, showing_progress
     from assay.runs import comparing
 
-    workflow.withdraw(out, suite, [*(candidate or ()), baseline])
+    comparing.withdraw(out, suite, [*(candidate or ()), baseline])
     variants = open_variants(suite, grader=grader)
     with showing_progress() as progress:
         done = comparing.compare(
