@@ -14,9 +14,9 @@ from assay.gate.stats.sequences import first_crossing
 from assay.monitoring.alarms import standing_alarms
 from assay.monitoring.human_sample import human_draw
 from assay.monitoring.limits import Limits, Watched
-from assay.monitoring.records import Audited, Day, Scores
 from assay.monitoring.settings import Settings
 from assay.monitoring.watches import judge_watches, traffic_watches
+from assay.records.monitoring import Audited, Day, Scores
 from assay.records.policy import MetricPolicy
 
 MIX = {"category=billing": 0.5, "category=refund": 0.3, "category=account": 0.2}

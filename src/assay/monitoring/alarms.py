@@ -6,9 +6,9 @@ from msgspec import structs
 
 from assay.gate.stats.sequences import first_crossing, shown_above
 from assay.monitoring.limits import Limits
-from assay.monitoring.records import CLEAN_DAYS, Alarm, Audited, Breach, Day, Event, open_alarms
 from assay.monitoring.watches import KINDS, Watch, judge_watches, traffic_watches
 from assay.records.messages import t
+from assay.records.monitoring import CLEAN_DAYS, Alarm, AlarmEvent, Audited, Breach, Day, open_alarms
 from assay.records.text import fold
 from assay.records.text.figures import figure
 
@@ -45,7 +45,7 @@ def standing_alarms(
     limits: Limits,
     days: Sequence[Day],
     audits: Sequence[Audited],
-    events: Sequence[Event] = (),
+    events: Sequence[AlarmEvent] = (),
     breaches: Sequence[Breach] = (),
 ) -> list[Alarm]:
     """Return the alarms that stand. `breaches` are those that `standing_breaches` kept."""
@@ -73,7 +73,7 @@ def _standing_since(watch: Watch, today: int) -> int | None:
 
 
 def _judge_alarms(
-    limits: Limits, days: Sequence[Day], audits: Sequence[Audited], events: Sequence[Event]
+    limits: Limits, days: Sequence[Day], audits: Sequence[Audited], events: Sequence[AlarmEvent]
 ) -> Iterator[Alarm]:
     """One stands until its judge has qualified again, and only later labels can raise the next."""
     restarts = {e.alarm.subject: e.day for e in events if e.state == "cleared" and e.alarm.kind == "judge_error"}

@@ -9,9 +9,9 @@ from assay.gate.stats.bounds import Floats
 from assay.gate.stats.rates import rate_of
 from assay.judges.certificates.model import Certificate, Measures
 from assay.monitoring.audit import metric_version
-from assay.monitoring.records import ALL_RULES
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.records.digests import digest
+from assay.records.monitoring import ALL_RULES
 from assay.records.policy import MetricPolicy
 from assay.records.text import fold
 from assay.runs.qualification import certificate_for, certified_identity

@@ -16,24 +16,23 @@ from assay.monitoring.alarms import standing_alarms, standing_breaches
 from assay.monitoring.audit import Auditor
 from assay.monitoring.hard_rules import HardRules, allows_no_failure, hard_rules
 from assay.monitoring.human_sample import read_audits
-from assay.monitoring.journal import Journal
 from assay.monitoring.limits import Limits, limits_of
 from assay.monitoring.notifying import deliver, webhook_address
 from assay.monitoring.pages import status_page
 from assay.monitoring.prometheus import prometheus_text
-from assay.monitoring.records import Alarm, Audited, Breach, Day, Event, batches_of, open_alarms
-from assay.monitoring.seen import SeenRows
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
 from assay.monitoring.status import Status
 from assay.monitoring.traffic import COUNTED, Traffic, day_mark, days_before, draw_traffic, first_open_day
 from assay.monitoring.weeks import weekly
 from assay.records.errors import AssayError
 from assay.records.messages import chosen_language, t, using_language
+from assay.records.monitoring import Alarm, AlarmEvent, Audited, Breach, Day, batches_of, open_alarms
 from assay.records.text.figures import listing
 from assay.report.page import write_page
 from assay.runs.qualification import certified_identity
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
+from assay.store.monitoring import Journal, SeenRows
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
@@ -137,15 +136,15 @@ def _decide(
     audits: Sequence[Audited],
     breaches: Sequence[Breach],
     now: datetime,
-) -> tuple[list[Alarm], list[Event]]:
+) -> tuple[list[Alarm], list[AlarmEvent]]:
     alarms = standing_alarms(limits, days, audits, journal.events(), breaches)
     last_day = days[-1].day if days else ""
 
-    def following(events: list[Event]) -> list[Event]:
+    def following(events: list[AlarmEvent]) -> list[AlarmEvent]:
         before, after, at = open_alarms(events), {alarm.key: alarm for alarm in alarms}, timestamp(now)
         return [
-            *(Event("cleared", alarm, last_day, at) for key, alarm in before.items() if key not in after),
-            *(Event("raised", alarm, last_day, at) for key, alarm in after.items() if key not in before),
+            *(AlarmEvent("cleared", alarm, last_day, at) for key, alarm in before.items() if key not in after),
+            *(AlarmEvent("raised", alarm, last_day, at) for key, alarm in after.items() if key not in before),
         ]
 
     return alarms, journal.add_events(following)

@@ -5,13 +5,13 @@ import re
 
 import msgspec
 
-from assay.monitoring.journal import Journal
-from assay.monitoring.records import Event
 from assay.providers.transport import Failure, Transport
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.monitoring import AlarmEvent
 from assay.runs.scoring.workers import run_async
+from assay.store.monitoring import Journal
 
 _TIMEOUT_SECONDS = 15
 _RETRIES = 2
@@ -24,7 +24,7 @@ def webhook_address(variable: str) -> str:
     return address
 
 
-def _body(suite: str, event: Event) -> bytes:
+def _body(suite: str, event: AlarmEvent) -> bytes:
     alarm = event.alarm
     place = " ".join(filter(None, (suite, alarm.subject, alarm.slice)))
     text = f"{place}: {alarm.message if event.state == 'raised' else t('The alarm has cleared.')}"
@@ -40,7 +40,7 @@ def deliver(journal: Journal, address: str) -> None:
         run_async(_post(journal, waiting, Transport(address, {}, address, _TIMEOUT_SECONDS, _RETRIES)))
 
 
-async def _post(journal: Journal, events: list[Event], transport: Transport) -> None:
+async def _post(journal: Journal, events: list[AlarmEvent], transport: Transport) -> None:
     try:
         for event in events:
             outcome = await transport.post(_body(journal.suite, event))

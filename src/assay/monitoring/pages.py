@@ -1,10 +1,10 @@
 """What `assay monitor` shows."""
 
-from assay.monitoring.records import ALL_RULES, Alarm
 from assay.monitoring.signals import RANGES, Signals
 from assay.monitoring.status import Status
 from assay.monitoring.weeks import Week
 from assay.records.messages import t
+from assay.records.monitoring import ALL_RULES, Alarm
 from assay.records.report import Estimate
 from assay.records.text.figures import figure, listing, span
 from assay.report.page import Mark, Page, Section

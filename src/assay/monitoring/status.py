@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from assay.monitoring.records import Alarm, Event
 from assay.monitoring.weeks import Week
+from assay.records.monitoring import Alarm, AlarmEvent
 
 _ALARM_EXIT_CODE = 3
 
@@ -14,7 +14,7 @@ class Status(Struct, frozen=True):
     last_day: str | None
     new_days: list[str]
     alarms: list[Alarm]
-    events: list[Event]
+    events: list[AlarmEvent]
     """Raised or cleared by this call."""
     weeks: list[Week]
     failures: dict[str, list[str]]

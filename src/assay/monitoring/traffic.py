@@ -1,4 +1,4 @@
-"""Drawing a sample from the rows of finished days that no audit has counted yet."""
+"""Draws a sample from those rows of finished days that the monitor has not counted yet."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +9,13 @@ from pathlib import Path
 from assay.datasets.logs import Entry, Log
 from assay.datasets.sampling import require_questions, stratifier
 from assay.datasets.strata import Draw, count_into
-from assay.monitoring.journal import Journal
-from assay.monitoring.seen import SeenRows
+from assay.files import cells
+from assay.gate.index import slice_names
 from assay.monitoring.settings import Settings
 from assay.records.digests import digest
+from assay.records.rows import Case
+from assay.records.text import fold
+from assay.store.monitoring import Journal, SeenRows, fingerprint
 
 COUNTED = "counted"
 """The kind of fingerprint that says that a row is part of its day's traffic."""
@@ -20,11 +23,11 @@ COUNTED = "counted"
 
 @dataclass
 class Batch:
-    """A day's rows, or those that came after its audit."""
+    """A day's rows, or those that arrived after the day was scored."""
 
     day: str
     rows_before: int
-    """How many of the day's rows earlier audits counted."""
+    """How many of the day's rows earlier runs counted."""
     strata: dict[str, int] = field(default_factory=dict)
     drawn: list[tuple[Entry, float]] = field(default_factory=list)
 
@@ -34,7 +37,7 @@ class Batch:
 
     @property
     def share(self) -> float:
-        """Of the day's rows so far, and so of the day's sample."""
+        """The batch's share of the day's rows so far, which is also its share of the day's sample."""
         return self.rows / (self.rows_before + self.rows)
 
     @property
@@ -46,15 +49,32 @@ class Batch:
 class Traffic:
     batches: list[Batch]
     finished: list[str]
-    """Marks of the files that hold nothing more to audit."""
+    """Marks of the files that hold nothing more to score."""
     without_questions: list[Path]
 
 
+def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
+    """Name the slices that a case is in, each as a folded "column=value" text."""
+    names = (fold(f"{column}={name}") for column in columns for name in slice_names(case, column) if name)
+    return tuple(dict.fromkeys(names))
+
+
+def request_key(entry: Entry) -> bytes:
+    """Identify a request by what another export keeps: its moment, id, user, question and answer."""
+    time = entry.time()
+    texts = (entry.row.get(name) for name in ("id", "user", "input", "answer"))
+    return fingerprint(
+        [time and time.timestamp(), *("" if text is None else cells.text(text).strip() for text in texts)]
+    )
+
+
 def days_before(day: str, count: int) -> str:
+    """Return the ISO date that lies `count` days before `day`."""
     return (date.fromisoformat(day) - timedelta(count)).isoformat()
 
 
 def first_open_day(settings: Settings, now: datetime) -> str:
+    """Return the first day whose logs may still grow."""
     return (now - timedelta(hours=settings.wait_hours)).date().isoformat()
 
 
@@ -74,35 +94,35 @@ def draw_traffic(
     paths: Sequence[Path],
     settings: Settings,
     strata: Sequence[str],
-    audited: Mapping[str, int],
+    counted: Mapping[str, int],
     journal: Journal,
     seen: SeenRows,
     now: datetime,
 ) -> Traffic:
-    """Sample the rows that are new to `seen`, and add them to it. `audited` gives each recorded day's traffic."""
+    """Sample the rows that are new to `seen`, and add them to it. `counted` gives each recorded day's traffic."""
     done, open_from = journal.marks(), first_open_day(settings, now)
     marks = {path: mark for path in paths if (mark := file_mark(path, settings)) not in done}
     log, unfinished = Log(list(marks), settings.columns, settings.where), set[Path]()
     stratum = stratifier(log, strata)
     # If a day was read in another way, there is no telling which of its rows were counted.
-    closed = {day for day in audited if day_mark(day, settings) not in done}
+    closed = {day for day in counted if day_mark(day, settings) not in done}
 
     def new_rows(known: SeenRows, oldest: str) -> Iterator[tuple[str, Entry]]:
         for entry in log:
             day = entry.required_time().date().isoformat()
             if day >= open_from:
                 unfinished.add(entry.path)
-            elif day > oldest and day not in closed and known.add_request(day, entry):
+            elif day > oldest and day not in closed and known.add_request(day, request_key(entry), str(entry.path)):
                 yield day, entry
 
     batches: dict[str, Batch] = {}
-    for day, entry in new_rows(seen, days_before(max(audited), settings.backfill_days) if audited else ""):
+    for day, entry in new_rows(seen, days_before(max(counted), settings.backfill_days) if counted else ""):
         if day not in batches:
-            batches[day] = Batch(day, audited.get(day, 0))
+            batches[day] = Batch(day, counted.get(day, 0))
         count_into(batches[day].strata, stratum(entry))
-    if not audited:
+    if not counted:
         require_questions(log)
-    oldest = days_before(max([*batches, *audited], default=open_from), settings.backfill_days)
+    oldest = days_before(max([*batches, *counted], default=open_from), settings.backfill_days)
     batches = {day: batches[day] for day in sorted(batches) if day > oldest}
     draws = {
         day: Draw(batch.strata, ceil(settings.sample * batch.share), settings.allocation, batch.name)

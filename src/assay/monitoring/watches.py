@@ -9,7 +9,7 @@ import numpy as np
 from assay.gate.stats.bounds import Floats, Ints, Mask, padded_bounds
 from assay.gate.stats.sequences import Stream
 from assay.monitoring.limits import Limits, Watched
-from assay.monitoring.records import Audited, Day, Kind, Scores, batches_of
+from assay.records.monitoring import Audited, Day, Kind, Scores, batches_of
 from assay.records.text import fold
 
 Cause = Literal["floor", "drop", "unknown", "miss", "severe_miss", "false_block", "more", "less", "unseen"]

@@ -10,7 +10,7 @@ from msgspec import Struct
 from assay.datasets.sampling import period_start
 from assay.gate.stats.bounds import ALPHA, Grouping
 from assay.monitoring.limits import Limits
-from assay.monitoring.records import Audited, Day, batches_of
+from assay.records.monitoring import Audited, Day, batches_of
 from assay.records.report import Estimate
 
 Observation = tuple[str, float | None, float]

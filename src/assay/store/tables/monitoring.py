@@ -1,4 +1,4 @@
-"""Audited days of production traffic, alarms, and which log files and notifications are done."""
+"""Scored days of production traffic, alarms, and which log files and notifications are done."""
 
 from sqlalchemy import Column, Index, String, Table, Text
 
