@@ -3,13 +3,15 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from assay.files import cells
+from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
 from assay.files.tables import Row, Rows, column_key, read_rows
 from assay.records.errors import InputError, suggestion
@@ -79,7 +81,10 @@ class Shape(Generic[R]):
 
 @dataclass(frozen=True)
 class Table:
-    """A file of rows. `columns` maps a field to its column, or to "" for none; `ignored` columns are another's."""
+    """Rows in a file or in memory. `columns` maps a field to its column, or to "" for none.
+
+    The `ignored` columns belong to another kind of record that shares the rows.
+    """
 
     path: Path
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -88,6 +93,24 @@ class Table:
     ignored: frozenset[str] = frozenset()
     holds_answers: bool = False
     """Each case has its answers in its own row, so a question that is asked again needs no id to be joined by."""
+    rows: Sequence[Row] | None = field(default=None, repr=False, compare=False)
+    """Rows in memory. With these, `path` is only a label for messages, such as `<cases>`."""
+
+    @classmethod
+    def of(cls, source: Any, name: str, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> "Table":
+        """Make a table of a path, or of dicts, records or a DataFrame, which messages then call `<name>`."""
+        if isinstance(source, Table):
+            return source
+        if isinstance(source, str | PathLike):
+            return cls(Path(source), columns or {}, sheet)
+        label = Path(f"<{name}>")
+        return cls(label, columns or {}, rows=plain_rows(source, label))
+
+    def read(self, expected: Collection[str] = (), blanks: bool = False) -> Rows:
+        """Yield each row with its line, or with its number from 1. The arguments are those of `read_rows`."""
+        if self.rows is not None:
+            return enumerate(self.rows, 1)
+        return read_rows(self.path, expected, self.sheet, blanks=blanks, encoding=self.encoding)
 
 
 def id_from_input(question: str) -> str:
@@ -230,8 +253,7 @@ class RowReader(Generic[R]):
                 raise InputError(no_column(column, self.columns_seen), self.table.path)
 
     def _rows(self) -> Rows:
-        table, expected = self.table, self.shape.column_keys() | {*self._mapping.values()}
-        return read_rows(table.path, expected, table.sheet, encoding=table.encoding)
+        return self.table.read(self.shape.column_keys() | {*self._mapping.values()})
 
     def read(self, row: Row, line: int | None = None, whole: bool = False) -> R:
         """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused."""

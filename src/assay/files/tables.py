@@ -233,7 +233,7 @@ def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> s
 def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
     grids = read_sheets(path, sheet)
     chosen = grids[_choose_sheet(grids, path, expected)]
-    return ((line, [_plain(cell) for cell in row]) for line, row in enumerate(chosen, 1))
+    return ((line, [plain_cell(cell) for cell in row]) for line, row in enumerate(chosen, 1))
 
 
 def _choose_sheet(
@@ -254,11 +254,11 @@ def _choose_sheet(
     return best
 
 
-def _plain(cell: Any) -> Any:
-    """A cell as JSON would hold it. A spreadsheet keeps whole numbers as floats."""
+def plain_cell(cell: Any) -> Any:
+    """Return a cell as JSON would hold it. A spreadsheet keeps whole numbers as floats."""
     if type(cell) is float and cell.is_integer():
         return int(cell)
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else cell
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) and cell == cell else cell
 
 
 def _parquet(path: Path) -> Rows:
@@ -267,6 +267,6 @@ def _parquet(path: Path) -> Rows:
         with reading(path), path.open("rb") as file:
             rows = chain.from_iterable(batch.to_pylist() for batch in parquet_file(file).iter_batches(4096))
             for number, row in enumerate(rows, 1):
-                yield number, {name: _plain(cell) for name, cell in row.items() if cell is not None}
+                yield number, {name: plain_cell(cell) for name, cell in row.items() if cell is not None}
     except ValueError as error:
         raise InputError(t("Cannot read this Parquet file: {cause}", cause=error), path) from error

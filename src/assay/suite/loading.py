@@ -1,6 +1,6 @@
 """From a suite file to everything that a run needs. Each mistake is found here, before any money is spent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -46,6 +46,8 @@ class Suite:
     notices: tuple[Notice, ...] = ()
     reads: Reads = field(default_factory=Reads)
     """What was read to build the suite, such as rubrics, schemas and the user's code."""
+    held: Mapping[str, Table] = field(default_factory=dict)
+    """Rows in memory, by the label that stands for a path in `spec`, such as `<cases>`."""
 
     @property
     def folder(self) -> Path:
@@ -93,20 +95,30 @@ class Suite:
 
     @property
     def case_files(self) -> list[Path]:
-        return [self.table(given).path for given in (self.spec.dataset, self.spec.evidence) if given]
+        tables = (self.table(given) for given in (self.spec.dataset, self.spec.evidence) if given)
+        return [table.path for table in tables if table.rows is None]
 
     @property
     def row_files(self) -> list[Path]:
-        saved = (self.folder / target.predictions for target in self.targets.values() if target.predictions)
-        return [*self.case_files, *saved]
+        saved = (target.predictions for target in self.targets.values())
+        return [*self.case_files, *(self.folder / name for name in saved if name and name not in self.held)]
 
     def table(self, given: str | TableSpec) -> Table:
+        """Return the table that the suite's `dataset` or `evidence` describes."""
         spec = TableSpec(given) if isinstance(given, str) else given
         table = Table(self.folder / spec.path, KEY.by_field(spec.columns), spec.sheet, spec.encoding)
-        saved = [target.table(self.folder, table) for target in self.targets.values() if not target.live]
+        if spec.path in self.held:
+            table = replace(self.held[spec.path], columns=table.columns)
+        saved = [self.saved_table(target, table) for target in self.targets.values() if not target.live]
         # Another file's rows could not be told apart among the rows of a repeated question.
         shared = {(one.path, one.sheet) for one in saved} == {(table.path, table.sheet)}
         return replace(table, holds_answers=shared and given == self.spec.dataset)
+
+    def saved_table(self, target: TargetSpec, dataset: Table) -> Table:
+        """Return the table that holds a target's saved predictions."""
+        if target.predictions in self.held:
+            return replace(self.held[target.predictions], columns=target.columns)
+        return target.table(self.folder, dataset)
 
     def judge(self, name: str) -> Judge:
         if name not in self.judges:

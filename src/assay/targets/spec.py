@@ -86,4 +86,4 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
         if path.resolve() != dataset.path.resolve() or self.sheet not in (None, dataset.sheet):
             return Table(path, columns, self.sheet, self.encoding)
         keys = {name: column for name, column in dataset.columns.items() if name in ("id", "input")}
-        return Table(dataset.path, keys | columns, dataset.sheet, dataset.encoding)
+        return Table(dataset.path, keys | columns, dataset.sheet, dataset.encoding, rows=dataset.rows)
