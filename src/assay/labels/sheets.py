@@ -2,16 +2,20 @@
 sheet does not hold, and rows may come back in any order.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from assay.datasets.strata import lot
+from assay.files import cells
+from assay.files.tables import read_rows
+from assay.files.writing import write_rows
 from assay.judges.rubric import ABSTAIN, Rubric
 from assay.labels.blind import Answer, as_shown, choices, read_answer, show
 from assay.labels.consensus import Consensus
 from assay.labels.records import INSUFFICIENT, Item, Label, Purpose, Question
-from assay.labels.vocabulary import filled_rows, on_line, spelled, word_meant, write_sheet
+from assay.labels.vocabulary import COLUMNS, column_meant, heading, spelled, word_meant
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_name
@@ -92,15 +96,20 @@ class Sheets:
     def _label(self, position: int, person: str, purpose: Purpose, row: Mapping[str, str]) -> Label:
         item = self.items[position]
         question, rule = self.questions[item.metric], row.get("rule", "")
+        word, rules = word_meant(row["label"]), {_rule_key(name): name for name in question.rubric.rules}
         answer = Answer(
-            label=word_meant(row["label"]),
-            rule=next((name for name in question.rubric.rules if word_meant(name) == word_meant(rule)), rule),
+            label=cells.pass_or_fail(word) or word,
+            rule=rules.get(_rule_key(rule), rule),
             claim=row.get("claim", ""),
             evidence=row.get("evidence_quote", ""),
             severity=word_meant(row.get("severity", "")),
             reason=row.get("reason", ""),
         )
         return Label(position, person, purpose, *read_answer(answer, item, question, self._swapped(item), purpose))
+
+
+def _rule_key(name: str) -> str:
+    return cells.comparable(name).rstrip(".。")
 
 
 def _where_it_fits() -> str:
@@ -122,3 +131,36 @@ def _listing(passages: Sequence[Passage]) -> str:
         return " ".join([f"[{passage.id}]", *notes, passage.text]).rstrip()
 
     return "\n".join(map(line, passages))
+
+
+def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], to_read: Sequence[str], to_fill: Sequence[str]) -> int:
+    """Write a sheet and return its number of rows. A column to read is left out if it is empty in every row."""
+    used = [name for name in to_read if any(row.get(name) for row in rows)]
+    headed = ({heading(name): row.get(name, "") for name in used} for row in rows)
+    return write_rows(path, headed, [heading(name) for name in (*used, *to_fill)])
+
+
+def filled_rows(path: Path, columns: Collection[str], answer: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield the rows whose `answer` column is filled in, each with its line, under the English column names."""
+    found = False
+    for line, given in read_rows(path, {*columns, *(COLUMNS[name] for name in columns)}):
+        row: dict[str, str] = {}
+        with on_line(path, line):
+            for typed, cell in given.items():
+                name = column_meant(typed)
+                if cell is not None and (text := cells.name(cell)) and row.setdefault(name, text) != text:
+                    raise InputError(t("The column '{name}' appears twice.", name=heading(name)))
+        if answer in row:
+            found = True
+            yield line, row
+    if not found:
+        raise InputError(t("No row of this sheet has anything in a column '{name}'.", name=heading(answer)), path)
+
+
+@contextmanager
+def on_line(path: Path, line: int) -> Iterator[None]:
+    """Add the file and the line to an error that is raised inside the block."""
+    try:
+        yield
+    except (InputError, ValueError) as error:
+        raise InputError(str(error), path, line) from None

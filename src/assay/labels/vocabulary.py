@@ -1,21 +1,19 @@
-"""The words of a sheet. It is written in its maker's language, and read in either, whoever imports it.
+"""The one list of words for labels, which sheets, gold files and `agreement` all read, and a sheet's headings.
 
-They are a file format, so they are fixed here and do not follow the translations of messages.
+The words are a file format, so they are read in either language and do not follow the translations of messages.
+Everyday words for a verdict, such as `yes`, are in `cells.pass_or_fail`, because a check may return them too.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import re
+from contextlib import suppress
+from typing import Any
 
 from assay.files import cells
-from assay.files.tables import column_key, read_rows
-from assay.files.writing import write_rows
-from assay.labels.records import INSUFFICIENT
-from assay.records.errors import InputError
+from assay.files.tables import column_key
 from assay.records.messages import language, t
-from assay.records.text import fold
 
-_COLUMNS = {
+NUMBER = re.compile(r"-?\d+[.,]?\d*(?:e[-+]\d\d?)?")
+COLUMNS = {
     "code": "条目码",
     "conversation": "之前的对话",
     "left_conversation": "左侧之前的对话",
@@ -52,56 +50,52 @@ _WORDS = {
     "left": ("左", "左侧", "左边", "左侧回答"),
     "right": ("右", "右侧", "右边", "右侧回答"),
     "tie": ("持平", "平", "平局"),
-    INSUFFICIENT: ("证据不足", "insufficient", "insufficient evidence"),
+    "insufficient_evidence": ("证据不足", "弃判", "insufficient", "insufficient evidence", "abstain", "unknown"),
     "minor": ("轻微",),
     "major": ("较重",),
     "severe": ("严重",),
 }
-_COLUMN_MEANT = {chinese: name for name, chinese in _COLUMNS.items()}
+_NO_LABEL = {"", "-", "n/a", "#n/a", "na", "nan", "null", "inf", "infinity", "insufficient_evidence"}
+_NO_LABEL |= {error.rstrip("!") for error in cells.SHEET_ERRORS}
+_COLUMN_MEANT = {chinese: name for name, chinese in COLUMNS.items()}
 _WORD_MEANT = {spelling: word for word, spellings in _WORDS.items() for spelling in spellings}
 
 
 def heading(column: str) -> str:
-    return _COLUMNS[column] if language() == "zh" else column
+    """Return a column's heading in the reader's language."""
+    return COLUMNS[column] if language() == "zh" else column
+
+
+def column_meant(typed: str) -> str:
+    """Return the English name of a column from its heading in either language."""
+    return _COLUMN_MEANT.get(column_key(typed), column_key(typed))
 
 
 def spelled(word: str) -> str:
+    """Return a label or a severity as a sheet in the reader's language offers it."""
     return _WORDS[word][0] if language() == "zh" and word in _WORDS else word
 
 
-def word_meant(typed: str) -> str:
-    """A label or a severity, whatever its language, letter case or full stop. The level 4.0 is 4."""
-    word = fold(typed).rstrip(".。").removesuffix(".0")
-    return cells.pass_or_fail(word) or _WORD_MEANT.get(word, word)
+def label_name(label: str) -> str:
+    """Return a label as a page in the reader's language shows it."""
+    return {"pass": t("pass"), "fail": t("fail"), "tie": t("tie"), "unknown": t("unknown")}.get(label) or spelled(label)
 
 
-def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], to_read: Sequence[str], to_fill: Sequence[str]) -> int:
-    """A column to read is left out if it is empty in every row."""
-    used = [name for name in to_read if any(row.get(name) for row in rows)]
-    headed = ({heading(name): row.get(name, "") for name in used} for row in rows)
-    return write_rows(path, headed, [heading(name) for name in (*used, *to_fill)])
+def word_meant(typed: Any) -> str:
+    """Return one spelling for a label or a severity, whatever its language, case or full stop. The level 4.0 is 4."""
+    word = cells.comparable(typed).rstrip(".。!")
+    if NUMBER.fullmatch(word):
+        with suppress(ValueError):
+            word = cells.comparable(cells.number(word))
+    return _WORD_MEANT.get(word, word)
 
 
-def filled_rows(path: Path, columns: Collection[str], answer: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows whose `answer` column is filled in, each with its line, under the English column names."""
-    found = False
-    for line, given in read_rows(path, {*columns, *(_COLUMNS[name] for name in columns)}):
-        row: dict[str, str] = {}
-        with on_line(path, line):
-            for typed, cell in given.items():
-                name = _COLUMN_MEANT.get(column_key(typed), column_key(typed))
-                if cell is not None and (text := cells.name(cell)) and row.setdefault(name, text) != text:
-                    raise InputError(t("The column '{name}' appears twice.", name=heading(name)))
-        if answer in row:
-            found = True
-            yield line, row
-    if not found:
-        raise InputError(t("No row of this sheet has anything in a column '{name}'.", name=heading(answer)), path)
+def label_word(value: Any) -> str | None:
+    """Return the label in a cell, or None if the cell is blank or its labeller could not decide."""
+    word = "" if value is None else word_meant(value)
+    return None if word in _NO_LABEL else word
 
 
-@contextmanager
-def on_line(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, ValueError) as error:
-        raise InputError(str(error), path, line) from None
+def pass_or_fail(word: str) -> str | None:
+    """Return what a word means on a scale of only pass and fail, where 1 and 0 are not levels."""
+    return {"1": "pass", "0": "fail"}.get(word) or cells.pass_or_fail(word)

@@ -28,9 +28,8 @@ from assay.labels.review.rulings import (
     publish_review,
     standing_of,
 )
-from assay.labels.sheets import Sheets
+from assay.labels.sheets import Sheets, filled_rows, on_line, write_sheet
 from assay.labels.tasks import Outcome
-from assay.labels.vocabulary import filled_rows, on_line, write_sheet
 from assay.records.book import Entry, Line
 from assay.records.errors import InputError
 from assay.records.messages import t
