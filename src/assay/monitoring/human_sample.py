@@ -9,10 +9,10 @@ from assay.files.inputs import Inputs, Row
 from assay.judges.rubric import Rubric
 from assay.labels.records import Item, Question
 from assay.labels.tasks import create_task, find_task, task_outcomes
-from assay.monitoring.records import ALL_RULES, Audited, Day, batches_of, slices_of
 from assay.monitoring.settings import Settings
-from assay.monitoring.traffic import Batch
+from assay.monitoring.traffic import Batch, slices_of
 from assay.records.messages import t
+from assay.records.monitoring import ALL_RULES, Audited, Day, batches_of
 from assay.records.results import Result
 from assay.report.view import finding
 from assay.store import Store

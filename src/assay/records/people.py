@@ -1,11 +1,11 @@
 """The names under which labels and deeds are recorded."""
 
 import getpass
+from functools import lru_cache
 
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.text import normalise
-from assay.runs.book.entries import person_key as person_key
+from assay.records.text import fold, normalise
 
 MAX_NAME = 80
 
@@ -16,6 +16,12 @@ def person_name(typed: str) -> str:
     if not 0 < len(name) <= MAX_NAME or not name.isprintable():
         raise InputError(t("A name has 1 to {limit} printable characters.", limit=MAX_NAME))
     return name
+
+
+@lru_cache(maxsize=1024)
+def person_key(name: str) -> str:
+    """Return what all spellings of a name share, whatever their letter case, width or spacing."""
+    return fold(name).replace(" ", "")
 
 
 def same_person(one: str, other: str) -> bool:

@@ -7,7 +7,6 @@ import codecs
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -18,18 +17,12 @@ from assay.records.book import Draw, Entry, Line
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.text import fold
+from assay.records.people import person_key
 from assay.runs.book.questions import Question, Subject
 
 BOOK_FILE = "assay-labels.jsonl"
 _CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 _decode = msgspec.json.Decoder(Line).decode
-
-
-@lru_cache(maxsize=1024)
-def person_key(name: str) -> str:
-    """Return what all spellings of a name share, whatever their letter case, width or spacing."""
-    return fold(name).replace(" ", "")
 
 
 def line_digest(line: Line) -> str:

@@ -7,8 +7,9 @@ from typing import NamedTuple, get_args
 from msgspec import structs
 
 from assay.records.book import Draw, Entry, Line
+from assay.records.people import person_key
 from assay.records.results import NOT_JUDGED, Result, Ruling, Side
-from assay.runs.book.entries import Book, Standing, person_key
+from assay.runs.book.entries import Book, Standing
 from assay.runs.book.questions import (
     Question,
     Subject,
