@@ -43,6 +43,7 @@ from .server.service.client import ServiceClient as ServiceClient
 from .server.service.publishing import publish_status as publish_status
 from .store.transfer import export_store as export_store
 from .store.transfer import import_store as import_store
+from .suite import Suite as Suite
 from .suite import load_suite as load_suite
 from .suite.importers.importing import import_results as import_results
 from .suite.sources import load_variants as load_variants

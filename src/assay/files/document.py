@@ -1,8 +1,8 @@
 """YAML documents to typed values, with errors that name the line and the nearest known key."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ Key = str | int
 Keys = tuple[Key, ...]
 
 MAX_VALUES = 1_000_000
+_type_info: Callable[[Any], types.Type] = cache(types.type_info)
 # A web page or a Chinese keyboard leaves these, and on screen they pass for the plain ones.
 _LOOKALIKE = re.compile(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
 _FILE_NAME_WITH_A_NUL = re.compile(r"\0[^\0]{0,255}\.\w+(?::\w+)?$")
@@ -82,7 +83,7 @@ class Document:
     def convert(self, value: Any, kind: type[T], at: Keys = ()) -> T:
         """The value found at `at`, as `kind`."""
         try:
-            return msgspec.convert(self._fit(value, types.type_info(kind), at), kind, strict=False)
+            return msgspec.convert(self._fit(value, _type_info(kind), at), kind, strict=False)
         except msgspec.ValidationError as error:
             problem, _, where = str(error).partition(" - at `$")
             steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
@@ -126,7 +127,7 @@ class Document:
 
     def _find(self, at: Sequence[Key]) -> tuple[int | None, Node | None]:
         """The line nearest to a value, and its node if it is there."""
-        node, line = self._root, None
+        node, line = self._root if self._text else None, None
         for key in at:
             if isinstance(node, MappingNode):
                 name, node = next(((k, v) for k, v in node.value if k.value == _key_text(key)), (None, None))

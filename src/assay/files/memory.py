@@ -26,7 +26,7 @@ def plain_rows(given: Any, label: Path) -> list[Row]:
             problem = t("A row must be a dict or a record, and this is {kind}.", kind=type(item).__name__)
             raise InputError(problem, label, number)
         try:
-            rows.append({str(name): _plain(cell, 0) for name, cell in fields.items()})
+            rows.append({str(name): plain_value(cell) for name, cell in fields.items()})
         except ValueError as error:
             raise InputError(str(error), label, number) from None
     return rows
@@ -76,7 +76,8 @@ def _is_unset(value: Any) -> bool:
     return value is None or (type(value) is dict and not value)
 
 
-def _plain(value: Any, depth: int) -> Any:
+def plain_value(value: Any, depth: int = 0) -> Any:
+    """Return a Python or NumPy value as JSON would hold it. NaN and its like become None."""
     kind = type(value)
     if kind is str:
         return value if value.isascii() else mend_text(value)
@@ -87,7 +88,7 @@ def _plain(value: Any, depth: int) -> Any:
     if kind.__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
         return None
     if isinstance(value, Enum):
-        return _plain(value.value, depth + 1)
+        return plain_value(value.value, depth + 1)
     if isinstance(value, float):
         return float(value)
     if isinstance(value, datetime.date | datetime.time):
@@ -95,15 +96,13 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, bytes):
         return value.decode()
     if (fields := fields_of(value)) is not None:
-        return {str(name): _plain(item, depth + 1) for name, item in fields.items()}
+        return {str(name): plain_value(item, depth + 1) for name, item in fields.items()}
     if isinstance(value, list | tuple | set | frozenset):
         items = value if isinstance(value, list | tuple) else sorted(value, key=str)
-        return [_plain(item, depth + 1) for item in items]
+        return [plain_value(item, depth + 1) for item in items]
     if hasattr(value, "tolist"):
-        return _plain(str(value) if kind.__name__ == "datetime64" else value.tolist(), depth + 1)
+        return plain_value(str(value) if kind.__name__ == "datetime64" else value.tolist(), depth + 1)
     # The default text of an object is its address, which is no data and differs in each run.
     if kind.__str__ is object.__str__:
-        raise ValueError(
-            t("A cell holds {kind}, which is neither text, a number, a list nor a dict.", kind=kind.__name__)
-        )
+        raise ValueError(t("{kind} is neither text, a number, a list nor a dict.", kind=kind.__name__))
     return mend_text(str(value))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from assay.files import cells
 from assay.files.shapes import RowReader, Shape, Table
 from assay.files.spool import file_digest
-from assay.files.user_code.functions import Snapshot, call_with_timeout, describe, load_function
+from assay.files.user_code.functions import Snapshot, call_with_timeout, describe, load_function, resolve
 from assay.providers.base import ModelSpec, Provider, Request
 from assay.providers.pacing import ms_since, no_reply_within
 from assay.providers.replies import problem_with
@@ -27,13 +27,13 @@ class FunctionProvider(Provider):
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         super().__init__(spec, folder)
-        self._folder, self._called = folder, False
+        self._reference, self._folder, self._called = resolve(spec.python or ""), folder, False
         self.prepare()
 
     def prepare(self) -> None:
         """Look at the function afresh, since it may have been edited or redefined since the suite was loaded."""
         self._note_own_changes()
-        self.snapshot = Snapshot(load_function(self.spec.python or "", self._folder))
+        self.snapshot = Snapshot(load_function(self._reference, self._folder))
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"provider": "python", "code": self.snapshot.function.digest}

@@ -1,10 +1,11 @@
 """From a suite file to everything that a run needs. Each mistake is found here, before any money is spent."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -12,6 +13,7 @@ from assay.files.document import Document, Keys
 from assay.files.inputs import CANDIDATE
 from assay.files.shapes import KEY, Table
 from assay.files.tables import column_key, read_rows
+from assay.files.user_code.functions import giving
 from assay.files.user_code.reads import Reads, recording
 from assay.judges import Judge, open_judge
 from assay.judges.rubric import load_rubric
@@ -22,10 +24,11 @@ from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.suite.metrics import Metric, build_metric
+from assay.suite.objects import ObjectDocument
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
 from assay.suite.variables import question_variables
 from assay.suite.wiring import check_derived, hardened, reads
-from assay.targets import TargetSpec
+from assay.targets import TargetSpec, open_target
 
 if TYPE_CHECKING:
     from assay.targets.base import Target
@@ -171,13 +174,31 @@ def located(document: Document, at: Keys) -> Iterator[None]:
         raise error if error.path else document.error(error.problem, at) from error
 
 
-def load_suite(source: str | Path | Document) -> Suite:
-    """Build a suite from its file, from a folder that holds one, or from a document made in Python."""
+def load_suite(source: str | os.PathLike[str] | Mapping[str, Any] | Document) -> Suite:
+    """Build a suite from its file, from a folder that holds one, or from a dict of its keys.
+
+    A dict may hold functions and rows where a file would name them.
+
+        suite = assay.load_suite({"judges": {"helpful": {"rubric": "relevance", "model": my_judge}}})
+    """
+    if isinstance(source, Mapping):
+        return _from_objects(ObjectDocument(source))
     with recording() as reads:
         document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
         remember_keys(document.data)
         with using_language(language_for(document)):
             return replace(_build(document), reads=reads)
+
+
+def _from_objects(document: ObjectDocument) -> Suite:
+    live = {}
+    with giving(document.functions):
+        suite = load_suite(document)
+        for side, target in suite.targets.items():
+            if target.python in document.functions:
+                with located(document, (side,)):
+                    live[side] = open_target(target, suite.folder)
+    return replace(suite, live=live, held=document.tables)
 
 
 def language_for(document: Document) -> Language:

@@ -1,6 +1,7 @@
 """From whatever names a suite to the suite: one of Assay's own, or a promptfoo config."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, TypedDict, Unpack
@@ -14,6 +15,8 @@ from assay.suite.loading import SUITE_FILES, suite_file
 from assay.targets.base import Target
 
 PathLike = str | os.PathLike[str]
+SuiteSource = PathLike | Suite | Mapping[str, Any]
+"""A suite, its file or folder, or a dict of its keys."""
 
 CONFIG_FILES = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
 
@@ -29,10 +32,17 @@ class PromptfooChoices(TypedDict, total=False):
     expand_variables: bool
 
 
-def load_variants(given: PathLike | Suite, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
+def load_variants(given: SuiteSource, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
     """Return the suites by label. A promptfoo config has one for each prompt on each provider, and others have one."""
-    if isinstance(given, Suite):
-        return {given.name: given}
+    if isinstance(given, Suite | Mapping):
+        suite = given if isinstance(given, Suite) else load_suite(given)
+        return {suite.name: suite}
+    if not isinstance(given, str | os.PathLike):
+        problem = t(
+            "A suite is a path or a dict of its keys, not {kind}. To test rows or a function, use assay.evaluate.",
+            kind=type(given).__name__,
+        )
+        raise InputError(problem)
     with recording() as reads:
         variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices)
     return {label: replace(suite, reads=reads) for label, suite in variants.items()}
@@ -53,7 +63,7 @@ def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
     return {suite.name: suite}
 
 
-def suite_from(given: PathLike | Suite, grader: str | None = None) -> Suite:
+def suite_from(given: SuiteSource, grader: str | None = None) -> Suite:
     """Variants share their cases and judges, so a config with several still serves whatever needs no candidate."""
     variants = load_variants(given, grader=grader)
     first, *others = variants.values()

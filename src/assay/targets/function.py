@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from assay.files.user_code.functions import call_with_timeout, describe, load_function, name_of
+from assay.files.user_code.functions import call_with_timeout, describe, load_function, name_of, resolve
 from assay.files.user_code.reads import note_incomplete
 from assay.providers.pacing import ms_since
 from assay.records.errors import InputError, suggestion
@@ -26,18 +26,18 @@ class FunctionTarget(OpaqueTarget):
 
     def __init__(self, spec: TargetSpec, folder: Path) -> None:
         super().__init__(spec, folder)
-        self._reader = ReplyReader(spec.response)
+        self._reader, self._reference = ReplyReader(spec.response), resolve(spec.python or "")
         self.prepare()
         parameters = list(inspect.signature(self._function.call).parameters.values())
         if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
-            name = name_of(spec.python or "")
+            name = name_of(self._reference)
             raise InputError(t("'{reference}' must take the input as its first argument.", reference=name))
         self._first = "case" if parameters[0].name == "case" else "input"
         self._named = [one for one in parameters[1:] if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
         self.uses = {self._first, *(one.name for one in self._named)}
 
     def prepare(self) -> None:
-        self._function = load_function(self.spec.python or "", self.folder)
+        self._function = load_function(self._reference, self.folder)
         if self.reusable:
             # An answer that is reused was made in another run, whose reads were not seen in this one.
             note_incomplete()

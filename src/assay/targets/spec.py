@@ -12,6 +12,7 @@ from assay.records.messages import t
 from assay.records.rows import Message
 
 _LIVE = ("model", "http", "python", "command")
+KINDS = ("predictions", "column", *_LIVE)
 _OPAQUE = ("http", "python", "command")
 _BELONGS_WITH = {
     "columns": ("predictions", "column"),
@@ -72,7 +73,7 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
         return self.predictions is None and self.column is None
 
     def validate(self) -> None:
-        kinds = [kind for kind in ("predictions", "column", *_LIVE) if getattr(self, kind) is not None]
+        kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise InputError(t("Give exactly one of 'predictions', 'column', 'model', 'http', 'python' and 'command'."))
         for key, allowed in _BELONGS_WITH.items():

@@ -7,8 +7,9 @@ import os
 import secrets
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -24,6 +25,9 @@ Reference = str | Callable[..., Any]
 UNKNOWN_PART = "unknown"
 """Under this name, `Snapshot.depends_on` gives a value that never recurs if the function cannot be known whole."""
 VALUE_PREFIX = "value "
+IN_MEMORY = "<memory>"
+"""This stands in place of the file's name for a function that was given as itself."""
+_given: ContextVar[Mapping[str, Callable[..., Any]] | None] = ContextVar("given", default=None)
 
 
 @dataclass(eq=False)
@@ -138,8 +142,24 @@ def _sharing_code(sources: set[Path]) -> Iterator[_History]:
     return (history for history in list(_histories.values()) if history.sources & sources)
 
 
+@contextmanager
+def giving(functions: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """Let each label stand for its function inside the block."""
+    token = _given.set(functions)
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def resolve(reference: Reference) -> Reference:
+    """Return the function that a label stands for, or any other reference as it is."""
+    return (_given.get() or {}).get(reference, reference) if isinstance(reference, str) else reference
+
+
 def load_function(reference: Reference, folder: Path) -> Function:
     """Return the function that `reference` is or names. Raises InputError if it cannot be loaded."""
+    reference = resolve(reference)
     # The service loads suites in several threads, and none may see a half-run module.
     with _loading:
         function = _load(reference, folder) if isinstance(reference, str) else _adopt(reference, folder)
@@ -263,7 +283,6 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
     A plain one gets a daemon thread, so that a hang cannot hold up the exit.
     """
     import asyncio
-    import contextvars
     from concurrent.futures import Future
 
     outcome: Future[Any] = Future()
@@ -281,7 +300,7 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
     async with asyncio.timeout(timeout):
         if inspect.iscoroutinefunction(function):
             return await _without_exit(function(*arguments))
-        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
         value = await _without_exit(asyncio.wrap_future(outcome))
         return await _without_exit(value) if inspect.isawaitable(value) else value
 
