@@ -1,13 +1,12 @@
-"""Where failures come from, and how well answers are grounded, as small tables for every way of showing them."""
+"""The small tables of a report: where failures come from, grounding, claims, latency and cost."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from assay.records.messages import t
 from assay.records.policy import Aspect, Cause, Mode
-from assay.records.report import Failures, Grounding, Report, Tally
+from assay.records.report import Failures, Grounding, Measure, Quantile, Report, Tally, Unit, quantity
 from assay.records.results import Side
 from assay.records.text.figures import figure, listing, span
-from assay.report.measures import measure_table
 from assay.report.page import Section
 
 
@@ -124,3 +123,24 @@ def layer_sections(report: Report) -> list[Section]:
     spent = Section(t("Latency and cost"), *measure_table(report.measures), numbers=(2, 3, 4, 5))
     found = (attribution_section(report), grounding_section(report.grounding), claims_section(report), spent)
     return [section for section in found if section and section.rows]
+
+
+def measure_table(measures: Sequence[Measure]) -> tuple[list[str], list[list[str]]]:
+    headers = [t("Metric"), t("Side"), t("Mean"), "P50", "P95", t("Unknown")]
+    rows = [
+        [
+            one.metric,
+            t("candidate") if one.side == "candidate" else t("baseline"),
+            quantity(one.mean, one.unit),
+            _with_interval(one.p50, one.unit),
+            _with_interval(one.p95, one.unit),
+            f"{one.unknown}/{one.known + one.unknown}",
+        ]
+        for one in measures
+    ]
+    return headers, rows
+
+
+def _with_interval(quantile: Quantile, unit: Unit) -> str:
+    low, high = (quantity(bound, unit).removesuffix(" ms") for bound in (quantile.low, quantile.high))
+    return f"{quantity(quantile.value, unit)} [{low}, {high}]"

@@ -9,40 +9,84 @@ from rich.table import Table
 from rich.text import Text
 
 from assay.records.messages import t
-from assay.records.report import Calls, Reason, Report
+from assay.records.report import Calls, Report
 from assay.records.text import printable, shorten
-from assay.report.cases import CaseView, status_names
-from assay.report.documents import to_read_first
-from assay.report.layers import claims_in_brief, layer_sections, mode_name
-from assay.report.view import line_groups
+from assay.report.cases import CaseView
+from assay.report.documents import report_page
+from assay.report.page import Mark, Page, Section
 
-COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow"}
-_MOST_CASES = 5
-_MOST_METRIC_LINES = 16
-_MOST_REASONS = 4
+_COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow", "muted": "dim"}
+_LONGEST_CELL = 100
 _WIDTH_OF_A_LOG = 120
 
 
 def make_console() -> Console:
+    """Return a console that reads no markup, and is wide enough for a table when its output goes to a log."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = max(console.width, _WIDTH_OF_A_LOG)
     return console
 
 
+def print_page(console: Console, page: Page) -> None:
+    """Print a page in the terminal."""
+    if page.mark:
+        word = (f" {page.mark.text} ", f"bold reverse {_COLOURS[page.mark.tone]}")
+        console.print(Text.assemble("\n", word, "  ", plain(page.title, "bold")))
+    elif page.title:
+        console.print(plain(page.title, "bold"))
+    if page.sentence:
+        console.print(plain(page.sentence))
+    for section in page.sections:
+        _print_section(console, section)
+    if page.notes or page.link:
+        console.print()
+    for note in page.notes:
+        console.print(plain(note, "dim"))
+    if page.link:
+        console.print(plain(page.link), soft_wrap=True)
+
+
+def _print_section(console: Console, section: Section) -> None:
+    shown = section.rows[: section.terminal_rows] if section.headers else section.rows
+    if not (shown or section.notes):
+        return
+    if shown and section.headers:
+        headers = [section.headers[0] or section.title, *section.headers[1:]]
+        table = [headers, *([*map(_cell, row)] for row in shown)]
+        at_once = max(console.width // section.column_width - 1, 2) if section.column_width else len(headers)
+        for start in range(1, max(len(headers), 2), at_once):
+            top, *rows = ([row[0], *row[start : start + at_once]] for row in table)
+            print_table(console, top, rows, section.numbers)
+    else:
+        console.print(Text("\n") + plain(section.title, "bold"))
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column(style="cyan", overflow="fold", max_width=32)
+        grid.add_column(overflow="fold")
+        for row in shown:
+            grid.add_row(*map(plain, row))
+        console.print(grid)
+    if hidden := len(section.rows) - len(shown):
+        console.print(plain(t("Rows not shown here: {count}.", count=hidden), "dim"))
+    for note in section.notes:
+        console.print(plain(note, "dim" if shown else ""))
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, Mark):
+        return plain(value.text, _COLOURS[value.tone])
+    return plain(shorten(" ".join(str(value).split()), _LONGEST_CELL))
+
+
 def plain(value: object, style: str = "") -> Text:
+    """Return a value as text that holds no markup or escape codes."""
     return Text(printable(str(value)), style)
 
 
-def banner(console: Console, word: str, colour: str, title: str, sentence: str) -> None:
-    console.print()
-    console.print(Text.assemble((f" {word} ", f"bold reverse {colour}"), "  ", plain(title, "bold")))
-    console.print(plain(sentence))
-
-
 def print_table(
-    console: Console, headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
+    console: Console, headers: Sequence[object], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
 ) -> None:
+    """Print a table, with the columns in `right` aligned right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", collapse_padding=True)
     for number, header in enumerate(headers):
         table.add_column(plain(header), justify="right" if number in right else "left", overflow="fold")
@@ -53,83 +97,9 @@ def print_table(
 
 
 def print_list(console: Console, title: str, items: Iterable[tuple[object, object]]) -> None:
-    """A titled list with a hanging indent; nothing if it is empty."""
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(style="cyan", overflow="fold", max_width=32)
-    grid.add_column(overflow="fold")
-    for head, text in items:
-        grid.add_row(plain(head), plain(text))
-    if grid.row_count:
-        console.print()
-        console.print(plain(title, "bold"))
-        console.print(grid)
+    _print_section(console, Section(title, rows=list(items)))
 
 
 def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:
-    stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
-    title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
-    banner(console, report.verdict, COLOURS[report.verdict], title, report.conclusion)
-    _print_metrics(console, report)
-    sections = [section for section in layer_sections(report) if section.terminal_rows]
-    for section in sections:
-        print_table(console, section.headers, section.rows[: section.terminal_rows], section.numbers)
-    for note in (*(note for section in sections for note in section.notes), *claims_in_brief(report)):
-        console.print(plain(note, "dim"))
-    first = to_read_first(cases)
-    if report.verdict != "PASS" or (first and first[0].status == "regressed"):
-        names = status_names()
-        shown = [
-            (
-                shorten(case.title, 30),
-                f"{names[case.status]}{case.layers and f' ({case.layers})'}: {shorten(case.summary, 200)}",
-            )
-            for case in first[: _MOST_CASES - len(sections)]
-        ]
-        print_list(console, t("Cases to read first"), shown)
-    print_list(console, t("Next step"), _steps(report, _MOST_REASONS - len(sections) // 2 * 2))
-    console.print()
-    for notice in report.notices:
-        console.print(plain(notice.message, "dim"))
-    if calls.made or calls.cached:
-        console.print(
-            plain(t("Model calls: {made} made, {cached} from the store.", made=calls.made, cached=calls.cached), "dim")
-        )
-    console.print(plain(t("Report: {path}", path=folder / "report.html")), soft_wrap=True)
-
-
-def _print_metrics(console: Console, report: Report) -> None:
-    """In a long suite, metrics that ask for no attention are only counted."""
-    groups = line_groups(report)
-    lines = [line for group in groups.values() for line in group if line.verdict or not line.is_change]
-    shown = {line.metric for line in lines if len(lines) <= _MOST_METRIC_LINES or line.verdict in ("BLOCK", "REVIEW")}
-    shown = shown or {line.metric for line in lines[:_MOST_METRIC_LINES]}
-    rows: list[Sequence[object]] = []
-    for number, (heading, group) in enumerate(groups.items()):
-        kept = [line for line in group if line.metric in shown and (line.verdict or not line.is_change)]
-        rows += [[plain(heading, "dim")]] if number and kept else []
-        rows += [
-            [
-                plain(f"  {line.label}", "dim") if line.is_change else line.label,
-                *(line.value, line.interval, line.threshold, line.cases),
-                plain(line.verdict or "", COLOURS.get(line.verdict or "", "")),
-            ]
-            for line in kept
-        ]
-    print_table(console, [next(iter(groups)), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""], rows, (1, 4))
-    if hidden := len(report.metrics) - len(shown):
-        console.print(plain(t("Metrics that passed or have no threshold, not shown: {count}.", count=hidden), "dim"))
-
-
-def _steps(report: Report, most: int) -> list[tuple[str, str]]:
-    """The conclusion has already given the first reason's message. A metric's step is given once."""
-    reasons: dict[tuple[str | None, str], Reason] = {}
-    for reason in report.reasons:
-        if reason.verdict == report.verdict:
-            reasons.setdefault((reason.metric, reason.next_step), reason)
-    steps = [
-        (reason.metric or "-", f"{reason.message} {reason.next_step}" if number else reason.next_step)
-        for number, reason in enumerate(list(reasons.values())[:most])
-    ]
-    if more := len(report.reasons) - len(steps):
-        steps.append(("+", t("Reasons in the report beyond these: {count}.", count=more)))
-    return steps
+    """Print a run's report."""
+    print_page(console, report_page(report, cases, calls, folder))

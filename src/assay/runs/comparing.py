@@ -18,8 +18,9 @@ from assay.providers import OPENAI_COMPATIBLE, ModelSpec
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
+from assay.report.page import Mark, Page, Section
 from assay.report.rendering import render
-from assay.report.terminal import COLOURS, banner, plain, print_list, print_report, print_table
+from assay.report.terminal import print_page, print_report
 from assay.report.view import Line, metric_lines
 from assay.runs import running as workflow
 from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, write_json
@@ -136,7 +137,8 @@ def compare(
             against = runs[reference].folder if reference in runs else baseline
             runs[label] = workflow.run(variant, out=folders[label], baseline=against, **options)
         done = Comparison(first.name, runs, reference, folder)
-        _write(done)
+        (folder / TABLE).write_text(render(TABLE, name=done.name, table=_table(done)), encoding="utf-8")
+        write_json(folder / SUMMARY, done.summary())
     return done
 
 
@@ -185,79 +187,49 @@ def withdraw(out: PathLike | None, suite: Path, keep: Sequence[Path | None] = ()
             clear_folder(own, inputs)
 
 
-def _write(done: Comparison) -> None:
-    text = render(
-        TABLE,
-        name=done.name,
-        headers=["", *done.runs],
-        rows=comparison_rows(done.reports),
-        notes=comparison_notes(done.reports, done.reference),
-    )
-    (done.folder / TABLE).write_text(text, encoding="utf-8")
-    write_json(done.folder / SUMMARY, done.summary())
-
-
-def comparison_rows(reports: Mapping[str, Report]) -> list[list[str]]:
-    """The verdicts, and then each metric with its paired change; a column for each variant."""
-    lines = [{(line.metric, line.is_change): line for line in metric_lines(report)} for report in reports.values()]
-    rows = [[t("Verdict"), *(report.verdict for report in reports.values())]]
-    for name in next(iter(reports.values())).metrics:
-        metrics = [report.metrics[name] for report in reports.values()]
+def _table(done: Comparison) -> Section:
+    """Lay out the verdicts, and then each metric with its paired change, with a column for each variant."""
+    reports = list(done.reports.values())
+    lines = [{(line.metric, line.is_change): line for line in metric_lines(report)} for report in reports]
+    rows: list[list[object]] = [[t("Verdict"), *(Mark(report.verdict, report.verdict) for report in reports)]]
+    for name in reports[0].metrics:
+        metrics = [report.metrics[name] for report in reports]
         rows.append([name, *(_estimate(own[name, False]) for own in lines)])
         if any(metric.unknown for metric in metrics):
-            rows.append([f"  {t('unknown')}", *(f"{metric.unknown}/{metric.cases}" for metric in metrics)])
+            rows.append([Mark(f"  {t('unknown')}", "muted"), *(f"{one.unknown}/{one.cases}" for one in metrics)])
         changes = [own.get((name, True)) for own in lines]
         if any(changes) and any(metric.verdict for metric in metrics):
-            rows.append([f"  {t('change')}", *map(_estimate, changes)])
-    return rows
+            rows.append([Mark(f"  {t('change')}", "muted"), *map(_estimate, changes)])
+    notes = [
+        *([t("UNCERTIFIED")] if any(report.uncertified for report in reports) else []),
+        t("Changes are paired by case, against: {name}.", name=done.reference or t("the baseline")),
+        t("Each interval stands alone. The best of several looks better than it is: confirm it on new cases."),
+    ]
+    return Section("", ["", *done.runs], rows, notes, terminal_rows=len(rows), column_width=24)
 
 
 def _estimate(line: Line | None) -> str:
     return f"{line.value} {line.interval}" if line else ""
 
 
-def comparison_notes(reports: Mapping[str, Report], reference: str | None) -> list[str]:
-    against = t("Changes are paired by case, against: {name}.", name=reference or t("the baseline"))
-    choosing = t("Each interval stands alone. The best of several looks better than it is: confirm it on new cases.")
-    stamp = [t("UNCERTIFIED")] if any(report.uncertified for report in reports.values()) else []
-    return [*stamp, against, choosing]
-
-
-_COLUMN_WIDTH = 24
-
-
 def print_outcome(console: Console, done: Run | Comparison) -> None:
+    """Print a run's report, or a comparison's variants side by side."""
     if isinstance(done, Comparison):
-        _print_comparison(console, done)
+        print_page(console, _page(done))
     else:
         print_report(console, done.report, done.cases, done.meta.calls, done.folder)
 
 
-def _print_comparison(console: Console, done: Comparison) -> None:
-    passing = sum(run.verdict == "PASS" for run in done.runs.values())
-    sentence = t("Variants that pass: {passing} of {count}.", passing=passing, count=len(done.runs))
-    banner(console, done.verdict, COLOURS[done.verdict], done.name, sentence)
-    labels, (verdicts, *rows) = list(done.runs), comparison_rows(done.reports)
-    table = [[plain(word, COLOURS.get(word, "")) for word in verdicts], *([*map(plain, row)] for row in rows)]
-    at_once = max(console.width // _COLUMN_WIDTH - 1, 2)
-    for start in range(0, len(labels), at_once):
-        shown = slice(start + 1, start + 1 + at_once)
-        cells = [[row[0], *row[shown]] for row in table]
-        print_table(console, ["", *labels[start : start + at_once]], cells)
-    steps = [
-        (label, f"{reason.message} {reason.next_step}")
-        for label, report in done.reports.items()
-        for reason in report.reasons[:1]
-    ]
-    print_list(console, t("Next step"), steps)
-    console.print()
-    notices = (
-        notice.message
-        if all(notice in other.notices for other in done.reports.values())
-        else f"{label}: {notice.message}"
-        for label, report in done.reports.items()
-        for notice in report.notices
-    )
-    for note in dict.fromkeys([*comparison_notes(done.reports, done.reference), *notices]):
-        console.print(plain(note, "dim"))
-    console.print(plain(t("Report: {path}", path=done.folder / TABLE)), soft_wrap=True)
+def _page(done: Comparison) -> Page:
+    reports, table = done.reports, _table(done)
+    passing = sum(report.verdict == "PASS" for report in reports.values())
+    sentence = t("Variants that pass: {passing} of {count}.", passing=passing, count=len(reports))
+    steps, notes = [], list(table.notes)
+    for label, report in reports.items():
+        steps += [(label, f"{reason.message} {reason.next_step}") for reason in report.reasons[:1]]
+        for notice in report.notices:
+            shared = all(notice in other.notices for other in reports.values())
+            notes.append(notice.message if shared else f"{label}: {notice.message}")
+    sections = [replace(table, notes=()), Section(t("Next step"), rows=steps)]
+    link = t("Report: {path}", path=done.folder / TABLE)
+    return Page(Mark(done.verdict, done.verdict), done.name, sentence, sections, list(dict.fromkeys(notes)), link)

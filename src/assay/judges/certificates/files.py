@@ -13,8 +13,7 @@ from assay.files.ledger import Ledger, Suspended
 from assay.files.seal import read_seal
 from assay.files.textfile import read_text
 from assay.files.writing import replacing
-from assay.judges.certificates.model import FORMAT_VERSION, Certificate, Suspension
-from assay.judges.certificates.soundness import flaw_in, with_checksum
+from assay.judges.certificates.model import FORMAT_VERSION, Certificate, Suspension, flaw_in, with_checksum
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t

@@ -10,8 +10,7 @@ import msgspec
 from assay.files.paths import shell_word
 from assay.judges.certificates.admission import requirements, weak_slices
 from assay.judges.certificates.files import timestamp
-from assay.judges.certificates.model import Admission, Certificate, Version
-from assay.judges.certificates.soundness import expiry, flaw_in
+from assay.judges.certificates.model import Admission, Certificate, Version, expiry, flaw_in
 from assay.records.digests import digest
 from assay.records.messages import t
 from assay.records.qualification import Qualification

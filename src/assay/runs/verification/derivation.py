@@ -1,21 +1,26 @@
-"""Whether the report and the documents that people read follow from the results and labels."""
+"""Whether a report, its judges' standings and its documents follow from the results, labels and certificates."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isclose
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
+from assay.judges.certificates.admission import kappa_requirement
+from assay.judges.certificates.matching import match
+from assay.judges.certificates.model import Certificate, Measures
 from assay.records.messages import t, using_language
+from assay.records.qualification import Qualification
 from assay.records.report import Report, RunMeta
 from assay.report.cases import notable_cases
-from assay.report.documents import DOCUMENTS, write_documents
+from assay.report.documents import render_documents
+from assay.runs.qualification import generators_in, use_in_run
 from assay.runs.record import REPORT, RunRecord
 from assay.runs.verification.integrity import Problem
-from assay.runs.verification.qualifications import unearned_standings
 from assay.runs.verification.versions import CORRECTION_LAST_CHANGED, is_before
+from assay.suite.spec import SuiteSpec
 from assay.version import VERSION
 
 _PROSE = ("conclusion", "reasons", "notices")
@@ -75,6 +80,40 @@ def first_difference(one: Any, other: Any, place: str = "$") -> str | None:
 
 def _changed_documents(folder: Path, record: RunRecord, report: Report) -> list[str]:
     cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
-    with TemporaryDirectory() as scratch:
-        write_documents(Path(scratch), report, cases, len(record.inputs))
-        return [name for name in DOCUMENTS if Path(scratch, name).read_bytes() != (folder / name).read_bytes()]
+    documents = render_documents(report, cases, len(record.inputs))
+    return [name for name, content in documents.items() if content != (folder / name).read_bytes()]
+
+
+def unearned_standings(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
+    """Report each judge whose standing cannot be derived again from what the run recorded."""
+    spec = msgspec.convert(record.suite, SuiteSpec)
+    for name, judge in record.judges.items():
+        relied_on = judge.standing == "qualified" or judge.needs_audit
+        if relied_on and (causes := list(_causes(name, judge, record, meta, spec))):
+            message = t("The judge '{name}' is called qualified, which does not follow.", name=name)
+            yield Problem("standing_does_not_follow", " ".join([message, *causes]))
+
+
+def _causes(name: str, judge: Qualification, record: RunRecord, meta: RunMeta, spec: SuiteSpec) -> Iterator[str]:
+    if judge.basis is not None:
+        certificate = msgspec.convert(judge.basis, Certificate)
+        rubric = {"rubric": record.manifest.rubrics.get(name)} if "rubric" in certificate.identity else {}
+        use = use_in_run(record, name, spec, certificate.identity | rubric)
+        if certificate.generators and not judge.needs_audit:
+            use = replace(use, generators=generators_in(record))
+        # A review keeps the standing that the judge had when the run was made, and that date is in another folder.
+        found = match(certificate, use, certificate.issued_at if meta.reviews else meta.created_at)
+        yield from found.problems
+        stated = (judge.certificate, judge.averages_orders, judge.error or found.error)
+        if not found.problems and stated != (found.certificate, found.averages_orders, found.error):
+            yield t("The report's figures are not those of the certificate.")
+    elif judge.standing == "qualified" and (record.policy.edition >= 2 or not (judge.certificate and judge.error)):
+        yield t("It has no certificate.")
+    elif judge.error:
+        # A run of the first edition holds only the judge's errors, which are enough for the main requirement.
+        error = judge.error.before_tuning or judge.error
+        need = kappa_requirement(
+            Measures(good=error.good, bad=error.bad), spec.judges[name].kind == "pairwise", spec.admission
+        )
+        if need.outcome != "qualified":
+            yield t("Not shown: {title} {needed}.", title=need.title, needed=need.needed)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from assay.files.seal import Waiver
 from assay.records.messages import t
-from assay.report.terminal import banner, make_console, plain, print_list, print_table
+from assay.report.page import Mark, Page, Section
+from assay.report.terminal import make_console, print_page
 from assay.runs.verification.differences import Difference
 from assay.runs.verification.release import Demands, bindings
 from assay.runs.verification.verifying import Verification
@@ -13,17 +14,12 @@ from assay.version import VERSION
 
 
 def print_verification(path: Path, found: Verification, demands: Demands) -> None:
-    console = make_console()
-    word, colour = (t("VERIFIED"), "green") if found.ok else (t("FAILED"), "red")
-    banner(console, word, colour, str(path), _sentence(found, demands))
-    print_list(console, t("Problems"), [("-", problem.message) for problem in found.problems])
-    if manifest := found.manifest:
-        bound = [(name, value) for field, name in bindings().items() if (value := getattr(manifest, field))]
-        print_list(console, t("Valid for"), bound)
-    if found.ok:
-        console.print()
-        for note in _notes(found, demands):
-            console.print(plain(note, "dim"))
+    """Print what verification found, and what the run is valid for."""
+    mark = Mark(t("VERIFIED"), "PASS") if found.ok else Mark(t("FAILED"), "BLOCK")
+    bound = [(name, value) for field, name in bindings().items() if (value := getattr(found.manifest, field, None))]
+    problems = Section(t("Problems"), rows=[("-", problem.message) for problem in found.problems])
+    sections, notes = [problems, Section(t("Valid for"), rows=bound)], list(_notes(found, demands)) if found.ok else []
+    print_page(make_console(), Page(mark, str(path), _sentence(found, demands), sections, notes))
 
 
 def _sentence(found: Verification, demands: Demands) -> str:
@@ -67,12 +63,10 @@ def describe_waiver(waiver: Waiver) -> str:
 
 
 def print_differences(differences: Sequence[Difference]) -> None:
-    console = make_console()
-    if not differences:
-        console.print(t("The manifests are the same."))
-        return
+    """Print a table of what differs between two manifests."""
     rows = [[found.label, _short_digest(found.old), _short_digest(found.new), found.meaning] for found in differences]
-    print_table(console, [t("What"), t("Old"), t("New"), t("Meaning")], rows)
+    table = Section("", [t("What"), t("Old"), t("New"), t("Meaning")], rows, terminal_rows=len(rows))
+    print_page(make_console(), Page(None, "", "" if rows else t("The manifests are the same."), [table]))
 
 
 def _short_digest(value: str | None) -> str:
