@@ -1,5 +1,5 @@
 """Rule checks. A check is a function from its options to a scorer; see `assay.checks.registry`."""
 
-from assay.checks.registry import Check, Score, Scorer, unknown
+from assay.checks.registry import NOT_APPLICABLE, Check, Score, Scorer, unknown
 
-__all__ = ["Check", "Score", "Scorer", "unknown"]
+__all__ = ["NOT_APPLICABLE", "Check", "Score", "Scorer", "unknown"]

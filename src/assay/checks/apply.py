@@ -6,15 +6,14 @@ from typing import SupportsFloat
 
 from msgspec import structs
 
-from assay.checks.registry import Check, Score, out_of_range, unknown
+from assay.checks.registry import Check, Returned, Score, out_of_range, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
 from assay.files.user_code.functions import describe
-from assay.records.masking import KEY_IN_REPLY
-from assay.records.messages import t
+from assay.records.masking import KEY_IN_REPLY, mask
+from assay.records.phrases import Phrase, edited, joined, phrase
 from assay.records.results import FAILED, LEAK, PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
-from assay.records.text.patterns import SlowPatternError
 from assay.records.text.visible import is_blank, visible_text
 
 WRITTEN = "answer_as_written"
@@ -24,7 +23,8 @@ _MISSING = unknown(Unknown.MISSING_PREDICTION)
 def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None:
     """The result for a prediction that cannot be scored."""
     if prediction.error:
-        return unknown(Unknown.TARGET_ERROR, shorten(prediction.error, 300))
+        why = phrase("the reply holds a key") if prediction.error == KEY_IN_REPLY else shorten(prediction.error, 300)
+        return unknown(Unknown.TARGET_ERROR, why)
     return _MISSING if prediction.answer is None and (needs_answer or prediction.missing) else None
 
 
@@ -48,7 +48,9 @@ def narrow(prediction: Prediction, field: str, reads_everything: bool = False) -
     document = parse_json(answer)
     value = at_path(parse_json(visible_text(answer)) if document is ABSENT else document, field)
     if value is ABSENT or value is None:
-        return Result(0.0, detail=t("the answer is not JSON with a field '{name}'", name=field), layer="generation")
+        return Result(0.0, layer="generation").because(
+            phrase("the answer is not JSON with a field '{name}'", name=field)
+        )
     text = as_text(value)
     return structs.replace(prediction, answer=text if reads_everything else visible_text(text))
 
@@ -61,14 +63,14 @@ def for_judge(prediction: Prediction, field: str | None) -> Prediction | Result:
 
 def _all_hidden(written: Prediction, shown: Prediction) -> Result | None:
     if shown.answer != written.answer and is_blank(shown.answer or "") and not shown.tool_calls:
-        return unknown(Unknown.EMPTY_REPLY, t("the answer holds only reasoning or hidden text"))
+        return unknown(Unknown.EMPTY_REPLY, phrase("the answer holds only reasoning or hidden text"))
     return None
 
 
 def on_field(check: Check, field: str, worst: float) -> Check:
     """Return the check, applied to one field of a JSON answer."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         narrowed = narrow(prediction, field, check.reads_everything)
         if isinstance(narrowed, Result):
             return structs.replace(narrowed, score=worst)
@@ -86,15 +88,18 @@ def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
     def score(case: Case, prediction: Prediction) -> Result:
         if (prediction.answer is None or prediction.error) and (problem := unusable(prediction, needs_answer)):
             if reads_everything and prediction.error == KEY_IN_REPLY:
-                return Result(lowest, detail=t("the reply holds a key"), label=LEAK)
+                return Result(lowest, label=LEAK).because(phrase("the reply holds a key"))
             return problem
         shown = prediction if reads_everything else as_shown(prediction)
         try:
             value = scorer(case, shown)
-        except SlowPatternError as error:
-            return unknown(Unknown.CHECK_ERROR, str(error))
         except (Exception, SystemExit) as error:
-            return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
+            return check_error(error)
+        if isinstance(value, Score):
+            return _annotated(result_of(value.value, prediction, shown), value)
+        return result_of(value, prediction, shown)
+
+    def result_of(value: object, prediction: Prediction, shown: Prediction) -> Result:
         if value is True and unit:
             return PASSED if shown is prediction or not needs_answer else _all_hidden(prediction, shown) or PASSED
         if value is False and unit:
@@ -105,6 +110,19 @@ def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
         return out_of_range(shorten(repr(value)), lowest, highest)
 
     return score
+
+
+def check_error(error: BaseException) -> Result:
+    """Return the unknown result of a check that raised. An error that Assay worded stays translatable."""
+    if error.args and isinstance(error.args[0], Phrase):
+        return unknown(Unknown.CHECK_ERROR, edited(error.args[0], mask))
+    return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
+
+
+def _annotated(result: Result, given: Score) -> Result:
+    # Half of a surrogate pair could not be saved.
+    reason, label = (str(text or "").encode(errors="replace").decode() for text in (given.reason, given.label))
+    return structs.replace(result, label=label or None).because(joined([result.why, reason]))
 
 
 def _is_number(value: object) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from assay.checks.apply import guarded, unusable
-from assay.checks.registry import Check, Score, Scorer
+from assay.checks.registry import Check, Returned, Scorer
 from assay.files.spool import Spool
 from assay.records.results import NOT_JUDGED, Result
 from assay.records.rows import Case, Passage, Prediction
@@ -30,7 +30,7 @@ Derive = Callable[[Sheet, Sequence[bool]], Iterable[tuple[int, Result]]]
 """Given which rows the metric applies to. A row that gets no result is left out of the metric."""
 
 
-def _later(case: Case, prediction: Prediction) -> Score:
+def _later(case: Case, prediction: Prediction) -> Returned:
     return NOT_JUDGED
 
 
@@ -45,7 +45,7 @@ class Derived(Check):
     counts_judging: bool = False
 
 
-def with_earlier_turns(scorer: Callable[[Case, Sequence[Prediction]], Score]) -> Derive:
+def with_earlier_turns(scorer: Callable[[Case, Sequence[Prediction]], Returned]) -> Derive:
     """`scorer` gets a case, and the predictions of its conversation up to and including its own."""
 
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:

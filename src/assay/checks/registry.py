@@ -1,7 +1,7 @@
 """Finding checks by name.
 
 A check is a function whose keyword arguments are its options in a suite. It returns a scorer,
-`(case, prediction) -> bool | float | Result`, or a `Check` when it has more to say. It raises ValueError for bad
+`(case, prediction) -> bool | float | Score`, or a `Check` when it has more to say. It raises ValueError for bad
 options, and an argument named `folder` receives the suite's folder.
 """
 
@@ -18,14 +18,30 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 
 from assay.checks import rules
-from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.policy import Aspect, Layer
-from assay.records.results import Result, Unknown
+from assay.records.results import FAILED, Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text.visible import is_blank, visible_text
 
-Score = bool | float | Result
-Scorer = Callable[[Case, Prediction], Score]
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A check's value, with a reason and a label that are kept as they are given. A value of None is unknown.
+
+    Example: `return Score(False, reason="The answer cites nothing.", label="uncited")`
+    """
+
+    value: bool | float | None
+    reason: str | None = None
+    label: str | None = None
+
+
+NOT_APPLICABLE = Result(unknown=Unknown.NOT_APPLICABLE)
+"""A check returns this for a case that it has nothing to say about. The case is left out of the metric and counted."""
+
+Returned = bool | float | Score | Result | None
+Scorer = Callable[[Case, Prediction], Returned]
 
 ENTRY_POINTS = "assay.checks"
 
@@ -48,27 +64,29 @@ class Check:
 Factory = Callable[..., Check | Scorer]
 
 
-def failed(detail: str) -> Result:
-    return Result(0.0, detail=detail)
+def failed(why: Wording) -> Result:
+    """Return a failure with its reason."""
+    return FAILED.because(why)
 
 
-def unknown(cause: Unknown, detail: str = "") -> Result:
-    return Result(unknown=cause, detail=detail)
+def unknown(cause: Unknown, detail: Wording = "") -> Result:
+    """Return a result that has no score, with its cause."""
+    return Result(unknown=cause).because(detail)
 
 
-def nothing_found(prediction: Prediction) -> Score:
+def nothing_found(prediction: Prediction) -> Returned:
     """Return the pass of a check that looks for faults. An empty answer has none to find, so it is unknown."""
     if is_blank(visible_text(prediction.answer or "")) and not prediction.tool_calls:
-        return unknown(Unknown.EMPTY_REPLY, t("the answer is empty"))
+        return unknown(Unknown.EMPTY_REPLY, phrase("the answer is empty"))
     return True
 
 
 def no_value(column: str) -> Result:
-    return unknown(Unknown.MISSING_VALUE, t("no value in the column '{name}'", name=column))
+    return unknown(Unknown.MISSING_VALUE, phrase("no value in the column '{name}'", name=column))
 
 
 def out_of_range(value: object, low: float, high: float) -> Result:
-    detail = t("{value} is not a score from {low} to {high}", value=value, low=low, high=high)
+    detail = phrase("{value} is not a score from {low} to {high}", value=value, low=low, high=high)
     return unknown(Unknown.INVALID_SCORE, detail)
 
 

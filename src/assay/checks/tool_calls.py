@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from assay.checks.values import as_text
 from assay.files import cells
-from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.text import fold, shorten
 
 Arguments = Literal["exact", "subset", "ignore"]
@@ -94,7 +94,7 @@ def _recorded_call(item: dict[str, Any]) -> Call:
         elif kind in _ARGUMENT_KEYS:
             arguments.append({} if value == "" else cells.structured(value))
         elif kind not in _WHOLE_CALL:
-            problem = t("a tool call has the key '{key}', which is not read; use 'name' and 'arguments'", key=key)
+            problem = phrase("a tool call has the key '{key}', which is not read; use 'name' and 'arguments'", key=key)
             raise ValueError(problem)
         elif _spelling(str(value)) not in _WHOLE_CALL[kind]:
             raise _unreadable(item)
@@ -140,7 +140,7 @@ class _JsonWords(ast.NodeTransformer):
 
 
 def _unreadable(item: Any) -> ValueError:
-    return ValueError(t("'{value}' is not a tool call with a name and arguments", value=shorten(as_text(item))))
+    return ValueError(phrase("'{value}' is not a tool call with a name and arguments", value=shorten(as_text(item))))
 
 
 def same(expected: Any, actual: Any, subset: bool = False) -> bool:
@@ -158,7 +158,7 @@ def same(expected: Any, actual: Any, subset: bool = False) -> bool:
 
 def difference(
     expected: Sequence[Call], actual: Sequence[Call], arguments: Arguments, ordered: bool, extra_calls: bool
-) -> str | None:
+) -> Wording | None:
     """Say how the actual calls differ from the expected ones, or return None if they do not."""
     subset = arguments == "subset"
 
@@ -176,11 +176,13 @@ def difference(
     spare = [call for number, call in enumerate(actual) if number not in pairs.values()]
     if missing:
         if near := next((call for call in spare if call.name == missing[0].name), None):
-            return t("wrong arguments: expected {expected}, got {actual}", expected=missing[0], actual=near)
-        return t("never called: {call}", call=missing[0])
+            return phrase("wrong arguments: expected {expected}, got {actual}", expected=missing[0], actual=near)
+        return phrase("never called: {call}", call=missing[0])
     if spare and not extra_calls:
-        return t("unexpected call: {call}", call=spare[0])
-    return t("wrong order: {names}", names=shorten(", ".join(call.name for call in actual), 200)) if ordered else None
+        return phrase("unexpected call: {call}", call=spare[0])
+    return (
+        phrase("wrong order: {names}", names=shorten(", ".join(call.name for call in actual), 200)) if ordered else None
+    )
 
 
 def _pair_up(fits: list[list[bool]]) -> dict[int, int]:

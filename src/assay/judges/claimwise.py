@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from assay.judges.base import Judge
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Citation, Claim, Reply, Result, Unknown
 from assay.records.rows import Case, Prediction, seen_evidence
 
@@ -37,10 +37,9 @@ def verdict(passed: bool | None, raw: float | None, claims: Sequence[Claim], rep
         score=None if passed is None else float(passed),
         unknown=doubt if passed is None else None,
         source="judge",
-        detail=t("{supported} of {count} claims supported", supported=supported, count=len(claims)),
         label=None if passed is None else "pass" if passed else "fail",
         raw=raw,
         citation=None if worst.verdict == "supported" else Citation("", worst.text, worst.evidence_id, worst.quote),
         replies=tuple(replies),
         claims=tuple(claims),
-    )
+    ).because(phrase("{supported} of {count} claims supported", supported=supported, count=len(claims)))

@@ -7,10 +7,13 @@ from difflib import get_close_matches
 from importlib import import_module
 from os import PathLike
 from types import ModuleType
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from assay.records.masking import mask
 from assay.records.messages import t
+
+if TYPE_CHECKING:
+    from assay.records.phrases import Wording
 
 
 class AssayError(Exception):
@@ -27,10 +30,19 @@ class InputError(AssayError):
 
     exit_code = 2
 
-    def __init__(self, problem: str, path: str | PathLike[str] | None = None, line: int | None = None) -> None:
-        self.problem, self.path, self.line = problem, path, line
-        place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
-        super().__init__(place + problem)
+    def __init__(self, problem: "Wording", path: str | PathLike[str] | None = None, line: int | None = None) -> None:
+        self.problem, self.path, self.line = str(problem), path, line
+        place = _place(str(path), line) if path is not None else ""
+        super().__init__(f"{place}: {problem}" if place else problem)
+
+
+def _place(path: str, line: int | None) -> str:
+    """Name a file and its line. Rows in memory have a label such as `<cases>` for a path, and a call has no place."""
+    if os.path.basename(path) == "<evaluate>":
+        return ""
+    if path.startswith("<") and path.endswith(">"):
+        return path[1:-1] if line is None else t("{name}, row {number}", name=path[1:-1], number=line)
+    return path if line is None else f"{path}:{line}"
 
 
 def resumable(problem: str) -> AssayError:

@@ -39,6 +39,7 @@ class Unknown(StrEnum):
     PANEL_SPLIT = "panel_split"
     NOT_JUDGED = "not_judged"
     PEOPLE_UNDECIDED = "people_undecided"
+    NOT_APPLICABLE = "not_applicable"
 
 
 CALL_FAILED = (Unknown.TIMEOUT, Unknown.PROVIDER_ERROR)

@@ -1,16 +1,29 @@
 """Scores that come from the user: a recorded column, or a Python function."""
 
+import asyncio
+import inspect
+import os
+import threading
+from collections.abc import Awaitable
+from functools import cache
 from math import inf
 from pathlib import Path
+from typing import Annotated, cast
 
-from assay.checks.registry import Check, Score, no_value, out_of_range, unknown
+from msgspec import Meta
+
+from assay.checks.apply import check_error
+from assay.checks.registry import Check, Returned, SlowCheck, no_value, out_of_range, unknown
 from assay.files import cells
 from assay.files.tables import column_key
-from assay.files.user_code.functions import describe, load_function
+from assay.files.user_code.functions import call_with_timeout, load_function
 from assay.records.digests import digest
+from assay.records.phrases import phrase
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
+
+_starting = threading.Lock()
 
 
 def score(*, column: str, range: tuple[float, float] | None = None, pass_at: float | None = None) -> Check:
@@ -19,14 +32,14 @@ def score(*, column: str, range: tuple[float, float] | None = None, pass_at: flo
     # A mark such as 0.5 is a share, and a 3 out of 10 must not clear it.
     scale = range or ((0.0, 1.0) if pass_at is None or 0 < pass_at < 1 else (-inf, inf))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         cell = getattr(prediction, key) if key in prediction.__struct_fields__ else prediction.extra.get(key)
         if cell is not None and (verdict := cells.pass_or_fail(cells.comparable(cell))):
             return scale[verdict == "pass"] if pass_at is None else verdict == "pass"
         try:
             value = None if cell is None else cells.number(cell)
-        except ValueError as error:
-            return unknown(Unknown.INVALID_SCORE, str(error))
+        except ValueError:
+            return unknown(Unknown.INVALID_SCORE, phrase("'{value}' is not a number", value=shorten(str(cell))))
         if value is None:
             return no_value(column)
         if not scale[0] <= value <= scale[1]:
@@ -36,27 +49,62 @@ def score(*, column: str, range: tuple[float, float] | None = None, pass_at: flo
     return Check(scorer, needs_answer=False, range=scale if pass_at is None else (0.0, 1.0))
 
 
-def python(*, function: str, range: tuple[float, float] = (0.0, 1.0), folder: Path) -> Check:
+def python(
+    *,
+    function: str,
+    range: tuple[float, float] = (0.0, 1.0),
+    workers: Annotated[int, Meta(ge=1, le=256)] = 16,
+    timeout: Annotated[float, Meta(gt=0)] = 120.0,
+    folder: Path,
+) -> Check:
     """Your `function(case, prediction)`, named as `file.py:name`, returns a bool or a number within `range`.
 
-    It is given the visible answer. Where something was hidden, `prediction.extra["answer_as_written"]` has it all.
+    It may also return a `Score` or `NOT_APPLICABLE`. If it is async, `workers` calls run at once, each for at most
+    `timeout` seconds. It is given the visible answer, and `prediction.extra["answer_as_written"]` has any hidden part.
     """
     loaded = load_function(function, folder)
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         try:
             with loaded.watching():
-                found: Score = loaded.call(case, prediction)
-        except (Exception, KeyboardInterrupt):
+                found = loaded.call(case, prediction)
+                return _wait_for(found, timeout) if hasattr(found, "__await__") else cast(Returned, found)
+        except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
-        return found
+            return check_error(error)
 
     read = loaded.read_at_import()
-    return Check(
-        scorer, needs_answer=False, range=range, digest=digest([loaded.digest, read]) if read else loaded.digest
-    )
+    version = digest([loaded.digest, read]) if read else loaded.digest
+    if any(map(inspect.iscoroutinefunction, (loaded.call, type(loaded.call).__call__))):
+        return SlowCheck(scorer, needs_answer=False, range=range, digest=version, workers=workers)
+    return Check(scorer, needs_answer=False, range=range, digest=version)
+
+
+def _wait_for(work: Awaitable[Returned], timeout: float) -> Returned:
+    """Await a check on the one loop that all checks share, since a client that they keep is bound to its first loop."""
+
+    async def started() -> Returned:
+        try:
+            return await work
+        except (Exception, KeyboardInterrupt) as error:
+            return check_error(error)
+
+    with _starting:
+        loop = _shared_loop(os.getpid())
+    try:
+        found: Returned = asyncio.run_coroutine_threadsafe(call_with_timeout(started, timeout=timeout), loop).result()
+    except TimeoutError:
+        return unknown(Unknown.CHECK_ERROR, phrase("no reply within {seconds} s", seconds=timeout))
+    return found
+
+
+@cache
+def _shared_loop(process: int) -> asyncio.AbstractEventLoop:
+    """Start a loop in a thread of its own, so that it also works in a notebook. A forked process needs another."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="assay-checks", daemon=True).start()
+    return loop
 
 
 CHECKS = (score, python)

@@ -10,11 +10,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, SlowCheck, failed, unknown
+from assay.checks.registry import Check, Returned, SlowCheck, failed, unknown
 from assay.files.user_code.commands import command_digests, run_command, split_command
-from assay.providers.pacing import no_reply_within
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 
@@ -41,12 +40,12 @@ def command(
     """
     words = split_command(run, folder)
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         answer = prediction.answer or ""
         if code_block and (block := _CODE_BLOCK.search(answer)):
             answer = block[1]
         if needs_answer and not answer.strip():
-            return failed(t("the answer is empty"))
+            return failed(phrase("the answer is empty"))
         environment = {name: value for name, value in os.environ.items() if name in _HARMLESS or name in env}
         with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
             files = {"answer": Path(scratch, "answer" + suffix)}
@@ -59,7 +58,7 @@ def command(
             try:
                 finished = asyncio.run(run_command(arguments, folder, answer, timeout, environment))
             except TimeoutError:
-                late = no_reply_within(timeout)
+                late = phrase("no reply within {seconds} s", seconds=timeout)
                 return failed(late) if timeout_fails else unknown(Unknown.CHECK_ERROR, late)
         complaint = finished.complaint.replace(scratch + os.sep, "")
         if finished.code in _COULD_NOT_START:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
-from assay.checks.registry import Check, Score, failed, nothing_found, unknown
+from assay.checks.registry import Check, Returned, failed, nothing_found, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Passage, Prediction, citable_names, seen_evidence
 from assay.records.text import bare_quote, quotes, shorten
@@ -37,7 +38,7 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
         for text in strings_in(value) if isinstance(value, dict) else [answer]:
             yield from ((name, "") for name in (marks.findall(text) if marks else cited_ids(text, known)))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         passages = seen_evidence(case, prediction)
         if prediction.retrieved is None and not passages:
             return _NO_EVIDENCE
@@ -45,11 +46,11 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
         found = list(dict.fromkeys(cited(prediction.answer or "", known)))
         if not found and required:
             # Having nothing to cite may be retrieval's fault; inventing a citation never is.
-            return Result(0.0, detail=t("no citation"), layer="outcome")
+            return Result(0.0, layer="outcome").because(phrase("no citation"))
         if not found:
             return nothing_found(prediction)
         if invented := [name for name, _ in found if name not in known]:
-            return failed(t("cited but never seen: {ids}", ids=listing(invented)))
+            return failed(phrase("cited but never seen: {ids}", ids=listing(invented)))
         return _check_quotes([(name, quote) for name, quote in found if quote], passages)
 
     return Check(scorer, layer="generation", aspect="cited")
@@ -65,14 +66,14 @@ def _listed(value: Any) -> Iterator[tuple[str, str]]:
             yield as_text(item).strip(), ""
 
 
-def _check_quotes(quoted: Sequence[tuple[str, str]], passages: Sequence[Passage]) -> Score:
-    outcome: Score = True
+def _check_quotes(quoted: Sequence[tuple[str, str]], passages: Sequence[Passage]) -> Returned:
+    outcome: Returned = True
     for name, quote in quoted:
         named = [passage for passage in passages if name in (passage.id, passage.source)] or [passages[int(name) - 1]]
         if any(quotes(passage.text, quote) and states(passage.text, bare_quote(quote)) for passage in named):
             continue
         if all(passage.text for passage in named):
-            return failed(t("{id} does not say “{quote}”", id=name, quote=shorten(quote)))
+            return failed(phrase("{id} does not say “{quote}”", id=name, quote=shorten(quote)))
         outcome = _NO_EVIDENCE
     return outcome
 
@@ -81,7 +82,7 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
     """Each number and date in the answer is in what the system saw, or with `allow_input` in the question."""
     ignored = " | ".join(map(str, ignore))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         passages = seen_evidence(case, prediction)
         blank = [passage for passage in passages if not passage.text.strip()]
         if (blank or (not passages and prediction.retrieved is None)) and (
@@ -92,7 +93,11 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
         if ignored or allow_input:
             sources += [ignored, case.input if allow_input else ""]
         stray = unsupported(_prose(prediction.answer or "", passages), sources)
-        return failed(t("not in the evidence: {values}", values=listing(stray))) if stray else nothing_found(prediction)
+        return (
+            failed(phrase("not in the evidence: {values}", values=listing(stray)))
+            if stray
+            else nothing_found(prediction)
+        )
 
     return Check(scorer, layer="generation", aspect="supported")
 

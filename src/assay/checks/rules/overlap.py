@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal
 
-from assay.checks.registry import Check, Score
+from assay.checks.registry import Check, Returned
 from assay.checks.values import as_text, parse_json
 from assay.records.errors import import_extra
 from assay.records.policy import Aspect
@@ -28,13 +28,13 @@ _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _HAS_CJK = re.compile(f"[{CJK}]").search
 
 
-def _against(measure: Callable[[str, Sequence[str]], Score], any_of: bool, aspect: Aspect | None = None) -> Check:
+def _against(measure: Callable[[str, Sequence[str]], Returned], any_of: bool, aspect: Aspect | None = None) -> Check:
     def references(case: Case) -> list[str]:
         listed = parse_json(case.ground_truth or "") if any_of else None
         given = listed if isinstance(listed, list) else [case.ground_truth]
         return [text for item in given if item is not None and normalise(text := as_text(item).strip())]
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         return measure(prediction.answer or "", references(case))
 
     return Check(scorer, applies=lambda case: bool(references(case)), aspect=aspect)

@@ -11,7 +11,7 @@ from msgspec import Meta
 from assay.checks.apply import as_shown, unusable
 from assay.checks.derived import Derive, Derived, Sheet
 from assay.checks.registry import Check, unknown
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Result, Unknown
 from assay.records.rows import Prediction
 from assay.records.text.words import words
@@ -37,7 +37,7 @@ def diversity() -> Check:
             return problem
         tokens = [words(as_shown(prediction).answer or "") for prediction in predictions]
         if not all(tokens):
-            return unknown(Unknown.EMPTY_REPLY, t("the answer is empty"))
+            return unknown(Unknown.EMPTY_REPLY, phrase("the answer is empty"))
         pairs = [{*pairwise(some)} or {("", "".join(some))} for some in tokens]
         return Result(fmean(1 - len(one & other) / len(one | other) for one, other in combinations(pairs, 2)))
 
@@ -52,14 +52,16 @@ def _chance(of: str, k: int, estimate: Callable[[int, int], float]) -> Check:
         open_tries = [result for result in results if result.unknown]
         if estimate(tries, passed) != estimate(tries, passed + len(open_tries)):
             return open_tries[0]
-        return Result(estimate(tries, passed), detail=t("{passed} of {count} tries passed", passed=passed, count=tries))
+        return Result(estimate(tries, passed)).because(
+            phrase("{passed} of {count} tries passed", passed=passed, count=tries)
+        )
 
     return Derived(derive=_across_repeats(score), of=(of,), least_repeats=k)
 
 
 def _across_repeats(score: Callable[[Sheet, Sequence[int], list[Prediction]], Result | None]) -> Derive:
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
-        lent = unknown(Unknown.MISSING_PREDICTION, t("there is one saved answer, and no repeats"))
+        lent = unknown(Unknown.MISSING_PREDICTION, phrase("there is one saved answer, and no repeats"))
         for rows in (rows for rows in sheet.repeats if applies[rows[0]]):
             predictions = sheet.predictions.take((row, row + 1) for row in rows)
             if result := score(sheet, rows, predictions):

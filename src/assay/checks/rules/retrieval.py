@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, no_value, unknown
-from assay.records.messages import t
+from assay.checks.registry import Check, Returned, no_value, unknown
+from assay.records.phrases import phrase
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text.figures import listing
@@ -23,7 +23,7 @@ def _ranking(measure: Callable[[Ranks, Mapping[str, float]], float], k: int | No
         grades = (case.relevant or {}).items()
         return {name: grade for name, grade in grades if grade > 0 and grade >= (min_grade or 0)}
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         if prediction.retrieved is None:
             return no_value("retrieved")
         grades = wanted(case)
@@ -34,9 +34,10 @@ def _ranking(measure: Callable[[Ranks, Mapping[str, float]], float], k: int | No
             if name in grades:
                 ranks.setdefault(name, rank)
             elif not passage.id and not any(" " in other for other in grades):
-                return unknown(Unknown.MISSING_VALUE, t("the passage at rank {rank} has no id", rank=rank))
+                return unknown(Unknown.MISSING_VALUE, phrase("the passage at rank {rank} has no id", rank=rank))
         missed = [name for name in grades if name not in ranks]
-        return Result(measure(ranks, grades), detail=t("not retrieved: {ids}", ids=listing(missed)) if missed else "")
+        result = Result(measure(ranks, grades))
+        return result.because(phrase("not retrieved: {ids}", ids=listing(missed))) if missed else result
 
     return Check(scorer, applies=lambda case: bool(wanted(case)), needs_answer=False, layer="retrieval")
 

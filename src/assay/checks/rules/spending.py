@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from assay.checks.apply import unusable
 from assay.checks.derived import Derived, Sheet
-from assay.checks.registry import Check, Score, no_value
+from assay.checks.registry import Check, Returned, no_value
 from assay.records.report import Unit, quantity
 from assay.records.results import Result
 from assay.records.rows import Case, Prediction
@@ -19,7 +19,7 @@ def latency(*, at_most_ms: Ceiling, first_token: bool = False) -> Check:
     """The whole reply, or with `first_token` its first text, came within `at_most_ms`."""
     field = "first_token_ms" if first_token else "latency_ms"
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         taken = getattr(prediction, field)
         if taken is None or taken < 0:
             return no_value(field)

@@ -6,12 +6,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from assay.checks.registry import Check, Score, failed, unknown
+from assay.checks.registry import Check, Returned, failed, unknown
 from assay.checks.values import ABSENT, at_path, parse_json, strings_in
 from assay.files.document import Document
 from assay.records.digests import digest
 from assay.records.errors import suggestion
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
@@ -40,14 +41,14 @@ _MAY_BACKTRACK = re.compile(r"\(\?[=!<>]|\\[1-9kbB]")
 
 def json(*, required: tuple[str, ...] = ()) -> Check:
     """The answer is JSON. With `required`, it is an object that has these fields, none of them null."""
-    not_json = failed(t("not valid JSON"))
+    not_json = failed(phrase("not valid JSON"))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         value = parse_json(prediction.answer or "")
         if value is ABSENT:
             return not_json
         missing = required and [path for path in required if (found := at_path(value, path)) is ABSENT or found is None]
-        return failed(t("missing fields: {names}", names=", ".join(missing))) if missing else True
+        return failed(phrase("missing fields: {names}", names=", ".join(missing))) if missing else True
 
     return Check(scorer, layer="generation")
 
@@ -68,10 +69,10 @@ def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
     patterns = (pattern for part in parts for pattern in (part.get("pattern"), *part.get("patternProperties", ())))
     risky = [jsonschema_rs.validator_for({"pattern": one}) for one in patterns if one and _MAY_BACKTRACK.search(one)]
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         value = parse_json(prediction.answer or "")
         if value is ABSENT:
-            return failed(t("not valid JSON"))
+            return failed(phrase("not valid JSON"))
         if not validator.is_valid(value):
             return failed(shorten(next(iter(validator.iter_errors(value))).message, 200))
         for error in (error for one in risky for text in strings_in(value) for error in one.iter_errors(text)):
@@ -115,7 +116,7 @@ def one_of(*, values: tuple[str, ...]) -> Check:
     allowed = {by_value(value) for value in values}
     if not allowed:
         raise ValueError(t("there is nothing to look for"))
-    other = failed(t("not one of: {names}", names=", ".join(values)))
+    other = failed(phrase("not one of: {names}", names=", ".join(values)))
     return Check(lambda case, prediction: by_value(prediction.answer or "") in allowed or other, layer="generation")
 
 
@@ -124,13 +125,13 @@ def number(*, at_least: float = float("-inf"), at_most: float = float("inf")) ->
     if at_least > at_most:
         raise ValueError(t("at_least is above at_most"))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         value = sole_number(prediction.answer or "")
         if value is None:
-            return failed(t("'{value}' is not a number", value=shorten(prediction.answer or "")))
+            return failed(phrase("'{value}' is not a number", value=shorten(prediction.answer or "")))
         if at_least <= float(value) <= at_most:
             return True
-        return failed(t("{value} is out of range", value=shorten(prediction.answer or "")))
+        return failed(phrase("{value} is out of range", value=shorten(prediction.answer or "")))
 
     return Check(scorer, layer="generation")
 

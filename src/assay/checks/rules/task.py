@@ -11,13 +11,14 @@ import msgspec
 
 from assay.checks.apply import unusable
 from assay.checks.derived import Derived, Sheet, with_earlier_turns
-from assay.checks.registry import Check, Score, failed, no_value, unknown
+from assay.checks.registry import Check, Returned, failed, no_value, unknown
 from assay.checks.tool_calls import Arguments, Call, difference, read_calls, same
 from assay.checks.values import as_text, canonical
 from assay.files import cells
 from assay.files.user_code.functions import Function, load_function
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.results import PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
@@ -32,7 +33,7 @@ def tool_calls(
 ) -> Check:
     """The calls are the case's `expected_tool`, by name, arguments and order. Arguments in `ignore` do not count."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         if prediction.tool_calls is None:
             return unrecorded()
         expected, actual = (_calls(given, ignore) for given in (case.expected_tool, prediction.tool_calls))
@@ -46,7 +47,7 @@ def side_effects(*, tools: tuple[str, ...], arguments: Arguments = "exact", igno
     if not tools:
         raise ValueError(t("there is nothing to look for"))
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         if prediction.tool_calls is None:
             return unrecorded()
         expected, actual = (
@@ -74,27 +75,27 @@ def idempotent(
         raise ValueError(t("give either 'tools' or 'shadow'"))
     function = load_function(shadow, folder) if shadow else None
 
-    def scorer(case: Case, so_far: Sequence[Prediction]) -> Score:
+    def scorer(case: Case, so_far: Sequence[Prediction]) -> Returned:
         if (calls := _all_calls(so_far)) is None:
             return unrecorded()
         if function is None:
             return _unless(_repeated_effect([call for call in calls if call.is_one_of(tools)], key))
         once, twice = (_shadow_state(function, case, [call for call in calls for _ in range(n)]) for n in (1, 2))
-        return same(once, twice) or failed(t("sent twice, the calls leave {state}", state=_shown(twice)))
+        return same(once, twice) or failed(phrase("sent twice, the calls leave {state}", state=_shown(twice)))
 
     digest = function.digest if function else None
     return Derived(derive=with_earlier_turns(scorer), needs_answer=False, digest=digest, layer="tools")
 
 
-def _repeated_effect(calls: list[Call], key: str | None) -> str | None:
+def _repeated_effect(calls: list[Call], key: str | None) -> Wording | None:
     effects: dict[tuple[str, str], Any] = {}
     for call in calls:
         token = call.arguments.get(key) if isinstance(call.arguments, dict) else None
         if key and token in (None, ""):
-            return t("{call} has no '{key}'", call=call, key=key)
+            return phrase("{call} has no '{key}'", call=call, key=key)
         effect = (call.name, canonical(call.without([key or ""]).arguments or {}))
         if effect in effects and (not key or effects[effect] != token):
-            return t("done twice: {call}", call=call)
+            return phrase("done twice: {call}", call=call)
         effects[effect] = token
     return None
 
@@ -106,7 +107,7 @@ def final_state(*, shadow: str | None = None, exact: bool = False, folder: Path)
     """
     function = load_function(shadow, folder) if shadow else None
 
-    def scorer(case: Case, so_far: Sequence[Prediction]) -> Score:
+    def scorer(case: Case, so_far: Sequence[Prediction]) -> Returned:
         if function is None:
             state = cells.structured(so_far[-1].extra.get("state"))
         elif (calls := _all_calls(so_far)) is None:
@@ -117,7 +118,7 @@ def final_state(*, shadow: str | None = None, exact: bool = False, folder: Path)
             return no_value("state")
         expected = cells.structured(case.extra["expected_state"])
         return same(expected, state, subset=not exact) or failed(
-            t("expected the state {expected}, got {actual}", expected=_shown(expected), actual=_shown(state))
+            phrase("expected the state {expected}, got {actual}", expected=_shown(expected), actual=_shown(state))
         )
 
     return Derived(
@@ -138,7 +139,7 @@ def task_success(*, of: tuple[str, ...]) -> Check:
             found = [(name, result) for turn in turns for name in of if (result := sheet.results[name][turn])]
             if found and applies[turns[-1]]:
                 failures = (
-                    failed(t("failed {metric}", metric=name)) for name, one in found if one.score not in (None, 1)
+                    failed(phrase("failed {metric}", metric=name)) for name, one in found if one.score not in (None, 1)
                 )
                 unknowns = (result for _, result in found if result.unknown)
                 # A turn may have broken where none of the metrics applies.
@@ -149,7 +150,9 @@ def task_success(*, of: tuple[str, ...]) -> Check:
 
 
 def unrecorded() -> Result:
-    return unknown(Unknown.MISSING_VALUE, t("no 'tool_calls' were recorded; an empty list says that there were none"))
+    return unknown(
+        Unknown.MISSING_VALUE, phrase("no 'tool_calls' were recorded; an empty list says that there were none")
+    )
 
 
 def _expected(case: Case) -> list[Call] | None:
@@ -173,7 +176,7 @@ def _all_calls(predictions: Sequence[Prediction]) -> list[Call] | None:
 def _shadow_state(shadow: Function, case: Case, calls: list[Call]) -> Any:
     given = [{"name": call.name, "arguments": deepcopy(call.arguments or {})} for call in calls]
     if (state := shadow.call(deepcopy(case), given)) is None:
-        raise ValueError(t("the shadow function returned no state"))
+        raise ValueError(phrase("the shadow function returned no state"))
     # An object is read by its attributes, since its printed form may be the same for different states.
     return cells.plain(msgspec.to_builtins(state, builtin_types=(datetime,), enc_hook=_attributes))
 
@@ -186,7 +189,7 @@ def _shown(state: Any) -> str:
     return shorten(as_text(state), 160)
 
 
-def _unless(problem: str | None) -> Score:
+def _unless(problem: Wording | None) -> Returned:
     return failed(problem) if problem else True
 
 

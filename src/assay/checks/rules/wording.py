@@ -5,9 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from assay.checks.registry import Check, Score, failed, no_value, nothing_found
+from assay.checks.registry import Check, Returned, failed, no_value, nothing_found
 from assay.checks.values import unescaped
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.rows import Case, Prediction
 from assay.records.text import normalise
 from assay.records.text.facts import mentions, states
@@ -44,14 +45,14 @@ def _unstated(answer: str, facts: Iterable[str], case_sensitive: bool = False) -
     return missing
 
 
-def _lacking(missing: list[str]) -> Score:
-    return failed(t("missing: {names}", names=", ".join(missing))) if missing else True
+def _lacking(missing: list[str]) -> Returned:
+    return failed(phrase("missing: {names}", names=", ".join(missing))) if missing else True
 
 
 def equals(*, value: str | None = None, case_sensitive: bool = False) -> Check:
     """The answer equals `value`, or by default the case's `ground_truth`. Numbers count by value."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         answer, expected = prediction.answer or "", (case.ground_truth or "") if value is None else value
         return answer == expected or by_value(answer, case_sensitive) == by_value(expected, case_sensitive)
 
@@ -66,7 +67,7 @@ def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensiti
     markup = [needle for needle in needles if names_markup(needle)]
     facts = [needle for needle in needles if needle not in markup]
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         answer = prediction.answer or ""
         missing = _unstated(visible_text(answer) if markup else answer, facts, case_sensitive)
         if markup:
@@ -80,10 +81,10 @@ def not_contains(*, value: str | tuple[str, ...], case_sensitive: bool = False) 
     """The answer holds no `value`: not in its reasoning, inside a JSON string, or with a number in another form."""
     needles = _needles(value)
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         forms = _all_forms(prediction.answer or "")
         found = {needle: None for needle in needles for form in forms if mentions(form, needle, case_sensitive)}
-        return failed(t("found: {names}", names=", ".join(found))) if found else nothing_found(prediction)
+        return failed(phrase("found: {names}", names=", ".join(found))) if found else nothing_found(prediction)
 
     return Check(scorer, layer="generation", reads_everything=True)
 
@@ -94,18 +95,18 @@ def regex(*, pattern: str, absent: bool = False) -> Check:
         raise ValueError(t("there is nothing to look for"))
     search = UserPattern(pattern).search
 
-    def matches(case: Case, prediction: Prediction) -> Score:
+    def matches(case: Case, prediction: Prediction) -> Returned:
         answer = prediction.answer or ""
         if search(answer):
             return nothing_found(prediction)
         tidy = normalise(unescaped(answer))
         return tidy != answer and bool(search(tidy)) and nothing_found(prediction)
 
-    def matches_nowhere(case: Case, prediction: Prediction) -> Score:
+    def matches_nowhere(case: Case, prediction: Prediction) -> Returned:
         forms = _all_forms(prediction.answer or "")
         for form in dict.fromkeys([*forms, *map(normalise, forms)]):
             if found := search(form):
-                return failed(t("found: {names}", names=found[0][:80]))
+                return failed(phrase("found: {names}", names=found[0][:80]))
         return nothing_found(prediction)
 
     return Check(matches_nowhere if absent else matches, reads_everything=absent or names_markup(pattern))
@@ -114,7 +115,7 @@ def regex(*, pattern: str, absent: bool = False) -> Check:
 def must_contain() -> Check:
     """The answer states every fact in the case's `must_contain`."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         missing = _unstated(prediction.answer or "", case.must_contain)
         return no_value("must_contain") if missing and not any(map(normalise, missing)) else _lacking(missing)
 
@@ -124,7 +125,7 @@ def must_contain() -> Check:
 def max_length(*, value: Length) -> Check:
     """The answer has at most `value` characters."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         size = len(prediction.answer or "")
         return size <= value or _length(size)
 
@@ -134,7 +135,7 @@ def max_length(*, value: Length) -> Check:
 def min_length(*, value: Length) -> Check:
     """The answer has at least `value` characters, spaces around it aside."""
 
-    def scorer(case: Case, prediction: Prediction) -> Score:
+    def scorer(case: Case, prediction: Prediction) -> Returned:
         answer = prediction.answer or ""
         size = 0 if is_blank(answer) else len(answer.strip())
         return size >= value or _length(size)
@@ -142,8 +143,8 @@ def min_length(*, value: Length) -> Check:
     return Check(scorer, layer="generation")
 
 
-def _length(size: int) -> Score:
-    return failed(t("{count} characters", count=size))
+def _length(size: int) -> Returned:
+    return failed(phrase("{count} characters", count=size))
 
 
 CHECKS = (equals, contains, not_contains, regex, must_contain, max_length, min_length)
