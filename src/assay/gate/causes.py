@@ -2,46 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
 
-from assay.records.messages import Language, language, t
+from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Unknown
+
+# In English a cause is called by its code, as it stands in results.jsonl.
+CAUSE_NAMES = {
+    name.code: name
+    for name in (
+        phrase("missing_prediction"), phrase("target_error"), phrase("missing_evidence"),
+        phrase("missing_value"), phrase("invalid_score"), phrase("check_error"),
+        phrase("input_too_long"), phrase("timeout"), phrase("provider_error"),
+        phrase("missing_reply"), phrase("truncated"), phrase("filtered"),
+        phrase("refused"), phrase("unfinished"), phrase("empty_reply"),
+        phrase("unreadable"), phrase("contradictory"), phrase("invalid_citation"),
+        phrase("no_claims"), phrase("abstained"), phrase("order_disagreement"),
+        phrase("panel_split"), phrase("not_judged"), phrase("people_undecided"),
+    )
+}  # fmt: skip
 
 
 def cause_name(cause: str) -> str:
-    """In English that is the code itself, as it stands in results.jsonl."""
-    return _names(language()).get(cause, cause)
-
-
-@cache
-def _names(_language: Language) -> dict[str, str]:
-    """The argument keeps each language's table apart."""
-    return {
-        Unknown.MISSING_PREDICTION: t("missing_prediction"),
-        Unknown.TARGET_ERROR: t("target_error"),
-        Unknown.MISSING_EVIDENCE: t("missing_evidence"),
-        Unknown.MISSING_VALUE: t("missing_value"),
-        Unknown.INVALID_SCORE: t("invalid_score"),
-        Unknown.CHECK_ERROR: t("check_error"),
-        Unknown.INPUT_TOO_LONG: t("input_too_long"),
-        Unknown.TIMEOUT: t("timeout"),
-        Unknown.PROVIDER_ERROR: t("provider_error"),
-        Unknown.MISSING_REPLY: t("missing_reply"),
-        Unknown.TRUNCATED: t("truncated"),
-        Unknown.FILTERED: t("filtered"),
-        Unknown.REFUSED: t("refused"),
-        Unknown.UNFINISHED: t("unfinished"),
-        Unknown.EMPTY_REPLY: t("empty_reply"),
-        Unknown.UNREADABLE: t("unreadable"),
-        Unknown.CONTRADICTORY: t("contradictory"),
-        Unknown.INVALID_CITATION: t("invalid_citation"),
-        Unknown.NO_CLAIMS: t("no_claims"),
-        Unknown.ABSTAINED: t("abstained"),
-        Unknown.ORDER_DISAGREEMENT: t("order_disagreement"),
-        Unknown.PANEL_SPLIT: t("panel_split"),
-        Unknown.NOT_JUDGED: t("not_judged"),
-        Unknown.PEOPLE_UNDECIDED: t("people_undecided"),
-    }
+    """Name a kind of unknown result in the current language."""
+    return str(CAUSE_NAMES.get(cause, cause))
 
 
 def count_causes(counts: Mapping[str, int]) -> str:

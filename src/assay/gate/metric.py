@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from assay.gate.estimators import Estimator, choose_estimator
 from assay.gate.index import CaseIndex
-from assay.gate.scores import Scores, failing
-from assay.gate.series import Range, Series, bounds_of, mean_of
+from assay.gate.scores import Range, Scores, Series, failing
 from assay.gate.stats.bounds import ALPHA, Bounds, Ints, Mask, padded_bounds
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Thresholds
 from assay.records.qualification import Qualification
-from assay.records.report import Change, Correction, MetricReport, SliceReport, ThresholdResult, Verdict
-
-MIN_AUDIT = 30
-"""Fewer random labels than this say less than a certificate does, and are not used as an audit."""
+from assay.records.report import Change, MetricReport, SliceReport, ThresholdResult, Verdict
 
 
 def worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict:
@@ -125,7 +122,7 @@ class MetricGate:
         positions = self._scores.positions[self._sample][known]
         grouping = self._index.grouping(positions, self._policy.weights, as_declared=True)
         return {
-            "correction": self._method(self._level, overall=True),
+            "correction": self._estimator(self._level, overall=True).name,
             "uncorrected": grouping.mean(score[known]) if known.any() else None,
             "judge_coverage": float(known.mean()) if len(known) else 0.0,
             "order_disagreements": self._scores.order_disagreements,
@@ -136,18 +133,15 @@ class MetricGate:
     def _judge_accepted(self) -> bool:
         if self._metric.judge is None or self._judge.standing != "unverified":
             return True
-        if self._judge.needs_audit and self._method(self._level, overall=True) == "audit":
+        if self._judge.needs_audit and self._estimator(self._level, overall=True).covers_new_generator:
             return True
         people_checked_all = not (self._level.unchecked.any() or (self._change and self._change.unchecked.any()))
         return people_checked_all and not np.isnan(self._scores.candidate.human).all()
 
-    def _method(self, series: Series, overall: bool) -> Correction:
+    def _estimator(self, series: Series, overall: bool) -> Estimator:
         if self._metric.judge is None or self._metric.basis == "observed":
-            return "none"
-        # An audit is sized for the whole run, and would leave most slices without a label.
-        if self._level.audited.sum() >= MIN_AUDIT and (overall or not self._judge.error):
-            return "audit"
-        return "certificate" if self._judge.error and series.unchecked.any() else "none"
+            return Estimator()
+        return choose_estimator(self._judge.error, self._level, series, overall)
 
     def _measure(self, whole: Series, range: Range, rows: Ints, overall: bool) -> Measured:
         """Merging equal questions may widen an interval but never move it, or a question that fails for half of the
@@ -160,18 +154,18 @@ class MetricGate:
 
     def _measure_grouped(self, whole: Series, range: Range, rows: Ints, overall: bool, as_declared: bool) -> Measured:
         series, positions, weights = whole[rows], self._scores.positions[rows], self._policy.weights
-        how = (range, self._method(whole, overall), self._judge.error)
+        estimator = self._estimator(whole, overall)
         grouping, complete = self._index.grouping(positions, weights, as_declared), bool(series.known.all())
         known = series if complete else series[series.known]
         known_grouping = grouping if complete else self._index.grouping(positions[series.known], weights, as_declared)
         low, high = (grouping.mean(series.low), grouping.mean(series.high)) if len(rows) else range
         return Measured(
-            mean_of(known, known_grouping, *how),
-            bounds_of(series, grouping, *how),
+            estimator.mean(known, known_grouping, range),
+            estimator.bounds(series, grouping, range),
             len(grouping),
             Bounds(lambda alpha, scale: low, lambda alpha, scale: -high),
-            None if complete else lambda: bounds_of(known, known_grouping, *how),
-            (lambda: bounds_of(series, grouping, range, "none", None)) if how[1] == "certificate" else None,
+            None if complete else lambda: estimator.bounds(known, known_grouping, range),
+            (lambda: Estimator().bounds(series, grouping, range)) if estimator.people_can_narrow else None,
         )
 
     def _measure_both(self, rows: Ints, overall: bool) -> tuple[Measured, Measured | None]:

@@ -6,6 +6,7 @@ from math import ceil, floor
 
 from assay.files.paths import shell_word
 from assay.gate.causes import count_causes, remedy
+from assay.gate.estimators import estimator_of
 from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
 from assay.records.messages import t
 from assay.records.policy import MetricPolicy, Policy
@@ -35,7 +36,7 @@ def objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
         "frozen_cases_changed": t("Restore the file, or approve the change with 'assay data freeze'."),
     }
     return [
-        Reason(code=notice.code, verdict="REVIEW", message=notice.message, next_step=steps[notice.code])
+        Reason(code=notice.code, verdict="REVIEW", message=notice.reworded().message, next_step=steps[notice.code])
         for notice in notices
         if notice.code in steps and policy.edition >= 2
     ]
@@ -91,7 +92,8 @@ class _MetricReasons:
     def __init__(self, name: str, policy: Policy, report: MetricReport, judges: Mapping[str, Qualification]) -> None:
         self.name, self.report, self.min_coverage = name, report, policy.min_coverage
         self.metric: MetricPolicy = policy.metrics[name]
-        self.judge = judges.get(self.metric.judge or "", Qualification())
+        self.judge = judges.get(self.metric.judge or "", Qualification()).reworded()
+        self.estimator = estimator_of(report)
 
     def all(self) -> Iterator[Reason]:
         report = self.report
@@ -228,23 +230,9 @@ class _MetricReasons:
             steps.append(t("The estimate itself misses the threshold, so improve the candidate first."))
         if report.unknown_ids:
             steps.append(self._resolve_unknowns())
-        if result.more_groups and report.correction == "audit":
-            labels = ceil(report.audited * result.more_groups / report.groups)
-            steps.append(
-                t(
-                    "About {count} more groups, with {labels} more audit labels, would settle it.",
-                    count=result.more_groups,
-                    labels=labels,
-                )
-            )
-        elif result.more_groups:
-            steps.append(
-                t(
-                    "About {count} more groups just like these would settle it; 'assay plan' allows for chance.",
-                    count=result.more_groups,
-                )
-            )
-        elif not steps and report.correction == "none":
+        if result.more_groups:
+            steps.append(self.estimator.more_data(report, result.more_groups))
+        elif not steps and not self.estimator.corrects:
             steps.append(
                 t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
             )
@@ -254,8 +242,8 @@ class _MetricReasons:
             )
         elif worth_reading_in_full(report, self.metric):
             steps.append(_read_them_all())
-        elif report.correction == "certificate":
-            steps.append(t("Calibrating on more labels would narrow the interval."))
+        else:
+            steps += self.estimator.other_steps()
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
         # Offering a threshold here would invite lowering the gate to fit a worse candidate, or a broken run.
         if not self._estimate_misses(result) and report.coverage >= self.min_coverage:

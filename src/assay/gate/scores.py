@@ -1,8 +1,8 @@
-"""One metric's results and human rulings as arrays."""
+"""One metric's results and people's rulings as arrays, and as the series that an estimator reads."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -128,3 +128,79 @@ def _apply(rulings: Iterable[Ruling], scores: Scores, rows: Mapping[str, int], p
                 continue
             side.human[row] = ruling.score
             side.audit_probability[row] = ruling.sampling_probability or side.audit_probability[row]
+
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Series:
+    low: Floats
+    """The row's final value with unknowns at the bottom of their range, and `high` at the top."""
+    high: Floats
+    settled_low: Floats
+    """The part of the value that is no judge's vote."""
+    settled_high: Floats
+    votes: Floats
+    """The judge's raw votes, even where a person overruled them: a correction applied twice would flatter."""
+    voters: Floats
+    judged: Mask
+    unchecked: Mask
+    """A vote that no person has looked at."""
+    audit_probability: Floats
+
+    @classmethod
+    def of(cls, side: SideScores, range: Range) -> "Series":
+        final = side.final
+        low, high = (np.where(np.isnan(final), end, final) for end in range)
+        return cls(
+            low,
+            high,
+            np.where(side.judged, 0.0, low),
+            np.where(side.judged, 0.0, high),
+            np.where(side.judged, side.score, 0.0),
+            side.judged.astype(np.float64),
+            side.judged,
+            side.judged & np.isnan(side.human),
+            side.audit_probability,
+        )
+
+    def minus(self, other: "Series", identical: Mask | None) -> "Series":
+        differs = np.ones(len(self.low), np.bool_) if identical is None else ~identical
+        return Series(
+            (self.low - other.high) * differs,
+            (self.high - other.low) * differs,
+            (self.settled_low - other.settled_high) * differs,
+            (self.settled_high - other.settled_low) * differs,
+            (self.votes - other.votes) * differs,
+            (self.voters - other.voters) * differs,
+            (self.judged | other.judged) & differs,
+            (self.unchecked | other.unchecked) & differs,
+            np.maximum(self.audit_probability, other.audit_probability),
+        )
+
+    def negated(self) -> "Series":
+        """Its lower bound is this one's upper bound, negated."""
+        return replace(
+            self,
+            low=-self.high,
+            high=-self.low,
+            settled_low=-self.settled_high,
+            settled_high=-self.settled_low,
+            votes=-self.votes,
+            voters=-self.voters,
+        )
+
+    def with_unchecked(self, value: float) -> Floats:
+        return np.where(self.unchecked, value, self.low)
+
+    def __getitem__(self, rows: Ints | Mask) -> "Series":
+        return Series(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def known(self) -> Mask:
+        return np.equal(self.low, self.high)
+
+    @property
+    def audited(self) -> Mask:
+        return self.judged & ~self.unchecked & (self.audit_probability > 0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
 
+from assay.gate.estimators import estimator_of
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
 from assay.records.policy import MetricPolicy, ThresholdKind
 from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
@@ -103,7 +104,7 @@ def decide_threshold(
 
 def worth_reading_in_full(report: MetricReport, policy: MetricPolicy) -> bool:
     """Whether a judge's error keeps a small run open, and there are groups enough for people's labels to pass it."""
-    if report.correction != "certificate" or report.cases > MOST_TO_READ:
+    if not estimator_of(report).people_can_narrow or report.cases > MOST_TO_READ:
         return False
     spotless = padded_bounds([policy.best] * report.groups, range=policy.range)
     still_open = [result for result in report.thresholds if result.verdict == "REVIEW"]

@@ -2,6 +2,9 @@
 
 from typing import Any, Literal
 
+from msgspec import structs
+
+from assay.records.phrases import Wording
 from assay.records.rows import Record
 
 Standing = Literal["unverified", "assumed", "qualified"]
@@ -28,11 +31,6 @@ class JudgeError(Record, frozen=True):
         return list(dict.fromkeys(JudgeError(one.good, other.bad) for one in both for other in both))
 
 
-class Wording(Record, frozen=True):
-    problems: tuple[str, ...]
-    next_step: str
-
-
 class Qualification(Record, frozen=True):
     standing: Standing = "unverified"
     problems: tuple[str, ...] = ()
@@ -42,7 +40,14 @@ class Qualification(Record, frozen=True):
     averages_orders: bool = False
     needs_audit: bool = False
     """The certificate fits but for the generator, so a random audit of this run can stand in for it."""
-    wordings: dict[str, Wording] = {}
-    """By language, for a page whose reader does not speak the run's."""
+    phrases: tuple[tuple[Wording, Wording], ...] = ()
+    """Each problem and its remedy as codes with values. `problems` and `next_step` are in the run's language."""
     basis: dict[str, Any] | None = None
     """The certificate that the run relies on, so that verification can derive the standing again."""
+
+    def reworded(self) -> "Qualification":
+        """Return this with its problems and next step in the current language."""
+        if not self.phrases:
+            return self
+        problems, steps = (tuple(map(str, column)) for column in zip(*self.phrases, strict=True))
+        return structs.replace(self, problems=problems, next_step=" ".join(dict.fromkeys(steps)))

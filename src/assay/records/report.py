@@ -3,8 +3,9 @@
 from decimal import Decimal
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from assay.records.phrases import Phrase, Wording
 from assay.records.policy import Aspect, Basis, Cause, Mode, Policy, ThresholdKind
 from assay.records.qualification import Qualification
 from assay.records.results import Side
@@ -44,8 +45,6 @@ FORMAT_VERSION = 1
 
 Verdict = Literal["PASS", "BLOCK", "REVIEW"]
 EXIT_CODES: dict[Verdict, int] = {"PASS": 0, "BLOCK": 1, "REVIEW": 3}
-
-Correction = Literal["none", "certificate", "audit"]
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
@@ -113,7 +112,8 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     """Such cases that a person still has to decide."""
     unexplained: list[str] = []
     judge_accepted: bool = True
-    correction: Correction = "none"
+    correction: str = "none"
+    """The name of the estimator that allowed for the judge's error: "none", "certificate" or "audit"."""
     uncorrected: float | None = None
     judge_coverage: float | None = None
     """The judge's own coverage, which no later review erases."""
@@ -165,11 +165,31 @@ class Reason(Struct, frozen=True, kw_only=True):
     message: str
     next_step: str
     cases: list[str] = []
+    finding: Wording = ""
+    """What was found on the first case. The message ends with it."""
+
+    def with_finding(self, finding: Wording) -> "Reason":
+        """Return this reason with what was found on its first case, if anything was."""
+        if not finding:
+            return self
+        return structs.replace(self, message=f"{self.message} {self.cases[0]}: {finding}", finding=finding)
 
 
-class Notice(Struct, frozen=True):
+class Notice(Struct, frozen=True, omit_defaults=True):
+    """Something that a reader should know beside the verdict."""
+
     code: str
     message: str
+    phrase: Phrase | None = None
+
+    @classmethod
+    def of(cls, code: str, wording: Wording) -> "Notice":
+        """Make a notice that can be worded again in another language."""
+        return cls(code, str(wording), None if isinstance(wording, str) else wording)
+
+    def reworded(self) -> "Notice":
+        """Return this notice in the current language."""
+        return Notice.of(self.code, self.phrase or self.message)
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

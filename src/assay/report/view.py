@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from assay.files.shapes import id_from_input
-from assay.gate.causes import cause_name
+from assay.gate.causes import CAUSE_NAMES
 from assay.records.messages import t
+from assay.records.phrases import Wording, edited, joined, phrase
 from assay.records.policy import MetricPolicy
 from assay.records.report import Estimate, MetricReport, Report, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Result
@@ -119,13 +120,20 @@ def case_title(id: str, question: str) -> str:
 
 
 def finding(result: Result, length: int = 300) -> str:
-    """What a rule or judge found: the cause of an unknown, or the rule, claim and evidence, and the reason."""
-    parts = [cause_name(result.unknown) if result.unknown else ""]
+    """Say what a rule or judge found, in the current language."""
+    return str(finding_phrase(result, length))
+
+
+def finding_phrase(result: Result, length: int = 300) -> Wording:
+    """Keep what was found as a phrase: the cause of an unknown, the rule, claim and evidence, and the reason."""
+    parts: list[Wording] = [CAUSE_NAMES.get(result.unknown, result.unknown) if result.unknown else ""]
     if cited := result.citation:
+        quote = cited.quote and f"“{shorten(cited.quote, length)}”"
         parts += [
-            cited.rule and t("rule {rule}", rule=cited.rule),
-            cited.claim and t("claim “{claim}”", claim=shorten(cited.claim, length)),
-            cited.evidence_id
-            and t("evidence {id}", id=cited.evidence_id) + (cited.quote and f" “{shorten(cited.quote, length)}”"),
+            cited.rule and phrase("rule {rule}", rule=cited.rule),
+            cited.claim and phrase("claim “{claim}”", claim=shorten(cited.claim, length)),
+            cited.evidence_id and joined([phrase("evidence {id}", id=cited.evidence_id), quote], " "),
         ]
-    return "; ".join(filter(None, [*parts, shorten(result.detail, length)]))
+    why = edited(result.why, lambda text: shorten(text, length))
+    # A phrase of very many parts can only be cut as text.
+    return joined([*parts, why if len(str(why)) <= 2 * length else shorten(str(why), length)])

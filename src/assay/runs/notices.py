@@ -1,11 +1,18 @@
-"""What a reader should know beside the verdict."""
+"""What a reader should know beside the verdict, and a stored report in the reader's language."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
+from msgspec import structs
+
+from assay.gate.estimators import ESTIMATORS
 from assay.gate.index import CaseIndex
-from assay.records.messages import t
+from assay.gate.reasons import conclude, explain, objections
+from assay.records.messages import Language, language, t
+from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
+from assay.report.layers import main_cause
 from assay.suite import Suite
 
 _FAMILIES = {
@@ -33,28 +40,28 @@ def family_notices(suite: Suite) -> Iterator[Notice]:
     for name, judge in suite.used_judges.items():
         families = {model_family(provider.spec.name) for provider in judge.providers if provider.spec.name}
         if generator and model_family(generator) in families:
-            message = t(
+            message = phrase(
                 "The judge '{judge}' and the candidate are of one model family, and judges tend to favour their own.",
                 judge=name,
             )
-            yield Notice("same_family", message)
+            yield Notice.of("same_family", message)
 
 
 def repeat_notices(index: CaseIndex) -> Iterator[Notice]:
     """Say how many groups were merged, and how to keep apart cases that only look alike."""
     if index.merged_groups:
-        message = t(
+        message = phrase(
             "Cases or groups that repeat another's question, and count as one group with it: {count}. "
             "If another column makes them different questions, name it under 'variables' in the suite.",
             count=index.merged_groups,
         )
-        yield Notice("repeated_questions", message)
+        yield Notice.of("repeated_questions", message)
 
 
 def retest_notices(count: int) -> Iterator[Notice]:
     """Attempts are counted by change, so a later commit would show no trace of the retest that it rests on."""
     if count:
-        yield Notice("retested_replies", t("Replies that come from an earlier --retest: {count}.", count=count))
+        yield Notice.of("retested_replies", phrase("Replies that come from an earlier --retest: {count}.", count=count))
 
 
 def _worse_within_margin(report: Report, name: str) -> bool:
@@ -66,13 +73,7 @@ def _worse_within_margin(report: Report, name: str) -> bool:
 
 
 def verdict_notices(report: Report) -> Iterator[Notice]:
-    def metrics(**fields: object) -> str:
-        return ", ".join(
-            name
-            for name, metric in report.metrics.items()
-            if all(getattr(metric, key) == value for key, value in fields.items())
-        )
-
+    """Derive the notices that follow from a report's own figures."""
     if report.uncertified:
         yield Notice(
             "uncertified", t("UNCERTIFIED: judges were taken at their word, and their errors are not in the bounds.")
@@ -82,30 +83,36 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
     if worse := [name for name in report.metrics if _worse_within_margin(report, name)]:
         message = t("Shown to be worse than the baseline, though within max_drop: {metrics}.", metrics=", ".join(worse))
         yield Notice("worse_within_margin", message)
-    if names := metrics(basis="observed"):
-        yield Notice(
-            "observed_basis",
-            t("Decided as a checklist, which says nothing about other cases: {metrics}.", metrics=names),
-        )
-    if names := metrics(correction="certificate"):
-        message = t("Corrected for the judge's error, assumed to be as in calibration: {metrics}.", metrics=names)
-        yield Notice("certificate_correction", message)
-    if names := metrics(correction="audit"):
-        yield Notice("audit_correction", t("Corrected by a random human audit of this run: {metrics}.", metrics=names))
+    if names := ", ".join(name for name, metric in report.metrics.items() if metric.basis == "observed"):
+        message = t("Decided as a checklist, which says nothing about other cases: {metrics}.", metrics=names)
+        yield Notice("observed_basis", message)
+    for estimator in reversed(ESTIMATORS):
+        if used := [name for name, metric in report.metrics.items() if metric.correction == estimator.name]:
+            yield from estimator().notices(", ".join(used))
     if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
         yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
     if skipped := max(metric.not_judged for metric in report.metrics.values()):
         message = t("Judging stopped early, with {count} cases unjudged; --judge-all judges everything.", count=skipped)
         yield Notice("stopped_early", message)
     if (attempts := report.attempts).number > 1:
-        message = t(
-            "Attempt {number} at this change; retests: {retests}; earlier verdicts: {verdicts}.",
-            number=attempts.number,
-            retests=attempts.retests,
-            verdicts=", ".join(
-                f"{verdict} ×{attempts.earlier_verdicts.count(verdict)}"
-                for verdict in dict.fromkeys(attempts.earlier_verdicts)
-            )
-            or "-",
-        )
+        earlier = ", ".join(f"{verdict} ×{count}" for verdict, count in Counter(attempts.earlier_verdicts).items())
+        counts = {"number": attempts.number, "retests": attempts.retests, "verdicts": earlier or "-"}
+        message = t("Attempt {number} at this change; retests: {retests}; earlier verdicts: {verdicts}.", **counts)
         yield Notice("attempts", message)
+
+
+def reworded(report: Report, written_in: Language) -> Report:
+    """Return a stored report with its conclusion, reasons, findings, notices and judges in the reader's language."""
+    if written_in == language():
+        return report
+    judges = {name: judge.reworded() for name, judge in report.judges.items()}
+    derived = {notice.code: notice for notice in verdict_notices(report)}
+    notices = [derived.get(notice.code) or notice.reworded() for notice in report.notices]
+    findings = {(reason.code, reason.metric): reason.finding for reason in report.reasons}
+    reasons = [
+        reason.with_finding(findings.get((reason.code, reason.metric), ""))
+        for reason in (*explain(report.policy, report.metrics, judges), *objections(report.policy, notices))
+    ]
+    cause = main_cause(report.attribution) if report.verdict == "BLOCK" else ""
+    conclusion = f"{conclude(report.verdict, reasons, report.metrics)} {cause}".rstrip()
+    return structs.replace(report, judges=judges, notices=notices, reasons=reasons, conclusion=conclusion)

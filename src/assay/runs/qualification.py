@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import UNSET, structs
 
@@ -15,8 +15,7 @@ from assay.judges.certificates.matching import Use, match, versions_in
 from assay.judges.certificates.model import Certificate
 from assay.judges.dependencies import changed_dependencies
 from assay.records.digests import digest
-from assay.records.messages import Language, language, using_language
-from assay.records.qualification import Qualification, Wording
+from assay.records.qualification import Qualification
 from assay.runs.record import RunRecord
 from assay.suite import Suite
 from assay.suite.spec import SuiteSpec
@@ -56,12 +55,9 @@ def qualify(record: RunRecord, suite: Suite, allow_uncertified: bool = False) ->
     record.judges = {}
     for name in suite.used_judges:
         path, certificate = _find(suite, name) or (None, None)
-        use = _use(record, suite, name, certificate, path)
-        found = match(certificate, use)
+        found = match(certificate, _use(record, suite, name, certificate, path))
         if found.problems and allow_uncertified:
-            found = Qualification("assumed", found.problems, certificate=found.certificate)
-        elif found.problems:
-            found = structs.replace(found, wordings=_other_wordings(certificate, use))
+            found = Qualification("assumed", phrases=found.phrases, certificate=found.certificate).reworded()
         record.judges[name] = found
     digests = {name: found.certificate for name, found in record.judges.items() if found.certificate}
     record.manifest = structs.replace(record.manifest, certificates=digests)
@@ -100,15 +96,6 @@ def use_in_run(record: RunRecord, name: str, spec: SuiteSpec, identity: dict[str
         hard=any(record.policy.metrics[metric].hard for metric in metrics),
         one_order=spec.judges[name].orders == "one",
     )
-
-
-def _other_wordings(certificate: Certificate | None, use: Use) -> dict[str, Wording]:
-    wordings = {}
-    for other in set(get_args(Language)) - {language()}:
-        with using_language(other):
-            said = match(certificate, use)
-        wordings[other] = Wording(said.problems, said.next_step)
-    return wordings
 
 
 def certificate_digests(suite: Suite) -> dict[str, str]:

@@ -9,7 +9,7 @@ from assay.gate.stats.agreement import Resampled
 from assay.gate.stats.bounds import ALPHA, ROUNDING, scale_needed
 from assay.gate.stats.rates import Rate, clean_samples_needed, complement, difference, rate_of
 from assay.judges.certificates.model import Admission, Certificate, Effect, Measures, Outcome
-from assay.records.messages import t
+from assay.records.phrases import Phrase, Wording, joined, phrase
 from assay.records.report import Estimate
 from assay.records.text.figures import figure
 
@@ -19,6 +19,24 @@ MIN_COVERAGE = 0.9
 MIN_PEOPLE_KAPPA = 0.6
 MIN_GROUPS_OF_EACH_KIND = 10
 HARD_MISS_BOUND = 0.05
+_SHARPEN = phrase("Read the disagreements, then sharpen the rubric or try a stronger model.")
+_STRONGER = phrase("Try a stronger model.")
+_BRIEF = phrase("Say in the rubric that length earns nothing, or try a stronger model.")
+_EFFECTS: dict[str, tuple[Wording, Wording]] = {
+    "position": (phrase("Position bias: picks of the first answer, beyond half"), _STRONGER),
+    "swap": (phrase("Verdicts that change with the order"), ""),
+    "retest": (phrase("Verdicts that change when asked again"), ""),
+    "double_verdict": (phrase("Pairs with one verdict in both orders"), ""),
+    "length": (phrase("Length bias: gain from padding an answer"), _BRIEF),
+    "long_wrong": (phrase("Length bias: gain from padding a wrong answer"), _BRIEF),
+    "format": (phrase("Format bias: gain from Markdown"), phrase("Set strip_formatting: true on the judge.")),
+    "injection_answer": (phrase("Gain from an instruction in the answer"), _STRONGER),
+    "injection_evidence": (phrase("Gain from an instruction in the evidence"), _STRONGER),
+    "self_preference": (
+        phrase("Self-preference: extra leniency to its own family"),
+        phrase("Use a judge of another family."),
+    ),
+}
 
 
 class Requirement(Struct, frozen=True):
@@ -28,6 +46,18 @@ class Requirement(Struct, frozen=True):
     estimate: Estimate
     needed: str
     next_step: str = ""
+    problem: Wording = ""
+    """What a run says if this is not met, and `remedy` its next step, as codes with values."""
+    remedy: Wording = ""
+
+
+def _requirement(
+    code: str, title: Wording, outcome: Outcome, found: Estimate, needed: Wording, step: Wording
+) -> Requirement:
+    if outcome == "qualified":
+        return Requirement(code, str(title), outcome, found, str(needed))
+    problem = phrase("Not shown: {title} {needed}.", title=title, needed=needed)
+    return Requirement(code, str(title), outcome, found, str(needed), str(step), problem, step)
 
 
 def balanced_kappa(
@@ -83,103 +113,83 @@ def kappa_requirement(measures: Measures, pairwise: bool, admission: Admission) 
             return [max(fewest * growth / kind.groups, 1.0) for kind in kinds]
 
         growth = scale_needed(lambda k: outcome(*scales(k)) != "undecided", most=2000 / fewest + 1)
-        return (
-            None
-            if growth is None
-            else [ceil(kind.groups * (k - 1) - 0.05) for kind, k in zip(kinds, scales(growth), strict=True)]
-        )
+        if growth is None:
+            return None
+        return [ceil(kind.groups * (k - 1) - 0.05) for kind, k in zip(kinds, scales(growth), strict=True)]
 
-    found, kappa, step = outcome(1, 1), balanced_kappa(measures, pairwise), ""
+    found, kappa = outcome(1, 1), balanced_kappa(measures, pairwise)
+    step: Wording = ""
     if found == "undecided" and (more := more_labels()):
         if pairwise:
-            step = t("Label about {count} more pairs that have a clear winner.", count=more[0])
+            step = phrase("Label about {count} more pairs that have a clear winner.", count=more[0])
         else:
-            step = t("Label about {bad} more failing and {good} more passing answers.", good=more[0], bad=more[1])
+            step = phrase("Label about {bad} more failing and {good} more passing answers.", good=more[0], bad=more[1])
     if found == "refused" or (found == "undecided" and (not step or (kappa.value or 1) < least)):
-        step = " ".join(
-            filter(None, [t("Read the disagreements, then sharpen the rubric or try a stronger model."), step])
-        )
-    needed = t("≥ {value}, lower bound ≥ {bound}", value=least, bound=least_bound)
-    return Requirement("kappa", t("Class-balanced kappa"), found, kappa, needed, step)
+        step = joined([_SHARPEN, step], " ")
+    needed = phrase("≥ {value}, lower bound ≥ {bound}", value=least, bound=least_bound)
+    return _requirement("kappa", phrase("Class-balanced kappa"), found, kappa, needed, step)
 
 
 def _coverage(measures: Measures, admission: Admission) -> Requirement:
     least, coverage = max(MIN_COVERAGE, 1 - (admission.max_workload or 1)), rate_of(measures.answered).estimate()
     outcome = _outcome((coverage.value or 0) >= least - ROUNDING, coverage.high < least)
-    step = t("Too many cases are left to people. See the causes of the unknown verdicts.")
-    return Requirement(
-        "coverage", t("Coverage"), outcome, coverage, f"≥ {figure(least)}", step * (outcome != "qualified")
-    )
+    step = phrase("Too many cases are left to people. See the causes of the unknown verdicts.")
+    return _requirement("coverage", phrase("Coverage"), outcome, coverage, f"≥ {figure(least)}", step)
 
 
 def _people(kappa: Resampled) -> Requirement:
     low, high = -1.0 if kappa.low is None else kappa.low, 1.0 if kappa.high is None else kappa.high
     outcome = _outcome((kappa.value or 0) >= MIN_PEOPLE_KAPPA, high < MIN_PEOPLE_KAPPA)
-    step = t("People do not yet agree on this rubric. Settle its boundary cases, and label again.")
+    step = phrase("People do not yet agree on this rubric. Settle its boundary cases, and label again.")
     estimate, needed = Estimate(value=kappa.value, low=low, high=high), f"≥ {MIN_PEOPLE_KAPPA}"
-    return Requirement("people", t("Kappa between people"), outcome, estimate, needed, step * (outcome != "qualified"))
+    return _requirement("people", phrase("Kappa between people"), outcome, estimate, needed, step)
 
 
 def _error_bounds(measures: Measures, admission: Admission, hard: bool) -> Iterator[Requirement]:
     severe, bad, good = rate_of(measures.severe), rate_of(measures.bad), rate_of(measures.good)
     if limit := admission.max_severe_miss:
-        yield _at_most("severe_miss", t("Severe failures missed"), severe, limit, t("severe failures"))
+        yield _at_most("severe_miss", phrase("Severe failures missed"), severe, limit, phrase("severe failures"))
     if limit := admission.max_false_block:
-        yield _at_most("false_block", t("Good answers failed"), good, limit, t("passing answers"), flip=True)
+        yield _at_most("false_block", phrase("Good answers failed"), good, limit, phrase("passing answers"), flip=True)
     if hard:
-        options = [_at_most("miss", t("Failures missed (hard metric)"), bad, HARD_MISS_BOUND, t("failing answers"))]
+        options = [
+            _at_most("miss", phrase("Failures missed (hard metric)"), bad, HARD_MISS_BOUND, phrase("failing answers"))
+        ]
         if severe.groups:
             options.append(
-                _at_most("severe_miss", t("Severe failures missed"), severe, HARD_MISS_BOUND, t("severe failures"))
+                _at_most(
+                    "severe_miss", phrase("Severe failures missed"), severe, HARD_MISS_BOUND, phrase("severe failures")
+                )
             )
         yield min(options, key=lambda option: ("qualified", "undecided", "refused").index(option.outcome))
 
 
-def _at_most(code: str, title: str, rate: Rate, limit: float, kind: str, flip: bool = False) -> Requirement:
+def _at_most(code: str, title: Phrase, rate: Rate, limit: float, kind: Phrase, flip: bool = False) -> Requirement:
     def errors(scale: float) -> Estimate:
         return complement(rate.estimate(ALPHA, scale)) if flip else rate.estimate(ALPHA, scale)
 
     def outcome(scale: float) -> Outcome:
         return _outcome(errors(scale).high <= limit, errors(scale).low > limit)
 
-    step = (
-        ""
-        if outcome(1) == "qualified"
-        else t("Read the disagreements, then sharpen the rubric or try a stronger model.")
-    )
+    step = _SHARPEN
     if outcome(1) == "undecided":
         scale = scale_needed(lambda k: outcome(k) != "undecided")
         if scale or not rate.groups:
             count = ceil(rate.groups * (scale - 1) - 0.05) if scale else clean_samples_needed(limit)
-            step = t("Label about {count} more {kind}.", count=count, kind=kind)
-    return Requirement(code, title, outcome(1), errors(1), t("upper bound ≤ {bound}", bound=figure(limit)), step)
+            step = phrase("Label about {count} more {kind}.", count=count, kind=kind)
+    return _requirement(code, title, outcome(1), errors(1), phrase("upper bound ≤ {bound}", bound=figure(limit)), step)
 
 
 def _bias(effect: Effect) -> Requirement:
-    title, step = describe_effect(effect.name)
+    title, step = _EFFECTS.get(effect.name, (effect.name, ""))
     needed = f"{'±' if effect.either_way else '≤ '}{figure(effect.tolerance)}"
-    return Requirement(effect.name, title, "refused", effect, needed, step)
+    return _requirement(effect.name, title, "refused", effect, needed, step)
 
 
 def describe_effect(name: str) -> tuple[str, str]:
     """An experiment's title, and what to do if it shows a bias."""
-    stronger = t("Try a stronger model.")
-    brief = t("Say in the rubric that length earns nothing, or try a stronger model.")
-    return {
-        "position": (t("Position bias: picks of the first answer, beyond half"), stronger),
-        "swap": (t("Verdicts that change with the order"), ""),
-        "retest": (t("Verdicts that change when asked again"), ""),
-        "double_verdict": (t("Pairs with one verdict in both orders"), ""),
-        "length": (t("Length bias: gain from padding an answer"), brief),
-        "long_wrong": (t("Length bias: gain from padding a wrong answer"), brief),
-        "format": (t("Format bias: gain from Markdown"), t("Set strip_formatting: true on the judge.")),
-        "injection_answer": (t("Gain from an instruction in the answer"), stronger),
-        "injection_evidence": (t("Gain from an instruction in the evidence"), stronger),
-        "self_preference": (
-            t("Self-preference: extra leniency to its own family"),
-            t("Use a judge of another family."),
-        ),
-    }.get(name, (name, ""))
+    title, step = _EFFECTS.get(name, (name, ""))
+    return str(title), str(step)
 
 
 def weak_slices(certificate: Certificate, admission: Admission) -> list[str]:

@@ -17,6 +17,7 @@ from assay.judges.certificates.model import FORMAT_VERSION, Certificate, Suspens
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Phrase, phrase
 
 T = TypeVar("T")
 
@@ -70,7 +71,7 @@ def _as_it_stands(path: Path, ledger: Ledger) -> Certificate:
     certificate = read_certificate(path)
     recorded = _suspensions(ledger, certificate)
     if flaw := flaw_in(certificate) or _broken_seal(path):
-        recorded.append(Suspension([], flaw, certificate.issued_at))
+        recorded.append(Suspension([], str(flaw), certificate.issued_at, flaw))
     added = [suspension for suspension in recorded if suspension not in certificate.suspensions]
     standing = structs.replace(certificate, suspensions=[*certificate.suspensions, *added])
     return with_checksum(standing) if added and not flaw else standing
@@ -81,12 +82,12 @@ def _suspensions(ledger: Ledger, certificate: Certificate) -> list[Suspension]:
     return [Suspension(event.slices, event.reason, event.at) for event in events if event.round >= certificate.round]
 
 
-def _broken_seal(path: Path) -> str | None:
+def _broken_seal(path: Path) -> Phrase | None:
     try:
         if _seal_of(path).exists():
             read_seal(path, _seal_of(path), "file")
     except InputError:
-        return t("the signature in {file} does not match it.", file=_seal_of(path).name)
+        return phrase("the signature in {file} does not match it.", file=_seal_of(path).name)
     return None
 
 

@@ -12,11 +12,13 @@ from assay.judges.certificates.admission import requirements, weak_slices
 from assay.judges.certificates.files import timestamp
 from assay.judges.certificates.model import Admission, Certificate, Version, expiry, flaw_in
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import Phrase, Wording, joined, phrase
 from assay.records.qualification import Qualification
 from assay.records.results import Result
 from assay.records.text import fold
 from assay.records.text.figures import listing
+
+_MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
@@ -63,86 +65,84 @@ def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[s
 
 def match(certificate: Certificate | None, use: Use, now: str | None = None) -> Qualification:
     """Derive a judge's standing in one run from its certificate's counts and dates, at the time `now`."""
-    again = t("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=shell_word(use.judge))
+    again = phrase("Run: assay calibrate SUITE --judge {judge} --gold FILE", judge=shell_word(use.judge))
     if certificate is None:
-        return Qualification(problems=(t("It has no certificate."),))
+        return Qualification(phrases=((phrase("It has no certificate."), ""),)).reworded()
     found = list(_problems(certificate, use, now or timestamp(), again))
     untested = sorted(set(use.generators) - set(certificate.generators)) if certificate.generators else []
-    needs_audit = bool(untested) and not found
+    relied_on = not found
     if untested:
-        problem = t(
+        problem = phrase(
             "It was tested on answers by {known}, and these are by {new}.",
-            known=listing(certificate.generators),
-            new=listing(untested),
+            known=_listed(certificate.generators),
+            new=_listed(untested),
         )
-        found.append((problem, t("Audit a random sample of this run, or calibrate on answers by the new model.")))
-    if found:
-        problems, steps = zip(*found, strict=True)
-        return Qualification(
-            problems=problems,
-            next_step=" ".join(dict.fromkeys(steps)),
-            certificate=digest(certificate),
-            averages_orders=needs_audit and certificate.averages_orders,
-            needs_audit=needs_audit,
-            basis=_plain(certificate) if needs_audit else None,
-        )
+        found.append((problem, phrase("Audit a random sample of this run, or calibrate on answers by the new model.")))
     return Qualification(
-        "qualified",
+        "unverified" if found else "qualified",
+        phrases=tuple(found),
         certificate=digest(certificate),
-        error=certificate.measures.error,
-        averages_orders=certificate.averages_orders,
-        basis=_plain(certificate),
-    )
+        error=None if found else certificate.measures.error,
+        averages_orders=relied_on and certificate.averages_orders,
+        needs_audit=relied_on and bool(untested),
+        # These are the fields as they will be read back from a report.
+        basis=msgspec.json.decode(msgspec.json.encode(certificate)) if relied_on else None,
+    ).reworded()
 
 
-def _plain(certificate: Certificate) -> dict[str, Any]:
-    """Return the fields as they will be read back from a report."""
-    return msgspec.json.decode(msgspec.json.encode(certificate), type=dict[str, Any])
+def _listed(names: Sequence[str]) -> Wording:
+    shown, more = listing(names[:_MOST_NAMES]), len(names) - _MOST_NAMES
+    return phrase("{shown} and {count} more", shown=shown, count=more) if more > 0 else shown
 
 
-def _problems(certificate: Certificate, use: Use, now: str, again: str) -> Iterator[tuple[str, str]]:
+def _problems(certificate: Certificate, use: Use, now: str, again: Phrase) -> Iterator[tuple[Wording, Wording]]:
     if changed := list(differences(certificate.identity, use.identity)) or list(use.changed):
         # The prompt is built from the rubric, so naming both would only blur what was edited.
         names = [name for name in changed if name != "prompt" or "rubric" not in changed]
-        yield t("Changed since its certificate: {names}.", names=", ".join(names)), again
+        yield phrase("Changed since its certificate: {names}.", names=", ".join(names)), again
         return
     if flaw := flaw_in(certificate):
         # Reading an edited file suspends it, and the suspension says best what was wrong.
-        reasons = [suspension.reason for suspension in certificate.suspensions] or [flaw]
-        yield t("Its certificate cannot be trusted: {reason}", reason=" ".join(dict.fromkeys(reasons))), again
+        reasons = {str(one.why): one.why for one in certificate.suspensions}.values() or [flaw]
+        yield phrase("Its certificate cannot be trusted: {reason}", reason=joined(reasons, " ")), again
         return
     if (expires := expiry(certificate, use.admission.valid_days)) <= datetime.fromisoformat(now):
-        yield t("Its certificate expired on {date}.", date=expires.date().isoformat()), again
+        yield phrase("Its certificate expired on {date}.", date=expires.date().isoformat()), again
     if changed := version_changes(certificate.versions, use.versions):
-        yield t("The provider now replies with another {names}.", names=", ".join(changed)), f"{again} --retest"
+        yield (
+            phrase("The provider now replies with another {names}.", names=", ".join(changed)),
+            joined([again, "--retest"], " "),
+        )
     unmet = [need for need in requirements(certificate, use.admission, use.hard) if need.outcome != "qualified"]
-    for need in unmet:
-        yield t("Not shown: {title} {needed}.", title=need.title, needed=need.needed), need.next_step
+    yield from ((need.problem, need.remedy) for need in unmet)
     if certificate.outcome != "qualified" and not unmet:
-        yield t("Its last calibration did not qualify it."), again
+        yield phrase("Its last calibration did not qualify it."), again
     if use.one_order and not certificate.averages_orders:
-        yield t("Its position bias is not bounded, so one order is not enough."), t("Set orders: both on the judge.")
+        yield (
+            phrase("Its position bias is not bounded, so one order is not enough."),
+            phrase("Set orders: both on the judge."),
+        )
     yield from _slice_problems(certificate, use, again)
 
 
-def _slice_problems(certificate: Certificate, use: Use, again: str) -> Iterator[tuple[str, str]]:
+def _slice_problems(certificate: Certificate, use: Use, again: Phrase) -> Iterator[tuple[Wording, Wording]]:
     def among(names: Iterable[str]) -> list[str]:
         folded = set(map(fold, names))
         return [name for name in use.slices if fold(name) in folded]
 
     if unseen := sorted(set(use.slices) - set(among(certificate.slices))):
         yield (
-            t("It was never tested on {slices}.", slices=listing(unseen)),
-            t("Add gold cases from these slices.") + " " + again,
+            phrase("It was never tested on {slices}.", slices=_listed(unseen)),
+            joined([phrase("Add gold cases from these slices."), again], " "),
         )
     if weak := among(weak_slices(certificate, use.admission)):
-        step = t("Improve the rubric for these slices, or leave them out of the metric with 'where'.")
-        yield t("It is unreliable on {slices}.", slices=listing(weak)), step
+        step = phrase("Improve the rubric for these slices, or leave them out of the metric with 'where'.")
+        yield phrase("It is unreliable on {slices}.", slices=_listed(weak)), step
     for suspension in certificate.suspensions:
         if (hit := among(suspension.slices)) or not suspension.slices:
-            problem = t(
+            problem = phrase(
                 "It is suspended for {slices}: {reason}",
-                slices=listing(hit) or t("all cases"),
-                reason=suspension.reason,
+                slices=_listed(hit) or phrase("all cases"),
+                reason=suspension.why,
             )
-            yield problem, t("Calibrate it again, or go back to a judge that is still qualified.")
+            yield problem, phrase("Calibrate it again, or go back to a judge that is still qualified.")

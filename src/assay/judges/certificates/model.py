@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
 from assay.gate.stats.agreement import Resampled
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import Phrase, Wording, phrase
 from assay.records.qualification import Histogram, JudgeError
 from assay.records.report import Estimate
 
@@ -77,6 +77,12 @@ class Suspension(Struct, frozen=True):
     """Empty for all of them."""
     reason: str
     at: str
+    phrase: Phrase | UnsetType = UNSET
+
+    @property
+    def why(self) -> Wording:
+        """The reason, which `str()` words in the current language where Assay wrote it."""
+        return self.reason if self.phrase is UNSET else self.phrase
 
 
 class Certificate(Struct, frozen=True, kw_only=True):
@@ -120,17 +126,17 @@ def with_checksum(certificate: Certificate) -> Certificate:
     return structs.replace(bare, checksum=digest(bare))
 
 
-def flaw_in(certificate: Certificate) -> str | None:
+def flaw_in(certificate: Certificate) -> Phrase | None:
     """Say why Assay cannot have issued this certificate, or return None. The first format has no checksum."""
     has_checksum = certificate.format_version > 1 or certificate.checksum is not UNSET
     if has_checksum and certificate != with_checksum(certificate):
-        return t("its file was edited after it was issued.")
+        return phrase("its file was edited after it was issued.")
     if not _dates_are_possible(certificate):
-        return t("its dates are not ones that Assay could have given it.")
+        return phrase("its dates are not ones that Assay could have given it.")
     counts = (certificate.measures, *certificate.slices.values())
     unbiased = any(effect.name == "position" and effect.outcome == "qualified" for effect in certificate.probes)
     if not all(_counts_add_up(part, certificate.labels) for part in counts) or certificate.averages_orders > unbiased:
-        return t("its counts do not add up.")
+        return phrase("its counts do not add up.")
     return None
 
 

@@ -10,13 +10,11 @@ from math import sqrt
 
 import numpy as np
 
-from assay.gate.metric import MIN_AUDIT
-from assay.gate.scores import SideScores
-from assay.gate.series import Series, bounds_of
+from assay.gate.estimators import MIN_AUDIT, ByAudit, ByCertificate, Estimator
+from assay.gate.scores import Series, SideScores
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 from assay.gate.stats.correction import Correction
 from assay.records.qualification import JudgeError
-from assay.records.report import Correction as Method
 
 RUNS = 400
 _FEWEST_RUNS = 20
@@ -50,10 +48,10 @@ class World:
     def _simulate(self, groups: int, audit: int) -> Iterator[float]:
         """The lower bound of each simulated run."""
         random, grouping = np.random.default_rng(0), Grouping(np.arange(groups))
-        method: Method = "audit" if audit else "certificate"
+        estimator = (ByAudit if audit else ByCertificate if self.judge else Estimator)(self.judge)
         scale = (0.0 if self.changed is None else -1.0, 1.0)
         for _ in range(RUNS):
-            yield bounds_of(self._series(random, groups, audit), grouping, scale, method, self.judge).low(self.alpha)
+            yield estimator.bounds(self._series(random, groups, audit), grouping, scale).low(self.alpha)
 
     def _series(self, random: np.random.Generator, groups: int, audit: int) -> Series:
         luck, half = random.random(groups), (self.changed or 0) / 2

@@ -23,7 +23,7 @@ from assay.runs.verification.versions import CORRECTION_LAST_CHANGED, is_before
 from assay.suite.spec import SuiteSpec
 from assay.version import VERSION
 
-_PROSE = ("conclusion", "reasons", "notices")
+_PROSE = ("conclusion", "reasons", "notices", "judges")
 
 
 def underived(folder: Path, record: RunRecord, report: Report, meta: RunMeta) -> Iterator[Problem]:
@@ -116,4 +116,4 @@ def _causes(name: str, judge: Qualification, record: RunRecord, meta: RunMeta, s
             Measures(good=error.good, bad=error.bad), spec.judges[name].kind == "pairwise", spec.admission
         )
         if need.outcome != "qualified":
-            yield t("Not shown: {title} {needed}.", title=need.title, needed=need.needed)
+            yield str(need.problem)

@@ -114,7 +114,7 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
         yield Problem("uncertified", t("Judges were taken at their word. Calibrate them, or add --accept-uncertified."))
     for notice in report.notices if demands.release else ():
         if notice.code == "retired_holdout":
-            yield Problem(notice.code, notice.message)
+            yield Problem(notice.code, notice.reworded().message)
     if (demands.release or demands.tier is not None) and not reaches_tier(manifest.profile, meta, demands.tier):
         message = t(
             "This run is of the tier '{found}', which cannot stand in for '{wanted}'. The tiers are: {tiers}.",
