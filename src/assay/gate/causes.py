@@ -19,6 +19,7 @@ CAUSE_NAMES = {
         phrase("unreadable"), phrase("contradictory"), phrase("invalid_citation"),
         phrase("no_claims"), phrase("abstained"), phrase("order_disagreement"),
         phrase("panel_split"), phrase("not_judged"), phrase("people_undecided"),
+        phrase("not_applicable"),
     )
 }  # fmt: skip
 
@@ -55,6 +56,10 @@ def remedy(cause: str) -> str:
             return t("Add the missing replies to the recorded file.")
         case Unknown.ORDER_DISAGREEMENT:
             return t("Label these pairs, or calibrate the judge so that its two orders can be averaged.")
+        case Unknown.NOT_APPLICABLE:
+            return t(
+                "Let the check decide from the case alone whether it applies, or add a metric that covers these cases."
+            )
         case Unknown.NO_CLAIMS:
             return t("The answers make no claim to check. Leave refusals out with 'where'.")
         case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:

@@ -202,7 +202,7 @@ def measures(policy: Policy, index: CaseIndex, columns: Mapping[str, Column]) ->
 def _measure(
     name: str, side: Side, results: Sequence[Result | None], policy: Policy, index: CaseIndex
 ) -> Measure | None:
-    labels = {result.label for result in results if result}
+    labels = {result.label for result in results if result and result.raw is not None}
     unit = next((unit for unit in get_args(Unit) if unit in labels), None)
     if unit is None:
         return None
