@@ -13,7 +13,7 @@ from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 import assay
 from assay.server.forges.github import GitHub, GitHubSpec
 from assay.server.forges.gitlab import GitLab, GitLabSpec
-from assay.server.service.http import UnreachableError
+from assay.server.http import UnreachableError
 from assay.server.service.worker import work_once, working
 from assay.store.database import now
 from assay.store.tables.service import job_tasks

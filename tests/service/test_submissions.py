@@ -14,8 +14,7 @@ from support.team import BAD, GOOD, ODD, PEOPLE, settle, sha, write_answers
 from assay import AssayError, InputError
 from assay.files.writing import write_rows
 from assay.runs.reading import read_report
-from assay.server.service.chores import next_task
-from assay.server.service.worker import working
+from assay.server.service.worker import next_task, working
 
 
 def report_of(team, found):

@@ -13,10 +13,8 @@ from support.files import read_rows
 
 import assay
 from assay.files.seal import KEY_VARIABLE, new_secret
-from assay.server.service.config import HeldSuite, ServiceConfig
-from assay.server.service.core import Service
-from assay.server.service.jobs import get_job
-from assay.server.service.standing import standing
+from assay.server.service.core import HeldSuite, Service, ServiceConfig
+from assay.server.service.jobs import get_job, standing
 from assay.store import Store
 from assay.store.runs import restore_run
 

@@ -11,7 +11,6 @@ from support.files import write_suite
 from support.postgres import PASSWORD
 
 import assay
-from assay.server.service.users import add_user, user_of_token
 from assay.store import Store
 from assay.store.calls import add_replies, find_replies
 from assay.store.database import revisions, upgrade
@@ -19,6 +18,7 @@ from assay.store.runs import add_content, count_attempt, read_content, restore_r
 from assay.store.tables import whole_schema
 from assay.store.tables.runs import calls, runs
 from assay.store.transfer import export_store, import_store
+from assay.store.users import add_user, user_of_token
 
 RULE = {"clean": {"check": "not_contains", "value": "bad", "hard": True}}
 

@@ -12,12 +12,11 @@ import uvicorn
 
 from assay.server.api import api_app
 from assay.server.app import create_app
-from assay.server.service.config import load_service
-from assay.server.service.core import Service
-from assay.server.service.users import add_user
-from assay.server.service.wire import PREFIX
+from assay.server.service.core import Service, load_service
 from assay.server.service.worker import work_once
 from assay.server.site import Site
+from assay.server.wire import PREFIX
+from assay.store.users import add_user
 from support.files import write_rows, write_suite
 
 PEOPLE = {"robot": "ci", "dana": "viewer", "ada": "approver", "bo": "approver", "lee": "labeller", "root": "admin"}

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from fastapi.testclient import TestClient
 
-from assay.server.service.users import add_user
+from assay.store.users import add_user
 from support.files import write_suite
 
 RUBRIC = {

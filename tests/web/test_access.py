@@ -10,8 +10,8 @@ from fastapi.testclient import TestClient
 from support.web import Person, sign_in
 
 from assay.server.app import page_routers
-from assay.server.service.users import Role, add_user
 from assay.store import audit_log as audit
+from assay.store.users import Role, add_user
 
 PUBLIC = {"GET /login", "POST /login", "GET /language/{language}", "GET /static/{name}"}
 READERS, LABELLERS = "viewer approver", "labeller arbitrator approver"

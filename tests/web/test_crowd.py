@@ -13,8 +13,8 @@ from support.web import Person, answer_path, answers_on, judged_suite, numbered,
 import assay
 from assay.labels.drawing import draw_from_run
 from assay.labels.tasks import read_items, recorded
-from assay.server.service.users import add_user
 from assay.store import Store
+from assay.store.users import add_user
 
 pytestmark = pytest.mark.tier2
 

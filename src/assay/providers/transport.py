@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -96,7 +97,7 @@ class Transport:
 
     async def post(
         self,
-        body: bytes,
+        body: bytes | Path,
         classify: Callable[[Response], Action] = usual_action,
         *,
         method: str = "POST",
@@ -104,13 +105,17 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         has_ended: HasEnded | None = None,
         before_retry: Callable[[Failure], Awaitable[None]] | None = None,
+        save_as: Path | None = None,
     ) -> Response | Failure:
-        """Send a request until `classify` accepts its response or the retries run out. Raise AssayError to stop."""
+        """Send a request until `classify` accepts its response or the retries run out. Raise AssayError to stop.
+
+        The body of a 200 response goes to the file `save_as` if there is one, whatever its size.
+        """
         failures = refusals = 0
         started = time.monotonic()
         while True:
             sent_at = await self._pacer.turn()
-            outcome = await self._send(method, url or self._url, headers, body, has_ended)
+            outcome = await self._send(method, url or self._url, headers, body, has_ended, save_as)
             action = Action.RETRY if isinstance(outcome, Failure) else classify(outcome)
             wait = None
             if isinstance(outcome, Response):
@@ -139,7 +144,13 @@ class Transport:
             await asyncio.sleep(wait or back_off(failures if action is Action.RETRY else refusals))
 
     async def _send(
-        self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes, has_ended: HasEnded | None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | None,
+        body: bytes | Path,
+        has_ended: HasEnded | None,
+        save_as: Path | None,
     ) -> Response | Failure:
         if self._session is None:
             self._session = aiohttp.ClientSession(
@@ -150,12 +161,17 @@ class Transport:
                 proxy=self._proxy,
             )
         started = time.perf_counter()
+        data = body.open("rb") if isinstance(body, Path) else body or None  # aiohttp closes the file.
         try:
             # A redirect would carry the key to an address that the suite never named.
             async with self._session.request(
-                method, url, data=body or None, headers=headers, allow_redirects=False
+                method, url, data=data, headers=headers, allow_redirects=False
             ) as response:
                 self._ever_connected = True
+                if save_as and response.status == 200:
+                    with save_as.open("wb") as file:
+                        async for chunk in response.content.iter_any():
+                            file.write(chunk)
                 content, arrivals = bytearray(), []
                 while chunk := await response.content.readany():
                     content += chunk

@@ -9,19 +9,20 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from assay.records.messages import t
 from assay.records.people import local_person
-from assay.server.service.users import Role, User, hashed, session_of, user_of_session, user_of_token
 from assay.server.site import CurrentSite, Site
+from assay.store.users import Role, User, hashed, session_of, user_of_session, user_of_token
 
 VIEWS = (Role.VIEWER, Role.APPROVER)
 LABELS = (Role.LABELLER, Role.ARBITRATOR, Role.APPROVER)
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies between ports, and two servers on one machine must not sign each other out."""
+    """Name the session cookie by port, so that two servers on one machine do not sign each other out."""
     return f"assay_session_{request.url.port or 0}"
 
 
 def csrf_token(request: Request) -> str:
+    """Return the value that this session's forms must send back."""
     return hashed(f"csrf:{request.cookies.get(cookie_name(request), '')}")
 
 
@@ -34,6 +35,7 @@ def _owner() -> User:
 
 
 def token_holder(site: Site, token: str) -> User | None:
+    """Return the user who holds a token. The start-up token stands for whoever started the server."""
     if site.startup_token and _same(token, site.startup_token):
         return _owner()
     return user_of_token(site.store, token)
@@ -47,6 +49,7 @@ def _session_holder(request: Request, site: CurrentSite) -> User | None:
 
 
 def admit(user: User | None, roles: tuple[Role, ...]) -> User:
+    """Return the user if they have one of these roles or are an admin, and refuse otherwise."""
     if user is None:
         raise HTTPException(401, t("This needs a valid token."), {"WWW-Authenticate": "Bearer"})
     if not user.has(*roles):
@@ -56,7 +59,7 @@ def admit(user: User | None, roles: tuple[Role, ...]) -> User:
 
 
 def page_user(*roles: Role) -> Callable[..., Awaitable[User]]:
-    """A dependency that admits these roles and admins. A form must also hold the `csrf` field."""
+    """Make a dependency that admits these roles and admins to a page. A form must also hold the `csrf` field."""
 
     async def dependency(request: Request, found: Annotated[User | None, Depends(_session_holder)]) -> User:
         request.state.user = found
@@ -69,7 +72,7 @@ def page_user(*roles: Role) -> Callable[..., Awaitable[User]]:
 
 
 def api_user(*roles: Role) -> Callable[..., User]:
-    """A dependency that admits these roles and admins."""
+    """Make a dependency that admits these roles and admins to the API."""
 
     def dependency(site: CurrentSite, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> User:
         return admit(token_holder(site, given.credentials) if given else None, roles)

@@ -13,14 +13,13 @@ from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t
 from assay.server.api import api_app
 from assay.server.app import create_app
-from assay.server.service.config import load_service
-from assay.server.service.core import Service
-from assay.server.service.users import list_users, new_token
-from assay.server.service.wire import PREFIX
+from assay.server.service.core import Service, load_service
 from assay.server.service.worker import working
 from assay.server.site import LOOPBACK, Site
+from assay.server.wire import PREFIX
 from assay.store import Store, open_store
 from assay.store.database import DEFAULT_STORE
+from assay.store.users import list_users, new_token
 from assay.suite.loading import SUITE_FILES
 from assay.suite.sources import PathLike, suite_from
 

@@ -24,9 +24,10 @@ class Site:
     startup_token: str | None = None
     """Signs in whoever started the server, as an admin, until it stops."""
     language: Language | None = None
-    """For readers who have not chosen one. By default their browser's."""
+    """The language for readers who have not chosen one. None leaves it to their browser."""
 
     def suite(self, name: str) -> Suite:
+        """Load a suite that the server was started with."""
         if name not in self.suites:
             raise InputError(t("This needs the suite '{name}'. Start the server with: assay serve SUITE", name=name))
         return suite_from(self.suites[name])
@@ -44,6 +45,7 @@ class Site:
 
 
 def site_of(request: Request) -> Site:
+    """Return the site that a request came to."""
     site: Site = request.app.state.site
     return site
 

@@ -1,24 +1,25 @@
-"""A run's report cut down to what a page shows. It is made when first asked for, and kept in the store."""
+"""What pages show of stored runs: a report cut down, and the change between two runs. Both are kept once made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import select
 
+from assay.files.ledger import fingerprint
 from assay.gate.reasons import conclude, explain
+from assay.gate.verdict import decide_results
 from assay.labels.review.explanations import regressed_cases
-from assay.labels.review.items import subject_of
+from assay.labels.review.items import stored_record, subject_of
 from assay.labels.tasks import MAX_ITEMS, as_json
+from assay.records.digests import digest
 from assay.records.messages import language
 from assay.records.qualification import Qualification
-from assay.records.report import MetricReport, Report, RunMeta
+from assay.records.report import Change, MetricReport, Report, RunMeta
+from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling, Side
 from assay.runs.notices import verdict_notices
-from assay.runs.record import META, REPORT
+from assay.runs.record import META, REPORT, RunRecord
 from assay.store import Store
-from assay.store.runs import stored_json
-from assay.store.tables.labelling import run_summaries
-from assay.store.tables.runs import runs
+from assay.store.runs import held_parts, keep_parts, stored_json
 
 _MOST_REASONS = 20
 _MOST_SLICES = 10
@@ -27,7 +28,7 @@ _REGRESSED = "regressed"
 
 class Summary(Struct, frozen=True):
     report: Report
-    """Without its lists of cases, and with only the slices that stand in the way of a PASS."""
+    """It has no lists of cases, and only the slices that stand in the way of a PASS."""
     regressed: int
     unexplained: int
 
@@ -36,31 +37,14 @@ class Summary(Struct, frozen=True):
         return subject_of(self.report.manifest)
 
 
-def suite_names(store: Store) -> list[str]:
-    with store.reading() as connection:
-        return sorted(connection.scalars(select(runs.c.suite).distinct()))
-
-
 def summaries(store: Store, run_ids: Sequence[str]) -> list[Summary]:
-    """In the reader's language."""
+    """Return the summary of each of these runs, in the reader's language."""
     return [msgspec.json.decode(content, type=Summary) for content in _parts(store, run_ids, language())]
 
 
 def regressed_in(store: Store, run_id: str) -> list[str]:
+    """List the ids of a run's regressed cases."""
     return msgspec.json.decode(_parts(store, [run_id], _REGRESSED)[0], type=list[str])
-
-
-def held_parts(store: Store, run_ids: Sequence[str], part: str) -> dict[str, str]:
-    query = select(*run_summaries.c["run_id", "content"]).where(run_summaries.c.part == part)
-    with store.reading() as connection:
-        return dict(connection.execute(query.where(run_summaries.c.run_id.in_(run_ids))).all())
-
-
-def keep_parts(store: Store, run_id: str, parts: Mapping[str, str]) -> None:
-    with store.writing(exclusive=True) as connection:
-        held = set(connection.scalars(select(run_summaries.c.part).where(run_summaries.c.run_id == run_id)))
-        for part in parts.keys() - held:
-            connection.execute(run_summaries.insert(), {"run_id": run_id, "part": part, "content": parts[part]})
 
 
 def _parts(store: Store, run_ids: Sequence[str], part: str) -> list[str]:
@@ -121,3 +105,77 @@ def _figures(metric: MetricReport) -> MetricReport:
         unresolved=[],
         unexplained=[],
     )
+
+
+_MOST_IDS = 20
+
+
+class Paired(Struct, frozen=True):
+    cases: int
+    change: Change
+    """It names only the first few fixed and regressed cases."""
+    fixed: int
+    regressed: int
+
+
+class _Match(Struct, frozen=True, gc=False):
+    old: int
+    new: int
+    same_answer: bool
+
+
+def paired_changes(store: Store, old: str, new: str, metrics: Sequence[str]) -> dict[str, Paired]:
+    """Compare two runs case by case, as if the old one had been the new one's baseline, on each metric they share."""
+    part = digest(["paired", old, metrics])[-16:]
+    if (content := held_parts(store, [new], part).get(new)) is None:
+        with stored_record(store, old) as before, stored_record(store, new) as after:
+            content = as_json(_pair(before, after, metrics))
+        keep_parts(store, new, {part: content})
+    return msgspec.json.decode(content, type=dict[str, Paired])
+
+
+def _pair(old: RunRecord, new: RunRecord, metrics: Sequence[str]) -> dict[str, Paired]:
+    if not (matches := list(_matches(old, new))):
+        return {}
+    columns = {name: _column(old, new, name, matches) for name in metrics}
+    look = min(filter(None, (old.look, new.look)), default=None)
+    review = Review((*_chosen(old, "baseline"), *_chosen(new, "candidate")))
+    policy = structs.replace(new.policy, metrics={name: new.policy.metrics[name] for name in metrics})
+    reports = decide_results(policy, new.index, columns, new.judges, review, look).metrics
+    return {name: _brief(report, report.change) for name, report in reports.items() if report.cases and report.change}
+
+
+def _matches(old: RunRecord, new: RunRecord) -> Iterator[_Match]:
+    """An id that has come to stand for another question, or another right answer, is another case."""
+    shared = sorted(set(old.index.ids) & set(new.index.ids))
+    theirs, ours = (record.inputs.rows(list(map(record.index.position, shared))) for record in (old, new))
+    for was, now in zip(theirs, ours, strict=True):
+        if was.case == now.case or fingerprint(was.case).expectation == fingerprint(now.case).expectation:
+            before, after = (
+                (each.answer, each.retrieved, each.earlier_turns) for each in (was.candidate, now.candidate)
+            )
+            yield _Match(was.position, now.position, was.case == now.case and before == after)
+
+
+def _column(old: RunRecord, new: RunRecord, metric: str, matches: Sequence[_Match]) -> Column:
+    candidate: list[Result | None] = [None] * len(new.index.ids)
+    baseline = candidate.copy()
+    for match in matches:
+        was, now = old.columns[metric].candidate[match.old], new.columns[metric].candidate[match.new]
+        if was and now and was is not NOT_JUDGED:
+            one_vote = match.same_answer and was.source == now.source == "judge" and was.score == now.score
+            baseline[match.new] = structs.replace(was, source="identical") if one_vote else was
+            candidate[match.new] = now
+    return Column(candidate, baseline)
+
+
+def _chosen(record: RunRecord, side: Side) -> Iterator[Ruling]:
+    """Each run's audit drew its own cases, so neither is a random sample of pairs."""
+    for ruling in record.review.rulings:
+        if ruling.side == "candidate":
+            yield structs.replace(ruling, side=side, sampling_probability=None)
+
+
+def _brief(report: MetricReport, change: Change) -> Paired:
+    first = structs.replace(change, fixed=change.fixed[:_MOST_IDS], regressed=change.regressed[:_MOST_IDS])
+    return Paired(report.cases, first, len(change.fixed), len(change.regressed))

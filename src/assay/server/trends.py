@@ -11,7 +11,7 @@ from assay.records.text.figures import figure, span
 
 @dataclass(frozen=True)
 class Point:
-    """In percent of the chart's width, and of its height from the top."""
+    """One run on a chart, in percent of its width and of its height from the top."""
 
     run_id: str
     x: float
@@ -37,13 +37,13 @@ class Trend:
 
 
 def instrument(report: Report, metric: str) -> tuple[str | None, ...]:
-    """What a metric was measured with."""
+    """Return the digests of what a metric was measured with."""
     manifest, judge = report.manifest, report.policy.metrics[metric].judge or ""
     return manifest.checks.get(metric), manifest.judges.get(judge), manifest.rubrics.get(judge)
 
 
 def trends(history: Sequence[tuple[str, Report]]) -> list[Trend]:
-    """From (run id, report), the oldest first."""
+    """Chart each metric of these (run id, report) pairs, which come oldest first."""
     names = dict.fromkeys(name for _, report in reversed(history) for name in report.metrics)
     return [_trend(name, [(run, report) for run, report in history if name in report.metrics]) for name in names]
 

@@ -1,4 +1,4 @@
-"""Who did what. Entries are added, and nothing in Assay changes or removes one."""
+"""The activity log, which says who did what. Nothing in Assay changes or removes an entry."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,13 +6,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select
 
-from assay.store import Store
-from assay.store.database import now
+from assay.store.database import Store, now
 from assay.store.tables.access import audit_log
 
 
 @dataclass(frozen=True)
-class Entry:
+class Activity:
     id: int
     actor: str
     action: str
@@ -28,16 +27,17 @@ def log(connection: Connection, actor: str, action: str, subject: str, /, **deta
 
 
 def record(store: Store, actor: str, action: str, subject: str, /, **details: object) -> None:
+    """Add an entry in a transaction of its own."""
     with store.writing() as connection:
         log(connection, actor, action, subject, **details)
 
 
-def entries(store: Store, before: int | None = None, limit: int | None = 100) -> list[Entry]:
-    """The newest first."""
+def entries(store: Store, before: int | None = None, limit: int | None = 100) -> list[Activity]:
+    """List the entries, newest first. `before` is the id of an entry."""
     query = select(audit_log).order_by(audit_log.c.id.desc()).limit(limit)
     with store.reading() as connection:
         rows = connection.execute(query if before is None else query.where(audit_log.c.id < before))
         return [
-            Entry(row.id, row.actor, row.action, row.subject, msgspec.json.decode(row.details), row.created_at)
+            Activity(row.id, row.actor, row.action, row.subject, msgspec.json.decode(row.details), row.created_at)
             for row in rows
         ]

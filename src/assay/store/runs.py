@@ -1,7 +1,7 @@
 """Attempts and finished runs. A run's whole folder is kept, so it outlives the next run that overwrites it."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +13,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Attempts, Report, RunMeta
 from assay.store.database import Store, now
+from assay.store.tables.labelling import run_summaries
 from assay.store.tables.runs import attempts, file_chunks, run_files, runs
 
 if sys.version_info >= (3, 14):
@@ -26,7 +27,7 @@ _CHUNK_BYTES = 4 * 2**20
 
 
 def next_retest(store: Store) -> int:
-    """The number for a new retest. An unfinished one keeps its number, so that it resumes."""
+    """Return the number for a new retest. An unfinished one keeps its number, so that it resumes."""
     with store.reading() as connection:
         return int(connection.scalar(select(func.max(runs.c.retest))) or 0) + 1
 
@@ -43,7 +44,7 @@ def count_attempt(store: Store, manifest: str, retest: int) -> Attempts:
 def save_run(
     store: Store, report: Report, meta: RunMeta, manifest: str, retest: int, files: Mapping[Path, str]
 ) -> None:
-    """`files` maps each file to its digest. Content that the store already holds is not written again."""
+    """Keep a run and its `files`, which maps each path to its digest. The same content is only stored once."""
     row = {
         "id": meta.run_id,
         "suite": report.suite,
@@ -73,6 +74,7 @@ def add_content(connection: Connection, path: Path, digest: str) -> None:
 
 
 def run_file_digests(store: Store, run_id: str) -> dict[str, str]:
+    """Return the digest of each of a run's files, by name."""
     with store.reading() as connection:
         rows = connection.execute(select(run_files.c.name, run_files.c.digest).where(run_files.c.run_id == run_id))
         digests = dict(rows.all())
@@ -82,21 +84,25 @@ def run_file_digests(store: Store, run_id: str) -> dict[str, str]:
 
 
 def read_content(store: Store, digest: str) -> Iterator[bytes]:
+    """Yield the content that is kept under a digest, in pieces."""
     query = select(file_chunks.c.data).where(file_chunks.c.digest == digest).order_by(file_chunks.c.sequence)
     with store.reading() as connection:
         yield from map(zstd.decompress, connection.scalars(query.execution_options(yield_per=1)))
 
 
 def restore_content(store: Store, digest: str, path: Path) -> None:
+    """Write the content that is kept under a digest to a file."""
     with path.open("wb") as file:
         file.writelines(read_content(store, digest))
 
 
 def stored_file(store: Store, run_id: str, name: str) -> bytes:
+    """Return the content of one of a run's files."""
     return b"".join(read_content(store, run_file_digests(store, run_id)[name]))
 
 
 def stored_json(store: Store, run_id: str, name: str, kind: type[T]) -> T:
+    """Decode one of a run's JSON files."""
     return msgspec.json.decode(stored_file(store, run_id, name), type=kind)
 
 
@@ -105,3 +111,24 @@ def restore_run(store: Store, run_id: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, digest in run_file_digests(store, run_id).items():
         restore_content(store, digest, folder / Path(name).name)
+
+
+def suite_names(store: Store) -> list[str]:
+    """List the suites that have a stored run."""
+    with store.reading() as connection:
+        return sorted(connection.scalars(select(runs.c.suite).distinct()))
+
+
+def held_parts(store: Store, run_ids: Sequence[str], part: str) -> dict[str, str]:
+    """Return a text that `keep_parts` kept, for each of these runs that has it."""
+    query = select(*run_summaries.c["run_id", "content"]).where(run_summaries.c.part == part)
+    with store.reading() as connection:
+        return dict(connection.execute(query.where(run_summaries.c.run_id.in_(run_ids))).all())
+
+
+def keep_parts(store: Store, run_id: str, parts: Mapping[str, str]) -> None:
+    """Keep texts that were derived from a run, each under a name of up to 16 characters. The first text stands."""
+    with store.writing(exclusive=True) as connection:
+        held = set(connection.scalars(select(run_summaries.c.part).where(run_summaries.c.run_id == run_id)))
+        for part in parts.keys() - held:
+            connection.execute(run_summaries.insert(), {"run_id": run_id, "part": part, "content": parts[part]})

@@ -28,7 +28,13 @@ class Contents(Struct, frozen=True):
 
 
 def export_store(store: Store, folder: Path) -> dict[str, int]:
-    """Write one consistent snapshot, even of a store in use. Returns the number of rows in each table."""
+    """Write a store to an empty folder, and return the number of rows in each table.
+
+    The export is one consistent snapshot, even of a store that is in use. For example:
+
+        with assay.Store(".assay/store.db") as store:
+            assay.export_store(store, Path("backup"))
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(t("Export needs a new or empty folder."), folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -49,7 +55,11 @@ def export_store(store: Store, folder: Path) -> dict[str, int]:
 
 
 def import_store(store: Store, folder: Path) -> dict[str, int]:
-    """Fill an empty store, in one transaction. Returns the number of rows in each table."""
+    """Fill an empty store from an export, in one transaction, and return the number of rows in each table.
+
+    with assay.Store("restored.db") as store:
+        assay.import_store(store, Path("backup"))
+    """
     tables = whole_schema().sorted_tables
     exported = _exported_tables(folder, tables)
     with store.writing(exclusive=True) as connection:

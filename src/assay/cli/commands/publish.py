@@ -34,7 +34,7 @@ def publish(
     from assay.server.forges.base import state_name
     from assay.server.forges.github import GitHub, GitHubSpec
     from assay.server.forges.gitlab import GitLab, GitLabSpec
-    from assay.server.service.publishing import publish_status
+    from assay.server.forges.publishing import publish_status
 
     if bool(github) == bool(gitlab):
         raise InputError(t("Give exactly one of --github and --gitlab."))

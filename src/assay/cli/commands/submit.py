@@ -9,8 +9,8 @@ from assay.records.messages import t
 from assay.records.text import printable
 
 if TYPE_CHECKING:
-    from assay.server.service.client import ServiceClient
-    from assay.server.service.wire import Baseline, Standing
+    from assay.server.client import ServiceClient
+    from assay.server.wire import Baseline, JobStanding
 
 app = typer.Typer()
 waiver = typer.Typer(help="Release one commit in spite of its verdict, with two people's word.", no_args_is_help=True)
@@ -146,7 +146,7 @@ def rollback(suite: Name, why: Why = "", url: Url = None, lang: Lang = None) -> 
 
 
 def _client(url: str | None) -> "ServiceClient":
-    from assay.server.service.client import ServiceClient
+    from assay.server.client import ServiceClient
 
     return ServiceClient(url)
 
@@ -159,10 +159,12 @@ def _commit(given: str | None) -> str:
     return commit
 
 
-def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: list[str] | None, as_json: bool) -> None:
+def _deliver(
+    client: "ServiceClient", found: "JobStanding", out: Path, signers: list[str] | None, as_json: bool
+) -> None:
     from assay.cli.output import print_json
     from assay.cli.pages import speak_as_the_run
-    from assay.server.service.screens import print_standing
+    from assay.server.client import print_standing
 
     if found.run is None:
         raise (InputError if found.exit_code == InputError.exit_code else AssayError)(found.description)
@@ -175,6 +177,6 @@ def _deliver(client: "ServiceClient", found: "Standing", out: Path, signers: lis
 
 
 def _show_baseline(approved: "Baseline") -> None:
-    from assay.server.service.screens import describe_baseline
+    from assay.server.client import describe_baseline
 
     print(printable(describe_baseline(approved)))

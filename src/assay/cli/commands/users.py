@@ -18,8 +18,8 @@ def add(
 ) -> None:
     """Add a user, and print a new token for them. It is shown only once."""
     from assay.records.people import local_person
-    from assay.server.service.users import add_user
     from assay.store import open_store
+    from assay.store.users import add_user
 
     with open_store(store) as opened:
         print(add_user(opened, name, role, local_person(), replace=replace))
@@ -29,8 +29,8 @@ def add(
 def show(store: StoreLocation = None, lang: Lang = None) -> None:
     """List users, their roles and the ids of their live tokens."""
     from assay.report.terminal import make_console, print_table
-    from assay.server.service.users import list_users, live_tokens
     from assay.store import open_store
+    from assay.store.users import list_users, live_tokens
 
     with open_store(store, create=False) as opened:
         users, tokens = list_users(opened), live_tokens(opened)
@@ -47,8 +47,7 @@ def revoke(
 ) -> None:
     """Revoke one token, or all of a user's. Their sessions end at once."""
     from assay.records.people import local_person
-    from assay.server.service import users
-    from assay.store import open_store
+    from assay.store import open_store, users
 
     with open_store(store, create=False) as opened:
         print(t("Tokens revoked: {count}", count=users.revoke(opened, which, local_person())))

@@ -1,5 +1,6 @@
 """What GitHub and GitLab have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Literal, TypeVar
@@ -10,7 +11,7 @@ from assay.records.digests import digest
 from assay.records.masking import known_secrets
 from assay.records.messages import t
 from assay.records.report import Report, Verdict
-from assay.server.service.http import Api
+from assay.server.http import Api
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ _PAGE_SIZE = 100
 _MOST_PAGES = 50
 
 
-class Status(Struct, frozen=True):
+class CommitStatus(Struct, frozen=True):
     name: str
     state: State
     description: str
@@ -43,20 +44,22 @@ class PullRequest(Struct, frozen=True):
     """On GitLab, the one that a status must join to hold the merge."""
 
     def is_at(self, commit: str) -> bool:
-        """A merged-results or merge-train pipeline runs on a merge commit of GitLab's making, not on the head."""
+        """Tell whether this is the head, or GitLab's own commit for a merged-results or merge-train pipeline."""
         return commit in (self.head, self.pipeline and self.pipeline.sha)
 
 
 def status_name(suite: str, profile: str | None, on_pull_request: bool) -> str:
-    """Each tier has its own name, and so has a run outside a pull request, so neither can meet another's check."""
+    """Name a status. Each tier has its own, in and out of pull requests, so that none can meet another's check."""
     return "/".join(filter(None, ("assay" if on_pull_request else "assay-branch", suite, profile)))
 
 
 def state_name(state: State) -> str:
+    """Name a state in the reader's language."""
     return {"success": t("success"), "pending": t("pending"), "failure": t("failure"), "error": t("error")}[state]
 
 
 def describe_report(report: Report) -> str:
+    """Sum up a report in one line."""
     stamp = f" ({t('UNCERTIFIED')})" if report.uncertified else ""
     return f"{report.verdict}{stamp}: {report.conclusion}"
 
@@ -69,18 +72,18 @@ class Forge(ABC):
     def pull_request(self, number: int) -> PullRequest: ...
 
     @abstractmethod
-    def set_status(self, commit: str, status: Status, pull_request: PullRequest | None) -> None: ...
+    def set_status(self, commit: str, status: CommitStatus, pull_request: PullRequest | None) -> None: ...
 
     @abstractmethod
     def own_comments(self, number: int) -> Iterator[tuple[int, str]]:
-        """The id and text of each comment that this token wrote. Anybody can copy a marker into theirs."""
+        """Yield the id and text of each comment that this token wrote. Anybody can copy a marker into theirs."""
 
     @abstractmethod
     def write_comment(self, number: int, comment: int | None, text: str) -> None:
-        """A new comment is sent once at most, since a retry could leave two."""
+        """Write or replace a comment. A new one is sent once at most, since a retry could leave two."""
 
-    def post(self, commit: str, status: Status, pull_request: PullRequest | None, markdown: str) -> None:
-        """The comment speaks for the pull request as it is now, so an older commit gets its status alone."""
+    def post(self, commit: str, status: CommitStatus, pull_request: PullRequest | None, markdown: str) -> None:
+        """Set a commit's status, and update the comment if the commit is still the pull request's head."""
         hide = known_secrets().hide
         self.set_status(commit, structs.replace(status, description=hide(status.description)), pull_request)
         if pull_request and pull_request.is_at(commit):
@@ -102,5 +105,5 @@ class Forge(ABC):
         for page in range(1, _MOST_PAGES + 1):
             answer = self.api.call("GET", path, query={"per_page": _PAGE_SIZE, "page": page})
             yield from self.api.read(answer, kind)
-            if not answer.has_next_page:
+            if not re.search(r'rel="?next\b', answer.headers.get("link", "")):
                 return

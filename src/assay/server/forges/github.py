@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from urllib.parse import quote
 
-from aiohttp import ClientResponse
 from msgspec import Struct
 
+from assay.providers.pacing import requested_wait
+from assay.providers.transport import Response
 from assay.records.text import shorten
-from assay.server.forges.base import Forge, PullRequest, Status
-from assay.server.service.http import Answer, Api
+from assay.server.forges.base import CommitStatus, Forge, PullRequest
+from assay.server.http import Api
 
 _MAX_DESCRIPTION = 140
 _WAIT_IF_NOT_TOLD_SECONDS = 60
@@ -43,15 +43,13 @@ class _Pull(Struct):
 
 
 class _GitHubApi(Api):
-    def _answer(self, response: ClientResponse, body: bytes) -> Answer:
+    def normalise(self, answer: Response) -> None:
         """GitHub's rate limits answer 403 as well as 429, and must not pass for a lack of permission."""
-        answer = super()._answer(response, body)
-        if answer.status != 429 and not (answer.status == 403 and b"rate limit" in body.lower()):
-            return answer
-        wait: float = _WAIT_IF_NOT_TOLD_SECONDS
-        if response.headers.get("x-ratelimit-remaining") == "0":
-            wait = max(int(response.headers["x-ratelimit-reset"]) - time.time(), 1)
-        return replace(answer, status=429, wait=answer.wait or wait)
+        if answer.status == 429 or (answer.status == 403 and b"rate limit" in answer.body.lower()):
+            wait: float = _WAIT_IF_NOT_TOLD_SECONDS
+            if answer.headers.get("x-ratelimit-remaining") == "0":
+                wait = max(int(answer.headers["x-ratelimit-reset"]) - time.time(), 1)
+            answer.status, answer.headers = 429, {"retry-after": str(requested_wait(answer.headers) or wait)}
 
 
 class GitHub(Forge):
@@ -64,7 +62,7 @@ class GitHub(Forge):
         pull = self.api.read(self.api.call("GET", f"{self._repository}/pulls/{number}"), _Pull)
         return PullRequest(number, pull.head.sha, pull.state == "open")
 
-    def set_status(self, commit: str, status: Status, pull_request: PullRequest | None) -> None:
+    def set_status(self, commit: str, status: CommitStatus, pull_request: PullRequest | None) -> None:
         # GitHub refuses a description with a four-byte character.
         description = "".join(character for character in status.description if character <= "\uffff")
         body = {"state": status.state, "context": status.name, "description": shorten(description, _MAX_DESCRIPTION)}

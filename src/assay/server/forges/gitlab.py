@@ -8,8 +8,8 @@ from msgspec import Struct
 from assay.records.errors import AssayError
 from assay.records.messages import t
 from assay.records.text import shorten
-from assay.server.forges.base import Forge, Pipeline, PullRequest, State, Status
-from assay.server.service.http import BUSY, Api
+from assay.server.forges.base import CommitStatus, Forge, Pipeline, PullRequest, State
+from assay.server.http import BUSY, Api
 
 # GitLab takes no new description or link without a change of state. "running" holds a merge as "pending" does.
 _STATES_TO_TRY: dict[State, tuple[str, ...]] = {
@@ -57,7 +57,7 @@ class GitLab(Forge):
         ours = found.head_pipeline and found.head_pipeline.project_id == found.project_id
         return PullRequest(number, found.sha, found.state == "opened", found.head_pipeline if ours else None)
 
-    def set_status(self, commit: str, status: Status, pull_request: PullRequest | None) -> None:
+    def set_status(self, commit: str, status: CommitStatus, pull_request: PullRequest | None) -> None:
         body: dict[str, object] = {"name": status.name, "description": shorten(status.description, _MAX_FIELD)}
         if status.link and len(status.link) <= _MAX_FIELD:
             body["target_url"] = status.link

@@ -1,1 +1,1 @@
-"""Each module here has a `router`, and every route in it names the roles that it admits."""
+"""The app's pages. `app.page_routers` lists each module's router, and each route names the roles that it admits."""

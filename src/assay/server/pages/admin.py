@@ -1,4 +1,4 @@
-"""Users, their tokens, and the audit log."""
+"""Users, their tokens, and the activity log."""
 
 from typing import Annotated
 
@@ -7,20 +7,10 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.server.access import Admin
-from assay.server.forms import Text
-from assay.server.responses import go_to, page
-from assay.server.service.users import (
-    Role,
-    issue_token,
-    list_users,
-    live_tokens,
-    named_user,
-    revoke,
-    set_user,
-    user_of_token,
-)
+from assay.server.pages.common import Text, go_to, page
 from assay.server.site import CurrentSite, Site
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.users import Role, issue_token, list_users, live_tokens, named_user, revoke, set_user, user_of_token
 
 router = APIRouter()
 
@@ -72,13 +62,15 @@ def new_token(request: Request, site: CurrentSite, user: Admin, name: Text) -> R
 
 @router.post("/users/revoke")
 def revoke_token(site: CurrentSite, user: Admin, token_id: Text) -> Response:
+    """Revoke a token."""
     revoke(site.store, token_id, user.name)
     return go_to("/users")
 
 
 @router.get("/audit")
-def audit_page(
+def activity_page(
     request: Request, site: CurrentSite, _user: Admin, before: Annotated[int | None, Query(ge=0, lt=2**63)] = None
 ) -> Response:
-    found = audit.entries(site.store, before, _ENTRIES_ON_A_PAGE + 1)
+    """Show the activity log, newest first."""
+    found = activity.entries(site.store, before, _ENTRIES_ON_A_PAGE + 1)
     return page(request, "audit.html", entries=found[:_ENTRIES_ON_A_PAGE], more=len(found) > _ENTRIES_ON_A_PAGE)

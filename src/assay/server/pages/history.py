@@ -11,13 +11,11 @@ from assay.labels.tasks import task_progress
 from assay.report.view import metric_lines, slice_lines
 from assay.runs.verification.differences import manifest_differences
 from assay.server.access import Viewer
-from assay.server.forms import PAGE_SIZE, PageNumber, scratch_folder
-from assay.server.pairing import paired_changes
-from assay.server.responses import download, page
+from assay.server.pages.common import PAGE_SIZE, PageNumber, download, page, scratch_folder
 from assay.server.site import CurrentSite, Site
-from assay.server.summaries import suite_names, summaries
+from assay.server.summaries import paired_changes, summaries
 from assay.server.trends import instrument, trends
-from assay.store.runs import restore_run, stored_file
+from assay.store.runs import restore_run, stored_file, suite_names
 
 router = APIRouter()
 
@@ -90,6 +88,7 @@ def run_folder(site: CurrentSite, _user: Viewer, run_id: str) -> Response:
 
 @router.get("/trends")
 def trend_page(request: Request, site: CurrentSite, _user: Viewer, suite: str = "") -> Response:
+    """Chart each metric over a suite's recent runs."""
     suite = suite or next((run.suite for run in list_runs(site.store, None, 1)), "")
     found = list_runs(site.store, suite, _RUNS_IN_A_TREND)
     superseded = {run.reviews for run in found}
@@ -103,6 +102,7 @@ def trend_page(request: Request, site: CurrentSite, _user: Viewer, suite: str = 
 
 @router.get("/compare")
 def comparison(request: Request, site: CurrentSite, _user: Viewer, old: str, new: str) -> Response:
+    """Show two runs side by side, and what differs between them."""
     runs = [find_run(site.store, run_id) for run_id in (old, new)]
     before, after = reports = [summary.report for summary in summaries(site.store, [old, new])]
     metrics = list(before.metrics | after.metrics)

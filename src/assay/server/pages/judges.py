@@ -22,11 +22,10 @@ from assay.labels.gold import export_gold
 from assay.report.page import Page
 from assay.runs.qualification import certificate_for, certified_identity
 from assay.server.access import Approver, Viewer
-from assay.server.forms import Text, scratch_folder
-from assay.server.responses import download, go_to, page
+from assay.server.pages.common import Text, download, go_to, page, scratch_folder
 from assay.server.site import CurrentSite
-from assay.server.summaries import held_parts, keep_parts
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.runs import held_parts, keep_parts
 from assay.suite import Suite
 
 router = APIRouter()
@@ -35,19 +34,19 @@ _CALIBRATION = "calibration"
 
 
 @dataclass(frozen=True)
-class Standing:
+class _JudgeStanding:
     suite: str
     judge: str
     certificate: Certificate | None
     problems: tuple[str, ...]
     days_left: int
     requirements: Sequence[tuple[Requirement, Sequence[str]]]
-    """Each with its value and its interval as text."""
+    """Each comes with its value and its interval as text."""
     checks: list[tuple[str, Page]]
     """The last probe and the last drift check, each with its time."""
 
 
-def _standing(suite: Suite, name: str) -> Standing:
+def _standing(suite: Suite, name: str) -> _JudgeStanding:
     certificate, admission, checks = certificate_for(suite, name), suite.spec.admission, []
     if (path := judge_file(suite.folder, name, "probe")).exists():
         probe = read_file(path, Probe)
@@ -61,7 +60,7 @@ def _standing(suite: Suite, name: str) -> Standing:
         (need, (coefficient_cells if need.code in ("kappa", "people") else share_cells)(need.estimate))
         for need in (requirements(certificate, admission) if certificate else ())
     ]
-    return Standing(suite.name, name, certificate, match(certificate, use).problems, days, needs, checks)
+    return _JudgeStanding(suite.name, name, certificate, match(certificate, use).problems, days, needs, checks)
 
 
 @router.get("/judges")
@@ -82,7 +81,7 @@ def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: T
     loaded = site.suite(suite)
     gold, rows = export_gold(site.store, loaded, judge)
     found = calibrate(loaded, judge, gold, store=site.store)
-    audit.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
+    activity.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
     run_id = run_id if found.outcome == "qualified" else ""
     address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
     keep_parts(site.store, address, {_CALIBRATION: outcome.decode()})
@@ -95,6 +94,7 @@ def _plain(value: object) -> object:
 
 @router.get("/judges/gold")
 def gold_file(site: CurrentSite, _user: Approver, suite: str, judge: str) -> Response:
+    """Serve a judge's settled labels as a gold file."""
     with scratch_folder() as folder:
         path, _ = export_gold(site.store, site.suite(suite), judge, folder / "gold.jsonl")
         return download(path.read_bytes(), path.name)

@@ -25,12 +25,11 @@ from assay.labels.review.queue import follow_corrections
 from assay.labels.tasks import find_task, read_items, recorded, task_outcomes
 from assay.records.errors import InputError
 from assay.server.access import VIEWS, Arbitrator, Labeller, admit
-from assay.server.forms import Number, Text
+from assay.server.pages.common import Number, Text, go_to, page
 from assay.server.pages.tasks import progress_for, run_behind
-from assay.server.responses import go_to, page
-from assay.server.service.users import Role, User
 from assay.server.site import CurrentSite, Site
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.users import Role, User
 
 router = APIRouter()
 
@@ -60,6 +59,7 @@ def next_item(
 
 @router.get("/tasks/{task_id}/arbitrate")
 def next_disagreement(request: Request, site: CurrentSite, user: Arbitrator, task_id: str, after: str = "") -> Response:
+    """Show an arbitrator the next item on which people disagree."""
     task = find_task(site.store, task_id)
     return _item_page(request, site, user, task, next_dispute(site.store, task, user.name), after)
 
@@ -98,7 +98,7 @@ def answer(
     except InputError as error:
         return _item_page(request, site, user, task, offer, "", refused=(given, str(error)))
     if is_new and offer.purpose in ("correction", "arbitration"):
-        audit.record(site.store, user.name, f"label.{offer.purpose}", task.id, item=offer.position)
+        activity.record(site.store, user.name, f"label.{offer.purpose}", task.id, item=offer.position)
     follow_corrections(site.store, site.readable)
     return _go_on(site, task, offer)
 
@@ -158,14 +158,14 @@ def _item_page(
 
 
 def _votes(site: Site, task: Task, offer: Offer) -> list[tuple[str, Grounds]]:
-    """What the labellers said, without who they are."""
+    """List what the labellers said, without who they are."""
     [outcome] = task_outcomes(site.store, task, [offer.position])
     votes = [(as_shown(vote.label, offer.swapped), vote.grounds) for vote in outcome.consensus.votes.values()]
     return sorted(votes, key=lambda vote: vote[0])
 
 
 def _previous(site: Site, user: User, task: Task, ticket: str) -> dict[str, object] | None:
-    """The answer just given. In a review, someone who may read the run now also gets the judge's side."""
+    """Describe the answer just given. In a review, someone who may read the run now also gets the judge's side."""
     offer = find_offer(site.store, task, ticket, user.name) if ticket else None
     if offer is None or (label := label_given(site.store, task, offer)) is None:
         return None

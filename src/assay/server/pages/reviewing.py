@@ -10,11 +10,10 @@ from assay.labels.review.explanations import add_explanation, index_regressions,
 from assay.labels.review.items import stored_record
 from assay.labels.review.queue import decide_again, find_run, folder_holding, open_queue
 from assay.server.access import Approver, Viewer
-from assay.server.forms import PAGE_SIZE, Number, PageNumber, Text, Texts, scratch_folder
-from assay.server.responses import go_to, page
+from assay.server.pages.common import PAGE_SIZE, Number, PageNumber, Text, Texts, go_to, page, scratch_folder
 from assay.server.site import CurrentSite, Site
 from assay.server.summaries import regressed_in, summaries
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
 from assay.suite import Suite
 
 router = APIRouter()
@@ -27,7 +26,7 @@ def open_review(site: CurrentSite, user: Approver, run_id: str, labellers: Numbe
     """Open a run's review queue, and lead to it."""
     if (task := open_queue(site.store, run_id, _suite_of(site, run_id), labellers=labellers, person=user.name)) is None:
         return go_to(f"/runs/{run_id}?nothing_to_label=true")
-    audit.record(site.store, user.name, "review.open", run_id, task=task.id, items=task.size)
+    activity.record(site.store, user.name, "review.open", run_id, task=task.id, items=task.size)
     return go_to(f"/tasks/{task.id}?run={run_id}")
 
 
@@ -37,7 +36,9 @@ def decide(site: CurrentSite, user: Approver, run_id: str) -> Response:
     suite = _suite_of(site, run_id)
     with _deciding, scratch_folder() as scratch:
         run = decide_again(site.store, run_id, folder_holding(site.store, run_id, suite) or scratch, suite)
-    audit.record(site.store, user.name, "review.decide", run.meta.run_id, reviews=run.meta.reviews, verdict=run.verdict)
+    activity.record(
+        site.store, user.name, "review.decide", run.meta.run_id, reviews=run.meta.reviews, verdict=run.verdict
+    )
     return go_to(f"/runs/{run.meta.run_id}")
 
 
@@ -47,6 +48,7 @@ def _suite_of(site: Site, run_id: str) -> Suite | None:
 
 @router.post("/runs/{run_id}/regressions")
 def open_regressions(site: CurrentSite, _user: Approver, run_id: str) -> Response:
+    """Prepare the texts of a run's regressed cases, and lead to them."""
     cases = regressed_in(site.store, find_run(site.store, run_id).id)
     with stored_record(site.store, run_id) as record:
         index_regressions(site.store, record, cases)
@@ -57,6 +59,7 @@ def open_regressions(site: CurrentSite, _user: Approver, run_id: str) -> Respons
 def regression_page(
     request: Request, site: CurrentSite, _user: Viewer, run_id: str, number: PageNumber = 1
 ) -> Response:
+    """Show a run's regressed cases with their explanations."""
     run, [summary] = find_run(site.store, run_id), summaries(site.store, [run_id])
     cases = regressed_in(site.store, run_id)
     shown = cases[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
@@ -85,7 +88,7 @@ def explain(
     for name, typed, before in zip_longest(case, text, shown, fillvalue=""):
         if checked_text(typed) not in ("", checked_text(before), stored.get(name)):
             add_explanation(site.store, summary.subject, name, typed, user.name)
-            audit.record(site.store, user.name, "review.explain", run_id, case=name)
+            activity.record(site.store, user.name, "review.explain", run_id, case=name)
     if then == "decide":
         return decide(site, user, run_id)
     return go_to(f"/runs/{run_id}/regressions?page={place // PAGE_SIZE + 1}#case-{place}")

@@ -8,11 +8,10 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 from assay.records.messages import Language, t
 from assay.report.rendering import TEMPLATES
 from assay.server.access import VIEWS, Anyone, cookie_name, token_holder
-from assay.server.guard import LANGUAGE_COOKIE
-from assay.server.responses import go_to, page
-from assay.server.service.users import session_of
+from assay.server.pages.common import LANGUAGE_COOKIE, go_to, page
 from assay.server.site import CurrentSite, Site
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.users import session_of
 
 router = APIRouter()
 
@@ -28,11 +27,13 @@ _YEAR = 365 * 86400
 
 @router.get("/")
 def home(user: Anyone) -> Response:
+    """Lead to the first page that this user may see."""
     return go_to("/runs" if user.has(*VIEWS) else "/tasks")
 
 
 @router.get("/login")
 def login_link(request: Request, site: CurrentSite, token: str = "", next: str = "/") -> Response:
+    """Sign in with the token in a link, or show the form."""
     return _sign_in(request, site, token, next) if token else page(request, "login.html", next=next, problem="")
 
 
@@ -40,13 +41,14 @@ def login_link(request: Request, site: CurrentSite, token: str = "", next: str =
 def login_form(
     request: Request, site: CurrentSite, token: Annotated[str, Form()], next: Annotated[str, Form()] = "/"
 ) -> Response:
+    """Sign in with a typed token."""
     return _sign_in(request, site, token.strip(), next)
 
 
 def _sign_in(request: Request, site: Site, token: str, destination: str) -> Response:
     if (user := token_holder(site, token)) is None:
         return page(request, "login.html", 401, next=destination, problem=t("This token is wrong or was revoked."))
-    audit.record(site.store, user.name, "session.start", user.name)
+    activity.record(site.store, user.name, "session.start", user.name)
     response = go_to(destination)
     response.set_cookie(cookie_name(request), session_of(token), httponly=True, secure=request.url.scheme == "https")
     return response
@@ -54,6 +56,7 @@ def _sign_in(request: Request, site: Site, token: str, destination: str) -> Resp
 
 @router.post("/logout")
 def logout(request: Request, _user: Anyone) -> Response:
+    """Sign out."""
     response = go_to("/login")
     response.delete_cookie(cookie_name(request))
     return response
@@ -61,6 +64,7 @@ def logout(request: Request, _user: Anyone) -> Response:
 
 @router.get("/language/{language}")
 def choose_language(language: Language, next: str = "/") -> Response:
+    """Remember the reader's language, and lead back to their page."""
     response = go_to(next)
     response.set_cookie(LANGUAGE_COOKIE, language, max_age=_YEAR, httponly=True)
     return response
@@ -68,6 +72,7 @@ def choose_language(language: Language, next: str = "/") -> Response:
 
 @router.get("/static/{name}")
 def asset(name: str) -> Response:
+    """Serve one of the app's static files."""
     if name not in _ASSETS:
         raise HTTPException(404)
     folder, kind = _ASSETS[name]

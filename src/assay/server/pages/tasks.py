@@ -17,11 +17,21 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import same_person
 from assay.server.access import LABELS, VIEWS, Approver, Arbitrator, Labeller, page_user
-from assay.server.forms import PAGE_SIZE, Number, PageNumber, SheetFormat, Text, scratch_folder, uploaded
-from assay.server.responses import download, go_to, page
-from assay.server.service.users import Role, User
+from assay.server.pages.common import (
+    PAGE_SIZE,
+    Number,
+    PageNumber,
+    SheetFormat,
+    Text,
+    download,
+    go_to,
+    page,
+    scratch_folder,
+    uploaded,
+)
 from assay.server.site import CurrentSite, Site
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.users import Role, User
 
 router = APIRouter()
 
@@ -58,7 +68,7 @@ def _texts(item: Item) -> tuple[str, frozenset[str | None]]:
 
 
 def _asked_elsewhere(site: Site, user: User, task: Task) -> set[int]:
-    """The positions of the task's answers that this user could still be asked to label in another task."""
+    """Return the positions of the answers that this user could still be asked to label in another task."""
     waiting = {
         _texts(item)
         for other in list_tasks(site.store, task.suite)
@@ -70,6 +80,7 @@ def _asked_elsewhere(site: Site, user: User, task: Task) -> set[int]:
 
 @router.get("/tasks")
 def task_list(request: Request, site: CurrentSite, user: Member, number: PageNumber = 1) -> Response:
+    """List the tasks with their progress."""
     found = list_tasks(site.store, None, PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
     rows = [(task, progress_for(site, user, task)) for task in found[:PAGE_SIZE]]
     return page(request, "tasks.html", rows=rows, number=number, more=len(found) > PAGE_SIZE)
@@ -94,6 +105,7 @@ def draw_task_from_file(
     site: CurrentSite, user: Approver, suite: Text, judge: Text, file: UploadFile, size: Number = DEFAULT_SIZE,
     by: Text = "", labellers: Number = 2,
 ) -> Response:  # fmt: skip
+    """Draw a labelling task from an uploaded file of answers."""
     with uploaded(file) as path:
         task = draw_from_file(
             site.store, site.suite(suite), judge, path, size=size, by=by or None, labellers=labellers, person=user.name
@@ -102,7 +114,7 @@ def draw_task_from_file(
 
 
 def _created(site: Site, task: Task, by: str) -> Response:
-    audit.record(site.store, task.created_by, "task.draw", task.id, run=task.run_id, items=task.size, by=by)
+    activity.record(site.store, task.created_by, "task.draw", task.id, run=task.run_id, items=task.size, by=by)
     return go_to(f"/tasks/{task.id}")
 
 
@@ -132,12 +144,14 @@ def task_page(
 
 @router.get("/tasks/{task_id}/sheet.{kind}")
 def blind_sheet(site: CurrentSite, user: Labeller, task_id: str, kind: SheetFormat) -> Response:
+    """Serve a task as a blind sheet."""
     # An approver may be fetching it for someone else.
     return _sheet(site, user, task_id, f"{task_id}.{kind}", False, None if user.has(Role.APPROVER) else user.name)
 
 
 @router.get("/tasks/{task_id}/disputes.{kind}")
 def arbitration_sheet(site: CurrentSite, user: Arbitrator, task_id: str, kind: SheetFormat) -> Response:
+    """Serve the items on which people disagree as a sheet."""
     return _sheet(site, user, task_id, f"{task_id}-disputes.{kind}", True, user.name)
 
 
@@ -145,7 +159,7 @@ def _sheet(site: Site, user: User, task_id: str, name: str, disputes: bool, pers
     task = find_task(site.store, task_id)
     with scratch_folder() as folder:
         rows = export_sheet(site.store, task, folder / name, disputes=disputes, person=person)
-        audit.record(site.store, user.name, "sheet.export", task.id, rows=rows)
+        activity.record(site.store, user.name, "sheet.export", task.id, rows=rows)
         return download((folder / name).read_bytes(), name)
 
 
@@ -159,7 +173,7 @@ def take_sheet(site: CurrentSite, user: Labeller, task_id: str, file: UploadFile
         raise HTTPException(403, t("Only an approver may hand in another person's sheet."))
     with uploaded(file) as path:
         taken = hand_in_sheet(site.store, task, path, person, may_arbitrate=user.has(Role.ARBITRATOR))
-    audit.record(site.store, user.name, "sheet.import", task.id, person=person, labels=taken.added)
+    activity.record(site.store, user.name, "sheet.import", task.id, person=person, labels=taken.added)
     follow_corrections(site.store, site.readable)
     return go_to(f"/tasks/{task.id}?imported={taken.added}&corrected={taken.corrected}&outdated={taken.outdated}")
 
@@ -205,5 +219,5 @@ def tag(
     if not user.has(*VIEWS):
         require_finished(site.store, task, user.name)
     tag_disagreement(site.store, task, position, tag, user.name)
-    audit.record(site.store, user.name, "disagreement.tag", task_id, item=position, tag=tag)
+    activity.record(site.store, user.name, "disagreement.tag", task_id, item=position, tag=tag)
     return go_to(f"{back}#item-{position}")

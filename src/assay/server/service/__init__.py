@@ -1,1 +1,1 @@
-"""What a team shares through one server: users, the audit log, jobs, waivers and status checks."""
+"""The trusted service's logic. A job goes through `submissions`, `evaluation`, `jobs` and `releases`, in that order."""

@@ -1,5 +1,6 @@
 """Running one job. Replies are stored as they come, so a job that was cut off resumes without paying twice."""
 
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
+from assay.files.inputs import CANDIDATE
 from assay.labels.review.items import subject_of
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask
@@ -18,38 +20,42 @@ from assay.records.results import Review
 from assay.records.text import printable
 from assay.runs.record import REPORT, REVIEW, RunRecord
 from assay.runs.running import run
-from assay.server.service.baselines import with_baseline
-from assay.server.service.chores import Task, log
 from assay.server.service.core import Service
-from assay.server.service.jobs import NOT_FAILED, Job, adopt_reviews, changed, find_jobs, get_job, latest_run
 from assay.server.service.submissions import upload_problem
-from assay.store.database import now
+from assay.store import Store
+from assay.store.jobs import (
+    Chore,
+    Job,
+    adopt_reviews,
+    attempts_at_change,
+    earlier_retest,
+    finish_job,
+    latest_run,
+    runs_of_same_predictions,
+)
 from assay.store.runs import restore_content, run_file_digests, stored_json
-from assay.store.tables.service import job_failures, job_runs, jobs
 from assay.suite import Suite
 
 _MOST_CLAIMS = 5
 _JOBS_SEARCHED_FOR_A_REVIEW = 20
 
+log = logging.getLogger("assay.service")
 
-def evaluate(service: Service, task: Task) -> None:
-    job = get_job(service.store, task.job_id)
+
+def evaluate(service: Service, job: Job, chore: Chore) -> None:
+    """Run a job, and record its report or its failure."""
+    outcome: str | tuple[int, str]
     try:
-        if task.claims > _MOST_CLAIMS:
+        if chore.claims > _MOST_CLAIMS:
             raise AssayError(t("The service stopped {count} times during this job.", count=_MOST_CLAIMS))
         with TemporaryDirectory(prefix="assay-job-") as scratch:
-            table, row = job_runs, {"job_id": job.id, "run_id": _run(service, job, Path(scratch))}
+            outcome = _run(service, job, Path(scratch))
     except Exception as error:
         known = isinstance(error, AssayError)
         log.warning("job %s failed: %s", job.id, error, exc_info=not known)
         message = mask(printable(str(error))) if known else t("The service broke. Its log has the details.")
-        exit_code = getattr(error, "exit_code", AssayError.exit_code)
-        table, row = job_failures, {"job_id": job.id, "exit_code": exit_code, "message": message, "created_at": now()}
-    with service.store.writing(exclusive=True) as connection:
-        # A process that was taken for dead may finish too. The first outcome stands.
-        if not latest_run(connection, job) and find_jobs(connection, jobs.c.id == job.id, NOT_FAILED):
-            connection.execute(table.insert(), row)
-            changed(connection, job)
+        outcome = getattr(error, "exit_code", AssayError.exit_code), message
+    finish_job(service.store, job, outcome)
 
 
 def _run(service: Service, job: Job, scratch: Path) -> str:
@@ -66,11 +72,11 @@ def _run(service: Service, job: Job, scratch: Path) -> str:
             raise AssayError(t("The suite has changed. Submit again."))
         try:
             return run(
-                with_baseline(service.store, _with_candidate(service, suite, job, upload), job.baseline, scratch),
+                _with_baseline(service.store, _with_candidate(service, suite, job, upload), job.baseline, scratch),
                 out=scratch / "run",
                 profile=job.profile,
                 allow_uncertified=service.held(job.suite).allow_uncertified,
-                retest=_roll(service, job),
+                retest=_retest_number(service, job),
                 commit=job.commit_id,
                 build=job.build,
                 store=service.store,
@@ -79,6 +85,18 @@ def _run(service: Service, job: Job, scratch: Path) -> str:
             ).meta.run_id
         except InputError as error:
             raise upload_problem(error, upload) from error
+
+
+def _with_baseline(store: Store, suite: Suite, run_id: str | None, scratch: Path) -> Suite:
+    """Return the suite with the approved run's candidate as its baseline."""
+    if run_id is None:
+        own = suite.targets.get("baseline")
+        if not (own and own.live):
+            return suite
+        # If a live baseline were asked again for each job, every empty commit would get a fresh roll.
+        return replace(suite, targets=suite.targets | {"baseline": structs.replace(own, version=own.version or "held")})
+    restore_content(store, run_file_digests(store, run_id)[CANDIDATE], scratch / CANDIDATE)
+    return suite.with_predictions("baseline", scratch)
 
 
 def _with_candidate(service: Service, suite: Suite, job: Job, upload: Path) -> Suite:
@@ -90,17 +108,15 @@ def _with_candidate(service: Service, suite: Suite, job: Job, upload: Path) -> S
     return suite.with_predictions("candidate", upload)
 
 
-def _roll(service: Service, job: Job) -> int:
-    """Which stored replies count: those of this change's latest retest, or else those that it started with.
+def _retest_number(service: Service, job: Job) -> int:
+    """Choose the stored replies that count: those of this change's latest retest, or else those it started with.
 
     A change starts with the latest retest of its first predictions. What is retested elsewhere later never reaches it.
     """
     with service.store.reading() as connection:
-        own = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED) or [job]
-        retests = [other for other in own if other.retest] or find_jobs(
-            connection, own[-1].same_rows(), jobs.c.retest, jobs.c.id < own[-1].id, NOT_FAILED, most=1
-        )
-    return retests[0].id if retests else 0
+        own = attempts_at_change(connection, job) or [job]
+        retest = next((other for other in own if other.retest), None) or earlier_retest(connection, own[-1])
+    return retest.id if retest else 0
 
 
 def _amend(service: Service, job: Job, record: RunRecord) -> None:
@@ -109,7 +125,7 @@ def _amend(service: Service, job: Job, record: RunRecord) -> None:
     record.manifest, record.suite_file = structs.replace(record.manifest, commit=job.commit_id), None
     record.notices = [notice for notice in record.notices if notice.code != "edited_files"]
     with service.store.reading() as connection:
-        attempts = find_jobs(connection, job.same_change(), jobs.c.id <= job.id, NOT_FAILED)
+        attempts = attempts_at_change(connection, job)
         earlier = [found[1] for other in reversed(attempts[1:]) if (found := latest_run(connection, other))]
     record.attempts = Attempts(len(attempts), sum(other.retest for other in attempts), earlier)
     if job.upload:
@@ -127,11 +143,7 @@ def _amend(service: Service, job: Job, record: RunRecord) -> None:
 
 def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[Review]:
     """A new commit with the same answers keeps the explanations of its regressions. Labels come from the book."""
-    with service.store.reading() as connection:
-        same = job.same_tier() & (jobs.c.predictions == job.predictions) & (jobs.c.id < job.id)
-        others = find_jobs(connection, same, most=_JOBS_SEARCHED_FOR_A_REVIEW)
-        run_ids = [found[0] for other in others if (found := latest_run(connection, other))]
-    for run_id in run_ids:
+    for run_id in runs_of_same_predictions(service.store, job, _JOBS_SEARCHED_FOR_A_REVIEW):
         if REVIEW in run_file_digests(service.store, run_id):
             theirs = stored_json(service.store, run_id, REPORT, Report).manifest
             if subject_of(theirs) == subject_of(record.manifest):

@@ -1,137 +1,130 @@
-"""Jobs, and the runs that belong to them: the first, and each one that a review or a waiver made from it."""
+"""Where a job stands now. Only a current PASS, or a waiver in force, is ever a success."""
 
-from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, exists, false, func, select
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
 
 from assay.labels.review.queue import keep_current
+from assay.records.digests import digest
 from assay.records.messages import t
-from assay.records.report import Verdict
-from assay.server.service.chores import wake
-from assay.server.service.wire import RefusedError
+from assay.records.report import EXIT_CODES, Report, Verdict
+from assay.runs.qualification import certificate_digests, certificate_for
+from assay.runs.record import REPORT
+from assay.runs.verification.release import reason_names, waivers_in_force
+from assay.server.forges.base import STATES, describe_report
+from assay.server.service.core import Service
+from assay.server.wire import Baseline, JobStanding, RefusedError
 from assay.store import Store
-from assay.store.tables.runs import runs
-from assay.store.tables.service import job_failures, job_runs, jobs, waiver_approvals, waivers
-
-NOT_FAILED = ~exists().where(job_failures.c.job_id == jobs.c.id)
-
-
-class Job(Struct, frozen=True, kw_only=True):
-    id: int = 0
-    suite: str
-    profile: str | None
-    commit_id: str
-    build: str | None
-    pull_request: int | None
-    baseline: str | None
-    """The approved run at the time; None for the suite's own baseline."""
-    setup: str
-    predictions: str | None
-    """A digest of the uploaded rows, whatever their order and format."""
-    upload: str | None
-    upload_format: str
-    retest: bool
-    person: str
-    created_at: str
-
-    def same_tier(self) -> ColumnElement[bool]:
-        return (jobs.c.suite == self.suite) & (jobs.c.profile == self.profile)
-
-    def same_commit(self) -> ColumnElement[bool]:
-        return self.same_tier() & (jobs.c.commit_id == self.commit_id)
-
-    def same_status(self) -> ColumnElement[bool]:
-        """The jobs that report to one commit status."""
-        pull = jobs.c.pull_request
-        kind = pull.is_(None) if self.pull_request is None else pull.is_not(None)
-        return self.same_commit() & kind
-
-    def same_change(self) -> ColumnElement[bool]:
-        """The jobs that count as attempts at one change. A commit does not leave a pull request by not naming it."""
-        change = jobs.c.pull_request == self.pull_request
-        if self.pull_request is None:
-            named = select(jobs.c.pull_request).where(self.same_commit()).correlate(None)
-            change = self.same_commit() | jobs.c.pull_request.in_(named)
-        return self.same_tier() & (jobs.c.baseline == self.baseline) & change
-
-    def same_rows(self) -> ColumnElement[bool]:
-        return self.same_tier() & (jobs.c.predictions == self.predictions) if self.predictions else false()
-
-
-def find_jobs(connection: Connection, *conditions: ColumnElement[bool], most: int | None = None) -> list[Job]:
-    """The newest first."""
-    rows = connection.execute(select(jobs).where(*conditions).order_by(jobs.c.id.desc()).limit(most))
-    return [Job(**row) for row in rows.mappings()]
-
-
-def current_job(connection: Connection, among: ColumnElement[bool]) -> Job | None:
-    """The one that speaks for these jobs. A job that broke gave no verdict, so it displaces none."""
-    found = find_jobs(connection, among, NOT_FAILED, most=1) or find_jobs(connection, among, most=1)
-    return found[0] if found else None
+from assay.store.database import now
+from assay.store.jobs import Job, adopt_reviews, failure_of, find_job, job_for_status, last_posted, latest_run
+from assay.store.releases import current_baseline, waivers_of
+from assay.store.runs import stored_json
 
 
 def get_job(store: Store, job_id: int) -> Job:
-    with store.reading() as connection:
-        if job := current_job(connection, jobs.c.id == job_id):
-            return job
+    """Return the job with this number, or refuse if there is none."""
+    if job := find_job(store, job_id):
+        return job
     raise RefusedError(t("There is no job {id}.", id=job_id), 404)
 
 
-def job_for_commit(store: Store, suite: str, commit: str, profile: str | None) -> Job:
-    with store.reading() as connection:
-        among = (jobs.c.suite == suite) & (jobs.c.commit_id == commit) & (jobs.c.profile == profile)
-        if job := current_job(connection, among):
-            return job
-    raise RefusedError(t("Nothing was submitted for the commit {commit} at this tier.", commit=commit), 404)
-
-
-def latest_run(connection: Connection, job: Job) -> tuple[str, Verdict] | None:
-    ours = select(runs.c.id, runs.c.verdict).join(job_runs, job_runs.c.run_id == runs.c.id)
-    row = connection.execute(ours.where(job_runs.c.job_id == job.id).order_by(runs.c.number.desc()).limit(1)).first()
-    return (row.id, row.verdict) if row else None
-
-
-def follow_labels(store: Store, job: Job) -> None:
-    """Give a job the reports that reviews have made from its run, and a new one if later labels call for it."""
+def current_run(store: Store, job: Job) -> str | None:
+    """Return the id of a job's newest run, after deciding it again if later labels call for that."""
     adopt_reviews(store)
-    approved = select(waivers.c.id).join(waiver_approvals, waiver_approvals.c.waiver_id == waivers.c.id)
     with store.reading() as connection:
         found = latest_run(connection, job)
-        waived = connection.scalar(approved.where(waivers.c.job_id == job.id).limit(1)) is not None
+    waived = any(waiver.approver for waiver in waivers_of(store, job))
     if found and keep_current(store, found[0], waived=waived) != found[0]:
         adopt_reviews(store)
-
-
-def required_run(store: Store, job: Job) -> str:
-    """Return the id of the job's current report, or refuse if it has none."""
-    follow_labels(store, job)
     with store.reading() as connection:
-        if found := latest_run(connection, job):
-            return found[0]
-    raise RefusedError(t("Job {id} has no report.", id=job.id))
+        found = latest_run(connection, job)
+    return found[0] if found else None
 
 
-def status_owner(connection: Connection, job: Job) -> int:
-    """One task posts a commit's status, so that an older state can never overtake a newer one."""
-    return int(connection.execute(select(func.min(jobs.c.id)).where(job.same_status())).scalar_one())
+def standing(service: Service, job: Job) -> JobStanding:
+    """Return where a job stands now, under the labels given so far."""
+    found = _standing(service, job)
+    if job.suite not in service.forges:
+        return found
+    return replace(found, announced=last_posted(service.store, job) == fingerprint(found))
 
 
-def changed(connection: Connection, job: Job) -> None:
-    wake(connection, status_owner(connection, job), "announce")
+def fingerprint(found: JobStanding) -> str:
+    """Return a digest that changes whenever a status has news, whatever the language."""
+    return digest([found.job, found.state, found.run, found.stale])
 
 
-def adopt_reviews(store: Store) -> None:
-    """Give each job the runs made from its runs, by whichever process and whichever way of reviewing."""
-    known = job_runs.alias()
-    query = (
-        select(runs.c.id, job_runs.c.job_id)
-        .join(job_runs, job_runs.c.run_id == runs.c.reviews)
-        .where(~exists().where(known.c.run_id == runs.c.id))
+def _standing(service: Service, job: Job) -> JobStanding:
+    about = partial(
+        JobStanding,
+        job=job.id,
+        suite=job.suite,
+        profile=job.profile,
+        commit=job.commit_id,
+        pull_request=job.pull_request,
     )
+    run = current_run(service.store, job)
+    with service.store.reading() as connection:
+        if failure := failure_of(connection, job):
+            return about(state="error", exit_code=failure[0], description=failure[1])
+    if run is None:
+        return about(finished=False, state="pending", description=t("Being evaluated."), exit_code=EXIT_CODES["REVIEW"])
+    report, waivers = stored_json(service.store, run, REPORT, Report), waivers_of(service.store, job)
+    found = about(
+        state=STATES[report.verdict],
+        description=describe_report(report),
+        exit_code=report.exit_code,
+        run=run,
+        verdict=report.verdict,
+        reasons=reason_names(report),
+        waivers=waivers,
+        link=service.link(run),
+    )
+    if cause := _staleness(service, job, report):
+        description = t("Stale {verdict}. {cause}", verdict=report.verdict, cause=cause)
+        held: Verdict = "BLOCK" if report.verdict == "BLOCK" else "REVIEW"
+        return replace(found, stale=True, state=STATES[held], exit_code=EXIT_CODES[held], description=description)
+    if in_force := waivers_in_force(report, waivers):
+        description = t(
+            "{verdict}, waived by {approver} until {time}.",
+            verdict=report.verdict,
+            approver=", ".join(dict.fromkeys(str(waiver.approver) for waiver in in_force)),
+            time=min(waiver.expires_at for waiver in in_force),
+        )
+        return replace(found, state="success", description=description)
+    return found
+
+
+def _staleness(service: Service, job: Job, report: Report) -> str | None:
+    newest = job_for_status(service.store, job)
+    if newest.id != job.id:
+        return t("Job {id} has replaced it.", id=newest.id)
+    if job.created_at < now(-timedelta(days=service.limits.report_days)):
+        return t("It is over {days:g} days old. Submit again.", days=service.limits.report_days)
+    approved = approved_baseline(service.store, job.suite)
+    if approved.run != job.baseline and approved.job != job.id:
+        return t("The approved baseline has changed. Submit again.")
+    try:
+        suite = service.suite(job.suite, job.profile)
+    except RefusedError:
+        return t("The suite has changed. Submit again.")
+    if service.setup(job.suite, suite) != job.setup:
+        return t("The suite has changed. Submit again.")
+    relied_on = (certificate_for(suite, name) for name, judge in report.judges.items() if judge.standing == "qualified")
+    if certificate_digests(suite) != report.manifest.certificates or any(
+        certificate and certificate.expires_at <= now() for certificate in relied_on
+    ):
+        return t("A judge's certificate has changed or expired. Submit again.")
+    return None
+
+
+def approved_baseline(store: Store, suite: str) -> Baseline:
+    """Return the baseline from which a suite's jobs are now measured."""
     with store.reading() as connection:
-        if not connection.execute(query.limit(1)).first():
-            return
-    with store.writing(exclusive=True) as connection:
-        while found := connection.execute(query).all():
-            connection.execute(job_runs.insert(), [{"run_id": run, "job_id": job} for run, job in found])
-            for job in find_jobs(connection, jobs.c.id.in_([row.job_id for row in found])):
-                changed(connection, job)
+        row = current_baseline(connection, suite)
+    if row is None:
+        return Baseline(suite=suite)
+    commit = row.job_id and get_job(store, row.job_id).commit_id
+    return Baseline(
+        suite=suite, job=row.job_id, run=row.run_id, commit=commit, person=row.person, why=row.why, since=row.created_at
+    )

@@ -12,6 +12,7 @@ Serial = BigInteger().with_variant(Integer, "sqlite")
 
 
 def whole_schema() -> MetaData:
+    """Load every module of tables, and return the schema that they make up."""
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     return metadata

@@ -1,4 +1,4 @@
-"""Users, their tokens and the audit log. A user's newest row is the one in force."""
+"""Users, their tokens and the activity log. A user's newest row is the one in force."""
 
 from sqlalchemy import Column, String, Table, Text
 

@@ -1,8 +1,8 @@
-"""The evaluation service, from a CI job or a person's terminal. The token is read from ASSAY_TOKEN."""
+"""The service's client, for a CI job or a terminal, and what it prints. The token is read from ASSAY_TOKEN."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
@@ -18,13 +18,19 @@ from assay.files.seal import Waiver
 from assay.files.shapes import PREDICTION
 from assay.files.tables import read_rows
 from assay.files.textfile import reading
+from assay.providers.transport import Response
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import language, t
+from assay.report.cases import notable_cases
+from assay.report.terminal import make_console, plain, print_list, print_report
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
+from assay.runs.reading import load_record, read_report
+from assay.runs.verification.page import describe_waiver
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
-from assay.server.service.http import BUSY, Answer, Api, UnreachableError
-from assay.server.service.wire import PREFIX, Baseline, Standing, Submission, UploadFormat, WaiverRequest
+from assay.server.forges.base import state_name
+from assay.server.http import BUSY, Api, UnreachableError
+from assay.server.wire import PREFIX, Baseline, JobStanding, Submission, UploadFormat, WaiverRequest
 from assay.suite.sources import PathLike
 
 T = TypeVar("T")
@@ -49,27 +55,29 @@ class ServiceClient:
         profile: str | None = None,
         build: str | None = None,
         retest: bool = False,
-    ) -> Standing:
-        """Returns at once; see `wait` and `download`."""
+    ) -> JobStanding:
+        """Submit predictions, and return at once. `wait` and `download` get the report."""
         with TemporaryDirectory() as scratch:
             upload = None if predictions is None else _as_text(Path(predictions), Path(scratch))
             given = Submission(commit=commit, pull_request=pull_request, profile=profile, build=build, retest=retest)
             query = asdict(given) | {"format": upload and upload.suffix[1:].lower()}
-            return self._read(self._api.call("POST", f"{_suite(suite)}/jobs", upload, query), Standing)
+            return self._read(self._api.call("POST", f"{_suite(suite)}/jobs", upload, query), JobStanding)
 
-    def find(self, suite: str, commit: str, profile: str | None = None) -> Standing:
+    def find(self, suite: str, commit: str, profile: str | None = None) -> JobStanding:
+        """Find the newest job for a commit."""
         path = f"{_suite(suite)}/commits/{quote(commit, safe='')}"
-        return self._read(self._api.call("GET", path, query={"profile": profile}), Standing)
+        return self._read(self._api.call("GET", path, query={"profile": profile}), JobStanding)
 
-    def job(self, number: int) -> Standing:
-        return self._read(self._api.call("GET", f"/jobs/{number}"), Standing)
+    def job(self, number: int) -> JobStanding:
+        """Tell where a job stands now."""
+        return self._read(self._api.call("GET", f"/jobs/{number}"), JobStanding)
 
-    def link(self, found: Standing) -> str:
-        """The run's page. A service with no `public_url` does not know its own address."""
+    def link(self, found: JobStanding) -> str:
+        """Return the address of the run's page. A service with no `public_url` does not know its own."""
         return found.link or f"{self._url}/runs/{found.run}"
 
-    def wait(self, found: Standing, timeout: timedelta = timedelta(hours=1), announced: bool = False) -> Standing:
-        """Until the job has a report or has failed, and if asked, until its status is posted. Outlasts a restart."""
+    def wait(self, found: JobStanding, timeout: timedelta = timedelta(hours=1), announced: bool = False) -> JobStanding:
+        """Wait until the job ends and, if asked, until its status is posted. This outlasts a restart of the service."""
         deadline, pause = time.monotonic() + timeout.total_seconds(), 0.1
         while not found.finished or (announced and found.announced is False):
             if time.monotonic() > deadline:
@@ -83,7 +91,7 @@ class ServiceClient:
                 found = self.job(found.job)
         return found
 
-    def download(self, found: Standing, out: PathLike, signers: Sequence[str] = ()) -> Path:
+    def download(self, found: JobStanding, out: PathLike, signers: Sequence[str] = ()) -> Path:
         """Write the job's signed run folder. It is verified before it is put in place."""
         folder = Path(out)
         clear_folder(folder)
@@ -118,15 +126,15 @@ class ServiceClient:
         return self._post(f"{_suite(suite)}/baseline/rollback", {"why": why}, Baseline)
 
     def _post(self, path: str, body: dict[str, Any] | None, kind: type[T]) -> T:
-        """Sent once at most: a repeated rollback would go back two steps."""
+        """Send a request once at most, since a repeated rollback would go back two steps."""
         return self._read(self._api.call("POST", path, body, retry=()), kind)
 
-    def _read(self, answer: Answer, kind: type[T]) -> T:
+    def _read(self, answer: Response, kind: type[T]) -> T:
         if answer.status >= 400:
             raise self._error(answer)
         return self._api.read(answer, kind)
 
-    def _error(self, answer: Answer) -> AssayError:
+    def _error(self, answer: Response) -> AssayError:
         """What the service refuses is the caller's mistake. A busy or broken one is not."""
         if answer.status == 401:
             return InputError(t("The service does not know the token in ASSAY_TOKEN. Ask its admin for a new one."))
@@ -150,3 +158,39 @@ def _as_text(path: Path, scratch: Path) -> Path:
     with (converted := scratch / "predictions.jsonl").open("wb") as file:
         file.writelines(msgspec.json.encode(row) + b"\n" for _, row in read_rows(path, PREDICTION.column_keys()))
     return converted
+
+
+def print_standing(found: JobStanding, folder: Path, link: str) -> None:
+    """Print a downloaded report, and where its job stands."""
+    console = make_console()
+    (report, meta), record = read_report(folder), load_record(folder)
+    cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
+    print_report(console, report, cases, meta.calls, folder)
+    print_list(console, t("Job {id}", id=found.job), _facts(found))
+    console.print(plain(link), soft_wrap=True)
+
+
+def _facts(found: JobStanding) -> Iterator[tuple[str, str]]:
+    waived = found.state == "success" and found.verdict != "PASS"
+    yield t("status"), state_name(found.state) + (f": {found.description}" if found.stale or waived else "")
+    if found.reasons:
+        yield t("reasons"), " ".join(found.reasons)
+    yield from ((t("waiting"), describe_waiver(waiver)) for waiver in found.waivers if not waiver.approver)
+    if found.state == "pending" and not found.stale:
+        step = t("If labels can settle this, an approver gives them at the link below. Then run 'assay fetch'.")
+        yield t("next"), step
+
+
+def describe_baseline(baseline: Baseline) -> str:
+    """Say in a sentence what a suite's baseline is."""
+    if baseline.job is None:
+        return t("The baseline of {suite} is the suite's own.", suite=baseline.suite)
+    return t(
+        "The baseline of {suite} is the commit {commit} (job {job}), set by {person} at {time}. {why}",
+        suite=baseline.suite,
+        commit=baseline.commit,
+        job=baseline.job,
+        person=baseline.person,
+        time=baseline.since,
+        why=baseline.why,
+    )

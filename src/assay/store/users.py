@@ -11,9 +11,8 @@ from sqlalchemy import ColumnElement, Connection, select
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.people import person_name, same_person
-from assay.store import Store
 from assay.store.audit_log import log
-from assay.store.database import now
+from assay.store.database import Store, now
 from assay.store.tables.access import token_revocations, tokens, users
 
 _LIVE = tokens.c.id.not_in(select(token_revocations.c.token_id))
@@ -34,7 +33,7 @@ class User:
     roles: frozenset[Role]
 
     def has(self, *roles: Role) -> bool:
-        """Whether the user has any of these roles. An admin has them all."""
+        """Tell whether the user has any of these roles. An admin has them all."""
         return not self.roles.isdisjoint({Role.ADMIN, *roles})
 
 
@@ -46,16 +45,17 @@ class Token:
 
 
 def new_token() -> str:
+    """Make a random token."""
     return f"assay_{secrets.token_urlsafe(32)}"
 
 
 def session_of(token: str) -> str:
-    """What a browser keeps in place of the token. It ends with the token, and cannot be turned back into it."""
+    """Derive what a browser keeps in place of a token. It ends with the token, and cannot be turned back into it."""
     return hashed(f"session:{token}")
 
 
 def hashed(secret: str) -> str:
-    # 256 random bits cannot be guessed, so a slow password hash would add nothing.
+    """Hash a token. A slow password hash would add nothing, since 256 random bits cannot be guessed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -127,6 +127,7 @@ def add_user(store: Store, name: str, roles: Iterable[str], actor: str, *, repla
 
 
 def live_tokens(store: Store) -> list[Token]:
+    """List the tokens that are not revoked, oldest first."""
     query = select(tokens.c.id, tokens.c.user_name, tokens.c.created_at).where(_LIVE).order_by(tokens.c.created_at)
     with store.reading() as connection:
         return [Token(*row) for row in connection.execute(query)]
@@ -146,10 +147,12 @@ def revoke(store: Store, token_or_user: str, actor: str) -> int:
 
 
 def user_of_token(store: Store, token: str) -> User | None:
+    """Return the user who holds this token, or None if it is wrong or revoked."""
     return _holder(store, tokens.c.token_hash == hashed(token))
 
 
 def user_of_session(store: Store, session: str) -> User | None:
+    """Return the user whose browser holds this session, or None if it has ended."""
     return _holder(store, tokens.c.session_hash == hashed(session))
 
 

@@ -7,8 +7,8 @@ from assay.report.rendering import markdown_text
 from assay.runs.reading import read_report
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
-from assay.server.forges.base import STATES, Forge, State, Status, describe_report, status_name
-from assay.server.service.wire import check_commit
+from assay.server.forges.base import STATES, CommitStatus, Forge, State, describe_report, status_name
+from assay.server.wire import check_commit
 from assay.suite.sources import PathLike
 
 
@@ -22,8 +22,8 @@ def publish_status(
     tier: str | None = None,
     accept_uncertified: bool = False,
     link: str | None = None,
-) -> Status:
-    """Only what passes the release check for this commit is a success. A missing or unsound report is an error."""
+) -> CommitStatus:
+    """Post a run's status. Only what passes the release check is a success, and an unsound report is an error."""
     check_commit(commit)
     demands = Demands(release=True, commit=commit, tier=tier, accept_uncertified=accept_uncertified)
     problems = {problem.code: problem.message for problem in verify(folder, demands).problems}
@@ -38,6 +38,6 @@ def publish_status(
         if state == "success" and problems:
             state, description = "pending", problems["uncertified"]
     pull = forge.pull_request(pull_request) if pull_request else None
-    status = Status(status_name(name, tier, pull is not None), state, description, link)
+    status = CommitStatus(status_name(name, tier, pull is not None), state, description, link)
     forge.post(commit, status, pull, comment)
     return status

@@ -25,6 +25,7 @@ class RefusedError(InputError):
 
 
 def check_commit(commit: str) -> None:
+    """Refuse anything but a commit's whole hash."""
     if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
         raise RefusedError(t("Give the commit as its whole hash, in lower case."), 400)
 
@@ -40,7 +41,7 @@ class Submission:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class JobStanding:
     """Where a job stands now. `state` is the release check, and `exit_code` follows the verdict alone."""
 
     job: int
@@ -70,13 +71,13 @@ class WaiverRequest:
 
 
 @dataclass(frozen=True)
-class Decision:
+class BaselineChange:
     why: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """With no job, the suite's own baseline holds."""
+    """A suite's approved baseline. With no job, the suite's own baseline holds."""
 
     suite: str
     job: int | None = None
