@@ -22,7 +22,9 @@ def table(title, headers, rows):
 
 
 def summary(thing):
-    return " ".join((thing.__doc__ or "").split())
+    """Return a docstring's prose on one line, without its indented example."""
+    lines = inspect.cleandoc("\n    " + thing.__doc__ if thing.__doc__ else "").splitlines()
+    return " ".join(" ".join(line for line in lines if not line.startswith((" ", ">>>", "..."))).split())
 
 
 def commands(command, name):

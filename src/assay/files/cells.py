@@ -1,4 +1,4 @@
-"""One cell to one typed value, however it was typed. Each function raises ValueError with the reason."""
+"""Reading one cell as a typed value, however it was written. Each reader raises ValueError with the reason."""
 
 import ast
 import math
@@ -40,7 +40,7 @@ _ABOUT_A_PASSAGE = re.compile(r"title|name|heading|section|url|uri|link|path|aut
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """Any JSON value, with object keys in one order so that digests do not depend on it."""
+    """Return a JSON value with its keys sorted, so that its digest does not depend on their order."""
     kind = type(value)
     if kind is str or kind is int or kind is bool or value is None:
         return value
@@ -54,14 +54,14 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def text(value: Any) -> str:
-    """Text as it came; anything else as JSON."""
+    """Return text as it came, and any other value as JSON."""
     if type(value) is str:
         return value
     return value.text if type(value) is TypedFloat else msgspec.json.encode(plain(value)).decode()
 
 
 def answer(value: Any) -> str | None:
-    """Read an answer. A formula's error stands where an answer was lost, and is none."""
+    """Read an answer. A formula's error means that the answer was lost, so it gives None."""
     if type(value) is not str:
         return text(value)
     return None if value[:1] == "#" and is_formula_error(value) else value
@@ -73,12 +73,12 @@ def is_formula_error(value: Any) -> bool:
 
 
 def name(value: Any) -> str:
-    """An id or a category: spaces around it mean nothing."""
+    """Read an id or a category, without the spaces around it."""
     return (value if type(value) is str else text(value)).strip()
 
 
 def blank(value: Any) -> bool:
-    """Whether a cell says that it has no value: `n/a`, `NaN`, a dash, or a formula's error."""
+    """Say whether a cell stands for no value, as `n/a`, `NaN`, a dash and a formula's error do."""
     word = fold(str(value))
     return word in _NO_VALUE or word in SHEET_ERRORS
 
@@ -100,11 +100,12 @@ def truth(value: Any) -> bool | None:
 
 
 def pass_or_fail(word: str) -> str | None:
-    """What a folded word means as a verdict, if anything."""
+    """Return "pass" or "fail" if a folded word means one of them, and otherwise None."""
     return "pass" if word in _PASS else "fail" if word in _FAIL else None
 
 
 def number(value: Any) -> float | None:
+    """Read a number, which may have a percent sign or a decimal comma. A blank cell gives None."""
     if isinstance(value, int | float):
         return float(value) if abs(value) < 1e300 else None
     if blank(value):
@@ -124,10 +125,12 @@ def number(value: Any) -> float | None:
 
 
 def milliseconds(value: Any) -> float | None:
+    """Read a time in milliseconds, with or without its unit."""
     return number(fold(value).removesuffix("ms").removesuffix("毫秒") if type(value) is str else value)
 
 
 def probability(value: Any) -> float | None:
+    """Read a number that is above 0 and at most 1."""
     parsed = number(value)
     if parsed is not None and not 0 < parsed <= 1:
         raise ValueError(t("{value} is not above 0 and at most 1", value=value))
@@ -312,6 +315,7 @@ def usage(value: Any) -> Usage:
 
 
 def messages(value: Any) -> tuple[Message, ...]:
+    """Read a chat as a list of messages, each with a role and its content."""
     try:
         return msgspec.convert(structured(value), tuple[Message, ...])
     except msgspec.ValidationError:
@@ -319,7 +323,7 @@ def messages(value: Any) -> tuple[Message, ...]:
 
 
 def comparable(value: Any) -> str:
-    """One spelling for values that people would call equal: `TRUE` and true, `3` and 3.0, `ＦＡＱ` and `faq`."""
+    """Return one spelling for values that people call equal: `TRUE` and true, `3` and 3.0, `ＦＡＱ` and `faq`."""
     word = fold(str(int(value) if isinstance(value, float) and value.is_integer() else value))
     # pandas writes 3 as 3.0 in a column that has a blank.
     return word[:-2] if word.endswith(".0") and word[:-2].removeprefix("-").isdecimal() else word

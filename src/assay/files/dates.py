@@ -18,7 +18,7 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 
 
 def moment(value: Any) -> datetime:
-    """In UTC. A time without a zone is taken as UTC. Raises ValueError with the reason."""
+    """Read a date or time as UTC, which is also assumed where it has no zone. Raises ValueError with the reason."""
     try:
         parsed = _parse(value if type(value) is str else str(value))
         return parsed.replace(tzinfo=UTC) if parsed.tzinfo is None else parsed.astimezone(UTC)

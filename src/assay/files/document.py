@@ -1,4 +1,4 @@
-"""YAML documents to typed values, with errors that name the line and the nearest known key."""
+"""Reading YAML as typed values, with errors that name the line and the nearest known key."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -70,6 +70,7 @@ class Document:
         return cls(data, path, text)
 
     def error(self, problem: str, at: Sequence[Key] = ()) -> InputError:
+        """Make an error about the value at these keys, with its file and line."""
         line, _ = self._find(at)
         if line and _LOOKALIKE.match(self._text.split("\n")[line - 1]):
             return _lookalike(self.path, line)
@@ -81,7 +82,7 @@ class Document:
                 raise self.error(t("Unknown key. {hint}", hint=suggestion(str(key), known)), (*at, key))
 
     def convert(self, value: Any, kind: type[T], at: Keys = ()) -> T:
-        """The value found at `at`, as `kind`."""
+        """Convert the value that stands at the keys `at` to `kind`, or raise InputError with its line."""
         try:
             return msgspec.convert(self._fit(value, _type_info(kind), at), kind, strict=False)
         except msgspec.ValidationError as error:
@@ -126,7 +127,7 @@ class Document:
         return root
 
     def _find(self, at: Sequence[Key]) -> tuple[int | None, Node | None]:
-        """The line nearest to a value, and its node if it is there."""
+        """Return the line nearest to a value, and its node if the document has it."""
         node, line = self._root if self._text else None, None
         for key in at:
             if isinstance(node, MappingNode):
@@ -158,7 +159,7 @@ def _lookalike(path: Path, line: int) -> InputError:
 
 
 def _in_plain_words(problem: str) -> str:
-    """msgspec's messages are in English, and name Python's types."""
+    """Reword a message from msgspec, which is in English and names Python's types."""
     if found := re.fullmatch(r"Object missing required field `(.+)`", problem):
         return t("The key '{name}' is missing.", name=found[1])
     if found := re.fullmatch(r"Expected `(?:int|float)` ([<>]=? .+)", problem):
@@ -184,7 +185,7 @@ def _too_large(path: Path) -> InputError:
 
 
 def _check_size(data: Any, path: Path) -> None:
-    """Aliases let a few lines stand for billions of values, or for a cycle."""
+    """Refuse a document whose aliases expand to too many values, or to a cycle."""
     level, seen = [data], 0
     for _ in range(MAX_NESTING):
         containers = [

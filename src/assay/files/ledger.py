@@ -32,30 +32,38 @@ _EXPECTED = ("ground_truth", "must_contain", "should_refuse", "contexts", "relev
 
 
 class Fingerprint(NamedTuple):
+    """The digests that identify a case without revealing it."""
+
     id: str
     group: str
     question: str
     expectation: str
-    """The question, and all that a right answer is held to."""
+    """This covers the question and everything that a right answer must meet."""
     content: str
 
 
 def short_digest(text: str) -> str:
+    """Return a digest of a text in 16 hexadecimal digits."""
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def fingerprint(case: Case) -> Fingerprint:
+    """Return the digests under which the ledger knows a case."""
     question = short_digest(fold(case.input))
     expectation = digest([question, *map(case.get, _EXPECTED)])[-16:]
     return Fingerprint(short_digest(case.id), short_digest(case.group), question, expectation, digest(case)[-16:])
 
 
 def set_digest(cases: Iterable[Fingerprint]) -> str:
+    """Return the digest of a set of cases, whatever their order."""
     return digest(sorted(case.content for case in cases))
 
 
 def shared_groups(ours: Iterable[Fingerprint], theirs: Iterable[Fingerprint]) -> set[str]:
-    """Two files may both number their rows from 1, so a group that is only a row's id also needs the same question."""
+    """Return the groups that both sets hold.
+
+    Two files may both number their rows from 1, so a group that is only a row's id also needs the same question.
+    """
     questions, named = defaultdict(set), set()
     for case in theirs:
         questions[case.group].add(case.question)
@@ -73,11 +81,11 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):
     at: str = field(default_factory=_now)
 
 
-class Frozen(Event, frozen=True):
+class Frozen(_Event, frozen=True):
     file: str
     version: int
     role: Role
@@ -91,7 +99,7 @@ class Frozen(Event, frozen=True):
         return f"{self.file} v{self.version}"
 
 
-class Fixed(Event, frozen=True):
+class Fixed(_Event, frozen=True):
     """The thresholds under which a holdout may be opened, by `run` or by `calibrate <judge>`."""
 
     digest: Digest
@@ -99,22 +107,22 @@ class Fixed(Event, frozen=True):
     thresholds: Limits
 
 
-class Used(Event, frozen=True):
+class Used(_Event, frozen=True):
     digest: Digest
     purpose: str
 
 
-class Retired(Event, frozen=True):
+class Retired(_Event, frozen=True):
     digest: Digest
     trigger: Trigger
     note: str = ""
 
 
-class Suspended(Event, frozen=True):
+class Suspended(_Event, frozen=True):
     """A judge may not pass these slices until it is calibrated in a later round. No slices means all of them."""
 
     digest: Digest
-    """Of the judge's identity."""
+    """The digest of the judge's identity."""
     judge: str
     round: int
     slices: list[str]
@@ -151,6 +159,7 @@ class Ledger:
         self.events.append(event)
 
     def freeze(self, frozen: Frozen, cases: Iterable[Fingerprint]) -> None:
+        """Record a set as frozen, with the fingerprints of its cases."""
         with replacing(self._members(frozen)) as scratch:
             scratch.write_bytes(msgspec.json.Encoder().encode_lines(sorted(cases)))
         self.add(frozen)
@@ -159,19 +168,20 @@ class Ledger:
         return self.path.with_name(frozen.digest.removeprefix("sha256:")[:16] + ".jsonl")
 
     def members(self, frozen: Frozen) -> list[Fingerprint]:
+        """Read the fingerprints of a frozen set's cases."""
         cases: list[Fingerprint] = list(_read(self._members(frozen), Fingerprint))
         if set_digest(cases) != frozen.digest:
             raise InputError(t("This file of the ledger was changed. Restore it."), self._members(frozen))
         return cases
 
     def sharing(self, cases: Sequence[Fingerprint], role: Role) -> list[tuple[Frozen, int]]:
-        """The sets of one role that hold any of these groups, and how many. A copy or a part of a set is that set."""
+        """List the sets of one role that share groups with these cases, each with the number that it shares."""
         sets = {frozen.digest: frozen for frozen in self.sets if frozen.role == role and not self._replaced(frozen)}
         counts = ((frozen, len(shared_groups(cases, self.members(frozen)))) for frozen in sets.values())
         return [(frozen, count) for frozen, count in counts if count]
 
     def _replaced(self, frozen: Frozen) -> bool:
-        """A holdout that was corrected before anyone opened it lives on only in its next version."""
+        """Say whether this holdout was corrected before anyone opened it, so that only its next version counts."""
         later = (other for other in self.sets if other.file == frozen.file and other.version > frozen.version)
         unopened = frozen.role in ("holdout", "regression") and not self.uses(frozen) and not self.retirement(frozen)
         return unopened and any(other.role == "holdout" for other in later)
@@ -189,13 +199,14 @@ class Ledger:
         return next((event.trigger for event in own), "use_limit" if spent else None)
 
     def retire(self, sets: Iterable[Frozen], trigger: Trigger, note: str = "") -> list[Frozen]:
+        """Retire those of the sets that are still in use, and return them."""
         live = [frozen for frozen in sets if not self.retirement(frozen)]
         for frozen in live:
             self.add(Retired(frozen.digest, trigger, note))
         return live
 
     def moved_thresholds(self, frozen: Frozen, purpose: str, thresholds: Limits, whole: bool = True) -> str | None:
-        """Why these thresholds may not open the holdout. Unless they are `whole`, one that is absent has not moved."""
+        """Say which thresholds changed since they were fixed, if any. A missing one counts only if they are `whole`."""
         fixed = self.thresholds(frozen, purpose)
         if fixed is None:
             return None
@@ -211,11 +222,13 @@ class Ledger:
         )
 
     def use(self, frozen: Frozen, purpose: str, thresholds: Limits) -> None:
+        """Record one use of a holdout. The first use for a purpose also fixes its thresholds."""
         if thresholds and self.thresholds(frozen, purpose) is None:
             self.add(Fixed(frozen.digest, purpose, msgspec.json.decode(msgspec.json.encode(thresholds))))
         self.add(Used(frozen.digest, purpose))
 
     def edited(self, file: Path, cases: Iterable[Fingerprint]) -> str | None:
+        """Return a message if the file's cases are no longer the ones that were frozen."""
         frozen = self.latest(file)
         if frozen is None or frozen.digest == set_digest(cases):
             return None
@@ -235,6 +248,7 @@ class Ledger:
         return [event for event in self.events if isinstance(event, Suspended) and event.digest == wanted]
 
     def why_retired(self, frozen: Frozen) -> str | None:
+        """Return a message that says why the holdout is retired, or None if it is not."""
         if (trigger := self.retirement(frozen)) is None:
             return None
         causes = {

@@ -1,5 +1,7 @@
-"""The seal on a file: its digest, and optionally an Ed25519 signature. A run's seal covers run_meta.json, which holds
-the digest of every other file. Without a signature, a seal shows damage and careless edits, but anyone can redo it.
+"""The seal on a file: its digest, and optionally an Ed25519 signature.
+
+A run's seal covers run_meta.json, which holds the digest of every other file. Without a signature, a seal shows damage
+and careless edits, but anyone can make it again.
 """
 
 import os
@@ -26,7 +28,7 @@ Subject = Literal["run", "file"]
 
 @dataclass(frozen=True, kw_only=True)
 class Waiver:
-    """Leave to release one commit in spite of named reasons. Only a signature makes it worth anything."""
+    """Permission to release one commit in spite of named reasons. It counts only when it is signed."""
 
     id: int
     commit: str
@@ -52,7 +54,7 @@ class Seal(Struct, frozen=True, kw_only=True):
 
 
 class SigningKey:
-    """Never shows its secret in a repr or an error."""
+    """A private key, whose secret never shows in a repr or an error."""
 
     def __init__(self, secret: str) -> None:
         from nacl import signing
@@ -72,22 +74,25 @@ class SigningKey:
 
 
 def new_secret() -> str:
+    """Make a new private key."""
     return _PRIVATE + os.urandom(32).hex()
 
 
 def is_signer(text: str) -> bool:
+    """Say whether a text has the form of a public key."""
     return re.fullmatch(_PUBLIC + "[0-9a-f]{64}", text) is not None
 
 
 def write_seal(
     sealed: Path, path: Path, subject: Subject = "run", key: SigningKey | None = None, waivers: tuple[Waiver, ...] = ()
 ) -> None:
+    """Write the seal of the file `sealed` to `path`, and sign it if a key is given."""
     seal = Seal(subject=subject, digest=file_digest(sealed), waivers=waivers)
     path.write_bytes((key.sign(seal) if key else seal).encode())
 
 
 def read_seal(sealed: Path, path: Path, subject: Subject) -> Seal:
-    """The seal at `path`. Raises InputError unless it fits `sealed`, and its signature, if it has one, holds."""
+    """Read the seal at `path`. Raises InputError if it does not fit `sealed`, or if its signature is wrong."""
     with reading(path), path.open("rb") as file:
         content = file.read(MAX_SEAL_BYTES)
     try:

@@ -1,4 +1,4 @@
-"""Rows to records: column names, aliases and the type of each field."""
+"""Making records of rows: the names of columns, their aliases, and the type of each field."""
 
 import hashlib
 import re
@@ -43,7 +43,7 @@ class Shape(Generic[R]):
     required: tuple[str, ...] = ()
     keeps_extra: bool = False
     keeps_input: bool = True
-    """If not, the question is read only to stand in for a missing id."""
+    """When this is false, the question is read only to stand in for a missing id."""
     guarded: Mapping[str, str] = field(default_factory=dict)
     """Fields whose absence would go unnoticed, each with a pattern for the letters of other names that people give it.
 
@@ -54,7 +54,7 @@ class Shape(Generic[R]):
         return (name, *self.aliases.get(name, ()))
 
     def by_field(self, columns: Mapping[str, str]) -> dict[str, str]:
-        """A user's mapping of fields to columns, with `question` read as `input`, and so on."""
+        """Return a user's mapping of fields to columns, with aliases such as `question` changed to their fields."""
         fields = {
             alias: name for name, aliases in self.aliases.items() for alias in aliases if alias not in self.fields
         }
@@ -114,7 +114,7 @@ class Table:
 
 
 def id_from_input(question: str) -> str:
-    """Rows without ids are joined by their question, never by their position."""
+    """Make an id from a question, since rows without ids are joined by question and never by position."""
     question = normalise(question)
     if len(question) <= _READABLE_ID_LENGTH:
         return question
@@ -122,6 +122,7 @@ def id_from_input(question: str) -> str:
 
 
 def no_column(name: str, known: Iterable[str]) -> str:
+    """Return the message for a column that no row has, with the nearest known name."""
     return t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(column_key(name), known))
 
 
@@ -143,7 +144,7 @@ def _error(value: Any) -> str | None:
 _ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
 
 KEY: Shape[dict[str, str]] = Shape(dict, {"id": cells.name, "input": cells.text}, _ID_ALIASES)
-"""What a row is known by."""
+"""The shape that reads only the id and the question of a row."""
 
 CASE = Shape(
     Case,
@@ -322,7 +323,7 @@ class RowReader(Generic[R]):
 
     @cached_property
     def _asked_again(self) -> dict[int, int]:
-        """By line, a number from 2 for each further row with the same question.
+        """Number each later row of a repeated question from 2, and return the numbers by line.
 
         Rows are ranked by their content, the case before its answers, so that sorting the sheet changes no id.
         """

@@ -1,4 +1,4 @@
-"""The one table reader: any supported file to a stream of numbered rows."""
+"""Reading any supported file as a stream of numbered rows."""
 
 import csv
 import datetime
@@ -108,7 +108,7 @@ def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
 
 
 def _table_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """A table that was pasted from a chat still has its code fence, which becomes two blank lines."""
+    """Yield a table's lines. The code fence around a table that was pasted from a chat becomes two blank lines."""
     lines = text_lines(path, encoding)
     if not (first := next(lines, "\n")).startswith("```"):
         return chain([first], lines)
@@ -157,7 +157,7 @@ def _as_row(value: Any, path: Path, line: int) -> Row:
 
 
 def _json_document(path: Path, encoding: str | None) -> Rows:
-    """An array of rows, an object around one such array, or JSON lines. Array rows are numbered from 1."""
+    """Read an array of rows, an object around one such array, or JSON lines. An array's rows are numbered from 1."""
     text = read_text(path, MAX_JSON_ARRAY_BYTES, encoding)
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
         yield from _json_lines(path, encoding)
@@ -223,7 +223,7 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
 
 
 def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> str | None:
-    """None unless the file is a workbook."""
+    """Name the sheet that holds a workbook's rows, or return None for any other file."""
     if path.suffix.lower() not in _WORKBOOKS:
         return None
     # Nobody has named the columns yet, so even a sheet with no known column may be the one.
@@ -239,7 +239,7 @@ def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid
 def _choose_sheet(
     grids: Mapping[str, list[list[Any]]], path: Path, expected: Collection[str], least_known: int = 1
 ) -> str:
-    """The sheet with most known columns, unless another has half as many, or some and more rows."""
+    """Choose the sheet with the most known columns. Refuse if another has half as many, or has some and is longer."""
     fits = {name: _best_fit(grid, expected)[0] for name, grid in grids.items()}
     sizes = {name: sum(len(row) - row.count("") > 1 for row in grid) for name, grid in grids.items()}
     best = max(grids, key=lambda name: (fits[name], sizes[name]))

@@ -32,7 +32,7 @@ def mend_text(text: str) -> str:
 
 
 def os_cause(error: OSError) -> str:
-    """Why a file could not be used, in the user's language. The system's own words are always English."""
+    """Say in the user's language why a file could not be used, since the system's own words are in English."""
     denied = t("there is no permission, or another program such as Excel has it open")
     causes = {
         errno.ENOENT: t("there is no such file or folder"),

@@ -180,7 +180,7 @@ def _text(cell: Any) -> str:
 
 
 def _inert(cell: Any) -> str:
-    """The reader takes this apostrophe off again."""
+    """Put an apostrophe before text that a spreadsheet would compute. The reader takes it off again."""
     return "'" + cell if isinstance(cell, str) and FORMULA.match(cell) else _text(cell)
 
 

@@ -22,7 +22,7 @@ _CACHE_WRITE_SURCHARGE = 0.25
 
 
 class Price(Struct, frozen=True):
-    """Per million tokens, in any one currency."""
+    """What a million tokens cost, in any one currency."""
 
     input: Amount
     output: Amount
@@ -59,7 +59,7 @@ class ModelSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class Request(Struct, frozen=True):
-    """`system` is the same for every case and comes first, so that providers can cache it."""
+    """One call to a model. `system` is the same for every case and comes first, so that providers can cache it."""
 
     system: str
     user: str
@@ -94,9 +94,9 @@ class ToolReply(Reply, frozen=True):
 class Provider(ABC):
     cacheable = True
     computes = False
-    """It works on this machine's processor, so a cluster may run it, built again from its spec and folder."""
+    """Whether it works on this machine's processor, so that a cluster may build it again and run it."""
     has_replied = False
-    """The store holds a reply to these very settings, so they are known to work."""
+    """Whether the store holds a reply to these settings, which shows that they work."""
     default_input_tokens = 100_000
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
@@ -104,7 +104,7 @@ class Provider(ABC):
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
-        """A failure of this one call is a Reply with a `problem`. Raise AssayError to stop the whole run."""
+        """Make one call. If it fails, return a Reply with a `problem`; raise AssayError only to stop the whole run."""
 
     def identity(self) -> dict[str, Any]:
         """Return everything that could change a reply, except the address and any key. Certificates bind this."""
@@ -125,7 +125,7 @@ class Provider(ABC):
         return Usage(LONGEST_PROMPT, self.spec.max_tokens or LONGEST_REPLY)
 
     def source(self) -> str | None:
-        """Where replies come from. The cache tells sources apart, though a certificate does not."""
+        """Say where replies come from. The cache tells sources apart, though a certificate does not."""
         return self.spec.base_url
 
     def prepare(self) -> None:  # noqa: B027

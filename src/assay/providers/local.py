@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from assay.files import cells
-from assay.files.shapes import RowReader, Shape, Table
+from assay.files.shapes import RowReader, Shape, Table, no_column
 from assay.files.spool import file_digest
 from assay.files.user_code.functions import Snapshot, call_with_timeout, describe, load_function, resolve
 from assay.providers.base import ModelSpec, Provider, Request
@@ -59,10 +59,8 @@ class FunctionProvider(Provider):
         except Exception as error:
             return Reply(problem=Unknown.PROVIDER_ERROR, error=shorten(describe(error), 400))
         if not isinstance(text, str):
-            return Reply(
-                problem=Unknown.PROVIDER_ERROR,
-                error=t("the function returned {kind}, not text", kind=type(text).__name__),
-            )
+            error_text = t("the function returned {kind}, not text", kind=type(text).__name__)
+            return Reply(problem=Unknown.PROVIDER_ERROR, error=error_text)
         return Reply(text.encode(errors="replace").decode(), model=self.spec.name, latency_ms=ms_since(started))
 
 
@@ -128,10 +126,7 @@ class RecordedProvider(Provider):
         agreed = {key: rows[0] for key, rows in by_visible.items() if len({row.reply for row in rows}) == 1}
         self._rows = agreed | self._rows
         if "reply" not in reader.fields_seen:
-            raise InputError(
-                t("No row has a column '{name}'. {hint}", name="reply", hint=suggestion("reply", reader.columns_seen)),
-                path,
-            )
+            raise InputError(no_column("reply", reader.columns_seen), path)
         self._digest = file_digest(path)
         self.joins_by_id = any(answer is None for _, _, answer in self._rows)
         self.other_answers: dict[Side, set[str]] = {}

@@ -1,4 +1,4 @@
-"""From a suite file to everything that a run needs. Each mistake is found here, before any money is spent."""
+"""Building everything that a run needs from a suite. Each mistake is found here, before any money is spent."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from assay.records.messages import Language, chosen_language, language, t, using
 from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side
-from assay.suite.metrics import Metric, build_metric
+from assay.suite.metrics import Metric, build_metric, find_judge
 from assay.suite.objects import ObjectDocument
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
 from assay.suite.variables import question_variables
@@ -38,6 +38,8 @@ SUITE_FILES = ("assay.yaml", "assay.yml")
 
 @dataclass(frozen=True)
 class Suite:
+    """What to evaluate: the cases, the candidate and baseline, the metrics and the judges. `load_suite` makes one."""
+
     document: Document
     spec: SuiteSpec
     judges: dict[str, Judge]
@@ -124,14 +126,10 @@ class Suite:
         return target.table(self.folder, dataset)
 
     def judge(self, name: str) -> Judge:
-        if name not in self.judges:
-            raise self.document.error(
-                t("Unknown judge '{name}'. {hint}", name=name, hint=suggestion(name, self.judges))
-            )
-        return self.judges[name]
+        return find_judge(name, self.judges, self.document)
 
     def with_predictions(self, side: Side, path: Path | None) -> "Suite":
-        """The suite with one side's predictions from a run's folder, or from a file with the same column names."""
+        """Return the suite with one side's predictions taken from a run's folder or another file."""
         if path is None:
             return self
         old = self.targets.get(side, TargetSpec())
@@ -143,7 +141,7 @@ class Suite:
         return replace(self, targets=self.targets | {side: new}, live=live)
 
     def _names_in(self, path: Path, old: TargetSpec) -> dict[str, str]:
-        """A copy of the data set's own sheet has its column names, and a file that Assay froze has none of them."""
+        """Return the column mapping that fits a file. A copy of the data set's sheet keeps it; a frozen file has none."""
         if not (old.column and self.spec.dataset):
             return old.columns if old.predictions else {}
         names = old.table(self.folder, self.table(self.spec.dataset)).columns
@@ -152,6 +150,7 @@ class Suite:
         return {field: name for field, name in names.items() if column_key(name) in present}
 
     def with_profile(self, name: str | None) -> "Suite":
+        """Return the suite with only a profile's metrics, and those that they depend on."""
         if name is None:
             return self
         if name not in self.spec.profiles:
@@ -202,7 +201,7 @@ def _from_objects(document: ObjectDocument) -> Suite:
 
 
 def language_for(document: Document) -> Language:
-    """The language that was asked for, or else the suite's own, which serves to tell of its mistakes too."""
+    """Return the language that was asked for, or else the suite's own, in which its mistakes are also told."""
     own = document.data.get("language") if isinstance(document.data, dict) else None
     return chosen_language() or (own if own in ("en", "zh") else language())
 
@@ -229,7 +228,7 @@ def _build(document: Document) -> Suite:
 
 
 def suite_file(path: Path, names: Sequence[str] = SUITE_FILES) -> Path:
-    """The file itself, or the first of `names` that a folder holds."""
+    """Return the path if it is a file, or else the first of `names` that the folder holds."""
     if not path.is_dir():
         return path
     return next((path / name for name in names if (path / name).exists()), path / names[0])

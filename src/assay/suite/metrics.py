@@ -25,7 +25,7 @@ from assay.suite.where import Predicate, matching
 
 @dataclass(frozen=True)
 class Metric:
-    """It has a `check` or a `judge`, never both."""
+    """A metric that is ready to score. It has a `check` or a `judge`, never both."""
 
     name: str
     policy: MetricPolicy
@@ -44,6 +44,7 @@ class Metric:
 
 
 def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], document: Document) -> Metric:
+    """Check a metric's keys and build it. Raises InputError with the place of any mistake."""
     at = ("metrics", name)
     common = {key: value for key, value in given.items() if key in MetricSpec.__struct_fields__}
     options = {key: value for key, value in given.items() if key not in common}
@@ -55,9 +56,7 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
         document.check_keys(options, MetricSpec.__struct_fields__, at)
         if spec.check is not None or spec.judge is None:
             raise document.error(t("A metric needs exactly one of 'check' and 'judge'."), at)
-        if (judge := judges.get(spec.judge)) is None:
-            problem = t("Unknown judge '{name}'. {hint}", name=spec.judge, hint=suggestion(spec.judge, judges))
-            raise document.error(problem, (*at, "judge"))
+        judge = find_judge(spec.judge, judges, document, (*at, "judge"))
     filters = (matching(spec.where) if spec.where else None, check.applies if check else None)
     entry = msgspec.to_builtins({key: getattr(spec, key) for key in common} | options)
     definition = [
@@ -78,6 +77,13 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
         entry,
         document.path.resolve(),
     )
+
+
+def find_judge(name: str, judges: Mapping[str, Judge], document: Document, at: Keys = ()) -> Judge:
+    """Return the judge of this name, or raise InputError with the nearest name."""
+    if name not in judges:
+        raise document.error(t("Unknown judge '{name}'. {hint}", name=name, hint=suggestion(name, judges)), at)
+    return judges[name]
 
 
 def _build_check(name: str, options: dict[str, Any], document: Document, at: Keys) -> tuple[Check, dict[str, Any]]:

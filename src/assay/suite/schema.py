@@ -12,6 +12,7 @@ from assay.suite.spec import MetricSpec, SuiteSpec
 
 
 def suite_schema() -> dict[str, Any]:
+    """Return the JSON Schema that editors use to check a suite file."""
     factories = {name: factory for name in check_names() if (factory := find_check(name))}
     kinds = [SuiteSpec, MetricSpec, *map(options_type, factories.values())]
     references, definitions = msgspec.json.schema_components(kinds)

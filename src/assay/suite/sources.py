@@ -1,4 +1,4 @@
-"""From whatever names a suite to the suite: one of Assay's own, or a promptfoo config."""
+"""Opening a suite from any source: Assay's own file, a promptfoo config, or a dict."""
 
 import os
 from collections.abc import Mapping
@@ -33,7 +33,11 @@ class PromptfooChoices(TypedDict, total=False):
 
 
 def load_variants(given: SuiteSource, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
-    """Return the suites by label. A promptfoo config has one for each prompt on each provider, and others have one."""
+    """Load the suites in a source, by label. A promptfoo config has one for each prompt on each provider.
+
+    for label, suite in assay.load_variants("promptfooconfig.yaml").items():
+        print(label, assay.run(suite).verdict)
+    """
     if isinstance(given, Suite | Mapping):
         suite = given if isinstance(given, Suite) else load_suite(given)
         return {suite.name: suite}
@@ -64,7 +68,7 @@ def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
 
 
 def suite_from(given: SuiteSource, grader: str | None = None) -> Suite:
-    """Variants share their cases and judges, so a config with several still serves whatever needs no candidate."""
+    """Load one suite. A config with several variants gives their shared cases and judges, and refuses to be run."""
     variants = load_variants(given, grader=grader)
     first, *others = variants.values()
     return replace(first, live={"candidate": _Undecided(list(variants))}) if others else first

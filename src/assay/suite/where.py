@@ -16,7 +16,7 @@ Predicate = Callable[[Case], bool]
 
 
 def matching(where: Mapping[str, Any]) -> Predicate:
-    """Every column must match. A list on either side means any of its values."""
+    """Make a test that passes a case when every column matches. A list on either side means any of its values."""
     tests = [_column_test(column_key(column), wanted) for column, wanted in where.items()]
     return lambda case: all(test(case) for test in tests)
 

@@ -16,7 +16,7 @@ _SAFETY = [check.__name__ for check in safety.CHECKS]
 
 
 def hardened(name: str, given: dict[str, Any], document: Document) -> dict[str, Any]:
-    """A safety metric is hard whether or not the suite says so, and cannot be made anything less."""
+    """Return a metric's keys, with a safety check made hard. Any key that would weaken one is refused."""
     if given.get("check") not in _SAFETY:
         return given
     for key in ("hard", "min", "max", "max_drop", "slices", "after", "field"):
@@ -27,13 +27,14 @@ def hardened(name: str, given: dict[str, Any], document: Document) -> dict[str, 
 
 
 def reads(metric: Metric) -> tuple[str, ...]:
-    """The metrics that this one cannot do without."""
+    """Name the metrics whose results this one reads."""
     return (*metric.after, *(metric.check.of if isinstance(metric.check, Derived) else ()))
 
 
 def check_derived(
     metrics: Mapping[str, Metric], repeats: int, targets: Mapping[Side, TargetSpec], document: Document
 ) -> None:
+    """Refuse a derived metric whose inputs, repeats or prices the suite lacks."""
     earlier: list[str] = []
     for name, metric in metrics.items():
         at, check = ("metrics", name), metric.check

@@ -71,7 +71,7 @@ class FunctionTarget(OpaqueTarget):
 
 
 def _plain(value: Any) -> Any:
-    """Pydantic models and NumPy values are what retrieval and agent libraries return."""
+    """Convert the Pydantic models and NumPy values that retrieval and agent libraries return."""
     for method in ("model_dump", "tolist"):
         if hasattr(value, method):
             return getattr(value, method)()

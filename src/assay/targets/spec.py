@@ -81,7 +81,7 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
                 raise InputError(t("'{key}' does not go with '{kind}'.", key=key, kind=kinds[0]))
 
     def table(self, folder: Path, dataset: Table) -> Table:
-        """The saved predictions. In the data set's own file, they are joined by the data set's own id column."""
+        """Return the table of saved predictions. In the data set's own file, its id column joins them to the cases."""
         columns = self.columns | ({"answer": self.column} if self.column else {})
         path = folder / self.predictions if self.predictions else dataset.path
         if path.resolve() != dataset.path.resolve() or self.sheet not in (None, dataset.sheet):

@@ -41,7 +41,7 @@ class TooMuchOutputError(Exception):
 
 
 def split_command(command: str | Sequence[str], folder: Path) -> list[str]:
-    """The arguments, once the program is known to exist."""
+    """Split a command into its arguments, and check that its program exists."""
     try:
         arguments = _words(command) if isinstance(command, str) else list(command)
     except ValueError as error:
@@ -53,14 +53,14 @@ def split_command(command: str | Sequence[str], folder: Path) -> list[str]:
 
 
 def _words(command: str) -> list[str]:
-    """As a POSIX shell splits it, except that on Windows a backslash is part of a path."""
+    """Split a command as a POSIX shell does, except that on Windows a backslash is part of a path."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
     return list(lexer)
 
 
 def _find_program(name: str, folder: Path) -> str | None:
-    """Windows itself would neither look in the command's folder nor try an ending such as .cmd."""
+    """Find a program. Windows alone would not look in the command's folder or try an ending such as .cmd."""
     return shutil.which(str(folder.resolve() / name) if os.path.dirname(name) else name)
 
 
@@ -74,7 +74,7 @@ def command_digests(arguments: Sequence[str], folder: Path) -> list[str]:
 async def run_command(
     arguments: Sequence[str], folder: Path, stdin: str, timeout: float, environment: Mapping[str, str] = os.environ
 ) -> Finished:
-    """Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
+    """Run a command to its end. Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
     pipe = asyncio.subprocess.PIPE
     environment = {**environment, "PYTHONIOENCODING": "utf-8"}
     program, rest = _find_program(arguments[0], folder) or arguments[0], arguments[1:]

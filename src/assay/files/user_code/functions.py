@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from assay.files.user_code.identity import Part, holder_of, identify
+from assay.files.user_code.identity import HeldValue, holder_of, identify
 from assay.files.user_code.reads import Reads, author_of, name_from, note_file, note_reads, recording
 from assay.records.errors import InputError, suggestion
 from assay.records.masking import mask
@@ -122,13 +122,13 @@ _homes: list[str] = []
 _versions: dict[Path, bytes] = {}
 """The digest of each user file when it was last seen."""
 _histories: dict[Path | int, _History] = {}
-_own_changes: dict[tuple[int, str], tuple[Part, str | None]] = {}
+_own_changes: dict[tuple[int, str], tuple[HeldValue, str | None]] = {}
 """Each value as a function's calls left it, and its digest before them."""
 
 _loading = threading.RLock()
 
 
-def _before_use(name: str, part: Part) -> str | None:
+def _before_use(name: str, part: HeldValue) -> str | None:
     left, before = _own_changes.get((id(part.holder), name), (part, part.digest))
     return before if left.digest == part.digest else part.digest
 
@@ -188,7 +188,7 @@ def _adopt(call: Callable[..., Any], folder: Path) -> Function:
 
 
 def _load(reference: str, folder: Path) -> Function:
-    """The code that runs is the code that is digested, even in a process that loaded another version before."""
+    """Import a named function, so that the code that runs is the code in the digest even after an edit."""
     location, _, name = reference.rpartition(":")
     if not location or not name:
         raise InputError(t("Write a function as 'file.py:name', not '{reference}'.", reference=reference))
@@ -232,7 +232,7 @@ def _digest(sources: dict[Path, bytes], name: str = "") -> str:
 
 
 def _put_first(home: Path) -> None:
-    """Ahead of other users' folders, and behind what is installed."""
+    """Put a folder on the import path, ahead of other suites' folders and behind what is installed."""
     if str(home) not in (*sys.path, *_homes):
         _homes.append(str(home))
     others = [entry for entry in sys.path if entry in _homes and entry != str(home)]
@@ -248,10 +248,7 @@ def _module_file(name: str, home: Path) -> Path:
 
 
 def _forget_outdated(sources: dict[Path, bytes], home: Path) -> None:
-    """Unload what was edited or has read something edited, and another folder's modules of the same names.
-
-    `v1/rules.py` is not `v2/rules.py`.
-    """
+    """Unload modules that were edited or read an edited file, and modules of the same name from another folder."""
     edited = (
         set(sources) if any(_versions.get(path, version) != version for path, version in sources.items()) else set()
     )

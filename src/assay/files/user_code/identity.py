@@ -34,7 +34,7 @@ _PLUMBING = {"logging", "_thread", "threading", "asyncio", "concurrent", "contex
 
 
 @dataclass(frozen=True)
-class Part:
+class HeldValue:
     """One global, or the function itself. `holder` is the namespace or the object that it lives in."""
 
     holder: object
@@ -43,7 +43,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Identity:
-    parts: dict[str, Part]
+    parts: dict[str, HeldValue]
     whole: bool
     """False if the function holds something that cannot be looked into, so that no result of it may be reused."""
 
@@ -60,7 +60,7 @@ def identify(function: Callable[..., Any], folder: Path, from_file: bool = False
         name, holder, value, names = walk.pending.popleft()
         while name in parts:
             name += "'"
-        parts[name] = Part(holder, walk.digest(value, names))
+        parts[name] = HeldValue(holder, walk.digest(value, names))
     return Identity(parts, walk.whole)
 
 
@@ -80,7 +80,7 @@ class _Walk:
         self._left = _MOST_VALUES
 
     def digest(self, value: Any, names: tuple[str, ...]) -> str:
-        """`names` are those that the code around the value uses, and so the attributes that matter in a module."""
+        """Return a value's digest. Of a module, only the attributes in `names`, which the code uses, are followed."""
         self._names, self._open, self._left = names, [], _MOST_VALUES
         try:
             text = repr(self._describe(value))
@@ -229,7 +229,7 @@ def _is_slot(name: str, member: Any) -> bool:
 
 
 def _is_users_method(member: Any) -> bool:
-    """Methods that dataclasses write come from `<string>`, and differ between Python versions."""
+    """Say whether the user wrote a method. Those that dataclasses write differ between Python versions."""
     file = member.__code__.co_filename if isinstance(member, FunctionType) else "<string>"
     return file != "<string>" and author_of(file) == "user"
 
@@ -244,7 +244,7 @@ def _is_users(kind: type) -> bool:
 
 
 def _is_users_namespace(module: ModuleType) -> bool:
-    """A notebook has no file, and neither has a folder without `__init__.py`."""
+    """Say whether a module without a file is the user's, as a notebook or a folder without `__init__.py` is."""
     return module.__name__ == "__main__" or any(
         author_of(f"{path}/") == "user" for path in vars(module).get("__path__", ())
     )
