@@ -72,6 +72,7 @@ def assert_no_key(written):
         {"python": "shop.py:broken_late"},
         {"python": "shop.py:echo", "version": "1"},
         {"command": [sys.executable, "shop.py", "--api-key", IN_SUITE], "version": "1"},
+        {"command": [sys.executable, "shop.py", "-k", IN_SUITE + "AndSoOn"]},
         {"command": f"{sys.executable} shop.py TOKEN={IN_SUITE} https://ann:{IN_SUITE}@shop.example"},
     ],
 )
@@ -148,6 +149,12 @@ def test_no_end_of_a_key_that_was_cut_survives(key, kept, around):
     [
         ("GET https://x.example/v1?key=abcdefgh&q=1", "GET https://x.example/v1?key=***&q=1"),
         ("postgresql://ann:hunter2@db/x refused", "postgresql://ann:***@db/x refused"),
+        ("Incorrect API key provided: Zq8xT3mV9pLw2Rk7Yb4Nc6Hd.", "Incorrect API key provided: ***."),
+        ("密钥：0123456789abcdef0123456789abcdef无效", "密钥：***无效"),
+        (
+            "no model Meta-Llama-3-8B-Instruct-Q4 at " + "9f" * 20,
+            "no model Meta-Llama-3-8B-Instruct-Q4 at " + "9f" * 20,
+        ),
         ("KeyError: 'sort_key'; max_tokens: 100000", "KeyError: 'sort_key'; max_tokens: 100000"),
     ],
 )

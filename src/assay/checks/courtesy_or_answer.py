@@ -34,10 +34,10 @@ _DODGES = re.compile(
     r"|search|human|agent|colleague|specialist|advis[eo]r|representative|someone|team|department|desk|professional"
     r"|doctor|lawyer|ask|contact|call|ring|speak|talk|consult|reach|touch|escalat|forward|queue|handle|ticket #?\d+"
     r"|secret|internal|sensitive|restricted|authori[sz]ation|blocked|disabled|elsewhere|try again|check with"
-    r"|timed out|unclear|silent|announce)(?:e?s|e?d|ing|y|ies|ion)?\b"
+    r"|timed out|quota|(?:usage|rate|message) limit|unclear|silent|announce)(?:e?s|e?d|ing|y|ies|ion)?\b"
     r"|我(?![们哋])|助手|帮手|机器人|小[店编二]|这边|本(?:服务|渠道|系统)|问题|话题|人工|客服|专[员人]|同[事仁]|部门|顾问"
     r"|医[生师]|律师|咨询|联[系络繫]|洽|致电|[来回]电|拨打|转[接交给达]|登记|反馈|工单|权限|秘密|内部|对外|敬请|稍[候等后]"
-    r"|搜[索尋寻]|[检檢]索|为准"
+    r"|搜[索尋寻]|[检檢]索|为准|(?:次数|额度)[^，。]{0,3}用[完尽]"
 )
 # These are ordinary words until something is denied or limited, as in "The manual gives only the weight".
 _WITHHELD = re.compile(

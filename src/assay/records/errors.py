@@ -9,7 +9,7 @@ from os import PathLike
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from assay.records.masking import mask
+from assay.records.masking import mask_named
 from assay.records.messages import t
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class AssayError(Exception):
     exit_code = 4
 
     def __str__(self) -> str:
-        return mask(super().__str__())
+        return mask_named(super().__str__())
 
 
 class InputError(AssayError):

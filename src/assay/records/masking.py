@@ -37,7 +37,7 @@ KEY_SHAPE = r"""
 
 _KEY_NAME = (
     r"(?i:(?:api|app|access|secret|private|auth|(?<![a-z]))(?:key|token)s?|secret|passw(?:or)?d|passphrase|credentials?"
-    r"|authorization|cookie|(?<![a-z])(?:auth|jwt|pass|pat|sig|signature|pwd))"
+    r"|authorization|cookie|(?<![a-z])(?:auth|jwt|pass|pat|sig|signature|pwd|ak|sk))"
 )
 # Examples are `--token VALUE`, `?key=VALUE` and `X-JWT: Bearer VALUE`.
 _NAMED_IN_TEXT = (
@@ -46,7 +46,12 @@ _NAMED_IN_TEXT = (
 )
 # These parts of a suite say how to reach a service. The others hold the user's text and column names.
 _CONNECTION = {"parameters", "headers", "body", "stdin", "config", "env", "command", "http", "url", "base_url", "id"}
-_ORDINARY_WORD = r"[A-Z]?[a-z_]{0,19}|[\d.]{0,11}"
+_ORDINARY_WORD = r"[A-Z]?[a-z_]{0,19}|[\d.]{0,11}|(?:not?|none|dummy|unused)-[a-z-]+"
+# No word or model name runs this long in both letter cases with digits. Azure's keys are 32 hexadecimal digits.
+_RANDOM = (
+    r"(?a)(?<![^\W_])(?:(?=[^\W_]{0,99}\d)(?=[^\W_]{0,99}[a-z])(?=[^\W_]{0,99}[A-Z])[^\W_]{20,}=*"
+    r"|[0-9a-f]{32}(?![^\W_]))"
+)
 
 _from_suites: set[str] = set()
 
@@ -113,7 +118,8 @@ def remember_keys(settings: Any, name: str = "", connects: bool = False) -> None
     elif isinstance(settings, str) and name in ("api_key_env", "apiKeyEnvar"):
         _from_suites.add(os.environ.get(settings, "").strip())
     elif isinstance(settings, str) and connects:
-        _from_suites.update(key for key in _keys_in(name, settings) if "{{" not in key)
+        keys = (*_keys_in(name, settings), *re.findall(_RANDOM, settings))
+        _from_suites.update(key for key in keys if "{{" not in key)
 
 
 def _keys_in(name: str, value: str) -> Iterator[str]:
@@ -149,7 +155,12 @@ def known_secrets() -> Secrets:
 
 
 def mask(message: str) -> str:
-    """Mask every key in an error message: the known ones, whole or cut short, and whatever is shaped like one."""
+    """Mask every key in an error from outside Assay, where any long random word may be one."""
+    return re.sub(_RANDOM, MASK, mask_named(message))
+
+
+def mask_named(message: str) -> str:
+    """Mask the known keys in a message, whole or cut short, and whatever is named or shaped like a key."""
 
     def without_key(found: re.Match[str]) -> str:
         start, end = found.span(found.lastgroup or 0)

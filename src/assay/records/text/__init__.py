@@ -7,6 +7,7 @@ CJK = r"\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{CJK}])|(?<=[{CJK}] ))")
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DASH = re.compile(r"[\u2010-\u2015\u2212]")
+_DASH_THAT_IS_NO_MINUS = re.compile(r"(?<![\d\s])—(?=\d)")
 # In half width these would run into the next number: ①30 would read 130, and 100，200 as one hundred thousand.
 _BEFORE_ANOTHER_NUMBER = re.compile(r"[①-⑳，](?=[0-9])")
 # So would these into the number before them: 10² would read 102, and 3½ would read 31/2.
@@ -26,6 +27,7 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
     text = _BEFORE_ANOTHER_NUMBER.sub(r"\g<0> ", text)
+    text = _DASH_THAT_IS_NO_MINUS.sub("- ", text) if "—" in text else text
     text = _AFTER_A_NUMBER.sub(_kept_apart, text)
     # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
     text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
@@ -39,36 +41,42 @@ def _kept_apart(found: re.Match[str]) -> str:
 
 
 def fold(text: str) -> str:
+    """Normalise the text and make its letter case irrelevant too."""
     return normalise(text).casefold()
 
 
 def without_thousands(text: str) -> str:
+    """Remove the commas that group a number's digits."""
     return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text) if "," in text else text
 
 
 def quotes(text: str, quote: str) -> bool:
+    """Tell whether the text holds the quotation, whatever its letter case, spacing or quotation marks."""
     words = bare_quote(quote)
     return bool(words) and words in fold(text)
 
 
 def bare_quote(quote: str) -> str:
+    """Fold a quotation, and strip the marks around it."""
     return fold(quote).strip("\"'“”「」.。… ")
 
 
 def sentences(text: str) -> list[str]:
+    """Split Chinese or English text into sentences."""
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
 
 
 def shorten(text: str, length: int = 80) -> str:
+    """Cut the text to a length, and mark the cut."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def estimate_tokens(text: str) -> int:
-    """About four ASCII characters make a token, and each other character about one."""
+    """Estimate a text's tokens. About four ASCII characters make a token, and each other character about one."""
     others = 0 if text.isascii() else (len(text.encode(errors="replace")) - len(text)) // 2
     return (len(text) - others) // 4 + others
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would steer a terminal or break XML."""
+    """Replace the control characters that would steer a terminal or break XML."""
     return _CONTROL.sub("\ufffd", text)

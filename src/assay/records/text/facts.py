@@ -7,8 +7,10 @@ from typing import NamedTuple
 from assay.records.text import fold, normalise
 from assay.records.text.numbers import CLOSE, OPEN, by_value
 from assay.records.text.numerals import Numeral, numerals
+from assay.records.text.visible import as_rendered
 
 _NEARBY = 40
+_MARKUP = r"(?i)[a-z]/|/[a-z]|[a-z]\.[a-z]{2}|@|~~|&#?\w+;"
 _ONE = f"{OPEN}1{CLOSE}"
 
 
@@ -18,18 +20,21 @@ class _Fact(NamedTuple):
     valued: str
     ends_in_symbol: bool
     """Whether it ends in a short unit, which must not run on: `5 g` is not in `5 GB`."""
+    is_markup: bool
 
 
 @lru_cache(4096)
 def _read(fact: str, case_sensitive: bool) -> _Fact:
     text = normalise(fact) if case_sensitive else fold(fact)
     ends_in_symbol = re.search(r"\d ?[a-zA-Z]{1,2}\Z", text) is not None
-    return _Fact(text, numerals(text), by_value(fact, case_sensitive), ends_in_symbol)
+    return _Fact(text, numerals(text), by_value(fact, case_sensitive), ends_in_symbol, bool(re.search(_MARKUP, fact)))
 
 
 def states(text: str, fact: str, case_sensitive: bool = False) -> bool:
     """Return whether the text states the fact. `三十天` states `30天`, but `130天` and `-30天` do not."""
     wanted = _read(fact, case_sensitive)
+    # A fact that is itself an address or markup is looked for in the text as it was written.
+    text = text if wanted.is_markup else as_rendered(text)
     plain = normalise(text) if case_sensitive else fold(text)
     if not wanted.numerals:
         return bool(wanted.text) and wanted.text in plain

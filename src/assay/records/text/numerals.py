@@ -60,12 +60,12 @@ _DECIMAL = r"(?:[1-9]\d{0,2}(?:(?:,\d\d){1,3},\d{3}|(?:,\d{3}){1,12}|(?: \d{3}){
 _NUMERAL = (
     # Most numbers are plain, and nothing after them could belong to them.
     rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)]| (?![\dx×*]|and a half|{_SCALE})"
-    rf"|(?!{HAN_NUMERAL}|分之|.半)[\u3000-\u9fff])"
+    rf"|(?!{HAN_NUMERAL}|分之|.半|[多余]{_HAN_SCALE})[\u3000-\u9fff])"
     rf"|(?P<ratio>(?:(?P<units>\d{{1,9}}) )?(?P<top>\d{{1,4}})/(?P<bottom>\d{{1,4}})(?![/.]?\d)(?(units)(?<=/\d)|))"
     r"|(?P<power>(?:(?P<factor>\d{1,9}(?:\.\d{1,20})?) ?[x×*] ?(?=10\^))?"
     r"(?P<base>\d{1,4})\^(?P<to>[-+]?\d\d?)(?!\.?\d))"
     r"|(?P<name>\d+(?:\.\d+){2,}|\d+(?:-\d+){2,}|\d+(?:[/:^]\d+)+|\d+(?!e[-+]?\d{1,3}\b|x\d)[a-z]+\d[a-z\d]*"
-    rf"|(?:{'|'.join(_TENS)})-(?:first|second|third|[a-z]{{3,5}}th)\b)"
+    rf"|\d+[多余]{_HAN_SCALE}+|(?:{'|'.join(_TENS)})-(?:first|second|third|[a-z]{{3,5}}th)\b)"
     rf"|(?P<part>(?:(?P<of>{_HAN_WHOLE}|[百千]|\d{{1,9}})分之)(?P<share>{_HAN}|\d{{1,9}}(?:\.\d{{1,9}})?))"
     rf"|(?P<digits>(?:{_DECIMAL}|\.\d+)(?:e[-+]?\d{{1,3}}\b|[ -]{_SCALE}\b(?: {_SCALE}\b)?|(?:k|bn|mn)\b"
     rf"|(?:{_HAN_SCALE}{{1,2}}(?:\d{{1,4}}(?![\d.年月])(?!,\d))?){{1,4}})?)"

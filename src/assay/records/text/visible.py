@@ -1,5 +1,6 @@
 """The part of an answer that a customer would read, without a model's reasoning, hidden text or Markdown."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ _BLANK = re.compile(
 ).fullmatch
 _NAME = (
     r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratch_?pad|inner_monologue|chain_of_thought"
-    r"|思考|思考过程)"
+    r"|analysis|tool_call|function_calls|思考|思考过程)"
 )
 # These patterns are compiled on first use, since most answers hold no markup.
 _OPEN = (
@@ -156,6 +157,7 @@ def _end_of_block(text: str, position: int, opening: str, closing: str) -> int:
 
 _LINE_MARKS = re.compile(r"^[ \t]*(?:#{1,6}[ \t]+|[-*+•][ \t]+|>[ \t]?|(?:[-*_]{3,}|```\w*)[ \t]*$)", re.M)
 _EMPHASIS = re.compile(r"(\*\*|`|~~)(?=\S)([^\n]{1,300}?)(?<=\S)\1")
+_NOT_STATED = re.compile(r"~~(?=[^\s~])[^\n~]{1,300}(?<=[^\s~])~~|(?<=\])\([^\s()]{1,2000}\)")
 _BOLD = re.compile(r"\*\*(?=\S)([^\n]{1,300}?)(?<=\S)\*\*")
 _LIST_NUMBER = re.compile(r"^[ \t]*(?:\d{1,2}[.)][ \t]+|\d{1,2}[、）]|\d{1,2}\.(?=[^\x00-\x7f]))", re.M)
 
@@ -170,5 +172,15 @@ def without_emphasis(text: str) -> str:
     return _BOLD.sub(r"\1", text) if "**" in text else text
 
 
+def as_rendered(text: str) -> str:
+    """Return Markdown as it reads on a screen: without struck words, links' addresses, entities or tight bullets."""
+    if "~~" in text or "](" in text:
+        text = _NOT_STATED.sub(" ", text)
+    if "\n-" in text and re.search(r"(?m)^-[^\W\d]", text):
+        text = re.sub(r"(?m)^-(?=\d)", "- ", text)
+    return html.unescape(text) if "&" in text and re.search(r"&#?\w+;", text) else text
+
+
 def strip_formatting(text: str) -> str:
+    """Return the text without its Markdown, so that formatting cannot charm a judge."""
     return re.sub(r"\n{2,}", "\n", _EMPHASIS.sub(r"\2", _LINE_MARKS.sub("", text))).strip()

@@ -11,5 +11,5 @@ _WORD = rf"[{_UNSPACED}]|(?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[
 
 
 def words(text: str) -> list[str]:
-    """In lower case and without punctuation. A number stays whole, with its sign."""
+    """Split text into words, in lower case and without punctuation. A number stays whole, with its sign."""
     return re.findall(_WORD, without_thousands(fold(text)))
