@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.text import shorten
 
 # An id that was made from a long question ends so, which tells a reader nothing.
@@ -29,8 +30,14 @@ def span(low: float | None, high: float | None, range: tuple[float, float] = (0,
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
+    """Name the first few items and count the rest, in the current language."""
+    return str(listed(items, most))
+
+
+def listed(items: Sequence[str], most: int = 5) -> Wording:
+    """Name the first few items and count the rest, as a value for a phrase."""
     shown = ", ".join(shorten(_HASH_IN_AN_ID.sub("", item), 50) for item in items[:most])
-    return shown if len(items) <= most else t("{shown} and {count} more", shown=shown, count=len(items) - most)
+    return shown if len(items) <= most else phrase("{shown} and {count} more", shown=shown, count=len(items) - most)
 
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

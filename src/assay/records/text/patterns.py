@@ -5,6 +5,7 @@ from typing import Any
 
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.text import shorten
 
 _SECONDS = 1.0
@@ -53,7 +54,7 @@ class UserPattern:
             return method(text, timeout=seconds)
         except (TimeoutError, MemoryError):
             self._timeouts += 1
-            problem = t(
+            problem = phrase(
                 "The pattern '{pattern}' takes too long. Avoid a repeat inside a repeat, such as (a+)*.",
                 pattern=shorten(self.pattern),
             )
