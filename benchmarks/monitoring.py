@@ -11,11 +11,10 @@ import numpy as np
 
 from assay.datasets.strata import Draw
 from assay.gate.stats.sequences import first_crossing
-from assay.monitoring.alarms import standing_alarms
+from assay.monitoring.alarms import judge_watches, standing_alarms, traffic_watches
 from assay.monitoring.human_sample import human_draw
 from assay.monitoring.limits import Limits, Watched
 from assay.monitoring.settings import Settings
-from assay.monitoring.watches import judge_watches, traffic_watches
 from assay.records.monitoring import Audited, Day, Scores
 from assay.records.policy import MetricPolicy
 

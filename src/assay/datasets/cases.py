@@ -24,12 +24,12 @@ TIME_COLUMNS = ("created_at", "timestamp", "@timestamp", "time", "ts", "datetime
 
 
 def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
-    """Sorted, so that the order in which a shell lists them changes no draw."""
+    """List the given paths in sorted order, so that the order in which a shell lists them changes no draw."""
     return [Path(given)] if isinstance(given, str | os.PathLike) else sorted(set(map(Path, given)))
 
 
 def suite_at(given: PathLike) -> tuple[Path, Suite | None]:
-    """The folder that holds the ledger, and its suite. A set can be frozen before any suite is written."""
+    """Return the folder that holds the ledger, and its suite if one is written yet."""
     path = Path(given)
     if path.is_dir() and not any((path / name).exists() for name in SUITE_FILES):
         return path, None
@@ -39,7 +39,7 @@ def suite_at(given: PathLike) -> tuple[Path, Suite | None]:
 
 @dataclass(frozen=True)
 class Cases:
-    """Can be read again and again. Yields the line, the row as it stood, and the case."""
+    """A file of cases that can be read many times. It yields each line number, the row as it stood, and its case."""
 
     table: Table
     unique: bool = False
@@ -67,13 +67,13 @@ class Cases:
             raise InputError(problem, self.table.path, line) from None
 
     def with_field(self, row: Row, name: str, value: Any) -> Row:
-        """The row with one field set, under the column name that the file already uses for it."""
+        """Return the row with one field set, under the column name that the file already uses for it."""
         wanted = self.table.columns.get(name) or name
         return row | {next((column for column in row if column_key(column) == column_key(wanted)), wanted): value}
 
 
 def read_cases(source: Source, suite: Suite | None = None, unique: bool = False) -> Cases:
-    """A suite's own data set is read with the column names that the suite gives."""
+    """Open a file of cases. A suite's own data set is read with the column names that the suite gives."""
     table = source if isinstance(source, Table) else Table(Path(source))
     if suite and suite.spec.dataset and (own := suite.table(suite.spec.dataset)).path.resolve() == table.path.resolve():
         table = own
@@ -81,5 +81,6 @@ def read_cases(source: Source, suite: Suite | None = None, unique: bool = False)
 
 
 def refuse_overwrite(out: Path, *sources: Path) -> None:
+    """Raise an error if the output is one of the inputs."""
     if any(out.resolve() == source.resolve() for source in sources):
         raise InputError(t("This would overwrite its own input. Name another file."), out)

@@ -10,8 +10,7 @@ from msgspec import Struct, structs
 
 from assay.datasets.cases import Source, paths_of, read_cases
 from assay.datasets.duplicates import check_likeness, question_of
-from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
-from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
+from assay.datasets.similarity import DEFAULT_COSINE, DEFAULT_SIMILARITY, Embedder, NearIndex, bare, nearest
 from assay.files import cells
 from assay.files.shapes import CASE
 from assay.files.tables import read_rows, text_lines
@@ -45,7 +44,7 @@ class Contamination(Struct, frozen=True):
     cases: int
     texts: int
     overlaps: list[Overlap]
-    """Each case's strongest."""
+    """The strongest overlap of each case that has one."""
 
 
 class _Text(NamedTuple):
@@ -55,7 +54,7 @@ class _Text(NamedTuple):
 
 
 class _Grams:
-    """A question shorter than one n-gram is one n-gram, so they come in several lengths, found by their openings."""
+    """An index of the questions' n-grams. A short question is one n-gram, so they vary in length."""
 
     def __init__(self, questions: Sequence[str], length: int) -> None:
         self._holders: dict[Gram, list[int]] = defaultdict(list)
@@ -73,7 +72,7 @@ class _Grams:
                 self._lengths[gram[:_SHORTEST_GRAM]].add(size)
 
     def shares(self, text: str) -> Iterator[tuple[int, float]]:
-        """Each question with the share of its n-grams that the text holds."""
+        """Yield each question's position with the share of its n-grams that the text holds."""
         tokens = tuple(words(text))
         openings = zip(*(tokens[shift:] for shift in range(_SHORTEST_GRAM)), strict=False)
         found = {
@@ -97,7 +96,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _batches(paths: Sequence[Path]) -> Iterator[list[_Text]]:
-    """Every text in every row, or every line of a text file."""
+    """Yield, in batches, every text in every row, or every line of a text file."""
     batch, size = [], 0
     for path in paths:
         plain = path.suffix.lower() in (".txt", ".md")
@@ -161,7 +160,10 @@ def find_contamination(
     model: str | None = None,
     cosine: float = DEFAULT_COSINE,
 ) -> Contamination:
-    """A case is found where one text holds `overlap` of its n-grams, or is its near-duplicate or paraphrase."""
+    """Find the cases that a corpus already holds, as in `assay.find_contamination("cases.csv", "training.jsonl")`.
+
+    A case is found where one text holds `overlap` of its n-grams, or is its near-duplicate or paraphrase.
+    """
     check_likeness(similarity, cosine)
     if ngram < _SHORTEST_GRAM or not 0 < overlap <= 1:
         raise InputError(t("An n-gram has at least 4 words, and the overlap lies between 0 and 1."))

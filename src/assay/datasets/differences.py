@@ -13,26 +13,26 @@ from assay.records.rows import Case
 from assay.suite.sources import PathLike
 
 
-class Change(Struct, frozen=True):
+class CaseChange(Struct, frozen=True):
     id: str
     fields: dict[str, tuple[Any, Any]]
-    """Before and after. The ledger keeps only digests, so against a frozen version this is empty."""
+    """Each field's value before and after. It is empty against a frozen version, of which only digests are kept."""
     reused: bool
     """The id now stands for another question, or another right answer."""
 
 
-class Difference(Struct, frozen=True):
+class SetDifference(Struct, frozen=True):
     old: str
     new: str
     added: list[str]
     removed: list[str]
-    """Against a frozen version, digests of the ids."""
-    changed: list[Change]
+    """Against a frozen version, these are digests of the ids."""
+    changed: list[CaseChange]
     unchanged: int
 
 
-def diff(old: Source, new: Source | None = None, *, suite: PathLike = ".") -> Difference:
-    """Two files, or one file against its last frozen version."""
+def diff(old: Source, new: Source | None = None, *, suite: PathLike = ".") -> SetDifference:
+    """Compare two files of cases, or one with its last frozen version, as in `assay.diff("cases.csv").changed`."""
     folder, loaded = suite_at(suite)
     first = read_cases(old, loaded, unique=True)
     second = first if new is None else read_cases(new, loaded, unique=True)
@@ -51,10 +51,10 @@ def diff(old: Source, new: Source | None = None, *, suite: PathLike = ".") -> Di
         if (was := unseen.pop(mark.id, None)) is None:
             added.append(case.id)
         elif fields or (not earlier and was != mark):
-            changed.append(Change(case.id, fields, was.expectation != mark.expectation))
+            changed.append(CaseChange(case.id, fields, was.expectation != mark.expectation))
         else:
             unchanged += 1
-    return Difference(name, str(second.table.path), added, list(before or unseen), changed, unchanged)
+    return SetDifference(name, str(second.table.path), added, list(before or unseen), changed, unchanged)
 
 
 def _changed_fields(old: Case, new: Case) -> dict[str, tuple[Any, Any]]:
@@ -66,5 +66,5 @@ def _changed_fields(old: Case, new: Case) -> dict[str, tuple[Any, Any]]:
 
 
 def _as_cell(value: Any) -> str:
-    """A spreadsheet holds 3 and [1] as text, and that is no change."""
+    """Write a value as a spreadsheet holds it, so that 3 and [1] equal their texts."""
     return "" if value is None else cells.text(cells.structured(value)).removesuffix(".0")

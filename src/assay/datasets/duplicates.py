@@ -6,9 +6,17 @@ from typing import Literal
 from msgspec import Struct
 
 from assay.datasets.cases import Cases, Source, read_cases, refuse_overwrite
-from assay.datasets.clusters import Clusters, merged_groups, same_key
-from assay.datasets.embeddings import DEFAULT_COSINE, Embedder, nearest
-from assay.datasets.minhash import DEFAULT_SIMILARITY, NearIndex, bare
+from assay.datasets.similarity import (
+    DEFAULT_COSINE,
+    DEFAULT_SIMILARITY,
+    Clusters,
+    Embedder,
+    NearIndex,
+    bare,
+    merged_groups,
+    nearest,
+    same_key,
+)
 from assay.files.writing import check_writable, write_rows
 from assay.records.errors import InputError
 from assay.records.messages import t
@@ -31,18 +39,20 @@ class Duplicates(Struct, frozen=True):
     cases: int
     pairs: list[Pair]
     clusters: list[list[str]]
-    """The largest first."""
+    """The ids in each cluster, with the largest cluster first."""
     groups_before: int
     groups_after: int
 
 
 def question_of(cases: Cases, line: int, case: Case) -> str:
+    """Return a case's question, or raise an error if it has none."""
     if not case.input.strip():
         raise InputError(t("This case has no 'input' to compare."), cases.table.path, line)
     return case.input
 
 
 def check_likeness(similarity: float, cosine: float) -> None:
+    """Raise an error if a threshold of similarity is out of range."""
     if not (0.5 <= similarity <= 1 and 0 < cosine <= 1):
         raise InputError(t("The similarity must lie between 0.5 and 1, and the cosine between 0 and 1."))
 
@@ -57,7 +67,10 @@ def find_duplicates(
     out: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Duplicates:
-    """With `out`, also copy the cases there, each with a `group_id` that its duplicates share."""
+    """Find the cases that ask the same thing, as in `assay.find_duplicates("cases.csv").clusters`.
+
+    With `out`, it also copies the cases there, each with a `group_id` that its duplicates share.
+    """
     check_likeness(similarity, cosine)
     cases, ids, groups, questions = read_cases(file), [], [], []
     if out is not None:

@@ -1,6 +1,6 @@
 """Freezing and retiring sets, and whether a gold file may certify a judge."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,7 +19,7 @@ DEFAULT_USES = 10
 
 
 def role_of(case: Case) -> Role | None:
-    """From the column that `assay data split` writes."""
+    """Return a case's role, from the column that `assay data split` writes."""
     named = cells.comparable(case.get("split"))
     return next((role for role in ROLES if role == named), None)
 
@@ -27,7 +27,10 @@ def role_of(case: Case) -> Role | None:
 def freeze_set(
     file: Source, *, suite: PathLike = ".", role: Role | None = None, max_uses: int = DEFAULT_USES
 ) -> Frozen:
-    """Give a set a version and a digest in the suite's ledger. Freezing the same cases again changes nothing."""
+    """Give a set a version and a digest in the ledger, as in `assay.freeze_set("new.csv", role="holdout")`.
+
+    Freezing the same cases again changes nothing.
+    """
     folder, loaded = suite_at(suite)
     ledger, cases, roles = Ledger(folder), [], set()
     reading = read_cases(file, loaded, unique=True)
@@ -82,11 +85,12 @@ def _check_apart(ledger: Ledger, frozen: Frozen, earlier: Frozen, shared: int, p
 
 
 def open_ledger(suite: PathLike) -> Ledger:
+    """Open the ledger beside a suite."""
     return Ledger(suite_at(suite)[0])
 
 
 def retire_set(file: PathLike, trigger: Trigger, *, suite: PathLike = ".", note: str = "") -> Frozen:
-    """Turn a frozen holdout into an audit set, for good."""
+    """Retire a frozen holdout for good, as in `assay.retire_set("holdout.jsonl", "source_changed")`."""
     ledger = open_ledger(suite)
     frozen = ledger.latest(Path(file))
     if frozen is None or frozen.role != "holdout":
@@ -106,15 +110,9 @@ def retire_for_drift(suite_folder: Path, judge: str) -> list[Frozen]:
     return ledger.retire(tested, "judge_drift", judge)
 
 
-def check_gold(
-    suite_folder: Path,
-    gold: Table,
-    groups: Collection[str],
-    judge: str,
-    thresholds: Mapping[str, Any],
-) -> list[str]:
-    """Reasons not to certify on these groups. Counts a use of each holdout, whose `thresholds` are then fixed."""
-    ledger, limits, purpose = Ledger(suite_folder), dict(thresholds), _calibrating(judge)
+def check_gold(folder: Path, gold: Table, groups: Collection[str], judge: str, thresholds: dict[str, Any]) -> list[str]:
+    """Return the reasons not to certify on these groups. This counts a use of each holdout, and fixes `thresholds`."""
+    ledger, purpose = Ledger(folder), _calibrating(judge)
     wanted, whole, cases, tuned = set(groups), [], [], set()
     mapped = {name: column for name, column in gold.columns.items() if name in CASE.fields}
     for _, case in RowReader(CASE, Table(gold.path, mapped, gold.sheet)):
@@ -125,16 +123,15 @@ def check_gold(
                 tuned.add(case.group)
     reasons = [ledger.edited(gold.path, whole)]
     if count := max([len(tuned), *(count for _, count in ledger.sharing(cases, "development"))]):
-        reasons.append(
-            t(
-                "{count} of these groups are in the development set, on which the rubric was tuned. "
-                "Calibrate on the holdout.",
-                count=count,
-            )
+        reason = t(
+            "{count} of these groups are in the development set, on which the rubric was tuned. "
+            "Calibrate on the holdout.",
+            count=count,
         )
+        reasons.append(reason)
     for frozen, _ in ledger.sharing(cases, "holdout"):
         retired = ledger.why_retired(frozen)
-        reasons.append(retired or ledger.moved_thresholds(frozen, purpose, limits))
+        reasons.append(retired or ledger.moved_thresholds(frozen, purpose, thresholds))
         if not retired:
-            ledger.use(frozen, purpose, limits)
+            ledger.use(frozen, purpose, thresholds)
     return [reason for reason in reasons if reason]

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from assay.datasets.cases import Cases, read_cases, suite_at
 from assay.datasets.ledger import role_of
-from assay.datasets.minhash import bare
+from assay.datasets.similarity import bare
 from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.files.shapes import Table
 from assay.gate.stats.bounds import padded_bounds
@@ -101,7 +101,10 @@ def lint(
     ignore: Collection[str] = (),
     now: datetime | None = None,
 ) -> Lint:
-    """Several files are taken as splits of one set. Ids are held against `previous`, or else the frozen version."""
+    """Check a set of cases for faults and weaknesses, as in `assay.lint(["dev.csv", "holdout.csv"]).findings`.
+
+    Several files are taken as splits of one set. Ids are held against `previous`, or else the frozen version.
+    """
     for code in set(ignore) - LEVELS.keys():
         raise InputError(t("'{value}' is not a choice here. {hint}", value=code, hint=suggestion(code, LEVELS)))
     folder, loaded = suite_at(suite)
@@ -229,5 +232,6 @@ def _weaknesses(survey: _Survey) -> Iterator[Finding]:
 
 
 def detectable_drop(groups: int) -> float:
-    """A drop can be no larger than the share that changes, so in a small set that share has to grow with it."""
+    """Return the drop in pass rate that this many groups find four times in five, by the normal approximation."""
+    # A drop can be no larger than the share that changes, so in a small set that share has to grow with it.
     return min(max(_DETECTION * sqrt(_FLIPPING / groups), _DETECTION**2 / groups), 1.0)

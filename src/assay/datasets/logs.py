@@ -35,6 +35,8 @@ _MAX_LAYOUTS = 1024
 
 
 class Entry(NamedTuple):
+    """One row of a log, with the place where it stands."""
+
     path: Path
     line: int
     row: Row
@@ -68,7 +70,7 @@ class Entry(NamedTuple):
 
 
 class Log:
-    """Can be read again and again. `columns` maps a field to its column, or to a path such as `meta.user`.
+    """Log files that can be read many times. `columns` maps a field to its column, or to a path such as `meta.user`.
 
     Rows without a question are skipped, unless the log is read only for its signals.
     """
@@ -94,7 +96,7 @@ class Log:
         """Files that have rows, and a question in none of them."""
 
     def key(self, column: str) -> str:
-        """The name under which a column of the file is found in the rows."""
+        """Return the name under which a column of the file is found in the rows."""
         key = column_key(column)
         mapped = next((name for name, own in self._columns.items() if column_key(own) == key), None)
         if mapped or key in self.columns_seen:
@@ -129,7 +131,7 @@ class Log:
                 columns = tuple(row)
                 named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
                 for name, steps in self._paths.items():
-                    if (value := _follow(raw, steps)) is not None:
+                    if (value := follow(raw, steps)) is not None:
                         named[name] = value
                         self.columns_seen.add(name)
                 yield Entry(path, line, named)
@@ -159,7 +161,8 @@ class Log:
         return names
 
 
-def _follow(value: Any, steps: list[str]) -> Any:
+def follow(value: Any, steps: list[str]) -> Any:
+    """Return what lies at a path of keys in nested JSON, or None."""
     for step in steps:
         value = value.get(step) if isinstance(value, dict) else None
     return value

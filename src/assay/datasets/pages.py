@@ -7,7 +7,7 @@ import msgspec
 
 from assay.datasets.adding import Added
 from assay.datasets.contamination import Contamination
-from assay.datasets.differences import Difference
+from assay.datasets.differences import SetDifference
 from assay.datasets.duplicates import Duplicates
 from assay.datasets.linting import Lint
 from assay.datasets.redaction import Redacted
@@ -37,6 +37,7 @@ def _likeness(kind: str) -> str:
 
 
 def sample_page(done: Sample) -> Page:
+    """Show how many rows were drawn, and what was redacted."""
     sentence = t(
         "Drew {rows} of {population} rows, from {strata} strata. Rows without a question: {skipped}.",
         rows=done.rows,
@@ -48,10 +49,12 @@ def sample_page(done: Sample) -> Page:
 
 
 def redact_page(done: Redacted) -> Page:
+    """Show how many rows were written, and what was redacted."""
     return Page(None, done.path, t("Rows written: {count}.", count=done.rows), [_redaction(done.redacted)])
 
 
 def duplicates_page(done: Duplicates) -> Page:
+    """Show the clusters of duplicates."""
     kinds = Counter(_likeness(pair.kind) for pair in done.pairs)
     sentence = t(
         "{cases} cases in {before} groups. With duplicates joined, {after} groups.",
@@ -68,15 +71,10 @@ def duplicates_page(done: Duplicates) -> Page:
 
 
 def contamination_page(done: Contamination) -> Page:
+    """Show each case that a corpus holds, and where."""
     rows = [
-        [
-            found.id,
-            _likeness(found.kind),
-            figure(found.similarity),
-            f"{found.file}:{found.line}",
-            shorten(found.text, 50),
-        ]
-        for found in done.overlaps
+        [one.id, _likeness(one.kind), figure(one.similarity), f"{one.file}:{one.line}", shorten(one.text, 50)]
+        for one in done.overlaps
     ]
     title = t("{count} of {cases} cases overlap", count=len(rows), cases=done.cases)
     section = Section(t("Case"), [t("Case"), t("Kind"), t("Similarity"), t("Found at"), t("Text")], rows, numbers=(2,))
@@ -84,6 +82,7 @@ def contamination_page(done: Contamination) -> Page:
 
 
 def split_page(done: Split) -> Page:
+    """Show the sets that a split wrote."""
     rows = [[part.path, part.cases, part.groups, part.first or "-", part.last or "-"] for part in done.parts]
     notes = [t("{count} groups have no date, and count as the oldest.", count=done.undated)] if done.undated else []
     headers = [t("File"), t("Cases"), t("Groups"), t("First seen"), t("Last seen")]
@@ -92,6 +91,7 @@ def split_page(done: Split) -> Page:
 
 
 def lint_page(done: Lint) -> Page:
+    """Show a set's errors, warnings and notes."""
     levels = {"error": t("Errors"), "warning": t("Warnings"), "note": t("Notes")}
     counts = Counter(finding.level for finding in done.findings)
     sections = [
@@ -104,6 +104,7 @@ def lint_page(done: Lint) -> Page:
 
 
 def ledger_page(ledger: Ledger, sets: Sequence[Frozen]) -> Page:
+    """Show the frozen sets, with their roles and uses."""
     rows = [
         [
             frozen.name,
@@ -122,13 +123,16 @@ def ledger_page(ledger: Ledger, sets: Sequence[Frozen]) -> Page:
 
 
 def add_page(done: Added) -> Page:
+    """Show the cases that were added, and the holdouts that this retired."""
     notes = [t("Already there: {ids}.", ids=listing(done.present))] if done.present else []
     notes += [t("The holdout {name} held one of these, and is now an audit set.", name=name) for name in done.retired]
     sections = [Section(t("Notes"), notes=notes), *([_redaction(done.redacted)] if done.redacted else [])]
     return Page(None, done.path, t("Added: {ids}.", ids=listing(done.added) or "-"), sections)
 
 
-def diff_page(done: Difference) -> Page:
+def diff_page(done: SetDifference) -> Page:
+    """Show what changed between two versions of a set."""
+
     def shown(value: object) -> str:
         return "-" if value in (None, (), "") else shorten(cells.text(msgspec.to_builtins(value)), 40)
 

@@ -45,7 +45,7 @@ class Redacted(Struct, frozen=True):
 
 
 class Redactor:
-    """Placeholders are numbered, or with a key in the environment, keyed digests that agree between files.
+    """Replaces personal data by numbered placeholders, or with a key by keyed digests that agree between files.
 
     A digest without a key would hide nothing: all phone numbers can be tried in minutes.
     """
@@ -131,7 +131,10 @@ def _compiled(name: str, pattern: str) -> UserPattern:
 
 
 def redact(file: PathLike, out: PathLike, *, patterns: Mapping[str, str] | None = None) -> Redacted:
-    """Copy any file of rows without its personal data. `patterns` maps a placeholder's name to a regular expression."""
+    """Copy a file of rows without its personal data, as in `assay.redact("log.jsonl", "clean.jsonl")`.
+
+    `patterns` maps the name of a further placeholder to a regular expression.
+    """
     refuse_overwrite(Path(out), Path(file))
     redactor = Redactor(patterns)
     with reading(Path(file)):

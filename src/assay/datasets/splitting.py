@@ -8,8 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from assay.datasets.cases import Cases, Source, read_cases
-from assay.datasets.clusters import merged_groups, same_key
-from assay.datasets.minhash import bare
+from assay.datasets.similarity import bare, merged_groups, same_key
 from assay.files.ledger import short_digest
 from assay.files.tables import Row
 from assay.files.writing import check_writable, write_rows
@@ -18,10 +17,10 @@ from assay.records.messages import t
 from assay.suite.sources import PathLike
 
 SHARES = {"development": 0.35, "calibration": 0.15, "regression": 0.25, "sentinel": 0.05, "holdout": 0.2}
-"""From the oldest to the newest."""
+"""Each role's share of the groups, from the oldest groups to the newest."""
 
 
-class Part(Struct, frozen=True):
+class SplitPart(Struct, frozen=True):
     role: str
     path: str
     cases: int
@@ -31,7 +30,7 @@ class Part(Struct, frozen=True):
 
 
 class Split(Struct, frozen=True):
-    parts: list[Part]
+    parts: list[SplitPart]
     undated: int
     """Groups without a date, which count as the oldest."""
 
@@ -45,7 +44,10 @@ def split(
     seed: int = 0,
     format: str = "jsonl",
 ) -> Split:
-    """Write one file for each role into the folder `out`. `shares` are of groups, and only those named are made."""
+    """Write one file for each role into the folder `out`, as in `assay.split("cases.csv", "sets")`.
+
+    `shares` are shares of the groups, and only the roles that they name are made.
+    """
     wanted = _ordered(shares or SHARES)
     paths = {role: Path(out) / f"{role}.{format.lstrip('.')}" for role in wanted}
     for path in paths.values():
@@ -77,12 +79,12 @@ def split(
         own = [group for group in order if roles[group] == role]
         days = [born[group].date().isoformat() for group in own if group in born]
         first, last = min(days, default=None), max(days, default=None)
-        parts.append(Part(role, str(path), write_rows(path, rows(role)), len(own), first, last))
+        parts.append(SplitPart(role, str(path), write_rows(path, rows(role)), len(own), first, last))
     return Split(parts, len(order) - len(born) if by_time else 0)
 
 
 def _groups_and_births(cases: Cases, by_time: bool) -> tuple[list[str], dict[str, datetime]]:
-    """Each case's group, where cases that ask the same are one group, and when each dated group began."""
+    """Return each case's group, with equal questions joined, and the time at which each dated group began."""
     named, questions, times = [], [], []
     for line, _, case in cases:
         named.append(case.group)
@@ -106,7 +108,7 @@ def _ordered(shares: Mapping[str, float]) -> dict[str, float]:
 
 
 def _sizes(groups: int, shares: list[float]) -> list[int]:
-    """As near to the shares as whole groups allow, with at least one in each set."""
+    """Round the shares to whole groups, with at least one in each set."""
     exact = np.array(shares) * groups
     sizes = np.maximum(np.floor(exact + 1e-9), 1).astype(int)
     while excess := int(sizes.sum()) - groups:

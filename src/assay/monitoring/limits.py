@@ -25,25 +25,27 @@ _ERROR_WITHOUT_CERTIFICATE = 0.25
 
 @dataclass(frozen=True)
 class Watched:
+    """A metric that the monitor watches, with its judge's certificate if it has one."""
+
     policy: MetricPolicy
     version: str
     certificate: Certificate | None = None
 
     @property
     def certificate_mark(self) -> str | None:
-        """The same through a suspension, and new after a calibration."""
+        """A digest of the certificate that stays the same through a suspension, and changes with a calibration."""
         found = self.certificate
         return digest([found.identity, found.round, found.issued_at, found.gold]) if found else None
 
     def loss(self, score: Score) -> Score:
-        """0 for the best score and 1 for the worst."""
+        """Scale a score to 0 for the best and 1 for the worst."""
         return (self.policy.best - score) / (self.policy.best - self.policy.worst)
 
     def score(self, loss: float) -> float:
         return self.policy.best - loss * (self.policy.best - self.policy.worst)
 
     def most_loss(self, slice: str) -> float | None:
-        """The suite's floor. For a judge, what it could at worst report of traffic that stands on that floor."""
+        """Return the loss at the suite's floor. For a judge, it is the worst that it could report of such traffic."""
         column, _, value = slice.partition("=")
         own = self.policy.slices.get(column, {}).get(value, {})
         floor = (self.policy.thresholds | own).get("max" if self.policy.lower_is_better else "min")
@@ -57,7 +59,7 @@ class Watched:
         return self.loss(floor * on_good + (1 - floor) * on_bad)
 
     def most_errors(self, slice: str) -> tuple[float, float]:
-        """The rates of missed failures and of failed good answers that are clearly beyond the certificate."""
+        """Return the rates of missed failures and of failed good answers that are clearly beyond the certificate."""
         if self.certificate is None:
             return _ERROR_WITHOUT_CERTIFICATE, _ERROR_WITHOUT_CERTIFICATE
         overall = self.certificate.measures
@@ -78,7 +80,7 @@ class Limits:
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
-        """Of each figure that is reported by week."""
+        """The range of each figure that is reported by week."""
         return {name: watched.policy.range for name, watched in self.metrics.items()} | {ALL_RULES: (0.0, 1.0)}
 
     @property
@@ -87,6 +89,7 @@ class Limits:
 
 
 def limits_of(suite: Suite, settings: Settings) -> Limits:
+    """Work out what healthy traffic looks like for a suite."""
     metrics = {}
     for name, metric in watched_metrics(suite, settings).items():
         found = certificate_for(suite, metric.policy.judge) if metric.policy.judge else None
@@ -96,7 +99,7 @@ def limits_of(suite: Suite, settings: Settings) -> Limits:
 
 
 def _mix(suite: Suite) -> dict[str, dict[str, float]]:
-    """Constructed cases are rare on purpose, so where some cases came from production, only those count."""
+    """Return each slice's share of the cases. If some cases came from production, only those count."""
     columns, totals = suite.slice_columns, {True: 0.0, False: 0.0}
     weights: dict[bool, dict[str, float]] = {True: {}, False: {}}
     names: dict[str, dict[str, str]] = {column: {} for column in columns}

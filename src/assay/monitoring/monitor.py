@@ -1,4 +1,4 @@
-"""`assay monitor`: audit the days that have ended, decide the alarms, and act on them. Any step can be repeated."""
+"""`assay monitor`: score the days that have ended, decide the alarms, and act on them. Any step can be repeated."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -19,11 +19,9 @@ from assay.monitoring.human_sample import read_audits
 from assay.monitoring.limits import Limits, limits_of
 from assay.monitoring.notifying import deliver, webhook_address
 from assay.monitoring.pages import status_page
-from assay.monitoring.prometheus import prometheus_text
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
-from assay.monitoring.status import Status
+from assay.monitoring.status import Status, prometheus_text, weekly
 from assay.monitoring.traffic import COUNTED, Traffic, day_mark, days_before, draw_traffic, first_open_day
-from assay.monitoring.weeks import weekly
 from assay.records.errors import AssayError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.monitoring import Alarm, AlarmEvent, Audited, Breach, Day, batches_of, open_alarms
@@ -52,7 +50,7 @@ def monitor(
 ) -> Status:
     """Check what is new in the logs, and report the alarms. `logs` replaces those in monitor.yaml.
 
-    `now` is for replaying the past.
+    For example, `assay.monitor("assay.yaml", logs=["today.jsonl"]).alarms`. Pass `now` to replay the past.
     """
     loaded = suite_from(suite)
     folder, moment = Path(out or loaded.folder / "assay-monitor"), (now or datetime.now(UTC)).astimezone(UTC)
@@ -64,14 +62,14 @@ def monitor(
             journal = Journal(opened, loaded.name)
             traffic, errors = Traffic([], [], []), list[AssayError]()
             with _deferring(errors):
-                traffic = _audit_new_days(loaded, settings, journal, paths, moment, progress)
+                traffic = _score_new_days(loaded, settings, journal, paths, moment, progress)
             days, limits = journal.days(), limits_of(loaded, settings)
             rules = HardRules(loaded, settings, journal, days[-1].day if days else "", moment.date().isoformat())
             with _deferring(errors):
                 rules.check(paths)
             breaches = standing_breaches(limits, days, journal.breaches())
-            audits = read_audits(opened, days, loaded.slice_columns)
-            alarms, events = _decide(journal, limits, days, audits, breaches, moment)
+            labelled = read_audits(opened, days, loaded.slice_columns)
+            alarms, events = _decide(journal, limits, days, labelled, breaches, moment)
             status = Status(
                 suite=loaded.name,
                 folder=str(folder),
@@ -79,7 +77,7 @@ def monitor(
                 new_days=[batch.day for batch in traffic.batches if not batch.rows_before],
                 alarms=alarms,
                 events=events,
-                weeks=list(weekly(limits, days, audits)),
+                weeks=list(weekly(limits, days, labelled)),
                 failures=_failures(limits, days, breaches),
                 ranges=limits.ranges,
                 notices=[
@@ -112,17 +110,17 @@ def _deferring(errors: list[AssayError]) -> Iterator[None]:
         errors.append(error)
 
 
-def _audit_new_days(
+def _score_new_days(
     suite: Suite, settings: Settings, journal: Journal, paths: Sequence[Path], now: datetime, progress: Progress
 ) -> Traffic:
-    audited = Counter[str]()
+    counted = Counter[str]()
     for earlier in batches_of(journal.days()):
-        audited[earlier.day] += earlier.traffic
+        counted[earlier.day] += earlier.traffic
     with SeenRows(journal, COUNTED) as seen:
-        traffic = draw_traffic(paths, settings, suite.slice_columns, audited, journal, seen, now)
+        traffic = draw_traffic(paths, settings, suite.slice_columns, counted, journal, seen, now)
         auditor = Auditor(suite, settings, journal.store, progress)
         for batch in traffic.batches:
-            for_people = batch.day > days_before(max([traffic.batches[-1].day, *audited]), _DAYS_FOR_PEOPLE)
+            for_people = batch.day > days_before(max([traffic.batches[-1].day, *counted]), _DAYS_FOR_PEOPLE)
             day, results = auditor.audit(batch, for_people)
             journal.add_batch(day, results, batch.rows_before, seen.added(batch.day), [day_mark(batch.day, settings)])
     journal.mark(traffic.finished)
@@ -133,17 +131,17 @@ def _decide(
     journal: Journal,
     limits: Limits,
     days: Sequence[Day],
-    audits: Sequence[Audited],
+    labelled: Sequence[Audited],
     breaches: Sequence[Breach],
     now: datetime,
 ) -> tuple[list[Alarm], list[AlarmEvent]]:
-    alarms = standing_alarms(limits, days, audits, journal.events(), breaches)
+    alarms = standing_alarms(limits, days, labelled, journal.events(), breaches)
     last_day = days[-1].day if days else ""
 
     def following(events: list[AlarmEvent]) -> list[AlarmEvent]:
         before, after, at = open_alarms(events), {alarm.key: alarm for alarm in alarms}, timestamp(now)
         return [
-            *(AlarmEvent("cleared", alarm, last_day, at) for key, alarm in before.items() if key not in after),
+            *(AlarmEvent("cleared", alarm.worded(), last_day, at) for key, alarm in before.items() if key not in after),
             *(AlarmEvent("raised", alarm, last_day, at) for key, alarm in after.items() if key not in before),
         ]
 
@@ -151,7 +149,7 @@ def _decide(
 
 
 def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[str]:
-    """On every run, since a fresh checkout brings back the certificate as it was."""
+    """Suspend the judges that have an alarm. This is done on every run, since a fresh checkout would undo it."""
     for alarm in alarms:
         if alarm.kind == "judge_error" and (name := limits.metrics[alarm.subject].policy.judge):
             reason = t("its error in production, since {day}", day=alarm.since)
@@ -190,14 +188,12 @@ def _not_on_every_row(suite: Suite, settings: Settings) -> Iterator[str]:
     if names := [name for name in hard_rules(suite, Settings()) if name not in watched]:
         yield t("These hard rules are left out by 'metrics' in monitor.yaml: {names}.", names=", ".join(names))
     if names := [name for name, metric in watched.items() if allows_no_failure(metric) and name not in on_every_row]:
-        yield t(
-            "These metrics allow no failure but need a judge, so they see only the sample: {names}.",
-            names=", ".join(names),
-        )
+        listed = ", ".join(names)
+        yield t("These metrics allow no failure but need a judge, so they see only the sample: {names}.", names=listed)
 
 
 def _gaps(limits: Limits, days: Sequence[Day], on_every_row: Collection[str], now: datetime) -> Iterator[str]:
-    """Why having no alarm would say nothing about production."""
+    """Yield the reasons why having no alarm would say nothing about production."""
     if not days:
         yield t("The logs hold no finished day yet.")
         return

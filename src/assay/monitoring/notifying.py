@@ -18,14 +18,14 @@ _RETRIES = 2
 
 
 def webhook_address(variable: str) -> str:
-    """Such an address is a key, so it comes from the environment."""
+    """Read the webhook's address from the environment, since such an address is a secret."""
     if not re.fullmatch(r"https?://[^/\s]+\S*", address := os.environ.get(variable, "").strip()):
         raise InputError(t("Set the environment variable {name} to the webhook's address.", name=variable))
     return address
 
 
 def _body(suite: str, event: AlarmEvent) -> bytes:
-    alarm = event.alarm
+    alarm = event.alarm.worded()
     place = " ".join(filter(None, (suite, alarm.subject, alarm.slice)))
     text = f"{place}: {alarm.message if event.state == 'raised' else t('The alarm has cleared.')}"
     fields = {key: getattr(alarm, key) for key in ("kind", "subject", "slice", "since")}
@@ -35,6 +35,7 @@ def _body(suite: str, event: AlarmEvent) -> bytes:
 
 
 def deliver(journal: Journal, address: str) -> None:
+    """Post each event that the webhook has not taken yet. After a failure, a receiver may see an id twice."""
     done = journal.marks()
     if waiting := [event for event in journal.events() if digest(event) not in done]:
         run_async(_post(journal, waiting, Transport(address, {}, address, _TIMEOUT_SECONDS, _RETRIES)))

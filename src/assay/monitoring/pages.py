@@ -1,8 +1,7 @@
 """What `assay monitor` shows."""
 
-from assay.monitoring.signals import RANGES, Signals
-from assay.monitoring.status import Status
-from assay.monitoring.weeks import Week
+from assay.monitoring.signals import RANGES, VariantSignals
+from assay.monitoring.status import Status, Week
 from assay.records.messages import t
 from assay.records.monitoring import ALL_RULES, Alarm
 from assay.records.report import Estimate
@@ -20,10 +19,10 @@ def _headline(status: Status) -> tuple[Mark, str]:
     if status.last_day is None:
         mark = Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("WAITING"), "REVIEW")
         return mark, t("The logs hold no finished day yet.")
-    audited = t("Audited through {day}. New days: {count}.", day=status.last_day, count=len(status.new_days))
+    scored = t("Audited through {day}. New days: {count}.", day=status.last_day, count=len(status.new_days))
     if status.gaps and not status.alarms:
-        return Mark(t("UNCHECKED"), "REVIEW"), audited
-    return (Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("NO ALARM"), "PASS")), audited
+        return Mark(t("UNCHECKED"), "REVIEW"), scored
+    return (Mark(t("ALARM"), "BLOCK") if status.alarms else Mark(t("NO ALARM"), "PASS")), scored
 
 
 def _metric_name(week: Week) -> str:
@@ -31,6 +30,7 @@ def _metric_name(week: Week) -> str:
 
 
 def status_page(status: Status) -> Page:
+    """Lay out the monitor's alarms, gaps and weekly figures."""
     mark, sentence = _headline(status)
     failures = [[name, listing(ids)] for name, ids in status.failures.items()]
     sections = [
@@ -83,7 +83,8 @@ def _by_people(weeks: list[Week]) -> Section:
     return Section(t("Human sample"), headers, rows, notes, (4, 5))
 
 
-def signals_page(found: Signals) -> Page:
+def signals_page(found: VariantSignals) -> Page:
+    """Lay out what users did with two variants."""
     titles = {
         "handoff": t("Sessions handed off"),
         "retry": t("Requests retried"),
@@ -103,9 +104,6 @@ def signals_page(found: Signals) -> Page:
         "These are signals of what users did, and not accuracy. Intervals are 95%, by user, and hold for one look."
     )
     period = t("From {start} to {end}.", start=found.start, end=found.end)
-    headers = [
-        t("Signal"),
-        *(t("{name} ({count} users)", name=name, count=count) for name, count in found.users.items()),
-    ]
-    section = Section(t("Signal"), [*headers, t("Change")], rows, [note])
+    variants = [t("{name} ({count} users)", name=name, count=count) for name, count in found.users.items()]
+    section = Section(t("Signal"), [t("Signal"), *variants, t("Change")], rows, [note])
     return Page(None, f"{found.baseline} → {found.candidate}", period, [section])

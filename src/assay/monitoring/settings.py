@@ -48,7 +48,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 def load_settings(suite: Suite, logs: Sequence[PathLike] | None = None) -> Settings:
-    """Every key has a default, so `logs` alone is enough."""
+    """Read monitor.yaml, if there is one. Every key has a default, so `logs` alone is enough."""
     path, settings = suite.folder / FILE, Settings()
     if path.exists():
         document = Document.load(path)
@@ -85,7 +85,7 @@ def _no_logs(patterns: Sequence[str]) -> InputError:
 
 
 def watched_metrics(suite: Suite, settings: Settings) -> dict[str, Metric]:
-    """Production has one answer to each question, so there is no pair to judge and no repeat to compare."""
+    """Return the metrics that can score one logged answer, which has no pair and no repeat to compare with."""
     if settings.metrics is not None:
         spec = structs.replace(suite.spec, profiles={"monitor": ProfileSpec(metrics=settings.metrics)})
         suite = replace(suite, spec=spec).with_profile("monitor")

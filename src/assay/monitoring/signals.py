@@ -43,7 +43,7 @@ class Signal(Struct, frozen=True):
     """None where either side's log lacks the signal, as a shadow's lacks thumbs."""
 
 
-class Signals(Struct, frozen=True):
+class VariantSignals(Struct, frozen=True):
     baseline: str
     candidate: str
     start: str
@@ -55,7 +55,7 @@ class Signals(Struct, frozen=True):
 @dataclass
 class _Arm:
     rows: Counter[str] = field(default_factory=Counter)
-    """By day."""
+    """The number of rows on each day."""
     totals: dict[Name, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(dict))
     sessions: dict[tuple[str, str], list[float]] = field(default_factory=dict)
     """By user and session: its weight, its turns, and whether it was handed off."""
@@ -69,9 +69,11 @@ class _Arm:
 
 def compare_variants(
     suite: PathLike | Suite, baseline: str, candidate: str, *, logs: Sequence[PathLike] | None = None
-) -> Signals:
-    """Over the period in which both served. The baseline's days are weighted like the candidate's, so that a canary
-    that grows through the week is not compared with other days than its own.
+) -> VariantSignals:
+    """Compare what users did with two variants, over the period in which both served.
+
+    For example, `assay.compare_variants("assay.yaml", "stable", "canary").signals`. The baseline's days are weighted
+    like the candidate's, so that a canary that grows through the week is compared with its own days.
     """
     loaded = suite_from(suite)
     settings = load_settings(loaded, logs)
@@ -83,7 +85,7 @@ def compare_variants(
     users = {baseline: len(old.totals["retry"]), candidate: len(new.totals["retry"])}
     signals = [_signal(name, old, new) for name in RANGES]
     first, last = (time.isoformat(timespec="minutes") for time in (start, end))
-    return Signals(baseline, candidate, first, last, users, signals)
+    return VariantSignals(baseline, candidate, first, last, users, signals)
 
 
 def _arms(log: Log, names: tuple[str, str], start: datetime, end: datetime) -> tuple[_Arm, _Arm]:
@@ -167,7 +169,7 @@ def _signal(name: Name, old: _Arm, new: _Arm) -> Signal:
         {user: total - mean * weight for user, (total, weight) in arm.totals[name].items()}
         for arm, mean in ((old, was), (new, now))
     )
-    # In a shadow, or a canary by request, the same users are on both sides (MOVER with their correlation).
+    # In a shadow, or a canary by request, the same users are on both sides (MOVER: Zou and Donner, 2008).
     scale = sqrt(sum(value**2 for value in ours.values()) * sum(value**2 for value in theirs.values()))
     shared = sum(value * theirs.get(user, 0.0) for user, value in ours.items())
     correlation = min(shared / scale, _MOST_CORRELATION) if scale else 0.0

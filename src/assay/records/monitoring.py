@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType, structs
 
+from assay.records.phrases import Phrase
 from assay.records.rows import Record
 
 Kind = Literal["quality", "judge_error", "unknown_rate", "traffic_mix"]
@@ -82,6 +83,12 @@ class Alarm(Struct, frozen=True):
     message: str
     certificate: str | None = None
     """For a judge's error, the certificate that it suspends."""
+    phrase: Phrase | UnsetType = UNSET
+    """Older alarms lack it. It is left out and not null, since an event's digest marks it as delivered."""
+
+    def worded(self) -> "Alarm":
+        """Return the alarm with its message in the current language."""
+        return structs.replace(self, message=str(self.phrase or self.message))
 
     @property
     def key(self) -> tuple[Kind, str, str]:
