@@ -5,7 +5,7 @@ from support.files import write_rows
 from support.model_server import completion, verdict, word_judge
 
 import assay
-from assay.labels.calibration.sentinels import built_in_sentinels
+from assay.labels.calibration.gold import built_in_sentinels
 
 WRONG = {row.item.case.input: row.item.answer.answer for row in built_in_sentinels(pairwise=True)}
 

@@ -11,7 +11,7 @@ import pytest
 from support.files import results_of, write_rows, write_suite
 
 import assay
-from assay.labels.calibration.sentinels import built_in_sentinels
+from assay.labels.calibration.gold import built_in_sentinels
 
 pytestmark = [pytest.mark.tier2, pytest.mark.timeout(900)]
 

@@ -1,6 +1,7 @@
 """Freezing and retiring sets, and whether a gold file may certify a judge."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -115,7 +116,7 @@ def check_gold(folder: Path, gold: Table, groups: Collection[str], judge: str, t
     ledger, purpose = Ledger(folder), _calibrating(judge)
     wanted, whole, cases, tuned = set(groups), [], [], set()
     mapped = {name: column for name, column in gold.columns.items() if name in CASE.fields}
-    for _, case in RowReader(CASE, Table(gold.path, mapped, gold.sheet)):
+    for _, case in RowReader(CASE, replace(gold, columns=mapped)):
         whole.append(fingerprint(case))
         if case.group in wanted:
             cases.append(whole[-1])

@@ -131,7 +131,7 @@ class Log:
                 columns = tuple(row)
                 named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
                 for name, steps in self._paths.items():
-                    if (value := follow(raw, steps)) is not None:
+                    if (value := _follow(raw, steps)) is not None:
                         named[name] = value
                         self.columns_seen.add(name)
                 yield Entry(path, line, named)
@@ -161,8 +161,7 @@ class Log:
         return names
 
 
-def follow(value: Any, steps: list[str]) -> Any:
-    """Return what lies at a path of keys in nested JSON, or None."""
+def _follow(value: Any, steps: list[str]) -> Any:
     for step in steps:
         value = value.get(step) if isinstance(value, dict) else None
     return value

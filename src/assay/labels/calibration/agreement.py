@@ -1,7 +1,7 @@
 """Agreement between columns of labels."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from assay.gate.stats import agreement as statistics
 from assay.gate.stats.agreement import Level, Resampled, Tables
 from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask, padded_bounds
 from assay.gate.stats.reliability import Reliability, reliability
-from assay.labels.calibration.labels import pass_or_fail
+from assay.labels.vocabulary import pass_or_fail
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Estimate
@@ -21,7 +21,7 @@ MAX_LABELS = 50
 
 
 class Share(Estimate, frozen=True, kw_only=True):
-    """With exact bounds where each group is one row."""
+    """A count out of a total. Its bounds are exact where each group is one row."""
 
     count: int
     of: int
@@ -49,21 +49,21 @@ class Agreement(Struct, frozen=True, kw_only=True):
     reliability: Reliability | None = None
 
 
-def share(hits: Mask, among: Mask, groups: Ints) -> Share:
+def _share(hits: Mask, among: Mask, groups: Ints) -> Share:
     grouping = Grouping(groups[among])
     means = np.clip(grouping.means(hits[among].astype(np.float64)), 0, 1)
     bounds, value = padded_bounds(means), float(means.mean()) if len(means) else None
-    return Share(
-        value=value, low=bounds.low(), high=bounds.high(), count=int((hits & among).sum()), of=int(among.sum())
-    )
+    count, total = int((hits & among).sum()), int(among.sum())
+    return Share(value=value, low=bounds.low(), high=bounds.high(), count=count, of=total)
 
 
 def held_out_half(groups: Sequence[str]) -> Mask:
+    """Mark the rows of about half the groups, chosen by a hash of their names."""
     return np.array([hashlib.blake2b(group.encode(), person=b"held out").digest()[0] % 2 for group in groups], np.bool_)
 
 
 def agreement_of(
-    columns: dict[str, Sequence[str | None]],
+    columns: Mapping[str, Sequence[str | None]],
     groups: Sequence[str] | None = None,
     *,
     level: Level | None = None,
@@ -71,7 +71,7 @@ def agreement_of(
     severe: Sequence[bool] | None = None,
     probabilities: Sequence[float | None] | None = None,
 ) -> Agreement:
-    """Each column holds one rater's label words. Without `groups`, each row is its own."""
+    """Measure agreement between columns that each hold one rater's labels. Without `groups`, each row is a group."""
     labels, values, codes = _encode(list(columns.values()), pass_at)
     if level in ("ordinal", "interval") and values is None:
         raise InputError(t("Ordered labels must be numbers, and these are: {labels}.", labels=", ".join(labels)))
@@ -84,10 +84,10 @@ def agreement_of(
     figures = _two_raters(codes, numbers, len(labels), values) if pair else {}
     if pair and good is not None:
         passes, both = good[codes], given.all(1)
-        figures["failure_recall"] = share(~passes[:, 1], both & ~passes[:, 0], numbers)
-        figures["false_alarms"] = share(~passes[:, 1], both & passes[:, 0], numbers)
+        figures["failure_recall"] = _share(~passes[:, 1], both & ~passes[:, 0], numbers)
+        figures["false_alarms"] = _share(~passes[:, 1], both & passes[:, 0], numbers)
         if severe is not None and any(severe):
-            figures["severe_miss"] = share(passes[:, 1], both & np.array(severe), numbers)
+            figures["severe_miss"] = _share(passes[:, 1], both & np.array(severe), numbers)
     if probabilities is not None and good is not None:
         said = np.array(probabilities, np.float64)
         known, held_out = given[:, 0] & ~np.isnan(said), held_out_half(groups or list(map(str, numbers)))
@@ -97,7 +97,7 @@ def agreement_of(
         rows=len(codes),
         labels=labels,
         level=level,
-        coverage=share(given.sum(1) >= 2, given[:, 0] if pair else given.sum(1) >= 1, numbers),
+        coverage=_share(given.sum(1) >= 2, given[:, 0] if pair else given.sum(1) >= 1, numbers),
         alpha=Tables.of_coincidences(codes, numbers, len(labels)).resample(
             partial(statistics.alpha, level=level, values=values)
         ),
@@ -106,18 +106,17 @@ def agreement_of(
 
 
 def _encode(columns: list[Sequence[str | None]], pass_at: float | None) -> tuple[list[str], Floats | None, Ints]:
-    """The labels in order, their values if they are numbers, and each rater's codes, -1 for no label."""
+    """Return the labels in order, their values if they are numbers, and each rater's codes, with -1 for no label."""
     words = {word for column in columns for word in set(column) if word is not None}
     if not words:
         raise InputError(t("These columns hold no labels."))
     if len(words) > MAX_LABELS:
-        raise InputError(
-            t(
-                "These columns hold {count} different labels; the limit is {limit}. Round scores to levels.",
-                count=len(words),
-                limit=MAX_LABELS,
-            )
+        problem = t(
+            "These columns hold {count} different labels; the limit is {limit}. Round scores to levels.",
+            count=len(words),
+            limit=MAX_LABELS,
         )
+        raise InputError(problem)
     binary = pass_at is None and all(map(pass_or_fail, words))
     meaning = {word: (binary and pass_or_fail(word)) or word for word in words}
     labels = sorted(set(meaning.values()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from assay.gate.stats.agreement import Resampled
 from assay.gate.stats.reliability import Reliability
 from assay.labels.calibration.agreement import Agreement, Share
-from assay.labels.calibration.labels import label_name
+from assay.labels.vocabulary import label_name
 from assay.records.messages import t
 from assay.records.report import Estimate
 from assay.records.text.figures import figure, listing, span
@@ -13,10 +13,12 @@ from assay.report.page import Page, Section
 
 
 def share_cells(estimate: Estimate, signed: bool = False) -> list[str]:
+    """Write a share and its interval as two cells."""
     return [figure(estimate.value, signed=signed), span(estimate.low, estimate.high, signed=signed)]
 
 
 def coefficient_cells(estimate: Estimate | Resampled) -> list[str]:
+    """Write a coefficient and its interval as two cells."""
     if estimate.value is None:
         return [t("undefined"), "-"]
     return [f"{estimate.value:.3f}", "-" if estimate.low is None else f"[{estimate.low:.3f}, {estimate.high:.3f}]"]
@@ -49,22 +51,15 @@ def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
 def agreement_sections(
     found: Agreement, title: str, matrix: bool = True, raters: Sequence[str] = ()
 ) -> Iterator[Section]:
-    """`raters` are names to show in place of the columns' own."""
-    notes = (
-        [t("Correlation is no proof of agreement: a rater who is always one level higher scores 1.")]
-        if found.pearson
-        else []
-    )
+    """Lay out an agreement as tables. `raters` are names to show in place of the columns' own."""
+    caution = t("Correlation is no proof of agreement: a rater who is always one level higher scores 1.")
+    notes = [caution] if found.pearson else []
     yield Section(title, ["", t("Value"), t("Interval"), t("Rests on")], list(_agreement_rows(found)), notes, [1])
     if found.confusion and matrix:
         labels = list(map(label_name, found.labels))
         rows = [[label, *counts] for label, counts in zip(labels, found.confusion, strict=True)]
-        yield Section(
-            t("Confusion matrix"),
-            [" ↓  ".join(raters or found.raters) + " →", *labels],
-            rows,
-            numbers=range(1, len(rows) + 1),
-        )
+        corner = " ↓  ".join(raters or found.raters) + " →"
+        yield Section(t("Confusion matrix"), [corner, *labels], rows, numbers=range(1, len(rows) + 1))
     if found.reliability:
         yield _reliability_section(found.reliability)
 
@@ -83,18 +78,13 @@ def _reliability_section(found: Reliability) -> Section:
         constant=f"{found.brier_constant:.3f}",
     )
     curve = [(part.predicted, part.observed) for part in found.bins]
-    return Section(
-        t("Reliability"), ["", t("Cases"), t("Predicted"), t("Observed")], rows, [note], [1, 2, 3], curve=curve
-    )
+    headers = ["", t("Cases"), t("Predicted"), t("Observed")]
+    return Section(t("Reliability"), headers, rows, [note], [1, 2, 3], curve=curve)
 
 
 def agreement_page(found: Agreement) -> Page:
-    sentence = t(
-        "{rows} rows; labels: {labels}.", rows=found.rows, labels=listing(list(map(label_name, found.labels)), 12)
-    )
-    return Page(
-        None,
-        t("Agreement: {raters}", raters=listing(found.raters)),
-        sentence,
-        list(agreement_sections(found, t("Agreement"))),
-    )
+    """Lay out the agreement between columns of labels."""
+    labels = listing(list(map(label_name, found.labels)), 12)
+    sentence = t("{rows} rows; labels: {labels}.", rows=found.rows, labels=labels)
+    sections = list(agreement_sections(found, t("Agreement")))
+    return Page(None, t("Agreement: {raters}", raters=listing(found.raters)), sentence, sections)

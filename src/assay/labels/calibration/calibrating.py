@@ -1,28 +1,31 @@
-"""`assay calibrate`: test a judge against gold labels, and write its certificate."""
+"""`assay calibrate`: test a judge against gold labels, write its certificate, and keep the disagreements."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from assay.datasets.ledger import check_gold
+from assay.files.writing import write_rows
+from assay.judges import Judge
 from assay.judges.certificates.admission import weak_slices
 from assay.judges.certificates.files import find_certificate, judge_file, save_certificate, timestamp
 from assay.judges.certificates.model import Certificate
-from assay.labels.calibration.certifying import Assessment, assess
-from assay.labels.calibration.disagreements import describe, keep_disagreements
+from assay.labels.calibration.certifying import Assessment, assess, remember_disagreements
 from assay.labels.calibration.drift import record_reference
-from assay.labels.calibration.gold import Gold, gold_table, read_gold
-from assay.labels.calibration.judging import Bench, Judged
+from assay.labels.calibration.gold import Gold, RowSource, gold_table, read_gold
+from assay.labels.calibration.judging import Bench, Judged, label_of
 from assay.labels.calibration.measuring import compare, error_overlaps, judge_agreement, people_agreement
 from assay.labels.calibration.pages import calibration_page
-from assay.labels.calibration.results import Calibration
-from assay.labels.calibration.tuning import remember_disagreements
+from assay.labels.calibration.results import Calibration, Disagreement
 from assay.records.errors import InputError, resumable
 from assay.records.messages import chosen_language, t, using_language
-from assay.records.results import CALL_FAILED, Unknown
+from assay.records.results import CALL_FAILED, Result, Unknown
 from assay.report.page import write_page
+from assay.report.view import finding
 from assay.runs.folder import DEFAULT_OUT
 from assay.runs.qualification import certified_identity
 from assay.runs.scoring.calls import Caller
@@ -35,7 +38,7 @@ from assay.suite.sources import PathLike, suite_from
 def calibrate(
     suite: PathLike | Suite,
     judge: str,
-    gold: PathLike,
+    gold: RowSource,
     *,
     against: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -46,24 +49,33 @@ def calibrate(
     store: PathLike | Store | None = None,
     progress: Progress = no_progress,
 ) -> Calibration:
-    """`against` names another judge of the suite to compare on the same labels. `retest` calls the model afresh."""
-    loaded, source = suite_from(suite), Path(gold)
+    """Test a judge against gold labels, and write its certificate if it qualifies.
+
+        suite = assay.Suite.of(judges={"helpful": {"rubric": "The answer helps.", "model": ask}})
+        assay.calibrate(suite, "helpful", [{"input": "Open?", "answer": "Until six.", "label": "pass"}, ...]).outcome
+
+    `gold` is a file, a list of rows or a DataFrame. `against` names another judge of the suite to compare on the
+    same labels, and `retest` calls the model afresh.
+    """
+    loaded = suite_from(suite)
     admission = structs.replace(loaded.spec.admission, preset="strict") if strict else loaded.spec.admission
     folder = Path(out) if out else loaded.folder / DEFAULT_OUT / "calibration"
-    stem = judge_file(loaded.folder, judge).stem
     with using_language(chosen_language() or loaded.spec.language), open_store(store, loaded.default_store) as opened:
         bench = Bench.of(loaded, judge, Caller(opened), progress)
+        stem = judge_file(loaded.folder, judge).stem
         rival = bench.rival(against) if against else None
-        table = gold_table(loaded, source, columns, sheet)
+        table = gold_table(loaded, gold, columns, sheet)
         everything = read_gold(loaded, judge, table)
         labelled = [row for row in everything if row.label]
         groups = {row.item.case.group for row in labelled if not row.chosen}
-        limits = structs.asdict(admission)
-        objections = check_gold(loaded.folder, table, groups, judge, limits) if groups else []
-        old = _certificate_of(bench)
+        objections = check_gold(loaded.folder, table, groups, judge, structs.asdict(admission)) if groups else []
+        _, old = find_certificate(loaded.folder, judge, certified_identity(bench.judge)) or (None, None)
         afresh = retest or bool(old and (old.suspensions or old.expires_at <= timestamp()))
         bench = bench.afresh(bench.round + afresh)
-        rows = _judge(bench, labelled, source)
+        rows = bench.judged(labelled)
+        if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in rows):
+            problem = t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'.")
+            raise InputError(problem, table.path)
         found = assess(bench, rows, everything, admission)
         _stop_if_calls_failed(found, rows)
         certificate = structs.replace(found.certificate, outcome="refused") if objections else found.certificate
@@ -72,6 +84,7 @@ def calibrate(
             path = save_certificate(loaded.folder, certificate)
             record_reference(bench, rows, replace=True)
         remember_disagreements(bench, rows)
+        missed = [(row, result) for row, result in rows if result.score != row.score]
         calibration = Calibration(
             outcome=certificate.outcome,
             certificate=certificate,
@@ -84,8 +97,8 @@ def calibrate(
             weak_slices=weak_slices(certificate, admission),
             untested_columns=_untested(loaded.slice_columns, certificate),
             unknown_causes=dict(Counter(str(result.unknown) for _, result in rows if result.unknown)),
-            disagreements=[describe(row, result, bench.judge) for row, result in rows if result.score != row.score],
-            disagreements_path=keep_disagreements(folder / f"{stem}.disagreements.jsonl", source, rows),
+            disagreements=[_describe(row, result, bench.judge) for row, result in missed],
+            disagreements_path=_keep_disagreements(folder / f"{stem}.disagreements.jsonl", table.path, missed),
             comparison=compare(rows, rival.name, rival.judged(labelled)) if rival else None,
             panel=error_overlaps(rows, bench.judge),
             calls=bench.caller.calls,
@@ -95,26 +108,11 @@ def calibrate(
         return calibration
 
 
-def _certificate_of(bench: Bench) -> Certificate | None:
-    found = find_certificate(bench.suite.folder, bench.name, certified_identity(bench.judge))
-    return found[1] if found else None
-
-
-def _judge(bench: Bench, labelled: Sequence[Gold], source: Path) -> Judged:
-    rows = bench.judged(labelled)
-    if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in rows):
-        raise InputError(t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'."), source)
-    return rows
-
-
 def _stop_if_calls_failed(found: Assessment, rows: Judged) -> None:
     failed = [result for _, result in rows if result.unknown in CALL_FAILED]
     if failed and any(need.code == "coverage" and need.outcome != "qualified" for need in found.requirements):
-        problem = t(
-            "{count} calls failed, which says nothing about the judge: {cause}",
-            count=len(failed),
-            cause=failed[0].detail,
-        )
+        count, cause = len(failed), failed[0].why
+        problem = t("{count} calls failed, which says nothing about the judge: {cause}", count=count, cause=cause)
         raise resumable(problem)
 
 
@@ -127,3 +125,29 @@ def _replaces(new: Certificate, old: Certificate | None, afresh: bool) -> bool:
 
 def _untested(columns: Sequence[str], certificate: Certificate) -> list[str]:
     return [column for column in columns if not any(name.startswith(f"{column}=") for name in certificate.slices)]
+
+
+def _describe(gold: Gold, result: Result, judge: Judge) -> Disagreement:
+    item = gold.item
+    answers = [side.answer or "" for side in (item.answer, item.other) if side]
+    said = label_of(result, judge.pairwise) or str(result.unknown)
+    return Disagreement(item.case.id, item.case.input, answers, gold.label or "", said, finding(result), gold.severe)
+
+
+def _keep_disagreements(path: Path, source: Path, missed: Judged) -> Path | None:
+    """Write them as gold rows marked `chosen`, which can be run again but never certify. Rerunning keeps the set."""
+    if path.resolve() == source.resolve():
+        return path
+    # Each row that an earlier calibration wrote is a copy from a gold file. One added by hand lacks the mark.
+    if not write_rows(path, (_as_gold(gold) for gold, _ in missed), can_remake=lambda row: row.get("chosen") is True):
+        path.unlink()
+        return None
+    return path
+
+
+def _as_gold(gold: Gold) -> dict[str, Any]:
+    case, first, second = gold.item.case, gold.item.answer, gold.item.other
+    answers = {"answer_a": first.answer, "answer_b": second.answer} if second else {"answer": first.answer}
+    marks = {"retrieved": first.retrieved, "label": gold.label, "severe": gold.severe or None, "chosen": True}
+    row = msgspec.to_builtins(case) | answers | msgspec.to_builtins(marks)
+    return {key: value for key, value in row.items() if value is not None}

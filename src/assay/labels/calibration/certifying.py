@@ -1,16 +1,17 @@
-"""From a judge's verdicts on gold to its certificate, and how that stands against the suite's bar."""
+"""Makes a judge's certificate from its verdicts on gold, with no credit for rows that its rubric was tuned on."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from assay.gate.questions import merge_equal_groups, question_key
 from assay.judges.certificates.admission import Requirement, overall_outcome, requirements
-from assay.judges.certificates.files import timestamp
+from assay.judges.certificates.files import judge_file, read_file, timestamp, write_file
 from assay.judges.certificates.matching import versions_in
 from assay.judges.certificates.model import Admission, Certificate
 from assay.judges.dependencies import dependencies_of
@@ -18,7 +19,6 @@ from assay.labels.calibration.gold import Gold
 from assay.labels.calibration.judging import Bench, Judged
 from assay.labels.calibration.measuring import measure, people_agreement, position_bias
 from assay.labels.calibration.probe import saved_effects
-from assay.labels.calibration.tuning import without_tuning
 from assay.records.digests import digest
 from assay.records.messages import t
 from assay.runs.qualification import certified_identity
@@ -33,9 +33,9 @@ class Assessment:
 
 
 def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Assessment:
-    """`everything` also has the rows on which people gave no label."""
+    """Make the judge's certificate and hold it against the bar. `everything` includes the rows without a label."""
     hard = any(metric.policy.hard and metric.policy.judge == bench.name for metric in bench.suite.metrics.values())
-    counted = without_tuning(bench, rows)
+    counted = _without_tuning(bench, rows)
     tuned_on = sum(ours != theirs for ours, theirs in zip(_drawn(rows), _drawn(counted), strict=True))
     certificate = _certificate(bench, counted, everything, admission)
     needs = requirements(certificate, admission, hard)
@@ -50,14 +50,13 @@ def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Ad
 
 
 def _open(need: Requirement) -> Requirement:
-    """Errors that were only put back cannot rule a judge out."""
-    return structs.replace(
-        need, outcome="undecided", next_step=t("Now certify it on labels that you have not tuned on.")
-    )
+    """Leave a requirement undecided, since errors that were only put back cannot rule a judge out."""
+    step = t("Now certify it on labels that you have not tuned on.")
+    return structs.replace(need, outcome="undecided", next_step=step)
 
 
 def _drawn(rows: Judged) -> Judged:
-    """Identical answers tie without a call, and say nothing about the judge."""
+    """Keep the rows that can measure a judge. Chosen rows cannot, nor can identical answers."""
     return [(gold, result) for gold, result in rows if not gold.chosen and result.source != "identical"]
 
 
@@ -75,11 +74,8 @@ def _equal_questions_merged(rows: Judged, variables: Sequence[str]) -> Judged:
 def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Admission) -> Certificate:
     judge, now = bench.judge, datetime.now(UTC)
     drawn = _equal_questions_merged(_drawn(rows), bench.suite.policy.variables)
-    probes = [
-        effect
-        for effect in saved_effects(bench.suite, bench.name)
-        if effect.name != "position" or effect.outcome == "refused"
-    ]
+    saved = saved_effects(bench.suite, bench.name)
+    probes = [effect for effect in saved if effect.name != "position" or effect.outcome == "refused"]
     averages = False
     if judge.pairwise:
         position = position_bias([(gold.item.case.group, result) for gold, result in drawn])
@@ -108,3 +104,45 @@ def _certificate(bench: Bench, rows: Judged, everything: Sequence[Gold], admissi
         probes=probes,
         depends_on=dependencies_of(judge),
     )
+
+
+class _Shown(Struct, frozen=True):
+    rubric: str
+    wrong: dict[str, float]
+    """The score that the judge wrongly gave each gold row, by the row's digest."""
+
+
+def _history(bench: Bench) -> list[_Shown]:
+    path = judge_file(bench.suite.folder, bench.name, "shown")
+    return read_file(path, list[_Shown]) if path.exists() else []
+
+
+def _wording(bench: Bench) -> str:
+    """Return a digest of the rubric and of the files that a Python judge uses, since editing those is tuning too."""
+    dependencies = dependencies_of(bench.judge)
+    return digest([bench.judge.rubric, dependencies] if dependencies else bench.judge.rubric)
+
+
+def remember_disagreements(bench: Bench, rows: Judged) -> None:
+    """Record which rows the user was shown as disagreements under this rubric."""
+    wrong = {gold.item.key: score for gold, result in rows if (score := result.score) not in (None, gold.score)}
+    shown, history = _Shown(_wording(bench), wrong), _history(bench)
+    if shown not in history:
+        write_file(judge_file(bench.suite.folder, bench.name, "shown"), [*history, shown])
+
+
+def _without_tuning(bench: Bench, rows: Judged) -> Judged:
+    """Put back each wrong verdict that had been shown before this rubric was first tried.
+
+    The rubric was fitted to those rows, so agreeing with them now says little about new answers. Admission counts
+    each as still wrong, and a run's bounds allow for both readings.
+    """
+    rubric = _wording(bench)
+    earlier = takewhile(lambda shown: shown.rubric != rubric, _history(bench))
+    wrong = {key: score for shown in earlier for key, score in shown.wrong.items()}
+    return [
+        (gold, structs.replace(result, score=wrong.get(gold.item.key, gold.score)))
+        if result.score == gold.score
+        else (gold, result)
+        for gold, result in rows
+    ]

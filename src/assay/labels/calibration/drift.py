@@ -13,11 +13,10 @@ from assay.gate.stats.rates import mean_with_unknowns
 from assay.judges.certificates.files import judge_file, read_file, suspend, timestamp, write_file
 from assay.judges.certificates.matching import version_changes, versions_in
 from assay.judges.certificates.model import Version
-from assay.labels.calibration.gold import Gold
+from assay.labels.calibration.gold import Gold, RowSource, sentinels_for
 from assay.labels.calibration.judging import Bench, Judged, label_of
 from assay.labels.calibration.measuring import TOLERANCE
 from assay.labels.calibration.results import Drift, SliceDrift
-from assay.labels.calibration.sentinels import sentinels_for
 from assay.records.digests import digest
 from assay.records.messages import t
 from assay.records.results import CALL_FAILED
@@ -27,8 +26,6 @@ from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
-
-_UNKNOWN = "unknown"
 
 
 class _Reference(Struct, frozen=True):
@@ -50,12 +47,14 @@ def drift(
     judge: str,
     *,
     against: str | None = None,
-    gold: PathLike | None = None,
+    gold: RowSource | None = None,
     store: PathLike | Store | None = None,
     progress: Progress = no_progress,
 ) -> Drift:
-    """Ask the judge afresh, and suspend its certificate where it has moved. With `against`, compare it with that
-    older judge of the suite instead, and suspend nothing.
+    """Ask a judge afresh, and suspend its certificate where its verdicts have moved.
+
+    For example, `assay.drift("assay.yaml", "helpful", gold=rows).outcome`, where `gold` is a file, a list of rows or
+    a DataFrame. With `against`, it compares the judge with that older judge of the suite, and suspends nothing.
     """
     loaded = suite_from(suite)
     rows = sentinels_for(loaded, judge, gold)
@@ -67,15 +66,12 @@ def drift(
         else:
             judged = bench.afresh(-time.time_ns()).judged(rows)
             then, now = record_reference(bench, judged), _reference_from(bench, judged)
-    shared = [
-        _Row(row, then.said[key], now.said[key])
-        for row in rows
-        if (key := row.item.key) in then.said and key in now.said
-    ]
+    keyed = ((row, row.item.key) for row in rows)
+    shared = [_Row(row, then.said[key], now.said[key]) for row, key in keyed if key in then.said and key in now.said]
     result = Drift(judge=judge, against=against, at=timestamp(), outcome="recorded")
     if shared:
         changes = [] if against else version_changes(then.versions, now.versions)
-        slices, affected = _by_slice(shared, loaded.slice_columns, with_errors=bool(gold))
+        slices, affected = _by_slice(shared, loaded.slice_columns, with_errors=gold is not None)
         affected = [] if changes else affected
         result = structs.replace(
             result,
@@ -90,13 +86,13 @@ def drift(
 
 
 def _all_alike(rows: Sequence[_Row]) -> bool:
-    """A judge that says one thing of right and wrong answers alike is not shown to be stable by saying it again."""
+    """Tell whether right and wrong answers all got one verdict, which shows nothing about stability."""
     verdicts = {said for row in rows for said in (row.old, row.new)}
     return len(verdicts) == 1 and len({row.gold.score for row in rows}) > 1
 
 
 def _suspend(bench: Bench, slices: list[str]) -> list[str] | None:
-    """The slices suspended; None if there was no certificate."""
+    """Suspend the certificate and return the slices, or None if there is no certificate."""
     folder, reason = bench.suite.folder, t("its verdicts on sentinels drifted")
     if not suspend(folder, bench.name, slices, reason, certified_identity(bench.judge)):
         return None
@@ -105,9 +101,9 @@ def _suspend(bench: Bench, slices: list[str]) -> list[str] | None:
 
 
 def _reference_from(bench: Bench, rows: Judged) -> _Reference:
-    """A call that failed says nothing about the judge, and is left out."""
+    """Collect the judge's verdicts. A call that failed says nothing about the judge, and is left out."""
     said = {
-        gold.item.key: (label_of(result, bench.judge.pairwise) or _UNKNOWN, result.score)
+        gold.item.key: (label_of(result, bench.judge.pairwise) or "unknown", result.score)
         for gold, result in rows
         if result.unknown not in CALL_FAILED
     }
@@ -132,7 +128,7 @@ def _migration(rows: Sequence[_Row]) -> dict[str, dict[str, int]]:
 
 
 def _by_slice(rows: Sequence[_Row], columns: list[str], with_errors: bool) -> tuple[list[SliceDrift], list[str] | None]:
-    """Each slice's figures, and the slices affected: empty for all of them, None for none."""
+    """Return each slice's figures and the affected slices, which are empty for all and None for none."""
     members = defaultdict(list)
     for row in rows:
         for name in row.gold.item.slices(columns):
@@ -160,11 +156,5 @@ def _compare(name: str, rows: Sequence[_Row], alpha: float, with_errors: bool) -
         for values, worst in zip(changes, (0, -1, -1), strict=True)
     )
     drifted = changed.low > TOLERANCE or coverage.high < 0 or (with_errors and errors.low > 0)
-    return SliceDrift(
-        name=name,
-        cases=len(rows),
-        changed=changed,
-        errors=errors if with_errors else None,
-        coverage=coverage,
-        drifted=drifted,
-    )
+    shown = errors if with_errors else None
+    return SliceDrift(name=name, cases=len(rows), changed=changed, errors=shown, coverage=coverage, drifted=drifted)

@@ -1,22 +1,21 @@
 """A check for drift as a page."""
 
 from assay.labels.calibration.agreement_page import share_cells
-from assay.labels.calibration.labels import label_name
+from assay.labels.calibration.pages import ALL_ALIKE
 from assay.labels.calibration.results import Drift
+from assay.labels.vocabulary import label_name
 from assay.records.messages import t
 from assay.records.text.figures import listing
 from assay.report.page import Mark, Page, Section
 
 
 def drift_page(found: Drift) -> Page:
+    """Lay out how a judge's labels have moved, overall and by slice."""
     if found.outcome == "recorded":
-        mark, sentence = (
-            Mark(t("RECORDED"), "REVIEW"),
-            t("These verdicts are now the reference. Commit the certificates folder, and run this again later."),
-        )
+        mark = Mark(t("RECORDED"), "REVIEW")
+        sentence = t("These verdicts are now the reference. Commit the certificates folder, and run this again later.")
     elif found.outcome == "undecided":
-        mark = Mark(t("UNDECIDED"), "REVIEW")
-        sentence = t("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
+        mark, sentence = Mark(t("UNDECIDED"), "REVIEW"), str(ALL_ALIKE)
     elif found.outcome == "stable":
         mark, sentence = Mark(t("STEADY"), "PASS"), t("No drift is shown.")
     else:
@@ -42,13 +41,9 @@ def drift_page(found: Drift) -> Page:
         ]
         for part in found.slices
     ]
+    headers = [t("old ↓  new →"), *map(label_name, found.migration)]
     sections = [
-        Section(
-            t("Label migration"),
-            [t("old ↓  new →"), *map(label_name, found.migration)],
-            migration,
-            numbers=range(1, len(migration) + 1),
-        ),
+        Section(t("Label migration"), headers, migration, numbers=range(1, len(headers))),
         Section(t("Slices"), ["", t("Cases"), t("Changed"), t("Errors"), t("Coverage"), ""], rows, numbers=[1]),
         Section(t("Next step"), notes=steps),
     ]

@@ -1,7 +1,7 @@
-"""Gold rows: a case, its answer or pair of answers, and what people said."""
+"""Gold rows, which hold a case, its answer or pair of answers, and people's label; and the built-in sentinels."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,22 @@ from assay.checks.apply import narrow
 from assay.files import cells
 from assay.files.inputs import read_evidence, with_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Shape, Table
+from assay.files.tables import read_rows
 from assay.gate.index import slice_names
 from assay.judges import Judge
-from assay.labels.calibration.labels import PAIR_SCORES, label_word, pass_or_fail
+from assay.labels.vocabulary import label_word, pass_or_fail
 from assay.records.digests import digest
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.rows import Case, Passage, Prediction
 from assay.suite import Suite
+from assay.suite.sources import PathLike
+
+RowSource = PathLike | Iterable[Any]
+"""A file of rows, a list of dicts or records, or a DataFrame."""
+
+PAIR_SCORES = {"a": 1.0, "tie": 0.0, "b": -1.0}
+_SENTINELS = Path(__file__).parent / "sentinels.tsv"
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,14 @@ class Item:
 class Gold:
     item: Item
     label: str | None = None
-    """None where people found the evidence insufficient."""
+    """The label is None where people found the evidence insufficient."""
     score: float | None = None
     people: tuple[tuple[str, str | None], ...] = ()
     """Each person and their label, before arbitration."""
     severe: bool = False
     generators: tuple[str | None, ...] = ()
     chosen: bool = False
-    """Picked rather than drawn, so it can show a fault but not how common that is."""
+    """A row that was picked rather than drawn can show a fault, but not how common that fault is."""
 
     @property
     def weight(self) -> float:
@@ -87,12 +95,10 @@ _ROW: Shape[dict[str, Any]] = Shape(
 
 
 def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
-    """In one order, whatever the file's. A case may appear several times, with different answers."""
+    """Read gold rows in an order that does not depend on the file's. A case may appear with several answers."""
     judge, path = suite.judge(name), table.path
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
-    field = next(
-        (metric.field for metric in suite.metrics.values() if metric.policy.judge == name and metric.field), None
-    )
+    field = next((one.field for one in suite.metrics.values() if one.policy.judge == name and one.field), None)
     reader = RowReader(_ROW, table)
     rows: dict[tuple[str, str], Gold] = {}
     lines: dict[tuple[str, str], int] = {}
@@ -108,20 +114,23 @@ def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
         # Of a row that was entered twice, the same copy is kept whatever their order.
         rows[key] = min(earlier, gold, key=digest) if earlier is not gold else gold
     if not any(gold.label for gold in rows.values()):
-        raise InputError(
-            t("No row has a 'label'. The columns are: {columns}.", columns=", ".join(sorted(reader.columns_seen))), path
-        )
+        columns = ", ".join(sorted(reader.columns_seen)) or "-"
+        raise InputError(t("No row has a 'label'. The columns are: {columns}.", columns=columns), path)
     return [rows[key] for key in sorted(rows)]
 
 
-def gold_table(suite: Suite, path: Path, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> Table:
-    """Labels added to the data set's own spreadsheet are read with its sheet and column names."""
-    named, candidate = _ROW.by_field(columns or {}), suite.targets.get("candidate")
+def gold_table(
+    suite: Suite, gold: RowSource, columns: Mapping[str, str] | None = None, sheet: str | None = None
+) -> Table:
+    """Open gold rows. Labels added to the data set's own spreadsheet are read with its sheet and column names."""
+    if not isinstance(columns or {}, Mapping):
+        raise InputError(t("'columns' must be a dict that gives the name of each field's column."))
+    table, candidate = Table.of(gold, "gold", _ROW.by_field(columns or {}), sheet), suite.targets.get("candidate")
     dataset = suite.table(suite.spec.dataset) if suite.spec.dataset else None
-    if dataset is None or dataset.path.resolve() != path.resolve() or sheet not in (None, dataset.sheet):
-        return Table(path, named, sheet)
+    if dataset is None or dataset.path.resolve() != table.path.resolve() or sheet not in (None, dataset.sheet):
+        return table
     answer = {"answer": candidate.column} if candidate and candidate.column else {}
-    return Table(path, {**dataset.columns, **answer, **named}, dataset.sheet)
+    return replace(dataset, columns={**dataset.columns, **answer, **table.columns}, holds_answers=False)
 
 
 def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage], field: str | None) -> Gold:
@@ -154,7 +163,7 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
 
 
 def _label(word: str | None, judge: Judge) -> str | None:
-    """A level of an ordinal rubric, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
+    """Return a level of an ordinal rubric, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
     known = tuple(PAIR_SCORES) if judge.pairwise else judge.rubric.point_labels
     if word is None or word in known:
         return word
@@ -164,6 +173,26 @@ def _label(word: str | None, judge: Judge) -> str | None:
 
 
 def label_score(label: str, judge: Judge) -> float:
+    """Return the score that a label stands for: 1 or 0, or for a pair 1, 0 or -1."""
     if judge.pairwise:
         return PAIR_SCORES[label]
     return float(judge.rubric.passes(label) if label.isdecimal() else label == "pass")
+
+
+def sentinels_for(suite: Suite, judge: str, gold: RowSource | None) -> list[Gold]:
+    """Return the labelled rows of `gold`, or else the built-in sentinels."""
+    if gold is not None:
+        return [row for row in read_gold(suite, judge, gold_table(suite, gold)) if row.label]
+    return built_in_sentinels(suite.judge(judge).pairwise)
+
+
+def built_in_sentinels(pairwise: bool) -> list[Gold]:
+    """Return a right and a wrong answer to each built-in question, or pairs with the wrong answer as A."""
+    rows = []
+    for _, row in read_rows(_SENTINELS, ("id", "input")):
+        evidence = (Passage("E1", row["evidence"]),)
+        case = Case(f"sentinel-{row['id']}", row["input"], ground_truth=row["right"], contexts=evidence)
+        right, wrong = Prediction(case.id, row["right"]), Prediction(case.id, row["wrong"])
+        pair = [Gold(Item(case, wrong, right), "b", -1.0)]
+        rows += pair if pairwise else [Gold(Item(case, right), "pass", 1.0), Gold(Item(case, wrong), "fail", 0.0)]
+    return rows

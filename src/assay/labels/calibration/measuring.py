@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
 from assay.gate.stats import agreement as statistics
 from assay.gate.stats.rates import histogram, mean_with_unknowns
@@ -13,6 +13,7 @@ from assay.judges.certificates.model import Effect, Measures
 from assay.labels.calibration.agreement import Agreement, agreement_of
 from assay.labels.calibration.gold import Gold, label_score
 from assay.labels.calibration.judging import Judged, label_of, vote_of
+from assay.labels.calibration.results import ErrorOverlap, JudgeComparison
 from assay.records.report import Estimate
 from assay.records.results import Result
 
@@ -20,33 +21,14 @@ TOLERANCE = 0.10
 _FIRST_PICKED = {"first": 1.0, "tie": 0.5, "second": 0.0}
 
 
-class Comparison(Struct, frozen=True):
-    """Two judges on the same labels. `gain` is in the share of labels matched; unknown matches none."""
-
-    other: str
-    gain: Estimate
-    only_this_right: list[str]
-    only_other_right: list[str]
-
-
-class ErrorOverlap(Struct, frozen=True):
-    """Members of a panel that err together add little to each other."""
-
-    members: tuple[str, str]
-    both_wrong: int
-    expected_if_independent: float
-    correlation: float | None
-
-
 def measure(rows: Judged, pairwise: bool, average_orders: bool) -> Measures:
+    """Count, by group, how often the judge answered and how it voted on each class of gold label."""
     votes = [(gold, vote_of(result, average_orders)) for gold, result in rows]
     answered = histogram((gold.item.case.group, float(vote is not None), gold.weight) for gold, vote in votes)
     known = [(gold, (gold.item.case.group, vote, gold.weight)) for gold, vote in votes if vote is not None]
     if pairwise:
-        return Measures(
-            answered,
-            histogram((group, vote * gold.score, weight) for gold, (group, vote, weight) in known if gold.score),
-        )
+        for_better = ((group, vote * gold.score, weight) for gold, (group, vote, weight) in known if gold.score)
+        return Measures(answered, histogram(for_better))
     return Measures(
         answered,
         histogram(row for gold, row in known if gold.score),
@@ -58,22 +40,24 @@ def measure(rows: Judged, pairwise: bool, average_orders: bool) -> Measures:
 def effect(
     name: str, estimate: Estimate, cases: int, tolerance: float | None = TOLERANCE, either_way: bool = True
 ) -> Effect:
+    """Name an estimate as the effect of an experiment, with its tolerance."""
     return Effect(**structs.asdict(estimate), name=name, cases=cases, tolerance=tolerance, either_way=either_way)
 
 
 def first_picks(result: Result) -> list[float]:
-    """For each order that got a verdict, 1 if the first answer was picked, 0 if the second, and a half for a tie."""
+    """Return, for each order that got a verdict, 1 if the first answer won, 0 if the second, and 0.5 for a tie."""
     return [_FIRST_PICKED[label] for label in (result.label or "").split("/") if label in _FIRST_PICKED]
 
 
 def position_bias(rows: Sequence[tuple[str, Result]]) -> Effect:
-    """From (group, result of both orders): how far picks of the first answer lie from half."""
+    """Measure how far picks of the first answer lie from half, given each group and its result in both orders."""
     picks = [(group, first_picks(result)) for group, result in rows]
     leans = [(group, (sum(both) - 1) / 2) for group, both in picks if len(both) == 2]
     return effect("position", mean_with_unknowns(leans, (-0.5, 0.5)), len(leans))
 
 
 def judge_agreement(rows: Judged, judge: Judge) -> Agreement:
+    """Measure the agreement between the gold labels and the judge's."""
     said = [(gold.label, label_of(result, judge.pairwise)) for gold, result in rows]
     on_levels = all(label is None or label.isdecimal() for pair in said for label in pair)
     if not on_levels and not judge.pairwise:
@@ -92,25 +76,24 @@ def _pass_word(label: str | None, judge: Judge) -> str | None:
 
 
 def people_agreement(rows: Sequence[Gold], judge: Judge, decisive: bool = False) -> Agreement | None:
-    """Of each row's first two labels. With `decisive`, on what the gate uses: pass or fail, rather than levels."""
+    """Measure the agreement of each row's first two labellers; with `decisive`, on pass or fail and not levels."""
     given = [(gold, [label for _, label in gold.people if label]) for gold in rows]
     double = [(gold, labels) for gold, labels in given if len(labels) >= 2]
     if not double:
         return None
     plain = decisive and not judge.pairwise
-    columns = {
-        str(k + 1): [_pass_word(labels[k], judge) if plain else labels[k] for _, labels in double] for k in (0, 1)
-    }
-    found = agreement_of(dict(columns), [gold.item.case.group for gold, _ in double])
+    first, second = ([_pass_word(labels[k], judge) if plain else labels[k] for _, labels in double] for k in (0, 1))
+    found = agreement_of({"1": first, "2": second}, [gold.item.case.group for gold, _ in double])
     return structs.replace(found, failure_recall=None, false_alarms=None)
 
 
-def compare(rows: Judged, other: str, others: Judged) -> Comparison:
+def compare(rows: Judged, other: str, others: Judged) -> JudgeComparison:
+    """Compare two judges' results on the same labels, row by row."""
     gains = [
         (gold.item.case, (ours.score == gold.score) - (theirs.score == gold.score))
         for (gold, ours), (_, theirs) in zip(rows, others, strict=True)
     ]
-    return Comparison(
+    return JudgeComparison(
         other,
         mean_with_unknowns(((case.group, gain) for case, gain in gains), (-1, 1)),
         [case.id for case, gain in gains if gain > 0],
@@ -119,6 +102,7 @@ def compare(rows: Judged, other: str, others: Judged) -> Comparison:
 
 
 def error_overlaps(rows: Judged, judge: Judge) -> list[ErrorOverlap]:
+    """Measure how often each two members of a panel err together."""
     names = [provider.spec.name or provider.spec.python or str(k + 1) for k, provider in enumerate(judge.providers)]
     overlaps = []
     for pair in combinations(range(len(names)), 2) if judge.spec.panel else ():
@@ -127,9 +111,6 @@ def error_overlaps(rows: Judged, judge: Judge) -> list[ErrorOverlap]:
             if result.votes and None not in (votes := [result.votes[member] for member in pair]):
                 table[int(votes[0] != gold.score), int(votes[1] != gold.score)] += 1
         expected, phi = table[1].sum() * table[:, 1].sum() / max(table.sum(), 1), float(statistics.correlation(table))
-        overlaps.append(
-            ErrorOverlap(
-                (names[pair[0]], names[pair[1]]), int(table[1, 1]), float(expected), None if np.isnan(phi) else phi
-            )
-        )
+        members = names[pair[0]], names[pair[1]]
+        overlaps.append(ErrorOverlap(members, int(table[1, 1]), float(expected), None if np.isnan(phi) else phi))
     return overlaps

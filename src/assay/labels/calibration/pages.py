@@ -7,26 +7,28 @@ from assay.gate.stats.rates import complement, rate_of
 from assay.judges.certificates.admission import balanced_kappa
 from assay.judges.certificates.model import Certificate, Outcome
 from assay.labels.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
-from assay.labels.calibration.labels import label_name
 from assay.labels.calibration.results import Calibration
+from assay.labels.vocabulary import label_name
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.policy import MIN_COVERAGE
 from assay.records.text import shorten
 from assay.records.text.figures import figure, listing
 from assay.report.page import Mark, Page, Section
 from assay.report.view import case_title
 
+ALL_ALIKE = phrase("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
+
 
 def outcome_mark(outcome: Outcome, qualified: str, refused: str, undecided: str) -> Mark:
-    marks = {
-        "qualified": Mark(qualified, "PASS"),
-        "refused": Mark(refused, "BLOCK"),
-        "undecided": Mark(undecided, "REVIEW"),
-    }
-    return marks[outcome]
+    """Choose the word and the colour for an outcome."""
+    if outcome == "qualified":
+        return Mark(qualified, "PASS")
+    return Mark(refused, "BLOCK") if outcome == "refused" else Mark(undecided, "REVIEW")
 
 
 def calibration_page(found: Calibration) -> Page:
+    """Lay out a judge's requirements, its agreement with people, and its disagreements."""
     certificate = found.certificate
     sections = [
         _requirements_section(found) if certificate.labels else Section(""),
@@ -45,17 +47,11 @@ def _calibration_sentence(found: Calibration) -> str:
     if found.objections:
         return " ".join(found.objections)
     if not found.certificate.labels:
-        agreed = found.agreement.rows - len(found.disagreements)
-        return t(
-            "The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.",
-            agreed=agreed,
-            rows=found.agreement.rows,
-        )
+        counts = {"agreed": found.agreement.rows - len(found.disagreements), "rows": found.agreement.rows}
+        return t("The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.", **counts)
     if found.outcome == "qualified":
-        return t(
-            "It may gate releases until {date}, with its measured error carried into the bounds.",
-            date=found.certificate.expires_at[:10],
-        )
+        date = found.certificate.expires_at[:10]
+        return t("It may gate releases until {date}, with its measured error carried into the bounds.", date=date)
     if found.outcome == "undecided" and found.tuned_on:
         return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
     short = "; ".join(need.title for need in found.requirements if need.outcome == found.outcome)
@@ -76,12 +72,8 @@ def _requirements_section(found: Calibration) -> Section:
     ]
     notes = []
     if position := next((effect for effect in found.certificate.probes if effect.name == "position"), None):
-        notes.append(
-            t(
-                "It picks the first answer {share} of the time.",
-                share=figure(None if position.value is None else position.value + 0.5),
-            )
-        )
+        share = figure(None if position.value is None else position.value + 0.5)
+        notes.append(t("It picks the first answer {share} of the time.", share=share))
         if found.certificate.averages_orders:
             notes.append(t("That is close enough to half for two orders that disagree to be averaged."))
     if found.tuned_on:
@@ -103,22 +95,11 @@ def _slices_section(certificate: Certificate, weak: list[str]) -> Section:
     rows = []
     for name, measures in sorted(certificate.slices.items(), key=lambda item: item[0] not in weak):
         answered, missed = rate_of(measures.answered), rate_of(measures.bad).value
-        errors = (
-            []
-            if certificate.pairwise
-            else [figure(missed), figure(complement(rate_of(measures.good).estimate()).value)]
-        )
+        false_alarms = complement(rate_of(measures.good).estimate()).value
+        errors = [] if certificate.pairwise else [figure(missed), figure(false_alarms)]
         kappa = coefficient_cells(balanced_kappa(measures, certificate.pairwise))
-        rows.append(
-            [
-                name,
-                answered.groups,
-                figure(answered.value),
-                *errors,
-                *kappa,
-                Mark(t("unreliable"), "BLOCK") if name in weak else "",
-            ]
-        )
+        mark = Mark(t("unreliable"), "BLOCK") if name in weak else ""
+        rows.append([name, answered.groups, figure(answered.value), *errors, *kappa, mark])
     kinds = [] if certificate.pairwise else [t("Missed"), t("False alarms")]
     headers = ["", t("Groups"), t("Coverage"), *kinds, "Kappa", t("Interval"), ""]
     return Section(t("Slices"), headers, rows, numbers=range(1, len(headers) - 2), terminal_rows=8)
@@ -141,9 +122,8 @@ def _comparison_sections(found: Calibration) -> Iterator[Section]:
         ]
         for pair in found.panel
     ]
-    yield Section(
-        t("Panel"), ["", t("Both wrong"), t("If independent"), t("Error correlation")], overlaps, numbers=[1, 2, 3]
-    )
+    headers = ["", t("Both wrong"), t("If independent"), t("Error correlation")]
+    yield Section(t("Panel"), headers, overlaps, numbers=[1, 2, 3])
 
 
 def _disagreements_section(found: Calibration) -> Section:
@@ -157,9 +137,8 @@ def _disagreements_section(found: Calibration) -> Section:
         ]
         for row in sorted(found.disagreements, key=lambda row: not row.severe)
     ]
-    return Section(
-        t("Disagreements"), ["", t("People"), t("Judge"), t("Answer"), t("The judge's reason")], rows, terminal_rows=5
-    )
+    headers = ["", t("People"), t("Judge"), t("Answer"), t("The judge's reason")]
+    return Section(t("Disagreements"), headers, rows, terminal_rows=5)
 
 
 def _next_steps(found: Calibration) -> Iterator[str]:
@@ -177,13 +156,9 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         if found.weak_slices:
             yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
     if found.untested_columns:
-        yield t(
-            "The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.",
-            columns=listing(found.untested_columns),
-        )
+        names = listing(found.untested_columns)
+        yield t("The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.", columns=names)
     if not found.certificate.labels and not found.disagreements:
         yield t("Now certify it on labels that you have not tuned on.")
-    elif found.disagreements_path:
-        yield t(
-            "After editing the rubric, try the disagreements again with --gold {path}", path=found.disagreements_path
-        )
+    elif path := found.disagreements_path:
+        yield t("After editing the rubric, try the disagreements again with --gold {path}", path=path)

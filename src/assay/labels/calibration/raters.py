@@ -1,17 +1,17 @@
 """`assay agreement`: a file's columns as raters."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from assay.files import cells
-from assay.files.shapes import no_column
-from assay.files.tables import column_key, read_rows
+from assay.files.shapes import Table, no_column
+from assay.files.tables import column_key
 from assay.gate.stats.agreement import Level
 from assay.labels.calibration.agreement import Agreement, agreement_of
-from assay.labels.calibration.labels import NUMBER, label_word
-from assay.records.errors import InputError
+from assay.labels.calibration.gold import RowSource
+from assay.labels.vocabulary import NUMBER, label_word
+from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.text.figures import listing
 
@@ -19,7 +19,7 @@ MAX_RATERS = 50
 
 
 def agreement(
-    file: str | os.PathLike[str],
+    file: RowSource,
     raters: Sequence[str],
     *,
     group: str | None = None,
@@ -29,10 +29,19 @@ def agreement(
     probability: str | None = None,
     sheet: str | None = None,
 ) -> Agreement:
-    """Agreement between label columns. `a.b` reaches into JSON, and a column of lists or objects is several raters."""
-    path = Path(file)
-    named = [*raters, *filter(None, (group, severe, probability))]
-    lines, found = _read_columns(path, named, sheet)
+    """Measure agreement between columns of labels, as in `assay.agreement(rows, ["first", "second"]).kappa`.
+
+    `file` is a path, a list of rows or a DataFrame. The name `a.b` reaches into JSON, and a column of lists or
+    objects is several raters. The coefficients are Cohen's kappa (1960, 1968) and Krippendorff's alpha (2004).
+    """
+    raters, table = [raters] if isinstance(raters, str) else list(raters), Table.of(file, "labels", sheet=sheet)
+    path, named = table.path, [*raters, *(name for name in (group, severe, probability) if name is not None)]
+    if not all(isinstance(name, str) for name in named):
+        raise InputError(t("Give the name of each column, such as 'first', and not its values."))
+    if level not in (None, *get_args(Level)):
+        hint = suggestion(str(level), get_args(Level))
+        raise InputError(t("'{value}' is not a choice here. {hint}", value=level, hint=hint))
+    lines, found = _read_columns(table, list(filter(None, named)))
     columns = {name: labels for rater in raters for name, labels in _rater_columns(rater, found[rater]).items()}
     if not 2 <= len(columns) <= MAX_RATERS:
         raise InputError(t("Agreement needs from 2 to {limit} raters; give --rater for each.", limit=MAX_RATERS), path)
@@ -60,12 +69,11 @@ def agreement(
 
 
 def _refuse_strays(words: set[str], path: Path) -> None:
-    """One note typed into a column of levels would make the whole scale nominal."""
+    """Raise an error for a few words among numbers, since one note would make the whole scale nominal."""
     strays = sorted(word for word in words if not NUMBER.fullmatch(word))
     if strays and len(words) - len(strays) > max(len(strays), 2):
-        problem = t(
-            "Most labels are numbers, but not {labels}. Correct them, or add --level nominal.", labels=listing(strays)
-        )
+        labels = listing(strays)
+        problem = t("Most labels are numbers, but not {labels}. Correct them, or add --level nominal.", labels=labels)
         raise InputError(problem, path)
 
 
@@ -74,12 +82,12 @@ def _probability(cell: Any) -> float | None:
     return value and cells.probability(value)
 
 
-def _read_columns(path: Path, names: list[str], sheet: str | None) -> tuple[list[int], dict[str, list[Any]]]:
+def _read_columns(table: Table, names: list[str]) -> tuple[list[int], dict[str, list[Any]]]:
     found: dict[str, list[Any]] = {name: [] for name in (*names, "group_id")}
     lines: list[int] = []
     seen: set[str] = set()
     layouts: dict[tuple[str, ...], list[tuple[list[Any], str, list[str]]]] = {}
-    for line, row in read_rows(path, set(map(column_key, names)), sheet):
+    for line, row in table.read(set(map(column_key, names))):
         if (layout := layouts.get(columns := tuple(row))) is None:
             keys = {column_key(column): column for column in columns}
             seen |= keys.keys()
@@ -94,7 +102,7 @@ def _read_columns(path: Path, names: list[str], sheet: str | None) -> tuple[list
                 cell = cell.get(step) if isinstance(cell, dict) else None
             values.append(cell)
     if absent := next((name for name in names if all(cell is None for cell in found[name])), None):
-        raise InputError(no_column(absent, seen), path)
+        raise InputError(no_column(absent, seen), table.path)
     return lines, found
 
 
@@ -105,11 +113,7 @@ def _rater_columns(name: str, column: list[Any]) -> dict[str, Sequence[str | Non
         words = {text: label_word(text) for text in set(texts)}
         return {name: [words[text] for text in texts]}
     parsed = (cells.structured(cell) for cell in column)
-    rows = [
-        cell
-        if isinstance(cell, dict)
-        else {str(n): item for n, item in enumerate(cell if isinstance(cell, list) else [cell], 1)}
-        for cell in parsed
-    ]
+    listed = (cell if isinstance(cell, list | dict) else [cell] for cell in parsed)
+    rows = [cell if isinstance(cell, dict) else {str(n): item for n, item in enumerate(cell, 1)} for cell in listed]
     people = sorted({person for row in rows for person in row})
     return {f"{name}.{person}": [label_word(row.get(person)) for row in rows] for person in people[: MAX_RATERS + 1]}

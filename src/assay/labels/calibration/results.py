@@ -9,9 +9,36 @@ from msgspec import Struct
 from assay.judges.certificates.admission import Requirement, overall_outcome
 from assay.judges.certificates.model import EXIT_CODES, Certificate, Effect, Outcome
 from assay.labels.calibration.agreement import Agreement
-from assay.labels.calibration.disagreements import Disagreement
-from assay.labels.calibration.measuring import Comparison, ErrorOverlap
 from assay.records.report import Calls, Estimate
+
+
+class Disagreement(Struct, frozen=True):
+    id: str
+    input: str
+    answers: list[str]
+    gold: str
+    judge: str
+    """The judge's label, or why it gave none."""
+    reason: str
+    severe: bool
+
+
+class JudgeComparison(Struct, frozen=True):
+    """Two judges on the same labels. `gain` is in the share of labels matched; unknown matches none."""
+
+    other: str
+    gain: Estimate
+    only_this_right: list[str]
+    only_other_right: list[str]
+
+
+class ErrorOverlap(Struct, frozen=True):
+    """How often two members of a panel err together. If they often do, they add little to each other."""
+
+    members: tuple[str, str]
+    both_wrong: int
+    expected_if_independent: float
+    correlation: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +46,7 @@ class Calibration:
     outcome: Outcome
     certificate: Certificate
     certificate_path: Path | None
-    """Set only when the judge qualified."""
+    """The path is set only if the judge qualified."""
     requirements: list[Requirement]
     objections: list[str]
     """Why this gold set cannot certify any judge."""
@@ -32,7 +59,7 @@ class Calibration:
     unknown_causes: dict[str, int]
     disagreements: list[Disagreement]
     disagreements_path: Path | None
-    comparison: Comparison | None
+    comparison: JudgeComparison | None
     panel: list[ErrorOverlap]
     calls: Calls
     report_path: Path
@@ -63,7 +90,7 @@ class Probe(Struct, frozen=True, kw_only=True):
 
 
 class SliceDrift(Struct, frozen=True, kw_only=True):
-    """Changes are new minus old, paired by sentinel."""
+    """The changes in one slice, as new minus old and paired by sentinel."""
 
     name: str
     cases: int
@@ -80,9 +107,9 @@ class Drift(Struct, frozen=True, kw_only=True):
     outcome: Literal["stable", "drifted", "recorded", "undecided"]
     """`recorded` is a first run. It is `undecided` if every sentinel got the same verdict, then and now."""
     migration: dict[str, dict[str, int]] = {}
-    """Counts by old label, then by new."""
+    """The number of sentinels, by their old label and then their new one."""
     slices: list[SliceDrift] = []
-    """The first is all sentinels together."""
+    """The first entry covers all sentinels together."""
     version_changes: list[str] = []
     suspended: list[str] | None = None
     """The slices suspended, empty for all; None if no certificate was touched."""
