@@ -1,3 +1,5 @@
+from .checks import NOT_APPLICABLE as NOT_APPLICABLE
+from .checks import Score as Score
 from .cli.starter.init import init as init
 from .cli.starter.safety import write_safety_suite as write_safety_suite
 from .datasets.adding import add_cases as add_cases
@@ -39,8 +41,8 @@ from .runs.verification.release import Demands as Demands
 from .runs.verification.verifying import changes as changes
 from .runs.verification.verifying import sign as sign
 from .runs.verification.verifying import verify as verify
-from .server.service.client import ServiceClient as ServiceClient
-from .server.service.publishing import publish_status as publish_status
+from .server.client import ServiceClient as ServiceClient
+from .server.forges.publishing import publish_status as publish_status
 from .store.transfer import export_store as export_store
 from .store.transfer import import_store as import_store
 from .suite import Suite as Suite

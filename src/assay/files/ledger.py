@@ -19,6 +19,7 @@ from assay.files.writing import replacing
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Phrase
 from assay.records.rows import Case
 from assay.records.text import fold
 
@@ -127,6 +128,7 @@ class Suspended(_Event, frozen=True):
     round: int
     slices: list[str]
     reason: str
+    phrase: Phrase | None = None
 
 
 AnyEvent = Frozen | Fixed | Used | Retired | Suspended

@@ -141,7 +141,7 @@ class Suite:
         return replace(self, targets=self.targets | {side: new}, live=live)
 
     def _names_in(self, path: Path, old: TargetSpec) -> dict[str, str]:
-        """Return the column mapping that fits a file. A copy of the data set's sheet keeps it; a frozen file has none."""
+        """Return the column mapping for a file. A copy of the data set's sheet keeps it; a frozen file has none."""
         if not (old.column and self.spec.dataset):
             return old.columns if old.predictions else {}
         names = old.table(self.folder, self.table(self.spec.dataset)).columns

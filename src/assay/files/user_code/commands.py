@@ -74,7 +74,7 @@ def command_digests(arguments: Sequence[str], folder: Path) -> list[str]:
 async def run_command(
     arguments: Sequence[str], folder: Path, stdin: str, timeout: float, environment: Mapping[str, str] = os.environ
 ) -> Finished:
-    """Run a command to its end. Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
+    """Run a command. Raises TimeoutError, TooMuchOutputError, or OSError or ValueError if it cannot start."""
     pipe = asyncio.subprocess.PIPE
     environment = {**environment, "PYTHONIOENCODING": "utf-8"}
     program, rest = _find_program(arguments[0], folder) or arguments[0], arguments[1:]

@@ -1,0 +1,102 @@
+"""A finished run, as Python code and notebooks see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from assay.records.errors import AssayError, import_extra
+from assay.records.messages import t
+from assay.records.report import MetricReport, Report, RunMeta, Verdict
+from assay.records.results import Result, Side, Unknown
+from assay.report.cases import CaseView, notable_cases, status_names
+from assay.report.view import finding, line_groups
+from assay.runs.record import RunRecord
+
+_OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A verdict with the results behind it. In a notebook it shows itself as a table."""
+
+    record: RunRecord
+    report: Report
+    meta: RunMeta
+    written_to: Path | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """PASS, BLOCK or REVIEW."""
+        return self.report.verdict
+
+    @property
+    def exit_code(self) -> int:
+        """The exit code that `assay run` gives for this verdict."""
+        return self.report.exit_code
+
+    @property
+    def metrics(self) -> dict[str, MetricReport]:
+        """Each metric's value, bounds, verdict and change from the baseline, by its name."""
+        return self.report.metrics
+
+    @property
+    def folder(self) -> Path:
+        """The folder that holds the run. Raises AssayError if it was not written."""
+        if self.written_to is None:
+            raise AssayError(t("This run has no folder. Give 'out' to write one."))
+        return self.written_to
+
+    @cached_property
+    def cases(self) -> list[CaseView]:
+        """The cases that are most worth reading, the worst first."""
+        record = self.record
+        return notable_cases(self.report, record.inputs, record.index, record.columns, record.review)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return a dict for each case, in the order of their ids, with its columns, its answers and its scores.
+
+        A metric `cites` adds `cites`, `cites.reason`, `cites.label`, `cites.unknown` and, with a baseline,
+        `cites.baseline`. The score is None if it is unknown or if the metric does not apply.
+        """
+        rows = []
+        for batch in self.record.inputs.batches():
+            for at, (case, ours) in enumerate(zip(batch.cases, batch.candidate, strict=True)):
+                fields = msgspec.to_builtins(case)
+                row = {"id": case.id, "input": case.input, **fields.pop("extra", {}), **fields}
+                row |= {"answer": ours.answer, "error": ours.error}
+                rows.append(row | {"baseline": batch.baseline[at].answer} if batch.baseline else row)
+        for name, column in self.record.columns.items():
+            key = f"{name}.score" if name in _OWN_COLUMNS else name
+            for row, result in zip(rows, self._reviewed(name, "candidate", column.candidate), strict=True):
+                row[key], row[f"{name}.reason"] = result.score, finding(result, 10_000) or None
+                row[f"{name}.label"], row[f"{name}.unknown"] = result.label, result.unknown and result.unknown.value
+            for row, result in zip(rows, self._reviewed(name, "baseline", column.baseline or []), strict=False):
+                row[f"{name}.baseline"] = result.score
+        return rows
+
+    def _reviewed(self, metric: str, side: Side, results: list[Result | None]) -> list[Result]:
+        """Return the results with people's rulings in place of those that they overrule."""
+        final = [result or Result() for result in results]
+        for ruling in self.record.review.rulings:
+            if (ruling.metric, ruling.side) == (metric, side):
+                unknown = Unknown.PEOPLE_UNDECIDED if ruling.score is None else None
+                final[self.record.index.position(ruling.id)] = Result(ruling.score, unknown, detail=ruling.reason)
+        return final
+
+    def to_pandas(self) -> Any:
+        """Return `rows()` as a pandas DataFrame."""
+        return import_extra("pandas", "pandas").DataFrame(self.rows())
+
+    def __repr__(self) -> str:
+        lines = (line for group in line_groups(self.report).values() for line in group if not line.is_change)
+        return f"<Run {self.verdict}: {', '.join(f'{line.label} {line.value}' for line in lines)}>"
+
+    def _repr_html_(self) -> str:
+        from assay.report.rendering import render
+
+        failing = [case for case in self.cases if case.status not in ("fixed", "passed")]
+        values = {"report": self.report, "groups": line_groups(self.report), "statuses": status_names()}
+        return render("evaluation.html", Path(__file__).parent, cases=failing[:10], more=len(failing) > 10, **values)
