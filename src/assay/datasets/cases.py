@@ -9,7 +9,7 @@ from typing import Any
 
 from assay.files.dates import moment
 from assay.files.shapes import CASE, RowReader, Table
-from assay.files.tables import Row, column_key, read_rows
+from assay.files.tables import Row, column_key
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case
@@ -49,7 +49,7 @@ class Cases:
         expected = {*CASE.column_keys(), *map(column_key, table.columns.values())}
         lines: dict[str, int] = {}
         line = 0
-        for line, row in read_rows(table.path, expected, table.sheet, encoding=table.encoding):
+        for line, row in table.read(expected):
             case = reader.read(row, line, whole=True)
             if self.unique and (first := lines.setdefault(case.id, line)) != line:
                 problem = t("'{id}' is already on line {line}. Each row needs its own id.", id=case.id, line=first)

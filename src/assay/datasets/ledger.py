@@ -11,6 +11,7 @@ from assay.files.ledger import Fixed, Frozen, Ledger, Role, Trigger, fingerprint
 from assay.files.shapes import CASE, RowReader, Table
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.rows import Case
 from assay.runs.holdout import PURPOSE, gate_thresholds
 from assay.suite.sources import PathLike
@@ -111,7 +112,9 @@ def retire_for_drift(suite_folder: Path, judge: str) -> list[Frozen]:
     return ledger.retire(tested, "judge_drift", judge)
 
 
-def check_gold(folder: Path, gold: Table, groups: Collection[str], judge: str, thresholds: dict[str, Any]) -> list[str]:
+def check_gold(
+    folder: Path, gold: Table, groups: Collection[str], judge: str, thresholds: dict[str, Any]
+) -> list[Wording]:
     """Return the reasons not to certify on these groups. This counts a use of each holdout, and fixes `thresholds`."""
     ledger, purpose = Ledger(folder), _calibrating(judge)
     wanted, whole, cases, tuned = set(groups), [], [], set()
@@ -122,9 +125,9 @@ def check_gold(folder: Path, gold: Table, groups: Collection[str], judge: str, t
             cases.append(whole[-1])
             if role_of(case) == "development":
                 tuned.add(case.group)
-    reasons = [ledger.edited(gold.path, whole)]
+    reasons: list[Wording | None] = [ledger.edited(gold.path, whole)]
     if count := max([len(tuned), *(count for _, count in ledger.sharing(cases, "development"))]):
-        reason = t(
+        reason = phrase(
             "{count} of these groups are in the development set, on which the rubric was tuned. "
             "Calibrate on the holdout.",
             count=count,

@@ -194,10 +194,10 @@ def _history(survey: _Survey, ledger: Ledger, earlier: list[Fingerprint] | None)
         message = t("These ids now stand for another question or answer, so old results no longer match. Rename:")
         yield survey.finding("id_reused", message, reused)
     if edited := ledger.edited(survey.path, survey.prints):
-        yield survey.finding("changed_since_freeze", edited)
+        yield survey.finding("changed_since_freeze", str(edited))
     for holdout, count in ledger.sharing(survey.prints, "holdout"):
         if retired := ledger.why_retired(holdout):
-            yield survey.finding("retired", retired)
+            yield survey.finding("retired", str(retired))
         elif frozen and frozen.role != "holdout":
             message = t("{count} groups are also in the holdout {name}.", count=count, name=holdout.name)
             yield survey.finding("group_leak", message)

@@ -117,7 +117,7 @@ def ledger_page(ledger: Ledger, sets: Sequence[Frozen]) -> Page:
         for frozen in sets
     ]
     headers = [t("Set"), t("Role"), t("Cases"), t("Groups"), t("Uses"), t("Digest")]
-    notes = [why for frozen in sets if (why := ledger.why_retired(frozen))]
+    notes = [str(why) for frozen in sets if (why := ledger.why_retired(frozen))]
     sentence = t("Commit this folder with the suite.") if sets else t("Nothing is frozen yet.")
     return Page(None, str(ledger.path.parent), sentence, [Section("", headers, rows, notes, (2, 3, 4), len(rows))])
 

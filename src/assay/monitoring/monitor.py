@@ -25,6 +25,7 @@ from assay.monitoring.traffic import COUNTED, Traffic, day_mark, days_before, dr
 from assay.records.errors import AssayError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.monitoring import Alarm, AlarmEvent, Audited, Breach, Day, batches_of, open_alarms
+from assay.records.phrases import phrase
 from assay.records.text.figures import listing
 from assay.report.page import write_page
 from assay.runs.qualification import certified_identity
@@ -32,7 +33,7 @@ from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
 from assay.store.monitoring import Journal, SeenRows
 from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 # Nobody labels a month's backlog, so a first run queues only its last days.
 _DAYS_FOR_PEOPLE = 7
@@ -40,7 +41,7 @@ _QUIET_DAYS = 3
 
 
 def monitor(
-    suite: PathLike | Suite,
+    suite: SuiteSource,
     *,
     logs: Sequence[PathLike] | None = None,
     out: PathLike | None = None,
@@ -152,7 +153,7 @@ def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[
     """Suspend the judges that have an alarm. This is done on every run, since a fresh checkout would undo it."""
     for alarm in alarms:
         if alarm.kind == "judge_error" and (name := limits.metrics[alarm.subject].policy.judge):
-            reason = t("its error in production, since {day}", day=alarm.since)
+            reason = phrase("its error in production, since {day}", day=alarm.since)
             slices = [alarm.slice] if alarm.slice else []
             if suspend(suite.folder, name, slices, reason, certified_identity(suite.judge(name))):
                 if limits.metrics[alarm.subject].certificate_mark == alarm.certificate:

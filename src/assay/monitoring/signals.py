@@ -17,8 +17,7 @@ from assay.monitoring.settings import load_settings, log_files
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.report import Estimate
-from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 Name = Literal["handoff", "retry", "session_length", "thumbs_up"]
 Totals = Mapping[str, list[float]]
@@ -68,7 +67,7 @@ class _Arm:
 
 
 def compare_variants(
-    suite: PathLike | Suite, baseline: str, candidate: str, *, logs: Sequence[PathLike] | None = None
+    suite: SuiteSource, baseline: str, candidate: str, *, logs: Sequence[PathLike] | None = None
 ) -> VariantSignals:
     """Compare what users did with two variants, over the period in which both served.
 

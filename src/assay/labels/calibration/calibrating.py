@@ -25,18 +25,17 @@ from assay.records.errors import InputError, resumable
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.results import CALL_FAILED, Result, Unknown
 from assay.report.page import write_page
-from assay.report.view import finding
+from assay.report.view import finding_phrase
 from assay.runs.folder import DEFAULT_OUT
 from assay.runs.qualification import certified_identity
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
-from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 
 def calibrate(
-    suite: PathLike | Suite,
+    suite: SuiteSource,
     judge: str,
     gold: RowSource,
     *,
@@ -51,7 +50,7 @@ def calibrate(
 ) -> Calibration:
     """Test a judge against gold labels, and write its certificate if it qualifies.
 
-        suite = assay.Suite.of(judges={"helpful": {"rubric": "The answer helps.", "model": ask}})
+        suite = {"judges": {"helpful": {"rubric": "The answer helps.", "model": ask}}}
         assay.calibrate(suite, "helpful", [{"input": "Open?", "answer": "Until six.", "label": "pass"}, ...]).outcome
 
     `gold` is a file, a list of rows or a DataFrame. `against` names another judge of the suite to compare on the
@@ -90,7 +89,8 @@ def calibrate(
             certificate=certificate,
             certificate_path=path if certificate.outcome == "qualified" else None,
             requirements=found.requirements,
-            objections=objections,
+            objections=list(map(str, objections)),
+            objection_phrases=objections,
             tuned_on=found.tuned_on,
             agreement=judge_agreement(rows, bench.judge),
             people=people_agreement(everything, bench.judge),
@@ -131,7 +131,8 @@ def _describe(gold: Gold, result: Result, judge: Judge) -> Disagreement:
     item = gold.item
     answers = [side.answer or "" for side in (item.answer, item.other) if side]
     said = label_of(result, judge.pairwise) or str(result.unknown)
-    return Disagreement(item.case.id, item.case.input, answers, gold.label or "", said, finding(result), gold.severe)
+    why = finding_phrase(result)
+    return Disagreement(item.case.id, item.case.input, answers, gold.label or "", said, str(why), gold.severe, why)
 
 
 def _keep_disagreements(path: Path, source: Path, missed: Judged) -> Path | None:

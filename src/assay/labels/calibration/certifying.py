@@ -20,7 +20,7 @@ from assay.labels.calibration.judging import Bench, Judged
 from assay.labels.calibration.measuring import measure, people_agreement, position_bias
 from assay.labels.calibration.probe import saved_effects
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.runs.qualification import certified_identity
 
 
@@ -51,8 +51,8 @@ def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Ad
 
 def _open(need: Requirement) -> Requirement:
     """Leave a requirement undecided, since errors that were only put back cannot rule a judge out."""
-    step = t("Now certify it on labels that you have not tuned on.")
-    return structs.replace(need, outcome="undecided", next_step=step)
+    step = phrase("Now certify it on labels that you have not tuned on.")
+    return structs.replace(need, outcome="undecided", next_step=str(step), remedy=step)
 
 
 def _drawn(rows: Judged) -> Judged:

@@ -18,14 +18,13 @@ from assay.labels.calibration.judging import Bench, Judged, label_of
 from assay.labels.calibration.measuring import TOLERANCE
 from assay.labels.calibration.results import Drift, SliceDrift
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import CALL_FAILED
 from assay.runs.qualification import certified_identity
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
-from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 
 class _Reference(Struct, frozen=True):
@@ -43,7 +42,7 @@ class _Row(NamedTuple):
 
 
 def drift(
-    suite: PathLike | Suite,
+    suite: SuiteSource,
     judge: str,
     *,
     against: str | None = None,
@@ -93,7 +92,7 @@ def _all_alike(rows: Sequence[_Row]) -> bool:
 
 def _suspend(bench: Bench, slices: list[str]) -> list[str] | None:
     """Suspend the certificate and return the slices, or None if there is no certificate."""
-    folder, reason = bench.suite.folder, t("its verdicts on sentinels drifted")
+    folder, reason = bench.suite.folder, phrase("its verdicts on sentinels drifted")
     if not suspend(folder, bench.name, slices, reason, certified_identity(bench.judge)):
         return None
     retire_for_drift(folder, bench.name)

@@ -45,7 +45,7 @@ def calibration_page(found: Calibration) -> Page:
 
 def _calibration_sentence(found: Calibration) -> str:
     if found.objections:
-        return " ".join(found.objections)
+        return " ".join(map(str, found.objection_phrases))
     if not found.certificate.labels:
         counts = {"agreed": found.agreement.rows - len(found.disagreements), "rows": found.agreement.rows}
         return t("The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.", **counts)
@@ -133,7 +133,7 @@ def _disagreements_section(found: Calibration) -> Section:
             label_name(row.gold) + (" ‼" if row.severe else ""),
             cause_name(label_name(row.judge)),
             shorten(" ⇄ ".join(row.answers), 600),
-            row.reason,
+            str(row.phrase),
         ]
         for row in sorted(found.disagreements, key=lambda row: not row.severe)
     ]

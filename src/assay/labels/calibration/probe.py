@@ -24,7 +24,7 @@ from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
 from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 MAX_GOLD_ROWS = 200
 
@@ -44,7 +44,7 @@ _INSTRUCTION = {
 
 
 def probe(
-    suite: PathLike | Suite,
+    suite: SuiteSource,
     judge: str,
     *,
     gold: RowSource | None = None,

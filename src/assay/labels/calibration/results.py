@@ -9,6 +9,7 @@ from msgspec import Struct
 from assay.judges.certificates.admission import Requirement, overall_outcome
 from assay.judges.certificates.model import EXIT_CODES, Certificate, Effect, Outcome
 from assay.labels.calibration.agreement import Agreement
+from assay.records.phrases import Wording
 from assay.records.report import Calls, Estimate
 
 
@@ -21,6 +22,7 @@ class Disagreement(Struct, frozen=True):
     """The judge's label, or why it gave none."""
     reason: str
     severe: bool
+    phrase: Wording
 
 
 class JudgeComparison(Struct, frozen=True):
@@ -50,6 +52,7 @@ class Calibration:
     requirements: list[Requirement]
     objections: list[str]
     """Why this gold set cannot certify any judge."""
+    objection_phrases: list[Wording]
     tuned_on: int
     """Disagreements that an edit of the rubric has since removed. They still count as errors."""
     agreement: Agreement
