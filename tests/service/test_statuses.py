@@ -11,8 +11,7 @@ from support.forge_server import OURS, PIPELINE
 from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 
 import assay
-from assay.server.forges.github import GitHub, GitHubSpec
-from assay.server.forges.gitlab import GitLab, GitLabSpec
+from assay.server.forges import GitHub, GitHubSpec, GitLab, GitLabSpec
 from assay.server.http import UnreachableError
 from assay.server.service.worker import work_once, working
 from assay.store.database import now

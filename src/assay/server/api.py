@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import fastapi
@@ -16,12 +15,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assay.files.seal import Waiver
 from assay.records.messages import t
-from assay.server.access import VIEWS, api_user
 from assay.server.app import add_error_handlers
+from assay.server.pages.common import scratch_folder
 from assay.server.service import releases, submissions
 from assay.server.service.core import Service
 from assay.server.service.jobs import approved_baseline, get_job, standing
-from assay.server.site import Site
+from assay.server.site import VIEWS, Site, api_user
 from assay.server.wire import (
     Baseline,
     BaselineChange,
@@ -34,6 +33,10 @@ from assay.server.wire import (
 from assay.store.jobs import Job, job_for_commit
 from assay.store.users import Role, User
 from assay.version import VERSION
+
+MAX_JSON_BYTES = 64 * 2**10
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_PRINTABLE = r"^[^\x00-\x1f]*$"
 
 
 def _service(request: Request) -> Service:
@@ -49,7 +52,13 @@ def _job(service: Held, job: Number) -> Job:
     return get_job(service.store, job)
 
 
+def _scratch() -> Iterator[Path]:
+    with scratch_folder() as folder:
+        yield folder
+
+
 NamedJob = Annotated[Job, Depends(_job)]
+Scratch = Annotated[Path, Depends(_scratch)]
 
 Submitter = Annotated[User, Depends(api_user(Role.CI))]
 # Labellers and arbitrators work blind, so they read no report.
@@ -60,18 +69,6 @@ Approver = Annotated[User, Depends(api_user(Role.APPROVER))]
 
 
 job_routes, release_routes = APIRouter(tags=["jobs"]), APIRouter(tags=["releases"])
-
-MAX_JSON_BYTES = 64 * 2**10
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
-_PRINTABLE = r"^[^\x00-\x1f]*$"
-
-
-def _scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="assay-api-") as folder:
-        yield Path(folder)
-
-
-Scratch = Annotated[Path, Depends(_scratch)]
 
 
 @job_routes.post(

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,13 +22,16 @@ from assay.providers.transport import Response
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import language, t
 from assay.report.cases import notable_cases
-from assay.report.terminal import make_console, plain, print_list, print_report
+from assay.report.documents import report_page
+from assay.report.page import Section
+from assay.report.terminal import make_console, print_page
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
+from assay.runs.notices import reworded
 from assay.runs.reading import load_record, read_report
 from assay.runs.verification.page import describe_waiver
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
-from assay.server.forges.base import state_name
+from assay.server.forges import state_name
 from assay.server.http import BUSY, Api, UnreachableError
 from assay.server.wire import PREFIX, Baseline, JobStanding, Submission, UploadFormat, WaiverRequest
 from assay.suite.sources import PathLike
@@ -162,12 +165,12 @@ def _as_text(path: Path, scratch: Path) -> Path:
 
 def print_standing(found: JobStanding, folder: Path, link: str) -> None:
     """Print a downloaded report, and where its job stands."""
-    console = make_console()
     (report, meta), record = read_report(folder), load_record(folder)
+    report = reworded(report, meta.language)
     cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
-    print_report(console, report, cases, meta.calls, folder)
-    print_list(console, t("Job {id}", id=found.job), _facts(found))
-    console.print(plain(link), soft_wrap=True)
+    page = report_page(report, cases, meta.calls, folder)
+    job = Section(t("Job {id}", id=found.job), rows=list(_facts(found)))
+    print_page(make_console(), replace(page, sections=[*page.sections, job], link=f"{page.link}\n{link}"))
 
 
 def _facts(found: JobStanding) -> Iterator[tuple[str, str]]:

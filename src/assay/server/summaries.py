@@ -1,29 +1,36 @@
-"""What pages show of stored runs: a report cut down, and the change between two runs. Both are kept once made."""
+"""What pages show of stored runs: a report cut down, the change between two runs, and a metric's trend."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from math import ceil, floor
 
 import msgspec
 from msgspec import Struct, structs
 
 from assay.files.ledger import fingerprint
-from assay.gate.reasons import conclude, explain
 from assay.gate.verdict import decide_results
 from assay.labels.review.explanations import regressed_cases
-from assay.labels.review.items import stored_record, subject_of
+from assay.labels.review.items import subject_of
 from assay.labels.tasks import MAX_ITEMS, as_json
 from assay.records.digests import digest
 from assay.records.messages import language
-from assay.records.qualification import Qualification
-from assay.records.report import Change, MetricReport, Report, RunMeta
+from assay.records.report import Change, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling, Side
-from assay.runs.notices import verdict_notices
+from assay.records.text.figures import figure, span
+from assay.report.cases import notable_cases
+from assay.report.documents import render_documents
+from assay.runs.book.keeping import stored_record
+from assay.runs.notices import reworded
 from assay.runs.record import META, REPORT, RunRecord
 from assay.store import Store
-from assay.store.runs import held_parts, keep_parts, stored_json
+from assay.store.runs import held_parts, keep_parts, stored_file, stored_json
+from assay.version import VERSION
 
 _MOST_REASONS = 20
 _MOST_SLICES = 10
 _REGRESSED = "regressed"
+_MOST_IDS = 20
 
 
 class Summary(Struct, frozen=True):
@@ -37,14 +44,34 @@ class Summary(Struct, frozen=True):
         return subject_of(self.report.manifest)
 
 
+def stored_report(store: Store, run_id: str) -> Report:
+    """Return a run's report in the reader's language."""
+    return reworded(stored_json(store, run_id, REPORT, Report), stored_json(store, run_id, META, RunMeta).language)
+
+
+def full_report(store: Store, run_id: str) -> bytes:
+    """Return a run's report.html, which is made again for a reader of the other language."""
+    if stored_json(store, run_id, META, RunMeta).language == language():
+        return stored_file(store, run_id, "report.html")
+    report = stored_report(store, run_id)
+    with stored_record(store, run_id) as record:
+        cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
+        return render_documents(report, cases, len(record.inputs))["report.html"]
+
+
 def summaries(store: Store, run_ids: Sequence[str]) -> list[Summary]:
     """Return the summary of each of these runs, in the reader's language."""
-    return [msgspec.json.decode(content, type=Summary) for content in _parts(store, run_ids, language())]
+    return [msgspec.json.decode(content, type=Summary) for content in _parts(store, run_ids, _summary_part())]
 
 
 def regressed_in(store: Store, run_id: str) -> list[str]:
     """List the ids of a run's regressed cases."""
     return msgspec.json.decode(_parts(store, [run_id], _REGRESSED)[0], type=list[str])
+
+
+def _summary_part() -> str:
+    """Another version may word a report differently, so each version keeps its own summary."""
+    return digest([VERSION, language()])[-16:]
 
 
 def _parts(store: Store, run_ids: Sequence[str], part: str) -> list[str]:
@@ -53,35 +80,15 @@ def _parts(store: Store, run_ids: Sequence[str], part: str) -> list[str]:
 
 
 def _summarise(store: Store, run_id: str) -> dict[str, str]:
-    report = stored_json(store, run_id, REPORT, Report)
-    if stored_json(store, run_id, META, RunMeta).language != language():
-        report = _translated(report)
+    report = stored_report(store, run_id)
     regressed = regressed_cases(report.metrics)
     unexplained = {case for metric in report.metrics.values() for case in metric.unexplained}
     parts = {
-        language(): as_json(Summary(_cut_down(report), len(regressed), len(unexplained))),
+        _summary_part(): as_json(Summary(_cut_down(report), len(regressed), len(unexplained))),
         _REGRESSED: as_json(regressed[:MAX_ITEMS]),
     }
     keep_parts(store, run_id, parts)
     return parts
-
-
-def _translated(report: Report) -> Report:
-    judges = {name: _reworded(judge) for name, judge in report.judges.items()}
-    reasons = explain(report.policy, report.metrics, judges)
-    derived = {notice.code: notice for notice in verdict_notices(report)}
-    return structs.replace(
-        report,
-        judges=judges,
-        reasons=reasons,
-        conclusion=conclude(report.verdict, reasons, report.metrics),
-        notices=[derived.get(notice.code, notice) for notice in report.notices],
-    )
-
-
-def _reworded(judge: Qualification) -> Qualification:
-    wording = judge.wordings.get(language())
-    return structs.replace(judge, problems=wording.problems, next_step=wording.next_step) if wording else judge
 
 
 def _cut_down(report: Report) -> Report:
@@ -105,9 +112,6 @@ def _figures(metric: MetricReport) -> MetricReport:
         unresolved=[],
         unexplained=[],
     )
-
-
-_MOST_IDS = 20
 
 
 class Paired(Struct, frozen=True):
@@ -142,7 +146,12 @@ def _pair(old: RunRecord, new: RunRecord, metrics: Sequence[str]) -> dict[str, P
     review = Review((*_chosen(old, "baseline"), *_chosen(new, "candidate")))
     policy = structs.replace(new.policy, metrics={name: new.policy.metrics[name] for name in metrics})
     reports = decide_results(policy, new.index, columns, new.judges, review, look).metrics
-    return {name: _brief(report, report.change) for name, report in reports.items() if report.cases and report.change}
+    paired = {}
+    for name, report in reports.items():
+        if report.cases and (change := report.change):
+            brief = structs.replace(change, fixed=change.fixed[:_MOST_IDS], regressed=change.regressed[:_MOST_IDS])
+            paired[name] = Paired(report.cases, brief, len(change.fixed), len(change.regressed))
+    return paired
 
 
 def _matches(old: RunRecord, new: RunRecord) -> Iterator[_Match]:
@@ -176,6 +185,71 @@ def _chosen(record: RunRecord, side: Side) -> Iterator[Ruling]:
             yield structs.replace(ruling, side=side, sampling_probability=None)
 
 
-def _brief(report: MetricReport, change: Change) -> Paired:
-    first = structs.replace(change, fixed=change.fixed[:_MOST_IDS], regressed=change.regressed[:_MOST_IDS])
-    return Paired(report.cases, first, len(change.fixed), len(change.regressed))
+@dataclass(frozen=True)
+class Point:
+    """One run on a chart, in percent of its width and of its height from the top."""
+
+    run_id: str
+    x: float
+    value: float | None
+    low: float
+    high: float
+    verdict: Verdict | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    metric: str
+    stretches: list[list[Point]]
+    """Runs that were measured in the same way. No line joins one stretch to the next."""
+    limits: list[float]
+    top: str
+    bottom: str
+
+    @property
+    def breaks(self) -> list[float]:
+        return [(before[-1].x + after[0].x) / 2 for before, after in pairwise(self.stretches)]
+
+
+def instrument(report: Report, metric: str) -> tuple[str | None, ...]:
+    """Return the digests of what a metric was measured with."""
+    manifest, judge = report.manifest, report.policy.metrics[metric].judge or ""
+    return manifest.checks.get(metric), manifest.judges.get(judge), manifest.rubrics.get(judge)
+
+
+def trends(history: Sequence[tuple[str, Report]]) -> list[Trend]:
+    """Chart each metric of these (run id, report) pairs, which come oldest first."""
+    names = dict.fromkeys(name for _, report in reversed(history) for name in report.metrics)
+    return [_trend(name, [(run, report) for run, report in history if name in report.metrics]) for name in names]
+
+
+def _trend(name: str, history: Sequence[tuple[str, Report]]) -> Trend:
+    policy = history[-1][1].policy.metrics[name]
+    limits = [
+        -value if kind == "max_drop" else value
+        for kind, value in policy.thresholds.items()
+        if kind != "max_drop" or policy.pairwise
+    ]
+    ends = [*limits, *(end for _, report in history for end in (report.metrics[name].low, report.metrics[name].high))]
+    step = (policy.range[1] - policy.range[0]) / 20
+    top = ceil(max(ends) / step) * step
+    bottom = min(floor(min(ends) / step) * step, top - step)
+
+    def height(value: float) -> float:
+        return round(95 - 90 * (value - bottom) / (top - bottom), 2)
+
+    def point(at: int) -> Point:
+        run_id, metric = history[at][0], history[at][1].metrics[name]
+        shown = (policy.range, policy.pairwise)
+        text = f"{figure(metric.value, *shown)} {span(metric.low, metric.high, *shown)}"
+        x, value = round(100 * (at + 0.5) / len(history), 2), None if metric.value is None else height(metric.value)
+        return Point(run_id, x, value, height(metric.low), height(metric.high), metric.verdict, text)
+
+    stretches = groupby(range(len(history)), key=lambda at: instrument(history[at][1], name))
+    return Trend(
+        name,
+        [[point(at) for at in stretch] for _, stretch in stretches],
+        [height(limit) for limit in limits],
+        *(figure(end, policy.range, policy.pairwise) for end in (top, bottom)),
+    )

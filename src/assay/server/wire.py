@@ -8,10 +8,10 @@ from assay.files.seal import Waiver
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Verdict
-from assay.server.forges.base import State
 
 PREFIX = "/api/v1"
 
+State = Literal["success", "pending", "failure", "error"]
 UploadFormat = Literal["jsonl", "ndjson", "json", "csv", "tsv", "txt"]
 """Text only: a workbook or Parquet file can unpack to any size."""
 
@@ -37,7 +37,10 @@ class Submission:
     profile: str | None = None
     build: str | None = None
     retest: bool = False
-    format: UploadFormat = "jsonl"
+    format: State = Literal["success", "pending", "failure", "error"]
+
+
+UploadFormat = "jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,10 +31,7 @@ def publish(
     lang: Lang = None,
 ) -> None:
     """Post a run's verdict as a commit status, without a service."""
-    from assay.server.forges.base import state_name
-    from assay.server.forges.github import GitHub, GitHubSpec
-    from assay.server.forges.gitlab import GitLab, GitLabSpec
-    from assay.server.forges.publishing import publish_status
+    from assay.server.forges import GitHub, GitHubSpec, GitLab, GitLabSpec, publish_status, state_name
 
     if bool(github) == bool(gitlab):
         raise InputError(t("Give exactly one of --github and --gitlab."))

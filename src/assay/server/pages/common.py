@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from assay.records.errors import InputError
 from assay.report.rendering import render
-from assay.server.access import LABELS, VIEWS, csrf_token
+from assay.server.site import LABELS, VIEWS, csrf_token
 from assay.store.users import Role
 
 Text = Annotated[str, Form()]

@@ -19,18 +19,16 @@ from assay.labels.calibration.pages import calibration_page
 from assay.labels.calibration.probe_page import probe_page
 from assay.labels.calibration.results import Drift, Probe
 from assay.labels.gold import export_gold
+from assay.records.messages import language, using_language
 from assay.report.page import Page
 from assay.runs.qualification import certificate_for, certified_identity
-from assay.server.access import Approver, Viewer
 from assay.server.pages.common import Text, download, go_to, page, scratch_folder
-from assay.server.site import CurrentSite
+from assay.server.site import Approver, CurrentSite, Viewer
 from assay.store import audit_log as activity
 from assay.store.runs import held_parts, keep_parts
 from assay.suite import Suite
 
 router = APIRouter()
-
-_CALIBRATION = "calibration"
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def _standing(suite: Suite, name: str) -> _JudgeStanding:
 def judge_list(request: Request, site: CurrentSite, _user: Viewer, calibration: str = "") -> Response:
     """Show each judge's standing, or the outcome of one calibration."""
     if calibration:
-        if not (held := held_parts(site.store, [calibration], _CALIBRATION)):
+        if not (held := held_parts(site.store, [calibration], f"calibration {language()}")):
             raise HTTPException(404)
         document, run_id = msgspec.json.decode(held[calibration])
         return page(request, "calibration.html", document=document, run_id=run_id)
@@ -83,8 +81,12 @@ def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: T
     found = calibrate(loaded, judge, gold, store=site.store)
     activity.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
     run_id = run_id if found.outcome == "qualified" else ""
-    address, outcome = secrets.token_hex(8), msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
-    keep_parts(site.store, address, {_CALIBRATION: outcome.decode()})
+    address, pages = secrets.token_hex(8), {}
+    for reader in ("en", "zh"):
+        with using_language(reader):
+            outcome = msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
+        pages[f"calibration {reader}"] = outcome.decode()
+    keep_parts(site.store, address, pages)
     return go_to(f"/judges?calibration={address}")
 
 

@@ -15,9 +15,7 @@ from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.runs.book.entries import BOOK_FILE
 from assay.runs.qualification import judge_digest
-from assay.server.forges.base import Forge
-from assay.server.forges.github import GitHub, GitHubSpec
-from assay.server.forges.gitlab import GitLab, GitLabSpec
+from assay.server.forges import Forge, GitHub, GitHubSpec, GitLab, GitLabSpec
 from assay.server.wire import RefusedError
 from assay.store import Store
 from assay.suite import Suite

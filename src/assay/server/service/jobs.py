@@ -9,16 +9,15 @@ from assay.records.digests import digest
 from assay.records.messages import t
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.runs.qualification import certificate_digests, certificate_for
-from assay.runs.record import REPORT
 from assay.runs.verification.release import reason_names, waivers_in_force
-from assay.server.forges.base import STATES, describe_report
+from assay.server.forges import STATES, describe_report
 from assay.server.service.core import Service
+from assay.server.summaries import stored_report
 from assay.server.wire import Baseline, JobStanding, RefusedError
 from assay.store import Store
 from assay.store.database import now
 from assay.store.jobs import Job, adopt_reviews, failure_of, find_job, job_for_status, last_posted, latest_run
 from assay.store.releases import current_baseline, waivers_of
-from assay.store.runs import stored_json
 
 
 def get_job(store: Store, job_id: int) -> Job:
@@ -69,7 +68,7 @@ def _standing(service: Service, job: Job) -> JobStanding:
             return about(state="error", exit_code=failure[0], description=failure[1])
     if run is None:
         return about(finished=False, state="pending", description=t("Being evaluated."), exit_code=EXIT_CODES["REVIEW"])
-    report, waivers = stored_json(service.store, run, REPORT, Report), waivers_of(service.store, job)
+    report, waivers = stored_report(service.store, run), waivers_of(service.store, job)
     found = about(
         state=STATES[report.verdict],
         description=describe_report(report),

@@ -1,1 +1,0 @@
-"""Commit statuses and the one pull-request comment, on GitHub and GitLab."""
