@@ -1,4 +1,4 @@
-"""The cases, predictions and evidence of one run, aligned by position in a folder."""
+"""The cases, predictions and evidence of one run, aligned by position."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ R = TypeVar("R", Case, Prediction)
 _ROWS_AT_ONCE = 64
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     positions: Sequence[int]
     cases: list[Case]
     candidate: list[Prediction]
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Inputs:
-    """On disk, rows cite evidence by id as they came; in memory they hold its text."""
+    """The spools cite evidence by id, as the rows did. `batches` and `rows` fill in its text."""
 
     cases: Spool[Case]
     candidate: Spool[Prediction]
@@ -45,25 +45,20 @@ class Inputs:
     evidence: Mapping[str, Passage] = field(default_factory=dict)
 
     @classmethod
-    def write(
+    def of(
         cls,
-        folder: Path,
         cases: Iterable[Case],
         candidate: Iterable[Prediction],
         baseline: Iterable[Prediction] | None = None,
         evidence: Mapping[str, Passage] | None = None,
     ) -> "Inputs":
-        """From records that are already aligned."""
-        write_evidence(folder, evidence or {})
-        return cls(
-            Spool.write(folder / CASES, Case, map(encode_line, cases)),
-            Spool.write(folder / CANDIDATE, Prediction, map(encode_line, candidate)),
-            None if baseline is None else Spool.write(folder / BASELINE, Prediction, map(encode_line, baseline)),
-            evidence or {},
-        )
+        """Keep records that are already aligned."""
+        other = None if baseline is None else Spool.of(Prediction, baseline)
+        return cls(Spool.of(Case, cases), Spool.of(Prediction, candidate), other, evidence or {})
 
     @classmethod
     def open(cls, folder: Path) -> "Inputs":
+        """Open the inputs in a run's folder."""
         cited = (folder / EVIDENCE_FILE).read_bytes() if (folder / EVIDENCE_FILE).exists() else b""
         return cls(
             Spool.open(folder / CASES, Case),
@@ -72,22 +67,36 @@ class Inputs:
             {passage.id: passage for passage in msgspec.json.Decoder(Passage).decode_lines(cited)},
         )
 
+    def save(self, folder: Path) -> dict[str, str]:
+        """Write the inputs as a run's folder holds them, and return the digests of the cases' and answers' files."""
+        if self.evidence:
+            (folder / EVIDENCE_FILE).write_bytes(b"".join(map(encode_line, self.evidence.values())))
+        digests = {}
+        for name, spool in ((CASES, self.cases), (CANDIDATE, self.candidate), (BASELINE, self.baseline)):
+            if spool is not None:
+                with (folder / name).open("wb") as file:
+                    file.writelines(spool.blocks())
+                digests[name] = spool.digest
+        return digests
+
     def __len__(self) -> int:
         return len(self.cases)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowBatch]:
+        """Yield all the rows, in batches that fit in memory."""
         spools = [self.candidate] if self.baseline is None else [self.candidate, self.baseline]
         for start, stop in batches(self.cases, *spools):
             yield self._batch(range(start, stop), [(start, stop)])
 
     def rows(self, positions: Sequence[int]) -> Iterator[Row]:
+        """Yield the rows at these positions."""
         for start in range(0, len(positions), _ROWS_AT_ONCE):
             part = positions[start : start + _ROWS_AT_ONCE]
             batch = self._batch(part, [(position, position + 1) for position in part])
             yield from map(Row, part, batch.cases, batch.candidate, batch.baseline or repeat(None))
 
-    def _batch(self, positions: Sequence[int], spans: list[tuple[int, int]]) -> Batch:
-        return Batch(
+    def _batch(self, positions: Sequence[int], spans: list[tuple[int, int]]) -> RowBatch:
+        return RowBatch(
             positions,
             self._cited(self.cases.take(spans), "contexts"),
             self._cited(self.candidate.take(spans), "retrieved"),
@@ -99,7 +108,7 @@ class Inputs:
 
 
 def with_evidence(record: R, name: str, evidence: Mapping[str, Passage]) -> R:
-    """The record with each bare id among its passages replaced by the evidence that it cites."""
+    """Return the record with each bare id among its passages replaced by the evidence that it cites."""
     if not (passages := getattr(record, name)):
         return record
     filled = (evidence.get(item.id, item) if item.text in ("", item.id) else item for item in passages)
@@ -107,13 +116,9 @@ def with_evidence(record: R, name: str, evidence: Mapping[str, Passage]) -> R:
 
 
 def read_evidence(table: Table) -> dict[str, Passage]:
+    """Read the passages that rows may cite, by id."""
     found: dict[str, Passage] = {}
     for line, passage in RowReader(EVIDENCE, table):
         if found.setdefault(passage.id, passage) is not passage:
             raise InputError(t("'{id}' appears twice. Each row needs its own id.", id=passage.id), table.path, line)
     return dict(sorted(found.items()))
-
-
-def write_evidence(folder: Path, evidence: Mapping[str, Passage]) -> None:
-    if evidence:
-        (folder / EVIDENCE_FILE).write_bytes(b"".join(map(encode_line, evidence.values())))

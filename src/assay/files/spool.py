@@ -1,94 +1,164 @@
-"""Records on disk in id order, so that memory does not grow with the text and row order never matters."""
+"""Records kept as lines of JSON and read by position: in memory while they are few, and on disk once they are many."""
 
 import hashlib
-import io
-import os
+import threading
+import weakref
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import BinaryIO, Generic, TypeVar
+from tempfile import SpooledTemporaryFile
+from typing import IO, Generic, TypeVar
 
 import msgspec
 
+from assay.files.user_code.reads import unrecorded
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 
 R = TypeVar("R", Case, Prediction)
 
+_IN_MEMORY_BYTES = 32 * 2**20
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * 2**20
 _ROWS_PER_WRITE = 64
-_SORT_IN_MEMORY_BYTES = 64 * 2**20
+# Sorting reads single lines from all over the file, and a larger buffer would be filled again for each.
+_BUFFER_BYTES = 512
 _encode = msgspec.json.Encoder().encode
 
 
 class RepeatedIdError(InputError):
-    pass
+    """Two rows have the same id."""
 
 
 class Spool(Generic[R]):
-    """A JSONL file whose records can be read by position."""
+    """A sequence of records whose memory does not grow with their text. Each read gives fresh copies."""
 
-    def __init__(self, path: Path, kind: type[R], offsets: Sequence[int], digest: str) -> None:
-        self.path, self.digest, self._offsets = path, digest, offsets
+    def __init__(self, kind: type[R], source: Path | IO[bytes], offsets: Sequence[int]) -> None:
         self._kind: type[R] = kind
+        self._source, self._offsets, self._lock = source, offsets, threading.Lock()
+
+    @classmethod
+    def of(cls, kind: type[R], records: Iterable[R]) -> "Spool[R]":
+        """Keep these records, in this order."""
+        writer = SpoolWriter(kind)
+        writer.add_lines(map(encode_line, records))
+        return writer.spool
 
     @classmethod
     def write(cls, path: Path, kind: type[R], lines: Iterable[bytes]) -> "Spool[R]":
-        with path.open("wb") as file:
-            offsets = array("q", [0])
-            pending = iter(lines)
-            while chunk := list(islice(pending, _ROWS_PER_WRITE)):
-                _append(file, offsets, chunk)
-        return cls(path, kind, offsets, file_digest(path))
+        return cls.of(kind, map(msgspec.json.Decoder(kind).decode, lines))
 
     @classmethod
     def open(cls, path: Path, kind: type[R]) -> "Spool[R]":
-        offsets = array("q", [0])
+        """Read records where they lie, in a file of a run's folder."""
         with path.open("rb") as file:
-            for line in file:
-                offsets.append(offsets[-1] + len(line))
-        return cls(path, kind, offsets, file_digest(path))
+            return cls(kind, path, array("q", accumulate(map(len, file), initial=0)))
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
     def __iter__(self) -> Iterator[R]:
-        for start, stop in batches(self):
-            yield from self.read(start, stop)
+        for span in batches(self):
+            yield from self.take([span])
 
     def __getitem__(self, position: int) -> R:
-        return self.read(position, position + 1)[0]
-
-    def read(self, start: int, stop: int) -> list[R]:
-        return self.take([(start, stop)])
+        return self.take([(position, position + 1)])[0]
 
     def take(self, spans: Iterable[tuple[int, int]]) -> list[R]:
-        blocks = []
-        with self.path.open("rb", buffering=0) as file:
-            for start, stop in spans:
-                file.seek(self._offsets[start])
-                blocks.append(file.read(self._offsets[stop] - self._offsets[start]))
-        return msgspec.json.Decoder(self._kind).decode_lines(b"".join(blocks))
+        """Return the records in these spans of positions, each given as a start and a stop."""
+        return msgspec.json.Decoder(self._kind).decode_lines(b"".join(self.read_bytes(spans)))
 
-    def size(self, position: int) -> int:
-        return self._offsets[position + 1] - self._offsets[position]
+    def read_bytes(self, spans: Iterable[tuple[int, int]]) -> list[bytes]:
+        """Return the lines of each span of positions, without decoding them."""
+        source, offsets, blocks = self._source, self._offsets, []
+        with self._lock, source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source) as file:
+            for start, stop in spans:
+                file.seek(offsets[start])
+                blocks.append(file.read(offsets[stop] - offsets[start]))
+        return blocks
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield the whole content, a batch of lines at a time."""
+        for span in batches(self):
+            yield from self.read_bytes([span])
+
+    @cached_property
+    def digest(self) -> str:
+        """The digest of the JSONL file that holds these records."""
+        found = hashlib.sha256()
+        for block in self.blocks():
+            found.update(block)
+        return "sha256:" + found.hexdigest()
 
     def batch_end(self, start: int) -> int:
+        """Return where a batch that begins at `start` must end to stay small."""
         by_size = bisect_right(self._offsets, self._offsets[start] + _BATCH_BYTES) - 1
         return max(start + 1, min(start + _BATCH_ROWS, by_size))
 
 
-def _append(file: BinaryIO, offsets: "array[int]", lines: list[bytes]) -> None:
-    offsets.extend(accumulate(map(len, lines), initial=offsets.pop()))
-    file.write(b"".join(lines))
+class SpoolWriter(Generic[R]):
+    """Fills a new spool. Nothing may be added once the spool has been read."""
+
+    def __init__(self, kind: type[R]) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=_BUFFER_BYTES)  # noqa: SIM115
+        self._offsets = array("q", [0])
+        self.spool: Spool[R] = Spool(kind, self._file, self._offsets)
+        weakref.finalize(self.spool, self._file.close)
+
+    def add_lines(self, lines: Iterable[bytes]) -> None:
+        """Add records that are already encoded."""
+        pending = iter(lines)
+        while chunk := list(islice(pending, _ROWS_PER_WRITE)):
+            self._offsets.extend(accumulate(map(len, chunk), initial=self._offsets.pop()))
+            # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
+            with unrecorded():
+                self._file.write(b"".join(chunk))
+
+
+class Unsorted(Generic[R]):
+    """Records in the order of their arrival, until all ids are known. A second record with the same id is an error."""
+
+    def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path, *old: Path) -> None:
+        """`records` come with their line numbers in `source`."""
+        if old:
+            kind, records, source = records, source, old[0]  # type: ignore[assignment]
+        self._kind: type[R] = kind
+        self.arrival: dict[str, int] = {}
+        self._arrived: Spool[R] = Spool.of(kind, self._each_once(records, source))
+
+    def _each_once(self, records: Iterable[tuple[int, R]], source: Path) -> Iterator[R]:
+        lines = array("q")
+        for line, record in records:
+            first = self.arrival.setdefault(record.id, len(lines))
+            if first != len(lines):
+                problem = t(
+                    "'{id}' is already on line {line}. Each row needs its own id.", id=record.id, line=lines[first]
+                )
+                raise RepeatedIdError(problem, source, line)
+            lines.append(line)
+            yield record
+
+    def arrange(self, ids: Sequence[str]) -> Spool[R]:
+        """Return the records with these ids, in this order. An id that never arrived gets an empty record."""
+        if ids == list(self.arrival):
+            return self._arrived
+        writer = SpoolWriter(self._kind)
+        for start in range(0, len(ids), _ROWS_PER_WRITE):
+            positions = {id_: self.arrival.get(id_) for id_ in ids[start : start + _ROWS_PER_WRITE]}
+            found = iter(self._arrived.read_bytes((at, at + 1) for at in positions.values() if at is not None))
+            writer.add_lines(
+                encode_line(self._kind(id_)) if at is None else next(found) for id_, at in positions.items()
+            )
+        return writer.spool
 
 
 def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int]]:
-    """Spans of positions that are small in each of these aligned spools."""
+    """Yield spans of positions that are small in each of these aligned spools."""
     start = 0
     while start < len(spools[0]):
         stop = min(spool.batch_end(start) for spool in spools)
@@ -97,53 +167,11 @@ def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 digest of a file's bytes."""
     with path.open("rb") as file:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def encode_line(record: msgspec.Struct) -> bytes:
+    """Encode a record as one line of a JSONL file."""
     return _encode(record) + b"\n"
-
-
-class Unsorted(Generic[R]):
-    """Records as they arrive, until all ids are known. A second record with the same id is an error."""
-
-    def __init__(self, path: Path, kind: type[R], records: Iterable[tuple[int, R]], source: Path) -> None:
-        self._path = path
-        self._kind: type[R] = kind
-        self.arrival: dict[str, int] = {}
-        self._offsets = array("q", [0])
-        lines, pending = array("q"), iter(records)
-        with path.open("wb") as file:
-            while chunk := list(islice(pending, _ROWS_PER_WRITE)):
-                for line, record in chunk:
-                    if (first := self.arrival.setdefault(record.id, len(lines))) != len(lines):
-                        problem = t(
-                            "'{id}' is already on line {line}. Each row needs its own id.",
-                            id=record.id,
-                            line=lines[first],
-                        )
-                        raise RepeatedIdError(problem, source, line)
-                    lines.append(line)
-                _append(file, self._offsets, [_encode(record) + b"\n" for _, record in chunk])
-
-    def arrange(self, ids: list[str]) -> Spool[R]:
-        """The records with these ids, in this order. An id that never arrived gets an empty record."""
-        if ids == list(self.arrival):
-            return Spool(self._path, self._kind, self._offsets, file_digest(self._path))
-        scratch = self._path.with_suffix(".unsorted")
-        os.replace(self._path, scratch)
-        spool = Spool.write(self._path, self._kind, self._lines(scratch, ids))
-        scratch.unlink()
-        return spool
-
-    def _lines(self, scratch: Path, ids: list[str]) -> Iterator[bytes]:
-        offsets = self._offsets
-        small = offsets[-1] <= _SORT_IN_MEMORY_BYTES
-        with io.BytesIO(scratch.read_bytes()) if small else scratch.open("rb", buffering=0) as file:
-            for id_ in ids:
-                if (number := self.arrival.get(id_)) is None:
-                    yield encode_line(self._kind(id_))
-                else:
-                    file.seek(offsets[number])
-                    yield file.read(offsets[number + 1] - offsets[number])

@@ -1,12 +1,8 @@
-"""One day's sample through the scoring pipeline."""
+"""Scoring one day's sample of the logs."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-
-from msgspec import structs
 
 from assay.datasets.logs import Entry
 from assay.datasets.redaction import Redactor
@@ -15,30 +11,29 @@ from assay.files.inputs import Inputs, read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import Row
 from assay.monitoring.human_sample import HumanSample
-from assay.monitoring.records import ALL_RULES, Day, Scores, slices_of
 from assay.monitoring.settings import Settings, watched_metrics
-from assay.monitoring.traffic import Batch
+from assay.monitoring.traffic import Batch, slices_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
+from assay.records.monitoring import ALL_RULES, Day, Scores
+from assay.records.phrases import edited
 from assay.records.results import PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.runs.inputs.dataset import applicable
-from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
-from assay.runs.scoring.derived import apply_derived
-from assay.runs.scoring.score import Scoring
-from assay.runs.scoring.workers import Progress, run_async
+from assay.runs.scoring.score import prepare_judges, score
+from assay.runs.scoring.workers import Progress
 from assay.store import Store
 from assay.suite import Metric, Suite
 from assay.targets import TargetSpec
 
 
 def metric_version(metric: Metric) -> str:
+    """Return a digest that changes whenever the metric's check or judge does."""
     return digest([metric.digest, metric.judge and metric.judge.identity()])
 
 
 class LogScorer:
-    """Scores rows of a log as a run scores its cases. Judges, if any, come between `start` and `finish`."""
+    """Scores rows of a log as a run scores its cases."""
 
     def __init__(self, suite: Suite, metrics: dict[str, Metric], progress: Progress) -> None:
         served = suite.targets.get("candidate", TargetSpec())
@@ -56,20 +51,18 @@ class LogScorer:
         except InputError as error:
             raise InputError(error.problem, entry.path, entry.line) from None
 
-    def start(self, inputs: Inputs) -> Scoring:
-        """Apply the rules."""
-        metrics = self._suite.metrics
-        scoring = Scoring(metrics, inputs, applicable(metrics, inputs.cases), self._progress)
-        scoring.apply_rules()
-        return scoring
-
-    def finish(self, scoring: Scoring) -> dict[str, list[Result | None]]:
-        """Apply the checks that run last, and return each metric's results."""
-        apply_derived(self._suite, scoring)
-        return {name: column.candidate for name, column in scoring.columns.items()}
+    def results(
+        self, inputs: Inputs, caller: Caller | None = None, redacted: Inputs | None = None
+    ) -> dict[str, list[Result | None]]:
+        """Return each metric's results. Judges are called through `caller`, and see the `redacted` rows."""
+        prepare_judges(self._suite)
+        columns = score(self._suite, inputs, caller, shown_to_judges=redacted, progress=self._progress)
+        return {name: column.candidate for name, column in columns.items()}
 
 
 class Auditor:
+    """Scores the sample of each day, and queues a part of it for people."""
+
     def __init__(self, suite: Suite, settings: Settings, store: Store, progress: Progress) -> None:
         self._suite, self._settings = suite, settings
         self._metrics, self._caller = watched_metrics(suite, settings), Caller(store)
@@ -78,18 +71,16 @@ class Auditor:
         self._people = HumanSample(suite.name, self._metrics, settings, store)
 
     def audit(self, batch: Batch, for_people: bool) -> tuple[Day, list[object]]:
-        """The batch's record, and its raw results. Rules see rows as they came; judges and people see them redacted."""
+        """Return the batch's record and raw results. Rules see the rows whole; judges and people see them redacted."""
         rows, entries = as_cases(batch.drawn), [entry for entry, _ in batch.drawn]
         redactor = Redactor(self._settings.patterns)
-        with tempfile.TemporaryDirectory() as raw_folder, tempfile.TemporaryDirectory() as shown_folder:
-            raw = shown = self._inputs(Path(raw_folder), rows, entries)
-            if self._settings.redact:
-                shown = self._inputs(Path(shown_folder), list(map(redactor.row, rows)), entries)
-            columns = self._score(raw, shown)
-            if for_people and not self._judged and self._settings.human_sample:
-                columns[ALL_RULES] = [self._by_all_rules(columns, at) for at in range(len(rows))]
-            task = self._people.queue(batch, shown, columns) if for_people else None
-            cases, predictions = list(shown.cases), list(shown.candidate)
+        raw = self._inputs(rows, entries)
+        shown = self._inputs(list(map(redactor.row, rows)), entries) if self._settings.redact else raw
+        columns = self._scorer.results(raw, self._caller, shown)
+        if for_people and not self._judged and self._settings.human_sample:
+            columns[ALL_RULES] = [self._by_all_rules(columns, at) for at in range(len(rows))]
+        task = self._people.queue(batch, shown, columns) if for_people else None
+        cases, predictions = list(shown.cases), list(shown.candidate)
         results: list[object] = [
             {
                 "case": case,
@@ -99,14 +90,6 @@ class Auditor:
             for at, case in enumerate(cases)
         ]
         return self._record(batch, cases, columns, task), results
-
-    def _score(self, raw: Inputs, shown: Inputs) -> dict[str, list[Result | None]]:
-        scoring = self._scorer.start(raw)
-        if self._judged:
-            scoring.inputs = shown
-            run_async(self._judge(scoring))
-            scoring.inputs = raw
-        return self._scorer.finish(scoring)
 
     def _by_all_rules(self, columns: Mapping[str, Sequence[Result | None]], at: int) -> Result:
         scores = {name: result.score for name in self._metrics if (result := columns[name][at])}
@@ -133,22 +116,12 @@ class Auditor:
         )
 
     def _kept(self, result: Result, redactor: Redactor) -> Result:
-        """A rule's finding may quote the answer that it saw."""
-        return structs.replace(result, detail=redactor.text(result.detail)) if self._settings.redact else result
+        """Redact a result, since a rule's finding may quote the answer that it saw."""
+        return result.because(edited(result.why, redactor.text)) if self._settings.redact else result
 
-    def _inputs(self, folder: Path, rows: Sequence[Row], entries: Sequence[Entry]) -> Inputs:
+    def _inputs(self, rows: Sequence[Row], entries: Sequence[Entry]) -> Inputs:
         cases, predictions = zip(*map(self._scorer.read, rows, entries), strict=True)
-        return Inputs.write(folder, cases, predictions, evidence=self._scorer.evidence)
-
-    async def _judge(self, scoring: Scoring) -> None:
-        scoring.rounds = current_rounds(self._suite)
-        try:
-            for judge in self._judged.values():
-                for provider in judge.providers:
-                    provider.prepare()
-            await scoring.judge(self._caller, self._suite.spec.concurrency)
-        finally:
-            await scoring.close()
+        return Inputs.of(cases, predictions, evidence=self._scorer.evidence)
 
 
 def _scores(metric: Metric | None, results: Sequence[Result | None]) -> Scores:

@@ -1,6 +1,5 @@
 """Rules that allow no failure see every row of the logs, once, as soon as it is there."""
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,16 +15,15 @@ from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
 from assay.files.inputs import Inputs
 from assay.monitoring.audit import LogScorer, metric_version
-from assay.monitoring.journal import Journal
-from assay.monitoring.records import CLEAN_DAYS, Breach, slices_of
-from assay.monitoring.seen import SeenRows, fingerprint, request_key
 from assay.monitoring.settings import Settings, watched_metrics
-from assay.monitoring.traffic import days_before, file_mark
+from assay.monitoring.traffic import days_before, file_mark, request_key, slices_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.monitoring import CLEAN_DAYS, Breach
 from assay.records.rows import Case, Prediction
 from assay.runs.scoring.workers import no_progress
+from assay.store.monitoring import Journal, SeenRows, fingerprint
 from assay.suite import Metric, Suite
 
 _ROWS_AT_ONCE = 1000
@@ -138,10 +136,8 @@ class HardRules:
         return time.date().isoformat() if time else ""
 
     def _score(self, rows: Sequence[_NewRow], seen: SeenRows, failed: SeenRows) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            cases, predictions = (row.case for row in rows), (row.prediction for row in rows)
-            inputs = Inputs.write(Path(folder), cases, predictions, evidence=self._scorer.evidence)
-            columns = self._scorer.finish(self._scorer.start(inputs))
+        cases, predictions = (row.case for row in rows), (row.prediction for row in rows)
+        columns = self._scorer.results(Inputs.of(cases, predictions, evidence=self._scorer.evidence))
         for at, row in enumerate(rows):
             undecided = []
             for name, rule in self._rules.items():

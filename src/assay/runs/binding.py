@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from assay.files.checkout import Checkout, current_commit
+from assay.files.checkout import Checkout
 from assay.files.inputs import Inputs
 from assay.files.ledger import FOLDER as LEDGER
 from assay.files.paths import relative
 from assay.files.user_code.reads import Reads, content_digest, stamp_of
 from assay.records.digests import digest
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.report import Manifest, Notice
 from assay.records.text.figures import listing
 from assay.runs.book.entries import BOOK_FILE
@@ -33,7 +33,7 @@ def manifest_of(suite: Suite, inputs: Inputs, commit: str | None, build: str | N
     judges = suite.used_judges
     return Manifest(
         assay_version=VERSION,
-        commit=commit or current_commit(suite.folder),
+        commit=commit,
         build=build,
         profile=suite.profile,
         dataset=inputs.cases.digest,
@@ -70,12 +70,12 @@ def bind_reads(record: RunRecord, suite: Suite, reads: Reads, out: Path) -> None
     }
     if checkout and (edited := _edited(checkout, suite, reads, out)):
         commit = f"{EDITED}{commit}"
-        message = t(
+        message = phrase(
             "These files are not as they were committed, so this run cannot release the commit: {files}. "
             "Commit them and run again, or list generated files in .gitignore.",
             files=listing(sorted(relative(path, folder) for path in edited)),
         )
-        record.notices.append(Notice("edited_files", message))
+        record.notices.append(Notice.of("edited_files", message))
     record.manifest = structs.replace(record.manifest, commit=commit, files=files)
 
 

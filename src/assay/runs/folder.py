@@ -7,14 +7,13 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE, write_evidence
+from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE
 from assay.files.paths import relative
 from assay.files.seal import write_seal
 from assay.files.spool import encode_line, file_digest
@@ -22,12 +21,13 @@ from assay.records.digests import digest
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask, masked, masked_settings
 from assay.records.messages import language, t
-from assay.records.report import Report, RunMeta, Verdict
+from assay.records.phrases import edited
+from assay.records.report import RunMeta, Verdict
 from assay.records.results import Result, Review, Unknown
-from assay.report.cases import CaseView, notable_cases
 from assay.report.documents import DOCUMENTS, write_documents
 from assay.runs.reading import read_report
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord
+from assay.runs.run import Run
 from assay.store import Store
 from assay.store.database import now
 from assay.store.runs import save_run
@@ -36,23 +36,6 @@ DEFAULT_OUT = "assay-report"
 SIGNATURE = "signature.json"
 OVERTAKEN = "overtaken"
 RUN_FILES = (CASES, CANDIDATE, BASELINE, EVIDENCE_FILE, RESULTS, REVIEW, *DOCUMENTS, SIGNATURE, META, REPORT)
-
-
-@dataclass(frozen=True)
-class Run:
-    report: Report
-    meta: RunMeta
-    folder: Path
-    cases: list[CaseView]
-    """The cases most worth reading, the worst first."""
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.report.verdict
-
-    @property
-    def exit_code(self) -> int:
-        return self.report.exit_code
 
 
 def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
@@ -71,7 +54,7 @@ def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def workspace(out: Path) -> Iterator[Path]:
-    """A scratch folder on the same disk as `out`, so that finished files can be moved there whole.
+    """Make a scratch folder on the same disk as `out`, so that finished files can be moved there whole.
 
     Its name says when the run began, which decides between two runs that share `out`.
     """
@@ -83,46 +66,47 @@ def workspace(out: Path) -> Iterator[Path]:
         yield Path(work)
 
 
+def conclude_run(record: RunRecord) -> Run:
+    """Derive a run's report from its record. Nothing is written."""
+    _mask_keys(record)
+    meta = RunMeta(
+        run_id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
+        created_at=now(),
+        language=language(),
+        reviews=record.reviews,
+        suite=record.suite,
+        rubrics=record.rubrics,
+        calls=record.calls,
+        files={},
+    )
+    return Run(record, record.report(), meta)
+
+
 def publish(
     record: RunRecord, work: Path, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
 ) -> Run:
     """Derive the report, write every file in `work`, keep them in the store, and move them to `out`."""
+    run = conclude_run(record)
     (work / SIGNATURE).unlink(missing_ok=True)
-    _mask_keys(record)
-    report, inputs = record.report(), record.inputs
-    digests = {}
-    for spool in (inputs.cases, inputs.candidate, inputs.baseline):
-        if spool is not None:
-            digests[spool.path.name] = spool.digest
-            if spool.path.parent != work:
-                shutil.copyfile(spool.path, work / spool.path.name)
-    write_evidence(work, inputs.evidence)
+    report, digests = run.report, record.inputs.save(work)
     with (work / RESULTS).open("wb") as file:
         file.writelines(map(encode_line, record.case_results()))
     if record.review != Review():
         write_json(work / REVIEW, record.review)
     write_json(work / REPORT, report)
-    cases = notable_cases(report, inputs, record.index, record.columns, record.review)
-    write_documents(work, report, cases, len(inputs))
+    write_documents(work, report, run.cases, len(record.inputs))
     digests = {name: digests.get(name) or file_digest(work / name) for name in RUN_FILES if (work / name).exists()}
-    meta = RunMeta(
-        run_id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
-        created_at=now(),
-        began_ns=int(work.name.split("-")[1]),
-        language=language(),
-        reviews=record.reviews,
-        suite_file=relative(record.suite_file.resolve(), out.resolve()) if record.suite_file else None,
-        suite=record.suite,
-        rubrics=record.rubrics,
-        calls=record.calls,
-        files=digests,
-    )
+    suite_file = relative(record.suite_file.resolve(), out.resolve()) if record.suite_file else None
+    meta = structs.replace(run.meta, began_ns=int(work.name.split("-")[1]), suite_file=suite_file, files=digests)
     write_json(work / META, meta)
     write_seal(work / META, work / SIGNATURE)
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
     save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
-    return _take_folder(work, out, store, Run(report, meta, out, cases))
+    published = Run(record, report, meta, _take_folder(work, out, store, report.verdict, meta))
+    # Finding the notable cases takes a pass over all results, so the run that is returned keeps them.
+    vars(published)["cases"] = run.cases
+    return published
 
 
 def _mask_keys(record: RunRecord) -> None:
@@ -138,24 +122,24 @@ def _mask_keys(record: RunRecord) -> None:
 
 def _without_keys(result: Result) -> Result:
     broke = result.unknown in (Unknown.CHECK_ERROR, Unknown.INVALID_SCORE, Unknown.PROVIDER_ERROR)
-    return masked(structs.replace(result, detail=mask(result.detail)) if broke else result)
+    return masked(result.because(edited(result.why, mask)) if broke else result)
 
 
-def _take_folder(work: Path, out: Path, store: Store, run: Run) -> Run:
+def _take_folder(work: Path, out: Path, store: Store, verdict: Verdict, meta: RunMeta) -> Path:
     """Move a finished run to `out`, unless a run that began later has already put its verdict there."""
     with store.writing(exclusive=True):
-        later = _later_verdict(out, run.meta)
+        later = _later_verdict(out, meta)
         folder = out / OVERTAKEN if later else out
         folder.mkdir(exist_ok=True)
         move_run(work, folder)
-    if run.verdict == "PASS" and later not in (None, "PASS"):
+    if verdict == "PASS" and later not in (None, "PASS"):
         problem = t(
             "A run that began later ended in {verdict}, and that stands. This one's report is in {folder}.",
             verdict=later,
             folder=folder,
         )
         raise AssayError(problem)
-    return replace(run, folder=folder)
+    return folder
 
 
 def _later_verdict(out: Path, ours: RunMeta) -> Verdict | None:
@@ -168,7 +152,7 @@ def _later_verdict(out: Path, ours: RunMeta) -> Verdict | None:
 
 
 def move_run(work: Path, out: Path) -> None:
-    """The mark of a run's folder comes first and the verdict last, so that a half-moved folder claims nothing."""
+    """Move a run's files. Its metadata goes first and its verdict last, so that a half-moved folder claims nothing."""
     for name in dict.fromkeys((META, *RUN_FILES)):
         if (work / name).exists():
             os.replace(work / name, out / name)
@@ -178,4 +162,5 @@ def move_run(work: Path, out: Path) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a value as indented JSON."""
     path.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")

@@ -6,7 +6,7 @@ from typing import Any
 from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.files.shapes import CASE, RowReader, Table
 from assay.records.errors import InputError
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.suite import Suite
 
@@ -36,7 +36,7 @@ def _retired(ledger: Ledger, cases: Sequence[Fingerprint]) -> Iterator[Notice]:
         ours = {_identity(case): case.group in groups for case in cases}
         count = sum((in_group or case in spent) and case not in reused for case, in_group in ours.items())
         if 2 * count > min(len(ours), len(spent)):
-            yield Notice("retired_holdout", why)
+            yield Notice.of("retired_holdout", why)
 
 
 def _identity(case: Fingerprint) -> str:
@@ -57,18 +57,18 @@ def open_holdouts(suite: Suite, table: Table) -> list[Notice]:
         if ledger.latest(table.path) in live:
             raise InputError(edited)
         code = "changed_since_freeze" if ledger.only_grew(table.path, cases) else "frozen_cases_changed"
-        notices.append(Notice(code, edited))
+        notices.append(Notice.of(code, edited))
     thresholds = gate_thresholds(suite)
     for frozen in live:
         if moved := ledger.moved_thresholds(frozen, PURPOSE, thresholds, whole=suite.profile is None):
             raise suite.document.error(moved)
     for frozen in live:
         ledger.use(frozen, PURPOSE, thresholds)
-        message = t(
+        message = phrase(
             "This is use {count} of {limit} of the holdout {name}. Commit the ledger.",
             count=len(ledger.uses(frozen)),
             limit=frozen.max_uses,
             name=frozen.name,
         )
-        notices.append(Notice("holdout_used", message))
+        notices.append(Notice.of("holdout_used", message))
     return notices

@@ -13,14 +13,14 @@ from assay.gate.metric import worst_verdict
 from assay.gate.reasons import conclude, explain, objections
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
-from assay.records.messages import t
+from assay.records.phrases import joined, phrase
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import Attempts, Calls, Manifest, Notice, Reason, Report
 from assay.records.results import CaseResults, Column, Result, Review
 from assay.report.cases import leaks_at
 from assay.report.layers import main_cause
-from assay.report.view import finding
+from assay.report.view import finding_phrase
 from assay.runs.breakdown import Outcomes, attribute, claim_totals, grounding, measures, outcomes_of
 from assay.runs.notices import verdict_notices
 
@@ -30,6 +30,8 @@ WITHDRAWN = ".withdrawn"
 
 @dataclass
 class RunRecord:
+    """A run's inputs, results and rulings. Its report follows from these alone."""
+
     name: str
     policy: Policy
     inputs: Inputs
@@ -41,7 +43,7 @@ class RunRecord:
     look: int | None = None
     attempts: Attempts = field(default_factory=Attempts)
     notices: list[Notice] = field(default_factory=list)
-    """Those about the inputs. Those that follow from the verdict are derived with it."""
+    """The notices about the inputs. Those that follow from the verdict are derived with it."""
     suite: dict[str, Any] = field(default_factory=dict)
     rubrics: dict[str, Any] = field(default_factory=dict)
     calls: Calls = field(default_factory=Calls)
@@ -55,9 +57,11 @@ class RunRecord:
         return None if self.suite_file is None else self.suite_file.parent
 
     def decide(self) -> Decision:
+        """Put the results through the gate."""
         return decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
 
     def report(self) -> Report:
+        """Derive the verdict, its reasons, and everything else that the report says."""
         decision = self.decide()
         reasons = [self._with_finding(reason) for reason in explain(self.policy, decision.metrics, self.judges)]
         against = objections(self.policy, self.notices)
@@ -71,16 +75,17 @@ class RunRecord:
             reasons=reasons,
             metrics=decision.metrics,
             measures=measures(self.policy, self.index, self.columns),
-            judges=self.judges,
+            judges={name: judge.reworded() for name, judge in self.judges.items()},
             policy=self.policy,
             look=self.look,
             attempts=self.attempts,
             manifest=self.manifest,
         )
-        return structs.replace(self._by_layer(report), notices=[*verdict_notices(report), *self.notices])
+        notices = [*verdict_notices(report), *(notice.reworded() for notice in self.notices)]
+        return structs.replace(self._by_layer(report), notices=notices)
 
     def _by_layer(self, report: Report) -> Report:
-        """Only for a suite that shows a product with layers; for any other, each failure is the generator's."""
+        """Attribute failures to retrieval, tools or generation, if the suite shows a product with such layers."""
         metrics = self.policy.metrics
         layers = {metric.layer for metric in metrics.values()}
         grounded = any(metric.aspect in ("cited", "supported") for metric in metrics.values())
@@ -108,7 +113,7 @@ class RunRecord:
         return outcomes_of(scores, metric, len(self.index.ids))
 
     def _with_finding(self, reason: Reason) -> Reason:
-        """A failure that blocks by itself says what was found."""
+        """Add what was found to the reason for a failure that blocks by itself."""
         if not reason.code.endswith("_failure") or reason.metric is None:
             return reason
         position = self.index.position(reason.cases[0])
@@ -119,13 +124,12 @@ class RunRecord:
         result = self.columns[reason.metric].candidate[position]
         for ruling in self.review.rulings:
             if (ruling.id, ruling.metric, ruling.side) == (reason.cases[0], reason.metric, "candidate"):
-                said = t("Reviewed by {person}.", person=ruling.person or "?")
-                result = Result(detail=said if leaks else f"{said} {ruling.reason}".rstrip())
-        if not (result and (found := finding(result))):
-            return reason
-        return structs.replace(reason, message=f"{reason.message} {reason.cases[0]}: {found}")
+                said = phrase("Reviewed by {person}.", person=ruling.person or "?")
+                result = Result().because(joined([said, "" if leaks else ruling.reason], " "))
+        return reason.with_finding(finding_phrase(result)) if result else reason
 
     def case_results(self) -> Iterator[CaseResults]:
+        """Yield the results case by case, as the folder holds them."""
         ours = [(name, column.candidate) for name, column in self.columns.items()]
         theirs = [(name, column.baseline) for name, column in self.columns.items() if column.baseline]
         for at, case in enumerate(self.index.ids):

@@ -24,7 +24,9 @@ class Stored(NamedTuple):
 
 
 def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[str, Stored]:
-    """Without a `retest`, each key's reply is from the latest that has one."""
+    """Look up replies by key. Without a `retest`, each key's reply is from the latest retest that has one."""
+    if not store.exists:
+        return {}
     query = _FROM_ANY_RETEST if retest is None else _FROM_ONE_RETEST
     with store.reading() as connection:
         return {
@@ -37,6 +39,7 @@ def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[
 
 
 def add_replies(store: Store, replies: Sequence[tuple[str, str]], retest: int) -> None:
+    """Store replies, each given as its key and its JSON."""
     created_at = now()
     rows = [{"key": key, "retest": retest, "reply": reply, "created_at": created_at} for key, reply in replies]
     with store.writing() as connection:

@@ -21,41 +21,60 @@ _LOCK_WAIT_SECONDS = 120
 
 
 def now(ahead: timedelta = timedelta()) -> str:
-    """Times are kept as text that sorts in time order."""
+    """Return the time as text that sorts in time order."""
     return (datetime.now(UTC) + ahead).isoformat(timespec="milliseconds")
 
 
 def revisions() -> list[str]:
-    """Migration files are named `<revision>_<subject>.py`, so listing them spares importing Alembic."""
+    """List the schema's revisions from the migration files' names, which spares importing Alembic."""
     return sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 class Store:
-    def __init__(self, location: str | Path) -> None:
-        """`location` is an SQLite file, created if need be, or a PostgreSQL URL."""
-        self.engine = _server(str(location)) if "://" in str(location) else _embedded(Path(location))
-        self._embedded = self.engine.dialect.name == "sqlite"
-        self._migrate()
+    """An SQLite file, created if need be, or a PostgreSQL database. A `lazy` one is opened on first use."""
+
+    def __init__(self, location: str | Path, lazy: bool = False) -> None:
+        self.location, self._embedded = str(location), "://" not in str(location)
+        self._engine: Engine | None = None
+        if not lazy:
+            self._open()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:
-        self.engine.dispose()
+        if self._engine:
+            self._engine.dispose()
+
+    @property
+    def engine(self) -> Engine:
+        """The pool of connections."""
+        return self._engine or self._open()
+
+    @property
+    def exists(self) -> bool:
+        """Whether there may be anything to read. Asking creates nothing."""
+        return bool(self._engine) or not self._embedded or os.path.isfile(self.location)
+
+    def _open(self) -> Engine:
+        self._engine = _embedded(Path(self.location)) if self._embedded else _server(self.location)
+        self._migrate()
+        return self._engine
 
     def reading(self) -> AbstractContextManager[Connection]:
+        """Open a connection for reading."""
         return self._connect()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """For several reads that must all see one moment. Writers are not held up."""
+        """Open a connection for several reads that must all see one moment. Writers are not held up."""
         with self._connect() as connection:
             connection.exec_driver_sql("BEGIN" if self._embedded else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def writing(self, exclusive: bool = False) -> Iterator[Connection]:
-        """A transaction. Use `exclusive` when what is written depends on what was read; SQLite always is."""
+        """Open a transaction. Use `exclusive` when what is written depends on what was read."""
         with self._connect() as connection, connection.begin():
             if self._embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -97,18 +116,19 @@ class Store:
 
 
 def open_store(
-    given: str | os.PathLike[str] | Store | None, default: Path = DEFAULT_STORE, create: bool = True
+    given: str | os.PathLike[str] | Store | None, default: Path = DEFAULT_STORE, create: bool = True, lazy: bool = False
 ) -> AbstractContextManager[Store]:
-    """The store that was given, else the one in ASSAY_STORE, else the default. One that is already open stays open."""
+    """Open the given store, else the one in ASSAY_STORE, else the default. One that is already open stays open."""
     if isinstance(given, Store):
         return nullcontext(given)
     location = os.fspath(given or os.environ.get("ASSAY_STORE") or default)
     if not (create or "://" in location or Path(location).is_file()):
         raise InputError(t("There is no store here. Name one with --store."), location)
-    return Store(location)
+    return Store(location, lazy)
 
 
 def upgrade(connection: Connection, revision: str) -> None:
+    """Migrate the schema up to this revision."""
     from alembic import command
     from alembic.config import Config
 

@@ -1,11 +1,8 @@
-"""Putting gold rows or sentinels through the one scoring pipeline."""
+"""Scoring gold rows or sentinels with one judge, exactly as a run would."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import numpy as np
 from msgspec import structs
 
 from assay.files.inputs import Inputs
@@ -17,8 +14,8 @@ from assay.records.policy import MetricPolicy
 from assay.records.results import NOT_JUDGED, Result, Unknown
 from assay.runs.qualification import current_round
 from assay.runs.scoring.calls import Caller
-from assay.runs.scoring.score import Scoring
-from assay.runs.scoring.workers import Progress, run_async
+from assay.runs.scoring.score import prepare_judges, score
+from assay.runs.scoring.workers import Progress
 from assay.suite import Metric, Suite
 
 Judged = Sequence[tuple[Gold, Result]]
@@ -36,10 +33,11 @@ class Bench:
 
     @classmethod
     def of(cls, suite: Suite, name: str, caller: Caller, progress: Progress) -> "Bench":
+        """Set up a judge in its current round of certification."""
         return cls(suite, name, caller, current_round(suite, name), progress)
 
     def rival(self, name: str) -> "Bench":
-        """Another judge of the suite, to compare with this one."""
+        """Set up another judge of the suite, to compare with this one."""
         if self.suite.judge(name).pairwise != self.judge.pairwise:
             raise InputError(t("A pointwise judge cannot be compared with a pairwise one."))
         return Bench.of(self.suite, name, self.caller, self.progress)
@@ -49,43 +47,36 @@ class Bench:
         return self.suite.judge(self.name)
 
     def afresh(self, round: int) -> "Bench":
+        """Move to another round, in which no earlier reply is reused."""
         return replace(self, round=round)
 
     def judged(self, rows: Sequence[Gold]) -> Judged:
+        """Pair each gold row with the judge's result."""
         return list(zip(rows, self.results([row.item for row in rows]), strict=True))
 
     def results(self, items: Sequence[Item]) -> list[Result]:
+        """Judge these items. A pair is judged in both orders, whatever the suite says."""
         judge = self.judge
         if judge.spec.orders != "both":
             judge = open_judge(structs.replace(judge.spec, orders="both"), judge.rubric, self.suite.folder)
-        for provider in judge.providers:
-            provider.prepare()
         policy = MetricPolicy(range=(-1.0 if judge.pairwise else 0.0, 1.0), judge=self.name, pairwise=judge.pairwise)
         others = [item.other for item in items if item.other] if judge.pairwise else None
-        with tempfile.TemporaryDirectory() as folder:
-            inputs = Inputs.write(Path(folder), (item.case for item in items), (item.answer for item in items), others)
-            metrics, applies = (
-                {self.name: Metric(self.name, policy, judge=judge)},
-                {self.name: np.ones(len(items), np.bool_)},
-            )
-            scoring = Scoring(metrics, inputs, applies, self.progress)
-            scoring.rounds = {self.name: self.round}
-            run_async(self._judge_all(scoring))
-        return [result or NOT_JUDGED for result in scoring.columns[self.name].candidate]
-
-    async def _judge_all(self, scoring: Scoring) -> None:
-        try:
-            await scoring.judge(self.caller, self.suite.spec.concurrency)
-        finally:
-            await scoring.close()
+        inputs = Inputs.of((item.case for item in items), (item.answer for item in items), others)
+        alone = replace(
+            self.suite, judges={self.name: judge}, metrics={self.name: Metric(self.name, policy, judge=judge)}
+        )
+        prepare_judges(alone)
+        columns = score(alone, inputs, self.caller, rounds={self.name: self.round}, progress=self.progress)
+        return [result or NOT_JUDGED for result in columns[self.name].candidate]
 
 
 def vote_of(result: Result, average_orders: bool = True) -> float | None:
+    """Return a result's score, or the mean of the two orders where they disagree."""
     return result.raw if average_orders and result.unknown is Unknown.ORDER_DISAGREEMENT else result.score
 
 
 def label_of(result: Result, pairwise: bool) -> str | None:
-    """The judge's verdict in the words of gold labels."""
+    """Put the judge's verdict in the words of gold labels."""
     if result.score is None:
         return None
     if pairwise:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from assay.files import cells
-from assay.files.inputs import CASES, read_evidence, write_evidence
+from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
 from assay.files.spool import RepeatedIdError, Spool, Unsorted
 from assay.files.tables import column_key
@@ -35,19 +34,19 @@ class Dataset:
     notices: tuple[Notice, ...] = ()
 
 
-def load_dataset(suite: Suite, folder: Path) -> Dataset:
-    """Cases are written to `folder` in id order."""
+def load_dataset(suite: Suite, folder: object = None) -> Dataset:
+    """Read and check the suite's cases, and sort them by id."""
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
     notices = check_encodings(suite, table)
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
-            return replace(_load(suite, replace(table, holds_answers=False), folder), notices=notices)
-    return replace(_load(suite, table, folder), notices=notices)
+            return replace(_load(suite, replace(table, holds_answers=False)), notices=notices)
+    return replace(_load(suite, table), notices=notices)
 
 
-def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
+def _load(suite: Suite, table: Table) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
@@ -59,7 +58,7 @@ def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
         rows = (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks)
     if suite.spec.repeats > 1:
         rows = repeated(rows, suite.spec.repeats)
-    arrived = Unsorted(folder / CASES, Case, rows, table.path)
+    arrived = Unsorted(Case, rows, table.path)
     if reader.columns_seen:
         _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
     if not arrived.arrival:
@@ -67,7 +66,6 @@ def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
     cases = arrived.arrange(sorted(arrived.arrival))
     del arrived
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
-    write_evidence(folder, evidence)
     try:
         applies = applicable(suite.metrics, cases)
     except InputError as error:
@@ -80,6 +78,7 @@ def _load(suite: Suite, table: Table, folder: Path) -> Dataset:
 
 
 def applicable(metrics: Mapping[str, Metric], cases: Spool[Case]) -> dict[str, Mask]:
+    """Mark, for each metric, the cases that it applies to."""
     return {
         name: np.fromiter(map(metric.applies, cases), np.bool_) if metric.filters else np.ones(len(cases), np.bool_)
         for name, metric in metrics.items()
@@ -101,7 +100,7 @@ def _check_runnable(suite: Suite) -> None:
 
 def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
     """Answers that share the data set's file are no part of the cases, or a new candidate would change the data set."""
-    tables = [target.table(suite.folder, dataset) for target in suite.targets.values() if not target.live]
+    tables = [suite.saved_table(target, dataset) for target in suite.targets.values() if not target.live]
     shared = [table for table in tables if table.path == dataset.path]
     mapped = {column_key(column) for table in shared for column in table.columns.values()}
     return frozenset(mapped | PREDICTION.column_keys() if shared else ())

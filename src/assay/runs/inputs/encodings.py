@@ -8,7 +8,7 @@ from pathlib import Path
 from assay.files import cells
 from assay.files.encodings import unsure
 from assay.files.shapes import CASE, PREDICTION, Table
-from assay.files.tables import is_text, read_rows
+from assay.files.tables import is_text
 from assay.files.textfile import inspect_encoding
 from assay.records.messages import t
 from assay.records.report import Notice
@@ -21,7 +21,7 @@ def check_encodings(suite: Suite, dataset: Table) -> tuple[Notice, ...]:
     A file with only a few Chinese characters can pass for another encoding. It is refused if its other reading has a
     word that the suite, or another of the run's files, has too.
     """
-    saved = [target.table(suite.folder, dataset) for target in suite.targets.values() if not target.live]
+    saved = [suite.saved_table(target, dataset) for target in suite.targets.values() if not target.live]
     evidence = [suite.table(suite.spec.evidence)] if suite.spec.evidence else []
     tables = {table.path: table for table in (*saved, *evidence, dataset)}
     encodings = {path: table.encoding for path, table in tables.items()} | {suite.document.path: None}
@@ -42,7 +42,7 @@ def _texts(suite: Suite, tables: list[Table], besides: Path) -> Iterator[str]:
         yield cells.text(suite.document.data)
     expected = CASE.column_keys() | PREDICTION.column_keys()
     for table in tables:
-        for _, row in read_rows(table.path, expected, table.sheet, encoding=table.encoding):
+        for _, row in table.read(expected):
             yield cells.text(row)
 
 

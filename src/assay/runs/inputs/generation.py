@@ -14,14 +14,14 @@ from msgspec import structs
 
 from assay.files import cells
 from assay.files.inputs import with_evidence
-from assay.files.spool import Spool, Unsorted, encode_line
+from assay.files.spool import Spool, SpoolWriter, Unsorted, encode_line
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.base import Price, before_next_call
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.masking import KEY_IN_REPLY
 from assay.records.messages import t
-from assay.records.results import Reply, Unknown
+from assay.records.results import Reply, Side, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import estimate_tokens, normalise
 from assay.runs.inputs.dataset import Dataset
@@ -35,6 +35,7 @@ _decode = msgspec.json.Decoder(list[Prediction]).decode
 
 
 def input_digest(case: Case) -> str:
+    """Return a short digest of a case's question, by which a saved answer shows what it answers."""
     return hashlib.blake2b(normalise(case.input).encode(), digest_size=8).hexdigest()
 
 
@@ -107,11 +108,12 @@ class Generation(Provider):
         if talks and not uses & {"history", "session_id"}:
             raise InputError(t("The cases hold conversations, so send the target 'history' or 'session_id'."))
 
-    def write(self, path: Path, caller: Caller, concurrency: int, stage: str, progress: Progress) -> Spool[Prediction]:
-        """Ask for every prediction that the store does not hold, and write them all in the order of the cases."""
+    def predictions(self, side: Side, caller: Caller, concurrency: int, progress: Progress) -> Spool[Prediction]:
+        """Ask for every prediction that the store does not hold, and return them all in the order of the cases."""
         unfinished = None if self.cacheable else caller.unfinished
-        scope = unfinished.open([path.name, self._identity, self._keys]) if unfinished else ""
-        ask, arrived, done = caller.asking_within(scope, self._identity), path.with_suffix(".arrived"), 0
+        scope = unfinished.open([side, self._identity, self._keys]) if unfinished else ""
+        stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
+        ask, arrived, done = caller.asking_within(scope, self._identity), SpoolWriter(Prediction), 0
 
         async def job(first: str) -> None:
             nonlocal done
@@ -120,7 +122,7 @@ class Generation(Provider):
                 unfinished.reused(len(self._episodes[first]))
             elif unfinished:
                 unfinished.answered(scope)
-            file.writelines(map(encode_line, _decode(reply.text)))
+            arrived.add_lines(map(encode_line, _decode(reply.text)))
             progress(stage, done := done + len(self._episodes[first]), len(self._dataset.cases))
 
         async def ask_all() -> None:
@@ -130,11 +132,8 @@ class Generation(Provider):
                 await self._target.close()
 
         self._target.prepare()
-        with arrived.open("wb") as file:
-            run_async(ask_all())
-        unsorted = Unsorted(path, Prediction, enumerate(Spool.open(arrived, Prediction)), arrived)
-        arrived.unlink()
-        return unsorted.arrange(list(self._dataset.index.ids))
+        run_async(ask_all())
+        return Unsorted(Prediction, enumerate(arrived.spool), self._dataset.table.path).arrange(self._dataset.index.ids)
 
     async def complete(self, request: Request) -> Reply:
         """Ask one case or conversation. The reply has the last usage, as earlier ones are reported on the way."""

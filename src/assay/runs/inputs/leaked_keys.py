@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from assay.files.spool import Spool, encode_line
+from assay.files.spool import Spool
 from assay.records.masking import KEY_IN_REPLY, known_secrets, mask, masked
 from assay.records.rows import Prediction
 
@@ -18,13 +18,8 @@ def without_keys(prediction: Prediction) -> Prediction:
 
 
 def spool_without_keys(predictions: Spool[Prediction]) -> Spool[Prediction]:
-    """Mask the keys in saved predictions. The file is written again only if it may hold one."""
+    """Mask the keys in saved predictions. They are decoded only if they may hold one."""
     secrets = known_secrets()
-    with predictions.path.open("rb") as file:
-        blocks = (b"".join(lines) for lines in iter(lambda: file.readlines(2**22), []))
-        if not any(b',"error":' in block or secrets.occur_in(block) for block in blocks):
-            return predictions
-    lines = (encode_line(without_keys(prediction)) for prediction in predictions)
-    clean = Spool.write(predictions.path.with_suffix(".masked"), Prediction, lines)
-    clean.path = clean.path.replace(predictions.path)
-    return clean
+    if any(b',"error":' in block or secrets.occur_in(block) for block in predictions.blocks()):
+        return Spool.of(Prediction, map(without_keys, predictions))
+    return predictions

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from assay.files.inputs import BASELINE, CANDIDATE, Inputs
+from assay.files.inputs import Inputs
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
-from assay.files.spool import Spool, Unsorted, encode_line
+from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.records.rows import Prediction
@@ -23,6 +23,7 @@ from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
 from assay.runs.inputs.dataset import Dataset
 from assay.runs.inputs.generation import Generation, input_digest
+from assay.runs.inputs.leaked_keys import spool_without_keys
 from assay.runs.inputs.repeats import numbered
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
@@ -34,49 +35,42 @@ from assay.targets import TargetSpec, open_target
 def gather_predictions(
     suite: Suite,
     dataset: Dataset,
-    folder: Path,
     caller: Caller,
     notices: list[Notice],
     progress: Progress = no_progress,
 ) -> Inputs:
-    """Both sides are read or checked before either is asked anything."""
-    paths = {"candidate": folder / CANDIDATE, "baseline": folder / BASELINE}
+    """Read or ask for each side's predictions. Both sides are read or checked before either is asked anything."""
     with _prints_aside(suite):
         live = {side: live_generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
-    spools = {
-        side: saved_predictions(suite, side, dataset, paths[side], notices)
-        for side in suite.targets
-        if side not in live
-    }
+    spools = {side: saved_predictions(suite, side, dataset, notices) for side in suite.targets if side not in live}
     for side, generation in live.items():
-        stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
         concurrency = suite.targets[side].concurrency or suite.spec.concurrency
         with _prints_aside(suite):
-            spools[side] = generation.write(paths[side], caller, concurrency, stage, progress)
-    _limit_recorded_replies(suite, dataset, spools, folder)
+            spools[side] = generation.predictions(side, caller, concurrency, progress)
+    _limit_recorded_replies(suite, dataset, spools)
+    spools = {side: spool_without_keys(spool) for side, spool in spools.items()}
     return Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
 
 
-def _limit_recorded_replies(suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]], work: Path) -> None:
+def _limit_recorded_replies(suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]]) -> None:
     """A recorded reply that does not quote its answer holds only for the saved predictions that the suite names."""
     providers = [provider for judge in suite.used_judges.values() for provider in judge.providers]
     if by_id := [one for one in providers if isinstance(one, RecordedProvider) and one.joins_by_id]:
-        others = {side: _not_the_suites_own(suite, side, dataset, spool, work) for side, spool in spools.items()}
+        others = {side: _not_the_suites_own(suite, side, dataset, spool) for side, spool in spools.items()}
         for provider in by_id:
             provider.other_answers = others
 
 
-def _not_the_suites_own(suite: Suite, side: Side, dataset: Dataset, used: Spool[Prediction], work: Path) -> set[str]:
+def _not_the_suites_own(suite: Suite, side: Side, dataset: Dataset, used: Spool[Prediction]) -> set[str]:
     """Return the ids whose answer is not the one in the file that the suite names for this side."""
     given = suite.spec.candidate if side == "candidate" else suite.spec.baseline
     own = TargetSpec(given) if isinstance(given, str) else given
-    if own is None or own.live or (own.predictions and not (suite.folder / own.predictions).exists()):
+    file = own.predictions if own and own.predictions not in suite.held else None
+    if own is None or own.live or (file and not (suite.folder / file).exists()):
         return set(dataset.index.ids)
     if own == suite.targets[side]:
         return set()
-    named = saved_predictions(
-        replace(suite, targets=suite.targets | {side: own}), side, dataset, work / "own.jsonl", []
-    )
+    named = saved_predictions(replace(suite, targets=suite.targets | {side: own}), side, dataset, [])
     return {one.id for one, other in zip(used, named, strict=True) if one.answer != other.answer}
 
 
@@ -86,6 +80,7 @@ def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
 
 
 def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
+    """Open one side's live target, and check that every case can be sent to it."""
     with located(suite.document, (side,)):
         target = suite.live.get(side) or open_target(suite.targets[side], suite.folder)
         return Generation(
@@ -94,9 +89,10 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
 
 
 def saved_predictions(
-    suite: Suite, side: Side, dataset: Dataset, path: Path, notices: list[Notice]
+    suite: Suite, side: Side, dataset: Dataset, notices: list[Notice], *old: object
 ) -> Spool[Prediction]:
-    """Read one side's saved predictions into `path`, in the order of the cases."""
+    """Read one side's saved predictions, in the order of the cases."""
+    notices = [] if old else notices
     table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
     questions: dict[str, set[str]] = {}
 
@@ -109,7 +105,7 @@ def saved_predictions(
     reader = RowReader(
         PREDICTION if shares_rows else replace(PREDICTION, build=keeping_question, keeps_input=True), table
     )
-    arrived = Unsorted(path, Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
+    arrived = Unsorted(Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
     if strays and len(strays) == len(arrived.arrival):
@@ -122,12 +118,12 @@ def saved_predictions(
     if arrived.arrival:
         _check_answers(suite, reader)
     if strays and not suite.tier.where:
-        message = t(
+        message = phrase(
             "{file} has predictions for ids that are not in the data set: {ids}.",
             file=table.path.name,
             ids=listing(strays),
         )
-        notices.append(Notice("unmatched_predictions", message))
+        notices.append(Notice.of("unmatched_predictions", message))
     lends = repeats > 1 and not any(case.repeat_of and case.id in arrived.arrival for case in dataset.cases)
     if lends and side == "candidate":
         problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
@@ -135,15 +131,13 @@ def saved_predictions(
     _check_questions(questions, dataset, reader)
     saved = arrived.arrange(ids)
     if lends or "input_digest" in reader.fields_seen:
-        fitted = Spool.write(path.with_suffix(".fitted"), Prediction, map(encode_line, _fit(saved, dataset, lends)))
-        fitted.path = fitted.path.replace(path)
-        return fitted
+        return Spool.of(Prediction, _fit(saved, dataset, lends))
     return saved
 
 
 def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
     """In the data set's own file, the cases' columns and the other side's answers are no part of a prediction."""
-    table = suite.targets[side].table(suite.folder, cases)
+    table = suite.saved_table(suite.targets[side], cases)
     if table.path != cases.path:
         return table
     answers = [column_key(target.column) for target in suite.targets.values() if target.column]

@@ -19,7 +19,7 @@ from assay.files.spool import file_digest
 from assay.files.user_code.reads import note_incomplete, unrecorded
 from assay.records.digests import digest
 from assay.records.errors import InputError
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.store import Store
 from assay.store.calls import add_replies, drop_replies, find_replies
@@ -84,11 +84,11 @@ class Unfinished:
     def notices(self) -> Iterator[Notice]:
         """Say how many of this run's answers were given before it."""
         if self._resumed:
-            message = t(
+            message = phrase(
                 "Answers kept from a run that was stopped: {count}. If the target has changed since, run again.",
                 count=self._resumed,
             )
-            yield Notice("resumed_answers", message)
+            yield Notice.of("resumed_answers", message)
 
     def _still_holds(self, start: _Start) -> bool:
         if start.retest != self._retest or time.time() - start.time > _MAX_AGE_SECONDS:
@@ -99,7 +99,7 @@ class Unfinished:
         """Yield the files in the suite's folder, then in its repository, except those that the keys already cover."""
         repository = [parent for parent in self._folder.parents if (parent / ".git").exists()][:1]
         covered = {path.resolve() for path in (self._suite.document.path, *self._suite.row_files)}
-        store = str(Path(self._store.engine.url.database or "-").resolve())
+        store = str(Path(self._store.location).resolve())
         for path in islice(chain.from_iterable(map(_source_files, [self._folder, *repository])), _MAX_FILES):
             if path not in covered and not str(path).startswith(store):
                 yield path

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from assay.files.inputs import Inputs
 from assay.providers import Provider, Request
@@ -14,10 +14,8 @@ from assay.records.rows import Usage
 from assay.records.text import estimate_tokens
 from assay.runs.inputs.dataset import Dataset
 from assay.runs.inputs.predictions import live_generation
-from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
-from assay.runs.scoring.score import Scoring
-from assay.runs.scoring.workers import run_async
+from assay.runs.scoring.score import score
 from assay.store import Store
 from assay.suite import Suite
 
@@ -26,7 +24,7 @@ VERDICT_TOKENS = 80
 
 
 class Spending(Struct, frozen=True):
-    """With every case judged. Output tokens are assumed, and a reasoning model uses more."""
+    """What a target or judge would spend on every case. Output tokens are assumed; a reasoning model uses more."""
 
     name: str
     calls: int
@@ -60,7 +58,7 @@ def generation(suite: Suite, dataset: Dataset) -> Iterator[Spending]:
 
 
 def judging(suite: Suite, dataset: Dataset, inputs: Inputs, store: Store) -> tuple[list[Spending], int]:
-    """What each judge would spend, and how many replies the store already holds."""
+    """Estimate what each judge would spend, and count the replies that the store already holds."""
     live = any(target.live for target in suite.targets.values())
     needed = {name for metric in suite.metrics.values() for name in metric.after}
     metrics = {
@@ -68,11 +66,8 @@ def judging(suite: Suite, dataset: Dataset, inputs: Inputs, store: Store) -> tup
         for name, metric in suite.metrics.items()
         if metric.judge or (name in needed and not live)
     }
-    scoring, caller = Scoring(metrics, inputs, dataset.applies), _DryCaller(store)
-    scoring.rounds = current_rounds(suite)
-    scoring.apply_rules()
-    if suite.used_judges:
-        run_async(scoring.judge(caller, 256))
+    caller, spec = _DryCaller(store), structs.replace(suite.spec, concurrency=256)
+    score(replace(suite, spec=spec, metrics=metrics), inputs, caller, dataset=dataset)
     found = []
     for name, judge in suite.used_judges.items():
         for provider in judge.providers:

@@ -1,39 +1,107 @@
-"""Rules on every case, then judges on what the rules left open."""
+"""Scoring: rules on every case, then judges on what the rules left open, then the checks that read their results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress
 
 import numpy as np
 from msgspec import structs
 
 from assay.checks.apply import for_judge, unusable
-from assay.files.inputs import Batch, Inputs, Row
+from assay.checks.inapplicable import is_inapplicable, leave_out_inapplicable, settle_inapplicable
+from assay.files.inputs import Inputs, Row, RowBatch
 from assay.gate.stats.bounds import Mask
 from assay.judges import Ask, Judge
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import NOT_JUDGED, Column, Result, Side
 from assay.records.rows import Prediction
+from assay.runs.inputs.dataset import Dataset, applicable
+from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster
+from assay.runs.scoring.derived import apply_derived
 from assay.runs.scoring.rules import RuleRunner
-from assay.runs.scoring.workers import Progress, for_each, no_progress
-from assay.suite import Metric
+from assay.runs.scoring.workers import Progress, for_each, no_progress, run_async
+from assay.suite import Metric, Suite
 
 _IDENTICAL_PAIR = Result(0.0, source="identical")
 
 
-class Scoring:
+def score(
+    suite: Suite,
+    inputs: Inputs,
+    caller: Caller | None = None,
+    *,
+    columns: dict[str, Column] | None = None,
+    dataset: Dataset | None = None,
+    looks: Iterable[Mask | None] = (None,),
+    rounds: Mapping[str, int] | None = None,
+    shown_to_judges: Inputs | None = None,
+    cluster: Cluster | None = None,
+    progress: Progress = no_progress,
+) -> dict[str, Column]:
+    """Score the inputs on each of the suite's metrics, and return the results by metric.
+
+    Args:
+        caller: Makes the judges' calls. A suite of rules needs none.
+        columns: Is filled as the work goes on. A metric that is already there keeps its results.
+        dataset: The data set of these cases, whose critical cases and slices a check may not leave uncovered.
+        looks: Each chooses the cases to judge next, or all of them with None.
+        rounds: The round of each judge whose stored replies count, if not its current one.
+        shown_to_judges: The same rows, redacted.
+    """
+    columns = {} if columns is None else columns
+    new = suite.metrics.keys() - columns.keys()
+    applies = dataset.applies if dataset else applicable(suite.metrics, inputs.cases)
+    scoring = _Scoring(suite.metrics, inputs, applies, columns, progress)
+    scoring.apply_rules(cluster)
+    if dataset:
+        policies = {name: metric.policy for name, metric in suite.metrics.items()}
+        settle_inapplicable(columns, policies, np.flatnonzero(dataset.index.critical).tolist(), dataset.index.slices)
+    else:
+        leave_out_inapplicable(columns[name] for name in new)
+    judges = {name: metric.judge for name, metric in suite.metrics.items() if metric.judge}
+    if judges:
+        assert caller
+        rounds = current_rounds(suite) if rounds is None else rounds
+        asks = {
+            name: caller.asking_as([judge.identity(), rounds.get(suite.metrics[name].policy.judge or "", 0)])
+            for name, judge in judges.items()
+        }
+        try:
+            for chosen in looks:
+                run_async(scoring.judge(shown_to_judges or inputs, asks, suite.spec.concurrency, chosen))
+        finally:
+            run_async(_close(judges.values()))
+    apply_derived(suite, inputs, columns)
+    return columns
+
+
+def prepare_judges(suite: Suite) -> None:
+    """Find a missing key, package or file of any judge, before anything is paid for."""
+    for judge in suite.used_judges.values():
+        for provider in judge.providers:
+            provider.prepare()
+
+
+async def _close(judges: Iterable[Judge]) -> None:
+    for judge in judges:
+        for provider in judge.providers:
+            await provider.close()
+
+
+class _Scoring:
     def __init__(
         self,
         metrics: Mapping[str, Metric],
         inputs: Inputs,
         applies: Mapping[str, Mask],
-        progress: Progress = no_progress,
+        columns: dict[str, Column],
+        progress: Progress,
     ) -> None:
-        self.metrics, self.inputs, self._applies, self._progress = metrics, inputs, applies, progress
-        self.columns = {name: self._blank(name, metric) for name, metric in metrics.items()}
-        self.rounds: dict[str, int] = {}
-        """By judge. Replies stored in one round of certification are not used in the next."""
+        self.metrics, self.inputs, self.columns = metrics, inputs, columns
+        self._applies, self._progress = applies, progress
+        columns.update({name: self._blank(name, metric) for name, metric in metrics.items() if name not in columns})
         self._waiting = {name: applies[name].copy() for name, metric in metrics.items() if metric.judge}
 
     def _blank(self, name: str, metric: Metric) -> Column:
@@ -53,7 +121,7 @@ class Scoring:
                     self._apply_rule(runner, batch, "baseline", batch.baseline)
             self._progress(t("Checking"), batch.positions[-1] + 1, len(self.inputs))
 
-    def _apply_rule(self, runner: RuleRunner, batch: Batch, side: Side, predictions: list[Prediction]) -> None:
+    def _apply_rule(self, runner: RuleRunner, batch: RowBatch, side: Side, predictions: list[Prediction]) -> None:
         metric = runner.metric
         results = self._results(metric.name, side)
         for position in batch.positions if metric.after else ():
@@ -66,17 +134,17 @@ class Scoring:
             results[position] = result
 
     def _settled_by_rules(self, metric: Metric, position: int, side: Side) -> Result | None:
-        """The result of an answer that failed, or is unknown on, a metric that this one comes `after`."""
+        """Return the result of an answer that failed, or is unknown on, a metric that this one comes `after`."""
         open_question = None
         for name in metric.after:
             earlier = self._results(name, side)[position]
             if earlier and earlier.score == self.metrics[name].policy.worst:
-                return Result(metric.policy.worst, source="after", detail=t("failed {metric}", metric=name))
-            if earlier and earlier.unknown:
-                open_question = Result(unknown=earlier.unknown, source="after", detail=earlier.detail)
+                return Result(metric.policy.worst, source="after").because(phrase("failed {metric}", metric=name))
+            if earlier and earlier.unknown and not is_inapplicable(earlier):
+                open_question = Result(unknown=earlier.unknown, source="after").because(earlier.why)
         return open_question
 
-    async def judge(self, caller: Caller, concurrency: int, chosen: Mask | None = None) -> None:
+    async def judge(self, inputs: Inputs, asks: Mapping[str, Ask], concurrency: int, chosen: Mask | None) -> None:
         """Judge what is still waiting. `chosen` holds back other cases from the metrics that may stop early."""
         due = {
             name: waiting & chosen
@@ -85,12 +153,8 @@ class Scoring:
             for name, waiting in self._waiting.items()
         }
         judges = {name: judge for name in due if (judge := self.metrics[name].judge)}
-        asks = {
-            name: caller.asking_as([judge.identity(), self.rounds.get(self.metrics[name].policy.judge or "", 0)])
-            for name, judge in judges.items()
-        }
         positions = np.flatnonzero(np.logical_or.reduce(list(due.values()))).tolist()
-        jobs = ((name, row) for row in self.inputs.rows(positions) for name in due if due[name][row.position])
+        jobs = ((name, row) for row in inputs.rows(positions) for name in due if due[name][row.position])
         done, total, stage = 0, sum(int(mask.sum()) for mask in due.values()), t("Judging")
 
         async def job(item: tuple[str, Row]) -> None:
@@ -103,13 +167,8 @@ class Scoring:
 
         await for_each(jobs, job, concurrency)
 
-    async def close(self) -> None:
-        for metric in self.metrics.values():
-            for provider in metric.judge.providers if metric.judge else ():
-                await provider.close()
-
     def _for_judge(self, metric: Metric, position: int, side: Side, prediction: Prediction) -> Prediction | Result:
-        """What the judge should see, or the result if no judge is needed."""
+        """Return what the judge should see, or the result if no judge is needed."""
         if settled := unusable(prediction) or self._settled_by_rules(metric, position, side):
             return settled
         shown = for_judge(prediction, metric.field)
@@ -143,6 +202,6 @@ class Scoring:
             settled = [side for side in (ours, theirs) if isinstance(side, Result)]
             outcome = float(isinstance(theirs, Result) - isinstance(ours, Result))
             result = next(
-                (side for side in settled if side.unknown), Result(outcome, source="after", detail=settled[0].detail)
+                (side for side in settled if side.unknown), Result(outcome, source="after").because(settled[0].why)
             )
         self._results(metric.name, "candidate")[row.position] = result

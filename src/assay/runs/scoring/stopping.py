@@ -1,6 +1,6 @@
 """Judging in planned looks, and stopping at the first that settles the verdict."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -11,9 +11,8 @@ from assay.gate.stats.looks import LOOKS, Look
 from assay.gate.verdict import Decision
 from assay.records.policy import Policy
 from assay.records.results import NOT_JUDGED, Column
-from assay.runs.scoring.calls import Caller
+from assay.runs.record import RunRecord
 from assay.runs.scoring.derived import needs_every_judgment
-from assay.runs.scoring.score import Scoring
 from assay.suite import Suite
 
 MIN_GROUPS = 500
@@ -30,7 +29,7 @@ def stops_early(suite: Suite, index: CaseIndex) -> bool:
 
 
 def judged_by(look: Look, policy: Policy, index: CaseIndex) -> Mask:
-    """Critical cases, and slices with thresholds of their own, are judged in full from the first look."""
+    """Choose a look's cases. Critical cases, and slices with thresholds of their own, are in every look."""
     chosen = index.within(look) | index.critical
     for (column, name), positions in index.slices.items():
         if any(metric.may_stop_early and name in metric.slices.get(column, {}) for metric in policy.metrics.values()):
@@ -59,27 +58,24 @@ def _open_slices(decision: Decision, policy: Policy, index: CaseIndex) -> Mask:
     return cases
 
 
-async def judge_until_settled(
-    scoring: Scoring,
-    caller: Caller,
-    concurrency: int,
-    policy: Policy,
-    index: CaseIndex,
-    decide_at: Callable[[int], Decision],
-) -> int:
-    """Judge look by look until the verdict is settled, and return the number of the last look."""
+def looks_until_settled(record: RunRecord, weigh_results: Callable[[], None]) -> Iterator[Mask | None]:
+    """Yield the cases to judge, look by look, until the verdict is settled. The record is told each look's number."""
+    policy, index = record.policy, record.index
     judged = np.zeros(len(index.ids), np.bool_)
     for number, (look, following) in enumerate(pairwise(LOOKS), 1):
+        record.look = number
         judged |= judged_by(look, policy, index)
-        await scoring.judge(caller, concurrency, judged)
-        decision = decide_at(number)
+        yield judged
+        weigh_results()
+        decision = record.decide()
         # A small slice can never prove itself on a sample, and finishing it costs less than the next look does.
         rest = _open_slices(decision, policy, index) & ~judged
         if decision.verdict != "BLOCK" and 0 < rest.sum() <= (index.within(following) & ~judged).sum():
             judged |= rest
-            await scoring.judge(caller, concurrency, judged)
-            decision = decide_at(number)
+            yield judged
+            weigh_results()
+            decision = record.decide()
         if decision.settles(policy):
-            return number
-    await scoring.judge(caller, concurrency)
-    return len(LOOKS)
+            return
+    record.look = len(LOOKS)
+    yield None

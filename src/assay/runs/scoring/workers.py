@@ -2,8 +2,11 @@
 
 import asyncio
 import contextvars
+import os
+import threading
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -13,25 +16,101 @@ Progress = Callable[[str, int, int], None]
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
-    pass
+    """Ignore progress."""
+
+
+class _OwnLoop:
+    """A thread's event loop. It outlives each piece of work, since a user's async client keeps connections on it."""
+
+    def __init__(self) -> None:
+        self.process, self.runner = os.getpid(), asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self.loop = self.runner.get_loop()
+        weakref.finalize(self, self.loop.close)
+
+    def run(self, work: Coroutine[Any, Any, T], context: contextvars.Context) -> T:
+        try:
+            return self.runner.run(work, context=context)
+        except BaseException:
+            self.cancel_all()
+            if left := asyncio.all_tasks(self.loop):
+                self.loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+            raise
+
+    def run_beside_running_loop(self, work: Coroutine[Any, Any, T], context: contextvars.Context) -> T:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(self.run, work, context).result()
+            except KeyboardInterrupt:
+                self.loop.call_soon_threadsafe(self.cancel_all)
+                raise
+
+    def cancel_all(self) -> None:
+        for task in asyncio.all_tasks(self.loop):
+            task.cancel()
+
+
+class _LentLoop:
+    """The event loop of a caller who awaits a run."""
+
+    def __init__(self) -> None:
+        self._loop, self._cancelled = asyncio.get_running_loop(), False
+        self._running: set[Future[Any]] = set()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._cancelled:
+            work.close()
+            raise CancelledError
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
+        return future.result()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for future in list(self._running):
+            future.cancel()
+
+
+_this_thread = threading.local()
+_lent_loop: contextvars.ContextVar[_LentLoop | None] = contextvars.ContextVar("lent_loop", default=None)
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
-    """Also works inside a notebook, whose own event loop is already running."""
-    if asyncio._get_running_loop() is None:
-        return asyncio.run(work)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(contextvars.copy_context().run, asyncio.run, work).result()
+    """Run a coroutine from ordinary code, even where an event loop is already running, as in a notebook."""
+    in_a_loop, lent = asyncio._get_running_loop() is not None, _lent_loop.get()
+    if lent and not in_a_loop:
+        return lent.run(work)
+    own: _OwnLoop | None = getattr(_this_thread, "loop", None)
+    if own is None or own.process != os.getpid():
+        own = _this_thread.loop = _OwnLoop()
+    elif own.loop.is_running():
+        own = _OwnLoop()
+    return (own.run_beside_running_loop if in_a_loop else own.run)(work, contextvars.copy_context())
+
+
+async def on_this_loop(work: Callable[[], T]) -> T:
+    """Do blocking work in a thread, and run its coroutines on this event loop, where the caller's clients are."""
+    lent = _LentLoop()
+    token = _lent_loop.set(lent)
+    try:
+        return await asyncio.to_thread(work)
+    finally:
+        _lent_loop.reset(token)
+        lent.cancel()
 
 
 def meanwhile(*chores: Callable[[], object]) -> None:
     """Do chores one at a time while the event loop waits for replies. A thread would fight it for the interpreter."""
-    for number, chore in enumerate(chores):
-        asyncio.get_running_loop().call_later(0.15 + 0.25 * number, chore)
+
+    async def schedule() -> None:
+        for number, chore in enumerate(chores):
+            asyncio.get_running_loop().call_later(0.15 + 0.25 * number, chore)
+
+    run_async(schedule())
 
 
 async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], concurrency: int) -> None:
-    """The first error cancels the rest, and is raised as it is."""
+    """Do a job for each item, several at once. The first error cancels the rest, and is raised as it is."""
     pending = iter(items)
 
     async def worker() -> None:

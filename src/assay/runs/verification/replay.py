@@ -26,13 +26,10 @@ from assay.records.messages import t
 from assay.records.results import Column, Reply, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text.figures import listing
-from assay.runs.inputs.dataset import applicable
 from assay.runs.record import META, RunRecord
 from assay.runs.scoring.calls import Caller
-from assay.runs.scoring.derived import apply_derived
-from assay.runs.scoring.score import Scoring
+from assay.runs.scoring.score import score
 from assay.runs.scoring.stopping import judged_in_run
-from assay.runs.scoring.workers import run_async
 from assay.runs.verification.derivation import first_difference
 from assay.runs.verification.integrity import Problem
 from assay.runs.verification.versions import SCORING_LAST_CHANGED, is_before, reading_of
@@ -69,16 +66,14 @@ def _replay(record: RunRecord) -> Replay:
     rebuilt = {name: metric for name in record.policy.metrics if (metric := _rebuild(name, spec, document, record))}
     as_recorded = [name for name in record.policy.metrics if name not in rebuilt]
     metrics = {name: rebuilt.get(name) or Metric(name, policy) for name, policy in record.policy.metrics.items()}
-    scoring = Scoring(metrics, record.inputs, applicable(metrics, record.inputs.cases))
-    scoring.columns.update({name: record.columns[name] for name in as_recorded})
-    scoring.apply_rules()
-    if any(metric.judge for metric in metrics.values()):
-        look = None if record.look is None else LOOKS[record.look - 1]
-        chosen = None if look is None else judged_in_run(look, record.policy, record.index, record.columns)
-        run_async(scoring.judge(_NoCalls(), 1, chosen))
+    chosen = None
+    if record.look is not None:
+        chosen = judged_in_run(LOOKS[record.look - 1], record.policy, record.index, record.columns)
     sides: list[Side] = ["candidate"] if record.inputs.baseline is None else ["candidate", "baseline"]
-    apply_derived(Suite(document, spec, {}, metrics, dict.fromkeys(sides, TargetSpec())), scoring)
-    problems = [problem for name in rebuilt for problem in _compare(name, scoring.columns[name], record)]
+    suite = Suite(document, structs.replace(spec, concurrency=1), {}, metrics, dict.fromkeys(sides, TargetSpec()))
+    columns = {name: record.columns[name] for name in as_recorded}
+    score(suite, record.inputs, _NoCalls(), columns=columns, looks=[chosen], rounds={})
+    problems = [problem for name in rebuilt for problem in _compare(name, columns[name], record)]
     return Replay(problems, as_recorded)
 
 
@@ -101,7 +96,7 @@ def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) 
 
 
 def _self_contained(given: dict[str, Any]) -> bool:
-    """A check that takes the suite's folder may read or run something there, unless it is known not to."""
+    """Tell whether a check is known to read and run nothing in the suite's folder."""
     factory = next((factory for factory in built_in_checks() if factory.__name__ == given.get("check")), None)
     if factory is None or "folder" not in inspect.signature(factory).parameters:
         return factory is not None
@@ -128,10 +123,10 @@ def _compare(name: str, again: Column, record: RunRecord) -> Iterator[Problem]:
 
 
 def _agree(one: Result | None, other: Result | None) -> bool:
-    """Details are left out, since they are in the language of the first run."""
+    """Compare two results. Details are left out, since they are in the language of the first run."""
     if one is None or other is None:
         return False
-    return first_difference(*(msgspec.to_builtins(structs.replace(side, detail="")) for side in (one, other))) is None
+    return first_difference(*(msgspec.to_builtins(side.because("")) for side in (one, other))) is None
 
 
 class _Inert(Provider):
@@ -145,7 +140,7 @@ class _NoCalls(Caller):
     def __init__(self) -> None:
         pass
 
-    def asking_as(self, identity: object, repeat: int = 0, scope: str = "") -> Ask:
+    def asking_as(self, identity: object, repeat: int = 0) -> Ask:
         return lambda provider, request: provider.complete(request)
 
 
