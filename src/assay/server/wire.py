@@ -37,10 +37,7 @@ class Submission:
     profile: str | None = None
     build: str | None = None
     retest: bool = False
-    format: State = Literal["success", "pending", "failure", "error"]
-
-
-UploadFormat = "jsonl"
+    format: UploadFormat = "jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)
