@@ -11,11 +11,11 @@ INTERRUPTED = ("insufficient_system_resource", "aborted", "abort")
 """The server gave up for its own reasons, so the same call may well succeed."""
 
 _WHOLE = (
-    "stop stopped stop_sequence stop_word stop_criteria_met end_turn end eos eos_token end_of_text normal "
+    "stop stopped stop_sequence stop_word word stop_criteria_met end_turn end eos eos_token end_of_text normal "
     "complete completed finish finished done success"
 )
 _FOR_TOOLS = "tool_calls tool_call tool_use function_call"
-_TRUNCATED = "length max_tokens max_output_tokens model_length model_context_window_exceeded truncated"
+_TRUNCATED = "length limit max_tokens max_output_tokens model_length model_context_window_exceeded truncated"
 _FILTERED = (
     "content_filter content_filtered guardrail_intervened safety recitation prohibited_content blocklist spii sensitive"
 )

@@ -9,17 +9,19 @@ from typing import Any
 import msgspec
 
 from assay.files.spool import file_digest
+from assay.files.textfile import mend_text
 from assay.providers.base import LONGEST_PROMPT, LONGEST_REPLY
 from assay.providers.pacing import no_reply_within
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Wording
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import shorten
 from assay.targets.spec import TargetSpec
 from assay.targets.templates import Passages
 
 # Raise this when replies are read more strictly, since a stored prediction was read by the rules of its day.
-_READING = 2
+_READING = 3
 
 
 @dataclass(frozen=True)
@@ -109,13 +111,11 @@ class OpaqueTarget(Target):
             yield from files
 
 
-def failure(cause: str, raw: str | None = None) -> Prediction:
-    return Prediction("", error=shorten(cause, 400), raw=raw or None)
+def failure(cause: Wording, raw: str | None = None) -> Prediction:
+    """Return the prediction for a call that gave no answer."""
+    return Prediction("", error=shorten(mend_text(str(cause)), 400), raw=raw or None)
 
 
 def timed_out(seconds: float) -> Prediction:
+    """Return the prediction for a call that took too long."""
     return failure(no_reply_within(seconds))
-
-
-def cut_off(reason: str, raw: str | None) -> Prediction:
-    return failure(t("the reply was cut off ({reason})", reason=reason), raw)

@@ -13,6 +13,7 @@ from assay.providers.transport import Action, Failure, Response, Transport, usua
 from assay.records.errors import InputError
 from assay.records.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
 from assay.targets.replies import ReplyReader, json_object, web_page
@@ -145,7 +146,7 @@ class HttpTarget(OpaqueTarget):
         # Paths and events have a shape that proves what they are. Bare text has only its content type.
         is_bare = not (reader.has_paths or "json" in kind or _STREAM_TYPE.match(kind) or _EVENTS.match(response.body))
         if is_bare and kind not in _TEXT_TYPES and not (streams and response.body.startswith(b"{")):
-            return failure(t("the reply's content type is '{kind}', not JSON or text", kind=kind))
+            return failure(phrase("the reply's content type is '{kind}', not JSON or text", kind=kind))
         charset = re.search(r'charset="?([\w-]+)', response.headers.get("Content-Type", ""), re.I)
         try:
             text = response.body.decode(charset[1] if charset and not streams else "utf-8").removeprefix("\ufeff")

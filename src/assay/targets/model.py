@@ -15,7 +15,8 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Message, Prediction, Usage
-from assay.targets.base import Target, Turn, cut_off, failure
+from assay.targets.base import Target, Turn, failure
+from assay.targets.signals import cut_off
 from assay.targets.spec import TargetSpec, TextFile
 from assay.targets.templates import Template
 
@@ -81,7 +82,7 @@ def prediction_from(reply: Reply) -> Prediction:
     if reply.error:
         prediction = failure(reply.error)
     elif reply.problem and not (reply.problem is Unknown.REFUSED and reply.finish == "stop"):
-        prediction = cut_off(reply.finish or reply.problem, reply.text)
+        prediction = failure(cut_off(reply.finish or reply.problem), reply.text)
     else:
         calls = reply.tool_calls if isinstance(reply, ToolReply) else ()
         named = [cells.plain(call | {"arguments": cells.structured(call["arguments"])}) for call in calls]

@@ -10,15 +10,17 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from msgspec import structs
 
+from assay.files import cells
 from assay.files.shapes import PREDICTION, RowReader, Table
 from assay.files.textfile import mend_text
 from assay.providers.replies import is_blocks, is_cut_short, text_of
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import Wording, phrase
 from assay.records.rows import Prediction
 from assay.records.text import shorten
-from assay.targets.base import cut_off, failure
-from assay.targets.signals import Route, Signals, read_signals
+from assay.targets.base import failure
+from assay.targets.signals import ReplySignals, Route, read_signals
 
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
 _KEY_IN_PATH = re.compile(r'"([^"]*)"|\[[^\]]*\]|([^\W\d][\w-]*)')
@@ -50,16 +52,14 @@ class ReplyReader:
         try:
             value = json.loads(text)
         except (ValueError, RecursionError):
-            return failure(t("the reply is not JSON: {text}", text=shorten(text)), text)
+            return failure(not_json(text), text)
         return self.read(value, text)
 
     def read(self, value: Any, raw: str) -> Prediction:
         """Read a reply that came as a JSON value."""
         if isinstance(value, str) and (self.is_text or not self._paths):
             return self._bare(mend_text(value))
-        signals = self.signals(value)
-        signals.failed = signals.failed or signals.under_way
-        return self.prediction(self.fields(value), signals, raw)
+        return self.prediction(self.fields(value), self.signals(value), raw)
 
     def _bare(self, text: str) -> Prediction:
         """The text is the answer, unless it is a web page or an API's error or cut-off reply that was passed on."""
@@ -67,13 +67,17 @@ class ReplyReader:
             return web_page(text)
         # A product may answer in JSON, where a status or a list of errors is part of what it says.
         signals = read_signals(json_object(text), data=[("errors",), ("finish",)])
-        return _broken(Signals(signals.finish, signals.error), text) or Prediction("", text)
+        problem = ReplySignals(signals.finish, signals.error).problem(text)
+        return failure(problem, text) if problem else Prediction("", text)
 
-    def signals(self, value: Any) -> Signals:
+    def signals(self, value: Any) -> ReplySignals:
         """Read what a reply or an event says about itself, in the usual places and where the suite points."""
         signals = read_signals(value, self._answer, self._data)
         named = read_signals({name: self._search(name, value) for name in _SIGNAL_FIELDS if name in self._paths})
         signals.error = named.error or signals.error
+        # FastAPI and Django report a failure as an object that holds nothing but `detail`.
+        if isinstance(value, dict) and [*value] == ["detail"] and all(path[:1] != ("detail",) for path in self._data):
+            signals.error = signals.error or cells.text(value["detail"] or "")
         if named.finish and (not is_cut_short(signals.finish) or "finish" in self._paths):
             signals.finish = named.finish
         return signals
@@ -90,36 +94,34 @@ class ReplyReader:
         if "answer" in self._paths:
             found = {key: found[key] for key in (*PREDICTION.fields, *_SIGNAL_FIELDS) if key in found}
         found |= {name: self._search(name, value) for name in self._paths}
+        if "usage" not in self._paths and isinstance(found.get("usage"), dict):
+            del found["usage"]  # It is read with the signals, wherever the reply holds it.
         if is_blocks(found.get("answer")):
             found["answer"] = text_of(found["answer"])
         return {key: item for key, item in found.items() if item is not None and key not in _OURS}
 
-    def prediction(self, fields: dict[str, Any], signals: Signals, raw: str) -> Prediction:
+    def prediction(self, fields: dict[str, Any], signals: ReplySignals, raw: str) -> Prediction:
         """Build the prediction, which is an error unless the reply is whole and holds an answer."""
+        problem = signals.problem(raw)
+        said = {name: value for name, value in (("finish", signals.finish), ("usage", signals.usage)) if value}
         try:
-            finish = {"finish": signals.finish} if signals.finish else {}
-            prediction = self._rows.read(mended({**finish, **fields, "id": "reply"}))
+            prediction = self._rows.read(mended({**said, **fields, "id": "reply"}))
         except InputError as error:
-            return _broken(signals, raw) or failure(error.problem, raw)
+            return failure(problem or error.problem, raw)
         except RecursionError:
-            return failure(t("the reply is not JSON: {text}", text=shorten(raw)), raw)
-        if broken := _broken(signals, raw):
-            return structs.replace(broken, usage=prediction.usage)
+            return failure(not_json(raw), raw)
+        if problem:
+            return structs.replace(failure(problem, raw), usage=prediction.usage)
         wants_answer = "answer" in self._paths or prediction.retrieved is None
         if prediction.answer is None and wants_answer and not prediction.tool_calls:
-            problem = t("the reply has no answer; give its path under 'response': {text}", text=shorten(raw, 200))
+            problem = phrase("the reply has no answer; give its path under 'response': {text}", text=shorten(raw, 200))
             return failure(problem, raw)
         return structs.replace(prediction, raw=raw)
 
 
-def _broken(signals: Signals, raw: str) -> Prediction | None:
-    if signals.error:
-        return failure(mend_text(signals.error), raw)
-    if is_cut_short(signals.finish):
-        return cut_off(mend_text(signals.finish), raw)
-    if signals.failed:
-        return failure(t("the reply reports '{status}': {text}", status=signals.failed, text=raw[-200:]), raw)
-    return None
+def not_json(text: str) -> Wording:
+    """Say that a reply should have been JSON."""
+    return phrase("the reply is not JSON: {text}", text=shorten(text))
 
 
 def is_web_page(text: str) -> bool:
@@ -129,7 +131,7 @@ def is_web_page(text: str) -> bool:
 
 def web_page(text: str) -> Prediction:
     """Return the failure for HTML in place of an answer, such as a sign-in page."""
-    return failure(t("the reply is a web page, not an answer: {text}", text=shorten(text.strip(), 200)), text)
+    return failure(phrase("the reply is a web page, not an answer: {text}", text=shorten(text.strip(), 200)), text)
 
 
 def json_object(text: str) -> dict[str, Any] | None:

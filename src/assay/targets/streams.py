@@ -10,23 +10,23 @@ from typing import Any
 from msgspec import structs
 
 from assay.providers.replies import is_cut_short, stops_for_tools
-from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.rows import Prediction
-from assay.records.text import shorten
-from assay.targets.base import cut_off, failure
+from assay.targets.base import failure
 from assay.targets.fragments import join_text, join_tool_calls
-from assay.targets.replies import ReplyReader, is_web_page, json_object, web_page
-from assay.targets.signals import Signals, is_failure_event, kinds_of
+from assay.targets.replies import ReplyReader, is_web_page, json_object, not_json, web_page
+from assay.targets.signals import ReplySignals, cut_off, is_failure_event, kinds_of
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _JSON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _EVENT_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
 _NOT_THE_ANSWER = re.compile(r"reasoning|thinking|arguments|^tool.(?:input|output|result|call.(?:args|result))", re.I)
+_UNREADABLE = "unreadable line"
 _LONGEST_LAST_EVENT = 2**16
 
 
 @dataclass(frozen=True)
-class Event:
+class _Event:
     name: str
     data: str
     end: int
@@ -57,7 +57,7 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
         return web_page(raw)
     pieces: list[str] = []
     fields: dict[str, Any] = {}
-    signals, first_token_ms = Signals(), None
+    signals, first_token_ms = ReplySignals(), None
     # Where a stream just hangs up, only an event's missing line end shows that it was cut.
     ended = last == "close" and (raw.endswith(("\n", "\r")) or not _EVENT_FIELD.match(body))
     for event in _events(body, reader, last):
@@ -80,7 +80,7 @@ def read_stream(body: bytes, arrivals: Sequence[tuple[int, float]], reader: Repl
     # An agent that stops for a tool of its own has more to say.
     finished = signals.finish and (fields.get("tool_calls") or not stops_for_tools(signals.finish))
     if not (ended or finished or signals.error or signals.failed):
-        return cut_off(t("the stream ended without '{mark}'; see 'stream_end'", mark=last), raw)
+        return failure(cut_off(phrase("the stream ended without '{mark}'; see 'stream_end'", mark=last)), raw)
     return structs.replace(reader.prediction(fields, signals, raw), first_token_ms=first_token_ms)
 
 
@@ -105,15 +105,17 @@ def _possible_end(last: str) -> re.Pattern[bytes]:
     return re.compile(rb'"(?:type|event|object)" *: *"%s"|(?:data|event): *%s\s|%s\s*\Z' % (mark, mark, mark))
 
 
-def _read_event(event: Event, reader: ReplyReader, last: str) -> tuple[dict[str, Any], Signals]:
+def _read_event(event: _Event, reader: ReplyReader, last: str) -> tuple[dict[str, Any], ReplySignals]:
+    if event.name == _UNREADABLE:
+        return {}, ReplySignals(error=not_json(event.data))
     if is_failure_event(event.name) or event.data.startswith("[ERROR]"):
-        return {}, Signals(error=event.data or event.name)
+        return {}, ReplySignals(error=event.data or event.name)
     if event.data.strip() == last != "close":
-        return {}, Signals()
+        return {}, ReplySignals()
     is_token = event.name in ("", "message", "token", "delta") and not event.is_end(last)
     # An agent goes on after a tool has failed.
     about_tool = any(kind.lower().startswith("tool") for kind in event.kinds)
-    signals = Signals() if event.value is None or about_tool else reader.signals(event.value)
+    signals = ReplySignals() if event.value is None or about_tool else reader.signals(event.value)
     if reader.is_text:
         return {"answer": event.data} if is_token else {}, signals
     if event.value is not None:
@@ -122,12 +124,8 @@ def _read_event(event: Event, reader: ReplyReader, last: str) -> tuple[dict[str,
             found.pop("answer", None)
         return found, signals
     if event.data.lstrip().startswith('{"'):
-        return {}, Signals(error=_not_json(event.data))
+        return {}, ReplySignals(error=not_json(event.data))
     return {"answer": event.data} if is_token and not reader.has_paths else {}, signals
-
-
-def _not_json(text: str) -> str:
-    return t("the reply is not JSON: {text}", text=shorten(text))
 
 
 def _add_fields(fields: dict[str, Any], found: dict[str, Any]) -> None:
@@ -138,30 +136,32 @@ def _add_fields(fields: dict[str, Any], found: dict[str, Any]) -> None:
             fields[name] = value
 
 
-def _add_signals(signals: Signals, said: Signals, has_text: bool) -> None:
+def _add_signals(signals: ReplySignals, said: ReplySignals, has_text: bool) -> None:
     """A failure stands whatever follows it. A good finish stands only until more text comes."""
     signals.error, signals.failed = signals.error or said.error, signals.failed or said.failed
+    # Anthropic counts the input in its first event and the output in its last.
+    signals.usage = (signals.usage or {}) | (said.usage or {})
     if (said.finish or has_text) and not is_cut_short(signals.finish):
         signals.finish = said.finish
 
 
-def _events(body: bytes, reader: ReplyReader, last: str) -> Iterator[Event]:
+def _events(body: bytes, reader: ReplyReader, last: str) -> Iterator[_Event]:
     lines = ((found[1].decode(errors="replace").removeprefix("\ufeff"), found.end(1)) for found in _LINE.finditer(body))
     if _EVENT_FIELD.match(body):
         yield from _server_sent(lines)
     elif _JSON_LINE.match(body) and not reader.is_text:
-        for event in (Event("", line, end) for line, end in lines if line.strip()):
+        for event in (_Event("", line, end) for line, end in lines if line.strip()):
             is_read = event.value is not None or event.is_end(last)
-            yield event if is_read else Event("error", _not_json(event.data), event.end)
+            yield event if is_read else _Event(_UNREADABLE, event.data, event.end)
     elif body:
         text = body.decode("utf-8-sig", "replace")
         marked = last != "close" and text.rstrip().endswith(last)
-        yield Event("", text.rstrip().removesuffix(last) if marked else text, 1)
+        yield _Event("", text.rstrip().removesuffix(last) if marked else text, 1)
         if marked:
-            yield Event(last, "", len(body))
+            yield _Event(last, "", len(body))
 
 
-def _server_sent(lines: Iterator[tuple[str, int]]) -> Iterator[Event]:
+def _server_sent(lines: Iterator[tuple[str, int]]) -> Iterator[_Event]:
     name, data, reached = "", list[str](), 0
     for line, end in lines:
         field, _, value = line.partition(":")
@@ -171,5 +171,5 @@ def _server_sent(lines: Iterator[tuple[str, int]]) -> Iterator[Event]:
         elif field == "event":
             name, reached = value.strip(), end
         elif not line and (name or data):
-            yield Event(name, "\n".join(data), reached)
+            yield _Event(name, "\n".join(data), reached)
             name, data = "", []
