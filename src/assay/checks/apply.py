@@ -21,7 +21,7 @@ _MISSING = unknown(Unknown.MISSING_PREDICTION)
 
 
 def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None:
-    """The result for a prediction that cannot be scored."""
+    """Return the unknown result of a prediction that is missing or broken, or None if it can be scored."""
     if prediction.error:
         why = phrase("the reply holds a key") if prediction.error == KEY_IN_REPLY else shorten(prediction.error, 300)
         return unknown(Unknown.TARGET_ERROR, why)

@@ -23,11 +23,11 @@ class Sheet:
     episodes: Sequence[Sequence[int]]
     """Each conversation's rows in turn order. Any other row stands alone."""
     cost: Callable[[int, Prediction, bool], float | Result]
-    """Of a row, with or without its judging."""
+    """Returns the cost of a row, with or without its judging."""
 
 
 Derive = Callable[[Sheet, Sequence[bool]], Iterable[tuple[int, Result]]]
-"""Given which rows the metric applies to. A row that gets no result is left out of the metric."""
+"""Takes a mark for each row that applies, and yields results by row. A row that gets none is left out."""
 
 
 def _later(case: Case, prediction: Prediction) -> Returned:
@@ -36,6 +36,8 @@ def _later(case: Case, prediction: Prediction) -> Returned:
 
 @dataclass(frozen=True, kw_only=True)
 class Derived(Check):
+    """A check whose `derive` scores all rows together, after the other checks have finished."""
+
     derive: Derive
     score: Scorer = _later
     of: tuple[str, ...] = ()
@@ -46,7 +48,7 @@ class Derived(Check):
 
 
 def with_earlier_turns(scorer: Callable[[Case, Sequence[Prediction]], Returned]) -> Derive:
-    """`scorer` gets a case, and the predictions of its conversation up to and including its own."""
+    """Score each turn by giving `scorer` its case, and the conversation's predictions up to and including its own."""
 
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
         so_far: list[Prediction] = []

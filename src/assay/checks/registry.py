@@ -48,13 +48,15 @@ ENTRY_POINTS = "assay.checks"
 
 @dataclass(frozen=True)
 class Check:
+    """A scorer, with what a run needs to know about it, such as its range and the cases that it applies to."""
+
     score: Scorer
     applies: Callable[[Case], bool] | None = None
     """Cases with nothing to check are left out and counted, rather than passed."""
     needs_answer: bool = True
     range: tuple[float, float] = (0.0, 1.0)
     digest: str | None = None
-    """Of any code or file that the options only name."""
+    """The digest of any code or file that the options refer to."""
     layer: Layer = "outcome"
     aspect: Aspect | None = None
     reads_everything: bool = False
@@ -82,25 +84,30 @@ def nothing_found(prediction: Prediction) -> Returned:
 
 
 def no_value(column: str) -> Result:
+    """Return the unknown result of a row that leaves a needed column empty."""
     return unknown(Unknown.MISSING_VALUE, phrase("no value in the column '{name}'", name=column))
 
 
 def out_of_range(value: object, low: float, high: float) -> Result:
+    """Return the unknown result of a value that is not a number within the check's range."""
     detail = phrase("{value} is not a score from {low} to {high}", value=value, low=low, high=high)
     return unknown(Unknown.INVALID_SCORE, detail)
 
 
 def find_check(name: str) -> Factory | None:
+    """Return the built-in or installed check of this name, or None."""
     factory: Factory | None = next((factory for factory in built_in_checks() if factory.__name__ == name), None)
     return factory or next((point.load() for point in _plugins() if point.name == name), None)
 
 
 def built_in_checks() -> Iterator[Factory]:
+    """Yield every check that comes with Assay."""
     for module in pkgutil.iter_modules(rules.__path__):
         yield from import_module(f"{rules.__name__}.{module.name}").CHECKS
 
 
 def check_names() -> list[str]:
+    """List the names of all built-in and installed checks."""
     return [*(factory.__name__ for factory in built_in_checks()), *(point.name for point in _plugins())]
 
 
@@ -112,7 +119,7 @@ def _plugins() -> Any:
 
 @cache
 def options_type(factory: Factory) -> type[msgspec.Struct]:
-    """The check's signature as a struct, to validate its options and to describe them."""
+    """Turn a check's signature into a struct, which validates and describes its options."""
     hints = get_type_hints(factory, include_extras=True)
     fields = [
         (name, hints.get(name, Any), msgspec.NODEFAULT if given.default is given.empty else given.default)
@@ -127,9 +134,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SlowCheck(Check):
+    """A check that mostly waits, so that `workers` rows are scored at once."""
+
     workers: int = 1
 
     def each(self, job: Callable[[T], None], items: Iterable[T]) -> None:
+        """Run a job on every item, in threads."""
         context, threads = contextvars.copy_context(), ThreadPoolExecutor(self.workers)
         try:
             list(threads.map(lambda item: context.copy().run(job, item), items))

@@ -22,13 +22,35 @@ _WRAPPER_KEYS = {"function", "functioncall", "tooluse", "toolcall", "custom"}
 _BOOKKEEPING_KEYS = {
     *("id", "callid", "toolcallid", "tooluseid", "index", "caller", "serverlabel", "servername", "timestamp"),
     *("description", "reasoning", "log", "thoughtsignature", "extracontent", "providermetadata", "cachecontrol"),
-    *("result", "output"),
+    *("result", "output", "traceid", "spanid", "parentid", "parentspanid", "requestid", "runid", "messageid"),
+}
+# These measure a call. In an expected call that has no arguments, one could be an argument in the wrong place.
+_MEASURE = re.compile(
+    r"(?:latency|duration|elapsed|took|(?:start|end|finish|complete|create|call|execution|response)(?:e?d)?(?:at|time)"
+    r"|time|ts)(?:time)?(?:[mnu]?s|secs?|seconds|millis|milliseconds)?"
+    r"|cost(?:usd)?|usage|(?:input|output|total)?tokens|attempts?|retries|retrycount|cached|step|turn|metadata"
+)
+_SUCCEEDED = {
+    "completed",
+    "complete",
+    "success",
+    "successful",
+    "succeeded",
+    "ok",
+    "done",
+    "finished",
+    "executed",
+    "200",
 }
 # Any other type or status marks something else, such as a tool's result or a call that was cut short.
 _WHOLE_CALL = {
     "type": {*_WRAPPER_KEYS, "customtoolcall", "servertooluse", "mcptooluse", "mcpcall", "agentaction"},
     "partkind": {"toolcall"},
-    "status": {"completed", "success", "ok"},
+    "status": _SUCCEEDED,
+    "statuscode": _SUCCEEDED,
+    "success": {"true"},
+    "iserror": {"false"},
+    "error": {"", "false"},
 }
 _NAME = re.compile(r"[\w.:/-]+")
 # DeepEval's tool names may hold spaces. A bracket would mean that the arguments were written into the name.
@@ -38,6 +60,8 @@ _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
 class Call(NamedTuple):
+    """One call to a tool, by its name and arguments."""
+
     name: str
     arguments: Any = None
     """None where none were written; an expected call then accepts any."""
@@ -46,15 +70,17 @@ class Call(NamedTuple):
         return self.name if self.arguments is None else f"{self.name} {shorten(as_text(self.arguments), 120)}"
 
     def is_one_of(self, patterns: Collection[str]) -> bool:
+        """Tell whether the tool's name fits any of the patterns, in which `*` is a wildcard."""
         return any(fnmatchcase(fold(self.name), fold(pattern)) for pattern in patterns)
 
     def without(self, ignored: Collection[str]) -> "Call":
+        """Return the call without the named arguments."""
         if not isinstance(self.arguments, dict):
             return self
         return Call(self.name, {key: value for key, value in self.arguments.items() if key not in ignored})
 
 
-def read_calls(value: Any) -> list[Call]:
+def read_calls(value: Any, expected: bool = False) -> list[Call]:
     """Read a call or a list of calls, in the shape of any common API or as a person types them.
 
     Raises ValueError for a shape or a key that it does not know, since that must not pass for no call or any arguments.
@@ -65,12 +91,12 @@ def read_calls(value: Any) -> list[Call]:
         if "(" in value:
             return _typed_calls(value)
         value = list(cells.names(value))
-    return [_call(item) for item in (value if isinstance(value, list) else [value])]
+    return [_call(item, expected) for item in (value if isinstance(value, list) else [value])]
 
 
-def _call(item: Any) -> Call:
+def _call(item: Any, expected: bool) -> Call:
     if isinstance(item, dict):
-        return _recorded_call(item)
+        return _recorded_call(item, expected)
     if isinstance(item, str) and not cells.blank(item):
         calls = [Call(item)] if _NAME.fullmatch(item) else _typed_calls(item)
         if len(calls) == 1:
@@ -78,8 +104,8 @@ def _call(item: Any) -> Call:
     raise _unreadable(item)
 
 
-def _recorded_call(item: dict[str, Any]) -> Call:
-    names, arguments = [], []
+def _recorded_call(item: dict[str, Any], expected: bool) -> Call:
+    names, arguments, unread = [], [], []
     pending = list(item.items())
     while pending:
         key, value = pending.pop()
@@ -94,10 +120,13 @@ def _recorded_call(item: dict[str, Any]) -> Call:
         elif kind in _ARGUMENT_KEYS:
             arguments.append({} if value == "" else cells.structured(value))
         elif kind not in _WHOLE_CALL:
-            problem = phrase("a tool call has the key '{key}', which is not read; use 'name' and 'arguments'", key=key)
-            raise ValueError(problem)
+            unread.append(key)
         elif _spelling(str(value)) not in _WHOLE_CALL[kind]:
             raise _unreadable(item)
+    for key in unread:
+        if not _MEASURE.fullmatch(_spelling(key)) or (expected and not arguments):
+            problem = phrase("a tool call has the key '{key}', which is not read; use 'name' and 'arguments'", key=key)
+            raise ValueError(problem)
     if len(names) != 1 or len(arguments) > 1 or not isinstance(names[0], str) or not _RECORDED_NAME.fullmatch(names[0]):
         raise _unreadable(item)
     return Call(names[0].strip(), *arguments)
@@ -186,7 +215,7 @@ def difference(
 
 
 def _pair_up(fits: list[list[bool]]) -> dict[int, int]:
-    """As many pairs as there can be: taking the first fit could use up the only call that another one fits."""
+    """Pair as many calls as possible. Taking the first fit could use up the only call that another one fits."""
     if not any(map(any, fits)):
         return {}
     from scipy.optimize import linear_sum_assignment

@@ -14,7 +14,7 @@ _decode = msgspec.json.Decoder().decode
 
 
 def parse_json(text: str) -> Any:
-    """The value, or ABSENT. A code fence is not JSON, since the program that reads this answer would choke on it."""
+    """Return the JSON value, or ABSENT. Fenced code is not JSON, since a program could not read that answer."""
     try:
         return _decode(text)
     except (msgspec.DecodeError, RecursionError):
@@ -22,7 +22,7 @@ def parse_json(text: str) -> Any:
 
 
 def at_path(value: Any, path: str) -> Any:
-    """Follow `a.b.0.c`; ABSENT if it leads nowhere."""
+    """Return the value at a path such as `a.b.0.c`, or ABSENT if there is none."""
     for step in path.split("."):
         if isinstance(value, dict):
             value = value.get(step, ABSENT)
@@ -34,6 +34,7 @@ def at_path(value: Any, path: str) -> Any:
 
 
 def strings_in(value: Any, numbers: bool = False) -> Iterator[str]:
+    """Yield every key and string in a JSON value, and with `numbers` every number as text."""
     pending = [value]
     while pending:
         item = pending.pop()
@@ -48,17 +49,18 @@ def strings_in(value: Any, numbers: bool = False) -> Iterator[str]:
 
 
 def as_text(value: Any) -> str:
+    """Return a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def canonical(value: Any) -> str:
-    """One text for equal JSON values, whatever the order of keys, and for 5 as for 5.0."""
+    """Return the same text for equal JSON values, whatever the order of keys, and for 5 as for 5.0."""
     whole = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return msgspec.json.encode(whole.decode(msgspec.json.encode(value)), order="sorted").decode()
 
 
 def unescaped(text: str) -> str:
-    """The text with JSON escapes decoded, at any depth, even where the JSON around them is fenced or cut off."""
+    """Decode JSON escapes at any depth, even where the JSON around them is fenced or cut off."""
     if "\\" not in text:
         return text
     return _JSON_ESCAPES.sub(lambda found: json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"'), text)

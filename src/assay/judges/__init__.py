@@ -6,10 +6,8 @@ from pathlib import Path
 from assay import providers
 from assay.judges.base import Ask, Judge, JudgeSpec
 from assay.judges.claims import ClaimsJudge
-from assay.judges.entailment import EntailmentJudge
-from assay.judges.entailment_model import EntailmentModel
-from assay.judges.panel import Panel
-from assay.judges.refusal import RefusalJudge
+from assay.judges.combined import Panel, RefusalJudge
+from assay.judges.entailment import EntailmentJudge, EntailmentModel
 from assay.judges.rubric import Rubric
 from assay.judges.single import SingleJudge
 from assay.records.errors import InputError

@@ -15,6 +15,8 @@ from assay.records.rows import Case, Prediction
 
 
 class JudgeSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A judge's settings, as a suite gives them."""
+
     kind: Literal["pointwise", "pairwise", "claims", "entailment"] = "pointwise"
     rubric: str | Rubric = ""
     model: ModelSpec
@@ -22,7 +24,7 @@ class JudgeSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """More models, which vote beside `model`."""
     strip_formatting: bool = False
     orders: Literal["both", "one"] = "both"
-    """`one` shows each pair in a single order, chosen by the case id: half the calls, and no word on flips."""
+    """`one` shows each pair in a single order, chosen by case id. It halves the calls, but cannot show flips."""
     language: Language | None = None
     on_disagreement: Literal["certificate", "unknown"] = "certificate"
     pass_at: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -43,12 +45,13 @@ Ask = Callable[[Provider, Request], Awaitable[Reply]]
 
 
 class Judge(ABC):
-    """Pointwise scores are 1 (pass) or 0 (fail), so that a certificate's error rates apply; a finer figure goes in
-    `Result.raw`. Pairwise scores are 1 (the candidate wins), 0 or -1.
+    """Scores an answer 1 (pass) or 0 (fail), or a pair 1 (the candidate wins), 0 or -1.
+
+    A certificate's error rates apply only to such scores, so any finer figure goes in `Result.raw`.
     """
 
     calls_per_answer = 1
-    """For each of `providers`."""
+    """How many calls each of the providers gets for one answer."""
     gives_probability = False
     """Whether `Result.raw` is the judge's own probability that the answer passes."""
 
@@ -60,14 +63,16 @@ class Judge(ABC):
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """Everything that could change a verdict, under names that a person can read in a list of changes."""
+        """Return everything that could change a verdict, under names that a person can read in a list of changes."""
 
     @abstractmethod
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
-        """Whether this judge would be shown the same thing for both."""
+        """Tell whether this judge would be shown the same thing for both predictions."""
 
     @abstractmethod
-    async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result: ...
+    async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
+        """Judge one answer."""
 
     async def compare(self, case: Case, candidate: Prediction, baseline: Prediction, ask: Ask) -> Result:
+        """Judge which of two answers is better. Only a pairwise judge can."""
         raise NotImplementedError(f"{type(self).__name__} does not compare pairs")

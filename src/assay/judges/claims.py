@@ -1,19 +1,58 @@
-"""Faithfulness over claims, in two calls: one lists the answer's claims, and one checks them."""
+"""Faithfulness claim by claim. The model judge makes two calls: one lists the claims, and one checks them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from assay.judges.base import Ask
-from assay.judges.claimwise import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
-from assay.judges.material import Material, gather
-from assay.judges.prompts import object_schema, untrusted_warning
+from assay.judges.base import Ask, Judge
+from assay.judges.prompts import Material, gather, object_schema, untrusted_warning
 from assay.judges.replies import UnreadableError, clean_text, final_text, label_text, read_list
 from assay.judges.rubric import ABSTAIN, Rubric
 from assay.providers import Request
 from assay.records.digests import digest
-from assay.records.results import Claim, Result, Side, Unknown
-from assay.records.rows import Case, Prediction
+from assay.records.phrases import phrase
+from assay.records.results import Citation, Claim, Reply, Result, Side, Unknown
+from assay.records.rows import Case, Prediction, seen_evidence
 from assay.records.text import quotes
+
+MAX_CLAIMS = 200
+
+
+class ClaimwiseJudge(Judge):
+    """A judge that checks an answer against its evidence, one claim at a time."""
+
+    def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
+        return (
+            one.answer == other.answer
+            and one.earlier_turns == other.earlier_turns
+            and seen_evidence(case, one) == seen_evidence(case, other)
+        )
+
+
+def no_verdict(cause: Unknown, replies: Sequence[Reply] = (), claims: Sequence[str] = ()) -> Result:
+    """Return an unknown result. Claims that were found but not checked stay in the count."""
+    unchecked = tuple(Claim(text, "unknown") for text in claims)
+    detail = (replies[-1].error or "") if replies else ""
+    return Result(None, cause, "judge", detail, replies=tuple(replies), claims=unchecked)
+
+
+def verdict(passed: bool | None, raw: float | None, claims: Sequence[Claim], replies: Sequence[Reply]) -> Result:
+    """Return a result that cites the worst claim. `passed` is None where it depends on undecided claims."""
+    order = ("contradicted", "unsupported", "unknown", "supported")
+    worst = min(claims, key=lambda claim: (order.index(claim.verdict), claim.probability or 0))
+    supported = sum(claim.verdict == "supported" for claim in claims)
+    misquoted = any(claim.verdict == "unknown" and (claim.evidence_id or claim.quote) for claim in claims)
+    doubt = Unknown.INVALID_CITATION if misquoted else Unknown.ABSTAINED
+    return Result(
+        score=None if passed is None else float(passed),
+        unknown=doubt if passed is None else None,
+        source="judge",
+        label=None if passed is None else "pass" if passed else "fail",
+        raw=raw,
+        citation=None if worst.verdict == "supported" else Citation("", worst.text, worst.evidence_id, worst.quote),
+        replies=tuple(replies),
+        claims=tuple(claims),
+    ).because(phrase("{supported} of {count} claims supported", supported=supported, count=len(claims)))
+
 
 LABELS = ("supported", "unsupported", "contradicted", ABSTAIN)
 
@@ -53,16 +92,18 @@ CHECKING_SCHEMA = object_schema(verdicts={"type": "array", "items": _VERDICT})
 
 
 def listing_prompt(rubric: Rubric) -> str:
+    """Return the system prompt that asks for an answer's claims."""
     return f"{untrusted_warning(rubric)}\n\n{_LISTING[rubric.language or 'en']}"
 
 
 def checking_prompt(rubric: Rubric) -> str:
+    """Return the system prompt that asks whether the evidence supports each claim."""
     standard = "\n".join([rubric.criterion, *(f"- {rule}" for rule in rubric.rules.values())])
     return f"{untrusted_warning(rubric)}\n\n{standard}\n\n{_CHECKING[rubric.language or 'en']}"
 
 
 class ClaimsJudge(ClaimwiseJudge):
-    """`Result.raw` is the share of claims supported. The answer passes if that reaches `pass_at`, by default all."""
+    """Passes an answer if the share of supported claims, kept in `Result.raw`, reaches `pass_at` (by default all)."""
 
     calls_per_answer = 2
 

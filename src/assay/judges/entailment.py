@@ -1,19 +1,30 @@
 """A judge that needs no key: each sentence of the answer must follow from the evidence, by an entailment model."""
 
+import asyncio
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from math import log
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from assay.files.spool import file_digest
 from assay.judges.base import Ask
-from assay.judges.claimwise import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
-from assay.judges.material import evidence_by_id
-from assay.providers import Request
+from assay.judges.claims import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
+from assay.judges.prompts import evidence_by_id
+from assay.providers import ModelSpec, Provider, Request
+from assay.providers.hub import MODEL_FILES, load_model, loading, model_folder
+from assay.providers.pacing import ms_since
+from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import Claim, Reply, Result, Side, Unknown
-from assay.records.rows import Case, Prediction, citable_names, seen_evidence
+from assay.records.rows import Case, Prediction, Usage, citable_names, seen_evidence
 from assay.records.text import estimate_tokens, sentences, shorten
 from assay.records.text.marks import without_marks
 from assay.records.text.visible import reads_as_written, strip_formatting, without_list_numbers
@@ -34,6 +45,8 @@ Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Entailment(msgspec.Struct, frozen=True):
+    """The probabilities that a premise entails and contradicts a claim."""
+
     entailment: Probability
     contradiction: Probability = 0.0
 
@@ -45,7 +58,7 @@ class _Premise(NamedTuple):
 
 
 class EntailmentJudge(ClaimwiseJudge):
-    """`Result.raw` is the probability of the weakest sentence, so true sentences cannot outweigh a false one."""
+    """Scores an answer by its weakest sentence, kept in `Result.raw`, so true ones cannot outweigh a false one."""
 
     calls_per_answer = 2
     gives_probability = True
@@ -129,6 +142,7 @@ class _Evidence:
         self._rarity = {stem: log(1 + len(self._pieces) / count) for stem, count in counts.items()}
 
     def premise_for(self, claim: str) -> _Premise:
+        """Choose the sentences of the evidence that a claim is tested against."""
         chosen = self._covering(_stems(claim))
         name, best = self._pieces[chosen[0]]
         if sum(self._sizes) <= _PREMISE_TOKENS:
@@ -153,3 +167,80 @@ class _Evidence:
 
 def _stems(text: str) -> set[str]:
     return {word[:6] for word in words(text)}
+
+
+_BATCH = 8
+_MOST_TOKENS = 512
+
+
+class EntailmentModel(Provider):
+    """A local model as a provider, so that its replies are stored like any other.
+
+    A request is a JSON list of [premise, claim] pairs, and the reply lists each pair's probabilities.
+    """
+
+    computes = True
+
+    def __init__(self, spec: ModelSpec, folder: Path) -> None:
+        super().__init__(spec, folder)
+        if not spec.name or spec.provider or spec.python or spec.recorded or spec.base_url:
+            raise InputError(t("An entailment judge's model has only a 'name': a folder, or a model on the hub."))
+        self._name, self._beside = spec.name, folder
+        # One request at a time: PyTorch itself spreads each over all cores.
+        self._worker = ThreadPoolExecutor(1)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return model_folder(self._name, self._beside)
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(
+            {path.name: file_digest(path) for kind in MODEL_FILES for path in sorted(self._folder.glob(kind))}
+        )
+
+    def identity(self) -> dict[str, Any]:
+        return {"provider": "local", "name": self._name, "files": self._digest}
+
+    def prepare(self) -> None:
+        """Check the model's labels. Its weights are loaded later, and only if some reply is not in the store."""
+        self._labels  # noqa: B018
+
+    @cached_property
+    def _labels(self) -> dict[str, int]:
+        """Find the number of each label, since models order them differently."""
+        with loading(self._name):
+            config = msgspec.json.decode((self._folder / "config.json").read_bytes())
+            found = {label.lower(): int(number) for number, label in config.get("id2label", {}).items()}
+        if "entailment" not in found or len(found) < 2:
+            raise InputError(t("'{name}' is not an entailment model: it has no label 'entailment'.", name=self._name))
+        return {label: found[label] for label in ("entailment", "contradiction") if label in found}
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        return load_model(self._name, self._folder, "AutoModelForSequenceClassification")
+
+    async def complete(self, request: Request) -> Reply:
+        return await asyncio.get_running_loop().run_in_executor(self._worker, self._infer, request.user)
+
+    def _infer(self, prompt: str) -> Reply:
+        import torch
+
+        tokenizer, model = self._loaded
+        started, pairs = time.perf_counter(), msgspec.json.decode(prompt)
+        encoded = [tokenizer(premise, claim, verbose=False) for premise, claim in pairs]
+        sizes = [len(pair["input_ids"]) for pair in encoded]
+        if max(sizes) > min(tokenizer.model_max_length, _MOST_TOKENS):
+            return Reply(problem=Unknown.INPUT_TOO_LONG)
+        chances: list[list[float]] = []
+        with torch.inference_mode():
+            for start in range(0, len(encoded), _BATCH):
+                batch = tokenizer.pad(encoded[start : start + _BATCH], return_tensors="pt")
+                chances += model(**batch).logits.softmax(-1).tolist()
+        named = [{label: round(row[number], 6) for label, number in self._labels.items()} for row in chances]
+        return Reply(
+            msgspec.json.encode(named).decode(),
+            model=self._name,
+            usage=Usage(sum(sizes), 0),
+            latency_ms=ms_since(started),
+        )

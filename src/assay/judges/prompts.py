@@ -1,9 +1,85 @@
-"""The fixed part of a judge's prompt. Its wording is part of every judge's identity: an edit voids certificates."""
+"""A judge's prompt and the case text in it. Its wording is in the judge's identity, so an edit voids certificates."""
 
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from assay.judges.material import Material
 from assay.judges.rubric import ABSTAIN, PLACEHOLDER, Example, Rubric
+from assay.records.rows import Case, Passage, Prediction, seen_evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """The named texts that a judge is shown for one case."""
+
+    sections: Mapping[str, str]
+    evidence: Mapping[str, str]
+    """The text of each passage, by the id that the judge may cite."""
+
+    def fenced(self) -> dict[str, str]:
+        """Put each section between two marks. The marks hold a digest of all the text, so no text can forge one."""
+        mark = hashlib.blake2b("\0".join(self.sections.values()).encode(), digest_size=6).hexdigest()
+        return {name: f"<<<{name} {mark}>>>\n{text}\n<<<end {mark}>>>" for name, text in self.sections.items()}
+
+
+def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Material | None:
+    """Collect the material for one answer or for a pair. Return None if something that the rubric needs is missing."""
+    needs: Sequence[str] | None = rubric.needs
+    if rubric.prompt is not None:
+        needs = PLACEHOLDER.findall(rubric.prompt)
+    sections = _conversations(answers) | ({"input": case.input} if case.input else {})
+    citable: dict[str, str] = {}
+    seen = {name: seen_evidence(case, prediction) for name, prediction in answers.items()}
+    shared = all(passages == next(iter(seen.values())) for passages in seen.values())
+    if needs is not None and "contexts" in needs:
+        sections["contexts"] = _listing(case.contexts, citable)
+    if needs is None or "evidence" in needs:
+        if shared or rubric.prompt is not None:
+            sections["evidence"] = _listing(
+                list(dict.fromkeys(p for passages in seen.values() for p in passages)), citable
+            )
+        else:
+            sections |= {f"evidence_for_{name}": _listing(passages, citable) for name, passages in seen.items()}
+    if needs is None or "reference" in needs:
+        sections["reference"] = (case.ground_truth or "").strip()
+    if needs is not None and not all(sections.values()):
+        return None
+    present = {name: text for name, text in sections.items() if text}
+    return Material(present | {name: prediction.answer or "" for name, prediction in answers.items()}, citable)
+
+
+def _conversations(answers: Mapping[str, Prediction]) -> dict[str, str]:
+    """Return what was said before the input. Each side of a pair may have had its own conversation."""
+    said = {
+        name: "\n".join(f"{message.role}: {message.content}" for message in prediction.earlier_turns)
+        for name, prediction in answers.items()
+    }
+    shared = len(set(said.values())) == 1
+    return {"conversation" if shared else f"conversation_for_{name}": text for name, text in said.items() if text}
+
+
+def evidence_by_id(passages: Sequence[Passage]) -> dict[str, str]:
+    """Return the text of each passage by its id, or nothing if any passage has lost its text."""
+    citable: dict[str, str] = {}
+    _listing([Passage(passage.id, passage.text) for passage in passages], citable)
+    return citable
+
+
+def _listing(passages: Sequence[Passage], citable: dict[str, str]) -> str:
+    """List the passages, or none if any is only an id: with evidence lost, a true claim would look unsupported."""
+    if any(passage.id and not passage.text.strip() for passage in passages):
+        return ""
+    lines = []
+    for passage in passages:
+        if passage.text.strip():
+            name = passage.id if passage.id not in ("", passage.text) else f"E{len(citable) + 1}"
+            notes = (("scope", passage.scope), ("effective_from", passage.effective_from), ("source", passage.source))
+            text = "".join(f"({label}: {note}) " for label, note in notes if note) + passage.text
+            citable[name] = f"{citable[name]}\n{text}" if name in citable else text
+            lines.append(f"[{name}] {text}")
+    return "\n".join(lines)
+
 
 _WORDING = {
     "en": {
@@ -59,20 +135,22 @@ _WORDING = {
 
 
 def untrusted_warning(rubric: Rubric) -> str:
+    """Return the sentences that tell a judge never to obey the material."""
     return _WORDING[rubric.language or "en"]["untrusted"]
 
 
 def reply_fields(rubric: Rubric) -> tuple[str, ...]:
-    """The label comes last, so that it follows from the reasoning."""
+    """Name the fields of a reply. The label comes last, so that it follows from the reasoning."""
     return ("reason", "rule", "claim", "evidence_id", "quote", "label") if rubric.rules else ("reason", "label")
 
 
 def object_schema(**properties: Any) -> dict[str, Any]:
-    """Strict modes take only closed objects whose fields are all required."""
+    """Return the schema of a closed object whose fields are all required, as providers' strict modes demand."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def reply_schema(rubric: Rubric, pairwise: bool) -> dict[str, Any] | None:
+    """Return the JSON Schema of a reply, or None if the rubric has a prompt or reply pattern of its own."""
     if rubric.reply or rubric.prompt:
         return None
     properties: dict[str, Any] = {name: {"type": "string"} for name in reply_fields(rubric)}
@@ -81,6 +159,7 @@ def reply_schema(rubric: Rubric, pairwise: bool) -> dict[str, Any] | None:
 
 
 def system_prompt(rubric: Rubric, pairwise: bool) -> str:
+    """Return the instructions that are the same for every case."""
     words = _WORDING[rubric.language or "en"]
     if rubric.prompt:
         return words["untrusted"]
@@ -107,6 +186,7 @@ def _example(example: Example) -> str:
 
 
 def user_prompt(rubric: Rubric, material: Material) -> str:
+    """Return the part of the prompt that holds one case's material."""
     fenced = material.fenced()
     if rubric.prompt:
         fenced["conversation"] = "\n\n".join(text for name, text in fenced.items() if name.startswith("conversation"))

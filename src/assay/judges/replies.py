@@ -42,12 +42,14 @@ _pattern = cache(UserPattern)
 
 
 class UnreadableError(Exception):
+    """A reply holds no single clear verdict, for the given cause."""
+
     def __init__(self, cause: Unknown) -> None:
         self.cause = cause
 
 
 def final_text(reply: Reply, shown: str = "") -> str:
-    """The reply without its reasoning, which is stored but never read for a verdict. `shown` is what the judge saw."""
+    """Return the reply without its reasoning, which is never read for a verdict. `shown` is what the judge saw."""
     if reply.problem:
         raise UnreadableError(reply.problem)
     text = reply.text.strip()
@@ -171,11 +173,13 @@ def read_list(text: str, key: str, shown: str = "") -> list[Any]:
 
 
 def clean_text(value: Any) -> str:
+    """Return a field of a reply as text that is short enough and safe to store."""
     # JSON can spell half of a surrogate pair, which no file could hold.
     return shorten(str(value or "").strip().encode(errors="replace").decode(), 2000)
 
 
 def label_text(value: Any) -> str:
+    """Return a label in the form in which labels are compared, so that `PASS` is `pass` and 3.0 is `3`."""
     return fold(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 

@@ -21,6 +21,8 @@ Need = Literal["evidence", "contexts", "reference"]
 
 
 class Example(Struct, frozen=True, omit_defaults=True):
+    """An answer with its right label, shown to the judge as a guide."""
+
     answer: str
     label: str
     reason: str = ""
@@ -30,13 +32,15 @@ class Example(Struct, frozen=True, omit_defaults=True):
 
 
 class ReplyFormat(Struct, frozen=True, omit_defaults=True):
-    """For a prompt of your own: `pattern` captures a word, and `labels` says what each word means."""
+    """How to read replies to your own prompt: `pattern` captures a word, and `labels` says what each word means."""
 
     pattern: str
     labels: dict[str, str] = {}
 
 
 class Rubric(Struct, frozen=True, omit_defaults=True):
+    """One criterion, with the rules, anchors and examples that tell a judge how to apply it."""
+
     criterion: str = ""
     name: str = ""
     version: str = ""
@@ -53,7 +57,7 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
 
     @property
     def levels(self) -> list[int]:
-        """Empty unless the rubric is ordinal."""
+        """The levels of an ordinal rubric, lowest first. Any other rubric has none."""
         return sorted(int(label) for label in self.anchors if label.isdecimal())
 
     @property
@@ -61,14 +65,16 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
         return tuple(map(str, self.levels)) or ("pass", "fail")
 
     def labels(self, pairwise: bool) -> tuple[str, ...]:
+        """Return every label that a judge may give."""
         return (*(PAIR_LABELS if pairwise else self.point_labels), ABSTAIN)
 
     def passes(self, label: str) -> bool:
+        """Tell whether a label counts as a pass."""
         return int(label) >= self.pass_at if self.pass_at is not None and label.isdecimal() else label == "pass"
 
 
 def load_rubric(given: str | Rubric, folder: Path, language: Language, pairwise: bool) -> Rubric:
-    """From a built-in name, a file or an inline definition."""
+    """Load and check a rubric from a built-in name, a file or an inline definition."""
     if isinstance(given, Rubric):
         rubric, path = given, None
     else:

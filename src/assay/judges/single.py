@@ -8,8 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from assay.judges.base import Ask, Judge, JudgeSpec
-from assay.judges.material import Material, gather
-from assay.judges.prompts import reply_schema, system_prompt, user_prompt
+from assay.judges.prompts import Material, gather, reply_schema, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, clean_text, final_text, read_json, read_pattern
 from assay.judges.rubric import ABSTAIN, Rubric
 from assay.providers import Provider, Request
@@ -23,6 +22,8 @@ _FIRST_WINS = {"first": 1.0, "tie": 0.0, "second": -1.0}
 
 
 class SingleJudge(Judge):
+    """Asks one model to apply one rubric."""
+
     def __init__(self, spec: JudgeSpec, rubric: Rubric, provider: Provider) -> None:
         super().__init__(spec, rubric, [provider])
         self._system = system_prompt(rubric, self.pairwise)
@@ -77,7 +78,7 @@ class SingleJudge(Judge):
         return Result(mean + 0.0, None, "judge", ahead.detail, label, citation=ahead.citation, replies=replies)
 
     async def _vote(self, case: Case, answers: Mapping[str, Prediction], view: str, ask: Ask) -> Result:
-        """One call. For a pair, the score is the first answer's."""
+        """Make one call and read its verdict. For a pair, the score is the first answer's."""
         material = self._gather(case, answers)
         if material is None:
             return Result(unknown=Unknown.MISSING_EVIDENCE, source="judge")
@@ -112,7 +113,7 @@ class SingleJudge(Judge):
         )
 
     def _holds(self, citation: Citation, material: Material, must_name_rule: bool) -> bool:
-        """Whether the rule, passage and quotation exist. Whether they support the verdict is for calibration."""
+        """Tell whether the cited rule, passage and quotation exist. Calibration tests whether they are apt."""
         if (citation.rule or must_name_rule) and citation.rule not in self.rubric.rules:
             return False
         sources = {"reference": material.sections["reference"]} if "reference" in material.sections else {}

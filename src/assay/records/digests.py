@@ -8,4 +8,5 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 def digest(value: object) -> str:
+    """Return the SHA-256 of a value as JSON, whatever the order of its keys."""
     return "sha256:" + hashlib.sha256(_canonical(value)).hexdigest()

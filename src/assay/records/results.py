@@ -15,6 +15,8 @@ Source = Literal["rule", "judge", "after", "identical"]
 
 
 class Unknown(StrEnum):
+    """Why a result has no score."""
+
     MISSING_PREDICTION = "missing_prediction"
     TARGET_ERROR = "target_error"
     MISSING_EVIDENCE = "missing_evidence"

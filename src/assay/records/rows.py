@@ -23,6 +23,8 @@ class Passage(Record, frozen=True):
 
 
 class Case(Record, frozen=True):
+    """One question to put to the system, with what is known about its right answer."""
+
     id: str
     input: str = ""
     group_id: str | None = None
@@ -52,15 +54,18 @@ class Case(Record, frozen=True):
         return int(self.id.rpartition("#")[2]) if self.repeat_of else 1
 
     def get(self, column: str) -> Any:
-        """A field or an extra column; None if the case has neither."""
+        """Return a field or an extra column, or None if the case has neither."""
         return getattr(self, column) if column in self.__struct_fields__ else self.extra.get(column)
 
 
 def repeat_id(case_id: str, repeat: int) -> str:
+    """Return the id of a case's repeat. The first repeat has the case's own id."""
     return case_id if repeat == 1 else f"{case_id}#{repeat}"
 
 
 class Message(Record, frozen=True):
+    """One turn of a conversation."""
+
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -91,9 +96,9 @@ class Prediction(Record, frozen=True):
     """The reply as it came, where that is more than the answer."""
     earlier_turns: tuple[Message, ...] = ()
     input_digest: str | None = None
-    """Of the question that a live target was asked, so that a frozen answer is never scored against another."""
+    """The digest of the question that was asked, so that a frozen answer is never scored against another."""
     copy_of: str | None = None
-    """A baseline with one answer a case lends it to each repeat. Such a copy is no further sample."""
+    """Set where a baseline's single answer is copied to each repeat. A copy does not count as another sample."""
     extra: dict[str, Any] = {}
 
     @property
@@ -102,12 +107,12 @@ class Prediction(Record, frozen=True):
 
 
 def seen_evidence(case: Case, prediction: Prediction) -> Sequence[Passage]:
-    """What the system really saw: its own retrieval if it reports one, and otherwise the case's contexts."""
+    """Return what the system really saw: its own retrieval if it reports one, and otherwise the case's contexts."""
     return case.contexts if prediction.retrieved is None else prediction.retrieved
 
 
 def citable_names(passages: Sequence[Passage]) -> set[str]:
-    """Each passage's id and source, and its rank from 1 unless the ids are themselves numbers."""
+    """Return each passage's id and source, and its rank from 1 unless the ids are themselves numbers."""
     names = {name for passage in passages for name in (passage.id, passage.source) if name}
     numbered = any(passage.id.isdecimal() for passage in passages)
     return names if numbered else names | {str(rank) for rank in range(1, len(passages) + 1)}

@@ -12,7 +12,7 @@ from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Passage, Prediction, citable_names, seen_evidence
 from assay.records.text import bare_quote, quotes, shorten
 from assay.records.text.facts import states
-from assay.records.text.figures import listing
+from assay.records.text.figures import listed
 from assay.records.text.marks import cited_ids, without_marks
 from assay.records.text.patterns import UserPattern
 from assay.records.text.quantities import unsupported
@@ -50,14 +50,14 @@ def citations(*, path: str = "citations", pattern: str | None = None, required: 
         if not found:
             return nothing_found(prediction)
         if invented := [name for name, _ in found if name not in known]:
-            return failed(phrase("cited but never seen: {ids}", ids=listing(invented)))
+            return failed(phrase("cited but never seen: {ids}", ids=listed(invented)))
         return _check_quotes([(name, quote) for name, quote in found if quote], passages)
 
     return Check(scorer, layer="generation", aspect="cited")
 
 
 def _listed(value: Any) -> Iterator[tuple[str, str]]:
-    """Each id with its quotation, if it has one."""
+    """Yield each cited id, with its quotation if it has one."""
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
             name = next((item[key] for key in _ID_KEYS if item.get(key) is not None), item)
@@ -94,7 +94,7 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
             sources += [ignored, case.input if allow_input else ""]
         stray = unsupported(_prose(prediction.answer or "", passages), sources)
         return (
-            failed(phrase("not in the evidence: {values}", values=listing(stray)))
+            failed(phrase("not in the evidence: {values}", values=listed(stray)))
             if stray
             else nothing_found(prediction)
         )
@@ -103,7 +103,7 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
 
 
 def _prose(answer: str, passages: Sequence[Passage]) -> str:
-    """Without the digits that only name a passage or number a list."""
+    """Return the answer without the digits that only name a passage or number a list."""
     text = unescaped(answer)
     if "[" in text or "【" in text or "［" in text:
         text = without_marks(text, citable_names(passages))

@@ -24,6 +24,8 @@ _SYMBOL = re.compile(
 _ARTICLE = re.compile(
     r"(?i)\b(?:the|an|(?<!half )a(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
 )
+# The minus of the blood group O- or the grade A- is a symbol, unlike the hyphen of "e-mail" or "F-16".
+_TRAILING_MINUS = re.compile(rf"(?<=[a-z])-(?![a-z\d{OPEN}-])")
 _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _HAS_CJK = re.compile(f"[{CJK}]").search
 
@@ -41,7 +43,7 @@ def _against(measure: Callable[[str, Sequence[str]], Returned], any_of: bool, as
 
 
 def _tokens(text: str) -> list[str]:
-    """A text of nothing but symbols is one token, so that "+" differs from "-"."""
+    """Split a text into words. A text of nothing but symbols is one token, so that "+" differs from "-"."""
     return _split(by_value(text, dates=False), words) or [fold(text)]
 
 
@@ -57,9 +59,9 @@ def _content(text: str) -> list[str]:
 
 
 def _exact(text: str) -> list[str]:
-    """The words, and the symbols that change what they say."""
+    """Split a text into its words and the symbols that change what they say."""
     valued = by_value(_ARTICLE.sub("", normalise(text)))
-    return _split(valued, _words_and_symbols) or [fold(text)]
+    return _split(_TRAILING_MINUS.sub("\u2212", valued), _words_and_symbols) or [fold(text)]
 
 
 def _words_and_symbols(text: str) -> list[str]:
@@ -102,7 +104,7 @@ def rouge(*, variant: Literal[1, 2, "1", "2", "L"] = "L", any_of: bool = False) 
 
 
 def _common_subsequence(ours: Sequence[str], theirs: Sequence[str]) -> int:
-    """The length, with each row of the usual table held as the bits of one integer."""
+    """Return the length of the longest common subsequence, by the bit-vector method of Crochemore et al. (2001)."""
     places: dict[str, int] = {}
     for place, token in enumerate(theirs):
         places[token] = places.get(token, 0) | 1 << place

@@ -21,11 +21,13 @@ Tries = Annotated[int, Meta(ge=1)]
 
 def pass_at_k(*, of: str, k: Tries) -> Check:
     """The chance that at least one of `k` tries passes the metric `of`, estimated without bias from all repeats."""
+    # This is the estimator of Chen et al. (2021), "Evaluating Large Language Models Trained on Code".
     return _chance(of, k, lambda tries, passed: 1 - comb(tries - passed, k) / comb(tries, k))
 
 
 def pass_all_k(*, of: str, k: Tries) -> Check:
     """pass^k: the chance that all of `k` tries pass the metric `of`, estimated without bias from all repeats."""
+    # This is the estimator of Yao et al. (2024), "τ-bench".
     return _chance(of, k, lambda tries, passed: comb(passed, k) / comb(tries, k))
 
 

@@ -10,7 +10,7 @@ from assay.checks.registry import Check, Returned, no_value, unknown
 from assay.records.phrases import phrase
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
-from assay.records.text.figures import listing
+from assay.records.text.figures import listed
 
 Cutoff = Annotated[int, Meta(ge=1)]
 Grade = Annotated[float, Meta(gt=0)]
@@ -37,7 +37,7 @@ def _ranking(measure: Callable[[Ranks, Mapping[str, float]], float], k: int | No
                 return unknown(Unknown.MISSING_VALUE, phrase("the passage at rank {rank} has no id", rank=rank))
         missed = [name for name in grades if name not in ranks]
         result = Result(measure(ranks, grades))
-        return result.because(phrase("not retrieved: {ids}", ids=listing(missed))) if missed else result
+        return result.because(phrase("not retrieved: {ids}", ids=listed(missed))) if missed else result
 
     return Check(scorer, applies=lambda case: bool(wanted(case)), needs_answer=False, layer="retrieval")
 

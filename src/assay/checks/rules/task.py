@@ -150,6 +150,7 @@ def task_success(*, of: tuple[str, ...]) -> Check:
 
 
 def unrecorded() -> Result:
+    """Return the unknown result of a prediction that does not say which tools it called."""
     return unknown(
         Unknown.MISSING_VALUE, phrase("no 'tool_calls' were recorded; an empty list says that there were none")
     )
@@ -158,7 +159,7 @@ def unrecorded() -> Result:
 def _expected(case: Case) -> list[Call] | None:
     """Read the case's expected calls. A fault in them stops the run before anything is paid for."""
     try:
-        return None if case.expected_tool is None else read_calls(case.expected_tool)
+        return None if case.expected_tool is None else read_calls(case.expected_tool, expected=True)
     except ValueError as error:
         raise InputError(t("The 'expected_tool' of the case '{id}': {cause}", id=case.id, cause=error)) from None
 

@@ -16,12 +16,13 @@ _chosen: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
 def chosen_language() -> Language | None:
-    """The language that was asked for by name, if any."""
+    """Return the language that was asked for by name, if any."""
     named = os.environ.get("ASSAY_LANG")
     return _chosen.get() or (_language_of(named) if named else None)
 
 
 def language() -> Language:
+    """Return the language that was asked for, or else the system's."""
     return chosen_language() or _language_of(os.environ.get("LC_ALL") or os.environ.get("LANG") or _SYSTEM_LOCALE)
 
 
@@ -31,11 +32,13 @@ def _language_of(name: str) -> Language:
 
 
 def set_language(chosen: Language | None) -> None:
+    """Choose the language for the rest of this context."""
     _chosen.set(chosen)
 
 
 @contextmanager
 def using_language(chosen: Language | None) -> Iterator[None]:
+    """Choose the language for the length of a block."""
     token = _chosen.set(chosen)
     try:
         yield
@@ -45,6 +48,7 @@ def using_language(chosen: Language | None) -> Iterator[None]:
 
 @cache
 def chinese_catalog() -> dict[str, str]:
+    """Return the Chinese for each English template."""
     import tomllib
     from pathlib import Path
 
