@@ -46,11 +46,12 @@ def _place(path: str, line: int | None) -> str:
 
 
 def resumable(problem: str) -> AssayError:
+    """Return an error which also says that the same command resumes."""
     return AssayError(problem + "\n" + t("Replies so far are saved, and the same command resumes."))
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or all of them when none is near."""
+    """Return a sentence that names the nearest known word, or all of them when none is near."""
     names = sorted(known)
     nearest = get_close_matches(typed.lower(), names, n=1)
     if nearest:
@@ -59,6 +60,7 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or raise an InputError that says how to install it."""
     try:
         return import_module(module)
     except ImportError as error:
