@@ -48,7 +48,10 @@ def sample(
     redact: bool = True,
     patterns: Mapping[str, str] | None = None,
 ) -> Sample:
-    """Draw cases from logs. `by` names columns or periods; without it, the strata are days."""
+    """Draw cases from logs. `by` names columns or periods; without it, the strata are days.
+
+    Example: `assay.sample("log.jsonl", "cases.jsonl", size=200, by=["week", "customer"])`
+    """
     log, target = Log(paths_of(logs), columns, where), Path(out)
     refuse_overwrite(target, *log.paths)
     check_writable(target)
@@ -74,6 +77,7 @@ def sample(
 
 
 def require_questions(log: Log) -> None:
+    """Refuse a log in which no row has a question."""
     if log.columns_seen and "input" not in log.columns_seen:
         problem = t(
             "No row holds a question. The columns are: {columns}. Name the right one as 'input'.",
@@ -84,11 +88,13 @@ def require_questions(log: Log) -> None:
 
 @lru_cache(maxsize=4096)
 def period_start(day: date, period: str) -> str:
+    """Return the first day of the month or week that holds `day`, or for a shorter period the day itself."""
     start = day.replace(day=1) if period == "month" else day - timedelta(day.weekday() if period == "week" else 0)
     return start.isoformat()
 
 
 def stratifier(log: Log, by: Sequence[str]) -> Callable[[Entry], str]:
+    """Return a function that names a row's stratum from the columns and the period in `by`."""
     period = next((period for period in PERIODS if period in by), None)
     columns = [log.key(name) for name in by if name not in PERIODS]
 
@@ -102,7 +108,7 @@ def stratifier(log: Log, by: Sequence[str]) -> Callable[[Entry], str]:
 
 
 def as_case(entry: Entry) -> Row:
-    """A row of a log as a case, with an id that is the same each time the log is read."""
+    """Return a row of a log as a case, with an id that is the same each time the log is read."""
     row = {column: value for column, value in entry.row.items() if value is not None}
     if time := entry.time():
         row["created_at"] = time.isoformat()
@@ -112,7 +118,7 @@ def as_case(entry: Entry) -> Row:
 
 
 def as_cases(drawn: Iterable[tuple[Entry, float]]) -> list[Row]:
-    """Ids are made unique. Where the log is itself a sample, the two probabilities multiply."""
+    """Return drawn rows as cases with unique ids. Where the log is itself a sample, the two chances multiply."""
     rows: dict[str, Row] = {}
     repeats: dict[str, int] = {}
     for entry, chance in drawn:

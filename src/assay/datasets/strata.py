@@ -1,42 +1,85 @@
-"""Stratified draws that follow from a seed, in which every row's chance of being drawn is known."""
+"""The one sampler: stratified draws that follow from a seed, in which every row's chance of being drawn is known.
+
+Each stratum gets a quota and gives the members with the smallest shuffle keys. A review sheet's audit is drawn again
+when the sheet is imported, so neither the keys nor the quotas of a draw that is not `exact` may ever change.
+"""
 
 import hashlib
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from heapq import nsmallest
+from itertools import accumulate
+from math import floor
 from typing import Literal, TypeVar
 
-import numpy as np
-
-from assay.gate.stats.bounds import Floats
 from assay.records.errors import InputError
 from assay.records.messages import t
 
 T = TypeVar("T")
+Allocation = Literal["proportional", "equal"]
 
 LEAST_PER_STRATUM = 2
+MAX_STRATA = 500_000
 
 
-def lot(seed: str, *names: object) -> bytes:
-    """Sorting by this shuffles."""
-    return hashlib.blake2b("\0".join(map(str, (seed, *names))).encode(), digest_size=16).digest()
+def shuffle_key(seed: str, name: object, *more: object) -> bytes:
+    """Return a key that follows from a seed and some names. Sorting by it shuffles."""
+    text = "\0".join(map(str, (seed, name, *more))) if more else f"{seed}\0{name}"
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
-def draw(members: Iterable[tuple[T, Hashable]], size: int, seed: str, evenly: bool = False) -> dict[T, float]:
-    """About `size` of (member, stratum), each with its chance of being drawn.
+def draw(
+    members: Iterable[tuple[T, Hashable]], size: int, seed: str, evenly: bool = False, exact: bool = False
+) -> dict[T, float]:
+    """Draw from pairs of a member and its stratum, and return each drawn member with its chance of being drawn.
 
-    Strata share the draw in proportion to their sizes, or `evenly`.
+    Strata share the draw in proportion to their sizes, or `evenly`. Each gives at least two members, so that its
+    variance can be estimated. An `exact` draw keeps to `size` instead, so a small stratum may give none.
     """
     strata: dict[Hashable, list[T]] = defaultdict(list)
     for member, stratum in members:
         strata[stratum].append(member)
-    quotas = _quotas({stratum: len(found) for stratum, found in strata.items()}, size, evenly)
-    return {
-        member: quotas[stratum] / len(found)
-        for stratum, found in strata.items()
-        for member in nsmallest(quotas[stratum], found, key=lambda member: lot(seed, member))
-    }
+    return _draw_from(strata.values(), size, seed, evenly, exact)
+
+
+def _draw_from(strata: Iterable[Sequence[T]], size: int, seed: str, evenly: bool, exact: bool) -> dict[T, float]:
+    # The smallest go first, so that what one cannot take, or takes beyond its share, is settled among the larger.
+    ordered = sorted(filter(None, strata), key=len)
+    left, population = float(size), sum(map(len, ordered))
+    # One random offset rounds every share up or down, so that each stratum gets its share on average.
+    offset, key = random.Random(seed).random(), partial(shuffle_key, seed)
+    drawn: dict[T, float] = {}
+    for done, members in enumerate(ordered):
+        share = left / (len(ordered) - done) if evenly else left * len(members) / population
+        share = min(len(members), share if exact else max(round(share), LEAST_PER_STRATUM))
+        left, population = left - share, population - len(members)
+        quota = floor(round(size - left, 6) + offset) - len(drawn)
+        drawn |= dict.fromkeys(nsmallest(quota, members, key), share / len(members))
+    return drawn
+
+
+class Draw:
+    """An exact draw from rows that are too many to hold. Count them first, and then offer each to `take`."""
+
+    def __init__(self, counts: Mapping[str, int], size: int, allocation: Allocation, seed: str) -> None:
+        names = sorted(counts)
+        ends = accumulate(counts[name] for name in names)
+        numbers = {name: range(end - counts[name], end) for name, end in zip(names, ends, strict=True)}
+        self._chances = _draw_from(numbers.values(), size, seed, allocation == "equal", exact=True)
+        self._numbers = {name: iter(rows) for name, rows in numbers.items()}
+
+    def take(self, stratum: str) -> float | None:
+        """Return the chance of the stratum's next row if it is drawn. A row beyond those counted is never drawn."""
+        return self._chances.get(next(self._numbers[stratum], -1)) if stratum in self._numbers else None
+
+
+def count_into(counts: dict[str, int], stratum: str) -> None:
+    """Count one more row of a stratum, and refuse too many strata."""
+    counts[stratum] = counts.get(stratum, 0) + 1
+    if len(counts) > MAX_STRATA:
+        raise InputError(t("These columns make more than {limit} strata. Use coarser ones.", limit=MAX_STRATA))
 
 
 def pool(samples: Sequence[Mapping[T, float]]) -> dict[T, float]:
@@ -52,56 +95,3 @@ def pool(samples: Sequence[Mapping[T, float]]) -> dict[T, float]:
             weights[member] += fraction / chance
     scale = min(sum(fractions), *weights.values())
     return {member: scale / weight for member, weight in weights.items()}
-
-
-def _quotas(counts: Mapping[Hashable, int], size: int, evenly: bool) -> dict[Hashable, int]:
-    quotas, left, population = {}, size, sum(counts.values())
-    # The smallest first, so that what one cannot take, or takes beyond its share, is settled among the larger.
-    for done, stratum in enumerate(sorted(counts, key=counts.__getitem__)):
-        share = left / (len(counts) - done) if evenly else left * counts[stratum] / population
-        quotas[stratum] = min(counts[stratum], max(round(share), LEAST_PER_STRATUM))
-        left, population = left - quotas[stratum], population - counts[stratum]
-    return quotas
-
-
-Allocation = Literal["proportional", "equal"]
-
-MAX_STRATA = 500_000
-
-
-def count_into(counts: dict[str, int], stratum: str) -> None:
-    counts[stratum] = counts.get(stratum, 0) + 1
-    if len(counts) > MAX_STRATA:
-        raise InputError(t("These columns make more than {limit} strata. Use coarser ones.", limit=MAX_STRATA))
-
-
-class Draw:
-    """Offer each counted row to `take`, in any fixed order. Rows beyond those counted are never taken."""
-
-    def __init__(self, counts: Mapping[str, int], size: int, allocation: Allocation, seed: str) -> None:
-        rng, strata = random.Random(seed), sorted(counts)
-        sizes = np.fromiter(map(counts.__getitem__, strata), np.float64, len(strata))
-        size = min(size, int(sizes.sum()))
-        expected = sizes * size / sizes.sum() if allocation == "proportional" else _equal_shares(sizes, size)
-        # One random offset rounds every stratum up or down, so that each gets its share on average.
-        edges = np.minimum(np.floor(np.round(np.cumsum(expected), 6) + rng.random()), size)
-        taken = np.minimum(np.diff(edges, prepend=0), sizes).astype(int)
-        self._ranks = {
-            strata[at]: set(rng.sample(range(int(sizes[at])), int(taken[at]))) for at in np.flatnonzero(taken)
-        }
-        self._chances = {strata[at]: min(float(expected[at] / sizes[at]), 1.0) for at in np.flatnonzero(taken)}
-        self._offered = dict.fromkeys(self._ranks, 0)
-
-    def take(self, stratum: str) -> float | None:
-        """The row's chance of being drawn, if it is."""
-        if (rank := self._offered.get(stratum)) is None:
-            return None
-        self._offered[stratum] = rank + 1
-        return self._chances[stratum] if rank in self._ranks[stratum] else None
-
-
-def _equal_shares(sizes: Floats, size: int) -> Floats:
-    """A stratum that is too small gives all it has, and the others share the rest."""
-    ordered = np.sort(sizes)
-    levels = (size - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)
-    return np.minimum(sizes, float(levels.max()))

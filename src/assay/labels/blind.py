@@ -49,8 +49,9 @@ class Shown:
 
 @dataclass(frozen=True)
 class Answer:
-    """As a person gave it, in terms of what they were shown. `claim_at` and `evidence_at` are `source:offset`, and
-    only tell apart two places that hold the same words.
+    """What a person answered, in terms of what they were shown.
+
+    `claim_at` and `evidence_at` are `source:offset`, and only tell apart two places that hold the same words.
     """
 
     label: str
@@ -64,14 +65,14 @@ class Answer:
 
 
 def _slots(item: Item, swapped: bool) -> dict[str, str]:
-    """Each answer's place on the screen, with its name in the store."""
+    """Map each answer's place on the screen to its name in the store."""
     if len(item.answers) == 1:
         return {"answer": "answer"}
     return dict(zip(SIDES, "BA" if swapped else "AB", strict=True))
 
 
 def _named(passages: Sequence[Passage]) -> list[Passage]:
-    """Named as they are for a judge, since an answer may cite them."""
+    """Name the passages as they are named for a judge, since an answer may cite them."""
     return [
         passage if passage.id not in ("", passage.text) else structs.replace(passage, id=f"E{number}")
         for number, passage in enumerate(passages, 1)
@@ -121,7 +122,7 @@ def _recorded(answer: Prediction, question: Question) -> str:
 
 
 def _bare_calls(calls: Any) -> Any:
-    """Names and arguments alone: the form of a call, and its id, tell one provider from another."""
+    """Keep only names and arguments, because the form of a call and its id tell one provider from another."""
     if calls is not None:
         with suppress(ValueError):
             return [
@@ -136,11 +137,12 @@ def _lines(fields: Mapping[str, Any]) -> str:
 
 
 def choices(question: Question) -> tuple[str, ...]:
+    """List the labels that a person is offered."""
     return ("left", "right", "tie", INSUFFICIENT) if question.pairwise else question.labels
 
 
 def as_shown(label: str, swapped: bool) -> str:
-    """A stored label or source in terms of the screen."""
+    """Turn a stored `A` or `B` into the side of the screen on which it was shown."""
     return dict(zip("BA" if swapped else "AB", SIDES, strict=True)).get(label, label)
 
 
@@ -161,12 +163,14 @@ def as_answer(label: Label, swapped: bool) -> Answer:
 
 
 def checked_text(typed: str) -> str:
+    """Tidy a text that a person typed, and refuse one that is too long."""
     if len(typed) > MAX_TEXT:
         raise InputError(t("A text may hold up to {limit} characters.", limit=MAX_TEXT))
     return typed.replace("\r\n", "\n").replace("\0", "").strip()
 
 
 def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, purpose: Purpose) -> tuple[str, Grounds]:
+    """Check what a person answered, and return its label and grounds as they are stored."""
     # A review needs only the verdict. Calibration measures agreement on the levels.
     verdicts = ("pass", "fail") if item.need and not question.pairwise else ()
     if answer.label in ("pass", "fail") and question.rubric.pass_at is not None and not verdicts:

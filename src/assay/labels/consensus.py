@@ -30,7 +30,7 @@ class Consensus:
 
     @property
     def deciding(self) -> list[Label]:
-        """The records that the final label rests on. Empty while it is open."""
+        """List the records that the final label rests on. There are none while the item is open."""
         if self.arbitration:
             return [self.arbitration]
         return [] if self.disputed or len(self.votes) < self.needed else list(self.votes.values())

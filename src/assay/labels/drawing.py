@@ -8,20 +8,20 @@ from typing import get_args
 
 from msgspec import structs
 
-from assay.datasets.strata import draw, lot
+from assay.datasets.strata import draw, shuffle_key
 from assay.files import cells
 from assay.files.inputs import read_evidence, with_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import column_key
 from assay.gate.index import slice_names
 from assay.labels.records import Item, Question, Task
-from assay.labels.review.items import Pick, items_of, stored_record
-from assay.labels.review.rulings import fill_from_book
-from assay.labels.tasks import MAX_ITEMS, create_task
+from assay.labels.review.items import Pick, items_of
+from assay.labels.tasks import check_size, create_task, fill_from_book
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction
+from assay.runs.book.keeping import stored_record
 from assay.runs.book.questions import question_of, result_at
 from assay.runs.record import RunRecord
 from assay.store import Store
@@ -35,14 +35,15 @@ def draw_from_run(
     store: Store, run_id: str, judge: str, *, size: int = DEFAULT_SIZE, by: str | None = None, labellers: int = 2,
     person: str = "", suite: Suite | None = None,
 ) -> Task:  # fmt: skip
-    """From the answers of both sides that this judge was shown. `by` is a column of the cases, or `verdict`."""
+    """Draw a task from the answers that a judge was shown in a run. `by` is a column of the cases, or `verdict`."""
     seed = _seed(size)
     with stored_record(store, run_id) as record:
         metrics = [name for name, policy in record.policy.metrics.items() if policy.judge == judge]
         if not metrics:
             raise InputError(t("Unknown judge '{name}'. {hint}", name=judge, hint=suggestion(judge, record.judges)))
         drawn = draw(_judged_answers(record, metrics, by), size, seed, evenly=True)
-        picks = [pick._replace(probability=drawn[pick]) for pick in sorted(drawn, key=lambda pick: lot(seed, 0, pick))]
+        shuffled = sorted(drawn, key=lambda pick: shuffle_key(seed, 0, pick))
+        picks = [pick._replace(probability=drawn[pick]) for pick in shuffled]
         items, questions = items_of(record, picks), {metric: question_of(record, metric) for metric in metrics}
     name = questions[metrics[0]].rubric.name or metrics[0]
     task = create_task(
@@ -53,8 +54,7 @@ def draw_from_run(
 
 
 def _seed(size: int) -> str:
-    if not 0 < size <= MAX_ITEMS:
-        raise InputError(t("A task holds 1 to {limit} items, not {count}.", limit=MAX_ITEMS, count=size))
+    check_size(size)
     return secrets.token_hex(16)
 
 
@@ -80,10 +80,10 @@ def draw_from_file(
     store: Store, suite: Suite, judge: str, path: Path, *, size: int = DEFAULT_SIZE, by: str | None = None,
     labellers: int = 2, person: str = "",
 ) -> Task:  # fmt: skip
-    """From rows that hold a case and its `answer`, or its `answer_a` and `answer_b`."""
+    """Draw a task from rows that hold a case and its `answer`, or its `answer_a` and `answer_b`."""
     seed, asked = _seed(size), suite.judge(judge)
     question = Question(asked.rubric, judge, asked.pairwise)
-    # Two passes, so that only the rows drawn are ever held.
+    # The file is read twice, so that memory holds only the rows that are drawn.
     strata = _strata((case for _, case in RowReader(CASE, Table(path))), by)
     drawn = draw(enumerate(strata), size, seed, evenly=True)
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}

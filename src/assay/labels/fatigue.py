@@ -17,7 +17,7 @@ class Steadiness:
 
     @property
     def halves(self) -> tuple[list[bool], list[bool]]:
-        """Fatigue shows as a second half that is worse than the first."""
+        """Split the repeats in two. Fatigue shows as a second half that is worse than the first."""
         same = list(self.repeats.values())
         middle = (len(same) + 1) // 2
         return same[:middle], same[middle:]

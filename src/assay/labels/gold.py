@@ -7,21 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import select
 
 from assay.datasets.strata import pool
 from assay.files.writing import write_rows
 from assay.judges.certificates.files import judge_file
 from assay.judges.rubric import Rubric
 from assay.labels.records import Tag, Task
-from assay.labels.review.rulings import fill_from_book
-from assay.labels.tasks import Outcome, find_task, list_tasks, read_items, recorded, task_outcomes
+from assay.labels.tasks import Outcome, fill_from_book, find_task, list_tasks, read_items, recorded, task_outcomes
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.store import Store
-from assay.store.database import now
-from assay.store.tables.labelling import disagreement_tags
+from assay.store.labelling import add_tag, tag_rows
 from assay.suite import Suite
 
 _OWN_COLUMNS = (
@@ -33,13 +30,13 @@ _DERIVED_COLUMNS = {"sampling_probability", "chosen", "disagreement_tag"}
 
 @lru_cache(maxsize=32)
 def _judge_scores(store: Store, task_id: str) -> dict[int, tuple[str, float]]:
-    """By position, the metric and the judge's score, where it gave one."""
+    """Return the metric and the judge's score of each item that it scored, by position."""
     items = read_items(store, find_task(store, task_id))
     return {at: (item.metric, item.judge_score) for at, item in items.items() if item.judge_score is not None}
 
 
 def judge_disagreements(store: Store, task: Task) -> list[int]:
-    """The positions of the settled items that people and the judge scored differently."""
+    """List the positions of the settled items that people and the judge scored differently."""
     consensus = recorded(store, task).consensus
     return [
         at
@@ -49,18 +46,15 @@ def judge_disagreements(store: Store, task: Task) -> list[int]:
 
 
 def tag_disagreement(store: Store, task: Task, position: int, tag: Tag, person: str) -> None:
+    """Record why people and the judge disagree on an item."""
     if position not in judge_disagreements(store, task):
         raise InputError(t("People and the judge do not disagree on this item."))
-    row = {"task_id": task.id, "position": position, "tag": tag, "person": person, "created_at": now()}
-    with store.writing() as connection:
-        connection.execute(disagreement_tags.insert(), row)
+    add_tag(store, task.id, position, tag, person)
 
 
 def read_tags(store: Store, task: Task) -> dict[int, Tag]:
-    """Each item's newest."""
-    query = select(*disagreement_tags.c["position", "tag"]).where(disagreement_tags.c.task_id == task.id)
-    with store.reading() as connection:
-        return dict(connection.execute(query.order_by(disagreement_tags.c.id)).all())
+    """Read each item's newest tag, by position."""
+    return {row.position: row.tag for row in tag_rows(store, task.id)}
 
 
 def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
@@ -102,8 +96,7 @@ def _tasks_for(store: Store, suite: Suite, judge: str) -> Iterator[tuple[Task, l
             and _scale(question.rubric) == _scale(asked.rubric)
         }
         if fits:
-            if task.kind != "monitor":
-                fill_from_book(store, task, suite.folder)
+            fill_from_book(store, task, suite.folder)
             yield task, [outcome for outcome in task_outcomes(store, task) if outcome.item.metric in fits]
 
 
@@ -117,6 +110,7 @@ def _belongs(task: Task, outcome: Outcome) -> bool:
 
 
 def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str, Any]:
+    """Return an item and its label as a row of a gold file. A `chosen` row is one that no random draw took."""
     item, consensus = outcome.item, outcome.consensus
     case = msgspec.to_builtins(item.case)
     row = {key: value for key, value in case.pop("extra", {}).items() if key not in _OWN_COLUMNS} | case
@@ -152,7 +146,7 @@ def export_gold(store: Store, suite: Suite, judge: str, path: Path | None = None
 
 
 def _rows_ever_written(store: Store, suite: Suite, judge: str) -> dict[str, list[dict[str, Any]]]:
-    """By id, each item as a gold row under every label that anyone has given it."""
+    """Return each item as a gold row under every label that anyone has given it, by id."""
     found = defaultdict(list)
     for task, outcomes in _tasks_for(store, suite, judge):
         rows = {outcome.position: gold_row(outcome, False) for outcome in outcomes}

@@ -1,4 +1,4 @@
-"""`assay label`: a suite's labelling tasks from this machine. Each deed goes to the audit log under the login name."""
+"""`assay label`: a suite's labelling tasks from this machine. Each step goes to the activity log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +8,14 @@ from pathlib import Path
 from assay.labels import gold, task_sheets
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.records import Task
-from assay.labels.review.queue import follow_corrections, list_runs
-from assay.labels.review.rulings import fill_from_book, share_task
-from assay.labels.tasks import Progress, find_task, list_tasks, task_progress
+from assay.labels.review.queue import follow_corrections
+from assay.labels.tasks import Progress, fill_from_book, find_task, list_tasks, share_task, task_progress
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.people import local_person
 from assay.store import Store, open_store
-from assay.store import audit_log as audit
+from assay.store import audit_log as activity
+from assay.store.reviews import list_runs
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
@@ -48,7 +48,10 @@ def draw_task(
     labellers: int = 2,
     store: PathLike | Store | None = None,
 ) -> Task:
-    """Draw answers for people to label: from the file `data`, or from a run, by default the newest."""
+    """Draw answers for people to label: from the file `data`, or from a run, by default the newest.
+
+    Example: `task = assay.draw_task("assay.yaml", "correct", size=200, by="verdict")`
+    """
     with _opened(suite, store) as (loaded, opened):
         person = local_person()
         if data:
@@ -59,12 +62,15 @@ def draw_task(
             task = draw_from_run(opened, run, judge, size=size, by=by, labellers=labellers, person=person, suite=loaded)
         else:
             raise InputError(t("This suite has no run yet. Run it, or name a file of answers with --data."))
-        audit.record(opened, person, "task.draw", task.id, run=task.run_id, items=task.size, by=by or "")
+        activity.record(opened, person, "task.draw", task.id, run=task.run_id, items=task.size, by=by or "")
     return task
 
 
 def labelling_tasks(suite: PathLike | Suite, *, store: PathLike | Store | None = None) -> list[tuple[Task, Progress]]:
-    """The suite's tasks and how far each is, the newest first."""
+    """List the suite's tasks and how far each is, the newest first.
+
+    Example: `task, progress = assay.labelling_tasks("assay.yaml")[0]`
+    """
     with _opened(suite, store) as (loaded, opened):
         return [(task, task_progress(opened, task)) for task in list_tasks(opened, loaded.name)]
 
@@ -77,24 +83,29 @@ def export_sheet(
     disputes: bool = False,
     store: PathLike | Store | None = None,
 ) -> int:
-    """Write a task's open items, or its `disputes`, as a blind sheet. Returns its rows."""
+    """Write a task's open items, or its `disputes`, as a blind sheet, and return its number of rows.
+
+    Example: `assay.export_sheet("assay.yaml", task.id, "ann.xlsx")`
+    """
     with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
-        if found.kind != "monitor":
-            fill_from_book(opened, found, loaded.folder)
+        fill_from_book(opened, found, loaded.folder)
         rows = task_sheets.export_sheet(opened, found, Path(sheet), disputes=disputes)
-        audit.record(opened, local_person(), "sheet.export", task, rows=rows)
+        activity.record(opened, local_person(), "sheet.export", task, rows=rows)
     return rows
 
 
 def import_sheet(
     suite: PathLike | Suite, task: str, sheet: PathLike, person: str, *, store: PathLike | Store | None = None
 ) -> Imported:
-    """Record the sheet that `person` filled in, all of it or none."""
+    """Record the sheet that `person` filled in, all of it or none.
+
+    Example: `assay.import_sheet("assay.yaml", task.id, "ann.xlsx", "ann").added`
+    """
     with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
         taken = task_sheets.hand_in_sheet(opened, found, Path(sheet), person)
-        audit.record(opened, local_person(), "sheet.import", task, person=person, labels=taken.added)
+        activity.record(opened, local_person(), "sheet.import", task, person=person, labels=taken.added)
         share_task(opened, found, loaded.folder)
         follow_corrections(opened, lambda name: loaded if name == loaded.name else None)
         return Imported(taken.added, found, task_progress(opened, found), taken.remarks())
@@ -103,16 +114,22 @@ def import_sheet(
 def export_gold(
     suite: PathLike | Suite, judge: str, *, out: PathLike | None = None, store: PathLike | Store | None = None
 ) -> tuple[Path, int]:
-    """Write a judge's settled labels as a gold file. Returns the file and its number of rows."""
+    """Write a judge's settled labels as a gold file, and return the file and its number of rows.
+
+    Example: `path, rows = assay.export_gold("assay.yaml", "correct")`
+    """
     with _opened(suite, store) as (loaded, opened):
         path, rows = gold.export_gold(opened, loaded, judge, Path(out) if out else None)
-        audit.record(opened, local_person(), "gold.export", f"{loaded.name}/{judge}", rows=rows)
+        activity.record(opened, local_person(), "gold.export", f"{loaded.name}/{judge}", rows=rows)
     return path, rows
 
 
 def export_history(suite: PathLike | Suite, task: str, out: PathLike, *, store: PathLike | Store | None = None) -> int:
-    """Write every record of a task as it came. Returns how many."""
+    """Write every record of a task as it came, and return how many there are.
+
+    Example: `assay.export_history("assay.yaml", task.id, "history.csv")`
+    """
     with _opened(suite, store) as (_, opened):
         rows = task_sheets.export_history(opened, find_task(opened, task), Path(out))
-        audit.record(opened, local_person(), "history.export", task, rows=rows)
+        activity.record(opened, local_person(), "history.export", task, rows=rows)
     return rows

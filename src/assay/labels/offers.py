@@ -7,66 +7,34 @@ takes one answer, so a form that is sent twice, or again after a crash, is recor
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
 from msgspec import structs
-from sqlalchemy import ColumnElement, Connection, Row, exists, select
 
 from assay.labels.blind import SEVERITIES, Answer, read_answer
 from assay.labels.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.labels.records import Label, Purpose, Task
-from assay.labels.tasks import NotFoundError, add_label, item_labels, read_items, recorded
+from assay.labels.tasks import add_label, read_items, read_labels, recorded
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key, same_person
 from assay.store import Store
-from assay.store.database import now
-from assay.store.tables.labelling import labels, offers
+from assay.store.labelling import Connection, add_offer, arbitrators, is_answered, open_offers, read_offer
+from assay.store.labelling import Offer as Offer
 
 BATCH = 20
 REPEAT_EVERY = 10
 REPEAT_GAP = 5
 """A repeat is of an item at least this many answers back."""
 LEASE = timedelta(minutes=10)
-
-_UNANSWERED = ~exists().where(labels.c.ticket == offers.c.ticket)
-
-
-@dataclass(frozen=True)
-class Offer:
-    ticket: str
-    task_id: str
-    position: int
-    person: str
-    purpose: Purpose
-    swapped: bool
-
-
-def _as_offer(row: Row[Any]) -> Offer:
-    return Offer(row.ticket, row.task_id, row.position, row.person, row.purpose, row.swapped)
-
-
-def _held(task: Task) -> ColumnElement[bool]:
-    """Offers that keep their item from other people: unanswered, and made a short while ago."""
-    since = (datetime.now(UTC) - LEASE).isoformat(timespec="milliseconds")
-    return (offers.c.task_id == task.id) & (offers.c.created_at > since) & _UNANSWERED
-
-
-def _own_open_offer(connection: Connection, task: Task, person: str, *purposes: Purpose) -> Offer | None:
-    query = select(offers).where(_held(task), offers.c.person == person, offers.c.purpose.in_(purposes))
-    row = connection.execute(query.order_by(offers.c.created_at.desc()).limit(1)).first()
-    return None if row is None else _as_offer(row)
+"""An unanswered offer keeps its item from other people for this long."""
 
 
 def _make_offer(
     connection: Connection, task: Task, position: int, person: str, purpose: Purpose, swapped: bool | None = None
 ) -> Offer:
     swapped = bool(secrets.randbits(1)) if swapped is None else swapped
-    offer = Offer(secrets.token_hex(16), task.id, position, person, purpose, swapped)
-    connection.execute(offers.insert(), asdict(offer) | {"created_at": now()})
-    return offer
+    return add_offer(connection, Offer(secrets.token_hex(16), task.id, position, person, purpose, swapped))
 
 
 def _answered(store: Store, connection: Connection, task: Task, person: str) -> list[Label]:
@@ -88,8 +56,7 @@ def items_left(store: Store, task: Task, person: str) -> list[int]:
 
 def _items_left(store: Store, connection: Connection, task: Task, person: str) -> Iterator[int]:
     # Whoever began with arbitrating has seen other people's labels, and would no longer label blind.
-    arbitrators = select(offers.c.person).filter_by(task_id=task.id, purpose="arbitration").distinct()
-    arbitrates = any(same_person(name, person) for name in connection.scalars(arbitrators).all())
+    arbitrates = any(same_person(name, person) for name in arbitrators(connection, task.id))
     if arbitrates and not _answered(store, connection, task, person):
         return
     consensus = recorded(store, task, connection).consensus
@@ -113,9 +80,12 @@ def require_finished(store: Store, task: Task, person: str) -> None:
 def next_offer(store: Store, task: Task, person: str) -> Offer | None:
     """Offer this person their next item, or return None if none is left for them."""
     with store.writing(exclusive=True) as connection:
-        if offer := _own_open_offer(connection, task, person, "label", "repeat"):
-            return offer
-        if (position := _next_position(store, connection, task, person)) is None:
+        held = open_offers(connection, task.id, LEASE)
+        for offer in held:
+            if offer.person == person and offer.purpose in ("label", "repeat"):
+                return offer
+        position = _next_position(store, connection, task, person, held)
+        if position is None:
             return None
         answered = _answered(store, connection, task, person)
         # A review is meant to take minutes, and shows the judge's reason, after which no repeat would be blind.
@@ -126,11 +96,11 @@ def next_offer(store: Store, task: Task, person: str) -> Offer | None:
         return _make_offer(connection, task, position, person, "label")
 
 
-def _next_position(store: Store, connection: Connection, task: Task, person: str) -> int | None:
+def _next_position(store: Store, connection: Connection, task: Task, person: str, held: list[Offer]) -> int | None:
     consensus, holders = recorded(store, task, connection).consensus, defaultdict(set)
-    held = select(offers.c.position, offers.c.person).where(_held(task), offers.c.purpose == "label")
-    for position, name in connection.execute(held):
-        holders[position].add(person_key(name))
+    for offer in held:
+        if offer.purpose == "label":
+            holders[offer.position].add(person_key(offer.person))
     for position in _items_left(store, connection, task, person):
         voters = map(person_key, consensus[position].votes) if position in consensus else ()
         if len({*holders[position], *voters} - {person_key(person)}) < task.labellers:
@@ -145,38 +115,31 @@ def next_dispute(store: Store, task: Task, person: str) -> Offer | None:
     with store.writing(exclusive=True) as connection:
         consensus = recorded(store, task, connection).consensus
         disputes = {at for at, found in consensus.items() if found.disputed and not found.vote_of(person)}
-        if (offer := _own_open_offer(connection, task, person, "arbitration")) and offer.position in disputes:
-            return offer
-        taken = select(offers.c.position).where(_held(task), offers.c.purpose == "arbitration")
-        free = disputes - set(connection.scalars(taken))
+        held = [offer for offer in open_offers(connection, task.id, LEASE) if offer.purpose == "arbitration"]
+        own = next((offer for offer in held if offer.person == person), None)
+        if own and own.position in disputes:
+            return own
+        free = disputes - {offer.position for offer in held}
         return _make_offer(connection, task, min(free), person, "arbitration") if free else None
 
 
 def find_offer(store: Store, task: Task, ticket: str, person: str) -> Offer:
-    query = select(offers).where(offers.c.ticket == ticket, offers.c.task_id == task.id, offers.c.person == person)
-    with store.reading() as connection:
-        row = connection.execute(query).first()
-    if row is None:
-        raise NotFoundError(t("This item was not offered to you."))
-    return _as_offer(row)
-
-
-def _is_answered(connection: Connection, offer: Offer) -> bool:
-    return connection.scalar(select(labels.c.id).where(labels.c.ticket == offer.ticket)) is not None
+    """Read the offer that was made to this person under this ticket, or raise NotFoundError."""
+    return read_offer(store, task.id, ticket, person)
 
 
 def _consensus_on(connection: Connection, task: Task, position: int) -> Consensus:
-    return reach_consensus(item_labels(connection, task, position), task.labellers)[position]
+    return reach_consensus(read_labels(connection, task, position=position).values(), task.labellers)[position]
 
 
 def label_given(store: Store, task: Task, offer: Offer) -> Label | None:
     """Return this person's latest word on the offer's item, or None if the offer is unanswered."""
     with store.reading() as connection:
-        return _latest_word(connection, task, offer) if _is_answered(connection, offer) else None
+        return _latest_word(connection, task, offer) if is_answered(connection, offer) else None
 
 
 def _latest_word(connection: Connection, task: Task, offer: Offer) -> Label | None:
-    given = reversed(item_labels(connection, task, offer.position))
+    given = reversed(read_labels(connection, task, position=offer.position).values())
     own = (label for label in given if same_person(label.person, offer.person))
     return next((label for label in own if (label.purpose == "repeat") == (offer.purpose == "repeat")), None)
 
@@ -195,7 +158,7 @@ def label_to_correct(store: Store, task: Task, offer: Offer) -> Label | None:
 
 
 def offer_correction(store: Store, task: Task, earlier: Offer) -> Offer:
-    """The same item the same way round. An arbitration or a repeat is corrected by making another."""
+    """Offer an answered item again, the same way round. An arbitration or a repeat is corrected by another."""
     if label_given(store, task, earlier) is None:
         return earlier
     purpose: Purpose = "correction" if earlier.purpose == "label" else earlier.purpose
@@ -218,7 +181,7 @@ def submit(store: Store, task: Task, offer: Offer, answer: Answer) -> bool:
     item = read_items(store, task, [offer.position])[offer.position]
     label, grounds = read_answer(answer, item, task.questions[item.metric], offer.swapped, offer.purpose)
     with store.writing(exclusive=True) as connection:
-        if _is_answered(connection, offer):
+        if is_answered(connection, offer):
             return False
         record_label(connection, task, Label(offer.position, offer.person, offer.purpose, label, grounds), offer.ticket)
     return True

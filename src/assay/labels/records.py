@@ -1,5 +1,6 @@
 """What a labelling task is made of."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from assay.records.book import Severity as Severity
@@ -7,9 +8,10 @@ from assay.records.results import Side
 from assay.records.rows import Case, Prediction, Record
 from assay.runs.book.questions import INSUFFICIENT as INSUFFICIENT
 from assay.runs.book.questions import Question as Question
+from assay.runs.book.questions import Subject
+from assay.store.labelling import Purpose as Purpose
 
 Kind = Literal["calibration", "review", "monitor"]
-Purpose = Literal["label", "repeat", "correction", "arbitration"]
 Tag = Literal["vague_rubric", "wrong_label", "subjective", "judge_error"]
 Need = Literal["critical", "unknown", "disputed", "unqualified", "audit"]
 
@@ -34,6 +36,10 @@ class Item(Record, frozen=True):
     @property
     def key(self) -> tuple[str, str, Side]:
         return self.metric, self.case.id, self.side
+
+    def subject(self, questions: Mapping[str, Question]) -> Subject:
+        """Return the place where the book of labels keeps what people say about this item."""
+        return questions[self.metric].subject(self.case, self.answers)
 
 
 class Task(Record, frozen=True):

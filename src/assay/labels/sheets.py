@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.datasets.strata import lot
+from assay.datasets.strata import shuffle_key
 from assay.files import cells
 from assay.files.tables import read_rows
 from assay.files.writing import write_rows
@@ -38,17 +38,17 @@ class Sheets:
     questions: Mapping[str, Question]
     salt: str
 
-    def _lot(self, item: Item) -> bytes:
-        return lot(self.salt, *item.key, *(answer.answer for answer in item.answers))
+    def _key(self, item: Item) -> bytes:
+        return shuffle_key(self.salt, *item.key, *(answer.answer for answer in item.answers))
 
     def _digits(self, item: Item) -> str:
-        return self._lot(item)[:6].hex()
+        return self._key(item)[:6].hex()
 
     def _swapped(self, item: Item) -> bool:
-        return bool(self._lot(item)[-1] % 2)
+        return bool(self._key(item)[-1] % 2)
 
     def write(self, path: Path, positions: Iterable[int], disputes: Mapping[int, Consensus] | None = None) -> int:
-        """With `disputes`, it is a sheet for an arbitrator, and shows what each person said but not who they are."""
+        """Write these items as a sheet. With `disputes`, it shows an arbitrator what was said, but not by whom."""
         rows = [self._row(self.items[at], disputes[at] if disputes else None) for at in positions]
         return write_sheet(path, rows, _TO_READ, _TO_FILL)
 
@@ -77,7 +77,7 @@ class Sheets:
         return row
 
     def read(self, path: Path, person: str) -> list[Label]:
-        """Rows with no label are skipped. One wrong row refuses the whole sheet."""
+        """Read a person's labels from a sheet. Rows with no label are skipped, and one wrong row refuses them all."""
         positions, name = {self._digits(item): at for at, item in self.items.items()}, person_name(person)
         labels: dict[int, Label] = {}
         for line, row in filled_rows(path, ("code", *_TO_FILL), "label"):

@@ -105,7 +105,7 @@ def _with_earlier_grounds(label: Label, earlier: Label | None) -> Label:
 
 
 def export_history(store: Store, task: Task, path: Path) -> int:
-    """Every record of the task, in the order that they came. This is not blind."""
+    """Write every record of a task in the order that they came, and return how many. The file is not blind."""
     items = read_items(store, task)
     rows = []
     for label in recorded(store, task).labels:

@@ -1,32 +1,34 @@
-"""Tasks in the store: making one, and reading back what people said."""
+"""Tasks in the store: making one, reading back what people said, and sharing that with the book of labels."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, select
 
 from assay.labels.consensus import Consensus, reach_consensus
 from assay.labels.records import Grounds, Item, Kind, Label, Question, Task
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.people import person_key
+from assay.runs.book.entries import Standing
+from assay.runs.book.keeping import open_book, share_lines, with_checks
 from assay.store import Store
+from assay.store import labelling as stored
 from assay.store.database import now
-from assay.store.tables.labelling import labels, task_items, tasks
+from assay.store.labelling import Connection
+from assay.store.labelling import NotFoundError as NotFoundError
+from assay.store.labelling import as_json as as_json
 
 MAX_ITEMS = 5000
 
 _decode_task = msgspec.json.Decoder(Task).decode
 _decode_item = msgspec.json.Decoder(Item).decode
 _decode_grounds = msgspec.json.Decoder(Grounds).decode
-
-
-class NotFoundError(InputError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Outcome:
 
     @property
     def score(self) -> float | None:
-        """None while the item is open, or if the evidence was insufficient."""
+        """Return the score, or None if the item is open or the evidence was insufficient."""
         return self.question.score(self.consensus.label)
 
     @property
@@ -54,7 +56,7 @@ class Progress:
     labels: int
 
     def blind(self) -> "Progress":
-        """A labeller who saw whether an item had settled would know what the other person said."""
+        """Count disputes as settled, since a labeller who saw one would know what the other person said."""
         return Progress(self.settled + self.disputed, 0, self.remaining - self.disputed, self.labels)
 
 
@@ -67,8 +69,10 @@ class Recorded:
     """By position, for the items that anyone has labelled."""
 
 
-def as_json(record: object) -> str:
-    return msgspec.json.encode(record).decode()
+def check_size(count: int) -> None:
+    """Refuse a number of items that a task cannot hold."""
+    if not 0 < count <= MAX_ITEMS:
+        raise InputError(t("A task holds 1 to {limit} items, not {count}.", limit=MAX_ITEMS, count=count))
 
 
 def create_task(
@@ -84,61 +88,42 @@ def create_task(
     run_id: str | None = None,
     created_by: str = "",
 ) -> Task:
-    """Items are offered in the order given. A second call with the same `key` returns the first one's task.
+    """Store a task whose items are offered in the order given, or return the earlier task with the same `key`.
 
     Labellers see `name`, so it must not name a model or a verdict.
     """
-    if not 0 < len(items) <= MAX_ITEMS:
-        raise InputError(t("A task holds 1 to {limit} items, not {count}.", limit=MAX_ITEMS, count=len(items)))
+    check_size(len(items))
     if labellers not in (1, 2):
         raise InputError(t("Each item is labelled by one person or by two."))
     id_ = digest(key or secrets.token_hex())[-12:]
     salt = secrets.token_hex(16)
     task = Task(id_, name, suite, kind, dict(questions), labellers, len(items), salt, run_id, created_by, now())
-    rows = [{"task_id": id_, "position": position, "content": as_json(item)} for position, item in enumerate(items)]
-    with store.writing(exclusive=True) as connection:
-        if existing := connection.scalar(select(tasks.c.content).where(tasks.c.id == id_)):
-            return _decode_task(existing)
-        connection.execute(tasks.insert(), {"id": id_, "suite": suite, "content": as_json(task)})
-        connection.execute(task_items.insert(), rows)
-    return task
+    stored.add_task(store, id_, suite, task, items)
+    return find_task(store, id_)
 
 
 def find_task(store: Store, task_id: str) -> Task:
-    with store.reading() as connection:
-        content = connection.scalar(select(tasks.c.content).where(tasks.c.id == task_id))
-    if content is None:
-        raise NotFoundError(t("The store has no task '{id}'.", id=task_id))
-    return _decode_task(content)
+    """Read a task, or raise NotFoundError."""
+    return _decode_task(stored.task_json(store, task_id))
 
 
 def list_tasks(store: Store, suite: str | None = None, limit: int | None = None, offset: int = 0) -> list[Task]:
-    """The newest first."""
-    query = select(tasks.c.content).order_by(tasks.c.number.desc()).limit(limit).offset(offset)
-    with store.reading() as connection:
-        return list(map(_decode_task, connection.scalars(query.where(tasks.c.suite == suite) if suite else query)))
+    """List a suite's tasks, or all tasks, the newest first."""
+    return [_decode_task(row.content) for row in stored.task_rows(store, suite, limit, offset)]
 
 
 def read_items(store: Store, task: Task, positions: Iterable[int] | None = None) -> dict[int, Item]:
-    query = select(task_items.c.position, task_items.c.content).where(task_items.c.task_id == task.id)
-    if positions is not None:
-        query = query.where(task_items.c.position.in_(list(positions)))
-    with store.reading() as connection:
-        return {position: _decode_item(text) for position, text in connection.execute(query.order_by("position"))}
+    """Read some or all of a task's items, by position."""
+    return {position: _decode_item(text) for position, text in stored.item_rows(store, task.id, positions)}
 
 
-def _labels_where(connection: Connection, *conditions: ColumnElement[bool]) -> dict[int, Label]:
-    columns = labels.c["id", "position", "person", "purpose", "label", "grounds", "created_at"]
-    rows = connection.execute(select(*columns).where(*conditions).order_by(labels.c.id)).all()
+def read_labels(connection: Connection, task: Task, *, after: int = 0, position: int | None = None) -> dict[int, Label]:
+    """Read a task's labels whose id is above `after`, or those of one item, by id and the oldest first."""
+    rows = stored.label_rows(connection, task.id, after=after, position=position)
     return {
         id_: Label(at, person, purpose, label, _decode_grounds(grounds), created_at)
         for id_, at, person, purpose, label, grounds, created_at in rows
     }
-
-
-def item_labels(connection: Connection, task: Task, position: int) -> list[Label]:
-    """In the order that they were recorded."""
-    return list(_labels_where(connection, labels.c.task_id == task.id, labels.c.position == position).values())
 
 
 @lru_cache(maxsize=128)
@@ -147,11 +132,11 @@ def _last_seen(_store: Store, _task_id: str) -> list[Recorded]:
 
 
 def recorded(store: Store, task: Task, connection: Connection | None = None) -> Recorded:
-    """Labels are only ever added, one writer at a time, so only those since the last call need reading."""
+    """Return all that people have said in a task. Labels are only ever added, so only the new ones are read."""
     holder = _last_seen(store, task.id)
     known = holder[0]
     with nullcontext(connection) if connection else store.reading() as reader:
-        new = _labels_where(reader, labels.c.task_id == task.id, labels.c.id > known.last_id)
+        new = read_labels(reader, task, after=known.last_id)
     if new:
         everything, touched = (*known.labels, *new.values()), {label.position for label in new.values()}
         changed = reach_consensus((label for label in everything if label.position in touched), task.labellers)
@@ -162,10 +147,11 @@ def recorded(store: Store, task: Task, connection: Connection | None = None) -> 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
     """Record a label. One that is copied from the book keeps its time. The transaction must be exclusive."""
     row = msgspec.structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": label.created_at or now()}
-    connection.execute(labels.insert(), row | {"task_id": task_id, "ticket": ticket})
+    stored.add_label_row(connection, row | {"task_id": task_id, "ticket": ticket})
 
 
 def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = None) -> list[Outcome]:
+    """Return some or all of a task's items, each with its question and what people said."""
     consensus = recorded(store, task).consensus
     return [
         Outcome(position, item, task.questions[item.metric], consensus.get(position) or Consensus(task.labellers))
@@ -174,7 +160,58 @@ def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = No
 
 
 def task_progress(store: Store, task: Task) -> Progress:
+    """Count a task's settled, disputed and remaining items, and its labels."""
     found = recorded(store, task).consensus.values()
     settled = sum(consensus.label is not None for consensus in found)
     votes = sum(min(len(consensus.votes), task.labellers) for consensus in found)
     return Progress(settled, sum(consensus.disputed for consensus in found), task.size - settled, votes)
+
+
+def as_labels(standing: Standing, position: int) -> list[Label]:
+    """Return the book's labels on an answer as a task would have recorded them."""
+    return [
+        Label(
+            position,
+            entry.person,
+            "arbitration" if entry.arbitrates else "label",
+            entry.label,
+            Grounds(severity=entry.severity, reason=entry.reason),
+            entry.at.isoformat(timespec="milliseconds"),
+        )
+        for entry in filter(None, (*standing.votes, standing.arbitration))
+    ]
+
+
+def fill_from_book(store: Store, task: Task, folder: Path | None = None) -> None:
+    """Copy into a task what people have said about its items elsewhere, so that nobody is asked again."""
+    if task.kind == "monitor":
+        return
+    questions = with_checks(store, task.questions, task.kind, task.run_id)
+    book = open_book(store, folder, questions.values())
+    known: dict[tuple[int, str], list[Label]] = {}
+    for at, item in read_items(store, task).items() if book.entries else ():
+        for label in as_labels(book.standing(questions[item.metric], item.subject(questions)), at):
+            # A calibration measures agreement on a rubric's levels, which a review's bare `pass` does not give.
+            if task.kind == "review" or label.label in questions[item.metric].labels:
+                known.setdefault((at, person_key(label.person)), []).append(label)
+    if known:
+        with store.writing(exclusive=True) as connection:
+            consensus = recorded(store, task, connection).consensus
+            for (at, _), labels in known.items():
+                for label in [label for label in labels if _is_news(label, consensus.get(at))][:1]:
+                    add_label(connection, task.id, label)
+
+
+def _is_news(label: Label, found: Consensus | None) -> bool:
+    held = found and (found.arbitration if label.purpose == "arbitration" else found.vote_of(label.person))
+    if not held:
+        return True
+    differs = (held.label, held.grounds.severity) != (label.label, label.grounds.severity)
+    return differs and held.created_at < label.created_at
+
+
+def share_task(store: Store, task: Task, folder: Path) -> None:
+    """Add what people have said about a task's items to the file beside the suite."""
+    questions = with_checks(store, task.questions, task.kind, task.run_id)
+    book, items = open_book(store, None, questions.values()), read_items(store, task).values()
+    share_lines(store, folder, [entry for item in items for entry in book.history(item.subject(questions).key)])

@@ -1,10 +1,9 @@
 """The part of a day's sample that goes to people, and what they said about it."""
 
 import random
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from assay.datasets.strata import Draw
+from assay.datasets.strata import draw
 from assay.files.inputs import Inputs, Row
 from assay.judges.rubric import Rubric
 from assay.labels.records import Item, Question
@@ -19,11 +18,9 @@ from assay.store import Store
 from assay.suite import Metric
 
 
-def human_draw(passed: Sequence[bool], size: int, seed: str) -> Iterator[tuple[int, float]]:
-    """Positions with their chances. Half are answers that the judge passed: only there can a miss be found."""
-    strata = list(map(str, passed))
-    draw = Draw(Counter(strata), max(size, 2), "equal", seed) if strata else None
-    return ((at, chance) for at, stratum in enumerate(strata) if draw and (chance := draw.take(stratum)))
+def human_draw(passed: Sequence[bool], size: int, seed: str) -> list[tuple[int, float]]:
+    """Draw positions with their chances. Half are answers that the judge passed, since only those can be misses."""
+    return sorted(draw(enumerate(passed), max(size, 2), seed, evenly=True, exact=True).items())
 
 
 class HumanSample:
@@ -66,6 +63,7 @@ class HumanSample:
 
 
 def read_audits(store: Store, days: Sequence[Day], slice_columns: Sequence[str]) -> list[Audited]:
+    """Read what people and the judge said about each answer that these days sent to people."""
     return [
         Audited(
             day=batch.day,

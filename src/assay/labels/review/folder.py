@@ -1,7 +1,6 @@
 """The review of a run with no server: it needs only the run's folder and the sheets."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,37 +12,30 @@ from assay.files.spool import file_digest
 from assay.files.writing import write_rows
 from assay.judges.certificates.files import judge_file
 from assay.labels.blind import checked_text
-from assay.labels.consensus import Consensus, check_arbitrator
+from assay.labels.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.labels.gold import gold_row
 from assay.labels.records import Label
-from assay.labels.review.explanations import Regression, regressed_cases, regressions_in
+from assay.labels.review.driver import RunReview
+from assay.labels.review.explanations import regressed_cases, regressions_in
 from assay.labels.review.items import Pick, items_of, subject_of
 from assay.labels.review.plan import plan_review
 from assay.labels.review.queue import follow_corrections
-from assay.labels.review.rulings import (
-    as_consensus,
-    new_draws,
-    once_each,
-    pick_up_certificates,
-    publish_review,
-    standing_of,
-)
 from assay.labels.sheets import Sheets, filled_rows, on_line, write_sheet
-from assay.labels.tasks import Outcome
-from assay.records.book import Entry, Line
+from assay.labels.tasks import Outcome, as_labels
+from assay.records.book import Entry
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key, person_name, same_person
 from assay.records.results import Explanation, Review
 from assay.runs.book.entries import BOOK_FILE, Standing
-from assay.runs.book.keeping import book_for, keep_lines, make_entry, share_lines
-from assay.runs.book.questions import question_of
-from assay.runs.book.rulings import apply_book
+from assay.runs.book.keeping import make_entry, share_lines
 from assay.runs.folder import Run, clear_folder
 from assay.runs.reading import load_record, read_report
 from assay.runs.record import RunRecord
 from assay.store import Store, open_store
 from assay.store.database import DEFAULT_STORE, now
+from assay.store.reviews import Regression
+from assay.suite import Suite
 from assay.suite.loading import SUITE_FILES
 from assay.suite.sources import CONFIG_FILES, PathLike, suite_from
 
@@ -65,47 +57,46 @@ class Reviewed:
     """Rows that were passed over, because they repeat a label that the same person has since corrected."""
 
 
-def _open_run(folder: Path, suite: PathLike | None) -> RunRecord:
+def _open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | None, Path]:
+    """Return the run in a folder, the suite if one is named, and the default place of the store."""
     # The new report is sealed afresh, and must not lend that seal to an edited folder.
     for name, expected in read_report(folder)[1].files.items():
         if not (folder / name).is_file() or file_digest(folder / name) != expected:
             raise InputError(t("This file has changed since the run."), folder / name)
     record, loaded = load_record(folder), None if suite is None else suite_from(suite)
-    pick_up_certificates(record, loaded)
     places = (folder.resolve().parent, Path.cwd(), *folder.resolve().parents)
-    nearby = (place / name for place in places for name in (*SUITE_FILES, *CONFIG_FILES))
-    record.suite_file = (
-        loaded.document.path if loaded else record.suite_file or next(filter(Path.is_file, nearby), None)
-    )
-    return record
+    nearby = filter(Path.is_file, (place / name for place in places for name in (*SUITE_FILES, *CONFIG_FILES)))
+    record.suite_file = loaded.document.path if loaded else record.suite_file or next(nearby, None)
+    return record, loaded, (record.suite_folder or folder.resolve().parent) / DEFAULT_STORE
 
 
-def _default_store(record: RunRecord, folder: Path) -> Path:
-    return (record.suite_folder or folder.resolve().parent) / DEFAULT_STORE
-
-
-def _store_if_any(default: Path) -> AbstractContextManager[Store | None]:
+def _look_at(folder: PathLike, suite: PathLike | None) -> "_SheetReview":
+    """Open a review that saves nothing, and so needs no store where there is none."""
+    record, loaded, default = _open_run(Path(folder), suite)
     try:
-        return open_store(None, default, create=False)
+        store = open_store(None, default, create=False)
     except InputError:
         if default.exists():
             raise
-        return nullcontext()
+        return _SheetReview(record, None, loaded)
+    with store as opened:
+        return _SheetReview(record, opened, loaded)
 
 
-class _FolderReview:
-    def __init__(self, record: RunRecord, store: Store | None) -> None:
-        self.record, self.book, self.outdated = record, book_for(record, store), 0
-        as_reported = replace(record)
-        apply_book(record, self.book)
-        planned = plan_review(record)
-        self.questions = {metric: question_of(record, metric) for metric in record.policy.metrics}
-        self.new: list[Line] = new_draws(record, planned, self.book, datetime.fromisoformat(now()))
-        items = {item.key: item for item in once_each(planned, self.questions)}
+class _SheetReview(RunReview):
+    """A review whose items are the rows of sheets. The first positions are the `queue`."""
+
+    def __init__(self, record: RunRecord, store: Store | None, suite: Suite | None) -> None:
+        super().__init__(record, store, suite)
+        self.outdated = 0
+        self.apply_labels()
+        planned = self.plan()
+        self.note_audits(planned)
+        items = {item.key: item for item in self.once_each(planned)}
         self.queue = range(len(items))
         # A sheet from an earlier round can still correct a label.
         ruled = [Pick(one.metric, record.index.position(one.id), one.side, "disputed") for one in record.review.rulings]
-        earlier = [review for review in dict.fromkeys((as_reported.review, Review())) if review != record.review]
+        earlier = [review for review in dict.fromkeys((self.reported, Review())) if review != record.review]
         others = [item for review in earlier for item in plan_review(replace(record, review=review))]
         for item in (*planned, *items_of(record, ruled), *others):
             items.setdefault(item.key, item)
@@ -113,13 +104,13 @@ class _FolderReview:
 
     def standing(self, position: int) -> Standing:
         item = self.sheets.items[position]
-        return standing_of(self.book, self.questions[item.metric], item)
+        return self.book.standing(self.questions[item.metric], item.subject(self.questions))
 
     def consensus(self, position: int) -> Consensus:
-        return as_consensus(self.standing(position), position)
+        return reach_consensus(as_labels(self.standing(position), position), 1)[position]
 
     def distinct(self) -> list[int]:
-        shown = {item.key for item in once_each(self.sheets.items.values(), self.questions)}
+        shown = {item.key for item in self.once_each(self.sheets.items.values())}
         return [at for at, item in self.sheets.items.items() if item.key in shown]
 
     def disputes(self) -> list[int]:
@@ -139,13 +130,12 @@ class _FolderReview:
             for label in given:
                 check_arbitrator(label, self.consensus(label.position))
             entries = [self._entry(label, time) for label in given]
-            self.new += self.book.add([entry for entry in entries if self._is_news(entry)])
+            self.new_lines += self.book.add([entry for entry in entries if self._is_news(entry)])
 
     def _entry(self, label: Label, time: datetime) -> Entry:
         item = self.sheets.items[label.position]
-        question = self.questions[item.metric]
+        question, subject = self.questions[item.metric], item.subject(self.questions)
         said = {"person": label.person, "at": time, "arbitrates": label.purpose == "arbitration", "case": item.case.id}
-        subject = question.subject(item.case, item.answers)
         return make_entry(question, subject, label.label, structs.asdict(label.grounds), **said)
 
     def _is_news(self, entry: Entry) -> bool:
@@ -163,13 +153,13 @@ def export_review(
 
     When only disagreements are left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that
     people have already ruled on, so that a label can be corrected or disputed.
+
+    Example: `assay.export_review("reports", "ann.xlsx")`
     """
-    record = _open_run(Path(folder), suite)
-    with _store_if_any(_default_store(record, Path(folder))) as store:
-        review = _FolderReview(record, store)
+    review = _look_at(folder, suite)
     review.read(disputes)
     if labelled:
-        ruled = {(ruling.metric, ruling.id, ruling.side) for ruling in record.review.rulings}
+        ruled = {(ruling.metric, ruling.id, ruling.side) for ruling in review.record.review.rulings}
         positions = [at for at in review.distinct() if review.sheets.items[at].key in ruled]
         return review.sheets.write(Path(sheet), positions) if positions else 0
     standings = {} if disputes else {at: review.standing(at) for at in review.queue}
@@ -182,11 +172,8 @@ def export_review(
 
 def book_has_news(folder: PathLike, suite: PathLike | None = None) -> bool:
     """Tell whether the book holds rulings that a run's report lacks, so that an import needs no sheet."""
-    record = _open_run(Path(folder), suite)
-    before = set(record.review.rulings)
-    with _store_if_any(_default_store(record, Path(folder))) as store:
-        apply_book(record, _FolderReview(record, store).book)
-    return set(record.review.rulings) != before
+    review = _look_at(folder, suite)
+    return set(review.record.review.rulings) != set(review.reported.rulings)
 
 
 def export_regressions(folder: PathLike, sheet: PathLike) -> int:
@@ -210,31 +197,30 @@ def import_review(
     """Add filled sheets to the book of labels, and write the new report to `out`, by default `<folder>-reviewed`.
 
     With `suite`, its certificates are picked up too.
+
+    Example: `assay.import_review("reports", {"ann": "ann.xlsx"}).run`
     """
     source = Path(folder).resolve()
     target = Path(out) if out else source.with_name(f"{source.name}-reviewed")
     if target.resolve() != source:
         clear_folder(target)
-    record = _open_run(source, suite)
-    explained = {each.id: each for each in record.review.explanations}
-    explained |= _read_explanations(Path(explanations), record) if explanations else {}
-    with open_store(store, _default_store(record, source)) as opened:
-        review = _FolderReview(record, opened)
+    record, loaded, default = _open_run(source, suite)
+    explained = list(_read_explanations(Path(explanations), record)) if explanations else []
+    with open_store(store, default) as opened:
+        review = _SheetReview(record, opened, loaded)
         review.read(sheets)
-        apply_book(record, review.book)
-        record.review = structs.replace(record.review, explanations=tuple(explained.values()))
-        keep_lines(opened, review.new)
-        share_lines(opened, record.suite_folder, [*review.new, *record.review.labels])
-        run = publish_review(record, read_report(source)[1].run_id, target, opened)
+        review.save(opened)
+        review.apply_labels(explained)
+        share_lines(opened, record.suite_folder, [*review.new_lines, *record.review.labels])
+        run = review.publish(opened, read_report(source)[1].run_id, target)
         follow_corrections(opened)
     remaining = sum(not review.standing(at).settled for at in review.queue)
     book = record.suite_folder / BOOK_FILE if record.suite_folder else None
-    return Reviewed(
-        run, remaining, len(review.disputes()), list(_write_failures(review, target)), book, review.outdated
-    )
+    failures = list(_write_failures(review, target))
+    return Reviewed(run, remaining, len(review.disputes()), failures, book, review.outdated)
 
 
-def _write_failures(review: _FolderReview, target: Path) -> Iterator[Path]:
+def _write_failures(review: _SheetReview, target: Path) -> Iterator[Path]:
     """Each file is brought up to date, also when a correction has emptied it."""
     items, questions = review.sheets.items, review.questions
     outcomes = [Outcome(at, item, questions[item.metric], review.consensus(at)) for at, item in items.items()]
@@ -253,11 +239,10 @@ def _is_confirmed_failure(row: Mapping[str, Any]) -> bool:
     return row.get("chosen") is True and row.get("label") in dict(row.get("human_labels") or {}).values()
 
 
-def _read_explanations(path: Path, record: RunRecord) -> dict[str, Explanation]:
-    known, found = set(record.index.ids), {}
+def _read_explanations(path: Path, record: RunRecord) -> Iterator[Explanation]:
+    known = set(record.index.ids)
     for line, row in filled_rows(path, ("id", "explanation"), "explanation"):
         with on_line(path, line):
             if (case := row.get("id", "")) not in known:
                 raise InputError(t("The run has no case '{id}'.", id=case))
-            found[case] = Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))
-    return found
+            yield Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))

@@ -30,7 +30,7 @@ def subject_of(manifest: Manifest) -> str:
 
 
 def items_of(record: RunRecord, picks: Sequence[Pick]) -> list[Item]:
-    """A pick with no answer to read, such as a missing prediction, is left out."""
+    """Read the picked answers as items. A pick with nothing to read, such as a missing prediction, is left out."""
     rows = record.inputs.rows([pick.position for pick in picks])
     return [item for pick, row in zip(picks, rows, strict=True) if (item := _item(record, pick, row))]
 

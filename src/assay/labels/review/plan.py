@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec import structs
 
-from assay.datasets.strata import draw, lot
+from assay.datasets.strata import draw, shuffle_key
 from assay.gate.scores import Scores, SideScores, collect_scores
 from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
@@ -31,7 +31,7 @@ _NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDE
 
 
 def plan_review(record: RunRecord) -> list[Item]:
-    """Critical cases first, and the rest shuffled, so that an item's place says nothing about it."""
+    """List what people should read: critical cases first, and the rest shuffled so that order gives nothing away."""
     seed = digest([record.manifest.dataset, record.manifest.candidate, record.manifest.baseline])
     picks = [
         pick
@@ -40,7 +40,8 @@ def plan_review(record: RunRecord) -> list[Item]:
         for pick in _MetricPlan(record, name, report, seed).picks()
     ]
     kept = sorted(picks, key=lambda pick: (pick.probability is None, pick.need != "critical"))[:MAX_ITEMS]
-    return items_of(record, sorted(kept, key=lambda pick: (pick.need != "critical", lot(seed, "order", *pick[:3]))))
+    kept.sort(key=lambda pick: (pick.need != "critical", shuffle_key(seed, "order", *pick[:3])))
+    return items_of(record, kept)
 
 
 class _MetricPlan:
@@ -57,12 +58,12 @@ class _MetricPlan:
 
     def picks(self) -> Iterable[Pick]:
         found: dict[tuple[int, Side], Pick] = {}
-        for need, answers in self._chosen():
+        for need, answers in self._needed():
             for row, side in answers:
                 if np.isnan(self.sides[side].human[row]) and not self._lacks_data(row, side):
                     found.setdefault((row, side), self._pick(row, side, need))
         for row, probability in self._first_audit().items():
-            for answer in self._votes([row]):
+            for answer in self._judged_answers([row]):
                 found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
         return found.values()
 
@@ -86,7 +87,7 @@ class _MetricPlan:
                 if side == "candidate" or identical is None or not identical[row]:
                     yield row, side
 
-    def _votes(self, rows: Iterable[int]) -> list[tuple[int, Side]]:
+    def _judged_answers(self, rows: Iterable[int]) -> list[tuple[int, Side]]:
         return [(row, side) for row, side in self._answers(rows) if self.sides[side].judged[row]]
 
     def _judged_rows(self) -> list[int]:
@@ -99,7 +100,7 @@ class _MetricPlan:
             if counts and result and np.isnan(self.sides[side].score[row]) and result.unknown not in _NOTHING_TO_READ:
                 yield row, side
 
-    def _chosen(self) -> Iterator[tuple[Need, Iterable[tuple[int, Side]]]]:
+    def _needed(self) -> Iterator[tuple[Need, Iterable[tuple[int, Side]]]]:
         report, ours = self.report, self.scores.candidate
         # Overruling a hard rule would be a waiver, which the gate refuses.
         failed = [row for row in self._rows(report.failed_outright) if ours.judged[row] or not self.policy.hard]
@@ -108,9 +109,9 @@ class _MetricPlan:
             yield "unknown", self._unknowns()
         if self.policy.basis == "observed" and self._blocked():
             rows = self._rows(report.change.regressed if report.change else [])
-            yield "disputed", self._votes([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
+            yield "disputed", self._judged_answers([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
         if not report.judge_accepted and not self.judge.needs_audit:
-            votes = self._votes(self._judged_rows())
+            votes = self._judged_answers(self._judged_rows())
             if len(votes) <= MOST_TO_READ:
                 yield "unqualified", votes
 
@@ -133,7 +134,7 @@ class _MetricPlan:
         return dict(zip(self._rows(cases), cases.values(), strict=True))
 
     def _audit(self) -> dict[int, float]:
-        """One for each metric of a run. A second one, drawn because the first fell short, would be a second try."""
+        """Draw the metric's one audit. A second one, drawn because the first fell short, would be a second try."""
         if self.audited or not self.policy.judge or self.policy.basis == "observed":
             return {}
         if self._blocked():
@@ -142,7 +143,7 @@ class _MetricPlan:
         judge_in_the_way = open_interval and self.report.correction == "certificate"
         wanted = judge_in_the_way or (self.judge.needs_audit and not self.report.judge_accepted)
         if wanted and (size := next(filter(self._could_settle, AUDIT_SIZES), None)):
-            # People will not agree with the judge every time, so twice what would do if they did.
+            # People will not agree with the judge every time, so twice the sufficient number is drawn.
             return self._draw(2 * size)
         # People may well find the answers better than the judge did.
         if worth_reading_in_full(self.report, self.policy):
@@ -154,12 +155,12 @@ class _MetricPlan:
         return draw(((row, votes[row].tobytes()) for row in self._judged_rows()), size, self.seed)
 
     def _could_settle(self, size: int) -> bool:
-        """Whether an audit of this size would decide, if people bore the judge out. No real label has a say in it."""
+        """Tell whether an audit of this size would decide if people agreed with the judge. No real label is used."""
         record, ids = self.record, self.record.index.ids_at(self.scores.positions)
         rulings = [
             Ruling(ids[row], self.name, float(self.sides[side].score[row]), side, probability)
             for row, probability in self._draw(size).items()
-            for _, side in self._votes([row])
+            for _, side in self._judged_answers([row])
         ]
         for side, scores in self.sides.items():
             hoped = 0.0 if self.policy.pairwise else self.policy.best

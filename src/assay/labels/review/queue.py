@@ -1,21 +1,17 @@
 """The review of a run in the store: its queue, and deciding again when asked or when a label is corrected."""
 
 import threading
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec import structs
-from sqlalchemy import Row, select
 
 from assay.labels.records import Item, Task
-from assay.labels.review.explanations import read_explanations
-from assay.labels.review.items import stored_record, subject_of
-from assay.labels.review.plan import plan_review
-from assay.labels.review.rulings import fill_from_book, new_draws, once_each, pick_up_certificates, publish_review
-from assay.labels.tasks import NotFoundError, create_task, find_task, read_items, task_progress
+from assay.labels.review.driver import RunReview
+from assay.labels.review.items import subject_of
+from assay.labels.tasks import create_task, fill_from_book, find_task, read_items, task_progress
 from assay.records.book import criterion_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
@@ -23,81 +19,42 @@ from assay.records.messages import t, using_language
 from assay.records.report import RunMeta
 from assay.records.results import Review, Ruling
 from assay.runs.book.entries import Book
-from assay.runs.book.keeping import book_for, catch_up, keep_lines, share_labels
-from assay.runs.book.questions import question_of
-from assay.runs.book.rulings import apply_book, draw_key
+from assay.runs.book.keeping import catch_up, stored_record
 from assay.runs.folder import DEFAULT_OUT, Run
-from assay.runs.record import META, REVIEW, RunRecord
+from assay.runs.record import META, REVIEW
 from assay.store import Store
 from assay.store.book import bookmark, last_place, read_lines, runs_with_file, set_bookmark
-from assay.store.database import now
+from assay.store.reviews import add_queue, queue_ids, read_explanations, runs_of_queues
+from assay.store.reviews import find_run as find_run
+from assay.store.reviews import list_runs as list_runs
+from assay.store.reviews import newest_report as newest_report
 from assay.store.runs import run_file_digests, stored_file, stored_json
-from assay.store.tables.labelling import review_queues
-from assay.store.tables.runs import runs
 from assay.suite import Suite
 
 _RECENT_RUNS = 20
 _following = threading.RLock()
 
 
-def find_run(store: Store, run_id: str) -> Row[Any]:
-    with store.reading() as connection:
-        row = connection.execute(select(runs).where(runs.c.id == run_id)).first()
-    if row is None:
-        raise NotFoundError(t("The store has no run '{id}'.", id=run_id))
-    return row
-
-
-def list_runs(store: Store, suite: str | None, limit: int, offset: int = 0) -> Sequence[Row[Any]]:
-    """The newest first."""
-    query = select(runs).order_by(runs.c.number.desc()).limit(limit).offset(offset)
-    with store.reading() as connection:
-        return connection.execute(query.where(runs.c.suite == suite) if suite else query).all()
-
-
-def newest_report(store: Store, run_id: str) -> str:
-    """The last in the line of reports that reviews have made from this run."""
-    newest = select(runs.c.id).order_by(runs.c.number.desc()).limit(1)
-    with store.reading() as connection:
-        while later := connection.scalar(newest.where(runs.c.reviews == run_id)):
-            run_id = later
-    return run_id
-
-
 def queues_of(store: Store, run_id: str) -> list[Task]:
-    """Of this report and those before it, the oldest first."""
-    line = [run_id]
-    with store.reading() as connection:
-        while earlier := connection.scalar(select(runs.c.reviews).where(runs.c.id == line[-1])):
-            line.append(earlier)
-        query = select(review_queues.c.task_id).where(review_queues.c.run_id.in_(line)).order_by(review_queues.c.id)
-        ids = dict.fromkeys(connection.scalars(query))
-    return [find_task(store, task_id) for task_id in ids]
+    """List the queues of this report and of the reports before it, the oldest first."""
+    return [find_task(store, task_id) for task_id in queue_ids(store, run_id)]
 
 
 def run_of_task(store: Store, task: Task) -> str:
-    """The newest report of the run that the task was drawn from, or for which it was last opened as a queue."""
-    query = select(review_queues.c.run_id).where(review_queues.c.task_id == task.id).order_by(review_queues.c.id.desc())
-    with store.reading() as connection:
-        return newest_report(store, connection.scalar(query.limit(1)) or task.run_id or "")
+    """Return the newest report of the run that a task was drawn from, or for which it was last opened as a queue."""
+    return newest_report(store, [task.run_id or "", *runs_of_queues(store, [task.id])][-1])
 
 
-def runs_sharing_a_queue(store: Store, run_id: str) -> set[str]:
-    """Return the newest report of every other run for which one of this run's queues was opened."""
-    queues = [task.id for task in queues_of(store, run_id)]
-    with store.reading() as connection:
-        found = set(connection.scalars(select(review_queues.c.run_id).where(review_queues.c.task_id.in_(queues))))
-    return {newest_report(store, other) for other in found} - {newest_report(store, run_id)}
-
-
-def book_of_stored_run(store: Store, run_id: str, record: RunRecord, suite: Suite | None) -> Book:
-    """Return the book for a stored run, with the audits of queues that were opened before there was a book."""
-    record.suite_file = suite.document.path if suite else None
-    book = book_for(record, store)
-    for task in queues_of(store, run_id):
-        opened = datetime.fromisoformat(task.created_at)
-        keep_lines(store, new_draws(record, read_items(store, task).values(), book, opened))
-    return book
+@contextmanager
+def _opened(store: Store, run_id: str, suite: Suite | None, certificates: bool = True) -> Iterator[RunReview]:
+    with stored_record(store, run_id) as record:
+        record.suite_file = suite.document.path if suite else None
+        review = RunReview(record, store, suite if certificates else None)
+        # A queue that Assay 0.2.0 opened has an audit that the book does not know yet.
+        for task in queues_of(store, run_id):
+            review.note_audits(read_items(store, task).values(), task.created_at)
+        review.save(store)
+        yield review
 
 
 def open_queue(
@@ -111,39 +68,30 @@ def open_queue(
     earlier, folder = queues_of(store, run_id), suite.folder if suite else None
     for task in earlier:
         fill_from_book(store, task, folder)
-    with stored_record(store, run_id) as record:
-        pick_up_certificates(record, suite)
-        book = book_of_stored_run(store, run_id, record, suite)
+    with _opened(store, run_id, suite) as review:
         # The plan is for the report as it stands. Labels given since then are filled in, and wait for a decision.
-        drawn = [line for line in map(book.draw, _draw_keys(record)) if line]
-        record.review = structs.replace(record.review, labels=(*record.review.labels, *drawn))
-        planned = plan_review(record)
+        record, planned = review.record, review.plan()
         # A queue of everything that a judge said is out of date once that judge has qualified.
         if not any(item.need == "unqualified" for item in planned):
             earlier = [task for task in earlier if not _reads_everything(store, task)]
         unfinished = [task for task in earlier if task_progress(store, task).remaining]
         items = _not_yet_asked(planned, [item for task in earlier for item in read_items(store, task).values()])
-        if unfinished or not items:
-            return _opened_for(store, run_id, (unfinished or earlier)[-1]) if earlier else None
-        questions = {metric: question_of(record, metric) for metric in dict.fromkeys(item.metric for item in items)}
-        keep_lines(store, new_draws(record, items, book, datetime.fromisoformat(now())))
-    contents = [(item.key, item.sampling_probability) for item in items]
-    key = digest([record.name, subject_of(record.manifest), contents])
-    task = create_task(
-        store, record.name, record.name, "review", questions, once_each(items, questions),
-        labellers=labellers, key=key, run_id=run_id, created_by=person,
-    )  # fmt: skip
-    fill_from_book(store, task, folder)
-    return _opened_for(store, run_id, task)
-
-
-def _draw_keys(record: RunRecord) -> list[str]:
-    return [draw_key(record, name) for name, metric in record.policy.metrics.items() if metric.judge]
-
-
-def _opened_for(store: Store, run_id: str, task: Task) -> Task:
-    with store.writing() as connection:
-        connection.execute(review_queues.insert(), {"run_id": run_id, "task_id": task.id})
+        if items and not unfinished:
+            review.note_audits(items)
+            review.save(store)
+            contents = [(item.key, item.sampling_probability) for item in items]
+            key = digest([record.name, subject_of(record.manifest), contents])
+            questions = {item.metric: review.questions[item.metric] for item in items}
+            task = create_task(
+                store, record.name, record.name, "review", questions, review.once_each(items),
+                labellers=labellers, key=key, run_id=run_id, created_by=person,
+            )  # fmt: skip
+            fill_from_book(store, task, folder)
+        elif earlier:
+            task = (unfinished or earlier)[-1]
+        else:
+            return None
+    add_queue(store, run_id, task.id)
     return task
 
 
@@ -167,45 +115,36 @@ def decide_again(store: Store, run_id: str, out: Path, suite: Suite | None = Non
     the queue, or that the new labels bear on, gets its own new report.
     """
     reviewed = find_run(store, newest_report(store, run_id))
-    with stored_record(store, reviewed.id) as record:
-        before = _decided_by(record)
+    with _opened(store, reviewed.id, suite) as review:
         # Whoever presses the button need not know that the report was already brought up to date for them.
-        if not _take_in_news(store, reviewed.id, record, suite) and bookmark(store, f"unasked {reviewed.id}") is None:
+        if not _take_in_news(store, review) and bookmark(store, f"unasked {reviewed.id}") is None:
             problem = t(
                 "Nothing is new since this report: no settled label, explanation or certificate. "
                 "An audit counts once all of it is labelled."
             )
             raise InputError(problem)
-        run = publish_review(record, reviewed.id, out, store, reviewed.retest, reviewed.manifest)
-    for other in runs_sharing_a_queue(store, reviewed.id):
-        with stored_record(store, other) as theirs:
-            if _take_in_news(store, other, theirs, suite):
+        run = review.publish(store, reviewed.id, out, reviewed.retest, reviewed.manifest)
+    sharing = {newest_report(store, other) for other in runs_of_queues(store, queue_ids(store, reviewed.id))}
+    for other in sharing - {newest_report(store, reviewed.id)}:
+        with _opened(store, other, suite) as theirs:
+            if _take_in_news(store, theirs):
                 _publish_unasked(store, other, theirs, suite)
     follow_corrections(store, lambda name: suite if name == reviewed.suite else None)
-    if any(ruling.score != record.policy.metrics[ruling.metric].best for ruling in _decided_by(record) - before):
+    new = _decided_by(review.record.review) - _decided_by(review.reported)
+    if any(ruling.score != review.record.policy.metrics[ruling.metric].best for ruling in new):
         for recent in list_runs(store, reviewed.suite, _RECENT_RUNS):
             keep_current(store, recent.id, suite)
     return run
 
 
-def _decided_by(record: RunRecord) -> set[Ruling]:
-    """Who gave a ruling, and why, changes no verdict."""
-    return {structs.replace(ruling, person="", reason="") for ruling in record.review.rulings}
+def _decided_by(review: Review) -> set[Ruling]:
+    """Return the rulings without who gave them and why, which changes no verdict."""
+    return {structs.replace(ruling, person="", reason="") for ruling in review.rulings}
 
 
-def _take_in_news(store: Store, run_id: str, record: RunRecord, suite: Suite | None) -> bool:
-    def state() -> object:
-        judges = {name: (judge.standing, judge.certificate) for name, judge in record.judges.items()}
-        return set(record.review.rulings), set(record.review.explanations), judges
-
-    before = state()
-    explained = {each.id: each for each in record.review.explanations}
-    explained |= read_explanations(store, subject_of(record.manifest))
-    record.review = structs.replace(record.review, explanations=tuple(explained.values()))
-    apply_book(record, book_of_stored_run(store, run_id, record, suite))
-    share_labels(record, store)
-    pick_up_certificates(record, suite)
-    return state() != before
+def _take_in_news(store: Store, review: RunReview) -> bool:
+    review.apply_labels(read_explanations(store, subject_of(review.record.manifest)).values())
+    return review.has_news()
 
 
 def keep_current(store: Store, run_id: str, suite: Suite | None = None, *, waived: bool = False) -> str:
@@ -221,16 +160,13 @@ def keep_current(store: Store, run_id: str, suite: Suite | None = None, *, waive
         exposed = waived or run.verdict == "PASS"
         if place == (bookmark(store, reader) or 0) or not (exposed or REVIEW in run_file_digests(store, run.id)):
             return str(run.id)
-        with stored_record(store, run.id) as record:
-            before = _decided_by(record)
-            apply_book(record, book_of_stored_run(store, run.id, record, suite))
-            after = _decided_by(record)
+        with _opened(store, run.id, suite, certificates=False) as review:
+            review.apply_labels()
+            before, after = _decided_by(review.reported), _decided_by(review.record.review)
             touched = after != before if exposed else not before <= after
-            if touched and (waived or record.decide().verdict != run.verdict):
-                share_labels(record, store)
-                return _publish_unasked(store, run.id, record, suite)
-        with store.writing(exclusive=True) as connection:
-            set_bookmark(connection, reader, place)
+            if touched and (waived or review.record.decide().verdict != run.verdict):
+                return _publish_unasked(store, run.id, review, suite)
+        set_bookmark(store, reader, place)
         return str(run.id)
 
 
@@ -248,8 +184,7 @@ def follow_corrections(store: Store, suite_named: Callable[[str], Suite | None] 
         # A report from Assay 0.2.0 does not say which labels it rests on.
         if not rests_on or rests_on & changed:
             keep_current(store, run.id, suite_named(run.suite))
-    with store.writing(exclusive=True) as connection:
-        set_bookmark(connection, "corrections", place)
+    set_bookmark(store, "corrections", place)
 
 
 def folder_holding(store: Store, run_id: str, suite: Suite | None) -> Path | None:
@@ -260,11 +195,10 @@ def folder_holding(store: Store, run_id: str, suite: Suite | None) -> Path | Non
     return folder if (folder / META).read_bytes() == stored_file(store, newest_report(store, run_id), META) else None
 
 
-def _publish_unasked(store: Store, run_id: str, record: RunRecord, suite: Suite | None) -> str:
+def _publish_unasked(store: Store, run_id: str, review: RunReview, suite: Suite | None) -> str:
     run = find_run(store, run_id)
     with using_language(stored_json(store, run_id, META, RunMeta).language), TemporaryDirectory() as scratch:
         out = folder_holding(store, run_id, suite) or Path(scratch)
-        made = publish_review(record, run_id, out, store, run.retest, run.manifest).meta.run_id
-    with store.writing(exclusive=True) as connection:
-        set_bookmark(connection, f"unasked {made}", 0)
+        made = review.publish(store, run_id, out, run.retest, run.manifest).meta.run_id
+    set_bookmark(store, f"unasked {made}", 0)
     return made

@@ -24,15 +24,7 @@ from assay.runs.book.rulings import apply_book, lines_behind
 from assay.runs.reading import load_record
 from assay.runs.record import META, REPORT, REVIEW, RunRecord
 from assay.store import Store
-from assay.store.book import (
-    add_lines,
-    belongs_to_a_service,
-    bookmark,
-    read_lines,
-    runs_with_file,
-    set_bookmark,
-    task_labels_after,
-)
+from assay.store import book as stored
 from assay.store.runs import restore_run, stored_json
 
 
@@ -64,7 +56,7 @@ def open_book(store: Store | None, folder: Path | None, questions: Iterable[Ques
     criteria, lines = {question.criterion for question in questions}, list[Line]()
     if store:
         catch_up(store)
-        lines += read_lines(store, criteria)
+        lines += stored.read_lines(store, criteria)
     if folder:
         lines += (line for line in read_book_file(folder) if criterion_of(line) in criteria)
     return Book(lines)
@@ -105,13 +97,12 @@ def is_overtaken(record: RunRecord) -> bool:
 def keep_lines(store: Store, lines: Collection[Line]) -> None:
     """Add lines to the store's book."""
     if lines:
-        with store.writing(exclusive=True) as connection:
-            add_lines(connection, ((line_digest(line), line) for line in lines))
+        stored.add_lines(store, {line_digest(line): line for line in lines})
 
 
 def share_lines(store: Store, folder: Path | None, lines: Collection[Line]) -> None:
     """Add lines to the file beside a suite. A service leaves its suites' folders to its admin."""
-    if folder and lines and not belongs_to_a_service(store):
+    if folder and lines and not stored.belongs_to_a_service(store):
         add_to_book_file(folder, lines)
 
 
@@ -123,36 +114,30 @@ def make_entry(question: Question, subject: Subject, label: str, grounds: Mappin
     return Entry(subject.key, subject.turned(label), pass_at=pass_at, severity=severity, reason=masked(reason), **said)
 
 
-def with_checks(store: Store, questions: Mapping[str, Question], queue_of: str | None) -> Mapping[str, Question]:
+def with_checks(store: Store, questions: dict[str, Question], kind: str, run_id: str | None) -> dict[str, Question]:
     """Return a task's questions. A queue from Assay 0.2.0 did not name its rules' checks, but its run does."""
     unnamed = [metric for metric, question in questions.items() if not (question.judge or question.check)]
-    if not (unnamed and queue_of):
+    if not (unnamed and run_id and kind == "review"):
         return questions
-    given = stored_json(store, queue_of, META, RunMeta).suite.get("metrics", {})
-    digests = stored_json(store, queue_of, REPORT, Report).manifest.checks
+    given = stored_json(store, run_id, META, RunMeta).suite.get("metrics", {})
+    digests = stored_json(store, run_id, REPORT, Report).manifest.checks
     checks = {metric: check_digest(given.get(metric, {}), digests.get(metric)) for metric in unnamed}
     return {**questions, **{metric: structs.replace(questions[metric], check=checks[metric]) for metric in unnamed}}
 
 
 def catch_up(store: Store) -> None:
     """Copy into the book each label that was given in a task since the last call."""
-    while rows := task_labels_after(store, bookmark(store, "tasks") or 0):
-        entries = list(_entries_of(store, rows))
-        with store.writing(exclusive=True) as connection:
-            add_lines(connection, ((line_digest(entry), entry) for entry in entries))
-            set_bookmark(connection, "tasks", rows[-1].id)
-    if bookmark(store, "reviews") is None:
+    while rows := stored.task_labels_after(store, stored.bookmark(store, "tasks") or 0):
+        keep_lines(store, list(_entries_of(store, rows)))
+        stored.set_bookmark(store, "tasks", rows[-1].id)
+    if stored.bookmark(store, "reviews") is None:
         _copy_earlier_reviews(store)
-        with store.writing(exclusive=True) as connection:
-            set_bookmark(connection, "reviews", 0)
+        stored.set_bookmark(store, "reviews", 0)
 
 
 def _entries_of(store: Store, rows: Sequence[Any]) -> Iterator[Entry]:
     tasks = {content: msgspec.json.decode(content, type=_Task) for content in {row.task for row in rows}}
-    questions = {
-        content: with_checks(store, task.questions, task.run_id if task.kind == "review" else None)
-        for content, task in tasks.items()
-    }
+    questions = {content: with_checks(store, task.questions, task.kind, task.run_id) for content, task in tasks.items()}
     for row in rows:
         if row.purpose != "repeat":
             item = msgspec.json.decode(row.item, type=_Item)
@@ -172,7 +157,7 @@ def _entries_of(store: Store, rows: Sequence[Any]) -> Iterator[Entry]:
 
 def _copy_earlier_reviews(store: Store) -> None:
     """Assay 0.2.0 kept what a sheet said only as the rulings of the reviewed run."""
-    found = runs_with_file(store, REVIEW)
+    found = stored.runs_with_file(store, REVIEW)
     reviews = {run.id: stored_json(store, run.id, REVIEW, Review) for run in found}
     for run in found:
         review = reviews[run.id]
@@ -182,5 +167,5 @@ def _copy_earlier_reviews(store: Store) -> None:
             with stored_record(store, run.id) as record:
                 time = datetime.fromisoformat(run.created_at)
                 criteria = {question_of(record, ruling.metric).criterion for ruling in new}
-                known = Book(line for line in read_lines(store, criteria) if line.at <= time)
+                known = Book(line for line in stored.read_lines(store, criteria) if line.at <= time)
                 keep_lines(store, lines_behind(record, new, known, time))

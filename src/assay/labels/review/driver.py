@@ -1,0 +1,96 @@
+"""The review of one run, whether its labels come on sheets (`folder`) or through the store's queue (`queue`).
+
+Both take the same steps with a `RunReview`:
+
+1. `plan` lists what people should read, and `note_audits` fixes each random draw before anyone labels it.
+2. People's labels reach the book of labels, and `save` keeps the book's new lines.
+3. `apply_labels` turns the book into the rulings that the gate reads.
+4. `publish` decides again and writes a new report.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import structs
+
+from assay.labels.records import Item
+from assay.labels.review.plan import plan_review
+from assay.labels.review.rulings import publish_review
+from assay.records.book import Draw, Line
+from assay.records.results import Explanation
+from assay.runs.book.keeping import book_for, keep_lines, share_labels
+from assay.runs.book.questions import question_of
+from assay.runs.book.rulings import apply_book, draw_key
+from assay.runs.folder import Run
+from assay.runs.qualification import qualify
+from assay.runs.record import RunRecord
+from assay.store import Store
+from assay.store.database import now
+from assay.suite import Suite
+
+
+class RunReview:
+    """A finished run together with the book of labels. With a `suite`, its present certificates count too."""
+
+    def __init__(self, record: RunRecord, store: Store | None, suite: Suite | None) -> None:
+        self.record, self.reported = record, record.review
+        self._reported_state = self._state()
+        self.questions = {metric: question_of(record, metric) for metric in record.policy.metrics}
+        self.book = book_for(record, store)
+        self.new_lines: list[Line] = []
+        if suite and record.manifest.profile in (None, *suite.spec.profiles):
+            tier = suite.with_profile(record.manifest.profile)
+            # A suite that no longer has the run's judges has nothing to say about them.
+            if tier.used_judges.keys() == record.judges.keys():
+                qualify(record, tier, any(judge.standing == "assumed" for judge in record.judges.values()))
+
+    def plan(self) -> list[Item]:
+        """List what people should read, given the rulings applied so far. An audit in the book is not drawn again."""
+        record = self.record
+        drawn = [self.book.draw(draw_key(record, name)) for name, asked in self.questions.items() if asked.judge]
+        labels = dict.fromkeys([*record.review.labels, *filter(None, drawn)])
+        record.review = structs.replace(record.review, labels=tuple(labels))
+        return plan_review(record)
+
+    def note_audits(self, items: Iterable[Item], time: str = "") -> None:
+        """Add the audits among these items to the book, as drawn at `time` or now, unless it has them."""
+        audits = defaultdict(list)
+        for item in items:
+            if item.sampling_probability:
+                audits[item.metric].append((item.case.id, item.side, item.sampling_probability))
+        for metric, answers in audits.items():
+            draw = Draw(draw_key(self.record, metric), datetime.fromisoformat(time or now()), tuple(sorted(answers)))
+            if not self.book.draw(draw.key):
+                self.new_lines += self.book.add([draw])
+
+    def once_each(self, items: Iterable[Item]) -> list[Item]:
+        """Keep the first of the items that put the same question about the same answer."""
+        found: dict[str, Item] = {}
+        for item in items:
+            found.setdefault(item.subject(self.questions).key, item)
+        return list(found.values())
+
+    def save(self, store: Store) -> None:
+        """Keep the lines that this review has added to the book."""
+        keep_lines(store, self.new_lines)
+
+    def apply_labels(self, explanations: Iterable[Explanation] = ()) -> None:
+        """Give the run the rulings that follow from the book, and these explanations of its regressions."""
+        apply_book(self.record, self.book)
+        newest = {each.id: each for each in (*self.record.review.explanations, *explanations)}
+        self.record.review = structs.replace(self.record.review, explanations=tuple(newest.values()))
+
+    def has_news(self) -> bool:
+        """Tell whether the run now has rulings, explanations or certificates that its report does not."""
+        return self._state() != self._reported_state
+
+    def _state(self) -> object:
+        judges = {name: (judge.standing, judge.certificate) for name, judge in self.record.judges.items()}
+        return set(self.record.review.rulings), set(self.record.review.explanations), judges
+
+    def publish(self, store: Store, replaces: str, out: Path, retest: int = 0, attempt_key: str | None = None) -> Run:
+        """Decide again, and write and store a report that takes the place of the report `replaces`."""
+        share_labels(self.record, store)
+        return publish_review(self.record, replaces, out, store, retest, attempt_key)
