@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from assay.records.book import Severity as Severity
+from assay.records.phrases import Phrase, Wording
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction, Record
 from assay.runs.book.questions import INSUFFICIENT as INSUFFICIENT
@@ -31,7 +32,7 @@ class Item(Record, frozen=True):
     """Why a review queue holds it."""
     generator: str | None = None
     judge_score: float | None = None
-    judge_finding: str = ""
+    judge_finding: Wording = ""
 
     @property
     def key(self) -> tuple[str, str, Side]:
@@ -55,16 +56,17 @@ class Task(Record, frozen=True):
     run_id: str | None = None
     created_by: str = ""
     created_at: str = ""
+    phrase: Phrase | None = None
+    """The name, if Assay chose it, for showing in the reader's language."""
 
 
 class Span(Record, frozen=True):
-    """Words in an answer (`source` is `answer`, `A` or `B`) or a passage (its id). Offsets count code points, and
-    are missing if the words are not a quotation.
-    """
+    """Words in an answer (`source` is `answer`, `A` or `B`) or a passage (its id). Only a quotation has offsets."""
 
     text: str
     source: str = ""
     start: int | None = None
+    """Offsets count code points."""
     end: int | None = None
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from assay.labels.consensus import Consensus, reach_consensus
 from assay.labels.records import Grounds, Item, Kind, Label, Question, Task
@@ -15,6 +16,7 @@ from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key
+from assay.records.phrases import Wording
 from assay.runs.book.entries import Standing
 from assay.runs.book.keeping import open_book, share_lines, with_checks
 from assay.store import Store
@@ -77,7 +79,7 @@ def check_size(count: int) -> None:
 
 def create_task(
     store: Store,
-    name: str,
+    name: Wording,
     suite: str,
     kind: Kind,
     questions: Mapping[str, Question],
@@ -97,8 +99,8 @@ def create_task(
         raise InputError(t("Each item is labelled by one person or by two."))
     id_ = digest(key or secrets.token_hex())[-12:]
     salt = secrets.token_hex(16)
-    task = Task(id_, name, suite, kind, dict(questions), labellers, len(items), salt, run_id, created_by, now())
-    stored.add_task(store, id_, suite, task, items)
+    task = Task(id_, str(name), suite, kind, dict(questions), labellers, len(items), salt, run_id, created_by, now())
+    stored.add_task(store, id_, suite, task if isinstance(name, str) else structs.replace(task, phrase=name), items)
     return find_task(store, id_)
 
 
@@ -146,7 +148,7 @@ def recorded(store: Store, task: Task, connection: Connection | None = None) -> 
 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
     """Record a label. One that is copied from the book keeps its time. The transaction must be exclusive."""
-    row = msgspec.structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": label.created_at or now()}
+    row = structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": label.created_at or now()}
     stored.add_label_row(connection, row | {"task_id": task_id, "ticket": ticket})
 
 

@@ -12,8 +12,9 @@ from assay.monitoring.settings import Settings
 from assay.monitoring.traffic import Batch, slices_of
 from assay.records.messages import t
 from assay.records.monitoring import ALL_RULES, Audited, Day, batches_of
+from assay.records.phrases import phrase
 from assay.records.results import Result
-from assay.report.view import finding
+from assay.report.view import finding_phrase
 from assay.store import Store
 from assay.suite import Metric
 
@@ -40,7 +41,7 @@ class HumanSample:
         if not items:
             return None
         random.Random(batch.name).shuffle(items)
-        title, key = t("Daily sample {day}", day=batch.day), f"monitor:{self._suite}:{batch.name}"
+        title, key = phrase("Daily sample {day}", day=batch.day), f"monitor:{self._suite}:{batch.name}"
         labellers = self._settings.labellers
         return create_task(
             self._store, title, self._suite, "monitor", self._questions, items, labellers=labellers, key=key
@@ -58,7 +59,7 @@ class HumanSample:
                 (row.candidate,),
                 sampling_probability=chance * (row.case.sampling_probability or 1),
                 judge_score=result.score if result.source == "judge" or metric == ALL_RULES else None,
-                judge_finding=finding(result),
+                judge_finding=finding_phrase(result),
             )
 
 

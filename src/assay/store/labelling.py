@@ -19,7 +19,7 @@ from assay.store.database import Store, now
 from assay.store.tables.labelling import disagreement_tags, labels, offers, task_items, tasks
 
 Purpose = Literal["label", "repeat", "correction", "arbitration"]
-Rows = Sequence[Row[Any]]
+Rows = Sequence[Row[*tuple[Any, ...]]]
 
 _OFFERS = select(*offers.c["ticket", "task_id", "position", "person", "purpose", "swapped"])
 

@@ -8,7 +8,7 @@ from assay.labels.records import Item, Need
 from assay.records.digests import digest
 from assay.records.report import Manifest
 from assay.records.results import Result, Side
-from assay.report.view import finding
+from assay.report.view import finding_phrase
 from assay.runs.book.keeping import stored_record as stored_record
 from assay.runs.book.questions import answers_to_read, result_at
 from assay.runs.record import RunRecord
@@ -42,14 +42,5 @@ def _item(record: RunRecord, pick: Pick, row: Row) -> Item | None:
     result = result_at(record, pick.metric, pick.position, pick.side) or Result()
     target = record.suite.get(pick.side)
     generator = target.get("generator") or target.get("model", {}).get("name") if isinstance(target, dict) else None
-    return Item(
-        pick.metric,
-        row.case,
-        answers,
-        pick.side,
-        pick.probability,
-        pick.need,
-        generator,
-        result.score,
-        finding(result, 2000),
-    )
+    score, finding = result.score, finding_phrase(result, 2000)
+    return Item(pick.metric, row.case, answers, pick.side, pick.probability, pick.need, generator, score, finding)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from assay.datasets.strata import draw, shuffle_key
+from assay.gate.estimators import estimator_of
 from assay.gate.scores import Scores, SideScores, collect_scores
 from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
@@ -140,7 +141,7 @@ class _MetricPlan:
         if self._blocked():
             return self._draw(DISPUTE_AUDIT_SIZE)
         open_interval = any(part.verdict == "REVIEW" for part in self.report.thresholds)
-        judge_in_the_way = open_interval and self.report.correction == "certificate"
+        judge_in_the_way = open_interval and estimator_of(self.report).people_can_narrow
         wanted = judge_in_the_way or (self.judge.needs_audit and not self.report.judge_accepted)
         if wanted and (size := next(filter(self._could_settle, AUDIT_SIZES), None)):
             # People will not agree with the judge every time, so twice the sufficient number is drawn.
