@@ -23,9 +23,9 @@ from assay.records.results import Explanation
 from assay.runs.book.keeping import book_for, keep_lines, share_labels
 from assay.runs.book.questions import question_of
 from assay.runs.book.rulings import apply_book, draw_key
-from assay.runs.folder import Run
 from assay.runs.qualification import qualify
 from assay.runs.record import RunRecord
+from assay.runs.run import Run
 from assay.store import Store
 from assay.store.database import now
 from assay.suite import Suite

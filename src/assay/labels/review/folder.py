@@ -29,9 +29,10 @@ from assay.records.people import person_key, person_name, same_person
 from assay.records.results import Explanation, Review
 from assay.runs.book.entries import BOOK_FILE, Standing
 from assay.runs.book.keeping import make_entry, share_lines
-from assay.runs.folder import Run, clear_folder
+from assay.runs.folder import clear_folder
 from assay.runs.reading import load_record, read_report
 from assay.runs.record import RunRecord
+from assay.runs.run import Run
 from assay.store import Store, open_store
 from assay.store.database import DEFAULT_STORE, now
 from assay.store.reviews import Regression

@@ -20,8 +20,9 @@ from assay.records.report import RunMeta
 from assay.records.results import Review, Ruling
 from assay.runs.book.entries import Book
 from assay.runs.book.keeping import catch_up, stored_record
-from assay.runs.folder import DEFAULT_OUT, Run
+from assay.runs.folder import DEFAULT_OUT
 from assay.runs.record import META, REVIEW
+from assay.runs.run import Run
 from assay.store import Store
 from assay.store.book import bookmark, last_place, read_lines, runs_with_file, set_bookmark
 from assay.store.reviews import add_queue, queue_ids, read_explanations, runs_of_queues

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from assay.runs.folder import Run, clear_folder, publish, workspace
+from assay.runs.folder import clear_folder, publish, workspace
 from assay.runs.record import RunRecord
+from assay.runs.run import Run
 from assay.store import Store
 
 

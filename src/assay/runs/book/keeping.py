@@ -69,12 +69,6 @@ def book_for(record: RunRecord, store: Store | None) -> Book:
     return book
 
 
-def consult_book(record: RunRecord, store: Store) -> None:
-    """Give a run the rulings that the book holds on its answers, and add their labels to the suite's file."""
-    apply_book(record, book_for(record, store))
-    share_labels(record, store)
-
-
 def share_labels(record: RunRecord, store: Store) -> None:
     """Add the labels that a run rests on to the suite's file, so that a clone without the store decides alike."""
     # A suite may lie in a folder that cannot be written. The labels stay in the store and in the run's own folder.
