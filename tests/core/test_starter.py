@@ -107,7 +107,7 @@ def test_a_column_that_only_sounds_new_is_not_the_candidate(tmp_path):
 def test_the_judge_can_be_asked_for_or_uncommented(tmp_path, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     data = spreadsheet(tmp_path / "q.xlsx", ["问题", "旧回答", "新回答"])
-    asked = assay.init(tmp_path / "a", data=data, model="openai:gpt-4.1-mini", ci="none").suite
+    asked = assay.init(tmp_path / "a", data=data, model="openai:gpt-5.4-mini-2026-03-17", ci="none").suite
     plain = assay.init(tmp_path / "b", data=data, ci="none").suite
     text = plain.read_text(encoding="utf-8")
     assert "\n#" in text

@@ -26,6 +26,7 @@ def figure(value: float | None, range: tuple[float, float] = (0, 1), signed: boo
 
 
 def span(low: float | None, high: float | None, range: tuple[float, float] = (0, 1), signed: bool = False) -> str:
+    """Write an interval as `[low, high]`."""
     return f"[{figure(low, range, signed)}, {figure(high, range, signed)}]"
 
 
@@ -44,6 +45,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def parse_duration(text: str) -> timedelta:
+    """Read a length of time such as `36h` or `7d`."""
     if not (found := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
         raise InputError(t("Write a length of time as 90s, 30m, 36h, 7d or 2w, not '{text}'.", text=text))
     return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
