@@ -4,6 +4,7 @@ import asyncio
 import random
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -110,12 +111,12 @@ def test_each_turn_of_a_conversation_is_a_call(tmp_path, server, cli):
 @pytest.fixture
 def stopped(tmp_path, server, cli):
     """A suite whose service was asked 4 of its 6 cases when the cap stopped the run."""
-    usage = {"input_tokens": 0, "output_tokens": 1000}
+    usage, numbers = {"input_tokens": 0, "output_tokens": 1000}, count(1)
 
     def respond(call):
         with (tmp_path / "requests.txt").open("a") as log:
             log.write("asked\n")
-        return Http(200, {"answer": str(len(server.calls)), "usage": usage}, {"Content-Type": "application/json"})
+        return Http(200, {"answer": str(next(numbers)), "usage": usage}, {"Content-Type": "application/json"})
 
     server.respond, files = respond, {"prompts/system.txt": "Be brief.", "requests.txt": "started\n"}
     folder = live_suite(tmp_path, {"http": server.url, "price": PRICE}, [{}] * 6, files=files)
