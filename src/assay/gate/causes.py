@@ -30,11 +30,12 @@ def cause_name(cause: str) -> str:
 
 
 def count_causes(counts: Mapping[str, int]) -> str:
-    """The commonest first."""
+    """List the kinds of unknown result with their counts, the commonest first."""
     return ", ".join(f"{cause_name(cause)} {count}" for cause, count in Counter(counts).most_common())
 
 
 def remedy(cause: str) -> str:
+    """Say what to do about one kind of unknown result."""
     match cause:
         case Unknown.MISSING_PREDICTION:
             return t("Add the missing predictions; report.html lists their cases as unknown.")

@@ -22,8 +22,9 @@ MAX_SLICES = 5000
 
 @dataclass
 class CaseIndex:
+    """The cases of a run in the order of their ids, with their groups, slices and sampling chances."""
+
     ids: Sequence[str]
-    """In sorted order."""
     groups: Ints
     group_names: Sequence[str]
     critical: Mask
@@ -42,6 +43,7 @@ class CaseIndex:
         return shuffled_shares(self.group_names)[self.groups]
 
     def within(self, look: Look) -> Mask:
+        """Mark the cases that a planned look covers."""
         return self._shuffle <= look.share + 1e-12
 
     def grouping(self, positions: Ints, weights: Weights, as_declared: bool = False) -> Grouping:
@@ -59,6 +61,7 @@ class CaseIndex:
 
 
 def slice_names(case: Case, column: str) -> list[str]:
+    """Name the slices that a case belongs to in one column. A list puts it in several."""
     value = case.get(column)
     values = value if isinstance(value, tuple | list) else [] if value is None else [value]
     return [str(item).lower() if isinstance(item, bool) else str(item).strip() for item in values]

@@ -18,6 +18,7 @@ from assay.records.report import Change, MetricReport, SliceReport, ThresholdRes
 
 
 def worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict:
+    """Return the worst of some verdicts, or PASS if there are none."""
     found = set(verdicts)
     return "BLOCK" if "BLOCK" in found else "REVIEW" if "REVIEW" in found else "PASS"
 
@@ -71,12 +72,13 @@ class MetricGate:
         return own if self._metric.basis == "observed" else self._metric.thresholds | own
 
     def count_thresholds(self) -> int:
-        """How many intervals could block. Slices count whether or not a look has reached them."""
+        """Count the intervals that could block. Slices count whether or not a look has reached them."""
         if self._metric.basis == "observed":
             return 0
         return len(self._metric.thresholds) + sum(len(self._slice_thresholds(*key)) for key in self._index.slices)
 
     def report(self, thresholds_in_suite: int, advise: bool) -> MetricReport:
+        """Estimate the metric and its slices, and decide each threshold."""
         metric, scores, rows = self._metric, self._scores, self._sample
         levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend, advise)
         accepted = self._judge_accepted()
@@ -236,7 +238,7 @@ class MetricGate:
         )
 
     def _outright(self, accepted: bool) -> tuple[Mask, Mask]:
-        """Rows that block by themselves, and rows that would if a person confirmed them."""
+        """Mark the rows that block by themselves, and the rows that would if a person confirmed them."""
         metric, score = self._metric, self._scores.candidate.final
         watched = (self._index.critical[self._scores.positions] & metric.gates) | metric.hard
         fails, doubted = failing(score, metric), self._level.unchecked & (not accepted)

@@ -1,4 +1,4 @@
-"""Why the verdict is what it is, and the way out. Derived from the figures alone, in the current language."""
+"""Why the verdict is what it is, and what to do next. The words are derived from the figures alone."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,7 +17,7 @@ from assay.records.text.figures import figure, listing, span
 
 
 def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:
-    """Every reason against a PASS, the blocking ones first."""
+    """List every reason against a PASS, the blocking ones first."""
     reasons = [
         reason
         for name, report in metrics.items()
@@ -43,7 +43,7 @@ def objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
 
 
 def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, MetricReport]) -> str:
-    """The verdict in one sentence."""
+    """State the verdict and its main reason in one sentence."""
     if verdict == "BLOCK":
         return t("Do not release. {reason}", reason=reasons[0].message)
     if verdict == "REVIEW":
@@ -117,7 +117,7 @@ class _MetricReasons:
                 coverage=figure(report.coverage),
                 needed=figure(self.min_coverage),
             )
-            yield self._reason("low_coverage", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids)
+            yield self._for_unknowns("low_coverage", message)
         if report.judge_accepted:
             yield from (self._overall(result) for result in report.thresholds if result.verdict != "PASS")
         if cases := report.unexplained:
@@ -126,9 +126,8 @@ class _MetricReasons:
                 metric=self.name,
                 cases=listing(cases),
             )
-            yield self._reason(
-                "unexplained_regression", "REVIEW", message, t("Fix these cases, or explain them in a review."), cases
-            )
+            step = t("Fix these cases, or explain them in a review.")
+            yield self._reason("unexplained_regression", "REVIEW", message, step, cases)
         yield from self._slices()
 
     def _slices(self) -> Iterator[Reason]:
@@ -144,7 +143,7 @@ class _MetricReasons:
                 yield from (self._slice(part, result) for result in shown)
             elif part.verdict == "REVIEW":
                 message = t("Too little of {metric} is known in the slice {where}.", metric=self.name, where=where)
-                yield self._reason("low_coverage", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids)
+                yield self._for_unknowns("low_coverage", message)
         if unfinished and report.verdict != "BLOCK":
             message = t(
                 "Judging stopped before {metric} was settled in these slices: {slices}.",
@@ -155,6 +154,9 @@ class _MetricReasons:
 
     def _reason(self, code: str, verdict: Verdict, message: str, step: str, cases: list[str] | None = None) -> Reason:
         return Reason(code=code, verdict=verdict, metric=self.name, message=message, next_step=step, cases=cases or [])
+
+    def _for_unknowns(self, code: str, message: str) -> Reason:
+        return self._reason(code, "REVIEW", message, self._resolve_unknowns(), self.report.unknown_ids)
 
     def _outright(self) -> Iterator[Reason]:
         kind = "hard" if self.metric.hard else "critical"
@@ -182,20 +184,14 @@ class _MetricReasons:
     def _standing(self, subject: str, result: ThresholdResult) -> str:
         """For example: facts is within [47.3%, 99.7%], against a floor of 85.0%."""
         scale, change = self.metric.range, result.kind == "max_drop"
-        where = span(result.low, result.high, scale, change)
-        if result.low == result.high:
-            where = figure(result.low, scale, change)
-        limit = figure(result.threshold, scale)
+        exact = result.low == result.high
+        where = figure(result.low, scale, change) if exact else span(result.low, result.high, scale, change)
+        facts = {"subject": subject, "where": where, "limit": figure(result.threshold, scale)}
         if change:
-            return t(
-                "{subject} changed by {where}, against an allowed drop of {limit}",
-                subject=subject,
-                where=where,
-                limit=limit,
-            )
+            return t("{subject} changed by {where}, against an allowed drop of {limit}", **facts)
         if result.kind == "min":
-            return t("{subject} is {where}, against a floor of {limit}", subject=subject, where=where, limit=limit)
-        return t("{subject} is {where}, against a ceiling of {limit}", subject=subject, where=where, limit=limit)
+            return t("{subject} is {where}, against a floor of {limit}", **facts)
+        return t("{subject} is {where}, against a ceiling of {limit}", **facts)
 
     def _overall(self, result: ThresholdResult) -> Reason:
         standing, report = self._standing(self.name, result), self.report
@@ -210,9 +206,7 @@ class _MetricReasons:
         if _wholly_beyond(result):
             message = t("{standing}, which could still be chance among this many thresholds.", standing=standing)
         if report.basis == "observed" or result.settled_by_unknowns:
-            return self._reason(
-                "interval_crosses_threshold", "REVIEW", message, self._resolve_unknowns(), report.unknown_ids
-            )
+            return self._for_unknowns("interval_crosses_threshold", message)
         return self._reason("interval_crosses_threshold", "REVIEW", message, self._narrow(result))
 
     def _estimate_misses(self, result: ThresholdResult) -> bool:
@@ -255,21 +249,19 @@ class _MetricReasons:
     def _slice(self, part: SliceReport, result: ThresholdResult) -> Reason:
         where = f"{part.column}={part.name}"
         standing = self._standing(t("{metric} in the slice {where}", metric=self.name, where=where), result)
+        message = t("{standing}.", standing=standing)
+        step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
         if result.verdict == "BLOCK":
-            step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
-            return self._reason("slice_threshold_missed", "BLOCK", t("{standing}.", standing=standing), step)
+            return self._reason("slice_threshold_missed", "BLOCK", message, step)
         if self.report.basis == "observed":
-            return self._reason(
-                "slice_at_risk", "REVIEW", t("{standing}.", standing=standing), self._resolve_unknowns()
-            )
-        if not _wholly_beyond(result):
+            step = self._resolve_unknowns()
+        elif not _wholly_beyond(result):
             message = t("{standing}, and its estimate misses that.", standing=standing)
-            step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
-            return self._reason("slice_at_risk", "REVIEW", message, step)
-        message = t("{standing}, which could be chance among this many slices.", standing=standing)
-        step = t(
-            "Fix the failures in {where}, add about {count} groups to it, or give it its own threshold.",
-            where=where,
-            count=part.groups,
-        )
+        else:
+            message = t("{standing}, which could be chance among this many slices.", standing=standing)
+            step = t(
+                "Fix the failures in {where}, add about {count} groups to it, or give it its own threshold.",
+                where=where,
+                count=part.groups,
+            )
         return self._reason("slice_at_risk", "REVIEW", message, step)

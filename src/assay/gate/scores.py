@@ -51,6 +51,7 @@ class Scores:
 def collect_scores(
     column: Column, rulings: Iterable[Ruling], policy: MetricPolicy, index: CaseIndex, qualification: Qualification
 ) -> Scores:
+    """Turn one metric's results and people's rulings into arrays, leaving out the cases that were not attempted."""
     attempted = [at for at, result in enumerate(column.candidate) if result is not None and result is not NOT_JUDGED]
     positions = np.array(attempted, np.intp)
     not_applicable = sum(result is None for result in column.candidate)
@@ -79,7 +80,7 @@ def collect_scores(
 
 
 def failing(scores: Floats, policy: MetricPolicy) -> Mask:
-    """A score fails if it is the worst possible, or would break the metric's floor or ceiling by itself."""
+    """Mark the scores that are the worst possible, or that would break the metric's floor or ceiling alone."""
     floor, ceiling = policy.thresholds.get("min", -np.inf), policy.thresholds.get("max", np.inf)
     if policy.hard and not policy.thresholds.keys() & {"min", "max"}:
         floor = ceiling = policy.best
@@ -116,12 +117,8 @@ def _apply(rulings: Iterable[Ruling], scores: Scores, rows: Mapping[str, int], p
         for name, side in (("candidate", scores.candidate), ("baseline", scores.baseline)):
             if side is None or not (name == ruling.side or same):
                 continue
-            if (
-                policy.hard
-                and not side.judged[row]
-                and not np.isnan(side.score[row])
-                and side.score[row] != policy.best
-            ):
+            failed_a_rule = not (side.judged[row] or np.isnan(side.score[row]) or side.score[row] == policy.best)
+            if policy.hard and failed_a_rule:
                 continue  # Overruling a hard rule would be a waiver, and safety has none.
             if ruling.score is None:
                 side.score[row], side.human[row], side.judged[row] = np.nan, np.nan, False
@@ -135,8 +132,10 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Series:
+    """The row values of a rate or of a paired change."""
+
     low: Floats
-    """The row's final value with unknowns at the bottom of their range, and `high` at the top."""
+    """The row's final value. An unknown is at the bottom of the range here, and at the top in `high`."""
     high: Floats
     settled_low: Floats
     """The part of the value that is no judge's vote."""
@@ -166,6 +165,7 @@ class Series:
         )
 
     def minus(self, other: "Series", identical: Mask | None) -> "Series":
+        """Subtract another series row by row. Identical answers differ by exactly 0."""
         differs = np.ones(len(self.low), np.bool_) if identical is None else ~identical
         return Series(
             (self.low - other.high) * differs,
@@ -180,7 +180,7 @@ class Series:
         )
 
     def negated(self) -> "Series":
-        """Its lower bound is this one's upper bound, negated."""
+        """Negate every value, which turns an upper bound into a lower one."""
         return replace(
             self,
             low=-self.high,

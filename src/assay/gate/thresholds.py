@@ -1,4 +1,4 @@
-"""One threshold against one estimate."""
+"""Deciding one threshold from one estimate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -103,7 +103,7 @@ def decide_threshold(
 
 
 def worth_reading_in_full(report: MetricReport, policy: MetricPolicy) -> bool:
-    """Whether a judge's error keeps a small run open, and there are groups enough for people's labels to pass it."""
+    """Say whether only the judge's error keeps a small run open, so that reading every answer could pass it."""
     if not estimator_of(report).people_can_narrow or report.cases > MOST_TO_READ:
         return False
     spotless = padded_bounds([policy.best] * report.groups, range=policy.range)

@@ -14,8 +14,6 @@ from assay.records.qualification import Qualification
 from assay.records.report import MetricReport, Verdict
 from assay.records.results import Column, Review
 
-_UNVERIFIED = Qualification()
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -23,7 +21,7 @@ class Decision:
     metrics: dict[str, MetricReport]
 
     def settles(self, policy: Policy) -> bool:
-        """Whether judging more cases is pointless."""
+        """Say whether the verdict is settled, so that judging more cases is pointless."""
         judged = (report for name, report in self.metrics.items() if policy.metrics[name].may_stop_early)
         verdicts = {report.verdict for report in judged} - {None}
         return self.verdict == "BLOCK" or verdicts == {"PASS"}
@@ -38,14 +36,14 @@ def decide(
     explained: Collection[str] = (),
     advise: bool = True,
 ) -> Decision:
-    """A judge that is not in `judges` is unverified. `look` numbers a planned look from 1; None means a single look."""
+    """Decide every metric and the suite's verdict from arrays of scores.
+
+    A judge that is not in `judges` is unverified. `look` numbers a planned look from 1; None means a single look.
+    A PASS needs every threshold at the full level (Berger 1982). Any one can block, so they share that level (Bonferroni).
+    """
     planned = EVERYTHING if look is None else LOOKS[look - 1]
-    gates = {
-        name: MetricGate(
-            name, policy, scores[name], index, (judges or {}).get(metric.judge or "", _UNVERIFIED), planned
-        )
-        for name, metric in policy.metrics.items()
-    }
+    used = _judges_by_metric(policy, judges or {})
+    gates = {name: MetricGate(name, policy, scores[name], index, used[name], planned) for name in policy.metrics}
     count = sum(gate.count_thresholds() for gate in gates.values())
     metrics = {name: gate.report(count, advise) for name, gate in gates.items()}
     if policy.explain_regressions:
@@ -53,6 +51,10 @@ def decide(
     has_floor = any(metric.absolute for metric in policy.metrics.values())
     verdict = worst_verdict([*(report.verdict for report in metrics.values()), "PASS" if has_floor else "REVIEW"])
     return Decision(verdict, metrics)
+
+
+def _judges_by_metric(policy: Policy, judges: Mapping[str, Qualification]) -> dict[str, Qualification]:
+    return {name: judges.get(metric.judge or "", Qualification()) for name, metric in policy.metrics.items()}
 
 
 def _demand_explanations(report: MetricReport, explained: Collection[str]) -> MetricReport:
@@ -70,14 +72,9 @@ def decide_results(
     review: Review,
     look: int | None = None,
 ) -> Decision:
-    scores = {
-        name: collect_scores(
-            columns[name],
-            (ruling for ruling in review.rulings if ruling.metric == name),
-            metric,
-            index,
-            judges.get(metric.judge or "", _UNVERIFIED),
-        )
-        for name, metric in policy.metrics.items()
-    }
+    """Decide the verdict from a run's results and people's review of them."""
+    scores = {}
+    for name, judge in _judges_by_metric(policy, judges).items():
+        rulings = (ruling for ruling in review.rulings if ruling.metric == name)
+        scores[name] = collect_scores(columns[name], rulings, policy.metrics[name], index, judge)
     return decide(policy, index, scores, judges, look, {explanation.id for explanation in review.explanations})

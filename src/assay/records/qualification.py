@@ -26,7 +26,7 @@ class JudgeError(Record, frozen=True):
     """The same, with the errors put back that the rubric was edited to remove. The truth lies between the two."""
 
     def extremes(self) -> list["JudgeError"]:
-        """More false alarms raise a corrected rate and more misses lower it, so each kind is varied by itself."""
+        """List each mix of the errors before and after tuning, since false alarms and misses pull opposite ways."""
         both = [self, self.before_tuning or self]
         return list(dict.fromkeys(JudgeError(one.good, other.bad) for one in both for other in both))
 

@@ -34,6 +34,7 @@ class Measure(Struct, frozen=True):
 
 
 def quantity(value: float | None, unit: Unit) -> str:
+    """Write a latency or a cost for people to read."""
     if value is None:
         return "?"
     if unit == "ms":

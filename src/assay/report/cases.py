@@ -76,6 +76,7 @@ class CaseView(Struct, frozen=True):
 
 
 def status_names() -> dict[Status, str]:
+    """Name each status in the current language."""
     names = (t("blocking"), t("regressed"), t("unknown"), t("failed"), t("fixed"), t("passed"))
     return dict(zip(STATUSES, names, strict=True))
 
@@ -83,6 +84,7 @@ def status_names() -> dict[Status, str]:
 def notable_cases(
     report: Report, inputs: Inputs, index: CaseIndex, columns: Mapping[str, Column], review: Review
 ) -> list[CaseView]:
+    """Choose the cases most worth reading, and describe each for a page."""
     ranks = {name: _ranks(report, name, index, columns[name]) for name in report.metrics}
     positions = _choose(np.minimum.reduce(list(ranks.values())))
     length = min(4000, _TEXT_BUDGET // max(len(positions), 1))
@@ -136,7 +138,7 @@ def leaks_at(columns: Mapping[str, Column], position: int) -> list[str]:
 
 
 def _ranks(report: Report, name: str, index: CaseIndex, column: Column) -> np.ndarray:
-    """Each case's status on one metric, as its place in STATUSES."""
+    """Give each case's status on one metric, as its place in STATUSES."""
     metric, policy = report.metrics[name], report.policy.metrics[name]
     good = (None, 0.0, 1.0) if policy.pairwise else (None, policy.best)
     failed = np.array([result is not None and result.score not in good for result in column.candidate], np.bool_)
@@ -153,7 +155,7 @@ def _ranks(report: Report, name: str, index: CaseIndex, column: Column) -> np.nd
 
 
 def _choose(ranks: np.ndarray) -> list[int]:
-    """The worst first, with some room kept for each milder status."""
+    """Choose the worst cases first, and keep some room for each milder status."""
     by_status = [np.flatnonzero(ranks == rank).tolist() for rank in range(len(STATUSES))]
     chosen: list[int] = []
     for rank, positions in enumerate(by_status):
@@ -178,11 +180,8 @@ def _passages(passages: Sequence[Passage], length: int) -> list[str]:
 def _result_view(result: Result, policy: MetricPolicy, ruling: Ruling | None) -> ResultView:
     score, found = (ruling.score if ruling else result.score), finding(result, 600)
     if ruling:
-        found = " ".join(
-            filter(
-                None, [t("Reviewed by {person}.", person=ruling.person or "?"), ruling.reason, found and f"({found})"]
-            )
-        )
+        reviewed = t("Reviewed by {person}.", person=ruling.person or "?")
+        found = " ".join(filter(None, [reviewed, ruling.reason, found and f"({found})"]))
     if score is None:
         return ResultView("unknown", t("unknown"), found)
     level = f" ({result.label})" if not ruling and (result.label or "").isdecimal() else ""
@@ -194,7 +193,7 @@ def _result_view(result: Result, policy: MetricPolicy, ruling: Ruling | None) ->
 
 
 def _doubtful(result: Result) -> list[str]:
-    """The claims without support, but for the one that the finding already cites."""
+    """List the claims without support, except the one that the finding already cites."""
     cited = result.citation and result.citation.claim
     others = [claim.text for claim in result.claims if claim.verdict != "supported" and claim.text != cited]
     return [shorten(text, 200) for text in others[:_MAX_CLAIMS]]

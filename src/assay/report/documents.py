@@ -22,7 +22,7 @@ _MOST_REASONS = 4
 
 
 def to_read_first(cases: Sequence[CaseView]) -> list[CaseView]:
-    """The cases that block or regressed; failing those, the ones that are unknown or failed."""
+    """Pick the cases that block or regressed or, if there are none, those that are unknown or failed."""
     urgent = [case for case in cases if case.status in ("blocking", "regressed")]
     return urgent or [case for case in cases if case.status in ("unknown", "failed")]
 
@@ -49,6 +49,7 @@ def write_documents(folder: Path, report: Report, cases: Sequence[CaseView], tot
 
 
 def compile_documents() -> None:
+    """Compile the templates ahead of use, while a run is busy with other work."""
     for name in (*DOCUMENTS, "page.html", "parts.html"):
         environment().get_template(name)
 

@@ -11,6 +11,7 @@ from assay.report.page import Section
 
 
 def layer_names() -> dict[Cause, str]:
+    """Name each cause of failure in the current language."""
     return {
         "retrieval": t("retrieval"),
         "tools": t("tools"),
@@ -20,6 +21,7 @@ def layer_names() -> dict[Cause, str]:
 
 
 def mode_name(mode: Mode | None) -> str:
+    """Name a run's mode in the current language."""
     return {None: "", "end_to_end": t("end to end"), "generator_only": t("generator only")}[mode]
 
 
@@ -28,7 +30,7 @@ def _side_names() -> dict[Side, str]:
 
 
 def main_cause(attribution: Mapping[Cause, Failures]) -> str:
-    """A sentence if one layer is behind most of the regressed cases, or most of the failed ones if none regressed."""
+    """Say which layer is behind most of the regressed cases, or of the failed ones if none regressed, if one is."""
     regressed = any(found.regressed for found in attribution.values())
     cases = {cause: found.regressed if regressed else found.cases for cause, found in attribution.items()}
     total, cause = len(set().union(*cases.values())), max(cases, key=lambda cause: len(cases[cause]), default=None)
@@ -40,7 +42,7 @@ def main_cause(attribution: Mapping[Cause, Failures]) -> str:
     return t("{count} of {total} failed cases trace to {layer}.", count=count, total=total, layer=layer)
 
 
-def attribution_section(report: Report) -> Section | None:
+def _attribution_section(report: Report) -> Section | None:
     """The cause of the most regressions comes first."""
     if not report.attribution:
         return None
@@ -61,7 +63,7 @@ def attribution_section(report: Report) -> Section | None:
     return Section(t("Failures by layer"), headers, rows, notes, (1, 2) if paired else (1,))
 
 
-def grounding_section(grounding: Grounding | None) -> Section | None:
+def _grounding_section(grounding: Grounding | None) -> Section | None:
     if grounding is None:
         return None
     aspects: dict[Aspect, str] = {
@@ -88,7 +90,7 @@ def _share(tally: Tally | None) -> str:
     return t("{count}, {unknown} unknown", count=share, unknown=tally.unknown) if tally.unknown else share
 
 
-def claims_section(report: Report) -> Section | None:
+def _claims_section(report: Report) -> Section | None:
     rows = [
         [
             name if side == "candidate" else f"{name} · {_side_names()[side]}",
@@ -106,6 +108,7 @@ def claims_section(report: Report) -> Section | None:
 
 
 def claims_in_brief(report: Report) -> list[str]:
+    """Say in a sentence for each metric how many of the candidate's claims are supported."""
     return [
         t(
             "{metric}: {supported} of {count} claims supported.",
@@ -119,26 +122,25 @@ def claims_in_brief(report: Report) -> list[str]:
 
 
 def layer_sections(report: Report) -> list[Section]:
-    """The most telling first."""
-    spent = Section(t("Latency and cost"), *measure_table(report.measures), numbers=(2, 3, 4, 5))
-    found = (attribution_section(report), grounding_section(report.grounding), claims_section(report), spent)
+    """Build the tables that apply to a report, the most telling first."""
+    spent = _measures_section(report.measures)
+    found = (_attribution_section(report), _grounding_section(report.grounding), _claims_section(report), spent)
     return [section for section in found if section and section.rows]
 
 
-def measure_table(measures: Sequence[Measure]) -> tuple[list[str], list[list[str]]]:
-    headers = [t("Metric"), t("Side"), t("Mean"), "P50", "P95", t("Unknown")]
+def _measures_section(measures: Sequence[Measure]) -> Section:
     rows = [
         [
             one.metric,
             t("candidate") if one.side == "candidate" else t("baseline"),
             quantity(one.mean, one.unit),
-            _with_interval(one.p50, one.unit),
-            _with_interval(one.p95, one.unit),
+            *(_with_interval(quantile, one.unit) for quantile in (one.p50, one.p95)),
             f"{one.unknown}/{one.known + one.unknown}",
         ]
         for one in measures
     ]
-    return headers, rows
+    headers = [t("Metric"), t("Side"), t("Mean"), "P50", "P95", t("Unknown")]
+    return Section(t("Latency and cost"), headers, rows, numbers=(2, 3, 4, 5))
 
 
 def _with_interval(quantile: Quantile, unit: Unit) -> str:

@@ -21,19 +21,19 @@ _AUTOMATIC_LINK = re.compile(r"[@#]|:(?=[/\w+-]+:|//)|(?<=www)\.|(?<=\bGH)-", re
 
 
 def markdown_text(value: object) -> str:
-    """Text that stays text in a pull request: no markup, link, emoji code, issue reference or mention."""
+    """Escape text for a pull request, so that it makes no markup, link, emoji, issue reference or mention."""
     escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(printable(str(value)).split()))
     return _AUTOMATIC_LINK.sub("\\g<0>\u2060", escaped)
 
 
 def script_data(value: object) -> Markup:
-    """JSON that cannot end the script element that holds it."""
+    """Encode a value as JSON that cannot end the script element that holds it."""
     return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
 
 
 @cache
 def environment(*folders: Path) -> jinja2.Environment:
-    """Templates are looked for in `folders`, then among the shared ones."""
+    """Return the template environment, which looks in `folders` and then among the shared templates."""
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, TEMPLATES]),
         bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"assay-{VERSION}-%s.cache"),
@@ -55,4 +55,5 @@ def _asset(name: str) -> Markup:
 
 
 def render(template: str, *folders: Path, **values: Any) -> str:
+    """Fill in a template in the current language."""
     return environment(*folders).get_template(template).render(values)

@@ -41,6 +41,7 @@ class Line:
 
 
 def metric_lines(report: Report) -> list[Line]:
+    """Describe each metric, and its change from the baseline, as a line of a table."""
     return [
         line
         for name, metric in report.metrics.items()
@@ -49,7 +50,7 @@ def metric_lines(report: Report) -> list[Line]:
 
 
 def line_groups(report: Report) -> dict[str, list[Line]]:
-    """By heading. Hard metrics stand apart, since no other score can make up for them."""
+    """Group the lines by heading. Hard metrics stand apart, since no other score can make up for them."""
     groups: dict[str, list[Line]] = {t("Metric"): [], t("Hard gate"): []}
     for line in metric_lines(report):
         groups[t("Hard gate") if report.policy.metrics[line.metric].hard else t("Metric")].append(line)
@@ -57,6 +58,7 @@ def line_groups(report: Report) -> dict[str, list[Line]]:
 
 
 def slice_lines(report: Report, name: str) -> list[Line]:
+    """Describe each slice of a metric as a line, the worst verdicts first."""
     policy = report.policy.metrics[name]
     parts = sorted(report.metrics[name].slices, key=lambda part: ("BLOCK", "REVIEW", "PASS", None).index(part.verdict))
     return [line for part in parts for line in _lines(name, f"{part.column} = {part.name}", part, policy)]
@@ -99,10 +101,8 @@ def _line(
         start = -end
     else:
         lowest = min([estimate.low, *marks])
-        start, end = (
-            next((scale[1] - width * share for share in (0.25, 0.5) if lowest >= scale[1] - width * share), scale[0]),
-            scale[1],
-        )
+        end = scale[1]
+        start = next((end - width * share for share in (0.25, 0.5) if lowest >= end - width * share), scale[0])
 
     def place(point: float) -> float:
         return round(100 * min(max((point - start) / (end - start), 0), 1), 2)
@@ -115,7 +115,7 @@ def _line(
 
 
 def case_title(id: str, question: str) -> str:
-    """An id that was made from the question may be cut short and hashed, so the question itself reads better."""
+    """Title a case by its id, or by its question if the id was only made from that."""
     return question if question and id == id_from_input(question) else id
 
 

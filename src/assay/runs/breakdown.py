@@ -20,7 +20,7 @@ from assay.records.rows import Case, Prediction
 
 @dataclass(frozen=True)
 class Outcomes:
-    """By case position. A score is NaN where it is unknown or was not attempted."""
+    """One metric's outcomes by case position. A score is NaN where it is unknown or was not attempted."""
 
     attempted: Mask
     candidate: Floats
@@ -31,7 +31,7 @@ class Outcomes:
 
 
 def outcomes_of(scores: Scores, policy: MetricPolicy, size: int) -> Outcomes:
-    """A case also fails if it dropped by more than the whole metric may."""
+    """Work out which cases failed and regressed. A case also fails if it dropped by more than the metric may."""
 
     def by_position(side: SideScores | None) -> Floats:
         values = np.full(size, np.nan)
@@ -50,7 +50,7 @@ def outcomes_of(scores: Scores, policy: MetricPolicy, size: int) -> Outcomes:
 def attribute(
     policy: Policy, inputs: Inputs, columns: Mapping[str, Column], outcomes: Mapping[str, Outcomes]
 ) -> dict[Cause, Failures]:
-    """A failure is one metric on one of the candidate's cases, so a case can appear under several causes."""
+    """Sort failures by their cause. A failure is one metric on one case, so a case can have several causes."""
     failing = np.logical_or.reduce([found.failed for found in outcomes.values()])
     cases: dict[Cause, dict[str, bool]] = defaultdict(dict)
     counts: dict[Cause, Counter[str]] = defaultdict(Counter)
@@ -77,7 +77,7 @@ def attribute(
 
 @dataclass(frozen=True)
 class _Failure:
-    """If it is a regression, whatever the baseline also got wrong upstream cannot be its cause."""
+    """One failure. If it is a regression, whatever the baseline also got wrong upstream cannot be its cause."""
 
     row: Row
     regressed: bool
@@ -109,7 +109,7 @@ class _Failure:
         return bool(missed)
 
     def _metrics_at_fault(self, layer: Layer, field: str) -> bool | None:
-        """None if the layer did something that no metric has checked."""
+        """Say whether a layer's metrics failed, or None if the layer did something that no metric has checked."""
         at, did = self.row.position, getattr(self.row.candidate, field)
         own = [
             found
@@ -126,7 +126,7 @@ class _Failure:
 
 
 def _missed(case: Case, prediction: Prediction) -> set[str] | None:
-    """The passages of the case's highest grade that were not retrieved; None if that cannot be told."""
+    """Find the passages of the case's highest grade that were not retrieved, or None if that cannot be told."""
     grades = case.relevant or {}
     top = max(grades.values(), default=0)
     if top <= 0 or prediction.retrieved is None:
@@ -137,7 +137,7 @@ def _missed(case: Case, prediction: Prediction) -> set[str] | None:
 
 
 def grounding(policy: Policy, index: CaseIndex, outcomes: Mapping[str, Outcomes], paired: bool) -> Grounding | None:
-    """A case passes a column if it passes each of the column's metrics that applies to it."""
+    """Tally the answers that are cited, supported and correct. Each must pass all of that column's metrics."""
     names: dict[Aspect, list[str]] = {
         aspect: [name for name in outcomes if policy.metrics[name].aspect == aspect] for aspect in get_args(Aspect)
     }
@@ -165,7 +165,7 @@ def grounding(policy: Policy, index: CaseIndex, outcomes: Mapping[str, Outcomes]
 
 
 def claim_totals(column: Column, index: CaseIndex) -> dict[Side, ClaimTotals]:
-    """Empty unless the metric's judge splits answers into claims."""
+    """Total each side's claims. There are none unless the metric's judge splits answers into claims."""
     sides: dict[Side, Sequence[Result | None]] = {"candidate": column.candidate, "baseline": column.baseline or ()}
     return {side: totals for side, results in sides.items() if (totals := _totals(results, index))}
 
@@ -191,6 +191,7 @@ def _totals(results: Sequence[Result | None], index: CaseIndex) -> ClaimTotals |
 
 
 def measures(policy: Policy, index: CaseIndex, columns: Mapping[str, Column]) -> list[Measure]:
+    """Summarise the latency and cost of each side."""
     found = []
     for name in (name for name, metric in policy.metrics.items() if metric.layer == "service" and not metric.judge):
         for side in get_args(Side):

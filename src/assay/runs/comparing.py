@@ -33,7 +33,7 @@ from assay.targets.spec import TextFile
 
 
 def vary(suite: Suite, candidates: Sequence[Path], models: Sequence[str], prompts: Sequence[Path]) -> dict[str, Suite]:
-    """Saved predictions, and then the suite's own candidate with each prompt on each model."""
+    """Make a variant for each file of saved predictions, and for each prompt on each model."""
     suites = [suite.with_predictions("candidate", path) for path in candidates]
     labels = _labels(candidates)
     if models or prompts:
@@ -58,7 +58,7 @@ def _labels(paths: Sequence[Path]) -> list[str]:
 
 
 def _model(own: ModelSpec, given: str) -> ModelSpec:
-    """`name`, or `provider:name`. A price is for one model, and an address and a key are for one provider."""
+    """Read `name` or `provider:name`. A price is for one model, and an address and a key are for one provider."""
     provider, _, name = given.partition(":")
     if provider not in (*OPENAI_COMPATIBLE, "anthropic"):
         provider, name = own.provider or "", given
@@ -87,7 +87,7 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        """The worst of them."""
+        """The worst of the variants' verdicts."""
         return worst_verdict(run.verdict for run in self.runs.values())
 
     @property
@@ -113,7 +113,10 @@ def compare(
     baseline: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
-    """Run a promptfoo config's variants, or a suite with each candidate named here. `options` are those of `run`."""
+    """Run a suite on several variants, and set their verdicts side by side. `options` are those of `run`.
+
+    >>> assay.compare("assay.yaml", candidates=["old.jsonl", "new.jsonl"]).runs["new"].verdict
+    """
     variants = dict(suite) if isinstance(suite, Mapping) else load_variants(suite)
     first = next(iter(variants.values()))
     if candidates or models or prompts:
@@ -145,7 +148,7 @@ def compare(
 def run_variants(
     variants: Mapping[str, Suite], *, candidate: PathLike | None = None, **options: Any
 ) -> Run | Comparison:
-    """One run, or a comparison where a promptfoo config has several prompts or providers to ask."""
+    """Make one run, or a comparison where a promptfoo config has several prompts or providers to ask."""
     if len(variants) > 1 and candidate is None:
         return compare(variants, **options)
     return workflow.run(next(iter(variants.values())), candidate=candidate, **options)

@@ -29,6 +29,7 @@ _FAMILIES = {
 
 
 def model_family(name: str) -> str:
+    """Guess a model's family from its name."""
     name = name.lower().rpartition("/")[2]
     return next(
         (family for family, pattern in _FAMILIES.items() if re.search(pattern, name)), re.split(r"[-_:\d]", name)[0]
@@ -36,6 +37,7 @@ def model_family(name: str) -> str:
 
 
 def family_notices(suite: Suite) -> Iterator[Notice]:
+    """Warn of each judge that is of the same model family as the candidate."""
     generator = suite.generator
     for name, judge in suite.used_judges.items():
         families = {model_family(provider.spec.name) for provider in judge.providers if provider.spec.name}
@@ -59,7 +61,7 @@ def repeat_notices(index: CaseIndex) -> Iterator[Notice]:
 
 
 def retest_notices(count: int) -> Iterator[Notice]:
-    """Attempts are counted by change, so a later commit would show no trace of the retest that it rests on."""
+    """Say how many replies come from an earlier retest, of which a later commit would show no other trace."""
     if count:
         yield Notice.of("retested_replies", phrase("Replies that come from an earlier --retest: {count}.", count=count))
 

@@ -22,7 +22,7 @@ from assay.suite.spec import SuiteSpec
 
 
 def certified_identity(judge: Judge) -> dict[str, Any]:
-    """The judge's identity, and how its disagreements are counted, since its measured error depends on that."""
+    """Return the judge's identity, with how its disagreements are counted, since its error depends on that."""
     return judge.identity() | ({"on_disagreement": judge.spec.on_disagreement} if judge.pairwise else {})
 
 
@@ -47,6 +47,7 @@ def current_round(suite: Suite, name: str) -> int:
 
 
 def current_rounds(suite: Suite) -> dict[str, int]:
+    """Return the current round of each judge that the suite uses."""
     return {name: current_round(suite, name) for name in suite.used_judges}
 
 
@@ -99,10 +100,12 @@ def use_in_run(record: RunRecord, name: str, spec: SuiteSpec, identity: dict[str
 
 
 def certificate_digests(suite: Suite) -> dict[str, str]:
+    """Return the digest of each judge's certificate."""
     return {name: digest(found) for name in suite.used_judges if (found := certificate_for(suite, name))}
 
 
 def judge_digest(judge: Judge) -> str:
+    """Return the digest by which a manifest names a judge."""
     return digest([judge.identity(), judge.spec.orders, [provider.source() for provider in judge.providers]])
 
 

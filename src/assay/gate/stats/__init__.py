@@ -1,1 +1,1 @@
-"""Pure functions on arrays."""
+"""The statistics behind the gate, as pure functions on arrays."""

@@ -39,11 +39,12 @@ def _outer(rows: Floats, columns: Floats) -> Floats:
 
 
 def observed_agreement(table: Floats) -> Floats:
+    """Return the share of items on which two raters agree."""
     return _ratio(np.asarray(np.trace(table, axis1=-2, axis2=-1)), _total(table))
 
 
 def kappa(table: Floats, weighting: Weighting = "plain", values: Floats | None = None) -> Floats:
-    """Cohen (1960, 1968). `values` places the labels on their scale; by default they are evenly spaced."""
+    """Compute kappa (Cohen 1960, 1968). `values` places the labels on their scale; by default they are even."""
     places = np.arange(table.shape[-1]) if values is None else values
     gaps = np.abs(np.subtract.outer(places, places))
     cost = {"plain": gaps > 0, "linear": gaps, "quadratic": gaps**2}[weighting]
@@ -51,7 +52,7 @@ def kappa(table: Floats, weighting: Weighting = "plain", values: Floats | None =
 
 
 def alpha(coincidences: Floats, level: Level = "nominal", values: Floats | None = None) -> Floats:
-    """Krippendorff (2011), from the matrix of coincidences."""
+    """Compute alpha from a matrix of coincidences (Krippendorff 2011)."""
     totals = coincidences.sum(-1)
     places = _midranks(totals) if level == "ordinal" else np.arange(totals.shape[-1]) if values is None else values
     gaps = places[..., :, None] - places[..., None, :]
@@ -64,7 +65,7 @@ def _midranks(totals: Floats) -> Floats:
 
 
 def correlation(table: Floats, values: Floats | None = None) -> Floats:
-    """Pearson's r on `values`, or without them Spearman's rho."""
+    """Compute Pearson's r on `values`, or without them Spearman's rho."""
     size = np.maximum(_total(table), 1e-12)[..., None]
     margins = table.sum(-1), table.sum(-2)
     places = [_midranks(margin) if values is None else values for margin in margins]
@@ -76,7 +77,7 @@ def correlation(table: Floats, values: Floats | None = None) -> Floats:
 
 
 class Tables:
-    """A table of counts, and its bootstrap by group."""
+    """A table of counts with its percentile bootstrap by group (Efron 1979). Pooling many groups is Assay's own."""
 
     def __init__(self, groups: Ints, cells: Ints, weights: Floats | None, labels: int) -> None:
         """Entry i adds its weight to cell `cells[i]` of the flattened table, on behalf of `groups[i]`."""
@@ -92,13 +93,13 @@ class Tables:
 
     @classmethod
     def of_pairs(cls, first: Ints, second: Ints, groups: Ints, labels: int) -> "Tables":
-        """The confusion matrix of two raters. A code below 0 is a missing label."""
+        """Count two raters' labels into a confusion matrix. A code below 0 is a missing label."""
         both = (first >= 0) & (second >= 0)
         return cls(groups[both], first[both] * labels + second[both], None, labels)
 
     @classmethod
     def of_coincidences(cls, codes: Ints, groups: Ints, labels: int) -> "Tables":
-        """`codes` has a row for each item and a column for each rater."""
+        """Count coincidences from `codes`, which has a row for each item and a column for each rater."""
         given = (codes >= 0).sum(1)
         parts = [(np.empty(0, np.intp), np.empty(0, np.intp))]
         for one in range(codes.shape[1]):
@@ -109,6 +110,7 @@ class Tables:
         return cls(groups[rows], cells, 1 / (given[rows] - 1), labels)
 
     def resample(self, statistic: Callable[[Floats], Floats]) -> Resampled:
+        """Compute a statistic of the table, with its interval."""
         value, draws = float(statistic(self.table)), statistic(self._resamples)
         valid = draws[~np.isnan(draws)]
         if np.isnan(value) or len(valid) < _MIN_VALID_SHARE * DRAWS or np.ptp(valid) < 1e-12:

@@ -1,6 +1,8 @@
 """Bounds from human labels on a random sample of this run, stratified by what the judge said.
 
 They hold however the judge errs. A better judge only makes the strata purer, and so the bounds tighter.
+The estimate is that of double sampling for stratification (Neyman 1938; Cochran 1977, chapter 12). Padding each stratum
+in turn, and the variance term for groups, are Assay's own approximations, checked by benchmarks/judge_error.py.
 """
 
 from functools import cache
@@ -11,7 +13,7 @@ from assay.gate.stats.bounds import Bound, Floats, Grouping, Ints, beta_quantile
 
 
 class Audit:
-    """`label_weights` is the inverse of each row's chance of being labelled, and 0 where it was not."""
+    """A stratified sample. `label_weights` is the inverse of each row's chance of being labelled, or 0 if it was not."""
 
     def __init__(self, grouping: Grouping, strata: Ints, label_weights: Floats) -> None:
         _, self._strata = np.unique(strata, return_inverse=True)

@@ -1,8 +1,10 @@
-"""The padded beta bound, behind every interval that the gate uses.
+"""The padded beta bound, which is behind every interval that the gate uses.
 
 Variance-based intervals fail when a sample happens to hold few bad groups: the mean looks good and the variance
 looks small at once. So one imaginary group with the worst possible score is added, and the bound is a quantile of
-the Beta law with the resulting mean and variance. On unweighted 0/1 data this is Clopper-Pearson.
+the Beta law with the resulting mean and variance. On unweighted 0/1 data it is exact (Clopper and Pearson 1934).
+Elsewhere it is Assay's own closed-form approximation to the bound of Gaffke (2005), with a pad for unequal weights
+that was chosen by simulation. There its error rate is measured by benchmarks/error_rates.py, and is not a theorem.
 """
 
 from collections.abc import Callable
@@ -47,7 +49,7 @@ class Bounds:
 
 
 def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha: float) -> float:
-    """The alpha-quantile of the Beta law on [worst, top] with this mean and variance."""
+    """Return the alpha-quantile of the Beta law on [worst, top] that has this mean and variance."""
     from scipy.special import betaincinv
 
     span = top - worst
@@ -59,7 +61,7 @@ def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha:
 
 
 def padded_lower(scores: Floats, weights: Floats, worst: float) -> Bound:
-    """Lower bound on the weighted mean of independent group scores."""
+    """Bound the weighted mean of independent group scores from below."""
     if not len(scores):
         return lambda alpha, scale: worst
     squares = weights * weights
@@ -80,7 +82,7 @@ def padded_lower(scores: Floats, weights: Floats, worst: float) -> Bound:
 
 
 def padded_bounds(scores: ArrayLike, weights: ArrayLike | None = None, range: tuple[float, float] = (0, 1)) -> Bounds:
-    """Bounds on the mean of independent scores that lie in a declared range."""
+    """Bound the mean of independent scores that lie in a declared range."""
     values = np.asarray(scores, dtype=np.float64)
     sizes = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=np.float64)
     if not (np.all(sizes > 0) and np.all((values >= range[0]) & (values <= range[1]))):
@@ -114,12 +116,12 @@ class Grouping:
 
 
 def effective_size(weights: Floats) -> float:
-    """Kish's effective sample size."""
+    """Return the effective size of a weighted sample (Kish 1965)."""
     return float(weights.sum() ** 2 / (weights * weights).sum())
 
 
 def scale_needed(enough: Callable[[float], bool], most: float = 1000.0) -> float | None:
-    """How many times larger a sample must be to be enough; None beyond `most`."""
+    """Find how many times larger a sample must be to be enough, or None if that is beyond `most`."""
     if not enough(most):
         return None
     low, high = 1.0, most

@@ -1,13 +1,14 @@
 """Bounds that carry a judge's measured error, assuming that it errs here as it did on its gold set.
 
-A judge passes good answers at rate g and bad ones at rate b, so a vote v stands for (v - b) / (g - b). A row is
-`settled + sum of signed votes`, which covers a rate (one vote), a paired change (two) and a pairwise judge (b = 0).
-The true mean exceeds x exactly when
+A judge passes good answers at rate g and bad ones at rate b, so a vote v stands for (v - b) / (g - b) (Rogan and
+Gladen 1978). A row is `settled + sum of signed votes`, which covers a rate (one vote), a paired change (two) and a
+pairwise judge (b = 0). The true mean exceeds x exactly when
 
     (settled - x) * (g - b) + votes - b * voters > 0.
 
 That is linear in three independent estimates: this run's mean, g and b. Their one-sided margins are combined in
-quadrature (MOVER; Zou and Donner 2008), and the bound is the least x that cannot be ruled out (Fieller's method).
+quadrature (MOVER; Zou and Donner 2008), and the bound is the least x that cannot be ruled out (Fieller 1954).
+Using padded bounds as the margins, for changes and pairs too, is Assay's own, checked by benchmarks/judge_error.py.
 """
 
 from functools import cache
@@ -22,7 +23,7 @@ _GRID = np.linspace(0, 1, 401)
 
 
 def _margin(rate: Rate, coefficient: Floats, alpha: float) -> Floats:
-    """How much lower `coefficient * rate` could be. A rate that was not measured is exactly 0."""
+    """Return how much lower `coefficient * rate` could be. A rate that was not measured is exactly 0."""
     if rate.value is None:
         return np.zeros_like(coefficient)
     below, above = rate.value - rate.bounds.low(alpha), rate.bounds.high(alpha) - rate.value
@@ -36,7 +37,7 @@ class Correction:
         self.contrast = max((self.good.value or 0.0) - self.false_pass, 1e-9)
 
     def values(self, settled: Floats, votes: Floats, voters: Floats) -> Floats:
-        """Row values whose mean estimates the truth. Single rows fall outside the score's range."""
+        """Return row values whose mean estimates the truth. A single row can fall outside the score's range."""
         return settled + (votes - self.false_pass * voters) / self.contrast
 
     def lower(

@@ -1,4 +1,8 @@
-"""Planned looks for early stopping. Error is spent in proportion to the square of the share judged."""
+"""Planned looks for early stopping.
+
+Error is spent in proportion to the square of the share judged (Lan and DeMets 1983; Kim and DeMets 1987). The levels
+assume normal statistics, so using them with the padded bound is Assay's own approximation.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -29,6 +33,6 @@ LOOKS = (
 
 
 def shuffled_shares(groups: Sequence[str]) -> Floats:
-    """Each group's place in the shuffle, in (0, 1]. It depends on group ids alone, so no candidate can re-roll it."""
+    """Give each group a place in (0, 1] in a shuffle that depends on group ids alone, so that no one can redraw it."""
     keys = np.frombuffer(b"".join(hashlib.blake2b(group.encode(), digest_size=8).digest() for group in groups), ">u8")
     return (np.argsort(np.argsort(keys, kind="stable")) + 1) / len(groups)

@@ -15,7 +15,7 @@ from assay.records.report import Estimate
 
 @dataclass(frozen=True)
 class Rate:
-    """Without groups there is no `value`, and the bounds are the whole range."""
+    """A mean over groups. Without groups there is no `value`, and the bounds are the whole range."""
 
     value: float | None
     bounds: Bounds
@@ -26,7 +26,7 @@ class Rate:
 
 
 def histogram(rows: Iterable[tuple[Hashable, float, float]]) -> Histogram:
-    """From (group, score, weight). A group counts once, with the mean weight of its rows."""
+    """Count groups from rows of (group, score, weight). A group counts once, with the mean weight of its rows."""
     groups: dict[Hashable, list[tuple[float, float]]] = {}
     for group, score, weight in rows:
         groups.setdefault(group, []).append((score, weight))
@@ -39,13 +39,14 @@ def histogram(rows: Iterable[tuple[Hashable, float, float]]) -> Histogram:
 
 @lru_cache(maxsize=256)
 def rate_of(counts: Histogram, worst: float = 0.0) -> Rate:
+    """Estimate and bound the mean of a histogram."""
     scores, weights = (np.repeat([entry[k] for entry in counts], [entry[2] for entry in counts] or 0) for k in (0, 1))
     value = float(np.average(scores, weights=weights)) if counts else None
     return Rate(value, padded_bounds(scores, weights, (worst, 1)), len(scores))
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:
-    """Of two independent estimates, with their margins combined in quadrature (MOVER)."""
+    """Subtract two independent estimates, with their margins in quadrature (MOVER; Zou and Donner 2008)."""
     if one.value is None or other.value is None:
         return Estimate(value=None, low=one.low - other.high, high=one.high - other.low)
     value = one.value - other.value
@@ -57,13 +58,14 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
 
 
 def complement(rate: Estimate) -> Estimate:
+    """Return one minus a rate."""
     return Estimate(value=None if rate.value is None else 1 - rate.value, low=1 - rate.high, high=1 - rate.low)
 
 
 def mean_with_unknowns(
     rows: Iterable[tuple[Hashable, float | None]], range: tuple[float, float] = (0, 1), alpha: float = ALPHA
 ) -> Estimate:
-    """From (group, score). An unknown score counts as worst in the lower bound and best in the upper."""
+    """Estimate the mean of (group, score) rows. An unknown counts as worst in the lower bound and best in the upper."""
     listed, (worst, best) = list(rows), range
 
     def rate(unknown: float | None) -> Rate:
@@ -81,5 +83,5 @@ def mean_with_unknowns(
 
 
 def clean_samples_needed(bound: float, alpha: float = ALPHA) -> int:
-    """How many independent samples without one failure show a failure rate of at most `bound`."""
+    """Count the independent samples without a failure that show a failure rate of at most `bound`."""
     return ceil(log(alpha) / log(1 - bound))

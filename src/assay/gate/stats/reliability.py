@@ -28,7 +28,7 @@ class Reliability(Struct, frozen=True):
 
 
 def reliability(probabilities: Floats, outcomes: Floats, held_out: Mask) -> Reliability | None:
-    """Fit an isotonic map on the rows that are not held out, and test it on those that are."""
+    """Fit an isotonic map (Zadrozny and Elkan 2002), and score it on the held-out rows (Brier 1950)."""
     from scipy.optimize import isotonic_regression
 
     if held_out.all() or not held_out.any():
@@ -38,24 +38,22 @@ def reliability(probabilities: Floats, outcomes: Floats, held_out: Mask) -> Reli
     raw, truth = probabilities[held_out], outcomes[held_out]
     fitted = np.interp(raw, points, curve)
     bins = np.minimum((fitted * _BINS).astype(int), _BINS - 1)
+
+    def summarise(k: int, rows: Mask) -> Bin:
+        return Bin(k / _BINS, (k + 1) / _BINS, int(rows.sum()), float(fitted[rows].mean()), float(truth[rows].mean()))
+
     return Reliability(
         int((~held_out).sum()),
         len(truth),
         float(np.mean((raw - truth) ** 2)),
         float(np.mean((fitted - truth) ** 2)),
         float(np.mean((outcomes[~held_out].mean() - truth) ** 2)),
-        [
-            Bin(
-                k / _BINS, (k + 1) / _BINS, int(inside.sum()), float(fitted[inside].mean()), float(truth[inside].mean())
-            )
-            for k in range(_BINS)
-            if (inside := bins == k).any()
-        ],
+        [summarise(k, bins == k) for k in np.unique(bins).tolist()],
     )
 
 
 def length_controlled_rate(wins: Floats, length_gaps: Floats) -> float | None:
-    """The win rate that a logistic fit on the length gap predicts at equal length (Dubois et al. 2024)."""
+    """Predict the win rate at equal length by a logistic fit. It is a simpler form of Dubois et al. (2024)."""
     from scipy.special import expit
 
     if len(wins) < 2 or not length_gaps.std():

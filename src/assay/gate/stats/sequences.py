@@ -1,9 +1,9 @@
 """Confidence sequences: bounds that hold at every look at once, however long a stream is watched.
 
-A gambler bets that values in [0, 1] average more than a limit. While they do not, the bets are at best fair, so the
-chance that a stake of 1 ever grows to 1/alpha is at most alpha (Ville's inequality). One gambler who started on the
-first day would be ruined by months of health and notice a change late, so the stake is shared among gamblers who start
-on each day and bet at several sizes. The shares add up to 1 over all days to come, half of it within 90.
+A gambler bets that values in [0, 1] average more than a limit. While they do not, the bets are at best fair, so a stake
+of 1 ever grows to 1/alpha with a chance of at most alpha (Ville 1939; Waudby-Smith and Ramdas 2024). A gambler who
+began on the first day would notice a change late, so the stake is shared among gamblers who start on each day and bet
+at several sizes. The sizes and the shares, half of which fall within 90 days, are Assay's own choices.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Stream:
 
 
 def first_crossing(stream: Stream, limit: float, alpha: float, origin: int = 0) -> int | None:
-    """The first day by which the mean is shown to have been above the limit. The stake is shared from `origin` on."""
+    """Find the first day by which the mean is shown to have been above the limit. Betting starts at `origin`."""
     if limit <= 0:
         return min(stream.days[stream.values > 0].tolist(), default=None)
     if limit >= 1 or not len(stream.days):
@@ -55,7 +55,7 @@ def first_crossing(stream: Stream, limit: float, alpha: float, origin: int = 0) 
 
 
 def shown_above(stream: Stream, alpha: float) -> float:
-    """The sequence's bound: the mean is shown to have been at least this on some day."""
+    """Return the highest level that the mean is shown to have reached on some day."""
     low, high = 0.0, 1.0
     while high - low > 1e-4:
         middle = (low + high) / 2

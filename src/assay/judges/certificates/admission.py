@@ -63,7 +63,7 @@ def _requirement(
 def balanced_kappa(
     measures: Measures, pairwise: bool, alpha: float = ALPHA, good: float = 1, bad: float = 1
 ) -> Estimate:
-    """Sensitivity + specificity - 1; for pairs, the mean vote for the better answer.
+    """Estimate sensitivity + specificity - 1 (Youden 1950), or for pairs the mean vote for the better answer.
 
     `good` and `bad` scale the two samples.
     """
@@ -73,6 +73,7 @@ def balanced_kappa(
 
 
 def overall_outcome(outcomes: Iterable[Outcome | None]) -> Outcome:
+    """Return the worst of some outcomes."""
     found = set(outcomes)
     return "refused" if "refused" in found else "undecided" if "undecided" in found else "qualified"
 
@@ -82,7 +83,7 @@ def _outcome(met: bool, ruled_out: bool) -> Outcome:
 
 
 def requirements(certificate: Certificate, admission: Admission, hard: bool = False) -> list[Requirement]:
-    """`hard` is for a judge that guards a hard metric."""
+    """Hold a certificate to each requirement. `hard` is for a judge that guards a hard metric."""
     measures = certificate.measures
     found = [kappa_requirement(measures, certificate.pairwise, admission), _coverage(measures, admission)]
     if certificate.people:
@@ -187,13 +188,13 @@ def _bias(effect: Effect) -> Requirement:
 
 
 def describe_effect(name: str) -> tuple[str, str]:
-    """An experiment's title, and what to do if it shows a bias."""
+    """Return an experiment's title, and what to do if it shows a bias."""
     title, step = _EFFECTS.get(name, (name, ""))
     return str(title), str(step)
 
 
 def weak_slices(certificate: Certificate, admission: Admission) -> list[str]:
-    """Slices where the judge is demonstrably below the bar, allowing for the number of slices looked at."""
+    """Name the slices where the judge is shown to be below the bar, allowing for the number of slices."""
     alpha = ALPHA / max(len(certificate.slices), 1)
     return [
         name

@@ -23,16 +23,18 @@ T = TypeVar("T")
 
 
 def timestamp(moment: datetime | None = None) -> str:
+    """Write a moment, or the present one, in ISO 8601."""
     return (moment or datetime.now(UTC)).isoformat(timespec="seconds")
 
 
 def judge_file(folder: Path, judge: str, kind: str = "") -> Path:
-    """A judge's certificate, or with `kind` one of the files beside it."""
+    """Return the path of a judge's certificate or, with `kind`, of one of the files beside it."""
     name = re.sub(r"[^\w-]", lambda mark: f"%{ord(mark[0]):02x}", judge)
     return folder / "certificates" / ".".join(filter(None, (name, kind, "json")))
 
 
 def read_file(path: Path, kind: type[T]) -> T:
+    """Read a JSON record of this kind, or raise InputError if it is damaged."""
     try:
         return msgspec.json.decode(read_text(path), type=kind)
     except msgspec.DecodeError as error:
@@ -99,13 +101,13 @@ def _all_for(folder: Path, judge: str) -> Iterator[tuple[Path, Certificate]]:
 
 
 def find_certificate(folder: Path, judge: str, identity: dict[str, Any] | None) -> tuple[Path, Certificate] | None:
-    """The certificate of exactly this judge, current or earlier. Without an identity, the current one."""
+    """Find the certificate of exactly this judge, current or earlier. Without an identity, find the current one."""
     wanted = None if identity is None else digest(identity)
     return next((found for found in _all_for(folder, judge) if wanted in (None, digest(found[1].identity))), None)
 
 
 def save_certificate(folder: Path, certificate: Certificate) -> Path:
-    """A certificate for another model or rubric is set aside, so that a suite can go back to it."""
+    """Save a certificate. One for another model or rubric is set aside, so that a suite can go back to it."""
     current = judge_file(folder, certificate.judge)
     for path, old in list(_all_for(folder, certificate.judge)):
         if digest(old.identity) == digest(certificate.identity):

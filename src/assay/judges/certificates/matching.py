@@ -36,6 +36,7 @@ class Use:
 
 
 def versions_in(results: Iterable[Result | None]) -> list[Version]:
+    """Collect the model versions that replied in these results."""
     seen: list[Version] = []
     for result in results:
         for reply in result.replies if result else ():
@@ -46,6 +47,7 @@ def versions_in(results: Iterable[Result | None]) -> list[Version]:
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Name each field that differs between two nested mappings, with its values unless they are digests."""
     for key in dict.fromkeys([*old, *new]):
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
@@ -56,6 +58,7 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = ""
 
 
 def version_changes(known: Sequence[Version], seen: Iterable[Version]) -> list[str]:
+    """Say how each version that replied differs from those that were certified."""
     was = {"model": known[0].model, **known[0].parameters} if known else {}
     new = ({"model": version.model, **version.parameters} for version in seen if version not in known)
     return [change for version in new for change in differences(was, version)]

@@ -11,6 +11,7 @@ from assay.runs.planning.spending import ANSWER_TOKENS, VERDICT_TOKENS
 
 
 def plan_page(plan: Plan) -> Page:
+    """Describe a plan as a page."""
     sides = {"candidate": t("Candidate"), "baseline": t("Baseline")}
     spending = [
         [
@@ -22,33 +23,21 @@ def plan_page(plan: Plan) -> Page:
         ]
         for part in plan.spending
     ]
-    notes = (
-        [t("Assumed: {answer} tokens an answer, {verdict} a verdict.", answer=ANSWER_TOKENS, verdict=VERDICT_TOKENS)]
-        if spending
-        else []
-    )
+    notes = []
+    if spending:
+        notes.append(
+            t("Assumed: {answer} tokens an answer, {verdict} a verdict.", answer=ANSWER_TOKENS, verdict=VERDICT_TOKENS)
+        )
     if plan.stored_replies:
         notes.append(t("Replies already in the store, and not counted: {count}.", count=plan.stored_replies))
     if plan.stops_early:
         notes.append(t("That is with every case judged. A clear result stops early, at as little as a tenth."))
     headers = ["", t("Threshold"), t("Assumed"), t("Groups"), t("Chance of PASS"), t("Groups needed"), t("Supported")]
+    costs = ["", t("Calls"), t("Tokens in"), t("Tokens out"), t("Cost")]
+    sizings = [_row(sizing, plan.power) for sizing in plan.sizings]
     sections = [
-        Section(
-            t("Spending"),
-            ["", t("Calls"), t("Tokens in"), t("Tokens out"), t("Cost")],
-            spending,
-            notes,
-            range(1, 5),
-            100,
-        ),
-        Section(
-            t("Power"),
-            headers,
-            [_row(sizing, plan.power) for sizing in plan.sizings],
-            list(_assumptions(plan)),
-            range(2, 7),
-            100,
-        ),
+        Section(t("Spending"), costs, spending, notes, range(1, 5), 100),
+        Section(t("Power"), headers, sizings, list(_assumptions(plan)), range(2, 7), 100),
         Section(t("Next step"), notes=[_advice(sizing) for sizing in plan.sizings if sizing.power < plan.power]),
     ]
     sentence = t(

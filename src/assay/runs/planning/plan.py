@@ -1,4 +1,4 @@
-"""`assay plan`. It never scores the candidate for its figures, so thresholds are still chosen before any result."""
+"""Planning a run. It never scores the candidate for its figures, so thresholds are still chosen before any result."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -72,7 +72,12 @@ def plan(
     profile: str | None = None,
     store: PathLike | Store | None = None,
 ) -> Plan:
-    """`expect` gives a metric's true value; `changed` is the share of outcomes that differ from the baseline's."""
+    """Work out what a run would cost and how likely it is to pass, without spending anything.
+
+    `expect` gives a metric's true value; `changed` is the share of outcomes that differ from the baseline's.
+
+    >>> assay.plan("assay.yaml", expect={"facts": 0.97}).sizings[0].groups_needed
+    """
     loaded = suite_from(suite).with_profile(profile)
     if not (0.5 <= power < 1 and 0 <= changed <= 1):
         raise InputError(t("The power lies between 0.5 and 1, and the changed share between 0 and 1."))
@@ -111,7 +116,7 @@ def plan(
 
 
 def _predictions(suite: Suite, side: Side, dataset: Dataset, folder: Path) -> Spool[Prediction]:
-    """Saved predictions, or for a live target stand-ins of a usual length."""
+    """Read saved predictions or, for a live target, make stand-ins of a usual length."""
     path = folder / (CANDIDATE if side == "candidate" else BASELINE)
     if not suite.targets[side].live:
         return saved_predictions(suite, side, dataset, path, [])
@@ -134,9 +139,7 @@ def _identical_share(inputs: Inputs) -> float:
 
 def _measured_error(suite: Suite, judge: str) -> JudgeError | None:
     certificate = certificate_for(suite, judge)
-    if certificate is None or certificate.outcome != "qualified":
-        return None
-    return certificate.measures.error
+    return certificate.measures.error if certificate and certificate.outcome == "qualified" else None
 
 
 def _size(metric: Metric, shared: World, groups: int, expected: float | None, power: float) -> Iterator[Sizing]:
@@ -149,11 +152,9 @@ def _size(metric: Metric, shared: World, groups: int, expected: float | None, po
         least = -threshold / width if kind == "max_drop" else sign * (threshold - bad) / width
         rate = max(USUAL_RATE, (1 + least) / 2) if expected is None else sign * (expected - bad) / width
         changed = shared.changed if policy.pairwise else min(shared.changed or 0, 2 * rate, 2 * (1 - rate))
-        world = (
-            replace(shared, rate=rate, changed=changed)
-            if kind == "max_drop"
-            else replace(shared, rate=rate, changed=None, identical=0.0)
-        )
+        world = replace(shared, rate=rate, changed=changed)
+        if kind != "max_drop":
+            world = replace(world, changed=None, identical=0.0)
         bounds = world.lower_bounds(simulated)
         chance, cleared = float((bounds >= least).mean()), float(np.quantile(bounds, 1 - power, method="lower"))
         supported = -cleared * width if kind == "max_drop" else bad + sign * cleared * width

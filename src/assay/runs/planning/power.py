@@ -36,17 +36,19 @@ class World:
     alpha: float = ALPHA
 
     def lower_bounds(self, groups: int) -> Floats:
+        """Simulate runs of this many groups, and return the lower bound of each."""
         return np.fromiter(self._simulate(groups, 0), np.float64)
 
     def groups_needed(self, floor: float, power: float) -> int | None:
+        """Find the fewest groups that clear the floor with this power."""
         return _fewest(lambda groups: _reaches(self._simulate(groups, 0), floor, power), 5, MOST_GROUPS)
 
     def labels_needed(self, floor: float, power: float, groups: int) -> int | None:
+        """Find the smallest audit of this many groups that clears the floor with this power."""
         least = min(MIN_AUDIT, groups)
         return _fewest(lambda labels: _reaches(self._simulate(groups, labels), floor, power), least, groups)
 
     def _simulate(self, groups: int, audit: int) -> Iterator[float]:
-        """The lower bound of each simulated run."""
         random, grouping = np.random.default_rng(0), Grouping(np.arange(groups))
         estimator = (ByAudit if audit else ByCertificate if self.judge else Estimator)(self.judge)
         scale = (0.0 if self.changed is None else -1.0, 1.0)
@@ -87,7 +89,7 @@ class World:
 
 
 def _reaches(bounds: Iterable[float], floor: float, power: float) -> bool:
-    """Whether that share of runs clears the floor. Most sizes are far from it, and need only a few runs."""
+    """Say whether that share of runs clears the floor. Most sizes are far from it, and need only a few runs."""
     excess = 0.0
     for runs, bound in enumerate(bounds, 1):
         excess += (bound >= floor) - power
@@ -97,7 +99,7 @@ def _reaches(bounds: Iterable[float], floor: float, power: float) -> bool:
 
 
 def _fewest(enough: Callable[[int], bool], least: int, most: int) -> int | None:
-    """To within a few percent. Small sizes are tried first, since they are quicker to simulate."""
+    """Find the least size that is enough, to within a few percent. Small sizes are quicker, so they come first."""
     low = high = least
     while not enough(high):
         if high >= most:

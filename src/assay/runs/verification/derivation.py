@@ -64,7 +64,7 @@ def _comparable(report: Report, with_prose: bool) -> dict[str, Any]:
 
 
 def first_difference(one: Any, other: Any, place: str = "$") -> str | None:
-    """Where two JSON values part. Numbers may differ in their last bits between machines."""
+    """Find where two JSON values first differ. Numbers may differ in their last bits between machines."""
     if one == other:
         return None
     if isinstance(one, float) and isinstance(other, float) and isclose(one, other, rel_tol=1e-9, abs_tol=1e-12):

@@ -9,7 +9,7 @@ GATE_FIELDS = ("dataset", "evidence", "policy", "checks", "rubrics", "judges")
 """What a change under test must leave alone: the measure, as opposed to the thing measured."""
 
 
-class Difference(Struct, frozen=True):
+class ManifestDifference(Struct, frozen=True):
     field: str
     name: str | None
     """Of the metric or judge, in a field that has one digest for each."""
@@ -22,14 +22,15 @@ class Difference(Struct, frozen=True):
         return self.field if self.name is None else f"{self.field}.{self.name}"
 
 
-def manifest_differences(old: Manifest, new: Manifest) -> list[Difference]:
+def manifest_differences(old: Manifest, new: Manifest) -> list[ManifestDifference]:
+    """List what differs between two manifests."""
     meanings, found = _meanings(), []
     for field, before in structs.asdict(old).items():
         after = getattr(new, field)
         if not isinstance(before, dict):
             before, after = {None: before}, {None: after}
         found += [
-            Difference(field, name, before.get(name), after.get(name), meanings[field])
+            ManifestDifference(field, name, before.get(name), after.get(name), meanings[field])
             for name in before | after
             if before.get(name) != after.get(name)
         ]

@@ -21,7 +21,7 @@ class Problem(Struct, frozen=True):
 
 
 def changed_files(folder: Path, meta: RunMeta) -> Iterator[Problem]:
-    """Only the names of a run's own files are ever opened, whatever run_meta.json lists."""
+    """Report added, missing and changed files. Only a run's own files are opened, whatever run_meta.json lists."""
     covered = [name for name in RUN_FILES if name not in (META, SIGNATURE)]
     for name in dict.fromkeys([*covered, *meta.files]):
         present = name in covered and (folder / name).is_file()
@@ -35,6 +35,7 @@ def changed_files(folder: Path, meta: RunMeta) -> Iterator[Problem]:
 
 
 def manifest_mismatches(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
+    """Report each digest in the manifest that is not that of the folder's contents."""
     evidence = record.inputs.evidence
     found = {
         "dataset": meta.files.get(CASES),

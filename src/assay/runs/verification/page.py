@@ -5,9 +5,10 @@ from pathlib import Path
 
 from assay.files.seal import Waiver
 from assay.records.messages import t
+from assay.records.phrases import Phrase, phrase
 from assay.report.page import Mark, Page, Section
 from assay.report.terminal import make_console, print_page
-from assay.runs.verification.differences import Difference
+from assay.runs.verification.differences import ManifestDifference
 from assay.runs.verification.release import Demands, bindings
 from assay.runs.verification.verifying import Verification
 from assay.version import VERSION
@@ -51,7 +52,13 @@ def _notes(found: Verification, demands: Demands) -> Iterator[str]:
 
 
 def describe_waiver(waiver: Waiver) -> str:
-    return t(
+    """Say what a waiver covers, until when, and who approved it."""
+    return str(waiver_phrase(waiver))
+
+
+def waiver_phrase(waiver: Waiver) -> Phrase:
+    """Keep a waiver's description as a phrase, for a notice."""
+    return phrase(
         "Waiver {id} for {reasons}, until {time}: asked by {requester}, approved by {approver}. {why}",
         id=waiver.id,
         reasons=", ".join(waiver.reasons),
@@ -62,7 +69,7 @@ def describe_waiver(waiver: Waiver) -> str:
     )
 
 
-def print_differences(differences: Sequence[Difference]) -> None:
+def print_differences(differences: Sequence[ManifestDifference]) -> None:
     """Print a table of what differs between two manifests."""
     rows = [[found.label, _short_digest(found.old), _short_digest(found.new), found.meaning] for found in differences]
     table = Section("", [t("What"), t("Old"), t("New"), t("Meaning")], rows, terminal_rows=len(rows))

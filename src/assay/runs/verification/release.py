@@ -25,6 +25,8 @@ _SHORTEST_COMMIT = 7
 
 @dataclass(frozen=True, kw_only=True)
 class Demands:
+    """What `verify` asks of a run besides being sound, as in `Demands(release=True, commit="3f2a9c1")`."""
+
     release: bool = False
     """The verdict is PASS or waived, the judges were certified, and the whole suite ran unless `tier` names less."""
     commit: str | None = None
@@ -40,7 +42,7 @@ class Demands:
 
 
 def bindings() -> dict[str, str]:
-    """The fields of a manifest that a release can demand, and what a reader calls them."""
+    """Name, in the current language, the fields of a manifest that a release can demand."""
     return {
         "commit": t("commit"),
         "build": t("build"),
@@ -51,22 +53,24 @@ def bindings() -> dict[str, str]:
 
 
 def reason_name(reason: Reason) -> str:
-    """What a waiver calls this reason."""
+    """Return the name by which a waiver refers to a reason."""
     return f"{reason.metric}:{reason.code}" if reason.metric else reason.code
 
 
 def reason_names(report: Report) -> list[str]:
+    """Return the name of each reason against a PASS, once."""
     return list(dict.fromkeys(map(reason_name, report.reasons)))
 
 
 def is_safety(reason: Reason, report: Report) -> bool:
+    """Say whether a reason concerns a hard metric or a critical case, which no waiver can cover."""
     if reason.metric is None:
         return False
     return report.policy.metrics[reason.metric].hard or reason.code.startswith("critical_")
 
 
 def waivers_in_force(report: Report, waivers: Iterable[Waiver]) -> list[Waiver]:
-    """The waivers that together cover every reason against a PASS; none if any reason is left."""
+    """Return the waivers that together cover every reason against a PASS, or none if any reason is left."""
     live = [
         waiver
         for waiver in waivers
@@ -81,7 +85,7 @@ def waivers_in_force(report: Report, waivers: Iterable[Waiver]) -> list[Waiver]:
 
 
 def reaches_tier(profile: str | None, meta: RunMeta, wanted: str | None) -> bool:
-    """Profiles are listed lowest first. None is the whole suite, and so is a profile that leaves nothing out."""
+    """Say whether a run's tier is at least the wanted one. Tiers are listed lowest first; None is the whole suite."""
     profiles = meta.suite.get("profiles", {})
     if wanted is not None and wanted not in profiles:
         return False
@@ -91,6 +95,7 @@ def reaches_tier(profile: str | None, meta: RunMeta, wanted: str | None) -> bool
 
 
 def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
+    """Report each demand that a sound run does not meet."""
     yield from _not_enough(demands, report, meta, waived)
     yield from _of_something_else(demands, record)
     if demands.release and is_overtaken(record):
@@ -152,7 +157,7 @@ def _other(field: str, found: str | None, wanted: str) -> Problem:
 
 
 def _measured_from(record: RunRecord, approved: Path) -> bool:
-    """Row by row, since a lower tier or a newer data set holds other cases than the approved run."""
+    """Compare row by row, since a lower tier or a newer data set holds other cases than the approved run."""
     if record.inputs.baseline is None:
         return False
     theirs = iter(Spool.open(approved / CANDIDATE, Prediction))

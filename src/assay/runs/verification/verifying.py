@@ -1,4 +1,4 @@
-"""`assay verify` and `assay sign`."""
+"""Verifying and signing a run's folder, or a single file."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from assay.runs.folder import SIGNATURE
 from assay.runs.reading import load_record, read_report
 from assay.runs.record import META, REPORT
 from assay.runs.verification.derivation import underived
-from assay.runs.verification.differences import Difference, manifest_differences
+from assay.runs.verification.differences import ManifestDifference, manifest_differences
 from assay.runs.verification.integrity import Problem, changed_files, manifest_mismatches
 from assay.runs.verification.release import Demands, unmet, waivers_in_force
 from assay.runs.verification.replay import replay
@@ -45,7 +45,10 @@ class Verification(Struct, kw_only=True):
 
 
 def verify(path: PathLike, demands: Demands | None = None) -> Verification:
-    """Check a run's folder, or a signed file such as a certificate. Nothing is called, and no user's code is run."""
+    """Check a run's folder, or a signed file such as a certificate. Nothing is called, and no user's code is run.
+
+    >>> assay.verify("assay-report", assay.Demands(release=True)).ok
+    """
     path, demands = Path(path), demands or Demands()
     if not all(map(is_signer, demands.signers)):
         raise InputError(t("A signer is a public key from 'assay keygen', which starts with 'ed25519:'."))
@@ -73,7 +76,7 @@ def verify(path: PathLike, demands: Demands | None = None) -> Verification:
 
 
 def _check_run(folder: Path, seal: Seal, demands: Demands, found: Verification) -> None:
-    """Each stage relies on the one before."""
+    """Check a folder in stages, each of which relies on the one before."""
     found.problems += changed_files(folder, msgspec.json.decode((folder / META).read_bytes(), type=RunMeta))
     if found.problems:
         return
@@ -89,7 +92,10 @@ def _check_run(folder: Path, seal: Seal, demands: Demands, found: Verification) 
 
 
 def sign(path: PathLike, key: SigningKey | None = None) -> str:
-    """Sign a sound run's folder, or any one file, with the key in ASSAY_SIGNING_KEY. Returns the signer."""
+    """Sign a sound run's folder, or any one file, with the key in ASSAY_SIGNING_KEY, and return the signer.
+
+    >>> assay.sign("assay-report")
+    """
     path, key = Path(path), key or SigningKey.from_environment()
     if not path.is_file() and (problems := verify(path).problems):
         raise InputError(t("Only a run that verifies can be signed. {problem}", problem=problems[0].message), path)
@@ -97,13 +103,16 @@ def sign(path: PathLike, key: SigningKey | None = None) -> str:
     return key.signer
 
 
-def changes(old: PathLike, new: PathLike) -> list[Difference]:
-    """What differs between two manifests. Each is a run's folder, a report.json, or a manifest by itself."""
+def changes(old: PathLike, new: PathLike) -> list[ManifestDifference]:
+    """List what differs between two manifests. Each is a run's folder, a report.json, or a manifest by itself.
+
+    >>> [difference.label for difference in assay.changes("approved", "assay-report")]
+    """
     return manifest_differences(_manifest_at(Path(old)), _manifest_at(Path(new)))
 
 
 def _sealed(path: Path) -> tuple[Path, Path, Subject]:
-    """The file that the seal covers, the seal, and what it is a seal of."""
+    """Return the file that the seal covers, the seal, and what it is a seal of."""
     if path.is_file():
         return path, path.with_name(path.name + ".sig"), "file"
     return path / META, path / SIGNATURE, "run"
