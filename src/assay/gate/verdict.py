@@ -39,7 +39,7 @@ def decide(
     """Decide every metric and the suite's verdict from arrays of scores.
 
     A judge that is not in `judges` is unverified. `look` numbers a planned look from 1; None means a single look.
-    A PASS needs every threshold at the full level (Berger 1982). Any one can block, so they share that level (Bonferroni).
+    A PASS needs each threshold at the full level (Berger 1982). Any can block, so for that they share it (Bonferroni).
     """
     planned = EVERYTHING if look is None else LOOKS[look - 1]
     used = _judges_by_metric(policy, judges or {})

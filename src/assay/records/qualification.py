@@ -42,7 +42,6 @@ class Qualification(Record, frozen=True):
     """The certificate fits but for the generator, so a random audit of this run can stand in for it."""
     phrases: tuple[tuple[Wording, Wording], ...] = ()
     """Each problem and its remedy as codes with values. `problems` and `next_step` are in the run's language."""
-    wordings: dict[str, Any] = {}
     basis: dict[str, Any] | None = None
     """The certificate that the run relies on, so that verification can derive the standing again."""
 

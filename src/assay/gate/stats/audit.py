@@ -13,7 +13,7 @@ from assay.gate.stats.bounds import Bound, Floats, Grouping, Ints, beta_quantile
 
 
 class Audit:
-    """A stratified sample. `label_weights` is the inverse of each row's chance of being labelled, or 0 if it was not."""
+    """A stratified sample. `label_weights` is one over each row's chance of being labelled, or 0 if it was not."""
 
     def __init__(self, grouping: Grouping, strata: Ints, label_weights: Floats) -> None:
         _, self._strata = np.unique(strata, return_inverse=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import ceil
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from assay.gate.stats.agreement import Resampled
 from assay.gate.stats.bounds import ALPHA, ROUNDING, scale_needed
@@ -46,18 +46,26 @@ class Requirement(Struct, frozen=True):
     estimate: Estimate
     needed: str
     next_step: str = ""
-    problem: Wording = ""
-    """What a run says if this is not met, and `remedy` its next step, as codes with values."""
+    phrases: tuple[Wording, Wording] = ("", "")
+    """The title and what is needed, as codes with values. `remedy` is the next step in that form."""
     remedy: Wording = ""
+
+    @property
+    def problem(self) -> Phrase:
+        """What a run says of a judge that does not meet this."""
+        return phrase("Not shown: {title} {needed}.", title=self.phrases[0], needed=self.phrases[1])
+
+    def reworded(self) -> "Requirement":
+        """Return this requirement in the current language."""
+        title, needed = map(str, self.phrases)
+        return structs.replace(self, title=title, needed=needed, next_step=str(self.remedy)) if title else self
 
 
 def _requirement(
-    code: str, title: Wording, outcome: Outcome, found: Estimate, needed: Wording, step: Wording
+    code: str, title: Wording, outcome: Outcome, found: Estimate, bar: Wording, step: Wording
 ) -> Requirement:
-    if outcome == "qualified":
-        return Requirement(code, str(title), outcome, found, str(needed))
-    problem = phrase("Not shown: {title} {needed}.", title=title, needed=needed)
-    return Requirement(code, str(title), outcome, found, str(needed), str(step), problem, step)
+    remedy = "" if outcome == "qualified" else step
+    return Requirement(code, str(title), outcome, found, str(bar), str(remedy), (title, bar), remedy)
 
 
 def balanced_kappa(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from assay.files.ledger import Ledger, Suspended
 from assay.files.seal import read_seal
@@ -17,7 +17,7 @@ from assay.judges.certificates.model import FORMAT_VERSION, Certificate, Suspens
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.phrases import Phrase, phrase
+from assay.records.phrases import Phrase, Wording, phrase
 
 T = TypeVar("T")
 
@@ -80,8 +80,8 @@ def _as_it_stands(path: Path, ledger: Ledger) -> Certificate:
 
 
 def _suspensions(ledger: Ledger, certificate: Certificate) -> list[Suspension]:
-    events = ledger.suspensions(certificate.identity)
-    return [Suspension(event.slices, event.reason, event.at) for event in events if event.round >= certificate.round]
+    events = (event for event in ledger.suspensions(certificate.identity) if event.round >= certificate.round)
+    return [Suspension(event.slices, event.reason, event.at, event.phrase or UNSET) for event in events]
 
 
 def _broken_seal(path: Path) -> Phrase | None:
@@ -124,7 +124,9 @@ def save_certificate(folder: Path, certificate: Certificate) -> Path:
     return current
 
 
-def suspend(folder: Path, judge: str, slices: list[str], reason: str, identity: dict[str, Any] | None = None) -> bool:
+def suspend(
+    folder: Path, judge: str, slices: list[str], reason: Wording, identity: dict[str, Any] | None = None
+) -> bool:
     """Stop automatic PASS for these slices ("column=value"; none means all) until the next calibration.
 
     The ledger records it too, so that restoring the certificate's file does not lift it.
@@ -136,6 +138,7 @@ def suspend(folder: Path, judge: str, slices: list[str], reason: str, identity: 
     ledger = Ledger(folder)
     in_force = _suspensions(ledger, certificate)
     if not any(not old.slices or (slices and set(slices) <= set(old.slices)) for old in in_force):
-        ledger.add(Suspended(digest(certificate.identity), judge, certificate.round, sorted(slices), reason))
+        why = str(reason), None if isinstance(reason, str) else reason
+        ledger.add(Suspended(digest(certificate.identity), judge, certificate.round, sorted(slices), *why))
         write_file(path, _as_it_stands(path, ledger))
     return True

@@ -16,7 +16,7 @@ from assay.records.phrases import Phrase, Wording, joined, phrase
 from assay.records.qualification import Qualification
 from assay.records.results import Result
 from assay.records.text import fold
-from assay.records.text.figures import listing
+from assay.records.text.figures import listed
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def match(certificate: Certificate | None, use: Use, now: str | None = None) -> 
     if untested:
         problem = phrase(
             "It was tested on answers by {known}, and these are by {new}.",
-            known=listing(certificate.generators),
-            new=listing(untested),
+            known=listed(certificate.generators),
+            new=listed(untested),
         )
         found.append((problem, phrase("Audit a random sample of this run, or calibrate on answers by the new model.")))
     return Qualification(
@@ -128,17 +128,17 @@ def _slice_problems(certificate: Certificate, use: Use, again: Phrase) -> Iterat
 
     if unseen := sorted(set(use.slices) - set(among(certificate.slices))):
         yield (
-            phrase("It was never tested on {slices}.", slices=listing(unseen)),
+            phrase("It was never tested on {slices}.", slices=listed(unseen)),
             joined([phrase("Add gold cases from these slices."), again], " "),
         )
     if weak := among(weak_slices(certificate, use.admission)):
         step = phrase("Improve the rubric for these slices, or leave them out of the metric with 'where'.")
-        yield phrase("It is unreliable on {slices}.", slices=listing(weak)), step
+        yield phrase("It is unreliable on {slices}.", slices=listed(weak)), step
     for suspension in certificate.suspensions:
         if (hit := among(suspension.slices)) or not suspension.slices:
             problem = phrase(
                 "It is suspended for {slices}: {reason}",
-                slices=listing(hit) or phrase("all cases"),
+                slices=listed(hit) or phrase("all cases"),
                 reason=suspension.why,
             )
             yield problem, phrase("Calibrate it again, or go back to a judge that is still qualified.")
