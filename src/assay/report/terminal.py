@@ -53,7 +53,7 @@ def _print_section(console: Console, section: Section) -> None:
         return
     if shown and section.headers:
         headers = [section.headers[0] or section.title, *section.headers[1:]]
-        table = [headers, *([*map(_cell, row)] for row in shown)]
+        table: list[Sequence[object]] = [headers, *([*map(_cell, row)] for row in shown)]
         at_once = max(console.width // section.column_width - 1, 2) if section.column_width else len(headers)
         for start in range(1, max(len(headers), 2), at_once):
             top, *rows = ([row[0], *row[start : start + at_once]] for row in table)

@@ -23,7 +23,8 @@ from assay.report.rendering import render
 from assay.report.terminal import print_page, print_report
 from assay.report.view import Line, metric_lines
 from assay.runs import running as workflow
-from assay.runs.folder import DEFAULT_OUT, Run, clear_folder, write_json
+from assay.runs.folder import DEFAULT_OUT, clear_folder, write_json
+from assay.runs.run import Run
 from assay.suite import Suite
 from assay.suite.importers.names import file_names, numbered
 from assay.suite.loading import located

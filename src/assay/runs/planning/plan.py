@@ -1,16 +1,14 @@
 """Planning a run. It never scores the candidate for its figures, so thresholds are still chosen before any result."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil, floor
-from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 
-from assay.files.inputs import BASELINE, CANDIDATE, Inputs
-from assay.files.spool import Spool, encode_line
+from assay.files.inputs import Inputs
+from assay.files.spool import Spool
 from assay.gate.stats.bounds import ALPHA, effective_size
 from assay.gate.stats.looks import LOOKS
 from assay.records.errors import InputError, suggestion
@@ -86,9 +84,9 @@ def plan(
             raise InputError(t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, loaded.metrics)))
         if not (scale := loaded.metrics[name].policy.range)[0] <= value <= scale[1]:
             raise InputError(t("{value} is not a score from {low} to {high}", value=value, low=scale[0], high=scale[1]))
-    with tempfile.TemporaryDirectory() as scratch, open_store(store, loaded.default_store) as opened:
-        dataset = load_dataset(loaded, work := Path(scratch))
-        sides = {side: _predictions(loaded, side, dataset, work) for side in loaded.targets}
+    with open_store(store, loaded.default_store) as opened:
+        dataset = load_dataset(loaded)
+        sides = {side: _predictions(loaded, side, dataset) for side in loaded.targets}
         inputs = Inputs(dataset.cases, sides["candidate"], sides.get("baseline"), dataset.evidence)
         judged, stored = judging(loaded, dataset, inputs, opened)
         spending, identical = [*generation(loaded, dataset), *judged], _identical_share(inputs)
@@ -115,17 +113,16 @@ def plan(
     )
 
 
-def _predictions(suite: Suite, side: Side, dataset: Dataset, folder: Path) -> Spool[Prediction]:
+def _predictions(suite: Suite, side: Side, dataset: Dataset) -> Spool[Prediction]:
     """Read saved predictions or, for a live target, make stand-ins of a usual length."""
-    path = folder / (CANDIDATE if side == "candidate" else BASELINE)
     if not suite.targets[side].live:
-        return saved_predictions(suite, side, dataset, path, [])
+        return saved_predictions(suite, side, dataset, [])
     filler = "x" * 4 * ANSWER_TOKENS
     evidence = (Passage("E1", filler),)
     stand_ins = (
         Prediction(case.id, f"{side} {case.id} {filler}", None if case.contexts else evidence) for case in dataset.cases
     )
-    return Spool.write(path, Prediction, map(encode_line, stand_ins))
+    return Spool.of(Prediction, stand_ins)
 
 
 def _content(prediction: Prediction) -> object:
