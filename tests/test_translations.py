@@ -1,6 +1,6 @@
 import re
 
-from support.catalog import source_texts
+from support.catalog import phrase_templates, source_texts
 
 from assay.records.messages import chinese_catalog
 
@@ -14,3 +14,10 @@ def test_every_text_has_chinese_and_no_chinese_is_left_over():
 def test_translations_keep_their_placeholders():
     for english, chinese in chinese_catalog().items():
         assert set(re.findall(r"\{\w+\}", english)) == set(re.findall(r"\{\w+\}", chinese)), english
+
+
+def test_a_phrase_names_each_value_once_and_plainly():
+    for english in phrase_templates():
+        for template in (english, chinese_catalog().get(english, english)):
+            names = re.findall(r"\{(\w+)\}", template)
+            assert len(set(names)) == template.count("{"), template

@@ -25,10 +25,15 @@ def source_texts():
     return found
 
 
-def _texts(path):
+def phrase_templates():
+    """The templates that are kept as phrases."""
+    return {text for path in SOURCE.rglob("*.py") for text in _texts(path, ["phrase"])}
+
+
+def _texts(path, markers=MARKERS):
     if path.suffix == ".py":
         nodes = ast.walk(ast.parse(path.read_bytes()))
-        calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") in MARKERS]
+        calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") in markers]
     elif "templates" in path.parts and path.suffix in (".html", ".md", ".xml"):
         nodes = jinja2.Environment().parse(path.read_text(encoding="utf-8")).find_all(jinja2.nodes.Call)
         calls = [node for node in nodes if getattr(node.node, "name", "") == "t"]

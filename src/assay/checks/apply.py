@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import SupportsFloat
+from typing import SupportsFloat, TypeGuard
 
 from msgspec import structs
 
@@ -24,7 +24,7 @@ def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None
     """Return the unknown result of a prediction that is missing or broken, or None if it can be scored."""
     if prediction.error:
         why = phrase("the reply holds a key") if prediction.error == KEY_IN_REPLY else shorten(prediction.error, 300)
-        return unknown(Unknown.TARGET_ERROR, why)
+        return unknown(Unknown.TARGET_ERROR, prediction.error_phrase or why)
     return _MISSING if prediction.answer is None and (needs_answer or prediction.missing) else None
 
 
@@ -125,5 +125,5 @@ def _annotated(result: Result, given: Score) -> Result:
     return structs.replace(result, label=label or None).because(joined([result.why, reason]))
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[SupportsFloat]:
     return isinstance(value, SupportsFloat) and getattr(value, "ndim", 0) == 0

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 
+from msgspec import Struct
+
 from assay.records.messages import translated
-from assay.records.rows import Record
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
-class Phrase(Record, frozen=True):
+class Phrase(Struct, frozen=True, omit_defaults=True, gc=False):
     """A message whose `code` is its English template. `str()` words it in the current language."""
 
     code: str

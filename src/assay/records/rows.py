@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from assay.records.phrases import Phrase
+
 Origin = Literal["production", "constructed", "synthetic"]
 
 
@@ -100,6 +102,8 @@ class Prediction(Record, frozen=True):
     copy_of: str | None = None
     """Set where a baseline's single answer is copied to each repeat. A copy does not count as another sample."""
     extra: dict[str, Any] = {}
+    error_phrase: Phrase | None = None
+    """The error as a code with values, where Assay worded it."""
 
     @property
     def missing(self) -> bool:
