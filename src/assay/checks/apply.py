@@ -95,6 +95,8 @@ def guarded(check: Check) -> Callable[[Case, Prediction], Result]:
             value = scorer(case, shown)
         except (Exception, SystemExit) as error:
             return check_error(error)
+        if value is True and unit and shown is prediction:
+            return PASSED
         if isinstance(value, Score):
             return _annotated(result_of(value.value, prediction, shown), value)
         return result_of(value, prediction, shown)

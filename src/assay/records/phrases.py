@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from msgspec import Struct
 
 from assay.records.messages import translated
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_split = lru_cache(maxsize=1024)(re.compile(r"\{(\w+)\}").split)
 
 
 class Phrase(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -19,8 +20,10 @@ class Phrase(Struct, frozen=True, omit_defaults=True, gc=False):
     def __str__(self) -> str:
         # A stored phrase may come from anyone. It is never given to str.format, and each value is filled in only
         # once, so that it can neither reach an attribute nor grow beyond its stored size.
-        unused = self.values.copy()
-        return _PLACEHOLDER.sub(lambda found: str(unused.pop(found[1], found[0])), translated(self.code))
+        unused, parts = self.values.copy(), _split(translated(self.code)).copy()
+        for at in range(1, len(parts), 2):
+            parts[at] = str(unused.pop(parts[at])) if parts[at] in unused else f"{{{parts[at]}}}"
+        return "".join(parts)
 
 
 Wording = str | Phrase
