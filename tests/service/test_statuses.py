@@ -12,8 +12,8 @@ from support.team import BAD, GOOD, ODD, eventually, sha, write_answers
 
 import assay
 from assay.server.forges import GitHub, GitHubSpec, GitLab, GitLabSpec
-from assay.server.http import UnreachableError
 from assay.server.service.worker import work_once, working
+from assay.server.wire import UnreachableError
 from assay.store.database import now
 from assay.store.tables.service import job_tasks
 

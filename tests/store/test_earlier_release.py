@@ -14,7 +14,7 @@ from support.files import read_rows
 import assay
 from assay.files.seal import KEY_VARIABLE, new_secret
 from assay.server.service.core import HeldSuite, Service, ServiceConfig
-from assay.server.service.jobs import get_job, standing
+from assay.server.service.releases import get_job, standing
 from assay.store import Store
 from assay.store.runs import restore_run
 

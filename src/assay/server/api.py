@@ -15,20 +15,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assay.files.seal import Waiver
 from assay.records.messages import t
+from assay.server import wire
 from assay.server.app import add_error_handlers
 from assay.server.pages.common import scratch_folder
 from assay.server.service import releases, submissions
 from assay.server.service.core import Service
-from assay.server.service.jobs import approved_baseline, get_job, standing
+from assay.server.service.releases import approved_baseline, get_job, standing
 from assay.server.site import VIEWS, Site, api_user
 from assay.server.wire import (
     Baseline,
-    BaselineChange,
     JobStanding,
     RefusedError,
     Submission,
-    WaiverRequest,
-    check_commit,
 )
 from assay.store.jobs import Job, job_for_commit
 from assay.store.users import Role, User
@@ -103,7 +101,7 @@ def find_job(
 ) -> JobStanding:
     """Find the newest job for a commit."""
     service.held(suite)
-    check_commit(commit)
+    wire.check_commit(commit)
     if job := job_for_commit(service.store, suite, commit, profile):
         return standing(service, job)
     raise RefusedError(t("Nothing was submitted for the commit {commit} at this tier.", commit=commit), 404)
@@ -124,7 +122,7 @@ def read_report(user: Reader, service: Held, found: NamedJob, scratch: Scratch) 
 
 
 @release_routes.post("/jobs/{job}/waivers")
-def request_waiver(user: Person, service: Held, found: NamedJob, asked: WaiverRequest) -> Waiver:
+def request_waiver(user: Person, service: Held, found: NamedJob, asked: wire.WaiverRequest) -> Waiver:
     """Ask for leave to release this job's commit in spite of the named reasons."""
     return releases.request_waiver(service, found, user.name, asked)
 
@@ -143,13 +141,13 @@ def read_baseline(user: Reader, service: Held, suite: str) -> Baseline:
 
 
 @release_routes.post("/jobs/{job}/promotion")
-def promote(user: Approver, service: Held, found: NamedJob, decision: BaselineChange) -> Baseline:
+def promote(user: Approver, service: Held, found: NamedJob, decision: wire.BaselineChange) -> Baseline:
     """Make this job's candidate the approved baseline."""
     return releases.promote(service, found, user.name, decision.why)
 
 
 @release_routes.post("/suites/{suite}/baseline/rollback")
-def roll_back(user: Approver, service: Held, suite: str, decision: BaselineChange) -> Baseline:
+def roll_back(user: Approver, service: Held, suite: str, decision: wire.BaselineChange) -> Baseline:
     """Go back to the baseline before the last promotion."""
     service.held(suite)
     return releases.roll_back(service.store, suite, user.name, decision.why)

@@ -31,9 +31,16 @@ from assay.runs.reading import load_record, read_report
 from assay.runs.verification.page import describe_waiver
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
+from assay.server import wire
 from assay.server.forges import state_name
-from assay.server.http import BUSY, Api, UnreachableError
-from assay.server.wire import PREFIX, Baseline, JobStanding, Submission, UploadFormat, WaiverRequest
+from assay.server.wire import (
+    Api,
+    Baseline,
+    JobStanding,
+    Submission,
+    UnreachableError,
+    WaiverRequest,
+)
 from assay.suite.sources import PathLike
 
 T = TypeVar("T")
@@ -46,7 +53,7 @@ class ServiceClient:
         if not (url := url or os.environ.get("ASSAY_URL")):
             raise InputError(t("Give the service's address with --url or ASSAY_URL."))
         self._url = url.rstrip("/")
-        self._api = Api(self._url + PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
+        self._api = Api(self._url + wire.PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
 
     def submit(
         self,
@@ -141,7 +148,7 @@ class ServiceClient:
         """What the service refuses is the caller's mistake. A busy or broken one is not."""
         if answer.status == 401:
             return InputError(t("The service does not know the token in ASSAY_TOKEN. Ask its admin for a new one."))
-        if 400 <= answer.status < 500 and answer.status not in BUSY:
+        if 400 <= answer.status < 500 and answer.status not in wire.BUSY:
             with suppress(ValueError, KeyError):
                 return InputError(msgspec.json.decode(answer.body, type=dict[str, str])["detail"])
         return self._api.error(answer)
@@ -156,7 +163,7 @@ def _as_text(path: Path, scratch: Path) -> Path:
     with reading(path), path.open("rb") as file:
         if not file.read(1):
             raise InputError(t("The file is empty."), path)
-    if path.suffix[1:].lower() in get_args(UploadFormat):
+    if path.suffix[1:].lower() in get_args(wire.UploadFormat):
         return path
     with (converted := scratch / "predictions.jsonl").open("wb") as file:
         file.writelines(msgspec.json.encode(row) + b"\n" for _, row in read_rows(path, PREDICTION.column_keys()))

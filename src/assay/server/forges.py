@@ -22,8 +22,7 @@ from assay.report.rendering import markdown_text
 from assay.runs.reading import read_report
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
-from assay.server.http import BUSY, Api
-from assay.server.wire import State, check_commit
+from assay.server.wire import BUSY, Api, State, check_commit
 from assay.suite.sources import PathLike
 
 T = TypeVar("T")

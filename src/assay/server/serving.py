@@ -41,7 +41,7 @@ def serve(
     """
     held = None if service is None else load_service(Path(service))
     if held:
-        suites = [*suites, *held.suite_paths.values()]
+        suites = [*suites, *(suite.path for suite in held.suites.values())]
         allow_hosts = [*allow_hosts, *filter(None, [urlsplit(held.public_url or "").hostname])]
     loaded = [suite_from(path) for path in suites or [name for name in SUITE_FILES if Path(name).exists()][:1]]
     files = {suite.name: suite.document.path.resolve() for suite in loaded}

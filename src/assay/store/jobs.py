@@ -1,18 +1,31 @@
-"""The evaluation service's jobs, their runs, and the to-do list of chores that all of its processes share."""
+"""The evaluation service's jobs, with their runs, chores, waivers and approved baselines."""
 
 import secrets
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, case, exists, false, func, select
+from sqlalchemy import ColumnElement, Row, case, exists, false, func, select
 from sqlalchemy import Connection as Connection
 
+from assay.files.seal import Waiver
+from assay.records.people import same_person
 from assay.records.report import Verdict
+from assay.store import audit_log as activity
 from assay.store.database import Store, now
 from assay.store.tables.runs import runs
-from assay.store.tables.service import job_failures, job_runs, job_tasks, jobs, submissions
+from assay.store.tables.service import (
+    baselines,
+    job_failures,
+    job_runs,
+    job_tasks,
+    jobs,
+    submissions,
+    waiver_approvals,
+    waivers,
+)
 
 ChoreKind = Literal["evaluate", "announce"]
 
@@ -43,8 +56,8 @@ class Chore:
     """An item of the to-do list while one process holds it. The holder sets `outcome` and `again`."""
 
     job_id: int
-    kind: ChoreKind
     holder: str
+    """A random name that is new for each claim."""
     wakes: int
     claims: int
     """How often it was taken since it last succeeded, including this time."""
@@ -213,10 +226,6 @@ def _chore(job_id: int, kind: ChoreKind) -> ColumnElement[bool]:
     return (job_tasks.c.job_id == job_id) & (job_tasks.c.kind == kind)
 
 
-def _held(chore: Chore) -> ColumnElement[bool]:
-    return _chore(chore.job_id, chore.kind) & (job_tasks.c.holder == chore.holder)
-
-
 def _status_owner(connection: Connection, job: Job) -> int:
     """The first job's chore posts a commit's status, so that an older state can never overtake a newer one."""
     return int(connection.execute(select(func.min(jobs.c.id)).where(_same_status(job))).scalar_one())
@@ -261,13 +270,14 @@ def claim_chore(store: Store, kind: ChoreKind, lease: timedelta) -> Chore | None
     claim = claim.values(holder=holder, held_until=now(lease), claims=job_tasks.c.claims + 1)
     with store.writing() as connection:
         row = connection.execute(claim.returning(job_tasks)).first()
-    return Chore(row.job_id, kind, holder, row.wakes, row.claims, row.outcome) if row else None
+    return Chore(row.job_id, holder, row.wakes, row.claims, row.outcome) if row else None
 
 
 def renew_chore(store: Store, chore: Chore, lease: timedelta) -> None:
     """Extend the lease on a chore, unless another process has taken it over."""
     with store.writing() as connection:
-        connection.execute(job_tasks.update().where(_held(chore)).values(held_until=now(lease)))
+        held = job_tasks.update().where(job_tasks.c.job_id == chore.job_id, job_tasks.c.holder == chore.holder)
+        connection.execute(held.values(held_until=now(lease)))
 
 
 def release_chore(store: Store, chore: Chore) -> None:
@@ -281,4 +291,85 @@ def release_chore(store: Store, chore: Chore) -> None:
         outcome=case((undisturbed, chore.outcome), else_=""),
     )
     with store.writing() as connection:
-        connection.execute(release.where(_held(chore)))
+        connection.execute(release.where(job_tasks.c.job_id == chore.job_id, job_tasks.c.holder == chore.holder))
+
+
+def waivers_of(store: Store, job: Job) -> list[Waiver]:
+    """List a job's waivers, oldest first. An approval by the person who asked does not count."""
+    query = select(waivers, waiver_approvals.c.approver).where(waivers.c.job_id == job.id).order_by(waivers.c.id)
+    with store.reading() as connection:
+        return [
+            Waiver(
+                id=row.id,
+                commit=job.commit_id,
+                reasons=msgspec.json.decode(row.reasons, type=tuple[str, ...]),
+                why=row.why,
+                requester=row.requester,
+                approver=None if row.approver and same_person(row.approver, row.requester) else row.approver,
+                expires_at=row.expires_at,
+            )
+            for row in connection.execute(
+                query.outerjoin(waiver_approvals, waiver_approvals.c.waiver_id == waivers.c.id)
+            )
+        ]
+
+
+def job_of_waiver(store: Store, number: int) -> Job | None:
+    """Return a waiver's job, or None if there is no such waiver."""
+    return _current(store, jobs.c.id.in_(select(waivers.c.job_id).where(waivers.c.id == number)))
+
+
+def add_waiver(store: Store, job: Job, person: str, reasons: list[str], why: str, expires_at: str) -> int:
+    """Record a request for a waiver, and return its number."""
+    terms = {"reasons": reasons, "why": why, "expires_at": expires_at}
+    row = terms | {"reasons": msgspec.json.encode(reasons).decode(), "job_id": job.id, "requester": person}
+    with store.writing() as connection:
+        number = connection.execute(waivers.insert().returning(waivers.c.id), row | {"created_at": now()}).scalar_one()
+        activity.log(connection, person, "waiver.request", str(number), job=job.id, commit=job.commit_id, **terms)
+    return int(number)
+
+
+def add_approval(store: Store, job: Job, number: int, person: str) -> None:
+    """Record who approved a waiver. The first approval stands."""
+    with store.writing(exclusive=True) as connection:
+        if not connection.execute(select(waiver_approvals).where(waiver_approvals.c.waiver_id == number)).first():
+            row = {"waiver_id": number, "approver": person, "created_at": now()}
+            connection.execute(waiver_approvals.insert(), row)
+            activity.log(connection, person, "waiver.approve", str(number), job=job.id, commit=job.commit_id)
+            refresh_status(connection, job)
+
+
+def current_baseline(connection: Connection, suite: str) -> Row[Any] | None:
+    """Return a suite's newest row of the table `baselines`, if it has one."""
+    newest = select(baselines).where(baselines.c.suite == suite).order_by(baselines.c.id.desc()).limit(1)
+    return connection.execute(newest).first()
+
+
+def promote_baseline(store: Store, job: Job, run_id: str, person: str, why: str) -> bool:
+    """Make a job's run the baseline, or return False if the baseline has changed since the job was submitted."""
+    with store.writing(exclusive=True) as connection:
+        current = current_baseline(connection, job.suite)
+        if not (current and current.job_id == job.id):
+            if (current and current.run_id) != job.baseline:
+                return False
+            row = {"job_id": job.id, "run_id": run_id, "previous": current and current.id}
+            _set_baseline(connection, job.suite, row, "baseline.promote", person, why)
+        return True
+
+
+def roll_back_baseline(store: Store, suite: str, person: str, why: str) -> bool:
+    """Undo a suite's last promotion, or return False if none is left."""
+    with store.writing(exclusive=True) as connection:
+        current = current_baseline(connection, suite)
+        if current is None or current.run_id is None:
+            return False
+        restored = select(baselines.c.job_id, baselines.c.run_id, baselines.c.previous)
+        earlier = connection.execute(restored.where(baselines.c.id == current.previous)).first()
+        _set_baseline(connection, suite, earlier._asdict() if earlier else {}, "baseline.rollback", person, why)
+        return True
+
+
+def _set_baseline(connection: Connection, suite: str, row: dict[str, Any], action: str, person: str, why: str) -> None:
+    connection.execute(baselines.insert(), row | {"suite": suite, "person": person, "why": why, "created_at": now()})
+    activity.log(connection, person, action, suite, job=row.get("job_id"), run=row.get("run_id"), why=why)
+    refresh_watched(connection, suite)

@@ -11,17 +11,8 @@ from assay.report.rendering import TEMPLATES
 from assay.server.pages.common import LANGUAGE_COOKIE, Text, go_to, page
 from assay.server.site import VIEWS, Admin, Anyone, CurrentSite, Site, cookie_name, token_holder
 from assay.store import audit_log as activity
-from assay.store.users import (
-    Role,
-    issue_token,
-    list_users,
-    live_tokens,
-    named_user,
-    revoke,
-    session_of,
-    set_user,
-    user_of_token,
-)
+from assay.store import users
+from assay.store.users import Role
 
 router = APIRouter()
 
@@ -62,7 +53,9 @@ def _sign_in(request: Request, site: Site, token: str, destination: str) -> Resp
         return page(request, "login.html", 401, next=destination, problem=t("This token is wrong or was revoked."))
     activity.record(site.store, user.name, "session.start", user.name)
     response = go_to(destination)
-    response.set_cookie(cookie_name(request), session_of(token), httponly=True, secure=request.url.scheme == "https")
+    response.set_cookie(
+        cookie_name(request), users.session_of(token), httponly=True, secure=request.url.scheme == "https"
+    )
     return response
 
 
@@ -93,7 +86,7 @@ def asset(name: str) -> Response:
 
 def _users_page(request: Request, site: Site, status: int = 200, **values: object) -> Response:
     blank = {"issued": None, "problem": "", "typed_name": "", "typed_roles": ()}
-    people, tokens = list_users(site.store), live_tokens(site.store)
+    people, tokens = users.list_users(site.store), users.live_tokens(site.store)
     shown = {"people": people, "tokens": tokens, "roles": list(Role), "base": request.base_url}
     return page(request, "users.html", status, **shown | blank | values)
 
@@ -102,7 +95,7 @@ def _users_page(request: Request, site: Site, status: int = 200, **values: objec
 def user_list(request: Request, site: CurrentSite, _user: Admin) -> Response:
     """Show the users, and once only the token that was just made."""
     token = request.cookies.get(_NEW_TOKEN_COOKIE, "")
-    holder = user_of_token(site.store, token) if token else None
+    holder = users.user_of_token(site.store, token) if token else None
     response = _users_page(request, site, issued=holder and (holder.name, token))
     response.delete_cookie(_NEW_TOKEN_COOKIE, path="/users")
     return response
@@ -115,9 +108,9 @@ def save_user(
 ) -> Response:  # fmt: skip
     """Add a user, or with `replace` change an existing one's roles."""
     try:
-        if not replace and (known := named_user(list_users(site.store), name)):
+        if not replace and (known := users.named_user(users.list_users(site.store), name)):
             raise InputError(t("'{name}' is already a user. Use Change roles beside their name.", name=known.name))
-        saved = set_user(site.store, name, role or (), user.name, replace=replace)
+        saved = users.set_user(site.store, name, role or (), user.name, replace=replace)
     except InputError as error:
         typed = {} if replace else {"typed_name": name, "typed_roles": role or ()}
         return _users_page(request, site, 400, problem=str(error), **typed)
@@ -127,7 +120,7 @@ def save_user(
 @router.post("/users/tokens")
 def new_token(request: Request, site: CurrentSite, user: Admin, name: Text) -> Response:
     """Make a token. A cookie carries it across the redirect, so it is in no address and a reload makes no other."""
-    response, token = go_to("/users"), issue_token(site.store, name, user.name)
+    response, token = go_to("/users"), users.issue_token(site.store, name, user.name)
     secure = request.url.scheme == "https"
     response.set_cookie(_NEW_TOKEN_COOKIE, token, 60, path="/users", secure=secure, httponly=True, samesite="strict")
     return response
@@ -136,7 +129,7 @@ def new_token(request: Request, site: CurrentSite, user: Admin, name: Text) -> R
 @router.post("/users/revoke")
 def revoke_token(site: CurrentSite, user: Admin, token_id: Text) -> Response:
     """Revoke a token."""
-    revoke(site.store, token_id, user.name)
+    users.revoke(site.store, token_id, user.name)
     return go_to("/users")
 
 

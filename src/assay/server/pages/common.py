@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Form, Query, Request, UploadFile
@@ -20,7 +20,6 @@ Text = Annotated[str, Form()]
 Texts = Annotated[tuple[str, ...], Form()]
 Number = Annotated[int, Form(ge=0, le=10**9)]
 PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
-SheetFormat = Literal["xlsx", "csv"]
 
 PAGE_SIZE = 25
 LANGUAGE_COOKIE = "assay_language"

@@ -2,28 +2,17 @@
 
 from collections import Counter
 from dataclasses import fields, replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 
+from assay.labels import offers
 from assay.labels.blind import Answer, as_answer, as_shown, choices, show
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.fatigue import steadiness
 from assay.labels.gold import judge_disagreements, read_tags, tag_disagreement
 from assay.labels.offers import (
-    BATCH,
     Offer,
-    answers_given,
-    find_offer,
-    items_left,
-    label_given,
-    label_to_correct,
-    next_dispute,
-    next_offer,
-    offer_again,
-    offer_correction,
-    require_finished,
-    submit,
 )
 from assay.labels.records import Grounds, Item, Tag, Task
 from assay.labels.review.queue import find_run, follow_corrections, newest_report, queues_of, run_of_task
@@ -36,7 +25,6 @@ from assay.server.pages.common import (
     PAGE_SIZE,
     Number,
     PageNumber,
-    SheetFormat,
     Text,
     download,
     go_to,
@@ -50,6 +38,7 @@ from assay.store.users import Role, User
 
 router = APIRouter()
 
+SheetFormat = Literal["xlsx", "csv"]
 Member = Annotated[User, Depends(page_user(*VIEWS, *LABELS))]
 Reader = Annotated[User, Depends(page_user(*VIEWS, Role.ARBITRATOR))]
 Tagger = Annotated[User, Depends(page_user(Role.APPROVER, Role.ARBITRATOR))]
@@ -68,13 +57,15 @@ def _run_behind(request: Request, site: Site, task: Task) -> str:
 
 def _stays_blind(site: Site, user: User, task: Task) -> bool:
     """Tell whether other people's labels and the judge's verdicts in this task are hidden from this user."""
-    return not user.has(*VIEWS) and (not user.has(Role.ARBITRATOR) or bool(items_left(site.store, task, user.name)))
+    return not user.has(*VIEWS) and (
+        not user.has(Role.ARBITRATOR) or bool(offers.items_left(site.store, task, user.name))
+    )
 
 
 def _progress_for(site: Site, user: User, task: Task) -> Progress:
     """Return a task's progress. Someone who is labelling does not learn whether others agreed with them."""
     progress = task_progress(site.store, task)
-    only_arbitrates = user.has(Role.ARBITRATOR) and not answers_given(site.store, task, user.name)
+    only_arbitrates = user.has(Role.ARBITRATOR) and not offers.answers_given(site.store, task, user.name)
     return progress.blind() if _stays_blind(site, user, task) and not only_arbitrates else progress
 
 
@@ -87,7 +78,7 @@ def _asked_elsewhere(site: Site, user: User, task: Task) -> set[int]:
     waiting = {
         _texts(item)
         for other in list_tasks(site.store, task.suite)
-        if (left := items_left(site.store, other, user.name))
+        if (left := offers.items_left(site.store, other, user.name))
         for item in read_items(site.store, other, left).values()
     }
     return {at for at, item in read_items(site.store, task).items() if _texts(item) in waiting} if waiting else set()
@@ -146,11 +137,11 @@ def task_page(
         "task.html",
         task=task,
         progress=_progress_for(site, user, task),
-        given=answers_given(site.store, task, user.name),
+        given=offers.answers_given(site.store, task, user.name),
         run_id=run_id,
         imported=None if imported is None else HandedIn(imported, corrected, outdated),
         blind=_stays_blind(site, user, task),
-        left=len(items_left(site.store, task, user.name)),
+        left=len(offers.items_left(site.store, task, user.name)),
     )
     if "run" in request.query_params and user.has(*VIEWS):
         response.set_cookie(_RUN_COOKIE, run_id, path=f"/tasks/{task.id}", httponly=True)
@@ -200,7 +191,7 @@ def results(
     """Show the settled items. Someone who cannot read runs sees them only once they have none left to label."""
     task, hidden = find_task(site.store, task_id), set[int]()
     if not user.has(*VIEWS):
-        require_finished(site.store, task, user.name)
+        offers.require_finished(site.store, task, user.name)
         hidden = _asked_elsewhere(site, user, task)
     known, tags = recorded(site.store, task), read_tags(site.store, task)
     against = [at for at in judge_disagreements(site.store, task) if at not in hidden]
@@ -232,7 +223,7 @@ def tag(
     """Tag a disagreement between people and the judge."""
     task = find_task(site.store, task_id)
     if not user.has(*VIEWS):
-        require_finished(site.store, task, user.name)
+        offers.require_finished(site.store, task, user.name)
     tag_disagreement(site.store, task, position, tag, user.name)
     activity.record(site.store, user.name, "disagreement.tag", task_id, item=position, tag=tag)
     return go_to(f"{back}#item-{position}")
@@ -257,10 +248,10 @@ def next_item(
         offer = _own_offer(site, user, task, ticket)
         return (
             _go_on(site, task, offer)
-            if label_given(site.store, task, offer)
+            if offers.label_given(site.store, task, offer)
             else _item_page(request, site, user, task, offer, "")
         )
-    found = next_offer(site.store, task, user.name)
+    found = offers.next_offer(site.store, task, user.name)
     return _item_page(request, site, user, task, None if rest else found, after, resting=rest and found is not None)
 
 
@@ -268,14 +259,14 @@ def next_item(
 def next_disagreement(request: Request, site: CurrentSite, user: Arbitrator, task_id: str, after: str = "") -> Response:
     """Show an arbitrator the next item on which people disagree."""
     task = find_task(site.store, task_id)
-    return _item_page(request, site, user, task, next_dispute(site.store, task, user.name), after)
+    return _item_page(request, site, user, task, offers.next_dispute(site.store, task, user.name), after)
 
 
 @router.post("/tasks/{task_id}/correct")
 def correct(site: CurrentSite, user: Labeller, task_id: str, ticket: Text) -> Response:
     """Offer the item that this person has just answered again."""
     task = find_task(site.store, task_id)
-    offer = offer_correction(site.store, task, _own_offer(site, user, task, ticket))
+    offer = offers.offer_correction(site.store, task, _own_offer(site, user, task, ticket))
     return go_to(f"/tasks/{task.id}/label?ticket={offer.ticket}")
 
 
@@ -285,8 +276,8 @@ def relabel(site: CurrentSite, user: Labeller, task_id: str, position: Number) -
     task, arbitrator = find_task(site.store, task_id), user.has(Role.ARBITRATOR)
     found = recorded(site.store, task).consensus.get(position)
     if arbitrator and not user.has(*VIEWS) and not (found and found.vote_of(user.name)):
-        require_finished(site.store, task, user.name)
-    offer = offer_again(site.store, task, position, user.name, may_arbitrate=arbitrator)
+        offers.require_finished(site.store, task, user.name)
+    offer = offers.offer_again(site.store, task, position, user.name, may_arbitrate=arbitrator)
     return go_to(f"/tasks/{task.id}/label?ticket={offer.ticket}")
 
 
@@ -298,10 +289,10 @@ def answer(
     """Record an answer. A correction keeps the grounds for which its form has no field."""
     task = find_task(site.store, task_id)
     offer = _own_offer(site, user, task, ticket)
-    earlier = label_to_correct(site.store, task, offer)
+    earlier = offers.label_to_correct(site.store, task, offer)
     given = replace(as_answer(earlier, offer.swapped) if earlier else Answer(""), **{"label": ""} | typed)
     try:
-        is_new = submit(site.store, task, offer, given)
+        is_new = offers.submit(site.store, task, offer, given)
     except InputError as error:
         return _item_page(request, site, user, task, offer, "", refused=(given, str(error)))
     if is_new and offer.purpose in ("correction", "arbitration"):
@@ -313,12 +304,12 @@ def answer(
 def _go_on(site: Site, task: Task, answered: Offer) -> Response:
     if answered.purpose == "arbitration":
         return go_to(f"/tasks/{task.id}/arbitrate?after={answered.ticket}")
-    rest = task.kind != "review" and answers_given(site.store, task, answered.person) % BATCH == 0
+    rest = task.kind != "review" and offers.answers_given(site.store, task, answered.person) % offers.BATCH == 0
     return go_to(f"/tasks/{task.id}/label?after={answered.ticket}" + "&rest=true" * rest)
 
 
 def _own_offer(site: Site, user: User, task: Task, ticket: str) -> Offer:
-    offer = find_offer(site.store, task, ticket, user.name)
+    offer = offers.find_offer(site.store, task, ticket, user.name)
     if offer.purpose == "arbitration":
         admit(user, (Role.ARBITRATOR,))
     return offer
@@ -332,8 +323,8 @@ def _item_page(
         "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size},
         "progress": _progress_for(site, user, task),
         "previous": _previous(site, user, task, after),
-        "given": answers_given(site.store, task, user.name),
-        "batch": BATCH,
+        "given": offers.answers_given(site.store, task, user.name),
+        "batch": offers.BATCH,
     }
     if offer is None:
         return page(
@@ -345,7 +336,7 @@ def _item_page(
         )
     item = read_items(site.store, task, [offer.position])[offer.position]
     question = task.questions[item.metric]
-    earlier = label_to_correct(site.store, task, offer)
+    earlier = offers.label_to_correct(site.store, task, offer)
     filled, problem = refused or (as_answer(earlier, offer.swapped) if earlier else Answer(""), "")
     return page(
         request,
@@ -373,8 +364,8 @@ def _votes(site: Site, task: Task, offer: Offer) -> list[tuple[str, Grounds]]:
 
 def _previous(site: Site, user: User, task: Task, ticket: str) -> dict[str, object] | None:
     """Describe the answer just given. In a review, someone who may read the run now also gets the judge's side."""
-    offer = find_offer(site.store, task, ticket, user.name) if ticket else None
-    if offer is None or (label := label_given(site.store, task, offer)) is None:
+    offer = offers.find_offer(site.store, task, ticket, user.name) if ticket else None
+    if offer is None or (label := offers.label_given(site.store, task, offer)) is None:
         return None
     judge = None
     if task.kind == "review" and user.has(*VIEWS):

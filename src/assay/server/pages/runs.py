@@ -51,17 +51,9 @@ def run_list(request: Request, site: CurrentSite, _user: Viewer, suite: str = ""
     """List the reports, after those that rest on a corrected label have been decided again."""
     follow_corrections(site.store, site.readable)
     found = list_runs(site.store, suite, PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
-    shown = found[:PAGE_SIZE]
+    shown, more = found[:PAGE_SIZE], len(found) > PAGE_SIZE
     rows = list(zip(shown, summaries(site.store, [run.id for run in shown]), strict=True))
-    return page(
-        request,
-        "runs.html",
-        rows=rows,
-        suite=suite,
-        suites=suite_names(site.store),
-        number=number,
-        more=len(found) > PAGE_SIZE,
-    )
+    return page(request, "runs.html", rows=rows, suite=suite, suites=suite_names(site.store), number=number, more=more)
 
 
 @router.get("/runs/{run_id}")

@@ -1,1 +1,1 @@
-"""The trusted service's logic. A job goes through `submissions`, `worker`, `jobs` and `releases`, in that order."""
+"""The trusted service's logic. A job goes through `submissions`, `worker` and `releases`, in that order."""

@@ -57,10 +57,6 @@ class ServiceConfig(Struct, frozen=True):
     workers: Annotated[int, Meta(ge=0, le=64)] = 2
     limits: ServiceLimits = ServiceLimits()
 
-    @property
-    def suite_paths(self) -> dict[str, Path]:
-        return {name: Path(held.path) for name, held in self.suites.items()}
-
 
 def load_service(path: Path) -> ServiceConfig:
     """Read and check the service's file. Suites' paths in it are taken from its folder."""

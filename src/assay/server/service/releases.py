@@ -1,43 +1,149 @@
-"""Releasing a commit: its signed report, waivers, and promotion to the approved baseline.
+"""Whether a job's commit may be released: where it stands, its signed report, its waivers, and the baseline.
 
-A waiver takes two people, names its reasons and expires. It never changes the verdict.
+Only a current PASS, or a waiver in force, is a success. A waiver takes two people, and never changes the verdict.
 """
 
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from assay.files.seal import Waiver, write_seal
-from assay.labels.review.items import stored_record
-from assay.labels.review.queue import find_run
+from assay.labels.review.queue import find_run, keep_current
 from assay.labels.review.rulings import publish_review
+from assay.records.digests import digest
 from assay.records.errors import suggestion
 from assay.records.messages import t, using_language
 from assay.records.people import same_person
-from assay.records.report import Notice, Report, RunMeta
+from assay.records.report import EXIT_CODES, Notice, Report, RunMeta, Verdict
 from assay.records.text import printable, shorten
+from assay.runs.book.keeping import stored_record
 from assay.runs.folder import SIGNATURE
+from assay.runs.qualification import certificate_digests, certificate_for
 from assay.runs.record import META, REPORT
 from assay.runs.verification.page import describe_waiver
-from assay.runs.verification.release import is_safety, reaches_tier, reason_name, reason_names
+from assay.runs.verification.release import is_safety, reaches_tier, reason_name, reason_names, waivers_in_force
+from assay.server.forges import STATES, describe_report
 from assay.server.service.core import Service
-from assay.server.service.jobs import approved_baseline, current_run, get_job, standing
-from assay.server.wire import Baseline, RefusedError, WaiverRequest
-from assay.store import Store
+from assay.server.summaries import stored_report
+from assay.server.wire import Baseline, JobStanding, RefusedError, WaiverRequest
+from assay.store import Store, jobs
 from assay.store.database import now
 from assay.store.jobs import Job
-from assay.store.releases import (
-    add_approval,
-    add_waiver,
-    job_of_waiver,
-    promote_baseline,
-    roll_back_baseline,
-    waivers_of,
-)
 from assay.store.runs import restore_run, stored_json
 
 _MAX_WHY_CHARACTERS = 1000
+
+
+def get_job(store: Store, job_id: int) -> Job:
+    """Return the job with this number, or refuse if there is none."""
+    if job := jobs.find_job(store, job_id):
+        return job
+    raise RefusedError(t("There is no job {id}.", id=job_id), 404)
+
+
+def _current_run(store: Store, job: Job) -> str | None:
+    """Return the id of a job's newest run, after deciding it again if later labels call for that."""
+    jobs.adopt_reviews(store)
+    with store.reading() as connection:
+        found = jobs.latest_run(connection, job)
+    waived = any(waiver.approver for waiver in jobs.waivers_of(store, job))
+    if found and keep_current(store, found[0], waived=waived) != found[0]:
+        jobs.adopt_reviews(store)
+    with store.reading() as connection:
+        found = jobs.latest_run(connection, job)
+    return found[0] if found else None
+
+
+def standing(service: Service, job: Job) -> JobStanding:
+    """Return where a job stands now, under the labels given so far."""
+    found = _standing(service, job)
+    if job.suite not in service.forges:
+        return found
+    return replace(found, announced=jobs.last_posted(service.store, job) == fingerprint(found))
+
+
+def fingerprint(found: JobStanding) -> str:
+    """Return a digest that changes whenever a status has news, whatever the language."""
+    return digest([found.job, found.state, found.run, found.stale])
+
+
+def _standing(service: Service, job: Job) -> JobStanding:
+    about = partial(
+        JobStanding,
+        job=job.id,
+        suite=job.suite,
+        profile=job.profile,
+        commit=job.commit_id,
+        pull_request=job.pull_request,
+    )
+    run = _current_run(service.store, job)
+    with service.store.reading() as connection:
+        if failure := jobs.failure_of(connection, job):
+            return about(state="error", exit_code=failure[0], description=failure[1])
+    if run is None:
+        return about(finished=False, state="pending", description=t("Being evaluated."), exit_code=EXIT_CODES["REVIEW"])
+    report, waivers = stored_report(service.store, run), jobs.waivers_of(service.store, job)
+    found = about(
+        state=STATES[report.verdict],
+        description=describe_report(report),
+        exit_code=report.exit_code,
+        run=run,
+        verdict=report.verdict,
+        reasons=reason_names(report),
+        waivers=waivers,
+        link=service.link(run),
+    )
+    if cause := _staleness(service, job, report):
+        description = t("Stale {verdict}. {cause}", verdict=report.verdict, cause=cause)
+        held: Verdict = "BLOCK" if report.verdict == "BLOCK" else "REVIEW"
+        return replace(found, stale=True, state=STATES[held], exit_code=EXIT_CODES[held], description=description)
+    if in_force := waivers_in_force(report, waivers):
+        description = t(
+            "{verdict}, waived by {approver} until {time}.",
+            verdict=report.verdict,
+            approver=", ".join(dict.fromkeys(str(waiver.approver) for waiver in in_force)),
+            time=min(waiver.expires_at for waiver in in_force),
+        )
+        return replace(found, state="success", description=description)
+    return found
+
+
+def _staleness(service: Service, job: Job, report: Report) -> str | None:
+    newest = jobs.job_for_status(service.store, job)
+    if newest.id != job.id:
+        return t("Job {id} has replaced it.", id=newest.id)
+    if job.created_at < now(-timedelta(days=service.limits.report_days)):
+        return t("It is over {days:g} days old. Submit again.", days=service.limits.report_days)
+    approved = approved_baseline(service.store, job.suite)
+    if approved.run != job.baseline and approved.job != job.id:
+        return t("The approved baseline has changed. Submit again.")
+    try:
+        suite = service.suite(job.suite, job.profile)
+    except RefusedError:
+        return t("The suite has changed. Submit again.")
+    if service.setup(job.suite, suite) != job.setup:
+        return t("The suite has changed. Submit again.")
+    relied_on = (certificate_for(suite, name) for name, judge in report.judges.items() if judge.standing == "qualified")
+    if certificate_digests(suite) != report.manifest.certificates or any(
+        certificate and certificate.expires_at <= now() for certificate in relied_on
+    ):
+        return t("A judge's certificate has changed or expired. Submit again.")
+    return None
+
+
+def approved_baseline(store: Store, suite: str) -> Baseline:
+    """Return the baseline from which a suite's jobs are now measured."""
+    with store.reading() as connection:
+        row = jobs.current_baseline(connection, suite)
+    if row is None:
+        return Baseline(suite=suite)
+    commit = row.job_id and get_job(store, row.job_id).commit_id
+    return Baseline(
+        suite=suite, job=row.job_id, run=row.run_id, commit=commit, person=row.person, why=row.why, since=row.created_at
+    )
 
 
 def request_waiver(service: Service, job: Job, person: str, asked: WaiverRequest) -> Waiver:
@@ -49,7 +155,7 @@ def request_waiver(service: Service, job: Job, person: str, asked: WaiverRequest
         raise RefusedError(t("A waiver lasts {days:g} days at most.", days=days), 400)
     reasons = list(dict.fromkeys(asked.reasons))
     _check_reasons(service.store, job, reasons)
-    number = add_waiver(service.store, job, person, reasons, why, now(timedelta(seconds=asked.seconds)))
+    number = jobs.add_waiver(service.store, job, person, reasons, why, now(timedelta(seconds=asked.seconds)))
     return _get(service.store, number)[1]
 
 
@@ -61,7 +167,7 @@ def approve_waiver(service: Service, number: int, person: str) -> Waiver:
     if waiver.expires_at <= now():
         raise RefusedError(t("This waiver has expired. Ask for a new one."))
     _check_reasons(service.store, job, list(waiver.reasons))
-    add_approval(service.store, job, number, person)
+    jobs.add_approval(service.store, job, number, person)
     show_waivers(service, job)
     return _get(service.store, number)[1]
 
@@ -69,7 +175,7 @@ def approve_waiver(service: Service, number: int, person: str) -> Waiver:
 def show_waivers(service: Service, job: Job) -> None:
     """If the job's report does not yet name an approved waiver, make a linked one that does."""
     store = service.store
-    if not (approved := [waiver for waiver in waivers_of(store, job) if waiver.approver]):
+    if not (approved := [waiver for waiver in jobs.waivers_of(store, job) if waiver.approver]):
         return
     run_id = _required_run(store, job)
     shown = {notice.code for notice in stored_json(store, run_id, REPORT, Report).notices}
@@ -87,15 +193,14 @@ def show_waivers(service: Service, job: Job) -> None:
 
 
 def _get(store: Store, number: int) -> tuple[Job, Waiver]:
-    job_id = job_of_waiver(store, number)
-    if job_id is None:
+    job = jobs.job_of_waiver(store, number)
+    if job is None:
         raise RefusedError(t("There is no waiver {id}.", id=number), 404)
-    job = get_job(store, job_id)
-    return job, next(waiver for waiver in waivers_of(store, job) if waiver.id == number)
+    return job, next(waiver for waiver in jobs.waivers_of(store, job) if waiver.id == number)
 
 
 def _required_run(store: Store, job: Job) -> str:
-    if run_id := current_run(store, job):
+    if run_id := _current_run(store, job):
         return run_id
     raise RefusedError(t("Job {id} has no report.", id=job.id))
 
@@ -116,7 +221,7 @@ def _check_reasons(store: Store, job: Job, named: list[str]) -> None:
 
 def pack_report(service: Service, job: Job, scratch: Path) -> Path:
     """Sign a job's run folder and zip it in `scratch`. Signing on the way out lets a new key sign old runs."""
-    approved = tuple(waiver for waiver in waivers_of(service.store, job) if waiver.approver)
+    approved = tuple(waiver for waiver in jobs.waivers_of(service.store, job) if waiver.approver)
     show_waivers(service, job)
     folder, archive = scratch / "run", scratch / "report.zip"
     restore_run(service.store, _required_run(service.store, job), folder)
@@ -135,13 +240,13 @@ def promote(service: Service, job: Job, person: str, why: str) -> Baseline:
     profile = stored_json(store, found.run, REPORT, Report).manifest.profile
     if not reaches_tier(profile, stored_json(store, found.run, META, RunMeta), None):
         raise RefusedError(t("Only a run of the whole suite can become the baseline."))
-    if not promote_baseline(store, job, found.run, person, shorten(printable(why), _MAX_WHY_CHARACTERS)):
+    if not jobs.promote_baseline(store, job, found.run, person, shorten(printable(why), _MAX_WHY_CHARACTERS)):
         raise RefusedError(t("The approved baseline has changed. Submit again."))
     return approved_baseline(store, job.suite)
 
 
 def roll_back(store: Store, suite: str, person: str, why: str) -> Baseline:
     """Go back to the baseline that held before the last promotion."""
-    if not roll_back_baseline(store, suite, person, shorten(printable(why), _MAX_WHY_CHARACTERS)):
+    if not jobs.roll_back_baseline(store, suite, person, shorten(printable(why), _MAX_WHY_CHARACTERS)):
         raise RefusedError(t("No promotion is left to roll back."))
     return approved_baseline(store, suite)

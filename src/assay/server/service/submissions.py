@@ -11,21 +11,12 @@ from assay.records.messages import t
 from assay.records.people import same_person
 from assay.records.rows import Prediction
 from assay.server.service.core import Service
-from assay.server.service.jobs import approved_baseline, standing
+from assay.server.service.releases import approved_baseline, standing
 from assay.server.wire import JobStanding, RefusedError, Submission, check_commit
 from assay.store import audit_log as activity
+from assay.store import jobs
 from assay.store.database import now
-from assay.store.jobs import (
-    Connection,
-    Job,
-    add_job,
-    attempts_at_change,
-    count_retests,
-    count_submission,
-    count_waiting,
-    earlier_jobs,
-    refresh_status,
-)
+from assay.store.jobs import Connection, Job
 from assay.store.runs import add_content
 from assay.suite import Suite
 
@@ -40,7 +31,7 @@ def admit(service: Service, name: str, person: str, given: Submission) -> None:
         raise RefusedError(t("A build digest is up to 200 ASCII characters, with no space."), 400)
     if given.pull_request is not None and not 0 < given.pull_request < 2**31:
         raise RefusedError(t("This is not the number of a pull request."), 400)
-    if not count_submission(service.store, person, most):
+    if not jobs.count_submission(service.store, person, most):
         raise RefusedError(t("The limit is {count} submissions an hour for each user.", count=most), 429)
 
 
@@ -68,13 +59,13 @@ def submit(service: Service, name: str, person: str, given: Submission, upload: 
     _check_pull_request(service, job)
     while True:
         with service.store.reading() as connection:
-            earlier = earlier_jobs(connection, job)
+            earlier = jobs.earlier_jobs(connection, job)
         repeated = _repeated_job(service, job, *earlier)
         with service.store.writing(exclusive=True) as connection:
-            if earlier != earlier_jobs(connection, job):
+            if earlier != jobs.earlier_jobs(connection, job):
                 continue  # Another submission of this commit got in first.
             job = repeated or _add(service, connection, job, upload, is_admin)
-            refresh_status(connection, job)
+            jobs.refresh_status(connection, job)
             return job
 
 
@@ -87,7 +78,7 @@ def _rows_digest(suite: Suite, upload: Path, most: int) -> str:
     columns = suite.with_predictions("candidate", upload).targets["candidate"].columns
     try:
         reader = islice(RowReader(PREDICTION, Table(upload, columns)), most + 1)
-        rows = Unsorted(upload.with_name("rows"), Prediction, reader, upload)
+        rows = Unsorted(Prediction, reader, upload)
     except InputError as error:
         raise upload_problem(error, upload) from error
     if not rows.arrival:
@@ -106,13 +97,13 @@ def _check_pull_request(service: Service, job: Job) -> None:
 
 
 def _add(service: Service, connection: Connection, job: Job, upload: Path | None, is_admin: bool) -> Job:
-    if count_waiting(connection) >= service.limits.waiting_jobs:
+    if jobs.count_waiting(connection) >= service.limits.waiting_jobs:
         raise RefusedError(t("{count} jobs are waiting already.", count=service.limits.waiting_jobs), 429)
     if not is_admin:
         _check_budget(service, connection, job)
     if upload and job.upload:
         add_content(connection, upload, job.upload)
-    job = add_job(connection, job)
+    job = jobs.add_job(connection, job)
     details = {"suite": job.suite, "commit": job.commit_id, "pull_request": job.pull_request}
     activity.log(connection, job.person, "job.retest" if job.retest else "job.submit", str(job.id), **details)
     return job
@@ -149,9 +140,9 @@ def _refuse_second_roll(job: Job, earlier: Job) -> None:
 
 def _check_budget(service: Service, connection: Connection, job: Job) -> None:
     """Refuse a change that has used up its attempts or retests. Predictions that were seen before cost no attempt."""
-    attempts = [job, *attempts_at_change(connection, job)]
+    attempts = [job, *jobs.attempts_at_change(connection, job)]
     limits, rolls = service.limits, [each.predictions or (each.commit_id, each.build) for each in attempts]
-    if job.retest and count_retests(connection, job) >= limits.retests:
+    if job.retest and jobs.count_retests(connection, job) >= limits.retests:
         problem = t("This change has used its {count} retests. An admin can submit it again.", count=limits.retests)
         raise RefusedError(problem)
     if rolls[0] not in rolls[1:] and len(set(rolls)) > limits.attempts:

@@ -31,28 +31,12 @@ from assay.report.rendering import markdown_text
 from assay.runs.record import REPORT, REVIEW, RunRecord
 from assay.runs.running import run
 from assay.server.forges import CommitStatus, status_name
-from assay.server.http import UnreachableError
 from assay.server.service.core import Service
-from assay.server.service.jobs import fingerprint, get_job, standing
-from assay.server.service.releases import show_waivers
+from assay.server.service.releases import fingerprint, get_job, show_waivers, standing
 from assay.server.service.submissions import upload_problem
-from assay.server.wire import JobStanding
-from assay.store import Store
-from assay.store.jobs import (
-    Chore,
-    ChoreKind,
-    Job,
-    adopt_reviews,
-    attempts_at_change,
-    claim_chore,
-    earlier_retest,
-    finish_job,
-    job_for_status,
-    latest_run,
-    release_chore,
-    renew_chore,
-    runs_of_same_predictions,
-)
+from assay.server.wire import JobStanding, UnreachableError
+from assay.store import Store, jobs
+from assay.store.jobs import Chore, ChoreKind, Job
 from assay.store.runs import restore_content, run_file_digests, stored_file, stored_json
 from assay.suite import Suite
 
@@ -91,7 +75,7 @@ def work_once(service: Service, kind: ChoreKind) -> bool:
     """Do one chore of this kind, and tell whether any was due."""
     if kind == "announce":
         follow_corrections(service.store)
-        adopt_reviews(service.store)
+        jobs.adopt_reviews(service.store)
     with next_task(service.store, kind, timedelta(seconds=service.limits.takeover_seconds)) as chore:
         if chore:
             work = _evaluate if kind == "evaluate" else _announce
@@ -102,7 +86,7 @@ def work_once(service: Service, kind: ChoreKind) -> bool:
 @contextmanager
 def next_task(store: Store, kind: ChoreKind, lease: timedelta) -> Iterator[Chore | None]:
     """Hold the chore that has been due longest. If the body raises, the chore falls due again, later each time."""
-    chore, done = claim_chore(store, kind, lease), threading.Event()
+    chore, done = jobs.claim_chore(store, kind, lease), threading.Event()
     if chore is None:
         yield None
         return
@@ -110,7 +94,7 @@ def next_task(store: Store, kind: ChoreKind, lease: timedelta) -> Iterator[Chore
     def renew() -> None:
         while not done.wait(lease.total_seconds() / 3):
             try:
-                renew_chore(store, chore, lease)
+                jobs.renew_chore(store, chore, lease)
             except AssayError as error:
                 _log.warning("%s", error)
 
@@ -124,7 +108,7 @@ def next_task(store: Store, kind: ChoreKind, lease: timedelta) -> Iterator[Chore
         raise
     finally:
         done.set()
-        release_chore(store, chore)
+        jobs.release_chore(store, chore)
 
 
 def _evaluate(service: Service, job: Job, chore: Chore) -> None:
@@ -140,7 +124,7 @@ def _evaluate(service: Service, job: Job, chore: Chore) -> None:
         _log.warning("job %s failed: %s", job.id, error, exc_info=not known)
         message = mask(printable(str(error))) if known else t("The service broke. Its log has the details.")
         outcome = getattr(error, "exit_code", AssayError.exit_code), message
-    finish_job(service.store, job, outcome)
+    jobs.finish_job(service.store, job, outcome)
 
 
 def _run(service: Service, job: Job, scratch: Path) -> str:
@@ -199,19 +183,19 @@ def _retest_number(service: Service, job: Job) -> int:
     A change starts with the latest retest of its first predictions. What is retested elsewhere later never reaches it.
     """
     with service.store.reading() as connection:
-        own = attempts_at_change(connection, job) or [job]
-        retest = next((other for other in own if other.retest), None) or earlier_retest(connection, own[-1])
+        own = jobs.attempts_at_change(connection, job) or [job]
+        retest = next((other for other in own if other.retest), None) or jobs.earlier_retest(connection, own[-1])
     return retest.id if retest else 0
 
 
 def _amend(service: Service, job: Job, record: RunRecord) -> None:
-    adopt_reviews(service.store)
+    jobs.adopt_reviews(service.store)
     # The commit is the submitter's, and the folder goes to them. Neither has to do with the admin's copy of the suite.
     record.manifest, record.suite_file = structs.replace(record.manifest, commit=job.commit_id), None
     record.notices = [notice for notice in record.notices if notice.code != "edited_files"]
     with service.store.reading() as connection:
-        attempts = attempts_at_change(connection, job)
-        earlier = [found[1] for other in reversed(attempts[1:]) if (found := latest_run(connection, other))]
+        attempts = jobs.attempts_at_change(connection, job)
+        earlier = [found[1] for other in reversed(attempts[1:]) if (found := jobs.latest_run(connection, other))]
     record.attempts = Attempts(len(attempts), sum(other.retest for other in attempts), earlier)
     if job.upload:
         message = phrase("Predictions were uploaded by '{person}', and are taken on trust.", person=job.person)
@@ -230,7 +214,7 @@ def _amend(service: Service, job: Job, record: RunRecord) -> None:
 
 def _earlier_reviews(service: Service, job: Job, record: RunRecord) -> Iterator[Review]:
     """A new commit with the same answers keeps the explanations of its regressions. Labels come from the book."""
-    for run_id in runs_of_same_predictions(service.store, job, _JOBS_SEARCHED_FOR_A_REVIEW):
+    for run_id in jobs.runs_of_same_predictions(service.store, job, _JOBS_SEARCHED_FOR_A_REVIEW):
         if REVIEW in run_file_digests(service.store, run_id):
             theirs = stored_json(service.store, run_id, REPORT, Report).manifest
             if subject_of(theirs) == subject_of(record.manifest):
@@ -241,7 +225,7 @@ def _announce(service: Service, first: Job, chore: Chore) -> None:
     """Bring a commit's status and its pull request's comment up to date."""
     if first.suite not in service.config.suites:
         return
-    job = job_for_status(service.store, first)
+    job = jobs.job_for_status(service.store, first)
     show_waivers(service, job)
     if job.suite not in service.forges:
         return
