@@ -11,13 +11,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from assay.labels.tasks import NotFoundError
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import Language, t, using_language
 from assay.server.pages import accounts, judges, labelling, runs
 from assay.server.pages.common import LANGUAGE_COOKIE, page
 from assay.server.site import Site, site_of
 from assay.server.wire import RefusedError
+from assay.store.labelling import NotFoundError
 from assay.version import VERSION
 
 API = "/api/"

@@ -28,7 +28,7 @@ from assay.report.terminal import make_console, print_page
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
 from assay.runs.notices import reworded
 from assay.runs.reading import load_record, read_report
-from assay.runs.verification.page import describe_waiver
+from assay.runs.verification.page import waiver_phrase
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
 from assay.server import wire
@@ -185,7 +185,7 @@ def _facts(found: JobStanding) -> Iterator[tuple[str, str]]:
     yield t("status"), state_name(found.state) + (f": {found.description}" if found.stale or waived else "")
     if found.reasons:
         yield t("reasons"), " ".join(found.reasons)
-    yield from ((t("waiting"), describe_waiver(waiver)) for waiver in found.waivers if not waiver.approver)
+    yield from ((t("waiting"), str(waiver_phrase(waiver))) for waiver in found.waivers if not waiver.approver)
     if found.state == "pending" and not found.stale:
         step = t("If labels can settle this, an approver gives them at the link below. Then run 'assay fetch'.")
         yield t("next"), step

@@ -12,7 +12,7 @@ from assay.files.ledger import fingerprint
 from assay.gate.verdict import decide_results
 from assay.labels.review.explanations import regressed_cases
 from assay.labels.review.items import subject_of
-from assay.labels.tasks import MAX_ITEMS, as_json
+from assay.labels.tasks import MAX_ITEMS
 from assay.records.digests import digest
 from assay.records.messages import language
 from assay.records.report import Change, MetricReport, Report, RunMeta, Verdict
@@ -24,6 +24,7 @@ from assay.runs.book.keeping import stored_record
 from assay.runs.notices import reworded
 from assay.runs.record import META, REPORT, RunRecord
 from assay.store import Store
+from assay.store.labelling import as_json
 from assay.store.runs import held_parts, keep_parts, stored_file, stored_json
 from assay.version import VERSION
 

@@ -11,11 +11,8 @@ from assay.labels.blind import Answer, as_answer, as_shown, choices, show
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.fatigue import steadiness
 from assay.labels.gold import judge_disagreements, read_tags, tag_disagreement
-from assay.labels.offers import (
-    Offer,
-)
 from assay.labels.records import Grounds, Item, Tag, Task
-from assay.labels.review.queue import find_run, follow_corrections, newest_report, queues_of, run_of_task
+from assay.labels.review.queue import follow_corrections, queues_of, run_of_task
 from assay.labels.task_sheets import HandedIn, export_sheet, hand_in_sheet
 from assay.labels.tasks import Progress, find_task, list_tasks, read_items, recorded, task_outcomes, task_progress
 from assay.records.errors import InputError
@@ -34,6 +31,8 @@ from assay.server.pages.common import (
 )
 from assay.server.site import LABELS, VIEWS, Approver, Arbitrator, CurrentSite, Labeller, Site, admit, page_user
 from assay.store import audit_log as activity
+from assay.store.labelling import Offer
+from assay.store.reviews import find_run, newest_report
 from assay.store.users import Role, User
 
 router = APIRouter()

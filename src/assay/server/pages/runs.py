@@ -9,14 +9,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from assay.labels.blind import checked_text
-from assay.labels.review.explanations import add_explanation, index_regressions, read_explanations, read_regressions
+from assay.labels.review.explanations import add_explanation, index_regressions
 from assay.labels.review.queue import (
     decide_again,
-    find_run,
     folder_holding,
     follow_corrections,
     keep_current,
-    list_runs,
     open_queue,
     queues_of,
 )
@@ -28,6 +26,7 @@ from assay.server.pages.common import PAGE_SIZE, Number, PageNumber, Text, Texts
 from assay.server.site import Approver, CurrentSite, Site, Viewer
 from assay.server.summaries import full_report, instrument, paired_changes, regressed_in, summaries, trends
 from assay.store import audit_log as activity
+from assay.store.reviews import find_run, list_runs, read_explanations, read_regressions
 from assay.store.runs import restore_run, suite_names
 from assay.suite import Suite
 

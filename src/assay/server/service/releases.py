@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from assay.files.seal import Waiver, write_seal
-from assay.labels.review.queue import find_run, keep_current
+from assay.labels.review.queue import keep_current
 from assay.labels.review.rulings import publish_review
 from assay.records.digests import digest
 from assay.records.errors import suggestion
@@ -23,7 +23,7 @@ from assay.runs.book.keeping import stored_record
 from assay.runs.folder import SIGNATURE
 from assay.runs.qualification import certificate_digests, certificate_for
 from assay.runs.record import META, REPORT
-from assay.runs.verification.page import describe_waiver
+from assay.runs.verification.page import waiver_phrase
 from assay.runs.verification.release import is_safety, reaches_tier, reason_name, reason_names, waivers_in_force
 from assay.server.forges import STATES, describe_report
 from assay.server.service.core import Service
@@ -32,6 +32,7 @@ from assay.server.wire import Baseline, JobStanding, RefusedError, WaiverRequest
 from assay.store import Store, jobs
 from assay.store.database import now
 from assay.store.jobs import Job
+from assay.store.reviews import find_run
 from assay.store.runs import restore_run, stored_json
 
 _MAX_WHY_CHARACTERS = 1000
@@ -182,12 +183,8 @@ def show_waivers(service: Service, job: Job) -> None:
     if not (missing := [waiver for waiver in approved if f"waiver_{waiver.id}" not in shown]):
         return
     language = stored_json(store, run_id, META, RunMeta).language
-    with (
-        TemporaryDirectory(prefix="assay-job-") as scratch,
-        using_language(language),
-        stored_record(store, run_id) as record,
-    ):
-        record.notices += [Notice(f"waiver_{waiver.id}", describe_waiver(waiver)) for waiver in missing]
+    with TemporaryDirectory() as scratch, using_language(language), stored_record(store, run_id) as record:
+        record.notices += [Notice.of(f"waiver_{waiver.id}", waiver_phrase(waiver)) for waiver in missing]
         waived = find_run(store, run_id)
         publish_review(record, run_id, Path(scratch), store, waived.retest, waived.manifest)
 
