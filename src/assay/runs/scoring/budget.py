@@ -22,14 +22,15 @@ _REPLIES_PER_PLACE = 4
 
 
 def paid_models(suite: Suite) -> dict[str, Price | None]:
-    """Return the price of each judge's model and each target that is called through a provider's API."""
+    """Return the price of each judge's model and each target that is known to cost money."""
     judges = {
         f"{name} ({provider.spec.name})": provider.spec.price
         for name, judge in suite.used_judges.items()
         for provider in judge.providers
         if provider.spec.provider
     }
-    return judges | {side: target.price for side, target in suite.targets.items() if target.model}
+    paid = {side: target for side, target in suite.targets.items() if target.model or "cost" in target.response}
+    return judges | {side: target.price for side, target in paid.items()}
 
 
 class Budget:
@@ -99,6 +100,13 @@ class Tab:
     def charge(self, usage: Usage | None, text: str = "", *, retrying: bool = False) -> None:
         """Charge a reply by its usage, or else by its length. A retry may cost the full amount again."""
         cost = self._price.cost(usage)
+        if cost is None and usage is not None:
+            problem = t(
+                "A reply's 'usage' does not give its input and output tokens, so the cost cap cannot hold. "
+                "Map them under 'response', as in {example}.",
+                example='usage: "{input_tokens: usage.sent, output_tokens: usage.written}"',
+            )
+            raise InputError(problem)
         if cost is None:
             cost = self._price.cost(Usage(self._prompt_tokens, estimate_tokens(text))) or 0.0
         self._budget.charge(self._provider, cost)
