@@ -1,6 +1,7 @@
 """One metric: its estimates, its slices, its outright failures and its verdict."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from msgspec import structs
 from assay.gate.estimators import Estimator, choose_estimator
 from assay.gate.index import CaseIndex
 from assay.gate.scores import Range, Scores, Series, failing
-from assay.gate.stats.bounds import ALPHA, Bounds, Ints, Mask, padded_bounds
+from assay.gate.stats.bounds import ALPHA, Bounds, Grouping, Ints, Mask, padded_bounds
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Thresholds
@@ -149,26 +150,28 @@ class MetricGate:
         """Merging equal questions may widen an interval but never move it, or a question that fails for half of the
         customers would shrink to one failure. So the interval covers the cases both as merged and as declared.
         """
-        declared = self._measure_grouped(whole, range, rows, overall, as_declared=True)
-        if self._index.declared_groups is None:
-            return declared
-        return declared.covering(self._measure_grouped(whole, range, rows, overall, as_declared=False))
-
-    def _measure_grouped(self, whole: Series, range: Range, rows: Ints, overall: bool, as_declared: bool) -> Measured:
-        series, positions, weights = whole[rows], self._scores.positions[rows], self._policy.weights
-        estimator = self._estimator(whole, overall)
-        grouping, complete = self._index.grouping(positions, weights, as_declared), bool(series.known.all())
+        series, positions, estimator = whole[rows], self._scores.positions[rows], self._estimator(whole, overall)
+        groupings, complete = self._groupings(positions), bool(series.known.all())
         known = series if complete else series[series.known]
-        known_grouping = grouping if complete else self._index.grouping(positions[series.known], weights, as_declared)
-        low, high = (grouping.mean(series.low), grouping.mean(series.high)) if len(rows) else range
+        known_groupings = groupings if complete else self._groupings(positions[series.known])
+
+        def bounds(by: Estimator, values: Series, groupings: list[Grouping]) -> Bounds:
+            return reduce(Bounds.covering, (by.bounds(values, grouping, range) for grouping in groupings))
+
+        low, high = (groupings[0].mean(series.low), groupings[0].mean(series.high)) if len(rows) else range
         return Measured(
-            estimator.mean(known, known_grouping, range),
-            estimator.bounds(series, grouping, range),
-            len(grouping),
+            estimator.mean(known, known_groupings[0], range),
+            bounds(estimator, series, groupings),
+            len(groupings[-1]),
             Bounds(lambda alpha, scale: low, lambda alpha, scale: -high),
-            None if complete else lambda: estimator.bounds(known, known_grouping, range),
-            (lambda: Estimator().bounds(series, grouping, range)) if estimator.people_can_narrow else None,
+            None if complete else lambda: bounds(estimator, known, known_groupings),
+            (lambda: bounds(Estimator(), series, groupings)) if estimator.people_can_narrow else None,
         )
+
+    def _groupings(self, positions: Ints) -> list[Grouping]:
+        """Group the cases as declared, and then as merged if that differs."""
+        ways = (True,) if self._index.declared_groups is None else (True, False)
+        return [self._index.grouping(positions, self._policy.weights, as_declared) for as_declared in ways]
 
     def _measure_both(self, rows: Ints, overall: bool) -> tuple[Measured, Measured | None]:
         level = self._measure(self._level, self._metric.range, rows, overall)

@@ -1,7 +1,7 @@
 """Deciding one threshold from one estimate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil
 from typing import Literal
 
@@ -41,20 +41,6 @@ class Measured:
 
     def estimate(self, alpha: float) -> Estimate:
         return Estimate(value=self.value, low=self.bounds.low(alpha), high=self.bounds.high(alpha))
-
-    def covering(self, merged: "Measured") -> "Measured":
-        """Keep this estimate, and widen each interval to cover that of the same rows in fewer groups."""
-
-        def both(one: Callable[[], Bounds] | None, other: Callable[[], Bounds] | None) -> Callable[[], Bounds] | None:
-            return (lambda: one().covering(other())) if one and other else None
-
-        return replace(
-            self,
-            bounds=self.bounds.covering(merged.bounds),
-            groups=merged.groups,
-            without_unknowns=both(self.without_unknowns, merged.without_unknowns),
-            uncorrected=both(self.uncorrected, merged.uncorrected),
-        )
 
 
 def decide_threshold(
