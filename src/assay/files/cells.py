@@ -13,6 +13,7 @@ from assay.files.spelling import column_key, is_near
 from assay.files.tables import TypedFloat
 from assay.files.textfile import mend_json, mend_text
 from assay.records.messages import t
+from assay.records.phrases import Phrase
 from assay.records.rows import Message, Passage, Usage
 from assay.records.text import fold, shorten
 
@@ -27,6 +28,8 @@ SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _LIST_SEPARATOR = re.compile(r"[|;；\n]")
 _PYTHON_TOKEN = re.compile(r""" '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" | [\w.+-]+ | \S """, re.VERBOSE)
 _MEANT_AS_A_LIST = re.compile(r"""\s*(?:(?:array\()?[\[［]\s*['"‘“{\[]|\[[^\[\]]*[,，、][^\[\]]*\]\s*$)""")
+_IN_BRACES = re.compile(r"\s*\{[^{}:]+\}\s*")
+"""PostgreSQL writes an array as `{d1,d2}`."""
 _IDS_WITH_COMMAS = re.compile(r"(?:[A-Za-z][\w.#/-]*\d[\w.#/-]*|\d+)(?:\s*[,，、]\s*[\w.#/-]*\d[\w.#/-]*)+", re.ASCII)
 _SENTENCE = re.compile(r"[。！？]|[a-z]{2}[.!?]$|(?:\S+\s+){6}\S|[\u4e00-\u9fff]{14}")
 _PASSAGE_KEYS = {
@@ -175,7 +178,7 @@ def _literal(node: ast.expr | None) -> Any:
 
 def _list_or_text(value: Any) -> Any:
     parsed = structured(value)
-    if type(parsed) is str and _MEANT_AS_A_LIST.match(parsed):
+    if type(parsed) is str and (_MEANT_AS_A_LIST.match(parsed) or ("," in parsed and _IN_BRACES.fullmatch(parsed))):
         raise _unclear_list(parsed)
     return parsed
 
@@ -214,7 +217,7 @@ def grades(value: Any) -> dict[str, float]:
     """Read the ids of the relevant passages, each with its grade. In a plain list each has the grade 1."""
     parsed = structured(value)
     if not isinstance(parsed, dict):
-        if type(parsed) is str and _IDS_WITH_COMMAS.fullmatch(parsed.strip()):
+        if type(parsed) is str and (_IDS_WITH_COMMAS.fullmatch(parsed.strip()) or _IN_BRACES.fullmatch(parsed)):
             raise _unclear_list(parsed)
         return dict.fromkeys(sorted(names(value)), 1.0)
     found = {key: grade for key, cell in parsed.items() if (grade := number(cell)) is not None}
@@ -232,7 +235,7 @@ def passages(value: Any) -> tuple[Passage, ...]:
 
 
 def _ids_or_one_text(value: str) -> list[str]:
-    if _IDS_WITH_COMMAS.fullmatch(value):
+    if _IDS_WITH_COMMAS.fullmatch(value) or _IN_BRACES.fullmatch(value):
         raise _unclear_list(value)
     parts = _parts(value)
     if not all(map(_could_be_id, parts)) or (value.startswith("|") and value.endswith("|")):
@@ -297,21 +300,30 @@ def usage(value: Any) -> Usage:
     if not isinstance(counts, dict):
         raise ValueError(t("it must be an object with input_tokens and output_tokens"))
 
+    named = {str(key).replace("_", "").lower(): item for key, item in counts.items()}
+    for key in ("prompttokensdetails", "inputtokensdetails", "completiontokensdetails", "outputtokensdetails"):
+        if isinstance(named.get(key), dict):
+            named = {str(name).replace("_", ""): item for name, item in named[key].items()} | named
+
     def count(*keys: str) -> int | None:
-        found = next((number(counts[key]) for key in keys if counts.get(key) is not None), None)
+        found = next((number(named[key]) for key in keys if named.get(key) is not None), None)
         return None if found is None else int(found)
 
-    read, written = count("input_tokens", "prompt_tokens"), count("output_tokens", "completion_tokens")
-    # xAI leaves reasoning out of the completion's tokens, and counts it in the total.
-    if read is not None and written is not None:
-        written = max(written, (count("total_tokens") or 0) - read)
-    return Usage(
-        read,
-        written,
-        count("cached_tokens"),
-        count("reasoning_tokens"),
-        count("cache_write_tokens"),
-    )
+    read = count("inputtokens", "prompttokens", "prompttokencount")
+    written = count("outputtokens", "completiontokens", "candidatestokencount")
+    # Anthropic and Bedrock count cached input apart from the rest, as Gemini does with the results of tools.
+    hits, writes = count("cachereadinputtokens"), count("cachecreationinputtokens", "cachewriteinputtokens")
+    if read is not None:
+        read += (hits or 0) + (writes or 0) + (count("tooluseprompttokencount") or 0)
+        # xAI and Gemini leave reasoning out of the output, and count it in the total.
+        total = count("totaltokens", "totaltokencount")
+        if total:
+            written = max(written or 0, total - read)
+        elif written is not None:
+            written += count("thoughtstokencount") or 0
+    cached = count("cachedtokens", "cachedcontenttokencount", "cachereadinputtokens")
+    reasoning = count("reasoningtokens", "thinkingtokens", "thoughtstokencount")
+    return Usage(read, written, cached, reasoning, writes or count("cachewritetokens") or None)
 
 
 def messages(value: Any) -> tuple[Message, ...]:
@@ -320,6 +332,11 @@ def messages(value: Any) -> tuple[Message, ...]:
         return msgspec.convert(structured(value), tuple[Message, ...])
     except msgspec.ValidationError:
         raise ValueError(t("it must be a list of messages, each with a role and its content")) from None
+
+
+def worded(value: Any) -> Phrase:
+    """Read a message that Assay saved as a code with values."""
+    return msgspec.convert(structured(value), Phrase)
 
 
 def comparable(value: Any) -> str:

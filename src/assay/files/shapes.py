@@ -30,6 +30,8 @@ _READABLE_ID_LENGTH = 40
 _MAX_LAYOUTS = 1024
 _TEXT = cells.text
 _NESTS = ("metadata", "meta", "extra")
+_RANKS = ("priority", "severity", "importance", "tags", "tag", "优先级", "严重程度", "重要性", "标签")
+_CRITICAL = re.compile(r"""(?:^|[,;|，；、"'])\s*(critical|关键|關鍵)\s*(?:$|[,;|，；、"'])""", re.IGNORECASE)
 _AROUND_A_YES_OR_NO = re.compile(r"^(?:is|是否)|(?:yn|yesno|truefalse|tf|01|10|是否|flag|吗)$")
 
 
@@ -93,6 +95,8 @@ class Table:
     ignored: frozenset[str] = frozenset()
     holds_answers: bool = False
     """Each case has its answers in its own row, so a question that is asked again needs no id to be joined by."""
+    used: frozenset[str] = frozenset()
+    """The columns that the suite names. None of them is taken for a misspelt field."""
     rows: Sequence[Row] | None = field(default=None, repr=False, compare=False)
     """Rows in memory. With these, `path` is only a label for messages, such as `<cases>`."""
 
@@ -208,6 +212,7 @@ PREDICTION = Shape(
         "earlier_turns": cells.messages,
         "input_digest": cells.name,
         "copy_of": cells.name,
+        "error_phrase": cells.worded,
     },
     {**_ID_ALIASES, "answer": ("output", "回答", "答案")},
     required=("id",),
@@ -292,6 +297,16 @@ class RowReader(Generic[R]):
         present = {*values, *values.get("extra", ())}
         for column, name in near:
             cell, shown = row[column], column
+            if column_key(column) in _RANKS:
+                if name not in values and (word := _CRITICAL.search(cells.text(cell))):
+                    problem = t(
+                        "This case says '{value}' under '{column}', which does not make it critical. If it must never "
+                        """fail, give it 'critical: true'. If not, write critical: "" in the file's 'columns'.""",
+                        value=word[1],
+                        column=column,
+                    )
+                    raise InputError(problem, self.table.path, line)
+                continue
             if column_key(column) in _NESTS:
                 inner = cell if isinstance(cell, dict) else {}
                 key = next((key for key in inner if _plain_name(key) in map(letters, self.shape.spellings(name))), "")
@@ -366,9 +381,10 @@ class RowReader(Generic[R]):
                 fields.append((by_key[key], name, convert))
                 self.fields_seen.add(name)
         left = sorted(by_key.keys() - taken - self.table.ignored)
-        near = [
-            (key, self.shape.near_miss(key)) for key in left if key not in self.shape.guarded.keys() - self.shape.fields
-        ]
+        known = self.table.used | (self.shape.guarded.keys() - self.shape.fields)
+        near = [(key, self.shape.near_miss(key)) for key in left if key not in known]
+        if "critical" in self.shape.fields:
+            near += [(key, "critical") for key in left if key in _RANKS and key not in known]
         near += [(key, name) for key in left if key in _NESTS for name in self.shape.yes_or_no]
         renamed = {key: name for name, key in self._mapping.items() if name not in self.shape.fields and key in by_key}
         self.fields_seen.update(renamed.values())

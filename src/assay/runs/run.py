@@ -71,6 +71,8 @@ class Run:
         for name, column in self.record.columns.items():
             key = f"{name}.score" if name in _OWN_COLUMNS else name
             for row, result in zip(rows, self._reviewed(name, "candidate", column.candidate), strict=True):
+                if key in row:
+                    row[f"case.{key}"] = row.pop(key)
                 row[key], row[f"{name}.reason"] = result.score, finding(result, 10_000) or None
                 row[f"{name}.label"], row[f"{name}.unknown"] = result.label, result.unknown and result.unknown.value
             for row, result in zip(rows, self._reviewed(name, "baseline", column.baseline or []), strict=False):

@@ -117,7 +117,11 @@ class Suite:
         saved = [self.saved_table(target, table) for target in self.targets.values() if not target.live]
         # Another file's rows could not be told apart among the rows of a repeated question.
         shared = {(one.path, one.sheet) for one in saved} == {(table.path, table.sheet)}
-        return replace(table, holds_answers=shared and given == self.spec.dataset)
+        wheres = [one.get("where") or {} for one in self.spec.metrics.values()]
+        wheres += [profile.where for profile in self.spec.profiles.values()]
+        named = [*self.slice_columns, *self.spec.variables, *(column for where in wheres for column in where)]
+        used = frozenset(map(column_key, named))
+        return replace(table, used=used, holds_answers=shared and given == self.spec.dataset)
 
     def saved_table(self, target: TargetSpec, dataset: Table) -> Table:
         """Return the table that holds a target's saved predictions."""

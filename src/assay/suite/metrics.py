@@ -81,6 +81,8 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
 
 def find_judge(name: str, judges: Mapping[str, Judge], document: Document, at: Keys = ()) -> Judge:
     """Return the judge of this name, or raise InputError with the nearest name."""
+    if not isinstance(name, str):
+        raise InputError(t("Give the judge's name, which is its key under 'judges'."))
     if name not in judges:
         raise document.error(t("Unknown judge '{name}'. {hint}", name=name, hint=suggestion(name, judges)), at)
     return judges[name]

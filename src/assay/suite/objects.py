@@ -29,6 +29,8 @@ class ObjectDocument(Document):
         super().__init__({"name": Path.cwd().name}, Path.cwd() / NO_FILE)
         self.functions: dict[str, Callable[..., Any]] = {}
         self.tables: dict[str, Table] = {}
+        cases = keys.get("dataset")
+        self._cases = cases.get("path") if isinstance(cases, Mapping) else cases
         # The cases come first, since a list of answers takes their ids.
         for key in sorted((key for key in keys if keys[key] is not None), key=lambda key: key != "dataset"):
             value = keys[key]
@@ -73,6 +75,7 @@ class ObjectDocument(Document):
     def _target(self, given: Any, side: str) -> Any:
         if callable(given):
             return {"python": given}
+        given = _aligned(given, self._cases)
         if isinstance(given, str | os.PathLike):
             return os.path.join(given, CANDIDATE) if os.path.isdir(given) else os.fspath(given)
         if isinstance(given, Mapping) and given.keys() & KINDS and not given.keys() & set(self._ids()):
@@ -132,6 +135,17 @@ class ObjectDocument(Document):
                 t("A check takes two arguments: the case and the prediction."), ("metrics", name)
             ) from None
         return {**keys, "check": "python", "function": keys["check"]}
+
+
+def _aligned(answers: Any, cases: Any) -> Any:
+    """Join a pandas Series by its index where that means something: the cases' own labels, or their ids."""
+    if not hasattr(answers, "to_frame") or not hasattr(answers, "index"):
+        return answers
+    index = answers.index
+    if hasattr(cases, "itertuples") and not index.has_duplicates and cases.index.isin(index).all():
+        return answers.reindex(cases.index)
+    labelled = index.name is not None or index.dtype.kind not in "iu"
+    return answers.to_dict() if labelled and not index.has_duplicates else answers
 
 
 def _judge(given: Any) -> Any:

@@ -79,4 +79,16 @@ def _could_mean(other: str, value: str) -> bool:
     if not value.isdecimal() and not other.isdecimal() and cells.truth(value) and cells.truth(other):
         return True
     parts = [part.strip() for part in re.split(r"[|;,、\[\]'\"]", other)]
-    return value in parts or is_near(other, value)
+    return value in parts or is_near(other, value) or _in_both_scripts(other, value) or _in_both_scripts(value, other)
+
+
+def _in_both_scripts(traditional: str, simplified: str) -> bool:
+    """Say whether two words differ only where one has a Traditional character and the other a Simplified one."""
+    return len(traditional) == len(simplified) and all(
+        one == other or (_only_in(one, "big5", "gb2312") and _only_in(other, "gb2312", "big5"))
+        for one, other in zip(traditional, simplified, strict=True)
+    )
+
+
+def _only_in(character: str, encoding: str, other: str) -> bool:
+    return bool(character.encode(encoding, "ignore")) and not character.encode(other, "ignore")

@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +56,10 @@ class FunctionTarget(OpaqueTarget):
 
     async def send(self, request: Arguments) -> Prediction:
         first, named = request
-        started = time.perf_counter()
+        call, started = partial(self._function.call, first, **named), time.perf_counter()
         try:
             with self._function.watching():
-                value = await call_with_timeout(lambda: self._function.call(first, **named), timeout=self.spec.timeout)
+                value = await call_with_timeout(call, timeout=self.spec.timeout)
             latency_ms = ms_since(started)
             # JSON would turn bytes into Base64, in which no check finds a leak.
             value = value.decode() if isinstance(value, bytes | bytearray) else value

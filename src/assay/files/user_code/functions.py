@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
+from queue import SimpleQueue
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +29,7 @@ UNKNOWN_PART = "unknown"
 VALUE_PREFIX = "value "
 IN_MEMORY = "<memory>"
 """This stands in place of the file's name for a function that was given as itself."""
+_in_call = ContextVar("in_call", default=False)
 _given: ContextVar[Mapping[str, Callable[..., Any]] | None] = ContextVar("given", default=None)
 
 
@@ -293,13 +296,37 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
                 ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
                 outcome.set_exception(error if ordinary else RuntimeError(describe(error)))
 
-    _contain_exits(asyncio.get_running_loop())
-    async with asyncio.timeout(timeout):
-        if inspect.iscoroutinefunction(function):
-            return await _without_exit(function(*arguments))
-        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
-        value = await _without_exit(asyncio.wrap_future(outcome))
-        return await _without_exit(value) if inspect.isawaitable(value) else value
+    with _containing_exits(asyncio.get_running_loop()):
+        async with asyncio.timeout(timeout):
+            if inspect.iscoroutinefunction(function):
+                return await _without_exit(function(*arguments))
+            _threads(os.getpid()).start(partial(copy_context().run, work))
+            value = await _without_exit(asyncio.wrap_future(outcome))
+            return await _without_exit(value) if inspect.isawaitable(value) else value
+
+
+class _Threads:
+    """Daemon threads that are used again. The standard pool would wait for a hung call when the program ends."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def start(self, job: Callable[[], None]) -> None:
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, daemon=True).start()
+        self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+            self._idle.release()
+
+
+@cache
+def _threads(process: int) -> _Threads:
+    """Return this process's threads, since a forked one has none of its parent's."""
+    return _Threads()
 
 
 async def _without_exit(work: Any, in_own_task: bool = False) -> Any:
@@ -317,12 +344,14 @@ async def _without_exit(work: Any, in_own_task: bool = False) -> Any:
         raise RuntimeError(describe(error)) from error
 
 
-def _contain_exits(loop: Any) -> None:
+@contextmanager
+def _containing_exits(loop: Any) -> Iterator[None]:
     """Guard each task that the user's code starts, since asyncio lets SystemExit in a task end the whole loop."""
     import asyncio
 
     def guarded_task(loop: Any, work: Any, **options: Any) -> Any:
-        if not inspect.iscoroutine(work) or author_of(work.cr_code.co_filename) == "assay":
+        # The loop may be the caller's own, whose other tasks are left alone.
+        if not (_in_call.get() and inspect.iscoroutine(work)) or author_of(work.cr_code.co_filename) == "assay":
             return asyncio.Task(work, loop=loop, **options)
         task = asyncio.Task(_without_exit(work, in_own_task=True), loop=loop, **options)
         # A task that is cancelled before it starts would leave the work unawaited.
@@ -331,6 +360,11 @@ def _contain_exits(loop: Any) -> None:
 
     if loop.get_task_factory() is None:
         loop.set_task_factory(guarded_task)
+    token = _in_call.set(True)
+    try:
+        yield
+    finally:
+        _in_call.reset(token)
 
 
 def describe(error: BaseException) -> str:
