@@ -1,7 +1,7 @@
 """From everything that people recorded about an item to its one final label."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,6 +24,10 @@ class Consensus:
         """Return this person's label, however their name was spelled on it."""
         return next((vote for name, vote in self.votes.items() if same_person(name, person)), None)
 
+    def in_place_of(self, label: Label) -> Label | None:
+        """Return what a new label would replace: the arbitration, or its person's own label."""
+        return self.arbitration if label.purpose == "arbitration" else self.vote_of(label.person)
+
     @cached_property
     def disputed(self) -> bool:
         return self.arbitration is None and len({vote.label for vote in self.votes.values()}) > 1
@@ -38,6 +42,11 @@ class Consensus:
     @cached_property
     def label(self) -> str | None:
         return next((label.label for label in self.deciding), None)
+
+
+def disputes_for(consensus: Mapping[int, Consensus], person: str) -> set[int]:
+    """Return the positions on which people disagree and which this person did not label."""
+    return {at for at, found in consensus.items() if found.disputed and not found.vote_of(person)}
 
 
 def check_arbitrator(label: Label, consensus: Consensus) -> None:

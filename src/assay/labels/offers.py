@@ -12,7 +12,7 @@ from datetime import timedelta
 from msgspec import structs
 
 from assay.labels.blind import SEVERITIES, Answer, read_answer
-from assay.labels.consensus import Consensus, check_arbitrator, reach_consensus
+from assay.labels.consensus import Consensus, check_arbitrator, disputes_for, reach_consensus
 from assay.labels.records import Label, Purpose, Task
 from assay.labels.tasks import add_label, read_items, read_labels, recorded
 from assay.records.errors import InputError
@@ -37,15 +37,14 @@ def _make_offer(
     return add_offer(connection, Offer(secrets.token_hex(16), task.id, position, person, purpose, swapped))
 
 
-def _answered(store: Store, connection: Connection, task: Task, person: str) -> list[Label]:
+def _answered(store: Store, connection: Connection | None, task: Task, person: str) -> list[Label]:
     given = recorded(store, task, connection).labels
     return [label for label in given if label.purpose in ("label", "repeat") and same_person(label.person, person)]
 
 
 def answers_given(store: Store, task: Task, person: str) -> int:
     """Count the items and repeats that this person has answered."""
-    with store.reading() as connection:
-        return len(_answered(store, connection, task, person))
+    return len(_answered(store, None, task, person))
 
 
 def items_left(store: Store, task: Task, person: str) -> list[int]:
@@ -113,8 +112,7 @@ def next_dispute(store: Store, task: Task, person: str) -> Offer | None:
     if answers_given(store, task, person):
         require_finished(store, task, person)
     with store.writing(exclusive=True) as connection:
-        consensus = recorded(store, task, connection).consensus
-        disputes = {at for at, found in consensus.items() if found.disputed and not found.vote_of(person)}
+        disputes = disputes_for(recorded(store, task, connection).consensus, person)
         held = [offer for offer in open_offers(connection, task.id, LEASE) if offer.purpose == "arbitration"]
         own = next((offer for offer in held if offer.person == person), None)
         if own and own.position in disputes:

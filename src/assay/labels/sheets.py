@@ -85,8 +85,7 @@ class Sheets:
                 if not (code := fold(row.get("code", ""))):
                     raise InputError(t("This row has a label but no code. Keep the sheet's first column."))
                 if code[0] not in (_TO_LABEL, _TO_ARBITRATE) or (position := positions.get(code[1:])) is None:
-                    problem = t("This row's code is not one of this task's or this run's.")
-                    raise InputError(problem + " " + _where_it_fits())
+                    raise _foreign_code()
                 if position in labels:
                     raise InputError(t("This row's code appears twice."))
                 purpose: Purpose = "arbitration" if code[0] == _TO_ARBITRATE or "disagreement" in row else "label"
@@ -112,11 +111,12 @@ def _rule_key(name: str) -> str:
     return cells.comparable(name).rstrip(".。")
 
 
-def _where_it_fits() -> str:
-    return t(
+def _foreign_code() -> InputError:
+    advice = t(
         "Name the task or folder, and the --suite, that it came from. "
         "A run that called a live service again has other predictions, and needs its own sheet."
     )
+    return InputError(t("This row's code is not one of this task's or this run's.") + " " + advice)
 
 
 def _guide(rubric: Rubric) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from assay.files.writing import write_rows
-from assay.labels.consensus import Consensus
+from assay.labels.consensus import Consensus, disputes_for
 from assay.labels.offers import items_left, record_label, require_finished
 from assay.labels.records import Grounds, Label, Task
 from assay.labels.sheets import Sheets
@@ -29,9 +29,7 @@ def export_sheet(store: Store, task: Task, path: Path, *, disputes: bool = False
     if disputes:
         if person:
             require_finished(store, task, person)
-        positions = [
-            at for at in sorted(consensus) if consensus[at].disputed and not consensus[at].vote_of(person or "")
-        ]
+        positions = sorted(disputes_for(consensus, person or ""))
     else:
         positions = items_left(store, task, person or "")
     if not positions:
@@ -73,10 +71,7 @@ def hand_in_sheet(store: Store, task: Task, path: Path, person: str, *, may_arbi
             arbitrates = label.purpose == "arbitration"
             if arbitrates and not may_arbitrate:
                 raise InputError(t("This is an arbitrator's sheet."), path)
-            current, history = (
-                found.arbitration if arbitrates else found.vote_of(person),
-                said[label.position, arbitrates],
-            )
+            current, history = found.in_place_of(label), said[label.position, arbitrates]
             own = current if current and same_person(current.person, person) else None
             if own and _adds_nothing(label, own):
                 continue
@@ -110,9 +105,8 @@ def export_history(store: Store, task: Task, path: Path) -> int:
     rows = []
     for label in recorded(store, task).labels:
         item = items[label.position]
-        about = {"id": item.case.id, "metric": item.metric, "side": item.side}
+        about: dict[str, Any] = {"id": item.case.id, "metric": item.metric, "side": item.side}
+        about |= {"sampling_probability": item.sampling_probability}
         said = {"person": label.person, "purpose": label.purpose, "label": label.label, "created_at": label.created_at}
-        rows.append(
-            about | {"sampling_probability": item.sampling_probability} | said | msgspec.to_builtins(label.grounds)
-        )
+        rows.append(about | said | msgspec.to_builtins(label.grounds))
     return write_rows(path, rows)

@@ -190,22 +190,26 @@ def fill_from_book(store: Store, task: Task, folder: Path | None = None) -> None
         return
     questions = with_checks(store, task.questions, task.kind, task.run_id)
     book = open_book(store, folder, questions.values())
-    known: dict[tuple[int, str], list[Label]] = {}
-    for at, item in read_items(store, task).items() if book.entries else ():
-        for label in as_labels(book.standing(questions[item.metric], item.subject(questions)), at):
-            # A calibration measures agreement on a rubric's levels, which a review's bare `pass` does not give.
-            if task.kind == "review" or label.label in questions[item.metric].labels:
-                known.setdefault((at, person_key(label.person)), []).append(label)
-    if known:
-        with store.writing(exclusive=True) as connection:
-            consensus = recorded(store, task, connection).consensus
-            for (at, _), labels in known.items():
-                for label in [label for label in labels if _is_news(label, consensus.get(at))][:1]:
-                    add_label(connection, task.id, label)
+    if not book.entries:
+        return
+    known = [
+        label
+        for at, item in read_items(store, task).items()
+        for label in as_labels(book.standing(questions[item.metric], item.subject(questions)), at)
+        # A calibration measures agreement on a rubric's levels, which a review's bare `pass` does not give.
+        if task.kind == "review" or label.label in questions[item.metric].labels
+    ]
+    with store.writing(exclusive=True) as connection:
+        consensus, copied = recorded(store, task, connection).consensus, set()
+        for label in known:
+            vote = label.position, person_key(label.person)
+            if vote not in copied and _is_news(label, consensus.get(label.position)):
+                copied.add(vote)
+                add_label(connection, task.id, label)
 
 
 def _is_news(label: Label, found: Consensus | None) -> bool:
-    held = found and (found.arbitration if label.purpose == "arbitration" else found.vote_of(label.person))
+    held = found and found.in_place_of(label)
     if not held:
         return True
     differs = (held.label, held.grounds.severity) != (label.label, label.grounds.severity)

@@ -46,10 +46,13 @@ def plan_review(record: RunRecord) -> list[Item]:
 
 
 class _MetricPlan:
+    """The answers that people should read for one metric. A `row` is a place among the cases that it applies to."""
+
     def __init__(self, record: RunRecord, name: str, report: MetricReport, seed: str) -> None:
         self.record, self.name, self.report, self.seed = record, name, report, f"{seed} {name}"
         self.policy = record.policy.metrics[name]
         self.judge = record.judges.get(self.policy.judge or "", Qualification())
+        self.verdicts = {part.verdict for part in report.thresholds} | {part.verdict for part in report.slices}
         rulings = [ruling for ruling in record.review.rulings if ruling.metric == name]
         self.audited = any(ruling.sampling_probability for ruling in rulings)
         self.scores: Scores = collect_scores(record.columns[name], rulings, self.policy, record.index, self.judge)
@@ -58,6 +61,7 @@ class _MetricPlan:
             self.sides["baseline"] = self.scores.baseline
 
     def picks(self) -> Iterable[Pick]:
+        """Pick each needed answer that has no ruling yet, and then the audit."""
         found: dict[tuple[int, Side], Pick] = {}
         for need, answers in self._needed():
             for row, side in answers:
@@ -102,28 +106,20 @@ class _MetricPlan:
                 yield row, side
 
     def _needed(self) -> Iterator[tuple[Need, Iterable[tuple[int, Side]]]]:
+        """Yield each reason to read answers, with those answers. An answer keeps the first of its reasons."""
         report, ours = self.report, self.scores.candidate
         # Overruling a hard rule would be a waiver, which the gate refuses.
         failed = [row for row in self._rows(report.failed_outright) if ours.judged[row] or not self.policy.hard]
         yield "critical", [(row, "candidate") for row in (*self._rows(report.unresolved), *failed)]
-        if self._unknowns_matter():
+        if report.coverage < self.record.policy.min_coverage or self.verdicts & {"REVIEW", "BLOCK"}:
             yield "unknown", self._unknowns()
-        if self.policy.basis == "observed" and self._blocked():
+        if self.policy.basis == "observed" and "BLOCK" in self.verdicts:
             rows = self._rows(report.change.regressed if report.change else [])
             yield "disputed", self._judged_answers([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
         if not report.judge_accepted and not self.judge.needs_audit:
             votes = self._judged_answers(self._judged_rows())
             if len(votes) <= MOST_TO_READ:
                 yield "unqualified", votes
-
-    def _verdicts(self) -> set[str | None]:
-        return {part.verdict for part in self.report.thresholds} | {part.verdict for part in self.report.slices}
-
-    def _blocked(self) -> bool:
-        return "BLOCK" in self._verdicts()
-
-    def _unknowns_matter(self) -> bool:
-        return self.report.coverage < self.record.policy.min_coverage or bool(self._verdicts() & {"REVIEW", "BLOCK"})
 
     def _first_audit(self) -> dict[int, float]:
         """Labels can change the size that an audit would have, so one that was drawn already stays as it is."""
@@ -138,7 +134,7 @@ class _MetricPlan:
         """Draw the metric's one audit. A second one, drawn because the first fell short, would be a second try."""
         if self.audited or not self.policy.judge or self.policy.basis == "observed":
             return {}
-        if self._blocked():
+        if "BLOCK" in self.verdicts:
             return self._draw(DISPUTE_AUDIT_SIZE)
         open_interval = any(part.verdict == "REVIEW" for part in self.report.thresholds)
         judge_in_the_way = open_interval and estimator_of(self.report).people_can_narrow
