@@ -7,7 +7,7 @@ from support.sheets import fill
 from support.web import judged_suite, numbered, sign_in
 
 import assay
-from assay.labels.review.queue import find_run, newest_report
+from assay.store.reviews import find_run, newest_report
 
 pytestmark = pytest.mark.tier2
 

@@ -86,7 +86,7 @@ def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
 
 
 def _tasks_for(store: Store, suite: Suite, judge: str) -> Iterator[tuple[Task, list[Outcome]]]:
-    """Calibration tasks come first, each brought up to date with the corrections made in other tasks."""
+    """Yield the tasks that fit a judge, calibrations first, with the corrections that were made in other tasks."""
     asked = suite.judge(judge)
     for task in sorted(list_tasks(store, suite.name), key=lambda task: task.kind != "calibration"):
         fits = {

@@ -17,12 +17,12 @@ from msgspec import structs
 
 from assay.labels.records import Item
 from assay.labels.review.plan import plan_review
-from assay.labels.review.rulings import publish_review
 from assay.records.book import Draw, Line
 from assay.records.results import Explanation
 from assay.runs.book.keeping import book_for, keep_lines, share_labels
 from assay.runs.book.questions import question_of
 from assay.runs.book.rulings import apply_book, draw_key
+from assay.runs.folder import clear_folder, publish, workspace
 from assay.runs.qualification import qualify
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
@@ -94,3 +94,13 @@ class RunReview:
         """Decide again, and write and store a report that takes the place of the report `replaces`."""
         share_labels(self.record, store)
         return publish_review(self.record, replaces, out, store, retest, attempt_key)
+
+
+def publish_review(
+    record: RunRecord, reviews: str, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
+) -> Run:
+    """Write and store a new report that names the run `reviews` as the one that it replaces."""
+    record.reviews = reviews
+    clear_folder(out)
+    with workspace(out) as work:
+        return publish(record, work, out, store, retest, attempt_key)

@@ -150,7 +150,7 @@ class _SheetReview(RunReview):
 def export_review(
     folder: PathLike, sheet: PathLike, *, disputes: Filled = (), suite: PathLike | None = None, labelled: bool = False
 ) -> int:
-    """Write what the run's queue still needs as a blind sheet, or the `disputes` between sheets. Returns its rows.
+    """Write what the run's queue still needs as a blind sheet, or the `disputes` between sheets, and count its rows.
 
     When only disagreements are left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that
     people have already ruled on, so that a label can be corrected or disputed.
@@ -178,7 +178,7 @@ def book_has_news(folder: PathLike, suite: PathLike | None = None) -> bool:
 
 
 def export_regressions(folder: PathLike, sheet: PathLike) -> int:
-    """Write the regressed cases that have no explanation, with a column for one. Returns how many."""
+    """Write the regressed cases that have no explanation, with a column for one, and return how many there are."""
     record = load_record(Path(folder))
     explained = {explanation.id for explanation in record.review.explanations}
     cases = [case for case in regressed_cases(read_report(Path(folder))[0].metrics) if case not in explained]
@@ -222,7 +222,7 @@ def import_review(
 
 
 def _write_failures(review: _SheetReview, target: Path) -> Iterator[Path]:
-    """Each file is brought up to date, also when a correction has emptied it."""
+    """Write each judge's confirmed failures. A file is rewritten even when a correction has emptied it."""
     items, questions = review.sheets.items, review.questions
     outcomes = [Outcome(at, item, questions[item.metric], review.consensus(at)) for at, item in items.items()]
     for judge in sorted({question.judge for question in questions.values() if question.judge}):

@@ -58,7 +58,7 @@ def apply_book(record: RunRecord, book: Book) -> None:
 
 
 def _labelled_answers(record: RunRecord, book: Book) -> dict[str, dict[tuple[str, Side], _Labelled]]:
-    """Only the cases whose question is in the book are opened."""
+    """Find each metric's labelled answers. Only the cases whose question is in the book are opened."""
     questions = {metric: question_of(record, metric) for metric in record.policy.metrics}
     criteria = {metric: question.criterion for metric, question in questions.items()}
     asked: dict[str, set[str]] = {}
