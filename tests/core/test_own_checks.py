@@ -1,5 +1,7 @@
 """What a user's own check may return, and that saying "not applicable" never earns a PASS."""
 
+import asyncio
+
 import msgspec
 import pytest
 from support.files import results_of, write_suite
@@ -140,3 +142,18 @@ def test_a_trailing_minus_is_part_of_an_exact_match(tmp_path):
     cases = [{"ground_truth": truth} for _, truth in pairs]
     suite = write_suite(tmp_path, {"m": {"check": "exact_match"}}, [answer for answer, _ in pairs], cases=cases)
     assert outcomes(assay.run(suite)) == [0, 0, 0, 1, 1, 1]
+
+
+def test_an_async_check_in_memory_works_inside_a_running_loop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def cites(case, prediction):
+        await asyncio.sleep(0)
+        return assay.NOT_APPLICABLE if case.should_refuse else assay.Score("[" in prediction.answer)
+
+    async def notebook():
+        cases = [{"input": "a [1]"}, {"input": "b"}, {"input": "c", "should_refuse": True}]
+        return assay.evaluate(cases, lambda question: question, {"cites": {"check": cites, "min": 0.1}})
+
+    metric = asyncio.run(notebook()).metrics["cites"]
+    assert (metric.value, metric.cases, metric.not_applicable) == (0.5, 2, 1)
