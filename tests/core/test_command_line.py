@@ -10,7 +10,7 @@ import pytest
 
 
 def test_help_starts_with_what_a_new_user_needs(cli):
-    listed = cli("--help").out.partition("Commands:")[2]
+    listed = cli("--help").out.partition("Start:")[2]
     assert re.findall(r"^  (\w+)", listed, re.M)[:2] == ["init", "run"]
     assert "..." not in listed
 

@@ -13,7 +13,7 @@ import typer
 
 from assay.cli import commands
 from assay.cli.guard import masking_terminal, supervise
-from assay.cli.help import prepare_help
+from assay.cli.help import GroupedCommands, prepare_help
 from assay.cli.options import Lang
 from assay.records.errors import AssayError, without_sudden_exit
 from assay.records.messages import language, t
@@ -42,8 +42,10 @@ def _root(
 
 
 def build_app() -> typer.Typer:
+    """Gather the commands of every module in `commands` into one application."""
     app = typer.Typer(
         name="assay",
+        cls=GroupedCommands,
         callback=_root,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -56,7 +58,7 @@ def build_app() -> typer.Typer:
 
 
 def command() -> None:
-    """The process's entry point. A run makes millions of objects and few cycles, so it looks for cycles seldom."""
+    """Start the process. A run makes millions of objects and few cycles, so garbage is collected seldom."""
     gc.set_threshold(200_000, 20, 100)
     try:
         if _RUN_USER_CODE.isdisjoint(sys.argv[1:4]):
@@ -71,7 +73,7 @@ def command() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Always ends in SystemExit. Python's own code for a crash is 1, which would read as BLOCK."""
+    """Run a command and end in SystemExit. A crash exits with 4, since Python's own 1 would read as BLOCK."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -1,27 +1,64 @@
-"""Help for a new user: the usual commands first, and in Chinese if asked.
-
-Its English is fixed when a command is defined, so it cannot go through `t`.
-"""
+"""The help screens: commands under a few headings, and in Chinese if asked."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from assay.records.messages import chinese_catalog
+from typer.core import TyperGroup
 
-_USUAL = ("init", "run", "plan", "compare", "freeze", "label", "calibrate", "review", "serve", "verify")
+from assay.records.messages import chinese_catalog, t, using_language
+
 _FIRST_SENTENCE = re.compile(r".*?(?:\.(?=\s)|。|$)", re.S)
 
 
+def command_groups() -> dict[str, list[str]]:
+    """Return the commands under each heading, in the order in which a team meets them."""
+    return {
+        t("Start"): ["init", "run", "plan", "compare", "safety"],
+        t("Judges"): ["label", "calibrate", "agreement", "probe", "drift"],
+        t("Review"): ["review", "serve"],
+        t("Release"): [
+            "freeze",
+            "verify",
+            "changes",
+            "sign",
+            "submit",
+            "fetch",
+            "publish",
+            "waiver",
+            "baseline",
+            "monitor",
+        ],
+        t("Data"): ["data", "import"],
+        t("Admin"): ["users", "keygen", "store", "schema"],
+    }
+
+
+class GroupedCommands(TyperGroup):
+    """The `assay` command, whose help lists its commands under headings."""
+
+    chinese = False
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Write each heading with its commands, in columns that line up across headings."""
+        width = max(map(len, self.commands))
+        with using_language("zh" if self.chinese else "en"):
+            groups = command_groups()
+        for heading, names in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self.commands[name].short_help) for name in names])
+
+
 def parts_with_help(command: Any) -> Iterator[Any]:
-    """A command, its arguments and options, and those of every command under it."""
+    """Yield a command, its arguments and options, and those of every command under it."""
     yield from (part for part in (command, *command.params) if getattr(part, "help", None))
     for child in getattr(command, "commands", {}).values():
         yield from parts_with_help(child)
 
 
 def prepare_help(root: Any, chinese: bool) -> None:
-    root.commands = {name: root.commands[name] for name in (*_USUAL, *sorted(root.commands))}
+    """Translate and shorten the help texts. Their English is fixed when a command is defined, so `t` cannot do it."""
+    root.chinese = chinese
     for part in parts_with_help(root):
         if chinese:
             part.help = chinese_catalog().get(part.help, part.help)

@@ -12,12 +12,13 @@ def command_line(*words: object) -> str:
 
 
 def place_options(suite: Path | None, store: str | None = None) -> list[object]:
-    """The options that said where things are, so that the next command looks there too."""
+    """Repeat the options that said where the suite and the store are, so that the next command finds them."""
     given = {"--suite": suite if suite != Path() else None, "--store": store}
     return [word for name, value in given.items() if value for word in (name, value)]
 
 
 def how_to_fill(sheet: Path, rows: int, disputes: bool) -> str:
+    """Say what to fill in on a sheet that was just written."""
     if disputes:
         return t(
             "Rows to arbitrate in {sheet}: {count}. Fill in the label and the reason, and the rule if the rubric "

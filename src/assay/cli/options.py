@@ -40,6 +40,7 @@ Grader = Annotated[
 
 
 def pairs(given: list[str] | None) -> dict[str, str]:
+    """Read a repeated NAME=VALUE option into a dictionary."""
     for item in given or ():
         if "=" not in item[1:]:
             raise InputError(t("Write this as NAME=VALUE, not '{text}'.", text=item))
@@ -47,6 +48,7 @@ def pairs(given: list[str] | None) -> dict[str, str]:
 
 
 def numbers_by_name(given: list[str] | None) -> dict[str, float]:
+    """Read a repeated NAME=NUMBER option into a dictionary."""
     try:
         return {name: float(value) for name, value in pairs(given).items()}
     except ValueError:

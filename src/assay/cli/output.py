@@ -1,43 +1,49 @@
-"""What commands share in showing their work."""
+"""What commands share in showing their work. Heavy modules are imported on first use, to keep `--help` quick."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from assay.cli.pages import print_json as print_json
+from assay.records.errors import InputError
 from assay.records.messages import chosen_language, set_language
-from assay.suite import Suite
-from assay.suite.sources import PromptfooChoices, load_variants, suite_from
 
 if TYPE_CHECKING:
+    from assay.report.page import Page
     from assay.runs.comparing import Comparison
-    from assay.runs.folder import Run
+    from assay.runs.run import Run
+    from assay.suite import Suite
+    from assay.suite.sources import PromptfooChoices
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
-def open_suite(path: Path, grader: str | None = None) -> Suite:
+def open_suite(path: Path, grader: str | None = None) -> "Suite":
     """Load a suite, and from here on speak its language unless another was asked for."""
+    from assay.suite.sources import suite_from
+
     return _speaking(suite_from(path, grader))
 
 
-def open_variants(path: Path, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
-    """Whatever in a config has no effect is said now, before anything is spent."""
+def open_variants(path: Path, **choices: Unpack["PromptfooChoices"]) -> dict[str, "Suite"]:
+    """Load each variant of a suite or config, and say what in it has no effect before anything is spent."""
+    from assay.suite.sources import load_variants
+
     variants = load_variants(path, **choices)
     for notice in _speaking(next(iter(variants.values()))).notices:
-        print(notice.message, file=sys.stderr)
+        print(notice.reworded().message, file=sys.stderr)
     return variants
 
 
-def _speaking(suite: Suite) -> Suite:
+def _speaking(suite: "Suite") -> "Suite":
     set_language(chosen_language() or suite.spec.language)
     return suite
 
 
 def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
+    """Show a run or a comparison, in the terminal or as JSON."""
     from assay.report.terminal import make_console
     from assay.runs.comparing import Comparison, print_outcome
 
@@ -49,7 +55,7 @@ def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal, and an occasional line in a log."""
+    """Give a function that shows progress: a bar on a terminal, or an occasional line in a log."""
     if not sys.stderr.isatty():
         yield _log_lines()
         return
@@ -72,3 +78,37 @@ def _log_lines() -> Callable[[str, int, int], None]:
             print(f"{stage} {done}/{total}", file=sys.stderr, flush=True)
 
     return log
+
+
+def print_json(value: object) -> None:
+    """Print a value as indented JSON, with keys masked."""
+    import msgspec
+
+    from assay.records.masking import masked
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(
+        msgspec.json.format(msgspec.json.encode(masked(msgspec.to_builtins(value, enc_hook=str)))) + b"\n"
+    )
+
+
+def show_page(result: object, page: "Page", as_json: bool = False, html: Path | None = None) -> None:
+    """Show the page in the terminal, or else the result as JSON. With `html`, also save the page."""
+    if html:
+        from assay.report.page import write_page
+
+        write_page(html, page)
+    if as_json:
+        print_json(result)
+    else:
+        from assay.report.terminal import make_console, print_page
+
+        print_page(make_console(), page)
+
+
+def speak_as_the_run(folder: Path) -> None:
+    """Use the language that a run was made in, unless another was asked for."""
+    from assay.runs.reading import read_report
+
+    with suppress(InputError):
+        set_language(chosen_language() or read_report(folder)[1].language)

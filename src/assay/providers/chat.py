@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from assay.files.textfile import mend_json
-from assay.providers import rejections
 from assay.providers.base import LONGEST_REPLY, ModelSpec, Provider, Request, ToolReply, before_next_call
 from assay.providers.replies import stops_for_tools
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
@@ -19,6 +18,52 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.results import Reply, Unknown
 from assay.records.rows import Usage
+
+
+def _any_of(*phrases: str) -> re.Pattern[bytes]:
+    return re.compile("|".join(phrases).encode(), re.I)
+
+
+_HOPELESS = _any_of(
+    # OpenAI and Anthropic
+    "credit.balance",
+    "(?:spend|usage).limit",
+    "billing_hard_limit",
+    # Qwen
+    "Arrearage",
+    "BillOverdue",
+    "BudgetLimitExceeded",
+    "CommodityNotPurchased",
+    "Free allocated quota exceeded",
+    # DeepSeek and Qwen answer an unknown model with 400.
+    "supported API model names",
+    "model not exist",
+)
+"""No later call can succeed either."""
+_FILTERED = _any_of(
+    "content.filter",
+    "(?:content|cyber|bio)_policy",
+    "invalid_prompt",
+    "data_?inspection_?failed",
+    "content exists risk",
+)
+_TOO_LONG = _any_of(
+    "context_length_exceeded",
+    "exceed_context_size",
+    "maximum context length",
+    "request too large",
+    "prompt is too long",
+    "range of input length",
+)
+_NO_ROOM_FOR_LIMIT = _any_of(
+    "'max_completion_tokens' is too large", r"requested [1-9]\d* output tokens", r"[1-9]\d* in the completion"
+)
+"""vLLM wants room in its context for the longest reply that the request allows."""
+_ABOUT_OUTPUT_MODE = _any_of(
+    "response_format", "json_schema", "json_object", r"output_config(?!\.effort)", "structured output", "json mode"
+)
+_THINKS_ONLY_IN_A_STREAM = _any_of("enable_thinking must be set to false", "enable_thinking only support stream")
+
 
 T = TypeVar("T")
 
@@ -80,9 +125,9 @@ class ChatProvider(Provider):
     def tool_calls(self, response: Response) -> list[dict[str, Any]]: ...
 
     def classify(self, sent: dict[str, Any], response: Response) -> Action:
-        if response.status >= 400 and rejections.HOPELESS.search(response.body):
+        if response.status >= 400 and _HOPELESS.search(response.body):
             return Action.STOP
-        if response.status == 429 and rejections.TOO_LONG.search(response.body):
+        if response.status == 429 and _TOO_LONG.search(response.body):
             return Action.ACCEPT
         return usual_action(response)
 
@@ -127,9 +172,9 @@ class ChatProvider(Provider):
             if response.status < 300:
                 return self._accept(response, request, settings, transport)
             error = transport.describe(response)
-            if rejections.FILTERED.search(response.body):
+            if _FILTERED.search(response.body):
                 return Reply(problem=Unknown.FILTERED, error=error)
-            if response.status == 413 or rejections.TOO_LONG.search(response.body):
+            if response.status == 413 or _TOO_LONG.search(response.body):
                 return Reply(problem=Unknown.INPUT_TOO_LONG, error=error)
             if settings is not self.settings or (not self._accepted_one and self._fall_back(response.body)):
                 continue
@@ -145,7 +190,7 @@ class ChatProvider(Provider):
         )
         if isinstance(response, Failure) or response.status < 400:
             return response
-        if body.keys() & _OTHER_CAP and rejections.NO_ROOM_FOR_LIMIT.search(response.body):
+        if body.keys() & _OTHER_CAP and _NO_ROOM_FOR_LIMIT.search(response.body):
             # What is left of the context is less than the limit, so the limit holds without being sent.
             return await self._post({name: value for name, value in body.items() if name not in _OTHER_CAP})
         return response
@@ -181,9 +226,9 @@ class ChatProvider(Provider):
         elif cap and not self._swapped_cap and spec.provider != "anthropic":
             settings[_OTHER_CAP[cap]] = settings.pop(cap)
             self._swapped_cap = True
-        elif rejections.THINKS_ONLY_IN_A_STREAM.search(error) and "enable_thinking" not in settings | spec.parameters:
+        elif _THINKS_ONLY_IN_A_STREAM.search(error) and "enable_thinking" not in settings | spec.parameters:
             settings["enable_thinking"] = False
-        elif simpler_mode and rejections.ABOUT_OUTPUT_MODE.search(error):
+        elif simpler_mode and _ABOUT_OUTPUT_MODE.search(error):
             settings["output_mode"] = simpler_mode
         else:
             return False

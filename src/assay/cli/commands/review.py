@@ -1,3 +1,5 @@
+"""Commands that clear a REVIEW with spreadsheets."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +7,10 @@ import typer
 
 from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Json, Lang, StoreLocation
+from assay.cli.output import (
+    print_json,
+    speak_as_the_run,
+)
 from assay.records.messages import t
 
 app = typer.Typer(name="review", help="Clear a REVIEW with spreadsheets, from a run's folder.", no_args_is_help=True)
@@ -28,7 +34,6 @@ def export(
     lang: Lang = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
-    from assay.cli.pages import speak_as_the_run
     from assay.labels.review.folder import book_has_news, export_review
 
     speak_as_the_run(folder)
@@ -49,7 +54,6 @@ def export(
 @app.command()
 def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
     """Write the regressed cases, with a column for an explanation."""
-    from assay.cli.pages import speak_as_the_run
     from assay.labels.review.folder import export_regressions
 
     speak_as_the_run(folder)
@@ -74,8 +78,6 @@ def import_sheets(
     lang: Lang = None,
 ) -> None:
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
-    from assay.cli.output import print_json
-    from assay.cli.pages import speak_as_the_run
     from assay.labels.review.folder import import_review
     from assay.records.report import Calls
     from assay.report.terminal import make_console, print_report

@@ -1,21 +1,91 @@
-"""The text of a first suite: the metrics that a sheet allows, with thresholds that its size can support."""
+"""Turning a team's spreadsheet into a first suite, with thresholds that its size can support."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, floor
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from assay.cli.starter.sheet import Sheet
+from assay.files.shapes import CASE, RowReader, Table, no_column
+from assay.files.tables import column_key, read_rows, sheet_to_read
 from assay.gate.questions import question_key
 from assay.gate.thresholds import CHECKLIST_BELOW
+from assay.records.errors import InputError
 from assay.records.messages import language, t
 from assay.records.rows import Case
 from assay.runs.planning.plan import USUAL_CHANGED, USUAL_RATE
 from assay.runs.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, World
+
+_HINTS = {
+    "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|^(?:用户|客户)?(?:问题|提问)$",
+    "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|^(?:旧|基线|原)",
+    "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|^(?:新|候选)",
+    "facts": r"^(?:must_contain|(?:key|required|expected)_facts?|必须包含|关键事实)$",
+    "answer": r"^(?:answer|output|response|reply|回答|答案|回复)$",
+}
+# So that "new_customer" or "新增时间" is never taken for the new answers.
+_ONLY_ABOUT_ANSWERS = re.compile(
+    r"(?:old|baseline|before|previous|new|candidate|after|v[12]|answers?|outputs?|responses?|reply|bot|model|version"
+    r"|旧|基线|原|新|候选|版|本|的|模型|回答|答案|回复|输出|[\W_])+"
+)
+
+
+@dataclass(frozen=True)
+class SheetColumns:
+    """The columns that were found in a team's sheet, and its cases."""
+
+    question: str
+    candidate: str
+    baseline: str | None
+    cases: list[Case]
+    name: str | None = None
+    """The sheet's name within its workbook."""
+    facts: str | None = None
+    unused: tuple[str, ...] = ()
+
+
+def read_sheet(
+    path: Path, question: str | None, candidate: str | None, baseline: str | None, facts: str | None, sheet: str | None
+) -> SheetColumns:
+    """Read a team's sheet. A column that was not named is found by its header, if exactly one fits."""
+    named = {column_key(name) for name in (question, candidate, baseline, facts) if name}
+    expected = CASE.column_keys() | named
+    sheet = sheet_to_read(path, expected, sheet)
+    columns = {column_key(name): name for _, row in read_rows(path, expected, sheet) for name in row}
+
+    def find(flag: str, given: str | None, *hints: str, needed: bool = True) -> str | None:
+        if given and column_key(given) not in columns:
+            raise InputError(no_column(given, columns), path)
+        found = [column_key(given)] if given else []
+        for hint in hints:
+            fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))
+            found = found or [
+                key for key in fitting if hint in ("question", "facts") or _ONLY_ABOUT_ANSWERS.fullmatch(key)
+            ]
+        if len(found) > 1 or (needed and not found):
+            problem = t(
+                "Say which column is which with --{flag}, and any --baseline. The columns are: {columns}.",
+                flag=flag,
+                columns=", ".join(columns.values()),
+            )
+            raise InputError(problem, path)
+        named.update(found)
+        return columns[found[0]] if found else None
+
+    asked = find("question", question, "question") or ""
+    new = find("candidate", candidate, "candidate", "answer") or ""
+    old = find("baseline", baseline, "baseline", "answer", needed=False)
+    stated = find("facts", facts, "facts", needed=False)
+    mapping = {"input": asked} | ({"must_contain": stated} if stated else {})
+    cases = [case for _, case in RowReader(CASE, Table(path, mapping, sheet, holds_answers=True))]
+    unused = tuple(name for key, name in columns.items() if key not in named | CASE.column_keys())
+    return SheetColumns(asked, new, old, cases, sheet, stated, unused)
+
 
 JUDGED = "quality"
 SUGGESTED_MODEL = "openai:gpt-5.4-mini-2026-03-17"
@@ -31,7 +101,8 @@ class Sized:
     meaning: str
 
 
-def size_metrics(found: Sheet) -> dict[str, Sized]:
+def size_metrics(found: SheetColumns) -> dict[str, Sized]:
+    """Choose the metrics that a sheet allows, each with thresholds that its cases can support."""
     cases, paired = found.cases, found.baseline is not None
     rules: dict[str, tuple[dict[str, Any], list[Case]]] = {
         "answers": ({"check": "refusal", "where": {"should_refuse": False}}, [c for c in cases if not c.should_refuse]),
@@ -47,7 +118,8 @@ def size_metrics(found: Sheet) -> dict[str, Sized]:
     }
 
 
-def suite_text(path: str, found: Sheet, metrics: Mapping[str, Sized], model: str | None) -> str:
+def suite_text(path: str, found: SheetColumns, metrics: Mapping[str, Sized], model: str | None) -> str:
+    """Write the suite as YAML, with a comment that explains each threshold."""
     columns = {"input": found.question} | ({"must_contain": found.facts} if found.facts else {})
     dataset = {"path": path, "columns": columns} | ({"sheet": found.name} if found.name else {})
     entries = {name: [f"  # {one.meaning}", f"  {name}: {inline(one.keys)}"] for name, one in metrics.items()}
@@ -78,7 +150,7 @@ def suite_text(path: str, found: Sheet, metrics: Mapping[str, Sized], model: str
     return "\n".join(lines) + "\n"
 
 
-def _judge(found: Sheet) -> dict[str, Any]:
+def _judge(found: SheetColumns) -> dict[str, Any]:
     if all(case.ground_truth for case in found.cases):
         return {"rubric": "correctness"}
     if all(case.contexts for case in found.cases):
@@ -88,7 +160,7 @@ def _judge(found: Sheet) -> dict[str, Any]:
 
 
 def _sized(keys: dict[str, Any], cases: list[Case], paired: bool, world: World) -> Sized:
-    """Round thresholds that a good, unchanged candidate clears four times in five. Few cases are a checklist."""
+    """Choose round thresholds that a good, unchanged candidate clears four times in five."""
     groups = min(len({case.group for case in cases}), len(set(map(question_key, cases))), 2000)
     if groups < CHECKLIST_BELOW:
         limit = {"max_drop": 0.1} if world.pairwise else {"min": 0.9}
@@ -126,7 +198,7 @@ def _drop_in_words(drop: float, pairwise: bool) -> str:
 
 
 def inline(value: Any) -> str:
-    """As YAML on one line. Text is quoted as JSON, so no column name can break out of its place."""
+    """Write a value as one line of YAML. Text is quoted as JSON, so no column name can break out of its place."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {inline(item)}" for key, item in value.items()) + "}"
     return msgspec.json.encode(value).decode()

@@ -6,13 +6,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from assay.cli.starter.first_suite import JUDGED, inline, size_metrics, suite_text
-from assay.cli.starter.folder import existing_suite, language_in, write_text
-from assay.cli.starter.sheet import Sheet, read_sheet
+from assay.cli.starter.first_suite import JUDGED, SheetColumns, inline, read_sheet, size_metrics, suite_text
+from assay.files.document import Document
 from assay.files.paths import relative
+from assay.files.writing import write_bytes
 from assay.records.errors import InputError
-from assay.records.messages import language, t, using_language
+from assay.records.messages import Language, language, t, using_language
+from assay.suite.loading import language_for, suite_file
 from assay.suite.sources import PathLike
+
+
+def existing_suite(home: Path) -> Path | None:
+    """Return the suite file that a folder already holds, or None."""
+    return path if home.is_dir() and (path := suite_file(home)).exists() else None
+
+
+def language_in(home: Path) -> Language:
+    """Return the language of the folder's suite, or the current one if it has no suite."""
+    return language_for(Document.load(path)) if (path := existing_suite(home)) else language()
+
 
 Ci = Literal["github", "gitlab", "none"]
 
@@ -23,9 +35,11 @@ _IGNORED = ".assay/\nassay-report/\nassay-monitor/\n"
 
 @dataclass(frozen=True)
 class Started:
+    """What `init` wrote and found."""
+
     suite: Path
     written: list[Path]
-    columns: Sheet | None
+    columns: SheetColumns | None
     kept: list[Path]
     """Files that were already there, and were left alone."""
     to_include: str | None = None
@@ -46,9 +60,12 @@ def init(
     model: str | None = None,
     ci: Ci = "github",
 ) -> Started:
-    """With `data`, the suite is for that file of questions and answers. `model` is a judge, as `provider:name`.
+    """Write a starter suite and a CI workflow. Where there is a suite already, only the workflow is added.
 
-    Where there is a suite already, only the CI workflow is added.
+    `data` is a file of your own questions and answers, and `model` adds a judge, as `provider:name`.
+
+    Example:
+        assay.init("evals", data="answers.xlsx", question="Question", candidate="New answer")
     """
     home, found, thresholds = Path(folder), None, {}
     existing, texts = existing_suite(home), {home / ".gitignore": _IGNORED}
@@ -76,7 +93,7 @@ def init(
         kept = [path for path in texts if path.exists()]
         written = [path for path in texts if path not in kept]
         for path in written:
-            write_text(path, texts[path])
+            write_bytes(path, texts[path].encode())
     return Started(existing or home / "assay.yaml", written, found, kept, part, thresholds)
 
 

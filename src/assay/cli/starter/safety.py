@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from assay.cli.starter.folder import existing_suite, language_in, write_text
+from assay.cli.starter.init import existing_suite, language_in
+from assay.files.writing import write_bytes
 from assay.records.errors import InputError
 from assay.records.messages import t, using_language
 from assay.suite import load_suite
@@ -24,8 +25,8 @@ def write_safety_suite(folder: PathLike) -> Path:
             if path.exists():
                 raise InputError(t("This file exists already."), path)
         text = _suite_text(load_suite(home).spec if existing_suite(home) else SuiteSpec())
-        write_text(home / CASES, Path(__file__).with_name(CASES).read_text(encoding="utf-8"))
-        write_text(home / SUITE, text)
+        write_bytes(home / CASES, Path(__file__).with_name(CASES).read_bytes())
+        write_bytes(home / SUITE, text.encode())
     return home / SUITE
 
 

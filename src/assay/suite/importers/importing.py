@@ -21,7 +21,7 @@ from assay.suite.importers.inspect_logs import read_archive, read_log
 from assay.suite.importers.names import file_names, numbered
 from assay.suite.importers.promptfoo.results import read_results
 from assay.suite.importers.ragas_rows import read_ragas
-from assay.suite.importers.recorded import Answer, Mark, Marker, Recording, case_row, read_json
+from assay.suite.importers.recorded import Grade, GradedAnswer, Marker, Recording, case_row, read_json
 
 DEFAULT_PASS_AT = 0.8
 
@@ -36,7 +36,7 @@ class ImportedMetric:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedSuite:
     tool: str
     suite: Path
     cases: int
@@ -51,7 +51,7 @@ def import_results(
     out: str | os.PathLike[str] = "imported",
     *,
     pass_at: Mapping[str, float] | None = None,
-) -> Imported:
+) -> ImportedSuite:
     """Read what promptfoo, Inspect or Ragas wrote. Several files are versions of one product on the same cases."""
     folder, limits = Path(out), dict(pass_at or {})
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -71,7 +71,7 @@ def import_results(
         name: ImportedMetric(marker.judged, known[name], len(marks[name]) - known[name], limits.get(name))
         for name, marker in markers.items()
     }
-    return Imported(recording.tool, folder / "assay.yaml", len(recording.cases), predictions, metrics, unscaled)
+    return ImportedSuite(recording.tool, folder / "assay.yaml", len(recording.cases), predictions, metrics, unscaled)
 
 
 def _read(path: Path) -> Recording:
@@ -108,13 +108,13 @@ class _Verdicts:
     markers: Mapping[str, Marker]
     pass_at: Mapping[str, float]
 
-    def passed(self, name: str, mark: Mark) -> bool | None:
+    def passed(self, name: str, mark: Grade) -> bool | None:
         if mark.passed is not None or mark.score is None:
             return mark.passed
         score = 1 - mark.score if self.markers[name].lower_is_better else mark.score
         return score >= self.pass_at.get(name, DEFAULT_PASS_AT)
 
-    def prediction(self, answer: Answer) -> Any:
+    def prediction(self, answer: GradedAnswer) -> Any:
         """With each rule's verdict, and every score as it came, as columns."""
         columns: dict[str, Any] = {}
         for name, mark in answer.marks.items():
@@ -124,11 +124,11 @@ class _Verdicts:
         known = {key: value for key, value in columns.items() if value is not None}
         return msgspec.to_builtins(structs.replace(answer.prediction, extra=answer.prediction.extra | known))
 
-    def replies(self, name: str, answers: Iterable[Answer]) -> list[dict[str, str]]:
+    def replies(self, name: str, answers: Iterable[GradedAnswer]) -> list[dict[str, str]]:
         """One for each answer's text. A text that got both labels has both in its reply, and is unknown."""
-        seen: dict[tuple[str, str], dict[str, Mark]] = {}
+        seen: dict[tuple[str, str], dict[str, Grade]] = {}
         for answer in answers:
-            mark, text = answer.marks.get(name, Mark()), answer.prediction.answer
+            mark, text = answer.marks.get(name, Grade()), answer.prediction.answer
             if text is not None and (passed := self.passed(name, mark)) is not None:
                 seen.setdefault((answer.prediction.id, text.strip()), {}).setdefault("pass" if passed else "fail", mark)
         rows = []
@@ -138,7 +138,7 @@ class _Verdicts:
         return rows or [{"id": "-", "reply": "-"}]
 
     @staticmethod
-    def _reply(label: str, mark: Mark) -> str:
+    def _reply(label: str, mark: Grade) -> str:
         """A tool's own pass keeps its score, so that a pass with score 0 is read as a contradiction."""
         score = {} if mark.passed is None else {"score": mark.score}
         reason = shorten(mark.reason, 2000) or f"score {mark.score}"

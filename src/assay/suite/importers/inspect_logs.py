@@ -16,8 +16,8 @@ from assay.records.messages import t
 from assay.records.rows import Case, Prediction, Usage
 from assay.records.text import shorten
 from assay.suite.importers.recorded import (
-    Answer,
-    Mark,
+    Grade,
+    GradedAnswer,
     Marker,
     Recording,
     as_score,
@@ -124,13 +124,13 @@ def read_log(header: Any, samples: Iterable[Any], path: Path) -> Recording:
         case = _case(sample)
         recording.cases[case.id] = case
         recording.variants[about.model].append(
-            Answer(_prediction(case.id, sample), dict.fromkeys(markers, Mark()) | own)
+            GradedAnswer(_prediction(case.id, sample), dict.fromkeys(markers, Grade()) | own)
         )
     # The samples that an interrupted run never reached still count, as unknown.
     for name in map(str, about.dataset.sample_ids or () if parsed else ()):
         if name not in recording.cases:
             recording.cases[name] = Case(name)
-            recording.variants[about.model].append(Answer(Prediction(name), dict.fromkeys(markers, Mark())))
+            recording.variants[about.model].append(GradedAnswer(Prediction(name), dict.fromkeys(markers, Grade())))
     return recording
 
 
@@ -159,8 +159,8 @@ def _prediction(case: str, sample: _Sample) -> Prediction:
     )
 
 
-def _marks(sample: _Sample) -> Iterator[tuple[str, Mark]]:
+def _marks(sample: _Sample) -> Iterator[tuple[str, Grade]]:
     for scorer, score in (sample.scores or {}).items():
         parts = {f"{scorer}.{key}": item for key, item in score.value.items()} if isinstance(score.value, dict) else {}
         for name, value in (parts or {scorer: score.value}).items():
-            yield name, Mark(as_score(value), reason=score.explanation or "")
+            yield name, Grade(as_score(value), reason=score.explanation or "")

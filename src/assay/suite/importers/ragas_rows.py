@@ -10,7 +10,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case, Passage, Prediction
 from assay.suite.importers.names import numbered
-from assay.suite.importers.recorded import Answer, Mark, Marker, Recording, as_score
+from assay.suite.importers.recorded import Grade, GradedAnswer, Marker, Recording, as_score
 
 _BY_RULE = (
     "exact_match", "string_present", "non_llm_", "id_based_", "bleu", "rouge", "chrf", "tool_call", "data_compare",
@@ -62,7 +62,7 @@ def read_ragas(path: Path) -> Recording:
         name: Marker(not name.startswith(_BY_RULE), lower_is_better=name.startswith(_LOWER_IS_BETTER))
         for name in scored
     }
-    answers: list[Answer] = []
+    answers: list[GradedAnswer] = []
     recording = Recording("Ragas", variants={path.stem: answers}, markers=markers)
     for name, row, extra in zip(numbered(row["id"] for row in rows), rows, extras, strict=True):
         recording.cases[name] = Case(
@@ -75,9 +75,9 @@ def read_ragas(path: Path) -> Recording:
             relevant=dict.fromkeys(row.get("reference_context_ids", ()), 1.0) or None,
             extra={key: value for key, value in extra.items() if key not in markers},
         )
-        marks = {key: Mark(as_score(extra.get(key))) for key in markers}
+        marks = {key: Grade(as_score(extra.get(key))) for key in markers}
         prediction = Prediction(name, row.get("response"), _passages(row, "retrieved"))
-        answers.append(Answer(prediction, marks))
+        answers.append(GradedAnswer(prediction, marks))
     return recording
 
 

@@ -22,7 +22,7 @@ _WORDS["p"] = 0.5
 
 
 @dataclass(frozen=True)
-class Mark:
+class Grade:
     """Where the tool gave only a number, `passed` is None. With no number either, the mark is unknown."""
 
     score: float | None = None
@@ -40,23 +40,23 @@ class Marker:
 
 
 @dataclass(frozen=True)
-class Answer:
+class GradedAnswer:
     prediction: Prediction
-    marks: dict[str, Mark]
+    marks: dict[str, Grade]
 
 
 @dataclass
 class Recording:
     tool: str
     cases: dict[str, Case] = field(default_factory=dict)
-    variants: dict[str, list[Answer]] = field(default_factory=dict)
+    variants: dict[str, list[GradedAnswer]] = field(default_factory=dict)
     markers: dict[str, Marker] = field(default_factory=dict)
 
     @property
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[GradedAnswer]:
         return [answer for own in self.variants.values() for answer in own]
 
-    def marks(self, metric: str) -> list[Mark]:
+    def marks(self, metric: str) -> list[Grade]:
         return [answer.marks[metric] for answer in self.answers if metric in answer.marks]
 
 

@@ -14,6 +14,7 @@ from assay.files.paths import relative
 from assay.files.tables import column_key, read_rows
 from assay.files.textfile import read_text
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion
 from assay.suite.importers.promptfoo.naming import case_ids
 from assay.suite.importers.promptfoo.reading import Node
@@ -141,7 +142,7 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
             variables = expanded(variables)
         elif names_another(variables):
             own.node.reading.notice(
-                t("A variable names another, and was left as written. To fill it in, add --expand-variables.")
+                phrase("A variable names another, and was left as written. To fill it in, add --expand-variables.")
             )
         assertions = []
         for node in nodes:

@@ -15,10 +15,10 @@ from assay.providers import ModelSpec
 from assay.records.digests import digest
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import Language, t
+from assay.records.phrases import phrase
 from assay.records.text.patterns import UserPattern
 from assay.suite import Suite, load_suite
 from assay.suite.importers.promptfoo.cases import Test, read_tests
-from assay.suite.importers.promptfoo.graders import choose_graders
 from assay.suite.importers.promptfoo.grading import (
     CRITERION,
     Grader,
@@ -27,13 +27,12 @@ from assay.suite.importers.promptfoo.grading import (
     requirement,
     requirement_in_gold,
 )
-from assay.suite.importers.promptfoo.metrics import Slot, bind, lay_out
+from assay.suite.importers.promptfoo.metrics import Slot, bind, choose_graders, lay_out
 from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
-from assay.suite.importers.promptfoo.prompts import Prompt, read_prompts
-from assay.suite.importers.promptfoo.providers import PromptedTarget, Provider, read_provider
+from assay.suite.importers.promptfoo.providers import ConfiguredProvider, PromptedTarget, read_provider
 from assay.suite.importers.promptfoo.reading import Node, Reading
 from assay.suite.importers.promptfoo.schema import Choices, Config, EvaluateOptions
-from assay.suite.importers.promptfoo.templates import js_json
+from assay.suite.importers.promptfoo.templates import Prompt, js_json, read_prompts
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.targets import TargetSpec
 
@@ -141,7 +140,7 @@ def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
     return texts
 
 
-def _requests(provider: Provider, prompts: Mapping[str, str], tests: Mapping[str, Test]) -> dict[str, Any]:
+def _requests(provider: ConfiguredProvider, prompts: Mapping[str, str], tests: Mapping[str, Test]) -> dict[str, Any]:
     requests = {}
     for name, prompt in prompts.items():
         given = tests[name].entry.provider_output
@@ -153,13 +152,13 @@ def _requests(provider: Provider, prompts: Mapping[str, str], tests: Mapping[str
 
 def _add_notices(reading: Reading, about: Config, tests: Mapping[str, Test]) -> None:
     if about.output_path:
-        reading.notice(t("'outputPath' is left alone. The results are in the run's folder."))
+        reading.notice(phrase("'outputPath' is left alone. The results are in the run's folder."))
     if about.sharing:
-        reading.notice(t("'sharing' has no effect: Assay uploads nothing."))
+        reading.notice(phrase("'sharing' has no effect: Assay uploads nothing."))
     if bare := sum(not test.assertions for test in tests.values()):
-        reading.notice(t("Tests without an assertion, which count for nothing: {count}.", count=bare))
+        reading.notice(phrase("Tests without an assertion, which count for nothing: {count}.", count=bare))
     if any(not one.rule and one.entry.threshold is not None for test in tests.values() for one in test.assertions):
-        reading.notice(t("The judge says pass or fail, so a rubric's 'threshold' is met by a pass alone."))
+        reading.notice(phrase("The judge says pass or fail, so a rubric's 'threshold' is met by a pass alone."))
 
 
 def _suite(

@@ -1,6 +1,7 @@
-"""promptfoo's providers, called as promptfoo calls them, through Assay's own targets."""
+"""promptfoo's providers, called as promptfoo calls them, through Assay's own models and targets."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,19 +17,95 @@ from assay.checks.values import parse_json
 from assay.files.tables import column_key
 from assay.files.user_code.commands import split_command
 from assay.files.user_code.functions import load_function
-from assay.providers.base import Price, Request
+from assay.providers.base import ModelSpec, Price, Request
+from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.suite.importers.promptfoo.assertions import python_reference
 from assay.suite.importers.promptfoo.cases import Test
-from assay.suite.importers.promptfoo.models import chat_model, key_variable, provider_entry
 from assay.suite.importers.promptfoo.reading import Node
-from assay.suite.importers.promptfoo.schema import HttpConfig, ProviderEntry
+from assay.suite.importers.promptfoo.schema import SAMPLING_KEYS, ChatConfig, HttpConfig, ProviderEntry
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 from assay.targets import TargetSpec, open_target
 from assay.targets.base import Target, Turn
 from assay.targets.spec import HttpSpec
+
+_CHAT_IDS = {
+    "openai": r"(?:chat:)?(?!(?:responses|completion|embeddings?|assistant|image|video|realtime|moderation|agents):)",
+    "anthropic": r"(?:messages:)?(?!completion:|claude-agent-sdk|claude-code)",
+    "ollama": r"(?:chat:|completion:)?(?!embeddings?:)",
+    "deepseek": "",
+}
+_URL_VARIABLES = {
+    "openai": ("OPENAI_API_BASE_URL", "OPENAI_BASE_URL"),
+    "anthropic": ("ANTHROPIC_BASE_URL",),
+    "ollama": ("OLLAMA_BASE_URL",),
+}
+_FROM_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
+_REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")
+_DEFAULT_MAX_TOKENS = 1024
+
+
+def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
+    """A provider in any of its three spellings, and the place of its config."""
+    if isinstance(node.value, str):
+        return ProviderEntry(render(node.value, {})), node.holding({})
+    node = node.followed()
+    if isinstance(node.value, dict) and [type(item) for item in node.value.values()] == [dict]:
+        [(name, inner)] = node.value.items()
+        node = node[name].holding({"label": inner.get("id")} | inner | {"id": name})
+    entry = node.read(ProviderEntry)
+    return ProviderEntry(render(entry.id, {}), entry.label, entry.config), node["config"].holding(entry.config)
+
+
+def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], *, judge: bool) -> ModelSpec | None:
+    """None if the provider is no chat model."""
+    provider, _, rest = entry.id.partition(":")
+    if provider not in _CHAT_IDS or not (found := re.fullmatch(f"(?>{_CHAT_IDS[provider]})(.+)", rest)):
+        return None
+    name, values = found[1], dict(config.value)
+    key = values.pop("apiKey", None)
+    sampling = {name: _parameter(config[name]) for name in SAMPLING_KEYS if values.pop(name, None) is not None}
+    given = config.holding(render(values, {})).read(ChatConfig)
+    ordinary = not judge and provider in ("openai", "deepseek") and not _REASONING_MODEL.match(name)
+    input_cost, output_cost = (given.cost if cost is None else cost for cost in (given.input_cost, given.output_cost))
+    own_price = None if input_cost is None or output_cost is None else Price(input_cost * 1e6, output_cost * 1e6)
+    return ModelSpec(
+        provider,
+        name=name,
+        base_url=_base_url(provider, given),
+        api_key_env=key_variable(str(key), config) if key else given.api_key_envar,
+        temperature=0.0 if given.temperature is None and ordinary else given.temperature,
+        max_tokens=given.max_completion_tokens
+        or given.max_tokens
+        or given.num_predict
+        or (_DEFAULT_MAX_TOKENS if ordinary else None),
+        parameters=sampling | given.passthrough,
+        price=own_price or prices.get(name) or (Price(0, 0) if provider == "ollama" else None),
+    )
+
+
+def _parameter(node: Node) -> Any:
+    return node.load(node.paths()[0]).value if node.is_file else node.value
+
+
+def _base_url(provider: str, config: ChatConfig) -> str | None:
+    host = config.api_host or (None if config.api_base_url or provider != "openai" else os.getenv("OPENAI_API_HOST"))
+    if host:
+        return f"https://{host}/v1"
+    url = config.api_base_url or next(filter(None, map(os.getenv, _URL_VARIABLES.get(provider, ()))), None)
+    return url.rstrip("/").removesuffix("/v1") + "/v1" if url and provider == "ollama" else url
+
+
+def key_variable(written: str, node: Node) -> str:
+    """The environment variable that holds a key. One written in the config is moved there, so it is never saved."""
+    if found := _FROM_ENVIRONMENT.fullmatch(written.strip()):
+        return found[1]
+    name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
+    os.environ[name] = render(written, {})
+    return name
+
 
 _JSON_PATH = re.compile(r"""json((?:\??\.[^\W\d]\w*|(?:\?\.)?\[(?:\d+|'[^'"\\]*'|"[^"\\]*")\])*);?""")
 _STEP = re.compile(r"""\.(\w+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
@@ -43,7 +120,7 @@ Requesting = Callable[[str, Test], Any]
 
 
 @dataclass(frozen=True)
-class Provider:
+class ConfiguredProvider:
     """`request` turns a filled prompt into what `target` sends. `echo` has no target."""
 
     label: str
@@ -57,7 +134,7 @@ class Provider:
 class PromptedTarget(Target):
     """One prompt on one provider."""
 
-    def __init__(self, provider: Provider, requests: Mapping[str, Any], *, cache: bool, priced: bool) -> None:
+    def __init__(self, provider: ConfiguredProvider, requests: Mapping[str, Any], *, cache: bool, priced: bool) -> None:
         """`requests` holds, by test, the prompt, any `providerOutput`, and what the provider is sent."""
         self._target, self._requests = provider.target, requests
         self._price = provider.spec.price if priced else None
@@ -96,7 +173,7 @@ class PromptedTarget(Target):
             await self._target.close()
 
 
-def read_provider(node: Node, prices: Mapping[str, Price]) -> Provider:
+def read_provider(node: Node, prices: Mapping[str, Price]) -> ConfiguredProvider:
     entry, config = provider_entry(node)
     label, spec = entry.label or entry.id.partition("?")[0], TargetSpec()
     target: Target | None
@@ -115,7 +192,7 @@ def read_provider(node: Node, prices: Mapping[str, Price]) -> Provider:
     else:
         known = "openai:chat, anthropic:messages, ollama, deepseek, echo, http, file://*.py, exec"
         raise node.error(t("The provider '{name}' is not supported. Known: {names}.", name=entry.id, names=known))
-    return Provider(label, entry.id, spec, target, request)
+    return ConfiguredProvider(label, entry.id, spec, target, request)
 
 
 def _chat_request(prompt: str, test: Test) -> Request:

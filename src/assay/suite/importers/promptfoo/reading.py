@@ -14,6 +14,7 @@ from msgspec import Struct, ValidationError, convert
 from assay.files.document import Document, Key, Keys
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
+from assay.records.phrases import Phrase
 from assay.records.report import Notice
 
 S = TypeVar("S", bound=Struct)
@@ -36,8 +37,8 @@ class Reading:
         if len(self._problems) >= _MOST_PROBLEMS:
             self.finish()
 
-    def notice(self, message: str) -> None:
-        self.notices[message] = Notice("promptfoo", message)
+    def notice(self, message: Phrase) -> None:
+        self.notices[str(message)] = Notice.of("promptfoo", message)
 
     def finish(self) -> None:
         if self._problems:

@@ -10,11 +10,11 @@ from assay.records.rows import Prediction, Usage
 from assay.records.text import shorten
 from assay.suite.importers.names import numbered
 from assay.suite.importers.promptfoo.naming import case_ids, grouped_cases, variant_labels
-from assay.suite.importers.promptfoo.schema import Part
+from assay.suite.importers.promptfoo.schema import CamelCase
 from assay.suite.importers.promptfoo.templates import js_json
 from assay.suite.importers.recorded import (
-    Answer,
-    Mark,
+    Grade,
+    GradedAnswer,
     Marker,
     Recording,
     as_score,
@@ -30,7 +30,7 @@ _BY_MODEL = (
 _PROVIDER_FAILED = 2
 
 
-class _Assertion(Part, frozen=True):
+class _Assertion(CamelCase, frozen=True):
     type: str = "assertion"
     value: Any = None
     metric: str | None = None
@@ -43,7 +43,7 @@ class _Assertion(Part, frozen=True):
         return own or any(member.judged for member in self.members)
 
 
-class _Grade(Part, frozen=True):
+class _Grade(CamelCase, frozen=True):
     passed: bool | None = msgspec.field(default=None, name="pass")
     score: Any = None
     reason: str | None = None
@@ -57,12 +57,12 @@ class _Grade(Part, frozen=True):
         )
 
 
-class _Tokens(Part, frozen=True):
+class _Tokens(CamelCase, frozen=True):
     prompt: int | None = None
     completion: int | None = None
 
 
-class _Response(Part, frozen=True):
+class _Response(CamelCase, frozen=True):
     output: Any = None
     finish_reason: str | None = None
     token_usage: _Tokens | None = None
@@ -70,7 +70,7 @@ class _Response(Part, frozen=True):
     cost: float | None = None
 
 
-class _Test(Part, frozen=True):
+class _Test(CamelCase, frozen=True):
     description: str | None = None
     vars: dict[str, Any] = {}
     assertions: list[_Assertion] = msgspec.field(default=[], name="assert")
@@ -78,13 +78,13 @@ class _Test(Part, frozen=True):
     metadata: dict[str, Any] | None = None
 
 
-class _Named(Part, frozen=True):
+class _Named(CamelCase, frozen=True):
     id: str | None = None
     label: str | None = None
     raw: str | None = None
 
 
-class _Row(Part, frozen=True):
+class _Row(CamelCase, frozen=True):
     test_idx: int
     prompt_idx: int
     test_case: _Test
@@ -123,7 +123,7 @@ def read_results(rows: Any, config: Any, path: Path) -> Recording:
             earlier = recording.markers.get(name, marker)
             recording.markers[name] = Marker(marker.judged or earlier.judged, marker.gates)
             marks[name] = mark
-        recording.variants[labels[row.prompt_idx]].append(Answer(_prediction(ids[row.test_idx], row), marks))
+        recording.variants[labels[row.prompt_idx]].append(GradedAnswer(_prediction(ids[row.test_idx], row), marks))
     return recording
 
 
@@ -149,7 +149,7 @@ def _prediction(case: str, row: _Row) -> Prediction:
     )
 
 
-def _marks(row: _Row) -> Iterator[tuple[str, Marker, Mark]]:
+def _marks(row: _Row) -> Iterator[tuple[str, Marker, Grade]]:
     test, overall = row.test_case, row.grading_result or _Grade()
     grades = iter(overall.component_results or ())
     if test.threshold is not None:
@@ -162,9 +162,9 @@ def _marks(row: _Row) -> Iterator[tuple[str, Marker, Mark]]:
             next(grades, None)
         name, gates = assertion.metric or assertion.type, test.threshold is None and assertion.weight > 0
         # With weight 0, promptfoo records a pass whatever happened.
-        mark = _mark(grade) if assertion.weight or grade.broken else Mark(as_score(grade.score))
+        mark = _mark(grade) if assertion.weight or grade.broken else Grade(as_score(grade.score))
         yield name if gates else f"{name}-advisory", Marker(assertion.judged, gates), mark
 
 
-def _mark(grade: _Grade) -> Mark:
-    return Mark() if grade.broken else Mark(as_score(grade.score), grade.passed, grade.reason or "")
+def _mark(grade: _Grade) -> Grade:
+    return Grade() if grade.broken else Grade(as_score(grade.score), grade.passed, grade.reason or "")

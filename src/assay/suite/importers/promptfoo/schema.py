@@ -7,11 +7,11 @@ from msgspec import Meta, Struct, field
 from assay.providers.base import Amount, Positive, Price
 
 
-class Part(Struct, frozen=True, omit_defaults=True, rename="camel"):
+class CamelCase(Struct, frozen=True, omit_defaults=True, rename="camel"):
     pass
 
 
-class Config(Part, frozen=True):
+class Config(CamelCase, frozen=True):
     description: str | None = None
     prompts: Any = "{{prompt}}"
     providers: Any = None
@@ -26,26 +26,26 @@ class Config(Part, frozen=True):
     editor_schema: Any = field(default=None, name="$schema")
 
 
-class EvaluateOptions(Part, frozen=True):
+class EvaluateOptions(CamelCase, frozen=True):
     max_concurrency: Annotated[int, Meta(ge=1, le=4096)] = 4
     repeat: Annotated[int, Meta(ge=1, le=100)] = 1
     cache: bool = True
     show_progress_bar: bool = True
 
 
-class PromptEntry(Part, frozen=True):
+class PromptEntry(CamelCase, frozen=True):
     id: str | None = None
     raw: str | None = None
     label: str | None = None
 
 
-class ProviderEntry(Part, frozen=True):
+class ProviderEntry(CamelCase, frozen=True):
     id: str
     label: str | None = None
     config: dict[str, Any] = {}
 
 
-class ChatConfig(Part, frozen=True):
+class ChatConfig(CamelCase, frozen=True):
     temperature: Amount | None = None
     max_tokens: Positive | None = field(default=None, name="max_tokens")
     max_completion_tokens: Positive | None = field(default=None, name="max_completion_tokens")
@@ -74,7 +74,7 @@ SAMPLING_KEYS = (
 """Keys of a chat provider's config that go to the API as they are."""
 
 
-class HttpConfig(Part, frozen=True):
+class HttpConfig(CamelCase, frozen=True):
     url: str | None = None
     method: str | None = None
     headers: dict[str, str] = {}
@@ -85,7 +85,7 @@ class HttpConfig(Part, frozen=True):
     max_retries: Annotated[int, Meta(ge=0, le=20)] = 4
 
 
-class TestEntry(Part, frozen=True):
+class TestEntry(CamelCase, frozen=True):
     description: str | None = None
     vars: Any = None
     assertions: list[Any] = field(default=[], name="assert")
@@ -95,7 +95,7 @@ class TestEntry(Part, frozen=True):
     provider_output: Any = None
 
 
-class TestOptions(Part, frozen=True):
+class TestOptions(CamelCase, frozen=True):
     provider: Any = None
     prefix: str | None = None
     suffix: str | None = None
@@ -103,7 +103,7 @@ class TestOptions(Part, frozen=True):
     disable_default_asserts: bool | None = None
 
 
-class AssertionEntry(Part, frozen=True):
+class AssertionEntry(CamelCase, frozen=True):
     type: str
     value: Any = None
     threshold: float | None = None

@@ -1,12 +1,46 @@
+"""Commands that approve, verify and watch a release."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from assay.cli.options import Json, Lang
+from assay.cli.options import Json, Lang, StoreLocation, SuitePath
+from assay.cli.output import (
+    open_suite,
+    print_json,
+    show_page,
+    showing_progress,
+    speak_as_the_run,
+)
 from assay.records.messages import t
 
 app = typer.Typer()
+
+
+@app.command()
+def freeze(
+    run: Annotated[Path, typer.Argument(help="The run's folder.")],
+    to: Annotated[Path, typer.Argument(help="The baseline file to write.")] = Path("baseline.jsonl"),
+    despite_verdict: Annotated[
+        bool, typer.Option("--despite-verdict", help="Approve a run that did not pass.")
+    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace an existing baseline.")] = False,
+    lang: Lang = None,
+) -> None:
+    """Keep a run's predictions as the approved baseline."""
+    from assay.runs import freezing
+
+    speak_as_the_run(run)
+    meta = freezing.freeze(run, to, despite_verdict=despite_verdict, replace=replace)
+    print(
+        t(
+            "Froze run {run} as {file}. Name it as the suite's 'baseline', by its path from the suite's folder.",
+            run=meta.run_id,
+            file=to,
+        )
+    )
+
 
 Sealed = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or one file such as a certificate.")]
 
@@ -31,11 +65,10 @@ def verify(
     lang: Lang = None,
 ) -> None:
     """Check offline that a run is intact and that its verdict follows from its raw results."""
-    from assay.cli.pages import print_json, speak_as_the_run
     from assay.records.text.figures import parse_duration
-    from assay.runs.verification import page as screens
-    from assay.runs.verification import verifying as workflow
+    from assay.runs.verification.page import print_verification
     from assay.runs.verification.release import Demands
+    from assay.runs.verification.verifying import verify
 
     def digest_or_folder(given: str | None) -> str | Path | None:
         return Path(given) if given and not given.startswith("sha256:") else given
@@ -52,20 +85,20 @@ def verify(
         accept_uncertified=accept_uncertified,
     )
     speak_as_the_run(path)
-    found = workflow.verify(path, demands)
+    found = verify(path, demands)
     if as_json:
         print_json(found)
     else:
-        screens.print_verification(path, found, demands)
+        print_verification(path, found, demands)
     raise typer.Exit(found.exit_code)
 
 
 @app.command()
 def sign(path: Sealed, lang: Lang = None) -> None:
     """Sign a run or a certificate with the key in ASSAY_SIGNING_KEY."""
-    from assay.runs.verification import verifying as workflow
+    from assay.runs.verification.verifying import sign
 
-    print(t("Signed by {signer}.", signer=workflow.sign(path)))
+    print(t("Signed by {signer}.", signer=sign(path)))
 
 
 @app.command()
@@ -85,12 +118,42 @@ def changes(
     lang: Lang = None,
 ) -> None:
     """Explain what differs between the manifests of two runs."""
-    from assay.cli.output import print_json
-    from assay.runs.verification import page as screens
-    from assay.runs.verification import verifying as workflow
+    from assay.runs.verification.page import print_differences
+    from assay.runs.verification.verifying import changes
 
-    differences = workflow.changes(old, new)
+    differences = changes(old, new)
     if as_json:
         print_json(differences)
     else:
-        screens.print_differences(differences)
+        print_differences(differences)
+
+
+@app.command()
+def monitor(
+    suite: SuitePath = Path(),
+    logs: Annotated[list[Path] | None, typer.Option(help="A log file; repeatable. Default: monitor.yaml's.")] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="BASELINE CANDIDATE", help="Only compare two variants' signals: a canary or a shadow."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Default: assay-monitor beside the suite.")] = None,
+    store: StoreLocation = None,
+    as_json: Json = False,
+    lang: Lang = None,
+) -> None:
+    """Audit production traffic. Exit code 3 while an alarm stands."""
+    from assay.monitoring import pages
+    from assay.monitoring.monitor import monitor
+    from assay.monitoring.signals import compare_variants
+
+    loaded = open_suite(suite)
+    if compare:
+        signals = compare_variants(loaded, *compare, logs=logs or ())
+        show_page(signals, pages.signals_page(signals), as_json)
+        return
+    with showing_progress() as progress:
+        status = monitor(loaded, logs=logs or (), out=out, store=store, progress=progress)
+    show_page(status, pages.status_page(status), as_json)
+    if not as_json:
+        print("\n" + t("Report: {path}", path=Path(status.folder) / "status.html"))
+    raise typer.Exit(status.exit_code)

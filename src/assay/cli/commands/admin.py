@@ -1,15 +1,22 @@
+"""Commands that move a store and describe a suite's keys."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from assay.cli.options import Lang, StoreLocation
+from assay.cli.output import (
+    print_json,
+)
 from assay.records.messages import t
 
-app = typer.Typer(name="store", help="Move a whole store, as between SQLite and PostgreSQL.", no_args_is_help=True)
+app = typer.Typer()
+stores = typer.Typer(name="store", help="Move a whole store, as between SQLite and PostgreSQL.", no_args_is_help=True)
+app.add_typer(stores)
 
 
-@app.command()
+@stores.command()
 def export(
     folder: Annotated[Path, typer.Argument(help="A new folder.")], store: StoreLocation = None, lang: Lang = None
 ) -> None:
@@ -22,7 +29,7 @@ def export(
     print(t("Exported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))
 
 
-@app.command("import")
+@stores.command("import")
 def import_(
     folder: Annotated[Path, typer.Argument(help="An exported folder.")], store: StoreLocation = None, lang: Lang = None
 ) -> None:
@@ -33,3 +40,11 @@ def import_(
     with open_store(store) as opened:
         counts = import_store(opened, folder)
     print(t("Imported {rows} rows, with {runs} runs.", rows=sum(counts.values()), runs=counts["runs"]))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a suite, for editors."""
+    from assay.suite.schema import suite_schema
+
+    print_json(suite_schema())
