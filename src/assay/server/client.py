@@ -49,11 +49,18 @@ _LONGEST_PAUSE_SECONDS = 3.0
 
 
 class ServiceClient:
+    """Submits predictions to the evaluation service, and gets its signed reports.
+
+    client = assay.ServiceClient("https://assay.example.com")
+    job = client.wait(client.submit("bot", "answers.jsonl", commit=commit))
+    client.download(job, "assay-report")
+    """
+
     def __init__(self, url: str | None = None) -> None:
         if not (url := url or os.environ.get("ASSAY_URL")):
             raise InputError(t("Give the service's address with --url or ASSAY_URL."))
-        self._url = url.rstrip("/")
-        self._api = Api(self._url + wire.PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
+        self.url = url.rstrip("/")
+        self._api = Api(self.url + wire.PREFIX, "ASSAY_TOKEN", {"Accept-Language": language()})
 
     def submit(
         self,
@@ -84,7 +91,7 @@ class ServiceClient:
 
     def link(self, found: JobStanding) -> str:
         """Return the address of the run's page. A service with no `public_url` does not know its own."""
-        return found.link or f"{self._url}/runs/{found.run}"
+        return found.link or f"{self.url}/runs/{found.run}"
 
     def wait(self, found: JobStanding, timeout: timedelta = timedelta(hours=1), announced: bool = False) -> JobStanding:
         """Wait until the job ends and, if asked, until its status is posted. This outlasts a restart of the service."""
@@ -120,6 +127,7 @@ class ServiceClient:
         return folder
 
     def request_waiver(self, job: int, reasons: Sequence[str], why: str, lasts: timedelta) -> Waiver:
+        """Ask for leave to release a job's commit in spite of the named reasons."""
         asked = WaiverRequest(list(reasons), why, lasts.total_seconds())
         return self._post(f"/jobs/{job}/waivers", asdict(asked), Waiver)
 

@@ -32,16 +32,16 @@ STATES: dict[Verdict, State] = {"PASS": "success", "REVIEW": "pending", "BLOCK":
 _MAX_COMMENT_CHARACTERS = 60_000
 _PAGE_SIZE = 100
 _MOST_PAGES = 50
-_MAX_DESCRIPTION = 140
+_GITHUB_MAX_TEXT = 140
 _WAIT_IF_NOT_TOLD_SECONDS = 60
 # GitLab takes no new description or link without a change of state. "running" holds a merge as "pending" does.
-_STATES_TO_TRY: dict[State, tuple[str, ...]] = {
+_GITLAB_STATES: dict[State, tuple[str, ...]] = {
     "success": ("success",),
     "pending": ("pending", "running"),
     "failure": ("failed",),
     "error": ("failed",),
 }
-_MAX_FIELD = 255
+_GITLAB_MAX_TEXT = 255
 _ANOTHER_UPDATE_UNDER_WAY = 409
 
 
@@ -87,8 +87,7 @@ def describe_report(report: Report) -> str:
 
 
 class Forge(ABC):
-    def __init__(self, api: Api) -> None:
-        self.api = api
+    api: Api
 
     @abstractmethod
     def pull_request(self, number: int) -> PullRequest: ...
@@ -137,7 +136,7 @@ class GitHubSpec(Struct, frozen=True):
     token_env: str = "GITHUB_TOKEN"
 
 
-class _GitHubUser(Struct):
+class _User(Struct):
     id: int
     type: str = "User"
 
@@ -145,7 +144,7 @@ class _GitHubUser(Struct):
 class _Comment(Struct):
     id: int
     body: str = ""
-    user: _GitHubUser | None = None
+    user: _User | None = None
 
 
 class _Head(Struct):
@@ -172,7 +171,7 @@ class GitHub(Forge):
 
     def __init__(self, spec: GitHubSpec) -> None:
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        super().__init__(_GitHubApi(spec.api_url, spec.token_env, headers))
+        self.api = _GitHubApi(spec.api_url, spec.token_env, headers)
         self._repository = f"/repos/{quote(spec.repository)}"
 
     def pull_request(self, number: int) -> PullRequest:
@@ -182,14 +181,14 @@ class GitHub(Forge):
     def set_status(self, commit: str, status: CommitStatus, pull_request: PullRequest | None) -> None:
         # GitHub refuses a description with a four-byte character.
         description = "".join(character for character in status.description if character <= "\uffff")
-        body = {"state": status.state, "context": status.name, "description": shorten(description, _MAX_DESCRIPTION)}
+        body = {"state": status.state, "context": status.name, "description": shorten(description, _GITHUB_MAX_TEXT)}
         body |= {"target_url": status.link} if status.link else {}
         self.api.read(self.api.call("POST", f"{self._repository}/statuses/{commit}", body), dict)
 
     def own_comments(self, number: int) -> Iterator[tuple[int, str]]:
         # The token of an App or of Actions is refused here. Its comments are a bot's, which no person can write.
         answer = self.api.call("GET", "/user")
-        ours = None if answer.status == 403 else self.api.read(answer, _GitHubUser).id
+        ours = None if answer.status == 403 else self.api.read(answer, _User).id
         for comment in self._pages(f"{self._repository}/issues/{number}/comments", list[_Comment]):
             if comment.user and (comment.user.type == "Bot" if ours is None else comment.user.id == ours):
                 yield comment.id, comment.body
@@ -209,14 +208,10 @@ class GitLabSpec(Struct, frozen=True):
     token_env: str = "GITLAB_TOKEN"
 
 
-class _GitLabUser(Struct):
-    id: int
-
-
 class _Note(Struct):
     id: int
     body: str
-    author: _GitLabUser
+    author: _User
 
 
 class _MergeRequest(Struct):
@@ -230,7 +225,7 @@ class GitLab(Forge):
     """GitLab's REST API. Statuses are used, since an external status check fails after two minutes pending."""
 
     def __init__(self, spec: GitLabSpec) -> None:
-        super().__init__(Api(spec.api_url, spec.token_env))
+        self.api = Api(spec.api_url, spec.token_env)
         self._project = f"/projects/{quote(spec.project, safe='')}"
 
     def pull_request(self, number: int) -> PullRequest:
@@ -240,13 +235,13 @@ class GitLab(Forge):
         return PullRequest(number, found.sha, found.state == "opened", found.head_pipeline if ours else None)
 
     def set_status(self, commit: str, status: CommitStatus, pull_request: PullRequest | None) -> None:
-        body: dict[str, object] = {"name": status.name, "description": shorten(status.description, _MAX_FIELD)}
-        if status.link and len(status.link) <= _MAX_FIELD:
+        body: dict[str, object] = {"name": status.name, "description": shorten(status.description, _GITLAB_MAX_TEXT)}
+        if status.link and len(status.link) <= _GITLAB_MAX_TEXT:
             body["target_url"] = status.link
         if pull_request and pull_request.is_at(commit):
             body["pipeline_id"] = _pipeline_to_join(pull_request, commit)
         path, retry = f"{self._project}/statuses/{commit}", (*BUSY, _ANOTHER_UPDATE_UNDER_WAY)
-        for state in _STATES_TO_TRY[status.state]:
+        for state in _GITLAB_STATES[status.state]:
             answer = self.api.call("POST", path, body | {"state": state}, retry=retry)
             already_waiting = status.state == "pending" and answer.status == 400 and b"Cannot transition" in answer.body
             if not already_waiting:
@@ -254,9 +249,9 @@ class GitLab(Forge):
                 return
 
     def own_comments(self, number: int) -> Iterator[tuple[int, str]]:
-        ours = self.api.read(self.api.call("GET", "/user"), _GitLabUser)
+        ours = self.api.read(self.api.call("GET", "/user"), _User)
         notes = self._pages(f"{self._project}/merge_requests/{number}/notes", list[_Note])
-        return ((note.id, note.body) for note in notes if note.author == ours)
+        return ((note.id, note.body) for note in notes if note.author.id == ours.id)
 
     def write_comment(self, number: int, comment: int | None, text: str) -> None:
         notes = f"{self._project}/merge_requests/{number}/notes"
@@ -290,7 +285,10 @@ def publish_status(
     accept_uncertified: bool = False,
     link: str | None = None,
 ) -> CommitStatus:
-    """Post a run's status. Only what passes the release check is a success, and an unsound report is an error."""
+    """Post a run's status. Only what passes the release check is a success, and an unsound report is an error.
+
+    assay.publish_status("assay-report", GitHub(GitHubSpec("acme/bot")), commit=commit, pull_request=7)
+    """
     check_commit(commit)
     demands = Demands(release=True, commit=commit, tier=tier, accept_uncertified=accept_uncertified)
     problems = {problem.code: problem.message for problem in verify(folder, demands).problems}

@@ -23,15 +23,13 @@ from assay.store.users import list_users, new_token
 from assay.suite.loading import SUITE_FILES
 from assay.suite.sources import PathLike, suite_from
 
-PORT = 8765
-
 
 def serve(
     suites: Sequence[PathLike] = (),
     *,
     store: PathLike | Store | None = None,
     host: str = "127.0.0.1",
-    port: int = PORT,
+    port: int = 8765,
     allow_hosts: Sequence[str] = (),
     service: PathLike | None = None,
 ) -> None:

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
@@ -35,13 +36,6 @@ class User:
     def has(self, *roles: Role) -> bool:
         """Tell whether the user has any of these roles. An admin has them all."""
         return not self.roles.isdisjoint({Role.ADMIN, *roles})
-
-
-@dataclass(frozen=True)
-class Token:
-    id: str
-    user: str
-    created_at: str
 
 
 def new_token() -> str:
@@ -126,11 +120,11 @@ def add_user(store: Store, name: str, roles: Iterable[str], actor: str, *, repla
     return issue_token(store, set_user(store, name, roles, actor, replace=replace).name, actor)
 
 
-def live_tokens(store: Store) -> list[Token]:
-    """List the tokens that are not revoked, oldest first."""
-    query = select(tokens.c.id, tokens.c.user_name, tokens.c.created_at).where(_LIVE).order_by(tokens.c.created_at)
+def live_tokens(store: Store) -> list[Row[Any]]:
+    """List the `id`, `user` and `created_at` of each token that is not revoked, oldest first."""
+    query = select(tokens.c.id, tokens.c.user_name.label("user"), tokens.c.created_at).where(_LIVE)
     with store.reading() as connection:
-        return [Token(*row) for row in connection.execute(query)]
+        return list(connection.execute(query.order_by(tokens.c.created_at)))
 
 
 def revoke(store: Store, token_or_user: str, actor: str) -> int:

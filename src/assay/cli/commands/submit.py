@@ -5,7 +5,7 @@ import typer
 
 from assay.cli.options import Json, Lang, Profile
 from assay.records.errors import AssayError, InputError
-from assay.records.messages import t
+from assay.records.messages import language, t
 from assay.records.text import printable
 
 if TYPE_CHECKING:
@@ -172,7 +172,10 @@ def _deliver(
     if as_json:
         print_json(found)
     else:
+        asked_in = language()
         speak_as_the_run(out)
+        if language() != asked_in:  # The service words a job's description in the language that it is asked in.
+            found = _client(client.url).job(found.job)
         print_standing(found, out, client.link(found))
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -28,17 +29,16 @@ def add(
 @app.command("list")
 def show(store: StoreLocation = None, lang: Lang = None) -> None:
     """List users, their roles and the ids of their live tokens."""
-    from assay.report.terminal import make_console, print_table
     from assay.store import open_store
     from assay.store.users import list_users, live_tokens
 
     with open_store(store, create=False) as opened:
         users, tokens = list_users(opened), live_tokens(opened)
-    rows = [
-        (user.name, " ".join(sorted(user.roles)), " ".join(token.id for token in tokens if token.user == user.name))
-        for user in users
-    ]
-    print_table(make_console(), [t("Name"), t("Roles"), t("Tokens")], rows)
+    rows = []
+    for user in users:
+        ids = [token.id for token in tokens if token.user == user.name]
+        rows += [(user.name, " ".join(sorted(user.roles)), ids[0] if ids else ""), *(("", "", id_) for id_ in ids[1:])]
+    _show_table([t("Name"), t("Roles"), t("Tokens")], rows)
 
 
 @app.command()
@@ -57,7 +57,6 @@ def revoke(
 def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -> None:
     """Print the audit log, the newest entry first."""
     from assay.cli.output import print_json
-    from assay.report.terminal import make_console, print_table
     from assay.store import open_store
     from assay.store.audit_log import entries
 
@@ -67,4 +66,11 @@ def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -
         print_json(found)
     else:
         rows = [(entry.created_at[:19], entry.actor, entry.action, entry.subject) for entry in found]
-        print_table(make_console(), [t("Time"), t("Person"), t("Action"), t("Subject")], rows)
+        _show_table([t("Time"), t("Person"), t("Action"), t("Subject")], rows)
+
+
+def _show_table(headers: list[str], rows: Sequence[Sequence[str]]) -> None:
+    from assay.report.page import Page, Section
+    from assay.report.terminal import make_console, print_page
+
+    print_page(make_console(), Page(None, "", "", [Section("", headers, rows, terminal_rows=len(rows))]))

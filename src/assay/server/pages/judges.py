@@ -1,17 +1,15 @@
 """Certificates, probes and drift, and calibrating on the labels in the store."""
 
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from assay.judges.certificates.admission import Requirement, requirements
+from assay.judges.certificates.admission import requirements
 from assay.judges.certificates.files import judge_file, read_file
 from assay.judges.certificates.matching import Use, match
-from assay.judges.certificates.model import Certificate
 from assay.labels.calibration.agreement_page import coefficient_cells, share_cells
 from assay.labels.calibration.calibrating import calibrate
 from assay.labels.calibration.drift_page import drift_page
@@ -20,7 +18,6 @@ from assay.labels.calibration.probe_page import probe_page
 from assay.labels.calibration.results import Drift, Probe
 from assay.labels.gold import export_gold
 from assay.records.messages import language, using_language
-from assay.report.page import Page
 from assay.runs.qualification import certificate_for, certified_identity
 from assay.server.pages.common import Text, download, go_to, page, scratch_folder
 from assay.server.site import Approver, CurrentSite, Viewer
@@ -31,20 +28,8 @@ from assay.suite import Suite
 router = APIRouter()
 
 
-@dataclass(frozen=True)
-class _JudgeStanding:
-    suite: str
-    judge: str
-    certificate: Certificate | None
-    problems: tuple[str, ...]
-    days_left: int
-    requirements: Sequence[tuple[Requirement, Sequence[str]]]
-    """Each comes with its value and its interval as text."""
-    checks: list[tuple[str, Page]]
-    """The last probe and the last drift check, each with its time."""
-
-
-def _standing(suite: Suite, name: str) -> _JudgeStanding:
+def _standing(suite: Suite, name: str) -> dict[str, object]:
+    """Gather what judges.html shows of a judge. `checks` holds its last probe and drift check, each with its time."""
     certificate, admission, checks = certificate_for(suite, name), suite.spec.admission, []
     if (path := judge_file(suite.folder, name, "probe")).exists():
         probe = read_file(path, Probe)
@@ -58,7 +43,8 @@ def _standing(suite: Suite, name: str) -> _JudgeStanding:
         (need, (coefficient_cells if need.code in ("kappa", "people") else share_cells)(need.estimate))
         for need in (requirements(certificate, admission) if certificate else ())
     ]
-    return _JudgeStanding(suite.name, name, certificate, match(certificate, use).problems, days, needs, checks)
+    facts = {"certificate": certificate, "days_left": days, "requirements": needs, "checks": checks}
+    return {"suite": suite.name, "judge": name, "problems": match(certificate, use).problems, **facts}
 
 
 @router.get("/judges")
@@ -84,7 +70,8 @@ def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: T
     address, pages = secrets.token_hex(8), {}
     for reader in ("en", "zh"):
         with using_language(reader):
-            outcome = msgspec.json.encode([calibration_page(found), run_id], enc_hook=_plain)
+            worded = replace(found, requirements=[need.reworded() for need in found.requirements])
+            outcome = msgspec.json.encode([calibration_page(worded), run_id], enc_hook=_plain)
         pages[f"calibration {reader}"] = outcome.decode()
     keep_parts(site.store, address, pages)
     return go_to(f"/judges?calibration={address}")
