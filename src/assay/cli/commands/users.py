@@ -34,10 +34,10 @@ def show(store: StoreLocation = None, lang: Lang = None) -> None:
 
     with open_store(store, create=False) as opened:
         users, tokens = list_users(opened), live_tokens(opened)
-    rows = []
-    for user in users:
-        ids = [token.id for token in tokens if token.user == user.name]
-        rows += [(user.name, " ".join(sorted(user.roles)), ids[0] if ids else ""), *(("", "", id_) for id_ in ids[1:])]
+    rows = [
+        (user.name, " ".join(sorted(user.roles)), " ".join(token.id for token in tokens if token.user == user.name))
+        for user in users
+    ]
     _show_table([t("Name"), t("Roles"), t("Tokens")], rows)
 
 
@@ -70,7 +70,9 @@ def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -
 
 
 def _show_table(headers: list[str], rows: Sequence[Sequence[str]]) -> None:
-    from assay.report.page import Page, Section
+    from assay.report.page import Mark, Page, Section
     from assay.report.terminal import make_console, print_page
 
-    print_page(make_console(), Page(None, "", "", [Section("", headers, rows, terminal_rows=len(rows))]))
+    # A Mark is never cut short, and the last column holds ids that must stay whole.
+    marked = [[*row[:-1], Mark(row[-1], "muted")] for row in rows]
+    print_page(make_console(), Page(None, "", "", [Section("", headers, marked, terminal_rows=len(rows))]))

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from assay.files.seal import Waiver, write_seal
+from assay.labels.review.driver import publish_review
 from assay.labels.review.queue import keep_current
-from assay.labels.review.rulings import publish_review
 from assay.records.digests import digest
 from assay.records.errors import suggestion
 from assay.records.messages import t, using_language
