@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from assay.records.report import Verdict
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _MARK_OF_A_PAGE = b"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -48,12 +45,6 @@ class Page:
     sections: list[Section] = field(default_factory=list)
     notes: Sequence[str] = ()
     link: str = ""
-
-
-def print_page(console: "Console", page: Page) -> None:
-    from assay.report import terminal
-
-    terminal.print_page(console, page)
 
 
 def write_page(path: Path, page: Page) -> None:

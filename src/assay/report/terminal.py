@@ -1,6 +1,6 @@
 """Terminal screens. Users' text is always printed as plain text, never as markup or escape codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
@@ -32,19 +32,19 @@ def print_page(console: Console, page: Page) -> None:
     """Print a page in the terminal."""
     if page.mark:
         word = (f" {page.mark.text} ", f"bold reverse {_COLOURS[page.mark.tone]}")
-        console.print(Text.assemble("\n", word, "  ", plain(page.title, "bold")))
+        console.print(Text.assemble("\n", word, "  ", _plain(page.title, "bold")))
     elif page.title:
-        console.print(plain(page.title, "bold"))
+        console.print(_plain(page.title, "bold"))
     if page.sentence:
-        console.print(plain(page.sentence))
+        console.print(_plain(page.sentence))
     for section in page.sections:
         _print_section(console, section)
     if page.notes or page.link:
         console.print()
     for note in page.notes:
-        console.print(plain(note, "dim"))
+        console.print(_plain(note, "dim"))
     if page.link:
-        console.print(plain(page.link), soft_wrap=True)
+        console.print(_plain(page.link), soft_wrap=True)
 
 
 def _print_section(console: Console, section: Section) -> None:
@@ -53,51 +53,41 @@ def _print_section(console: Console, section: Section) -> None:
         return
     if shown and section.headers:
         headers = [section.headers[0] or section.title, *section.headers[1:]]
-        table: list[Sequence[object]] = [headers, *([*map(_cell, row)] for row in shown)]
         at_once = max(console.width // section.column_width - 1, 2) if section.column_width else len(headers)
         for start in range(1, max(len(headers), 2), at_once):
-            top, *rows = ([row[0], *row[start : start + at_once]] for row in table)
-            print_table(console, top, rows, section.numbers)
+            table = Table(
+                box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", collapse_padding=True
+            )
+            for number, header in enumerate([headers[0], *headers[start : start + at_once]]):
+                table.add_column(
+                    _plain(header), justify="right" if number in section.numbers else "left", overflow="fold"
+                )
+            for row in shown:
+                table.add_row(*map(_cell, [row[0], *row[start : start + at_once]]))
+            console.print()
+            console.print(table)
     else:
-        console.print(Text("\n") + plain(section.title, "bold"))
+        console.print(Text("\n") + _plain(section.title, "bold"))
         grid = Table.grid(padding=(0, 1))
         grid.add_column(style="cyan", overflow="fold", max_width=32)
         grid.add_column(overflow="fold")
         for row in shown:
-            grid.add_row(*map(plain, row))
+            grid.add_row(*map(_plain, row))
         console.print(grid)
     if hidden := len(section.rows) - len(shown):
-        console.print(plain(t("Rows not shown here: {count}.", count=hidden), "dim"))
+        console.print(_plain(t("Rows not shown here: {count}.", count=hidden), "dim"))
     for note in section.notes:
-        console.print(plain(note, "dim" if shown else ""))
+        console.print(_plain(note, "dim" if shown else ""))
 
 
 def _cell(value: object) -> Text:
     if isinstance(value, Mark):
-        return plain(value.text, _COLOURS[value.tone])
-    return plain(shorten(" ".join(str(value).split()), _LONGEST_CELL))
+        return _plain(value.text, _COLOURS[value.tone])
+    return _plain(shorten(" ".join(str(value).split()), _LONGEST_CELL))
 
 
-def plain(value: object, style: str = "") -> Text:
-    """Return a value as text that holds no markup or escape codes."""
+def _plain(value: object, style: str = "") -> Text:
     return Text(printable(str(value)), style)
-
-
-def print_table(
-    console: Console, headers: Sequence[object], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
-) -> None:
-    """Print a table, with the columns in `right` aligned right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", collapse_padding=True)
-    for number, header in enumerate(headers):
-        table.add_column(plain(header), justify="right" if number in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    console.print()
-    console.print(table)
-
-
-def print_list(console: Console, title: str, items: Iterable[tuple[object, object]]) -> None:
-    _print_section(console, Section(title, rows=list(items)))
 
 
 def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:
