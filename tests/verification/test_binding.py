@@ -176,3 +176,30 @@ def test_code_that_tries_to_exit_is_a_failed_call(tmp_path, name):
 def test_an_exit_at_import_is_a_mistake_in_the_suite(tmp_path, cli):
     (tmp_path / "check.py").write_text("raise BaseException('Leaving.')")
     assert cli("run", write_suite(tmp_path, OWN, ["1"])).code == 2
+
+
+def test_a_file_that_native_code_reads_counts(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    repository = Repository(tmp_path, SCHEMA, candidate={"python": "bot.py:answer"})
+    read = "def answer(question): return pq.read_table(str(HERE / ('f' + 'aq.parquet')))['a'][0].as_py()"
+    repository.write({"bot.py": HERE + "import pyarrow.parquet as pq\n" + read})
+    parquet.write_table(arrow.table({"a": ["1"]}), tmp_path / "faq.parquet")
+    repository.commit()
+    assert (repository.edited(), repository.run.verdict) == ([], "BLOCK")
+    parquet.write_table(arrow.table({"a": ["{}"]}), tmp_path / "faq.parquet")
+    assert (repository.edited(), repository.run.verdict) == ("faq.parquet", "PASS")
+
+
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_database_that_the_target_logs_to_is_no_input(tmp_path, journal):
+    repository = Repository(tmp_path, SCHEMA, candidate={"python": "bot.py:answer"})
+    logging = f"""
+import sqlite3
+async def answer(question, kept_open=[]):
+    kept_open.append(log := sqlite3.connect(HERE / "trace.db"))
+    log.executescript("pragma journal_mode={journal}; create table if not exists t(a); insert into t values (1)")
+    return "1"
+"""
+    repository.write({"bot.py": HERE + logging})
+    repository.commit()
+    assert [repository.edited(), repository.edited()] == [[], []]

@@ -50,10 +50,6 @@ class Spool(Generic[R]):
         return writer.spool
 
     @classmethod
-    def write(cls, path: Path, kind: type[R], lines: Iterable[bytes]) -> "Spool[R]":
-        return cls.of(kind, map(msgspec.json.Decoder(kind).decode, lines))
-
-    @classmethod
     def open(cls, path: Path, kind: type[R]) -> "Spool[R]":
         """Read records where they lie, in a file of a run's folder."""
         with path.open("rb") as file:
@@ -123,10 +119,8 @@ class SpoolWriter(Generic[R]):
 class Unsorted(Generic[R]):
     """Records in the order of their arrival, until all ids are known. A second record with the same id is an error."""
 
-    def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path, *old: Path) -> None:
+    def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path) -> None:
         """`records` come with their line numbers in `source`."""
-        if old:
-            kind, records, source = records, source, old[0]  # type: ignore[assignment]
         self._kind: type[R] = kind
         self.arrival: dict[str, int] = {}
         self._arrived: Spool[R] = Spool.of(kind, self._each_once(records, source))

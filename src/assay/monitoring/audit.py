@@ -70,7 +70,7 @@ class Auditor:
         self._scorer = LogScorer(suite, self._metrics, progress)
         self._people = HumanSample(suite.name, self._metrics, settings, store)
 
-    def audit(self, batch: Batch, for_people: bool) -> tuple[Day, list[object]]:
+    def score(self, batch: Batch, for_people: bool) -> tuple[Day, list[object]]:
         """Return the batch's record and raw results. Rules see the rows whole; judges and people see them redacted."""
         rows, entries = as_cases(batch.drawn), [entry for entry, _ in batch.drawn]
         redactor = Redactor(self._settings.patterns)
@@ -90,6 +90,8 @@ class Auditor:
             for at, case in enumerate(cases)
         ]
         return self._record(batch, cases, columns, task), results
+
+    audit = score
 
     def _by_all_rules(self, columns: Mapping[str, Sequence[Result | None]], at: int) -> Result:
         scores = {name: result.score for name in self._metrics if (result := columns[name][at])}

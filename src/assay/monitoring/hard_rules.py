@@ -77,6 +77,8 @@ class Unchecked:
 
 
 class HardRules:
+    """Checks each new row of the logs against the rules that allow no failure."""
+
     def __init__(self, suite: Suite, settings: Settings, journal: Journal, newest_day: str, today: str) -> None:
         self._suite, self._settings, self._journal = suite, settings, journal
         self._newest_day, self._today = newest_day, today

@@ -25,6 +25,12 @@ from assay.version import VERSION
 EDITED = "edited:"
 _SCRIPTS = {"", ".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".ps1", ".bat", ".cmd"}
 _LARGEST_SCRIPT = 2**20
+# These libraries open files in native code, which Python does not report.
+_NATIVE_READER = re.compile(
+    r"^\s*(?:import|from)\s.*\b(?:pyarrow|polars|faiss|duckdb|h5py|netcdf4|lmdb|lancedb|chromadb|chroma|hnswlib|annoy"
+    r"|tantivy|onnxruntime|safetensors|sentencepiece|llama_cpp|xgboost|lightgbm|fitz|pymupdf|cv2)\b",
+    re.I | re.M,
+)
 _USE_OF_A_HOLDOUT = re.compile(rb'"event": ?"(?:used|fixed)"')
 
 
@@ -100,8 +106,14 @@ def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Pa
     deleted = {
         path for path in checkout.changed if not path.exists() and (path.parent in near or folder in path.parents)
     }
+    scripts = {
+        path: path.read_text("utf-8", "replace")
+        for path in read
+        if path.suffix in _SCRIPTS and path.is_file() and path.stat().st_size < _LARGEST_SCRIPT
+    }
+    reads.incomplete |= any(_NATIVE_READER.search(text) for text in scripts.values())
     unseen = checkout.changed if reads.incomplete else set()
-    edited = checkout.differing({*read, *deleted, *unseen, *_named_in_scripts(checkout, read, reads)})
+    edited = checkout.differing({*read, *deleted, *unseen, *_named_in_scripts(checkout, scripts, reads)})
     undone = (Path(name).resolve() for name, stamp in reads.inputs().items() if stamp_of(name) != stamp)
     edited |= {path for path in undone if path in checkout.committed}
     edited -= {path for path in _brought_in(suite) if path not in checkout.committed}
@@ -111,18 +123,23 @@ def _edited(checkout: Checkout, suite: Suite, reads: Reads, out: Path) -> set[Pa
     return {path for path in edited if not _only_grew(path, checkout, folder)}
 
 
-def _named_in_scripts(checkout: Checkout, read: set[Path], reads: Reads) -> Iterator[Path]:
+def _named_in_scripts(checkout: Checkout, scripts: dict[Path, str], reads: Reads) -> Iterator[Path]:
     """Yield uncommitted files that the user's code names. It can test for one, or have it read, without opening it."""
-    scripts = [path for path in read if path.suffix in _SCRIPTS and path.is_file()]
-    texts = [path.read_text("utf-8", "replace") for path in scripts if path.stat().st_size < _LARGEST_SCRIPT]
-    words = {word for text in texts for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text)}
+    words = {word for text in scripts.values() for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text)}
     for path in checkout.changed | checkout.untracked if words else ():
         in_named_folder = path.parent.name in words and not any(script.parent == path.parent for script in scripts)
         imported = path.suffix in _SCRIPTS and path.stem in words
         named = path.name in words or (reads.incomplete and (in_named_folder or imported))
         # A file that the run wrote, such as a script's log, is no input.
-        if named and path.is_file() and str(path) not in reads.written and path.stat().st_mtime < reads.started:
+        if named and path.is_file() and not _was_written(path, reads):
             yield path
+
+
+def _was_written(path: Path, reads: Reads) -> bool:
+    """Tell whether the run wrote to a file. SQLite may keep its latest rows in a second file beside the database."""
+    journal = path.with_name(f"{path.name}-wal")
+    latest = journal if journal.is_file() and journal.stat().st_size else path
+    return str(path) in reads.written or max(path.stat().st_mtime, latest.stat().st_mtime) >= reads.started
 
 
 def _brought_in(suite: Suite) -> set[Path]:

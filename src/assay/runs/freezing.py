@@ -17,7 +17,11 @@ from assay.suite.sources import PathLike
 
 
 def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replace: bool = False) -> RunMeta:
-    """Copy the predictions of the run in this folder, byte for byte, so that later manifests bind the same digest."""
+    """Copy a run's predictions to be the approved baseline, byte for byte, so that later runs bind the same digest.
+
+    Example:
+        assay.freeze("assay-report", "baseline.jsonl")
+    """
     source, frozen = Path(run) / CANDIDATE, Path(to)
     report, meta = read_report(Path(run))
     with reading(source):
@@ -38,7 +42,7 @@ def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replac
 
 
 def _holds_predictions(path: Path) -> bool:
-    """A file of cases or labels may have answers too, and is told apart by what no prediction has."""
+    """Tell predictions from cases or labels, which may have answers too, by the columns that no prediction has."""
     columns = {column_key(name) for _, row in read_rows(path, {"id"}) for name in row}
     others = {"ground_truth", "must_contain", "should_refuse", "label"}
     return not columns or (bool(columns & (PREDICTION.column_keys() - {"id", "input"})) and not columns & others)

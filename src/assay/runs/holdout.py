@@ -15,6 +15,7 @@ _BLANK = short_digest("")
 
 
 def gate_thresholds(suite: Suite) -> dict[str, Any]:
+    """Return the thresholds of each metric that gates, as the ledger records them."""
     return {
         name: {**policy.thresholds, "slices": policy.slices, "hard": policy.hard, "basis": policy.basis}
         for name, policy in suite.policy.metrics.items()
@@ -40,7 +41,7 @@ def _retired(ledger: Ledger, cases: Sequence[Fingerprint]) -> Iterator[Notice]:
 
 
 def _identity(case: Fingerprint) -> str:
-    """A copy under a new id is known by its question and what is expected of the answer."""
+    """Identify a case by its question and expected answer, so that a copy under a new id is known."""
     return case.content if case.question == _BLANK else case.expectation
 
 

@@ -17,6 +17,7 @@ from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecor
 
 
 def read_report(folder: Path) -> tuple[Report, RunMeta]:
+    """Read the report and the metadata in a run's folder."""
     if (folder / WITHDRAWN).is_dir() and not (folder / REPORT).exists():
         problem = t(
             "A later run that did not finish withdrew this verdict. Run again, or move the files in {name} back "
@@ -37,7 +38,7 @@ def read_report(folder: Path) -> tuple[Report, RunMeta]:
 
 
 def load_record(folder: Path) -> RunRecord:
-    """This checks no digest."""
+    """Read a run's whole record from its folder. Checking its digests is left to `verify`."""
     report, meta = read_report(folder)
     try:
         with reading(folder):
@@ -90,5 +91,5 @@ def _read_columns(path: Path, policy: Policy, inputs: Inputs, index: CaseIndex) 
 
 
 def _shared(result: Result | None) -> Result | None:
-    """The gate knows NOT_JUDGED by identity."""
+    """Return the one NOT_JUDGED object for a result that equals it, since the gate knows it by identity."""
     return NOT_JUDGED if result == NOT_JUDGED else result

@@ -18,7 +18,6 @@ from assay.runs.book.rulings import apply_book
 from assay.runs.folder import DEFAULT_OUT, clear_folder, conclude_run, publish, workspace
 from assay.runs.holdout import open_holdouts
 from assay.runs.inputs.dataset import Dataset, load_dataset
-from assay.runs.inputs.modes import check_mode_of_cases, check_mode_of_predictions
 from assay.runs.inputs.predictions import gather_predictions
 from assay.runs.inputs.resuming import Unfinished
 from assay.runs.notices import family_notices, repeat_notices, retest_notices
@@ -118,7 +117,6 @@ def _path(given: PathLike | None) -> Path | None:
 def _check_before_spending(suite: Suite) -> Dataset:
     """Read the cases. A bad case or a missing key stops the run before its first call."""
     dataset = load_dataset(suite)
-    check_mode_of_cases(suite, dataset.cases)
     prepare_judges(suite)
     return dataset
 
@@ -144,7 +142,6 @@ def _gather(
     notices = [*suite.notices, *dataset.notices, *open_holdouts(suite, dataset.table), *family_notices(suite)]
     notices += repeat_notices(dataset.index)
     inputs = gather_predictions(suite, dataset, caller, notices, progress)
-    check_mode_of_predictions(suite, inputs)
     notices += caller.unfinished.notices() if caller.unfinished else ()
     typed = {name: metric.entry for name, metric in suite.metrics.items() if metric.entry}
     return RunRecord(

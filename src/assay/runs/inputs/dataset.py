@@ -1,8 +1,8 @@
 """Reading a suite's cases, and everything about them that can be checked before a prediction exists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from assay.files import cells
 from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
 from assay.files.spool import RepeatedIdError, Spool, Unsorted
-from assay.files.tables import column_key
+from assay.files.tables import Row, Rows, column_key
 from assay.gate.index import CaseIndex, index_cases
 from assay.gate.stats.bounds import Mask
 from assay.records.errors import InputError, suggestion
@@ -23,9 +23,26 @@ from assay.suite import Metric, Suite
 from assay.suite.spec import Where
 from assay.suite.where import ValuesSeen, matching
 
+_LARGEST_KEPT_FILE = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class KeptTable(Table):
+    """A small file that holds answers beside its cases. It is parsed once for all its readers."""
+
+    parsed: list[tuple[int, Row]] = field(default_factory=list, repr=False, compare=False)
+
+    def read(self, expected: Collection[str] = (), blanks: bool = False) -> Rows:
+        """Yield each row with its line."""
+        if not self.parsed:
+            self.parsed.extend(list(super().read(expected, blanks)))
+        return iter(self.parsed)
+
 
 @dataclass(frozen=True)
 class Dataset:
+    """A suite's cases in id order, and the cases that each metric applies to."""
+
     table: Table
     cases: Spool[Case]
     index: CaseIndex
@@ -34,11 +51,14 @@ class Dataset:
     notices: tuple[Notice, ...] = ()
 
 
-def load_dataset(suite: Suite, folder: object = None) -> Dataset:
+def load_dataset(suite: Suite) -> Dataset:
     """Read and check the suite's cases, and sort them by id."""
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
     notices = check_encodings(suite, table)
+    in_columns = any(target.column and not target.predictions for target in suite.targets.values())
+    if in_columns and table.path.is_file() and table.path.stat().st_size <= _LARGEST_KEPT_FILE:
+        table = KeptTable(**vars(table))
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
@@ -74,6 +94,7 @@ def _load(suite: Suite, table: Table) -> Dataset:
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)
+    _check_mode_of_cases(suite, cases)
     return dataset
 
 
@@ -99,7 +120,7 @@ def _check_runnable(suite: Suite) -> None:
 
 
 def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
-    """Answers that share the data set's file are no part of the cases, or a new candidate would change the data set."""
+    """Find the answers' columns in the data set's file. They are left out, so that new answers change no case."""
     tables = [suite.saved_table(target, dataset) for target in suite.targets.values() if not target.live]
     shared = [table for table in tables if table.path == dataset.path]
     mapped = {column_key(column) for table in shared for column in table.columns.values()}
@@ -130,7 +151,7 @@ def _check_wheres(suite: Suite, wheres: Mapping[tuple[str, str], Where], seen: V
 
 
 def _check_own_slices(suite: Suite, index: CaseIndex) -> None:
-    """A slice with its own thresholds exists, and no case slips past them as `Legal` for `legal`."""
+    """Check that each slice with its own thresholds exists, and that no case slips past as `Legal` for `legal`."""
     for name, metric in suite.metrics.items():
         for column, own in metric.policy.slices.items():
             values = [value for key, value in index.slices if key == column]
@@ -145,7 +166,7 @@ def _check_own_slices(suite: Suite, index: CaseIndex) -> None:
 
 
 def _check_coverage(suite: Suite, dataset: Dataset) -> None:
-    """Each metric has cases that it can weigh, and each critical case has a metric."""
+    """Check that each metric has cases that it can weigh, and that each critical case has a metric."""
     document, index = suite.document, dataset.index
     for name in suite.metrics:
         if not dataset.applies[name].any():
@@ -167,3 +188,16 @@ def _check_coverage(suite: Suite, dataset: Dataset) -> None:
         raise document.error(
             t("'{id}' is critical, and no metric with a threshold applies to it.", id=bare[0]), ("metrics",)
         )
+
+
+def _check_mode_of_cases(suite: Suite, cases: Iterable[Case]) -> None:
+    """Hold the cases to the mode. Mixing modes would blame the generator for retrieval, or the other way round."""
+    if suite.spec.mode != "generator_only":
+        return
+    for name, metric in suite.metrics.items():
+        if metric.policy.layer == "retrieval":
+            problem = t("In generator_only mode nothing is retrieved. Measure retrieval in an end_to_end suite.")
+            raise suite.document.error(problem, ("metrics", name))
+    if bare := next((case for case in cases if not case.contexts), None):
+        problem = t("In generator_only mode every case needs its fixed 'contexts', and '{id}' has none.", id=bare.id)
+        raise suite.document.error(problem, ("mode",))

@@ -19,13 +19,12 @@ from assay.providers import ModelSpec, Provider, Request
 from assay.providers.base import Price, before_next_call
 from assay.records.digests import digest
 from assay.records.errors import InputError
-from assay.records.masking import KEY_IN_REPLY
+from assay.records.masking import KEY_IN_REPLY, mask, masked
 from assay.records.messages import t
 from assay.records.results import Reply, Side, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import estimate_tokens, normalise
 from assay.runs.inputs.dataset import Dataset
-from assay.runs.inputs.leaked_keys import without_keys
 from assay.runs.inputs.repeats import episodes
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, for_each, run_async
@@ -45,7 +44,7 @@ class Generation(Provider):
     default_input_tokens = sys.maxsize
 
     def __init__(self, target: Target, dataset: Dataset, price: Price | None, needs_contexts: bool) -> None:
-        """Every request is built here once, so that a mistake is found before the first call."""
+        """Build every request once, so that a mistake is found before the first call."""
         super().__init__(ModelSpec(price=price), Path())
         self._target, self._dataset, self.cacheable = target, dataset, target.reusable
         target.prepare()
@@ -165,3 +164,13 @@ def _after(history: tuple[Message, ...], case: Case, answer: str) -> tuple[Messa
 
 def _tokens(request: Any) -> int:
     return estimate_tokens(msgspec.json.encode(request).decode())
+
+
+def without_keys(prediction: Prediction) -> Prediction:
+    """Mask the keys in a prediction. If the answer itself held one, it gets an error, so that masking earns no pass."""
+    clean = masked(prediction)
+    if clean.error:
+        return structs.replace(clean, error=mask(clean.error), raw=clean.raw and mask(clean.raw))
+    if clean is not prediction and clean.answer != prediction.answer:
+        return structs.replace(clean, error=KEY_IN_REPLY)
+    return clean

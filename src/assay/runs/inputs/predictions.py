@@ -1,35 +1,43 @@
 """Each side's predictions, joined to the cases by id."""
 
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
 
+from assay.files import cells
 from assay.files.inputs import Inputs
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
 from assay.records.errors import InputError
+from assay.records.masking import known_secrets
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.results import Side
-from assay.records.rows import Prediction
+from assay.records.rows import Passage, Prediction
 from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
-from assay.runs.inputs.dataset import Dataset
-from assay.runs.inputs.generation import Generation, input_digest
-from assay.runs.inputs.leaked_keys import spool_without_keys
+from assay.runs.inputs.dataset import Dataset, KeptTable
+from assay.runs.inputs.generation import Generation, input_digest, without_keys
 from assay.runs.inputs.repeats import numbered
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.suite import Suite
 from assay.suite.loading import located
 from assay.targets import TargetSpec, open_target
+from assay.targets.signals import held_to_signals
+
+# Other tools give the question these names.
+_QUESTION_COLUMNS = ("user_input", "query")
+_USER_SPEAKS = re.compile(r"^ *(?:user|human|question|q|用户|问题|问) *[:：]", re.I | re.M)
+_MODEL_SPEAKS = re.compile(r"^ *(?:assistant|ai|answer|a|助手|回答|答) *[:：]", re.I | re.M)
 
 
 def gather_predictions(
@@ -48,12 +56,14 @@ def gather_predictions(
         with _prints_aside(suite):
             spools[side] = generation.predictions(side, caller, concurrency, progress)
     _limit_recorded_replies(suite, dataset, spools)
-    spools = {side: spool_without_keys(spool) for side, spool in spools.items()}
-    return Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+    spools = {side: _spool_without_keys(spool) for side, spool in spools.items()}
+    inputs = Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+    _check_mode_of_predictions(suite, inputs)
+    return inputs
 
 
 def _limit_recorded_replies(suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]]) -> None:
-    """A recorded reply that does not quote its answer holds only for the saved predictions that the suite names."""
+    """Limit recorded replies that do not quote their answer to the saved predictions that the suite names."""
     providers = [provider for judge in suite.used_judges.values() for provider in judge.providers]
     if by_id := [one for one in providers if isinstance(one, RecordedProvider) and one.joins_by_id]:
         others = {side: _not_the_suites_own(suite, side, dataset, spool) for side, spool in spools.items()}
@@ -75,7 +85,7 @@ def _not_the_suites_own(suite: Suite, side: Side, dataset: Dataset, used: Spool[
 
 
 def _prints_aside(suite: Suite) -> AbstractContextManager[object]:
-    """What a target function prints must not end up in a report on standard output."""
+    """Keep what a target function prints out of a report on standard output."""
     return redirect_stdout(sys.stderr) if any(target.python for target in suite.targets.values()) else nullcontext()
 
 
@@ -88,23 +98,24 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
         )
 
 
-def saved_predictions(
-    suite: Suite, side: Side, dataset: Dataset, notices: list[Notice], *old: object
-) -> Spool[Prediction]:
+def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[Notice]) -> Spool[Prediction]:
     """Read one side's saved predictions, in the order of the cases."""
-    notices = [] if old else notices
     table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
     questions: dict[str, set[str]] = {}
-
-    def keeping_question(input: str = "", **fields: Any) -> Prediction:
-        if input:
-            questions.setdefault(fields["id"], set()).add(input)
-        return Prediction(**fields)
-
     shares_rows = (table.path, table.sheet) == (dataset.table.path, dataset.table.sheet)
-    reader = RowReader(
-        PREDICTION if shares_rows else replace(PREDICTION, build=keeping_question, keeps_input=True), table
-    )
+    elsewhere: tuple[str, ...] = (column_key(dataset.table.columns.get("input", "")), *_QUESTION_COLUMNS)
+    if "input" in PREDICTION.by_field(table.columns):
+        elsewhere = ()
+
+    def build(input: str = "", **fields: Any) -> Prediction:
+        prediction = Prediction(**fields)
+        if prediction.extra and not (input or shares_rows):
+            input = next((cells.text(prediction.extra[key]) for key in elsewhere if prediction.extra.get(key)), "")
+        if input and not shares_rows:
+            questions.setdefault(prediction.id, set()).add(input)
+        return held_to_signals(prediction)
+
+    reader = RowReader(replace(PREDICTION, build=build, keeps_input=True), table)
     arrived = Unsorted(Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
@@ -136,10 +147,12 @@ def saved_predictions(
 
 
 def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
-    """In the data set's own file, the cases' columns and the other side's answers are no part of a prediction."""
+    """Return a side's table. In the data set's own file, the cases' and the other side's columns are left out."""
     table = suite.saved_table(suite.targets[side], cases)
     if table.path != cases.path:
         return table
+    if isinstance(cases, KeptTable) and not suite.targets[side].predictions:
+        table = KeptTable(**vars(table), parsed=cases.parsed)
     answers = [column_key(target.column) for target in suite.targets.values() if target.column]
     ignored = frozenset({*CASE.column_keys(), *answers})
     return replace(table, ignored=ignored, holds_answers=cases.holds_answers)
@@ -161,9 +174,7 @@ def _check_questions(questions: dict[str, set[str]], dataset: Dataset, reader: R
     wraps = "prompt" in reader.columns_seen and not reader.columns_seen & {"input", "question", "问题"}
     for case in dataset.cases if questions else ():
         for named in questions.get(case.id, ()) if case.input else ():
-            if named != case.input and not (
-                fold(case.input) in fold(named) if wraps else fold(case.input) == fold(named)
-            ):
+            if named != case.input and not _asks(named, case.input, wraps):
                 problem = t(
                     "'{id}' answers '{theirs}', but that case asks '{ours}'. "
                     "Correct the ids, or make the predictions again.",
@@ -171,11 +182,26 @@ def _check_questions(questions: dict[str, set[str]], dataset: Dataset, reader: R
                     theirs=shorten(named),
                     ours=shorten(case.input),
                 )
+                if "input" not in reader.fields_seen:
+                    problem += " " + t("If that column is not the question, write input: \"\" under 'columns'.")
                 line = next((line for line, row in reader if row.id == case.id), None)
                 raise InputError(problem, reader.table.path, line)
 
 
+def _asks(named: str, question: str, wraps: bool) -> bool:
+    """Tell whether a row's question is the case's: as written, or as the last user turn of a chat or a prompt."""
+    if wraps and fold(question) in fold(named):
+        return True
+    forms = [named]
+    with suppress(ValueError):
+        forms += [turn.content for turn in cells.messages(named) if turn.role == "user"][-1:]
+    *before, last_turn = _USER_SPEAKS.split(forms[-1])
+    forms += [_MODEL_SPEAKS.split(last_turn)[0]] if before else []
+    return fold(question).rstrip(" ?.!。") in {fold(form).rstrip(" ?.!。") for form in forms}
+
+
 def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Prediction]:
+    """Copy a baseline's one answer to each repeat if it `lends`, and void answers to questions that have changed."""
     for case, prediction in zip(dataset.cases, saved, strict=True):
         if lends and case.repeat_of:
             prediction = structs.replace(
@@ -184,3 +210,43 @@ def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Pr
         if prediction.input_digest not in (None, input_digest(case)):
             prediction = Prediction(case.id, error=t("the question has changed since this answer was saved"))
         yield prediction
+
+
+def _check_mode_of_predictions(suite: Suite, inputs: Inputs) -> None:
+    mode = suite.spec.mode
+    for batch in inputs.batches() if mode else ():
+        for side, predictions in (("candidate", batch.candidate), ("baseline", batch.baseline or ())):
+            for case, prediction in zip(batch.cases, predictions, strict=False):
+                seen = prediction.retrieved
+                if prediction.error or prediction.missing:
+                    continue
+                if mode == "end_to_end" and seen is None:
+                    problem = t(
+                        "In end_to_end mode each prediction needs 'retrieved', and '{id}' has none. "
+                        "Give an empty list where nothing was retrieved.",
+                        id=case.id,
+                    )
+                    raise suite.document.error(problem, (side,))
+                if mode == "generator_only" and seen is not None and not _same(seen, case.contexts):
+                    problem = t(
+                        "In generator_only mode both sides see the case's 'contexts', but '{id}' saw other passages. "
+                        "Fix its context, or use end_to_end.",
+                        id=case.id,
+                    )
+                    raise suite.document.error(problem, (side,))
+
+
+def _same(seen: Sequence[Passage], fixed: Sequence[Passage]) -> bool:
+    """Compare passages in order, by text where both have one and otherwise by id."""
+    return len(seen) == len(fixed) and all(
+        one.text.split() == other.text.split() if one.text and other.text else one.id == other.id
+        for one, other in zip(seen, fixed, strict=True)
+    )
+
+
+def _spool_without_keys(predictions: Spool[Prediction]) -> Spool[Prediction]:
+    """Mask the keys in saved predictions. They are decoded only if they may hold one."""
+    secrets = known_secrets()
+    if any(b',"error":' in block or secrets.occur_in(block) for block in predictions.blocks()):
+        return Spool.of(Prediction, map(without_keys, predictions))
+    return predictions

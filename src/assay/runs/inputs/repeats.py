@@ -15,7 +15,7 @@ MAX_TURNS = 200
 
 
 def repeated(rows: Iterable[tuple[int, Case]], repeats: int) -> Iterator[tuple[int, Case]]:
-    """Repeats share their case's group, so they steady its score and never count as more evidence."""
+    """Yield each case and its repeats. They share a group, so they steady its score and are no more evidence."""
     for line, case in rows:
         yield line, case
         for repeat in range(2, repeats + 1):
@@ -23,7 +23,7 @@ def repeated(rows: Iterable[tuple[int, Case]], repeats: int) -> Iterator[tuple[i
 
 
 def numbered(rows: Iterable[tuple[int, Prediction]], repeats: int) -> Iterator[tuple[int, Prediction]]:
-    """Saved rows with the same id are that case's repeats."""
+    """Number saved rows that have the same id as that case's repeats."""
     seen: Counter[str] = Counter()
     for line, prediction in rows:
         seen[prediction.id] += 1
@@ -32,7 +32,7 @@ def numbered(rows: Iterable[tuple[int, Prediction]], repeats: int) -> Iterator[t
 
 
 def repeats_of(cases: Iterable[Case]) -> list[list[int]]:
-    """The positions of each case's repeats. Ids are sorted, so the case itself comes first."""
+    """List the positions of each case's repeats. Ids are sorted, so the case itself comes first."""
     found = defaultdict(list)
     for position, case in enumerate(cases):
         found[case.repeat_of or case.id].append(position)
@@ -40,7 +40,7 @@ def repeats_of(cases: Iterable[Case]) -> list[list[int]]:
 
 
 def episodes(cases: Iterable[Case], source: Path) -> list[list[int]]:
-    """The positions of each conversation's turns, in order. Any other case stands alone."""
+    """List the positions of each conversation's turns, in order. Any other case stands alone."""
     found: list[list[int]] = []
     conversations: dict[tuple[str, int], dict[float, int]] = defaultdict(dict)
     groups: dict[str, str] = {}

@@ -43,6 +43,7 @@ class Budget:
         self._dearest: dict[Provider, float] = {}
         self._replies, self._in_flight = Counter[Provider](), Counter[Provider]()
         self._released = asyncio.Event()
+        self.stopped: InputError | None = None
 
     def tab(self, provider: Provider, request: Request) -> "Tab | None":
         """Open the account of one request, or return None if it is free."""
@@ -52,6 +53,8 @@ class Budget:
     async def reserve(self, provider: Provider, least: float, most: float) -> float:
         """Wait until a call may start, and return the amount set aside. Raise AssayError if it never may."""
         while True:
+            if self.stopped:
+                raise self.stopped
             likely = max(self._dearest.get(provider, 0.0), least)
             amount, left = max(likely, most), self.cap - self.spent
             if not self._in_flight.total():
@@ -106,7 +109,8 @@ class Tab:
                 "Map them under 'response', as in {example}.",
                 example='usage: "{input_tokens: usage.sent, output_tokens: usage.written}"',
             )
-            raise InputError(problem)
+            self._budget.stopped = InputError(problem)
+            raise self._budget.stopped
         if cost is None:
             cost = self._price.cost(Usage(self._prompt_tokens, estimate_tokens(text))) or 0.0
         self._budget.charge(self._provider, cost)

@@ -61,7 +61,10 @@ class _Batcher(Generic[Item, Outcome]):
 
 
 class Caller:
-    """A `retest` above 0 asks again, and keeps the new replies apart. With None, the latest retest's replies count."""
+    """Makes a run's model calls, and counts them.
+
+    A `retest` above 0 asks again, and keeps the new replies apart. With None, the latest retest's replies count.
+    """
 
     def __init__(
         self, store: Store, retest: int | None = 0, budget: Budget | None = None, cluster: Cluster | None = None

@@ -29,13 +29,14 @@ _providers: dict[bytes, Provider] = {}
 
 
 class Cluster:
-    """Workers start in a copy of the suite's folder."""
+    """Runs functions on Ray's workers, which start in a copy of the suite's folder."""
 
     def __init__(self, ray: Any) -> None:
         self._call = ray.remote(max_retries=_RETRIES)(_call)
         self.cores = int(ray.cluster_resources().get("CPU", 1))
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Start a call on a worker."""
         future: Future[T] = self._call.remote(function, *arguments).future()
         return future
 
@@ -63,6 +64,7 @@ def _complete(kind: type[Provider], spec: ModelSpec, request: Request) -> Reply:
 
 @contextmanager
 def connect(address: str | None, suite: Suite) -> Iterator[Cluster | None]:
+    """Connect to the Ray cluster at this address, if one is given."""
     if address is None:
         yield None
         return

@@ -28,6 +28,8 @@ _CHUNKS_PER_CORE = 4
 
 
 class RuleRunner:
+    """Applies one metric's check, and times it to decide where it should run."""
+
     def __init__(self, metric: Metric, cluster: Cluster | None = None) -> None:
         assert metric.check
         self.metric, self._cluster, self._score = metric, cluster, guarded(metric.check)
@@ -35,6 +37,7 @@ class RuleRunner:
         self._seconds = 0.0
 
     def score(self, cases: Sequence[Case], predictions: Sequence[Prediction], rows_left: int) -> list[Result]:
+        """Score one batch. `rows_left` counts it and the batches that follow."""
         check, results = self.metric.check, list[Result]()
         if isinstance(check, SlowCheck):
             found: dict[int, Result] = {}
@@ -84,7 +87,7 @@ class RuleRunner:
 
 @lru_cache(maxsize=32)
 def _rebuilt(entry: bytes, suite: Path, digest: str) -> Callable[[Case, Prediction], Result]:
-    """`digest` is in the cache key, so that a worker which outlives an edit never runs the old code."""
+    """Build a check in a worker. `digest` is in the cache key, so that no worker runs code from before an edit."""
     check = build_metric("", msgspec.json.decode(entry), {}, Document({}, suite)).check
     assert check
     return guarded(check)

@@ -1,25 +1,30 @@
 """Scoring: rules on every case, then judges on what the rules left open, then the checks that read their results."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import compress
 
 import numpy as np
 from msgspec import structs
 
 from assay.checks.apply import for_judge, unusable
+from assay.checks.derived import Derived, Sheet
 from assay.checks.inapplicable import is_inapplicable, leave_out_inapplicable, settle_inapplicable
+from assay.checks.registry import unknown
+from assay.files import cells
 from assay.files.inputs import Inputs, Row, RowBatch
 from assay.gate.stats.bounds import Mask
 from assay.judges import Ask, Judge
+from assay.providers.base import Price
 from assay.records.messages import t
 from assay.records.phrases import phrase
-from assay.records.results import NOT_JUDGED, Column, Result, Side
+from assay.records.results import NOT_JUDGED, Column, Result, Side, Unknown
 from assay.records.rows import Prediction
 from assay.runs.inputs.dataset import Dataset, applicable
+from assay.runs.inputs.repeats import episodes, repeats_of
 from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster
-from assay.runs.scoring.derived import apply_derived
 from assay.runs.scoring.rules import RuleRunner
 from assay.runs.scoring.workers import Progress, for_each, no_progress, run_async
 from assay.suite import Metric, Suite
@@ -73,7 +78,7 @@ def score(
                 run_async(scoring.judge(shown_to_judges or inputs, asks, suite.spec.concurrency, chosen))
         finally:
             run_async(_close(judges.values()))
-    apply_derived(suite, inputs, columns)
+    _apply_derived(suite, inputs, columns)
     return columns
 
 
@@ -205,3 +210,73 @@ class _Scoring:
                 (side for side in settled if side.unknown), Result(outcome, source="after").because(settled[0].why)
             )
         self._results(metric.name, "candidate")[row.position] = result
+
+
+def needs_every_judgment(suite: Suite) -> bool:
+    """Tell whether a metric counts the cost of judging, in which a case that was not judged would look cheap."""
+    return any(check.counts_judging for check in _derived(suite).values())
+
+
+def _apply_derived(suite: Suite, inputs: Inputs, columns: Mapping[str, Column]) -> None:
+    """Fill in the results of the checks that read other metrics' results, or several rows at once."""
+    if not (checks := _derived(suite)):
+        return
+    layout = repeats_of(inputs.cases), episodes(inputs.cases, suite.table(suite.spec.dataset or "").path)
+    for side in suite.targets:
+        results = {name: found for name, column in columns.items() if (found := getattr(column, side))}
+        cost = partial(_cost, suite, columns, side)
+        sheet = Sheet(inputs.cases, getattr(inputs, side), inputs.evidence, results, *layout, cost)
+        for name, check in checks.items():
+            derived = dict(check.derive(sheet, [result is not None for result in results[name]]))
+            results[name][:] = map(derived.get, range(len(inputs)))
+
+
+def _derived(suite: Suite) -> dict[str, Derived]:
+    return {name: metric.check for name, metric in suite.metrics.items() if isinstance(metric.check, Derived)}
+
+
+def _cost(
+    suite: Suite, columns: Mapping[str, Column], side: Side, row: int, prediction: Prediction, judging: bool
+) -> float | Result:
+    """Work out what a request costs. Stored calls count at full price, though this run did not pay for them."""
+    total = _generation_cost(prediction, suite.targets[side].price)
+    if total is None:
+        return unknown(Unknown.MISSING_VALUE, t("the cost needs 'usage' and a 'price', or a recorded 'cost'"))
+    for name, metric in suite.metrics.items() if judging else ():
+        column = columns[name]
+        result = (column.baseline if side == "baseline" and column.baseline else column.candidate)[row]
+        if result and result.source == "identical":
+            result = column.candidate[row]
+        if metric.judge and result and result.unknown is Unknown.NOT_JUDGED:
+            return result
+        if metric.judge and result and result.replies:
+            spent = _judging_cost(result, [provider.spec.price for provider in metric.judge.providers])
+            if spent is None:
+                return unknown(Unknown.MISSING_VALUE, t("the judge of '{metric}' reported no usage", metric=name))
+            total += spent / 2 if metric.policy.pairwise else spent
+    return total
+
+
+def _generation_cost(prediction: Prediction, price: Price | None) -> float | None:
+    if price:
+        # Proxies that do not count tokens report zeros, and no real request is that small.
+        usage = prediction.usage
+        return price.cost(usage if usage and (usage.input_tokens or usage.output_tokens) else None)
+    try:
+        recorded = cells.number(prediction.extra.get("cost"))
+    except ValueError:
+        return None
+    return None if recorded is None or recorded < 0 else recorded
+
+
+def _judging_cost(result: Result, prices: list[Price | None]) -> float | None:
+    """Add up the cost of a result's replies. A panel's are in the order of its members, the same number for each."""
+    if len(set(prices)) > 1 and len(result.replies) % len(prices):
+        return None
+    total = 0.0
+    for number, reply in enumerate(result.replies):
+        price = prices[number * len(prices) // len(result.replies)]
+        if price is None or (spent := price.cost(reply.usage)) is None:
+            return None
+        total += spent
+    return total

@@ -12,7 +12,7 @@ from assay.gate.verdict import Decision
 from assay.records.policy import Policy
 from assay.records.results import NOT_JUDGED, Column
 from assay.runs.record import RunRecord
-from assay.runs.scoring.derived import needs_every_judgment
+from assay.runs.scoring.score import needs_every_judgment
 from assay.suite import Suite
 
 MIN_GROUPS = 500
