@@ -24,6 +24,7 @@ def _any_of(*phrases: str) -> re.Pattern[bytes]:
     return re.compile("|".join(phrases).encode(), re.I)
 
 
+# Vendors use the same status for different errors, so an error's words decide what it means.
 _HOPELESS = _any_of(
     # OpenAI and Anthropic
     "credit.balance",
@@ -82,7 +83,7 @@ def decode_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
 
 
 def _with_tool_calls(reply: Reply, calls: list[dict[str, Any]]) -> Reply:
-    """Stopping to call a tool is a finished reply, where tools were offered."""
+    """Add tool calls to a reply. Stopping to call a tool then counts as finishing."""
     if not calls:
         return reply
     problem = None if stops_for_tools(reply.finish) and not reply.error else reply.problem
@@ -90,6 +91,11 @@ def _with_tool_calls(reply: Reply, calls: list[dict[str, Any]]) -> Reply:
 
 
 class ChatProvider(Provider):
+    """A chat API over HTTP. A subclass fills `settings`, and writes `endpoint`, `body` and `read`."""
+
+    has_two_caps = False
+    """Whether its servers differ in taking `max_tokens` or `max_completion_tokens`."""
+
     def __init__(self, spec: ModelSpec, folder: Path, *, base_url: str | None, key_env: str, needs_key: bool) -> None:
         super().__init__(spec, folder)
         if not spec.name:
@@ -111,20 +117,22 @@ class ChatProvider(Provider):
 
     @abstractmethod
     def endpoint(self, key: str) -> tuple[str, dict[str, str]]:
-        """The URL and headers."""
+        """Return the URL to post to, and the headers that carry the key."""
 
     @abstractmethod
     def body(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
-        """With the suite's `parameters`."""
+        """Build the request's JSON from the settings and the suite's `parameters`."""
 
     @abstractmethod
     def read(self, response: Response) -> Reply:
-        """May raise msgspec.DecodeError."""
+        """Read a successful response. Raise one of `UNDECODABLE` if it has another shape."""
 
-    @abstractmethod
-    def tool_calls(self, response: Response) -> list[dict[str, Any]]: ...
+    def tool_calls(self, response: Response) -> list[dict[str, Any]]:
+        """Return the tool calls in a response, each as `{name, arguments}`."""
+        return []
 
     def classify(self, sent: dict[str, Any], response: Response) -> Action:
+        """Decide whether to accept a response, try again or stop the run."""
         if response.status >= 400 and _HOPELESS.search(response.body):
             return Action.STOP
         if response.status == 429 and _TOO_LONG.search(response.body):
@@ -163,6 +171,7 @@ class ChatProvider(Provider):
             await self._transport.close()
 
     async def complete(self, request: Request) -> Reply:
+        """Make one call. A default setting that the server rejects is given up, and the call is made again."""
         transport = self._connection()
         while True:
             settings = self.settings
@@ -220,10 +229,10 @@ class ChatProvider(Provider):
         """Give up a default that the error names. What the suite set by name is never given up."""
         settings, spec = dict(self.settings), self.spec
         cap = next((name for name in _OTHER_CAP if name in settings and name.encode() in error), None)
-        simpler_mode = None if spec.output_mode else _SIMPLER_MODE.get(settings["output_mode"])
+        simpler_mode = None if spec.output_mode else _SIMPLER_MODE.get(settings.get("output_mode", ""))
         if b"temperature" in error.lower() and "temperature" in settings and spec.temperature is None:
             del settings["temperature"]
-        elif cap and not self._swapped_cap and spec.provider != "anthropic":
+        elif cap and self.has_two_caps and not self._swapped_cap:
             settings[_OTHER_CAP[cap]] = settings.pop(cap)
             self._swapped_cap = True
         elif _THINKS_ONLY_IN_A_STREAM.search(error) and "enable_thinking" not in settings | spec.parameters:

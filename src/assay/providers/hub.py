@@ -17,6 +17,7 @@ MODEL_FILES = ("*.safetensors", "*.json", "*.model", "vocab.txt", "merges.txt")
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
+    """Turn any failure to load a model into an error that names it."""
     try:
         yield
     except InputError:
@@ -27,6 +28,7 @@ def loading(name: str) -> Iterator[None]:
 
 
 def model_folder(name: str, beside: Path) -> Path:
+    """Return the folder that holds a model's files, downloading them if needed."""
     for module in ("torch", "transformers"):
         # Importing either takes seconds, which a run from stored replies never needs to spend.
         if not find_spec(module):
@@ -43,7 +45,7 @@ def model_folder(name: str, beside: Path) -> Path:
 
 
 def load_model(name: str, folder: Path, kind: str) -> tuple[Any, Any]:
-    """The tokenizer and the model. `kind` names one of the `AutoModel` classes of transformers."""
+    """Load a tokenizer and its model. `kind` names one of the `AutoModel` classes of transformers."""
     transformers = import_extra("transformers", "local")
     transformers.utils.logging.disable_progress_bar()
     with loading(name):

@@ -114,6 +114,10 @@ _decode = partial(decode_body, msgspec.json.Decoder(_Completion))
 
 
 class OpenAIProvider(ChatProvider):
+    """OpenAI, or a server that speaks its API. `_PROFILES` holds how each one differs."""
+
+    has_two_caps = True
+
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         profile = _PROFILES[spec.provider or "openai"]
         base_url = spec.base_url or os.environ.get(profile.url_env) or profile.base_url

@@ -18,8 +18,10 @@ _GROWTH_PER_SECOND = 0.1
 
 
 class Pacer:
-    """Lets calls through freely until the first 429. From then on each 429 slows the pace a little and each success
-    raises it, which settles just above the limit: a few calls are turned away, and none of the allowance is idle.
+    """Finds a provider's rate limit from its 429s.
+
+    Calls pass freely until the first 429. Then each 429 slows the pace and each success raises it, so that it settles
+    just above the limit.
     """
 
     def __init__(self) -> None:
@@ -39,6 +41,7 @@ class Pacer:
         return time.monotonic()
 
     def refused(self, sent_at: float) -> None:
+        """Slow down after a 429, unless the call was sent before pacing began."""
         self._last_refusal = time.monotonic()
         if self._rate is None:
             self._rate, self._paced_since = _FIRST_RATE, self._last_refusal
@@ -46,6 +49,7 @@ class Pacer:
             self._rate = max(self._rate * _SLOW_DOWN, _SLOWEST_RATE)
 
     def succeeded(self) -> None:
+        """Speed up a little after a call that went through."""
         self.last_success = time.monotonic()
         if self._rate is not None:
             calm = min(self.last_success - self._last_refusal, 5.0)
@@ -53,7 +57,7 @@ class Pacer:
 
 
 def requested_wait(headers: Mapping[str, str]) -> float | None:
-    """Seconds that the server asks for, read in the order of the official SDKs."""
+    """Return the seconds that the server asks us to wait, reading its headers as the official SDKs do."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         try:
             seconds = float(headers[name]) * unit
@@ -69,12 +73,15 @@ def requested_wait(headers: Mapping[str, str]) -> float | None:
 
 
 def back_off(failures: int) -> float:
+    """Return the seconds to wait after this many failures, which double up to 8, with jitter."""
     return min(0.5 * 2.0 ** min(failures - 1, 4), 8.0) * random.uniform(0.75, 1.0)
 
 
 def ms_since(started: float) -> float:
+    """Return the milliseconds since a reading of `time.perf_counter`."""
     return round((time.perf_counter() - started) * 1000, 1)
 
 
 def no_reply_within(seconds: float) -> str:
+    """Say that a call timed out."""
     return t("no reply within {seconds} s", seconds=seconds)

@@ -22,7 +22,7 @@ _FILTERED = (
 
 
 def _word(finish: str) -> str:
-    """One spelling for `end_turn`, `endTurn`, `END-TURN` and `FinishReason.END_TURN`."""
+    """Give one spelling to `end_turn`, `endTurn`, `END-TURN` and `FinishReason.END_TURN`."""
     return re.sub(r"[\W_]", "", finish.lower()).removeprefix("finishreason").removeprefix("stopreason")
 
 

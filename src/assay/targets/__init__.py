@@ -12,6 +12,7 @@ __all__ = ["TargetSpec", "open_target"]
 
 
 def open_target(spec: TargetSpec, folder: Path) -> "Target":
+    """Build the live target that a suite names: a model, an HTTP endpoint, a function or a command."""
     if spec.model is not None:
         from assay.targets.model import ModelTarget
 

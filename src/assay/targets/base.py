@@ -11,10 +11,10 @@ import msgspec
 from assay.files.spool import file_digest
 from assay.files.textfile import mend_text
 from assay.providers.base import LONGEST_PROMPT, LONGEST_REPLY
-from assay.providers.pacing import no_reply_within
 from assay.records.errors import InputError
+from assay.records.masking import mask
 from assay.records.messages import t
-from assay.records.phrases import Wording
+from assay.records.phrases import Phrase, Wording, edited, phrase
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import shorten
 from assay.targets.spec import TargetSpec
@@ -33,6 +33,7 @@ class Turn:
     session_id: str = ""
 
     def variables(self) -> dict[str, Any]:
+        """Return the values that templates and functions may use."""
         case = self.case
         fields = {name: value for name in case.__struct_fields__ if (value := getattr(case, name)) is not None}
         return {
@@ -46,12 +47,15 @@ class Turn:
 
 
 class Target(ABC):
+    """The product under test, which turns a case into a prediction."""
+
     reusable = False
     """Whether `identity()` and the request settle everything that could change a prediction."""
     uses: Collection[str] | None = None
     """The variables that reach the target; None if it is given the whole case."""
 
     def identity(self) -> Any:
+        """Return what settles a prediction, apart from its request."""
         return None
 
     def depends_on(self) -> dict[str, str]:
@@ -63,18 +67,18 @@ class Target(ABC):
 
     @abstractmethod
     def request(self, turn: Turn) -> Any:
-        """What `send` needs, in types that msgspec encodes. Raises InputError if the case cannot fill it."""
+        """Build what `send` needs, in types that msgspec encodes. Raise InputError if the case cannot fill it."""
 
     @abstractmethod
     async def send(self, request: Any) -> Prediction:
-        """A failure of this one call is a prediction with an `error`. The pipeline sets the id."""
+        """Make one call. If it fails, return a prediction with an `error`. The caller sets the id."""
 
     def most_usage(self, request: Any) -> Usage:
         """Return the most tokens that this request could be billed for."""
         return Usage(LONGEST_PROMPT, LONGEST_REPLY)
 
     def is_final(self, failed: Prediction) -> bool:
-        """Whether this error is kept like an answer, because asking again would be a second roll of the dice."""
+        """Tell whether this error is kept like an answer, because asking again would give the model a second chance."""
         return False
 
     async def close(self) -> None:  # noqa: B027
@@ -82,8 +86,9 @@ class Target(ABC):
 
 
 class OpaqueTarget(Target):
-    """A service, function or command can change in ways that cannot be seen from here: a prompt file, an index, a
-    deployment. So a finished run's predictions are reused only if the suite says how to tell its versions apart.
+    """A service, function or command, which can change unseen through a prompt file, an index or a deployment.
+
+    A finished run's predictions are therefore reused only if the suite says how to tell its versions apart.
     """
 
     def __init__(self, spec: TargetSpec, folder: Path) -> None:
@@ -91,7 +96,7 @@ class OpaqueTarget(Target):
         self.reusable = bool(spec.version or spec.watch)
 
     def code(self) -> Any:
-        """What can be seen of the target's code."""
+        """Return a digest of as much of the target's code as can be seen."""
 
     def identity(self) -> Any:
         spec = self.spec
@@ -113,9 +118,11 @@ class OpaqueTarget(Target):
 
 def failure(cause: Wording, raw: str | None = None) -> Prediction:
     """Return the prediction for a call that gave no answer."""
-    return Prediction("", error=shorten(mend_text(str(cause)), 400), raw=raw or None)
+    safe = edited(cause, lambda text: shorten(mask(mend_text(text)), 300))
+    error = shorten(mend_text(str(cause)), 400)
+    return Prediction("", error=error, raw=raw or None, error_phrase=safe if isinstance(safe, Phrase) else None)
 
 
 def timed_out(seconds: float) -> Prediction:
     """Return the prediction for a call that took too long."""
-    return failure(no_reply_within(seconds))
+    return failure(phrase("no reply within {seconds} s", seconds=seconds))

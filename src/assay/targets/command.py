@@ -64,7 +64,7 @@ class CommandTarget(OpaqueTarget):
 
 
 def _runs_what_follows(before: list[str]) -> str | None:
-    """The program or the flag that would take the next argument for code."""
+    """Return the program or flag that would run the next argument as code, or None."""
     if before and _SCRIPT_FOLLOWS.fullmatch(before[-1]):
         return before[-1]
     # PowerShell hands a script file its arguments as text.

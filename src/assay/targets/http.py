@@ -13,7 +13,7 @@ from assay.providers.transport import Action, Failure, Response, Transport, usua
 from assay.records.errors import InputError
 from assay.records.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
 from assay.records.messages import t
-from assay.records.phrases import phrase
+from assay.records.phrases import edited, phrase
 from assay.records.rows import Prediction
 from assay.targets.base import OpaqueTarget, Turn, failure
 from assay.targets.replies import ReplyReader, json_object, web_page
@@ -89,14 +89,14 @@ class HttpTarget(OpaqueTarget):
             raise InputError(problem)
 
     def _named_keys(self) -> Iterator[str]:
-        """The values from the environment that a name marks as keys."""
+        """Yield the values from the environment whose names mark them as keys."""
         for name, header in self._headers.items():
             yield from header.environment.values() if _SECRET.search(name) else ()
         for template in self._templates():
             yield from (value for name, value in template.environment.items() if _SECRET.search(name))
 
     def _from_environment(self) -> Iterator[str]:
-        """Each value, and the key inside one that is a whole address or `Bearer KEY`."""
+        """Yield each value from the environment, and the key inside one that is an address or `Bearer KEY`."""
         for value in (value for template in self._templates() for value in template.environment.values()):
             yield value
             parts = (*(part for _, part in _query(value)), value.split()[-1])
@@ -160,12 +160,14 @@ class HttpTarget(OpaqueTarget):
         return reader.read_text(text, "json" in kind)
 
     def _without_secrets(self, prediction: Prediction) -> Prediction:
-        """A service may echo the request. What is scored loses only keys, since a tenant's name may belong in it."""
+        """Mask what a service echoed. Scored fields lose only keys, since a tenant's name may belong in them."""
         fields = self._keys.hide_in(msgspec.to_builtins(prediction))
         if prediction.error:
             fields["error"] = self._environment.hide_shortened(prediction.error)
         elif fields.get("answer") != prediction.answer:
             fields["error"] = KEY_IN_REPLY
+        if prediction.error_phrase:
+            fields["error_phrase"] = edited(prediction.error_phrase, self._environment.hide_shortened)
         if prediction.raw:
             fields["raw"] = self._environment.hide(prediction.raw)
         if "extra" in fields:

@@ -78,7 +78,7 @@ class ModelTarget(Target):
 
 
 def prediction_from(reply: Reply) -> Prediction:
-    """A model that declines has answered. One that was stopped part way has not."""
+    """Turn a model's reply into a prediction. Declining is an answer, but being stopped part way is not."""
     if reply.error:
         prediction = failure(reply.error)
     elif reply.problem and not (reply.problem is Unknown.REFUSED and reply.finish == "stop"):

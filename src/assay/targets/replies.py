@@ -28,12 +28,13 @@ _WEB_PAGE = re.compile(r"\s*+(?:<[?!][^>]*+>\s*+)*?<(?:!doctype\s+html|html|head
 _SIGNAL_FIELDS = ("finish", "finish_reason", "stop_reason", "done_reason", "error")
 # Assay sets these itself, so a reply cannot.
 _OURS = frozenset(
-    {"id", "input", "raw", "latency_ms", "first_token_ms", "earlier_turns", "input_digest", "copy_of", "error"}
+    {"id", "input", "raw", "latency_ms", "first_token_ms", "earlier_turns", "input_digest", "copy_of"}
+    | {"error", "error_phrase"}
 )
 
 
 class ReplyReader:
-    """`paths` leads from a prediction's field to its place in the reply. Other fields are taken by their own names."""
+    """Reads replies. `paths` says where a prediction's fields are, and other fields are found by their names."""
 
     def __init__(self, paths: Mapping[str, str]) -> None:
         self._paths = {name: _compile(path) for name, path in paths.items()}
@@ -156,7 +157,7 @@ def _route(path: str) -> Route:
 
 
 def _compile(path: str) -> jmespath.parser.ParsedResult:
-    """`a.0.b`, as checks write it, or any JMESPath expression."""
+    """Compile a dotted path such as `a.0.b`, or any JMESPath expression."""
     if _DOTTED.fullmatch(path):
         path = "@" + "".join(f"[{step}]" if step.isdecimal() else f'."{step}"' for step in path.split("."))
     try:

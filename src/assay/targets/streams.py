@@ -101,7 +101,7 @@ def has_ended(body: bytearray, newest: int, reader: ReplyReader, last: str) -> b
 
 @cache
 def _possible_end(last: str) -> re.Pattern[bytes]:
-    """A quick test, which spares parsing the whole stream after each piece."""
+    """Build a quick test for the end mark, which spares parsing the whole stream after each piece."""
     mark = re.escape(last.encode())
     return re.compile(rb'"(?:type|event|object)" *: *"%s"|(?:data|event): *%s\s|%s\s*\Z' % (mark, mark, mark))
 

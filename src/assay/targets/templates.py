@@ -38,6 +38,7 @@ def _json(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
+    """Write a value as text: passages one to a line, and anything else that is not text as JSON."""
     if isinstance(value, Passages):
         return "\n".join((f"[{item['id']}] " if "id" in item else "") + item.get("text", "") for item in value)
     return str(value) if isinstance(value, str | Undefined) else _json(value)
@@ -57,8 +58,9 @@ _TEXT, _URL = _environment(as_text), _environment(_url_part)
 
 
 class Template:
+    """A sandboxed Jinja template. In a `url`, what a case supplies is percent-encoded."""
+
     def __init__(self, source: str, *, url: bool = False) -> None:
-        """In a `url`, what a case supplies is percent-encoded."""
         environment = _URL if url else _TEXT
         try:
             tree = environment.parse(source)
@@ -80,7 +82,7 @@ class Template:
             return self._template.render(self._context(variables))
 
     def value(self, variables: Variables) -> Any:
-        """A template that is one expression keeps its type, so that a list stays a list."""
+        """Fill the template. One that is a single expression keeps its type, so that a list stays a list."""
         if not self._expression:
             return self.text(variables)
         with _filling():

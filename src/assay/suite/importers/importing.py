@@ -37,6 +37,8 @@ class ImportedMetric:
 
 @dataclass(frozen=True)
 class ImportedSuite:
+    """What `import_results` wrote."""
+
     tool: str
     suite: Path
     cases: int
@@ -52,7 +54,13 @@ def import_results(
     *,
     pass_at: Mapping[str, float] | None = None,
 ) -> ImportedSuite:
-    """Read what promptfoo, Inspect or Ragas wrote. Several files are versions of one product on the same cases."""
+    """Turn the results of promptfoo, Inspect or Ragas into a suite in a new folder.
+
+    Several files are taken as versions of one product on the same cases.
+
+    Example:
+        assay.run(assay.import_results("results.json", "imported").suite)
+    """
     folder, limits = Path(out), dict(pass_at or {})
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(t("This folder is not empty. Choose another with --out."), folder)
@@ -115,7 +123,7 @@ class _Verdicts:
         return score >= self.pass_at.get(name, DEFAULT_PASS_AT)
 
     def prediction(self, answer: GradedAnswer) -> Any:
-        """With each rule's verdict, and every score as it came, as columns."""
+        """Return the prediction's row, with each rule's verdict and each original score as columns."""
         columns: dict[str, Any] = {}
         for name, mark in answer.marks.items():
             columns[f"{column_key(name)}_score"] = mark.score
@@ -125,7 +133,7 @@ class _Verdicts:
         return msgspec.to_builtins(structs.replace(answer.prediction, extra=answer.prediction.extra | known))
 
     def replies(self, name: str, answers: Iterable[GradedAnswer]) -> list[dict[str, str]]:
-        """One for each answer's text. A text that got both labels has both in its reply, and is unknown."""
+        """Return one recorded reply for each answer's text. A text that got both labels keeps both, and is unknown."""
         seen: dict[tuple[str, str], dict[str, Grade]] = {}
         for answer in answers:
             mark, text = answer.marks.get(name, Grade()), answer.prediction.answer
@@ -146,7 +154,7 @@ class _Verdicts:
 
 
 def _write_folder(folder: Path, recording: Recording, verdicts: _Verdicts) -> dict[str, Path]:
-    """Gives each variant's file of predictions."""
+    """Write the suite and its files, and return each variant's file of predictions."""
     write_rows(folder / "cases.jsonl", _cases(recording))
     predictions = _files_in("predictions", list(recording.variants))
     for label, file in predictions.items():

@@ -97,6 +97,8 @@ class _Eval(Struct, frozen=True):
 
 
 def read_archive(path: Path) -> Recording:
+    """Read an `.eval` archive, even of a run that was interrupted."""
+
     def member(archive: zipfile.ZipFile, name: str) -> Any:
         if archive.getinfo(name).file_size > MAX_JSON_ARRAY_BYTES:
             raise InputError(t("This file is over the limit of {size} MB.", size=MAX_JSON_ARRAY_BYTES // 2**20), path)
@@ -113,6 +115,7 @@ def read_archive(path: Path) -> Recording:
 
 
 def read_log(header: Any, samples: Iterable[Any], path: Path) -> Recording:
+    """Read a log's header and samples."""
     try:
         about, parsed = msgspec.convert(header, _Eval), [msgspec.convert(sample, _Sample) for sample in samples]
     except msgspec.ValidationError as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 
 def numbered(names: Iterable[str], mark: str = "-") -> list[str]:
-    """With a number after each name that has come before."""
+    """Make names unique by adding a number to each repeat."""
     taken: dict[str, None] = {}
     counts: Counter[str] = Counter()
     for name in names:
@@ -20,6 +20,7 @@ def numbered(names: Iterable[str], mark: str = "-") -> list[str]:
 
 
 def file_names(labels: Iterable[str]) -> list[str]:
+    """Turn labels into unique names that are safe for files."""
     return numbered(map(_file_name, labels))
 
 

@@ -47,6 +47,7 @@ _ROW: Shape[dict[str, Any]] = Shape(
 
 
 def read_ragas(path: Path) -> Recording:
+    """Read a file of Ragas rows. Each other column that holds mostly numbers is a metric."""
     rows, reader = [], RowReader(_ROW, Table(path))
     # With its blanks, since a column that is blank throughout is a metric whose judge always failed.
     for line, given in read_rows(path, _ROW.column_keys(), blanks=True):

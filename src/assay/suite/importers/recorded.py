@@ -23,7 +23,7 @@ _WORDS["p"] = 0.5
 
 @dataclass(frozen=True)
 class Grade:
-    """Where the tool gave only a number, `passed` is None. With no number either, the mark is unknown."""
+    """One metric's result for an answer. `passed` is None where the tool gave only a score."""
 
     score: float | None = None
     passed: bool | None = None
@@ -32,7 +32,7 @@ class Grade:
 
 @dataclass(frozen=True)
 class Marker:
-    """Whatever gave a metric's marks. One that may be a model is `judged`, and so has to qualify."""
+    """How a metric was graded. One that may be a model is `judged`, and so has to qualify."""
 
     judged: bool
     gates: bool = True
@@ -47,6 +47,8 @@ class GradedAnswer:
 
 @dataclass
 class Recording:
+    """Another tool's run: its cases, each variant's graded answers, and its metrics."""
+
     tool: str
     cases: dict[str, Case] = field(default_factory=dict)
     variants: dict[str, list[GradedAnswer]] = field(default_factory=dict)
@@ -57,11 +59,12 @@ class Recording:
         return [answer for own in self.variants.values() for answer in own]
 
     def marks(self, metric: str) -> list[Grade]:
+        """Return every grade of one metric."""
         return [answer.marks[metric] for answer in self.answers if metric in answer.marks]
 
 
 def as_score(value: Any) -> float | None:
-    """None for NaN, and for anything else that is no grade."""
+    """Read a grade as a number. Return None for NaN and for anything that is not a grade."""
     if not isinstance(value, str | int | float):
         return None
     try:
@@ -71,7 +74,7 @@ def as_score(value: Any) -> float | None:
 
 
 def with_metadata(case: Case, metadata: Mapping[str, Any] | None) -> Case:
-    """Another tool's metadata as the case's category and extra columns."""
+    """Add another tool's metadata to a case, as its category and extra columns."""
     extra = {column_key(key): item for key, item in (metadata or {}).items()}
     category = extra.pop("category", None)
     return msgspec.structs.replace(
@@ -80,7 +83,7 @@ def with_metadata(case: Case, metadata: Mapping[str, Any] | None) -> Case:
 
 
 def case_row(case: Case) -> dict[str, Any]:
-    """With its extra columns beside its fields. One that would be read as a field gets a prefix."""
+    """Flatten a case into one row. An extra column that would be read as a field gets a prefix."""
     taken = {*CASE.column_keys(), "extra"}
     fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(case, extra={}))
     foreign = {key for key in case.extra if key in taken or CASE.near_miss(key) in CASE.fields}
@@ -88,6 +91,7 @@ def case_row(case: Case) -> dict[str, Any]:
 
 
 def cut_off(finish: str | None) -> str | None:
+    """Return the error for a reply that stopped early, or None if it is whole."""
     if is_cut_short(finish):
         return t("the reply did not finish: {reason}", reason=finish)
     return None
@@ -99,7 +103,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def read_json(path: Path) -> Any:
-    """None if the file is not one JSON value."""
+    """Return the file's one JSON value, or None if it holds something else."""
     try:
         return parse_json(read_text(path, MAX_JSON_ARRAY_BYTES))
     except (ValueError, RecursionError):
@@ -107,4 +111,5 @@ def read_json(path: Path) -> Any:
 
 
 def not_written_by(tool: str, path: Path, cause: object) -> InputError:
+    """Return the error for a file that does not have the tool's format."""
     return InputError(t("This is not a file as {tool} writes it: {cause}", tool=tool, cause=cause), path)

@@ -56,6 +56,7 @@ class Assertion:
 
 
 def read_assertion(node: Node, variables: Mapping[str, Any]) -> Assertion:
+    """Read one assertion, filling its value from the test's variables."""
     entry = node.read(AssertionEntry)
     kind, folder = entry.type.removeprefix("not-"), node.reading.folder
     known = [*_TEXT_RULES, "is-json", "contains-json", "latency", "cost", "python", RUBRIC]
@@ -224,6 +225,7 @@ def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> 
 
 
 def python_reference(given: str, default_function: str) -> str:
+    """Split a reference to a Python file into its path and its function."""
     reference = given.removeprefix(FILE).removeprefix("python:")
     return f"{reference}:{default_function}" if reference.endswith(".py") else reference
 
@@ -241,7 +243,7 @@ def _compile(code: str) -> Callable[..., Any]:
 
 
 def _graded(returned: Any, threshold: float | None) -> tuple[bool, float | None, str]:
-    """Whether it passed, its score if it gave one, and its reason."""
+    """Return whether the user's function passed the answer, with any score and reason."""
     if isinstance(returned, str):
         returned = json.loads(returned.lower() if returned.lower() in ("true", "false") else returned)
     if isinstance(returned, bool):

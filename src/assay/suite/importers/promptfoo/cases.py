@@ -42,7 +42,7 @@ class Test:
 
     @property
     def context(self) -> dict[str, Any]:
-        """What promptfoo hands to the user's own code."""
+        """Return what promptfoo hands to the user's own code."""
         test = {"vars": self.variables, "description": self.entry.description, "metadata": self.entry.metadata}
         return {"vars": self.variables, "test": test}
 
@@ -56,7 +56,7 @@ class _Written:
 
 
 def read_tests(tests: Node, default: Node, variables: Collection[str], expand_variables: bool) -> dict[str, Test]:
-    """By case id. `variables` are those that the prompts use, by which a sheet's header is found."""
+    """Return the tests by case id. The prompts' `variables` help to find a sheet's header."""
     shared = _Written(TestEntry(vars={}), TestOptions(), [], default)
     for node in default.entries():
         with node.checking():

@@ -29,14 +29,14 @@ _ENOUGH_WEIGHT = {
 
 
 def requirement(assertion: Assertion) -> str:
-    """A negated rubric is asked as such, so that a judge's pass is always the assertion's pass."""
+    """Word a rubric for the judge. A negated one is asked as such, so that the judge's pass is the assertion's."""
     value = assertion.entry.value
     text = (value if isinstance(value, str) else js_json(value)).strip()
     return text if assertion.entry.type == RUBRIC else f"This must NOT be true of the answer: {text}"
 
 
 def reference(test: Test, language: Language) -> str | None:
-    """What a person rules on. Where a threshold weighs several rubrics, missing one need not fail the test."""
+    """Word a test's rubrics for a person. Under a threshold, missing one rubric need not fail the test."""
     rubrics = [one for one in test.assertions if not one.rule]
     counted = [one for one in rubrics if one.entry.weight]
     if test.entry.threshold is None or len(set(map(requirement, counted))) < 2:
@@ -78,7 +78,7 @@ class Rules:
         return {position: self.result(name, position, prediction) for position, one in assertions if one.rule}
 
     def whole(self, name: str, prediction: Prediction) -> Result:
-        """The test's outcome by its rules alone."""
+        """Return the test's outcome by its rules alone."""
         test, results = self.tests[name], self.results(name, prediction)
         if test.entry.threshold is not None:
             return weighted(test, results)
@@ -93,7 +93,7 @@ def _failures(results: Iterable[Result]) -> str:
 
 
 def weighted(test: Test, results: Mapping[int, Result]) -> Result:
-    """Known only if the threshold is met, or missed, whatever the unknown assertions would have scored."""
+    """Score a test against its threshold. The result is unknown if unknown assertions could change it."""
     weights = [assertion.entry.weight for assertion in test.assertions]
     known = {position: result for position, result in results.items() if result.score is not None}
     earned = sum(weights[at] * ((one.score or 0) if one.raw is None else one.raw) for at, one in known.items())
@@ -148,6 +148,6 @@ class WeightedGrader(Grader):
 
 
 def requirement_in_gold(known: Sequence[str]) -> Callable[[Case], str | None]:
-    """A labelled row names its rubric, unless the config has only one."""
+    """Return a function that finds a labelled row's rubric, which it must name if there are several."""
     only = known[0] if len(set(known)) == 1 else None
     return lambda case: str(case.extra.get("rubric") or only or case.ground_truth or "")

@@ -40,7 +40,7 @@ T = TypeVar("T")
 
 
 def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str, Suite]:
-    """`document` is a config, or a suite that names one under `promptfoo`. `overrides` are fields of `Choices`."""
+    """Build a suite for each prompt on each provider, from a config or from a suite that names one."""
     config, choices, own = _config_and_additions(document)
     choices = structs.replace(choices, **overrides)
     reading = Reading(config.path.parent)
@@ -78,7 +78,7 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
 
 
 def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[str, Any]]:
-    """The config, and the choices and other keys of the suite that names it, if one does."""
+    """Return the config, with the choices and other keys of any suite that names it."""
     if "promptfoo" not in document.data:
         return document, Choices(), {}
     own = dict(document.data)
@@ -202,7 +202,7 @@ def _suite(
 
 
 def _save_cases(folder: Path, tests: Mapping[str, Test], language: Language) -> str:
-    """Beside the store, under their digest."""
+    """Save the cases beside the store, in a file named by their digest."""
     cases, rows = grouped_cases({name: test.variables for name, test in tests.items()}), []
     for name, test in tests.items():
         case = with_metadata(structs.replace(cases[name], ground_truth=reference(test, language)), test.entry.metadata)

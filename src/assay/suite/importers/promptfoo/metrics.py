@@ -37,7 +37,7 @@ class Slot:
     positions: dict[str, int | None] = field(default_factory=dict)
 
     def declaration(self, own: Mapping[str, Any]) -> dict[str, Any]:
-        """As a suite would hold it. A rule is declared as any 0-or-1 check, and given its scorer by `bind`."""
+        """Write the metric as a suite would. A rule is declared as a 0-or-1 check, and `bind` gives it its scorer."""
         scorer = {"judge": self.judge} if self.judge else {"check": "json"}
         checklist = self.gates and not own.keys() & {"min", "max", "hard"}
         declared = ({"min": 1, "basis": "observed"} if checklist else {}) | dict(own) | scorer
@@ -46,7 +46,7 @@ class Slot:
 
 
 def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) -> dict[str, Slot]:
-    """`judges` names the judge of each rubric, by test and position."""
+    """Assign every assertion to a metric. `judges` names each rubric's judge, by test and position."""
     slots: dict[str, Slot] = {}
 
     def add(name: str, slot: Slot, test: str, position: int | None) -> None:
@@ -82,7 +82,7 @@ def _name(name: str, given: str | None, judge: str | None, gates: bool) -> str:
 
 
 def bind(metric: Metric, slot: Slot, rules: Rules) -> Metric:
-    """The declared metric, with the config's assertions as its scorer."""
+    """Give a declared metric the config's assertions as its scorer."""
     positions = slot.positions
 
     def check(case: Case, prediction: Prediction) -> Any:
@@ -109,7 +109,7 @@ def bind(metric: Metric, slot: Slot, rules: Rules) -> Metric:
 def choose_graders(
     tests: Mapping[str, Test], root: Node, named: str | None, own_judges: Mapping[str, Mapping[str, Any]]
 ) -> tuple[dict[str, ModelSpec | None], dict[tuple[str, int], str]]:
-    """Each judge's model by name, and each rubric's judge by test and position. The usual judge is `llm-rubric`."""
+    """Return each judge's model by name, and each rubric's judge by test and position."""
     providers = {
         (name, position): assertion.node["provider"] if assertion.entry.provider else test.grader
         for name, test in tests.items()

@@ -17,7 +17,7 @@ def _as_input(variables: Mapping[str, Any]) -> str:
 
 
 def case_ids(tests: Sequence[tuple[str | None, Mapping[str, Any]]], defaults: Mapping[str, Any]) -> list[str]:
-    """A test's description if no other has it, or else its own variables: never its place in the list."""
+    """Name each test by its description if that is unique, or else by its variables, but never by its place."""
     descriptions = Counter(description for description, _ in tests)
 
     def own(variables: Mapping[str, Any]) -> str:
@@ -30,7 +30,7 @@ def case_ids(tests: Sequence[tuple[str | None, Mapping[str, Any]]], defaults: Ma
 
 
 def grouped_cases(variables: Mapping[str, Mapping[str, Any]]) -> dict[str, Case]:
-    """From each test's variables, by id. Tests with the same variables are one group."""
+    """Make a case from each test's variables. Tests with the same variables form one group."""
     groups: dict[str, str] = {}
     texts = {name: _as_input(own) for name, own in variables.items()}
     return {name: Case(name, text, groups.setdefault(text or name, name)) for name, text in texts.items()}
@@ -42,7 +42,7 @@ def _portable(value: Any) -> Any:
 
 
 def variant_labels(pairs: Sequence[tuple[str, str]]) -> list[str]:
-    """For each prompt and provider, only what tells it from the others."""
+    """Label each pair of prompt and provider with only what tells it from the others."""
     prompts, providers = ({pair[side] for pair in pairs} for side in (0, 1))
     return numbered(
         provider if len(prompts) == 1 else prompt if len(providers) == 1 else f"{prompt} / {provider}"

@@ -48,7 +48,7 @@ _DEFAULT_MAX_TOKENS = 1024
 
 
 def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
-    """A provider in any of its three spellings, and the place of its config."""
+    """Read a provider in any of its three spellings, and return it with the place of its config."""
     if isinstance(node.value, str):
         return ProviderEntry(render(node.value, {})), node.holding({})
     node = node.followed()
@@ -60,7 +60,7 @@ def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
 
 
 def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], *, judge: bool) -> ModelSpec | None:
-    """None if the provider is no chat model."""
+    """Turn a provider into Assay's model settings, or return None if it is not a chat model."""
     provider, _, rest = entry.id.partition(":")
     if provider not in _CHAT_IDS or not (found := re.fullmatch(f"(?>{_CHAT_IDS[provider]})(.+)", rest)):
         return None
@@ -99,7 +99,7 @@ def _base_url(provider: str, config: ChatConfig) -> str | None:
 
 
 def key_variable(written: str, node: Node) -> str:
-    """The environment variable that holds a key. One written in the config is moved there, so it is never saved."""
+    """Return the variable that holds a key. A key written in the config is moved to one, so it is never saved."""
     if found := _FROM_ENVIRONMENT.fullmatch(written.strip()):
         return found[1]
     name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
@@ -174,6 +174,7 @@ class PromptedTarget(Target):
 
 
 def read_provider(node: Node, prices: Mapping[str, Price]) -> ConfiguredProvider:
+    """Read one provider of a config, and open the target that serves it."""
     entry, config = provider_entry(node)
     label, spec = entry.label or entry.id.partition("?")[0], TargetSpec()
     target: Target | None

@@ -33,6 +33,7 @@ class Reading:
     _problems: dict[str, None] = field(default_factory=dict)
 
     def refuse(self, error: InputError) -> None:
+        """Note a problem, to be reported with all the others."""
         self._problems[str(error)] = None
         if len(self._problems) >= _MOST_PROBLEMS:
             self.finish()
@@ -41,6 +42,7 @@ class Reading:
         self.notices[str(message)] = Notice.of("promptfoo", message)
 
     def finish(self) -> None:
+        """Raise one error that lists every problem, if there were any."""
         if self._problems:
             heading = t("Nothing was run, because this config has parts that are wrong or unsupported:")
             way_out = t("For a feature that Assay lacks, run promptfoo with -o results.json, then: assay import FILE")
@@ -69,7 +71,7 @@ class Node:
         return Node(value, self.document, self.reading, (*self.at, key), self.line)
 
     def items(self) -> list["Node"]:
-        """A list's items. One value stands for a list of one."""
+        """Return a list's items. A single value stands for a list of one."""
         if isinstance(self.value, list):
             return [self[index] for index in range(len(self.value))]
         return [] if self.value is None else [self]
@@ -91,7 +93,7 @@ class Node:
             self.reading.refuse(error if error.path else self.error(error.problem))
 
     def read(self, kind: type[S]) -> S:
-        """The keys that `kind` knows. Each other key is noted as a problem."""
+        """Read a mapping as `kind`, and note each key that it does not know as a problem."""
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error(t("This must be a mapping of keys to values."))
         known, given = kind.__struct_encode_fields__, self.value or {}
@@ -113,7 +115,7 @@ class Node:
         return isinstance(self.value, str) and self.value.startswith(FILE)
 
     def paths(self) -> list[Path]:
-        """The files that this path or glob names; at least one."""
+        """Return the files that this path or glob names. Raise InputError if there are none."""
         pattern, folder = str(self.value).removeprefix(FILE), self.reading.folder
         names = (
             [pattern]
@@ -134,7 +136,7 @@ class Node:
         return self.error(t("This kind of file is not supported here: {name}", name=path.name))
 
     def followed(self) -> "Node":
-        """What a `$ref` points at; any other node stays as it is."""
+        """Return what a `$ref` points at, or this node if it is not one."""
         if not isinstance(self.value, dict) or "$ref" not in self.value:
             return self
         name, _, pointer = str(self.value["$ref"]).partition("#")
@@ -147,7 +149,7 @@ class Node:
         return self.holding(found.value | beside) if beside and isinstance(found.value, dict) else found
 
     def entries(self) -> Iterator["Node"]:
-        """A list's items, with each `$ref` and each YAML or JSON file replaced by what it holds."""
+        """Yield a list's items, with each `$ref` and each YAML or JSON file replaced by what it holds."""
         for item in self.items():
             found = []
             with item.checking():

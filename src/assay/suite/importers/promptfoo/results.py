@@ -98,6 +98,7 @@ class _Row(CamelCase, frozen=True):
 
 
 def read_results(rows: Any, config: Any, path: Path) -> Recording:
+    """Read promptfoo's result rows, with one variant for each prompt on each provider."""
     try:
         parsed = sorted(msgspec.convert(rows, list[_Row]), key=lambda row: (row.test_idx, row.prompt_idx))
     except msgspec.ValidationError as error:

@@ -29,13 +29,13 @@ _COLUMN_THRESHOLD = re.compile(r"__config:(__expected\d*):threshold")
 
 
 def split_list(text: str) -> list[str]:
-    """At commas, but for those within quotation marks."""
+    """Split a text at the commas that are outside quotation marks."""
     items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
     return [item.strip() for item in items if item.strip()]
 
 
 def row_as_test(row: Row, variables: Collection[str]) -> dict[str, Any]:
-    """A blank cell is an empty variable. A column `Question` serves a prompt that names `question`."""
+    """Turn a row into a test. A blank cell is an empty variable, and a column `Question` fills `question`."""
     spellings = {column_key(name): name for name in (*variables, *SPECIAL_COLUMNS)}
     row = {name if name in variables else spellings.get(column_key(name), name): cell for name, cell in row.items()}
     test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}}

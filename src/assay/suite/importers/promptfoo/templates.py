@@ -31,7 +31,7 @@ _MAX_EXPANDED_CHARACTERS = 2**24
 
 
 def js_text(value: Any) -> str:
-    """JavaScript's `String(value)`, with null as nothing."""
+    """Write a value as JavaScript's `String` does, but with null as nothing."""
     if value is None or isinstance(value, bool):
         return "" if value is None else str(value).lower()
     if isinstance(value, list | tuple):
@@ -42,7 +42,7 @@ def js_text(value: Any) -> str:
 
 
 def js_json(value: Any, indent: int | None = None) -> str:
-    """JavaScript's `JSON.stringify`."""
+    """Write a value as JavaScript's `JSON.stringify` does."""
     separators = (",", ": " if indent else ":")
     return json.dumps(_whole(value), ensure_ascii=False, indent=indent, separators=separators, default=str)
 
@@ -86,7 +86,7 @@ def _compiled(template: str) -> jinja2.Template:
 
 
 def render(template: Any, variables: Mapping[str, Any]) -> Any:
-    """A text filled in, or each text within a list or an object."""
+    """Fill in a text, or each text within a list or an object."""
     if isinstance(template, dict):
         return {key: render(item, variables) for key, item in template.items()}
     if isinstance(template, list):
@@ -102,12 +102,13 @@ def render(template: Any, variables: Mapping[str, Any]) -> Any:
 
 
 def names_another(variables: Mapping[str, Any]) -> bool:
+    """Tell whether any variable's text refers to another variable."""
     texts = (value for value in variables.values() if isinstance(value, str))
     return any(name in variables for text in texts for name in _NAMED_VARIABLE.findall(text))
 
 
 def expanded(variables: dict[str, Any]) -> dict[str, Any]:
-    """With each `{{name}}` of another variable replaced by its value. Nothing else is evaluated."""
+    """Replace each `{{name}}` of another variable with its value. Nothing else is evaluated."""
 
     def fill(text: str, known: Mapping[str, Any]) -> str:
         names = [name for name in _NAMED_VARIABLE.findall(text) if name in known]
@@ -147,6 +148,7 @@ class Prompt:
 
 
 def read_prompts(node: Node) -> list[Prompt]:
+    """Read a config's prompts, whether they are written there or in files."""
     if isinstance(node.value, dict):
         entries = [node[key].holding({"id": key, "label": label}) for key, label in node.value.items()]
     else:
