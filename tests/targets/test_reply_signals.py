@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from assay.records.messages import using_language
 from assay.records.rows import Prediction
 from assay.targets.replies import ReplyReader
 from assay.targets.signals import held_to_signals
@@ -71,3 +72,12 @@ def test_usage_is_gathered_over_a_stream():
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 25, "output_tokens": 1}}}
     usage = streamed(start, {"answer": A}, {"type": "message_delta", "usage": {"output_tokens": 15}}).usage
     assert (usage.input_tokens, usage.output_tokens) == (25, 15)
+
+
+def test_a_targets_error_is_worded_for_its_reader_and_holds_no_key():
+    key = "sk-" + "Zq8xT3mV9pLw2Rk7Yb4Nc6Hd"
+    found = ReplyReader({}).read_text(f"rejected {key}", expects_json=True)
+    with using_language("zh"):
+        chinese = str(found.error_phrase)
+    assert str(found.error_phrase).startswith("the reply is not JSON: rejected")
+    assert "rejected" in chinese and "the reply" not in chinese and key not in chinese

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from assay.files import cells
 from assay.providers.base import ModelSpec, Request
 from assay.providers.chat import DEFAULT_MAX_TOKENS, ChatProvider, decode_body
 from assay.providers.replies import problem_with
 from assay.providers.transport import Response
 from assay.records.results import Reply
-from assay.records.rows import Usage
 
 API_VERSION = "2026-10-21"
 _OFFICIAL_URL = "https://api.anthropic.com"
@@ -27,30 +27,12 @@ class _Block(Struct):
     input: Any = None
 
 
-class _OutputDetails(Struct):
-    thinking_tokens: int | None = None
-
-
-class _Usage(Struct):
-    input_tokens: int
-    output_tokens: int
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens_details: _OutputDetails | None = None
-
-    def counted(self) -> Usage:
-        """Return the usage with cached input counted within the input, where Anthropic counts it apart."""
-        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens or None
-        thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens
-        return Usage(self.input_tokens + (read or 0) + (written or 0), self.output_tokens, read, thinking, written)
-
-
 class _Message(Struct):
     content: list[_Block] | None
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
-    usage: _Usage | None = None
+    usage: dict[str, Any] | None = None
 
 
 _decode = partial(decode_body, msgspec.json.Decoder(_Message))
@@ -105,5 +87,5 @@ class AnthropicProvider(ChatProvider):
             reasoning="".join(block.thinking for block in blocks) or None,
             model=message.model,
             request_id=response.headers.get("request-id") or message.id,
-            usage=message.usage.counted() if message.usage else None,
+            usage=cells.usage(message.usage) if message.usage else None,
         )

@@ -69,7 +69,7 @@ _THINKS_ONLY_IN_A_STREAM = _any_of("enable_thinking must be set to false", "enab
 T = TypeVar("T")
 
 DEFAULT_MAX_TOKENS = 4096
-UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
+UNDECODABLE = (ValueError, RecursionError)
 # A server wraps the messages in a template of its own, which is billed too.
 _TEMPLATE_TOKENS = 1000
 _REJECTIONS_BEFORE_STOP = 3

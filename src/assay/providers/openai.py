@@ -11,12 +11,12 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
+from assay.files import cells
 from assay.providers.base import ModelSpec, OutputMode, Request
 from assay.providers.chat import DEFAULT_MAX_TOKENS, UNDECODABLE, ChatProvider, decode_body
 from assay.providers.replies import INTERRUPTED, problem_with, reasoning_of, text_of
 from assay.providers.transport import Action, Response
 from assay.records.results import Reply, Unknown
-from assay.records.rows import Usage
 
 # Ollama's default context is 4k tokens, and it drops what does not fit without saying so.
 _OLLAMA_INPUT_TOKENS = 3000
@@ -78,35 +78,12 @@ class _Choice(Struct):
     error: Any = None
 
 
-class _Details(Struct, frozen=True):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-
-    def counted(self) -> Usage:
-        """Return the usage with reasoning counted as output. xAI puts it only in the total."""
-        sent, written = self.prompt_tokens_details or _Details(), self.completion_tokens_details or _Details()
-        output = self.completion_tokens
-        if self.total_tokens and self.prompt_tokens is not None:
-            output = max(output or 0, self.total_tokens - self.prompt_tokens)
-        cache_writes = sent.cache_write_tokens or None
-        return Usage(self.prompt_tokens, output, sent.cached_tokens, written.reasoning_tokens, cache_writes)
-
-
 class _Completion(Struct):
     choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
     id: str | None = None
     model: str | None = None
     system_fingerprint: str | None = None
-    usage: _Usage | None = None
+    usage: dict[str, Any] | None = None
     error: Any = None
 
 
@@ -194,5 +171,5 @@ class OpenAIProvider(ChatProvider):
             model=completion.model,
             request_id=response.headers.get("x-request-id") or completion.id,
             fingerprint=completion.system_fingerprint,
-            usage=completion.usage.counted() if completion.usage else None,
+            usage=cells.usage(completion.usage) if completion.usage else None,
         )

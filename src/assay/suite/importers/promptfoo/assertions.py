@@ -225,7 +225,7 @@ def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> 
 
 
 def python_reference(given: str, default_function: str) -> str:
-    """Split a reference to a Python file into its path and its function."""
+    """Write a reference to a Python file as `path:function`, adding the default function if it names none."""
     reference = given.removeprefix(FILE).removeprefix("python:")
     return f"{reference}:{default_function}" if reference.endswith(".py") else reference
 
