@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sklearn.metrics import cohen_kappa_score
 from support.files import write_rows, write_suite
+from support.model_server import verdict
 
 import assay
 
@@ -27,6 +28,15 @@ def test_calibration(examples, server):
     Path("labels.csv").write_text("question,conversation,answer,label,first,second\n" + "".join(rows))
     page.run({"SUITE": ".", "NAME": "j"})
     assert Path("certificates/j.json").exists()
+
+    names = {
+        "ask": lambda prompt: verdict("fail" if "No idea" in prompt else "pass"),
+        "labelled": [(f"q{n}", "Yes." if label == "pass" else "No idea.", label) for n, label in enumerate(labels)],
+        "cases": [f"new question {n}" for n in range(100)],
+        "my_bot": lambda question: "Yes.",
+    }
+    exec(page.text("python"), names)
+    assert (names["found"].outcome, names["run"].verdict) == ("qualified", "PASS")
 
     write_suite(Path(), metrics, ["fine"], judges=judges, **page.yaml())
     stricter = assay.calibrate(".", "j", "labels.csv")

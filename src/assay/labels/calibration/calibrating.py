@@ -50,7 +50,7 @@ def calibrate(
 ) -> Calibration:
     """Test a judge against gold labels, and write its certificate if it qualifies.
 
-        suite = {"judges": {"helpful": {"rubric": "The answer helps.", "model": ask}}}
+        suite = {"judges": {"helpful": {"rubric": {"criterion": "The answer helps."}, "model": ask}}}
         assay.calibrate(suite, "helpful", [{"input": "Open?", "answer": "Until six.", "label": "pass"}, ...]).outcome
 
     `gold` is a file, a list of rows or a DataFrame. `against` names another judge of the suite to compare on the

@@ -1,6 +1,6 @@
 """`assay agreement`: a file's columns as raters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -34,7 +34,8 @@ def agreement(
     `file` is a path, a list of rows or a DataFrame. The name `a.b` reaches into JSON, and a column of lists or
     objects is several raters. The coefficients are Cohen's kappa (1960, 1968) and Krippendorff's alpha (2004).
     """
-    raters, table = [raters] if isinstance(raters, str) else list(raters), Table.of(file, "labels", sheet=sheet)
+    table = Table.of(file, "labels", sheet=sheet)
+    raters = list(raters) if isinstance(raters, Iterable) and not isinstance(raters, str) else [raters]
     path, named = table.path, [*raters, *(name for name in (group, severe, probability) if name is not None)]
     if not all(isinstance(name, str) for name in named):
         raise InputError(t("Give the name of each column, such as 'first', and not its values."))
