@@ -1,5 +1,7 @@
-"""`assay monitor`: score the days that have ended, decide the alarms, and act on them. Any step can be repeated."""
+"""`assay monitor`: score the days that have ended, decide the alarms, and send them. Any step can be repeated."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,19 +19,20 @@ from assay.monitoring.audit import Auditor
 from assay.monitoring.hard_rules import HardRules, allows_no_failure, hard_rules
 from assay.monitoring.human_sample import read_audits
 from assay.monitoring.limits import Limits, limits_of
-from assay.monitoring.notifying import deliver, webhook_address
 from assay.monitoring.pages import status_page
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
 from assay.monitoring.status import Status, prometheus_text, weekly
 from assay.monitoring.traffic import COUNTED, Traffic, day_mark, days_before, draw_traffic, first_open_day
-from assay.records.errors import AssayError
+from assay.providers.transport import Failure, Transport
+from assay.records.digests import digest
+from assay.records.errors import AssayError, InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.monitoring import Alarm, AlarmEvent, Audited, Breach, Day, batches_of, open_alarms
 from assay.records.phrases import phrase
 from assay.records.text.figures import listing
 from assay.report.page import write_page
 from assay.runs.qualification import certified_identity
-from assay.runs.scoring.workers import Progress, no_progress
+from assay.runs.scoring.workers import Progress, no_progress, run_async
 from assay.store import Store, open_store
 from assay.store.monitoring import Journal, SeenRows
 from assay.suite import Suite
@@ -58,7 +61,7 @@ def monitor(
     with using_language(chosen_language() or loaded.spec.language):
         settings = load_settings(loaded, logs)
         paths = log_files(loaded, settings)
-        address = settings.webhook_env and webhook_address(settings.webhook_env)
+        address = settings.webhook_env and _webhook_address(settings.webhook_env)
         with open_store(store, loaded.default_store) as opened, FileLock(folder / ".lock"):
             journal = Journal(opened, loaded.name)
             traffic, errors = Traffic([], [], []), list[AssayError]()
@@ -96,7 +99,7 @@ def monitor(
             )
             _publish(status, folder, moment)
             if address:
-                deliver(journal, address)
+                _deliver(journal, address)
             if errors:
                 raise errors[0]
             return status
@@ -119,10 +122,10 @@ def _score_new_days(
         counted[earlier.day] += earlier.traffic
     with SeenRows(journal, COUNTED) as seen:
         traffic = draw_traffic(paths, settings, suite.slice_columns, counted, journal, seen, now)
-        auditor = Auditor(suite, settings, journal.store, progress)
+        scorer = Auditor(suite, settings, journal.store, progress)
         for batch in traffic.batches:
             for_people = batch.day > days_before(max([traffic.batches[-1].day, *counted]), _DAYS_FOR_PEOPLE)
-            day, results = auditor.audit(batch, for_people)
+            day, results = scorer.score(batch, for_people)
             journal.add_batch(day, results, batch.rows_before, seen.added(batch.day), [day_mark(batch.day, settings)])
     journal.mark(traffic.finished)
     return traffic
@@ -236,3 +239,42 @@ def _publish(status: Status, folder: Path, now: datetime) -> None:
         scratch.write_bytes(prometheus_text(status, now))
     with replacing(folder / "status.html") as scratch:
         write_page(scratch, status_page(status))
+
+
+_TIMEOUT_SECONDS = 15
+_RETRIES = 2
+
+
+def _webhook_address(variable: str) -> str:
+    """Read the webhook's address from the environment, since such an address is a secret."""
+    if not re.fullmatch(r"https?://[^/\s]+\S*", address := os.environ.get(variable, "").strip()):
+        raise InputError(t("Set the environment variable {name} to the webhook's address.", name=variable))
+    return address
+
+
+def _body(suite: str, event: AlarmEvent) -> bytes:
+    alarm = event.alarm.worded()
+    place = " ".join(filter(None, (suite, alarm.subject, alarm.slice)))
+    text = f"{place}: {alarm.message if event.state == 'raised' else t('The alarm has cleared.')}"
+    fields = {key: getattr(alarm, key) for key in ("kind", "subject", "slice", "since")}
+    # Chat services read angle brackets as links and mentions.
+    inert = text.replace("<", "‹").replace(">", "›")
+    return msgspec.json.encode({"id": digest(event), "suite": suite, "state": event.state, **fields, "text": inert})
+
+
+def _deliver(journal: Journal, address: str) -> None:
+    """Post each event that the webhook has not taken yet. After a failure, a receiver may see an id twice."""
+    done = journal.marks()
+    if waiting := [event for event in journal.events() if digest(event) not in done]:
+        run_async(_post(journal, waiting, Transport(address, {}, address, _TIMEOUT_SECONDS, _RETRIES)))
+
+
+async def _post(journal: Journal, events: list[AlarmEvent], transport: Transport) -> None:
+    try:
+        for event in events:
+            outcome = await transport.post(_body(journal.suite, event))
+            if isinstance(outcome, Failure) or outcome.status >= 300:
+                raise transport.stop(outcome.detail if isinstance(outcome, Failure) else transport.describe(outcome))
+            journal.mark([digest(event)])
+    finally:
+        await transport.close()

@@ -1,3 +1,0 @@
-"""These names have moved."""
-
-from assay.store.monitoring import Journal as Journal
