@@ -13,14 +13,14 @@ from assay.datasets.strata import Draw
 from assay.gate.stats.sequences import first_crossing
 from assay.monitoring.alarms import judge_watches, standing_alarms, traffic_watches
 from assay.monitoring.human_sample import human_draw
-from assay.monitoring.limits import Limits, Watched
+from assay.monitoring.limits import AlarmLimits, Watched
 from assay.monitoring.settings import Settings
 from assay.records.monitoring import Audited, Day, Scores
 from assay.records.policy import MetricPolicy
 
 MIX = {"category=billing": 0.5, "category=refund": 0.3, "category=account": 0.2}
 SETTINGS = Settings(max_miss=0.15, max_false_block=0.1)
-LIMITS = Limits(
+LIMITS = AlarmLimits(
     SETTINGS,
     {
         "format": Watched(MetricPolicy({"min": 0.95}), "1"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from assay.gate.stats.bounds import Floats, Ints, Mask, padded_bounds
 from assay.gate.stats.sequences import Stream, first_crossing, shown_above
-from assay.monitoring.limits import Limits, Watched
+from assay.monitoring.limits import AlarmLimits, Watched
 from assay.records.monitoring import (
     CLEAN_DAYS,
     Alarm,
@@ -51,7 +51,7 @@ class Watch:
     alpha: float
 
 
-def _alpha(limits: Limits, streams: int) -> float:
+def _alpha(limits: AlarmLimits, streams: int) -> float:
     """Split the false-alarm rate equally among the kinds of alarm, and then among one kind's streams (Bonferroni)."""
     return limits.settings.false_alarm_rate / len(set(KINDS.values())) / max(streams, 1)
 
@@ -98,7 +98,7 @@ class _Rows:
         return Stream(self.day, values.astype(np.float64), self.weights).where(keep)
 
 
-def traffic_watches(limits: Limits, days: Sequence[Day]) -> Iterator[Watch]:
+def traffic_watches(limits: AlarmLimits, days: Sequence[Day]) -> Iterator[Watch]:
     """Yield the watches on each metric's quality and unknowns, and on the mix of the traffic."""
     rows = _Rows(days)
     members = {name: rows.within(name) for name in limits.slices}
@@ -106,7 +106,7 @@ def traffic_watches(limits: Limits, days: Sequence[Day]) -> Iterator[Watch]:
     yield from _mix_watches(limits, rows, members)
 
 
-def _metric_watches(limits: Limits, rows: _Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
+def _metric_watches(limits: AlarmLimits, rows: _Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
     settings, streams = limits.settings, len(limits.metrics) * len(members)
     # The longer reference is tighter, but comes later. Each could err in its bound and in its watch.
     references = settings.reference_days, 4 * settings.reference_days
@@ -130,7 +130,7 @@ def _metric_watches(limits: Limits, rows: _Rows, members: Mapping[str, Mask]) ->
                 yield Watch("drop", name, slice, stream.after(last), reference + settings.max_drop, alpha)
 
 
-def _mix_watches(limits: Limits, rows: _Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
+def _mix_watches(limits: AlarmLimits, rows: _Rows, members: Mapping[str, Mask]) -> Iterator[Watch]:
     alpha = _alpha(limits, sum(2 * len(shares) + 1 for shares in limits.mix.values()))
     shift = limits.settings.max_mix_shift
     for column, shares in limits.mix.items():
@@ -146,7 +146,7 @@ def _mix_watches(limits: Limits, rows: _Rows, members: Mapping[str, Mask]) -> It
 
 
 def judge_watches(
-    limits: Limits, days: Sequence[Day], labelled: Sequence[Audited], restarts: Mapping[str, str]
+    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited], restarts: Mapping[str, str]
 ) -> Iterator[Watch]:
     """Yield the watches on each judge's errors. `restarts` gives each metric's last day before it was recertified."""
     judged = {name: watched for name, watched in limits.metrics.items() if watched.policy.judge}
@@ -162,7 +162,7 @@ def judge_watches(
 
 
 def _error_watches(
-    name: str, watched: Watched, limits: Limits, items: list[Audited], numbers: Mapping[str, int], alpha: float
+    name: str, watched: Watched, limits: AlarmLimits, items: list[Audited], numbers: Mapping[str, int], alpha: float
 ) -> Iterator[Watch]:
     least: dict[str, float] = {}
     for item in items:
@@ -193,14 +193,14 @@ _ONE_FAILED = phrase(
 )
 
 
-def standing_breaches(limits: Limits, days: Sequence[Day], breaches: Sequence[Breach]) -> list[Breach]:
+def standing_breaches(limits: AlarmLimits, days: Sequence[Day], breaches: Sequence[Breach]) -> list[Breach]:
     """Return the failures of today's hard rules that have not been followed by enough scored days."""
     oldest = days[-CLEAN_DAYS].day if len(days) >= CLEAN_DAYS else ""
     versions = {name: watched.version for name, watched in limits.metrics.items()}
     return [breach for breach in breaches if breach.day >= oldest and breach.version == versions.get(breach.metric)]
 
 
-def _breach_alarms(limits: Limits, breaches: Sequence[Breach]) -> Iterator[Alarm]:
+def _breach_alarms(limits: AlarmLimits, breaches: Sequence[Breach]) -> Iterator[Alarm]:
     for name in dict.fromkeys(breach.metric for breach in breaches):
         own = [breach for breach in breaches if breach.metric == name]
         message = phrase(
@@ -216,7 +216,7 @@ def _breach_alarms(limits: Limits, breaches: Sequence[Breach]) -> Iterator[Alarm
 
 
 def standing_alarms(
-    limits: Limits,
+    limits: AlarmLimits,
     days: Sequence[Day],
     labelled: Sequence[Audited],
     events: Sequence[AlarmEvent] = (),
@@ -247,7 +247,7 @@ def _standing_since(watch: Watch, today: int) -> int | None:
 
 
 def _judge_alarms(
-    limits: Limits, days: Sequence[Day], labelled: Sequence[Audited], events: Sequence[AlarmEvent]
+    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited], events: Sequence[AlarmEvent]
 ) -> Iterator[Alarm]:
     """Yield the alarms about judges. One stands until its judge qualifies again, and then the watch restarts."""
     restarts = {e.alarm.subject: e.day for e in events if e.state == "cleared" and e.alarm.kind == "judge_error"}
@@ -276,18 +276,18 @@ def _judge_alarms(
     yield from _crossed([watch for watch in overall if not watch.slice], limits, days)
 
 
-def _crossed(watches: Sequence[Watch], limits: Limits, days: Sequence[Day]) -> Iterator[Alarm]:
+def _crossed(watches: Sequence[Watch], limits: AlarmLimits, days: Sequence[Day]) -> Iterator[Alarm]:
     for watch in watches:
         if (since := first_crossing(watch.stream, watch.limit, watch.alpha)) is not None:
             yield _alarm(watch, limits, days[since].day, limits.metrics[watch.subject].certificate_mark)
 
 
-def _alarm(watch: Watch, limits: Limits, since: str, certificate: str | None = None) -> Alarm:
+def _alarm(watch: Watch, limits: AlarmLimits, since: str, certificate: str | None = None) -> Alarm:
     said = _message(watch, limits) if watch.limit > 0 else _ONE_FAILED
     return Alarm(KINDS[watch.cause], watch.subject, watch.slice, since, str(said), certificate, said)
 
 
-def _message(watch: Watch, limits: Limits) -> Phrase:
+def _message(watch: Watch, limits: AlarmLimits) -> Phrase:
     def shown(loss: float) -> str:
         if KINDS[watch.cause] != "quality":
             return figure(1 - loss if watch.cause == "less" else loss)

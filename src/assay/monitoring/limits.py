@@ -71,7 +71,7 @@ class Watched:
 
 
 @dataclass(frozen=True)
-class Limits:
+class AlarmLimits:
     settings: Settings
     metrics: dict[str, Watched]
     mix: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -88,14 +88,14 @@ class Limits:
         return ["", *(name for shares in self.mix.values() for name in shares)]
 
 
-def limits_of(suite: Suite, settings: Settings) -> Limits:
+def limits_of(suite: Suite, settings: Settings) -> AlarmLimits:
     """Work out what healthy traffic looks like for a suite."""
     metrics = {}
     for name, metric in watched_metrics(suite, settings).items():
         found = certificate_for(suite, metric.policy.judge) if metric.policy.judge else None
         fits = found and metric.judge and digest(found.identity) == digest(certified_identity(metric.judge))
         metrics[name] = Watched(metric.policy, metric_version(metric), found if fits else None)
-    return Limits(settings, metrics, _mix(suite), suite.spec.admission.max_severe_miss)
+    return AlarmLimits(settings, metrics, _mix(suite), suite.spec.admission.max_severe_miss)
 
 
 def _mix(suite: Suite) -> dict[str, dict[str, float]]:

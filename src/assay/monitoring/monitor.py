@@ -18,7 +18,7 @@ from assay.monitoring.alarms import standing_alarms, standing_breaches
 from assay.monitoring.audit import Auditor
 from assay.monitoring.hard_rules import HardRules, allows_no_failure, hard_rules
 from assay.monitoring.human_sample import read_audits
-from assay.monitoring.limits import Limits, limits_of
+from assay.monitoring.limits import AlarmLimits, limits_of
 from assay.monitoring.pages import status_page
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
 from assay.monitoring.status import Status, prometheus_text, weekly
@@ -133,7 +133,7 @@ def _score_new_days(
 
 def _decide(
     journal: Journal,
-    limits: Limits,
+    limits: AlarmLimits,
     days: Sequence[Day],
     labelled: Sequence[Audited],
     breaches: Sequence[Breach],
@@ -152,7 +152,7 @@ def _decide(
     return alarms, journal.add_events(following)
 
 
-def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[str]:
+def _suspend(suite: Suite, limits: AlarmLimits, alarms: Sequence[Alarm]) -> Iterator[str]:
     """Suspend the judges that have an alarm. This is done on every run, since a fresh checkout would undo it."""
     for alarm in alarms:
         if alarm.kind == "judge_error" and (name := limits.metrics[alarm.subject].policy.judge):
@@ -168,7 +168,7 @@ def _suspend(suite: Suite, limits: Limits, alarms: Sequence[Alarm]) -> Iterator[
                 )
 
 
-def _notices(limits: Limits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
+def _notices(limits: AlarmLimits, days: Sequence[Day], traffic: Traffic, now: datetime) -> Iterator[str]:
     if late := sum(batch.rows for batch in traffic.batches if batch.rows_before):
         yield t("{count} rows arrived after their day was audited, and have now been sampled too.", count=late)
     yield from _without_questions(traffic)
@@ -196,7 +196,7 @@ def _not_on_every_row(suite: Suite, settings: Settings) -> Iterator[str]:
         yield t("These metrics allow no failure but need a judge, so they see only the sample: {names}.", names=listed)
 
 
-def _gaps(limits: Limits, days: Sequence[Day], on_every_row: Collection[str], now: datetime) -> Iterator[str]:
+def _gaps(limits: AlarmLimits, days: Sequence[Day], on_every_row: Collection[str], now: datetime) -> Iterator[str]:
     """Yield the reasons why having no alarm would say nothing about production."""
     if not days:
         yield t("The logs hold no finished day yet.")
@@ -216,7 +216,7 @@ def _gaps(limits: Limits, days: Sequence[Day], on_every_row: Collection[str], no
         yield t("These metrics checked nothing on {day}: {names}.", day=last.day, names=", ".join(names))
 
 
-def _failures(limits: Limits, days: Sequence[Day], breaches: Sequence[Breach]) -> dict[str, list[str]]:
+def _failures(limits: AlarmLimits, days: Sequence[Day], breaches: Sequence[Breach]) -> dict[str, list[str]]:
     failed = {
         name: [
             batch.ids[at]

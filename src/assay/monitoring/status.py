@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from assay.datasets.sampling import period_start
 from assay.gate.stats.bounds import ALPHA, Grouping
 from assay.monitoring.alarms import KINDS
-from assay.monitoring.limits import Limits
+from assay.monitoring.limits import AlarmLimits
 from assay.records.monitoring import Alarm, AlarmEvent, Audited, Day, batches_of
 from assay.records.report import Estimate
 
@@ -48,7 +48,7 @@ def _weighted(rows: Sequence[Observation], range: tuple[float, float] = (0, 1)) 
     )
 
 
-def weekly(limits: Limits, days: Sequence[Day], labelled: Sequence[Audited]) -> Iterator[Week]:
+def weekly(limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited]) -> Iterator[Week]:
     """Yield each metric's figures by week, the newest first. Weeks start on Monday, and intervals count users."""
     weeks, items = defaultdict(list), defaultdict(list)
     for batch in batches_of(days):
