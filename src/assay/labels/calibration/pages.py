@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from assay.gate.causes import cause_name, count_causes
 from assay.gate.stats.rates import complement, rate_of
-from assay.judges.certificates.admission import balanced_kappa
+from assay.judges.certificates.admission import Requirement, balanced_kappa
 from assay.judges.certificates.model import Certificate, Outcome
 from assay.labels.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
 from assay.labels.calibration.results import Calibration
@@ -54,7 +54,7 @@ def _calibration_sentence(found: Calibration) -> str:
         return t("It may gate releases until {date}, with its measured error carried into the bounds.", date=date)
     if found.outcome == "undecided" and found.tuned_on:
         return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
-    short = "; ".join(need.title for need in found.requirements if need.outcome == found.outcome)
+    short = "; ".join(need.reworded().title for need in found.requirements if need.outcome == found.outcome)
     if found.outcome == "refused":
         return t("It falls short on: {titles}.", titles=short)
     return t("These labels cannot yet decide: {titles}.", titles=short)
@@ -68,7 +68,7 @@ def _requirements_section(found: Calibration) -> Section:
             need.needed,
             outcome_mark(need.outcome, t("met"), t("not met"), t("unclear")),
         ]
-        for need in found.requirements
+        for need in map(Requirement.reworded, found.requirements)
     ]
     notes = []
     if position := next((effect for effect in found.certificate.probes if effect.name == "position"), None):
@@ -143,7 +143,7 @@ def _disagreements_section(found: Calibration) -> Section:
 
 def _next_steps(found: Calibration) -> Iterator[str]:
     if found.certificate.labels:
-        yield from (need.next_step for need in found.requirements if need.next_step)
+        yield from (need.reworded().next_step for need in found.requirements if need.next_step)
     if found.outcome == "qualified":
         yield t("Commit the certificate: {path}", path=found.certificate_path)
         coverage = rate_of(found.certificate.measures.answered).value or 0
