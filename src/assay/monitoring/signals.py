@@ -1,4 +1,4 @@
-"""A canary or shadow against the baseline, by what users did. These are signals, and never accuracy."""
+"""Compares a canary or shadow with the baseline by what users did, which is a signal and not accuracy."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ from assay.suite.sources import PathLike, SuiteSource, suite_from
 
 Name = Literal["handoff", "retry", "session_length", "thumbs_up"]
 Totals = Mapping[str, list[float]]
-"""By user, the weighted sum and the weight."""
+"""Each user's weighted sum and total weight."""
 
 MAX_TURNS = 30
 RANGES: dict[Name, tuple[float, float]] = dict.fromkeys(get_args(Name), (0, 1)) | {"session_length": (1, MAX_TURNS)}
@@ -57,7 +57,7 @@ class _Arm:
     """The number of rows on each day."""
     totals: dict[Name, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(dict))
     sessions: dict[tuple[str, str], list[float]] = field(default_factory=dict)
-    """By user and session: its weight, its turns, and whether it was handed off."""
+    """Each session's weight, number of turns and hand-off, keyed by its user and its id."""
     logged: set[Name] = field(default_factory=set)
 
     def add(self, name: Name, user: str, value: float, weight: float) -> None:

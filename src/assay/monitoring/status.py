@@ -106,11 +106,11 @@ class Status(Struct, frozen=True):
     """The alarms that this call raised or cleared."""
     weeks: list[Week]
     failures: dict[str, list[str]]
-    """By metric, the ids that failed on the last day, and for a hard rule those behind its alarm."""
+    """The ids that failed each metric on the last day. For a hard rule, those behind its alarm are included."""
     ranges: dict[str, tuple[float, float]]
     notices: list[str]
     gaps: list[str]
-    """What went unchecked, so that having no alarm is no good news."""
+    """What went unchecked. While there is a gap, having no alarm proves nothing."""
 
     @property
     def exit_code(self) -> int:

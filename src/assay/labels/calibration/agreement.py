@@ -28,7 +28,7 @@ class Share(Estimate, frozen=True, kw_only=True):
 
 
 class Agreement(Struct, frozen=True, kw_only=True):
-    """With two raters, the first is the reference: the rows of `confusion`, and the truth for the error rates."""
+    """How far raters agree. Of two, the first gives the rows of `confusion` and the truth for the error rates."""
 
     raters: list[str]
     rows: int

@@ -1,4 +1,4 @@
-"""From gold labels and a judge's results to the figures that a certificate holds."""
+"""Computes a certificate's figures from gold labels and a judge's results."""
 
 from collections.abc import Sequence
 from itertools import combinations

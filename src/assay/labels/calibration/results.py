@@ -115,7 +115,7 @@ class Drift(Struct, frozen=True, kw_only=True):
     """The first entry covers all sentinels together."""
     version_changes: list[str] = []
     suspended: list[str] | None = None
-    """The slices suspended, empty for all; None if no certificate was touched."""
+    """The suspended slices. An empty list means all of them, and None that no certificate was touched."""
 
     @property
     def exit_code(self) -> int:
