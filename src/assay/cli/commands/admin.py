@@ -1,4 +1,4 @@
-"""Commands that move a store and describe a suite's keys."""
+"""Commands that move a store, make a signing key and describe a suite's keys."""
 
 from pathlib import Path
 from typing import Annotated
@@ -48,3 +48,14 @@ def schema() -> None:
     from assay.suite.schema import suite_schema
 
     print_json(suite_schema())
+
+
+@app.command()
+def keygen(lang: Lang = None) -> None:
+    """Print a new private signing key and its public signer. Nothing is stored."""
+    from assay.files.seal import KEY_VARIABLE, SigningKey, new_secret
+
+    secret = new_secret()
+    print(f"{KEY_VARIABLE}={secret}\nASSAY_SIGNER={SigningKey(secret).signer}")
+
+

@@ -102,15 +102,6 @@ def sign(path: Sealed, lang: Lang = None) -> None:
 
 
 @app.command()
-def keygen(lang: Lang = None) -> None:
-    """Print a new private signing key and its public signer. Nothing is stored."""
-    from assay.files.seal import KEY_VARIABLE, SigningKey, new_secret
-
-    secret = new_secret()
-    print(f"{KEY_VARIABLE}={secret}\nASSAY_SIGNER={SigningKey(secret).signer}")
-
-
-@app.command()
 def changes(
     old: Annotated[Path, typer.Argument(help="A run's folder, a report.json or a manifest.")],
     new: Annotated[Path, typer.Argument(help="Another.")],

@@ -11,6 +11,7 @@ from assay.files.user_code.functions import describe
 from assay.gate.stats.bounds import ROUNDING
 from assay.judges import Ask, Judge
 from assay.records.messages import Language, t
+from assay.records.phrases import Wording, joined, phrase
 from assay.records.results import PASSED, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
@@ -84,12 +85,12 @@ class Rules:
             return weighted(test, results)
         counted = [result for position, result in results.items() if test.assertions[position].entry.weight]
         if failures := _failures(counted):
-            return Result(0.0, detail=failures)
+            return Result(0.0).because(failures)
         return next((result for result in counted if result.unknown), PASSED)
 
 
-def _failures(results: Iterable[Result]) -> str:
-    return "; ".join(result.detail or "-" for result in results if result.score == 0)
+def _failures(results: Iterable[Result]) -> Wording:
+    return joined(result.why or "-" for result in results if result.score == 0)
 
 
 def weighted(test: Test, results: Mapping[int, Result]) -> Result:
@@ -103,8 +104,8 @@ def weighted(test: Test, results: Mapping[int, Result]) -> Result:
     if low >= threshold:
         return PASSED
     if high < threshold:
-        detail = t("score {score} is under {threshold}", score=f"{high:.2f}", threshold=f"{test.entry.threshold:g}")
-        return Result(0.0, detail="; ".join(filter(None, [detail, _failures(known.values())])))
+        why = phrase("score {score} is under {threshold}", score=f"{high:.2f}", threshold=f"{test.entry.threshold:g}")
+        return Result(0.0).because(joined([why, _failures(known.values())]))
     return next((result for result in results.values() if result.unknown), unknown(Unknown.NOT_JUDGED))
 
 
