@@ -15,7 +15,7 @@ from support.files import write_rows, write_suite
 from xlsxwriter import Workbook
 
 import assay
-from assay.cli.next_steps import command_line
+from assay.cli.output import command_line
 from assay.files import cells
 from assay.files.shapes import CASE, EVIDENCE, PREDICTION, RowReader, Table
 from assay.files.tables import read_rows

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.files import write_rows, write_suite
 
 from assay.records.messages import using_language
 from assay.records.rows import Prediction
@@ -81,3 +82,10 @@ def test_a_targets_error_is_worded_for_its_reader_and_holds_no_key():
         chinese = str(found.error_phrase)
     assert str(found.error_phrase).startswith("the reply is not JSON: rejected")
     assert "rejected" in chinese and "the reply" not in chinese and key not in chinese
+
+
+def test_a_saved_prediction_that_was_cut_off_never_passes(cli, tmp_path):
+    write_suite(tmp_path, {"fact": {"check": "contains", "value": A, "hard": True}}, [A])
+    assert cli("run", tmp_path).code == 0
+    write_rows(tmp_path / "candidate.jsonl", [{"id": "q0000", "answer": A, "finish_reason": "length"}])
+    assert cli("run", tmp_path).code == 3

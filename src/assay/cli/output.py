@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from assay.files.paths import shell_word
 from assay.records.errors import InputError
-from assay.records.messages import chosen_language, set_language
+from assay.records.messages import chosen_language, set_language, t
 
 if TYPE_CHECKING:
     from assay.report.page import Page
@@ -112,3 +113,26 @@ def speak_as_the_run(folder: Path) -> None:
 
     with suppress(InputError):
         set_language(chosen_language() or read_report(folder)[1].language)
+
+
+def command_line(*words: object) -> str:
+    """Write the `assay` command to run next, indented and quoted so that it works when pasted."""
+    return "  assay " + " ".join(map(shell_word, words))
+
+
+def place_options(suite: Path | None, store: str | None = None) -> list[object]:
+    """Repeat the options that said where the suite and the store are, so that the next command finds them."""
+    given = {"--suite": suite if suite != Path() else None, "--store": store}
+    return [word for name, value in given.items() if value for word in (name, value)]
+
+
+def how_to_fill(sheet: Path, rows: int, disputes: bool) -> str:
+    """Say what to fill in on a sheet that was just written."""
+    if disputes:
+        return t(
+            "Rows to arbitrate in {sheet}: {count}. Fill in the label and the reason, and the rule if the rubric "
+            "has rules, then run:",
+            sheet=sheet,
+            count=rows,
+        )
+    return t("Rows to label in {sheet}: {count}. Fill in the label column, then run:", sheet=sheet, count=rows)

@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Lang, StoreLocation
-from assay.cli.output import (
-    print_json,
-)
+from assay.cli.output import print_json
 from assay.records.messages import t
 
 app = typer.Typer()
@@ -57,5 +55,3 @@ def keygen(lang: Lang = None) -> None:
 
     secret = new_secret()
     print(f"{KEY_VARIABLE}={secret}\nASSAY_SIGNER={SigningKey(secret).signer}")
-
-

@@ -5,12 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from assay.cli.next_steps import command_line
 from assay.cli.options import Json, Lang, Sheet, StoreLocation, numbers_by_name, pairs
-from assay.cli.output import (
-    show_page,
-    showing_progress,
-)
+from assay.cli.output import command_line, show_page, showing_progress
 from assay.records.errors import InputError
 from assay.records.messages import t
 

@@ -6,13 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Grader, Json, Lang, Sheet, StoreLocation, SuitePath, pairs
-from assay.cli.output import (
-    open_suite,
-    show_page,
-    showing_progress,
-)
+from assay.cli.output import command_line, how_to_fill, open_suite, place_options, show_page, showing_progress
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 

@@ -6,13 +6,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.options import Json, Lang, StoreLocation, SuitePath
-from assay.cli.output import (
-    open_suite,
-    print_json,
-    show_page,
-    showing_progress,
-    speak_as_the_run,
-)
+from assay.cli.output import open_suite, print_json, show_page, showing_progress, speak_as_the_run
 from assay.records.messages import t
 
 app = typer.Typer()

@@ -5,12 +5,8 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.next_steps import command_line, how_to_fill, place_options
 from assay.cli.options import Json, Lang, StoreLocation
-from assay.cli.output import (
-    print_json,
-    speak_as_the_run,
-)
+from assay.cli.output import command_line, how_to_fill, place_options, print_json, speak_as_the_run
 from assay.records.messages import t
 
 app = typer.Typer(name="review", help="Clear a REVIEW with spreadsheets, from a run's folder.", no_args_is_help=True)

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from assay.cli.next_steps import command_line
 from assay.cli.options import (
     AllowUncertified,
     Baseline,
@@ -18,13 +17,7 @@ from assay.cli.options import (
     SuitePath,
     numbers_by_name,
 )
-from assay.cli.output import (
-    open_suite,
-    open_variants,
-    show_outcome,
-    show_page,
-    showing_progress,
-)
+from assay.cli.output import command_line, open_suite, open_variants, show_outcome, show_page, showing_progress
 from assay.records.messages import set_language, t
 
 app = typer.Typer()

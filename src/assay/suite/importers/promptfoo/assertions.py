@@ -24,8 +24,7 @@ from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
 from assay.records.text.visible import names_markup
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
-from assay.suite.importers.promptfoo.reading import FILE, Node
-from assay.suite.importers.promptfoo.schema import AssertionEntry
+from assay.suite.importers.promptfoo.reading import FILE, AssertionEntry, Node
 from assay.suite.importers.promptfoo.sheets import split_list
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 

@@ -17,8 +17,7 @@ from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion
 from assay.suite.importers.promptfoo.naming import case_ids
-from assay.suite.importers.promptfoo.reading import Node
-from assay.suite.importers.promptfoo.schema import TestEntry, TestOptions
+from assay.suite.importers.promptfoo.reading import Node, TestEntry, TestOptions
 from assay.suite.importers.promptfoo.sheets import SPECIAL_COLUMNS, row_as_test
 from assay.suite.importers.promptfoo.templates import expanded, js_json, names_another
 

@@ -19,19 +19,21 @@ from assay.records.phrases import phrase
 from assay.records.text.patterns import UserPattern
 from assay.suite import Suite, load_suite
 from assay.suite.importers.promptfoo.cases import Test, read_tests
-from assay.suite.importers.promptfoo.grading import (
+from assay.suite.importers.promptfoo.metrics import (
     CRITERION,
     Grader,
     Rules,
+    Slot,
+    bind,
+    choose_graders,
+    lay_out,
     reference,
     requirement,
     requirement_in_gold,
 )
-from assay.suite.importers.promptfoo.metrics import Slot, bind, choose_graders, lay_out
 from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
 from assay.suite.importers.promptfoo.providers import ConfiguredProvider, PromptedTarget, read_provider
-from assay.suite.importers.promptfoo.reading import Node, Reading
-from assay.suite.importers.promptfoo.schema import Choices, Config, EvaluateOptions
+from assay.suite.importers.promptfoo.reading import Choices, Config, EvaluateOptions, Node, Reading
 from assay.suite.importers.promptfoo.templates import Prompt, js_json, read_prompts
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.targets import TargetSpec

@@ -24,8 +24,7 @@ from assay.records.messages import t
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.suite.importers.promptfoo.assertions import python_reference
 from assay.suite.importers.promptfoo.cases import Test
-from assay.suite.importers.promptfoo.reading import Node
-from assay.suite.importers.promptfoo.schema import SAMPLING_KEYS, ChatConfig, HttpConfig, ProviderEntry
+from assay.suite.importers.promptfoo.reading import SAMPLING_KEYS, ChatConfig, HttpConfig, Node, ProviderEntry
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 from assay.targets import TargetSpec, open_target
 from assay.targets.base import Target, Turn

@@ -10,7 +10,7 @@ from assay.records.rows import Prediction, Usage
 from assay.records.text import shorten
 from assay.suite.importers.names import numbered
 from assay.suite.importers.promptfoo.naming import case_ids, grouped_cases, variant_labels
-from assay.suite.importers.promptfoo.schema import CamelCase
+from assay.suite.importers.promptfoo.reading import CamelCase
 from assay.suite.importers.promptfoo.templates import js_json
 from assay.suite.importers.recorded import (
     Grade,

@@ -22,8 +22,7 @@ from assay.files.user_code.functions import describe
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.text import shorten
-from assay.suite.importers.promptfoo.reading import Node
-from assay.suite.importers.promptfoo.schema import PromptEntry
+from assay.suite.importers.promptfoo.reading import Node, PromptEntry
 
 _NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MOST_EXPANSIONS = 5
