@@ -19,8 +19,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key, same_person
 from assay.store import Store
-from assay.store.labelling import Connection, add_offer, arbitrators, is_answered, open_offers, read_offer
-from assay.store.labelling import Offer as Offer
+from assay.store.labelling import Connection, Offer, add_offer, arbitrators, is_answered, open_offers, read_offer
 
 BATCH = 20
 REPEAT_EVERY = 10

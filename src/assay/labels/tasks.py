@@ -23,8 +23,6 @@ from assay.store import Store
 from assay.store import labelling as stored
 from assay.store.database import now
 from assay.store.labelling import Connection
-from assay.store.labelling import NotFoundError as NotFoundError
-from assay.store.labelling import as_json as as_json
 
 MAX_ITEMS = 5000
 
@@ -148,7 +146,7 @@ def recorded(store: Store, task: Task, connection: Connection | None = None) -> 
 
 def add_label(connection: Connection, task_id: str, label: Label, ticket: str | None = None) -> None:
     """Record a label. One that is copied from the book keeps its time. The transaction must be exclusive."""
-    row = structs.asdict(label) | {"grounds": as_json(label.grounds), "created_at": label.created_at or now()}
+    row = structs.asdict(label) | {"grounds": stored.as_json(label.grounds), "created_at": label.created_at or now()}
     stored.add_label_row(connection, row | {"task_id": task_id, "ticket": ticket})
 
 

@@ -10,9 +10,7 @@ from assay.records.messages import t
 from assay.records.report import MetricReport
 from assay.runs.record import RunRecord
 from assay.store import Store
-from assay.store.reviews import Regression, add_regressions, keep_explanation
-from assay.store.reviews import read_explanations as read_explanations
-from assay.store.reviews import read_regressions as read_regressions
+from assay.store.reviews import Regression, add_regressions, keep_explanation, read_regressions
 
 
 def regressed_cases(metrics: Mapping[str, MetricReport]) -> list[str]:

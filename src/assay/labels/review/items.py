@@ -9,7 +9,6 @@ from assay.records.digests import digest
 from assay.records.report import Manifest
 from assay.records.results import Result, Side
 from assay.report.view import finding_phrase
-from assay.runs.book.keeping import stored_record as stored_record
 from assay.runs.book.questions import answers_to_read, result_at
 from assay.runs.record import RunRecord
 

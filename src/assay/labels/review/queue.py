@@ -25,10 +25,15 @@ from assay.runs.record import META, REVIEW
 from assay.runs.run import Run
 from assay.store import Store
 from assay.store.book import bookmark, last_place, read_lines, runs_with_file, set_bookmark
-from assay.store.reviews import add_queue, queue_ids, read_explanations, runs_of_queues
-from assay.store.reviews import find_run as find_run
-from assay.store.reviews import list_runs as list_runs
-from assay.store.reviews import newest_report as newest_report
+from assay.store.reviews import (
+    add_queue,
+    find_run,
+    list_runs,
+    newest_report,
+    queue_ids,
+    read_explanations,
+    runs_of_queues,
+)
 from assay.store.runs import run_file_digests, stored_file, stored_json
 from assay.suite import Suite
 

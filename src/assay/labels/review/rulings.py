@@ -1,1 +1,0 @@
-from assay.labels.review.driver import publish_review as publish_review
