@@ -24,3 +24,7 @@ def test_defining_the_commands_loads_nothing_heavy():
     code = "import sys; from assay.cli import build_app; build_app(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "rich", "jinja2", "aiohttp", "sqlalchemy", "assay.suite"} & {*loaded}
+
+
+def test_the_language_may_follow_a_command_within_a_group(cli, tmp_path):
+    assert cli("data", "lint", tmp_path / "absent.jsonl", "--lang", "zh").err.startswith("错误")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 from typer.core import TyperGroup
@@ -39,6 +40,15 @@ class GroupedCommands(TyperGroup):
 
     chinese = False
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # `--lang` may also follow any command. It acts as it is read, so no command needs its value.
+        language = copy(next(option for option in self.params if option.name == "lang"))
+        language.expose_value = False
+        for command in _commands(self):
+            if not isinstance(command, TyperGroup) and all(option.name != "lang" for option in command.params):
+                command.params.append(language)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         """Write each heading with its commands, in columns that line up across headings."""
         width = max(map(len, self.commands))
@@ -51,9 +61,14 @@ class GroupedCommands(TyperGroup):
 
 def parts_with_help(command: Any) -> Iterator[Any]:
     """Yield a command, its arguments and options, and those of every command under it."""
-    yield from (part for part in (command, *command.params) if getattr(part, "help", None))
+    for each in _commands(command):
+        yield from (part for part in (each, *each.params) if getattr(part, "help", None))
+
+
+def _commands(command: Any) -> Iterator[Any]:
+    yield command
     for child in getattr(command, "commands", {}).values():
-        yield from parts_with_help(child)
+        yield from _commands(child)
 
 
 def prepare_help(root: Any, chinese: bool) -> None:

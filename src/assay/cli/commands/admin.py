@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.options import Lang, StoreLocation
+from assay.cli.options import StoreLocation
 from assay.cli.output import print_json
 from assay.records.messages import t
 
@@ -15,9 +15,7 @@ app.add_typer(stores)
 
 
 @stores.command()
-def export(
-    folder: Annotated[Path, typer.Argument(help="A new folder.")], store: StoreLocation = None, lang: Lang = None
-) -> None:
+def export(folder: Annotated[Path, typer.Argument(help="A new folder.")], store: StoreLocation = None) -> None:
     """Write every table as JSONL."""
     from assay.store import open_store
     from assay.store.transfer import export_store
@@ -28,9 +26,7 @@ def export(
 
 
 @stores.command("import")
-def import_(
-    folder: Annotated[Path, typer.Argument(help="An exported folder.")], store: StoreLocation = None, lang: Lang = None
-) -> None:
+def import_(folder: Annotated[Path, typer.Argument(help="An exported folder.")], store: StoreLocation = None) -> None:
     """Fill an empty store from an export."""
     from assay.store import open_store
     from assay.store.transfer import import_store
@@ -49,7 +45,7 @@ def schema() -> None:
 
 
 @app.command()
-def keygen(lang: Lang = None) -> None:
+def keygen() -> None:
     """Print a new private signing key and its public signer. Nothing is stored."""
     from assay.files.seal import KEY_VARIABLE, SigningKey, new_secret
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from assay.cli.options import Json, Lang, Sheet, StoreLocation, numbers_by_name, pairs
+from assay.cli.options import Json, Sheet, StoreLocation, numbers_by_name, pairs
 from assay.cli.output import command_line, show_page, showing_progress
 from assay.records.errors import InputError
 from assay.records.messages import t
@@ -47,7 +47,6 @@ def sample(
     redact: Redact = True,
     patterns: Patterns = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Draw cases from production logs. Each keeps its sampling probability."""
     from assay.datasets import pages, sampling
@@ -68,7 +67,7 @@ def sample(
 
 
 @data.command()
-def redact(file: File, out: Out, patterns: Patterns = None, as_json: Json = False, lang: Lang = None) -> None:
+def redact(file: File, out: Out, patterns: Patterns = None, as_json: Json = False) -> None:
     """Replace personal data. Finds e-mail addresses, phone, ID and card numbers and keys, but no names or places."""
     from assay.datasets import pages, redaction
 
@@ -87,7 +86,6 @@ def split(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Split by time, never through a group. Makes development, calibration, regression, sentinel and holdout sets."""
     from assay.datasets import pages, splitting
@@ -117,7 +115,6 @@ def add(
     redact: Redact = True,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Turn a failure into a regression case. It comes from a log, or from a reviewed run."""
     from assay.datasets import adding, pages
@@ -154,7 +151,6 @@ def duplicates(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Find cases that ask the same thing, and group them."""
     from assay.datasets import pages
@@ -186,7 +182,6 @@ def contamination(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Find cases that a corpus already holds."""
     from assay.datasets import pages
@@ -214,7 +209,6 @@ def lint(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Check a set's ids, leaks, mix, age and size. Exit code 1 if it has errors."""
     from assay.datasets import linting, pages
@@ -233,7 +227,6 @@ def diff(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Show what changed between two versions of a set."""
     from assay.datasets import differences, pages
@@ -254,7 +247,6 @@ def freeze(
     columns: Columns = None,
     sheet: Sheet = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Give sets a version and a digest in the suite's ledger."""
     from assay.datasets import ledger, pages
@@ -275,7 +267,6 @@ def retire(
     note: Annotated[str, typer.Option(help="Kept in the ledger.")] = "",
     suite: Suite = Path(),
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Turn a frozen holdout into an audit set, for good."""
     from assay.datasets import ledger, pages
@@ -291,7 +282,6 @@ def import_(
     pass_at: Annotated[
         list[str] | None, typer.Option(metavar="METRIC=SCORE", help="The lowest score that passes. Default: 0.8.")
     ] = None,
-    lang: Lang = None,
 ) -> None:
     """Turn another tool's results into a suite with predictions and recorded judgments."""
     from assay.report.page import Page, Section

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from assay.cli.options import Grader, Json, Lang, Sheet, StoreLocation, SuitePath, pairs
+from assay.cli.options import Grader, Json, Sheet, StoreLocation, SuitePath, pairs
 from assay.cli.output import command_line, how_to_fill, open_suite, place_options, show_page, showing_progress
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
@@ -40,7 +40,6 @@ def calibrate(
     grader: Grader = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Test a judge against human labels, and certify it. Exits 0 qualified, 1 refused, 3 undecided."""
     from assay.labels.calibration import pages
@@ -86,7 +85,6 @@ def agreement(
     sheet: Sheet = None,
     html: Html = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Measure agreement between label columns."""
     from assay.labels.calibration.agreement_page import agreement_page
@@ -107,7 +105,6 @@ def probe(
     grader: Grader = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Test a judge for bias. Exits 0 steady, 1 biased, 3 undecided."""
     from assay.labels.calibration.probe import probe
@@ -130,7 +127,6 @@ def drift(
     grader: Grader = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """See whether a judge's verdicts have moved. Exits 0 steady, 1 drifted, 3 first run."""
     from assay.labels.calibration.drift import drift
@@ -169,7 +165,6 @@ def draw(
     by: Annotated[str | None, typer.Option(help="Draw evenly by this column, or by the judge's 'verdict'.")] = None,
     labellers: Annotated[int, typer.Option(help="People for each item: 1 or 2.")] = 2,
     store: StoreLocation = None,
-    lang: Lang = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
     from assay.labels.labelling import draw_task, labelling_tasks
@@ -197,7 +192,7 @@ def draw(
 
 
 @label.command("list")
-def show(suite: SuitePath = Path(), store: StoreLocation = None, lang: Lang = None) -> None:
+def show(suite: SuitePath = Path(), store: StoreLocation = None) -> None:
     """List the suite's tasks and how far each is."""
     from assay.labels.labelling import labelling_tasks
     from assay.report.page import Page, Section
@@ -217,7 +212,6 @@ def export(
     disputes: Annotated[bool, typer.Option("--disputes", help="Only the disagreements, for an arbitrator.")] = False,
     suite: OfSuite = Path(),
     store: StoreLocation = None,
-    lang: Lang = None,
 ) -> None:
     """Write a task's open items as a blind sheet."""
     from assay.labels.labelling import export_sheet
@@ -234,7 +228,6 @@ def import_sheet(
     person: Annotated[str, typer.Option(help="Who filled it in.")],
     suite: OfSuite = Path(),
     store: StoreLocation = None,
-    lang: Lang = None,
 ) -> None:
     """Record a filled sheet."""
     from assay.labels import labelling
@@ -265,7 +258,6 @@ def gold(
     judge: Judge = None,
     out: Annotated[Path | None, typer.Option(help="Default: labels/JUDGE.jsonl beside the suite.")] = None,
     store: StoreLocation = None,
-    lang: Lang = None,
 ) -> None:
     """Write the settled labels as the gold file for `assay calibrate`."""
     from assay.labels.labelling import export_gold
@@ -283,7 +275,6 @@ def history(
     out: Annotated[Path, typer.Argument(metavar="FILE", help="A .jsonl, .csv or .xlsx file.")],
     suite: OfSuite = Path(),
     store: StoreLocation = None,
-    lang: Lang = None,
 ) -> None:
     """Write every record of a task as it came: labels, repeats, corrections and arbitrations."""
     from assay.labels.labelling import export_history

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.options import Json, Lang, StoreLocation, SuitePath
+from assay.cli.options import Json, StoreLocation, SuitePath
 from assay.cli.output import open_suite, print_json, show_page, showing_progress, speak_as_the_run
 from assay.records.messages import t
 
@@ -20,7 +20,6 @@ def freeze(
         bool, typer.Option("--despite-verdict", help="Approve a run that did not pass.")
     ] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing baseline.")] = False,
-    lang: Lang = None,
 ) -> None:
     """Keep a run's predictions as the approved baseline."""
     from assay.runs import freezing
@@ -56,7 +55,6 @@ def verify(
         bool, typer.Option("--accept-uncertified", help="Release a run made with --allow-uncertified.")
     ] = False,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Check offline that a run is intact and that its verdict follows from its raw results."""
     from assay.records.text.figures import parse_duration
@@ -88,7 +86,7 @@ def verify(
 
 
 @app.command()
-def sign(path: Sealed, lang: Lang = None) -> None:
+def sign(path: Sealed) -> None:
     """Sign a run or a certificate with the key in ASSAY_SIGNING_KEY."""
     from assay.runs.verification.verifying import sign
 
@@ -100,7 +98,6 @@ def changes(
     old: Annotated[Path, typer.Argument(help="A run's folder, a report.json or a manifest.")],
     new: Annotated[Path, typer.Argument(help="Another.")],
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Explain what differs between the manifests of two runs."""
     from assay.runs.verification.page import print_differences
@@ -124,7 +121,6 @@ def monitor(
     out: Annotated[Path | None, typer.Option(help="Default: assay-monitor beside the suite.")] = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Audit production traffic. Exit code 3 while an alarm stands."""
     from assay.monitoring import pages

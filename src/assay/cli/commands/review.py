@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.options import Json, Lang, StoreLocation
+from assay.cli.options import Json, StoreLocation
 from assay.cli.output import command_line, how_to_fill, place_options, print_json, speak_as_the_run
 from assay.records.messages import t
 
@@ -27,7 +27,6 @@ def export(
         bool, typer.Option("--labelled", help="Write the answers that already have a label, to correct one.")
     ] = False,
     suite: Suite = None,
-    lang: Lang = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
     from assay.labels.review.folder import book_has_news, export_review
@@ -48,7 +47,7 @@ def export(
 
 
 @app.command()
-def regressions(folder: Folder, sheet: Sheet, lang: Lang = None) -> None:
+def regressions(folder: Folder, sheet: Sheet) -> None:
     """Write the regressed cases, with a column for an explanation."""
     from assay.labels.review.folder import export_regressions
 
@@ -71,7 +70,6 @@ def import_sheets(
     suite: Suite = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.labels.review.folder import import_review

@@ -11,7 +11,6 @@ from assay.cli.options import (
     Candidate,
     Grader,
     Json,
-    Lang,
     Profile,
     StoreLocation,
     SuitePath,
@@ -40,7 +39,6 @@ def init(
         str | None, typer.Option(metavar="PROVIDER:NAME", help="Add a judge that uses this model.")
     ] = None,
     ci: Annotated[Literal["github", "gitlab", "none"], typer.Option(help="Which CI workflow to write.")] = "github",
-    lang: Lang = None,
 ) -> None:
     """Write a starter suite and a CI workflow."""
     from assay.cli.starter.init import init, language_in
@@ -108,7 +106,6 @@ def run(
     build: Annotated[str | None, typer.Option(help="A digest of the build under test.")] = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
     config: Annotated[Path | None, _promptfoo("the file, in place of SUITE.", "--config", "-c")] = None,
     grader: Grader = None,
     filter_prompts: Annotated[str | None, _promptfoo("only prompts whose label matches.")] = None,
@@ -175,7 +172,6 @@ def plan(
     grader: Grader = None,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Count calls and cost, and the groups and labels needed, before spending anything."""
     from assay.runs.planning.page import plan_page
@@ -200,7 +196,6 @@ def compare(
     allow_uncertified: AllowUncertified = False,
     store: StoreLocation = None,
     as_json: Json = False,
-    lang: Lang = None,
 ) -> None:
     """Run several prompts, models or sets of predictions, and show them in one table."""
     from assay.runs import comparing
@@ -225,9 +220,7 @@ def compare(
 
 
 @app.command()
-def safety(
-    folder: Annotated[Path, typer.Argument(help="Where to write it: beside your suite.")] = Path(), lang: Lang = None
-) -> None:
+def safety(folder: Annotated[Path, typer.Argument(help="Where to write it: beside your suite.")] = Path()) -> None:
     """Write a starter safety suite, with cases in English and Chinese."""
     from assay.cli.starter.init import language_in
     from assay.cli.starter.safety import write_safety_suite
