@@ -91,8 +91,6 @@ class Auditor:
         ]
         return self._record(batch, cases, columns, task), results
 
-    audit = score
-
     def _by_all_rules(self, columns: Mapping[str, Sequence[Result | None]], at: int) -> Result:
         scores = {name: result.score for name in self._metrics if (result := columns[name][at])}
         if failed := [name for name, score in scores.items() if score == self._metrics[name].policy.worst]:

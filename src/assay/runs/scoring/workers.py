@@ -19,21 +19,37 @@ def no_progress(stage: str, done: int, total: int) -> None:
     """Ignore progress."""
 
 
+def _cancel_tasks(loop: asyncio.AbstractEventLoop) -> None:
+    for task in asyncio.all_tasks(loop):
+        task.cancel()
+
+
+def _end_tasks(loop: asyncio.AbstractEventLoop) -> None:
+    _cancel_tasks(loop)
+    if asyncio._get_running_loop() is None and (left := asyncio.all_tasks(loop)):
+        loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+
+
+def _close(loop: asyncio.AbstractEventLoop, process: int) -> None:
+    # A forked child shares the loop's descriptors with its parent, and a daemon thread may still be running it.
+    if process == os.getpid() and not loop.is_running():
+        _end_tasks(loop)
+        loop.close()
+
+
 class _OwnLoop:
     """A thread's event loop. It outlives each piece of work, since a user's async client keeps connections on it."""
 
     def __init__(self) -> None:
-        self.process, self.runner = os.getpid(), asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self.loop = self.runner.get_loop()
-        weakref.finalize(self, self.loop.close)
+        self.process, self._runner = os.getpid(), asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self.loop = self._runner.get_loop()
+        weakref.finalize(self, _close, self.loop, self.process)
 
     def run(self, work: Coroutine[Any, Any, T], context: contextvars.Context) -> T:
         try:
-            return self.runner.run(work, context=context)
+            return self._runner.run(work, context=context)
         except BaseException:
-            self.cancel_all()
-            if left := asyncio.all_tasks(self.loop):
-                self.loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+            _end_tasks(self.loop)
             raise
 
     def run_beside_running_loop(self, work: Coroutine[Any, Any, T], context: contextvars.Context) -> T:
@@ -41,12 +57,8 @@ class _OwnLoop:
             try:
                 return thread.submit(self.run, work, context).result()
             except KeyboardInterrupt:
-                self.loop.call_soon_threadsafe(self.cancel_all)
+                self.loop.call_soon_threadsafe(_cancel_tasks, self.loop)
                 raise
-
-    def cancel_all(self) -> None:
-        for task in asyncio.all_tasks(self.loop):
-            task.cancel()
 
 
 class _LentLoop:
