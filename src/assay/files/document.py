@@ -16,6 +16,7 @@ from assay.files.cells import MAX_NESTING
 from assay.files.textfile import mend_text, read_text
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
+from assay.records.phrases import Wording
 
 T = TypeVar("T")
 Key = str | int
@@ -69,7 +70,7 @@ class Document:
         _check_size(data, path)
         return cls(data, path, text)
 
-    def error(self, problem: str, at: Sequence[Key] = ()) -> InputError:
+    def error(self, problem: Wording, at: Sequence[Key] = ()) -> InputError:
         """Make an error about the value at these keys, with its file and line."""
         line, _ = self._find(at)
         if line and _LOOKALIKE.match(self._text.split("\n")[line - 1]):

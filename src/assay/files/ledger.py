@@ -19,7 +19,7 @@ from assay.files.writing import replacing
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.phrases import Phrase
+from assay.records.phrases import Phrase, phrase
 from assay.records.rows import Case
 from assay.records.text import fold
 
@@ -207,7 +207,7 @@ class Ledger:
             self.add(Retired(frozen.digest, trigger, note))
         return live
 
-    def moved_thresholds(self, frozen: Frozen, purpose: str, thresholds: Limits, whole: bool = True) -> str | None:
+    def moved_thresholds(self, frozen: Frozen, purpose: str, thresholds: Limits, whole: bool = True) -> Phrase | None:
         """Say which thresholds changed since they were fixed, if any. A missing one counts only if they are `whole`."""
         fixed = self.thresholds(frozen, purpose)
         if fixed is None:
@@ -216,7 +216,7 @@ class Ledger:
         moved = sorted(name for name in {*given, *(fixed if whole else ())} if given.get(name) != fixed.get(name))
         if not moved:
             return None
-        return t(
+        return phrase(
             "The thresholds for the holdout {name} were fixed before it was opened, and these have changed: {moved}. "
             "Put them back, or freeze a new holdout from other groups.",
             name=frozen.name,
@@ -229,12 +229,12 @@ class Ledger:
             self.add(Fixed(frozen.digest, purpose, msgspec.json.decode(msgspec.json.encode(thresholds))))
         self.add(Used(frozen.digest, purpose))
 
-    def edited(self, file: Path, cases: Iterable[Fingerprint]) -> str | None:
+    def edited(self, file: Path, cases: Iterable[Fingerprint]) -> Phrase | None:
         """Return a message if the file's cases are no longer the ones that were frozen."""
         frozen = self.latest(file)
         if frozen is None or frozen.digest == set_digest(cases):
             return None
-        return t(
+        return phrase(
             "{name} has changed since it was frozen. See 'assay data diff', then restore it or freeze it again.",
             name=frozen.name,
         )
@@ -249,17 +249,17 @@ class Ledger:
         wanted = digest(identity)
         return [event for event in self.events if isinstance(event, Suspended) and event.digest == wanted]
 
-    def why_retired(self, frozen: Frozen) -> str | None:
+    def why_retired(self, frozen: Frozen) -> Phrase | None:
         """Return a message that says why the holdout is retired, or None if it is not."""
         if (trigger := self.retirement(frozen)) is None:
             return None
         causes = {
-            "use_limit": t("it reached its limit of uses"),
-            "targeted_fix": t("a fix was aimed at its cases"),
-            "source_changed": t("the data or its risks changed"),
-            "judge_drift": t("the judge drifted"),
+            "use_limit": phrase("it reached its limit of uses"),
+            "targeted_fix": phrase("a fix was aimed at its cases"),
+            "source_changed": phrase("the data or its risks changed"),
+            "judge_drift": phrase("the judge drifted"),
         }
-        return t(
+        return phrase(
             "The holdout {name} is retired to an audit set, because {cause}. Freeze a new one from other groups.",
             name=frozen.name,
             cause=causes[trigger],
