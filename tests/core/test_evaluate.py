@@ -227,3 +227,10 @@ def test_a_traditional_spelling_does_not_slip_past_a_filter():
 def test_a_postgres_array_is_not_read_as_one_item(cell):
     with pytest.raises(assay.InputError, match="one item or several"):
         assay.evaluate([{"id": "a", **cell}], ["ok"], CONTAINS)
+
+
+def test_a_recorded_reply_does_not_pass_a_later_answer():
+    replies = write_rows(Path("replies.jsonl"), [{"id": "a", "reply": '{"reason": "Fine.", "label": "pass"}'}])
+    judges = {"j": {"rubric": {"criterion": "It is good."}, "model": {"recorded": replies}}}
+    runs = [assay.evaluate([{"id": "a"}], [one], {"m": {"judge": "j"}}, judges=judges) for one in ("ok", "bad", "ok")]
+    assert [run.rows()[0]["m.unknown"] for run in runs] == [None, "missing_reply", None]

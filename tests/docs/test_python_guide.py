@@ -40,9 +40,9 @@ def test_a_notebooks_judge_keeps_its_certificate_until_it_is_edited(tmp_path):
     blocks = [block for _, block in code_blocks("docs/guides/python.md")]
     judged = next(block for block in blocks if "assay.calibrate" in block)
     run_in_a_kernel(v4.new_notebook(cells=[v4.new_code_cell(block) for block in (blocks[0], judged)]), tmp_path)
-    again = judged.replace("assay.calibrate", "print") + "run.verdict, run.meta.calls.made"
+    again = judged.replace("assay.calibrate", "print") + "run.verdict, run.meta.calls.cached"
     edited = again.replace("I looked for", "I saw").replace("assert ", "")
     cells = [v4.new_code_cell(block) for block in (blocks[0], again, edited)]
     same, changed = run_in_a_kernel(v4.new_notebook(cells=cells), tmp_path)
-    assert same["text/plain"] == "('PASS', 0)"
-    assert changed["text/plain"].startswith("('REVIEW'")
+    assert same["text/plain"] == "('PASS', 100)"
+    assert changed["text/plain"] == "('REVIEW', 0)"

@@ -78,7 +78,7 @@ def _is_unset(value: Any) -> bool:
 
 def plain_value(value: Any, depth: int = 0) -> Any:
     """Return a Python or NumPy value as JSON would hold it. NaN and its like become None."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is str:
         return value if value.isascii() else mend_text(value)
     if kind is int or kind is bool or value is None:

@@ -1,20 +1,19 @@
-"""Reading any supported file as a stream of numbered rows."""
+"""Reading any supported file as a stream of numbered rows, without the totals at the foot of a sheet."""
 
 import csv
 import datetime
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from assay.files.spelling import column_key as column_key
 from assay.files.textfile import mend_json, open_text, read_text, reading
-from assay.files.totals import is_title, without_totals
 from assay.files.workbooks import is_blank, read_sheets
 from assay.records.errors import InputError, import_extra, suggestion
 from assay.records.messages import t
@@ -32,6 +31,15 @@ _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
 _SUFFIXES = (*_JSON_LINES, ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
+# A row may well have the id Sum or Mean, and hardly ever the id Total.
+_TITLE = re.compile(
+    r"\s*(?:(?P<plain>(?:Grand |Sub-?)?Totals?|(?:Grand |Sub-?)totals?|(?:GRAND )?TOTALS?"
+    r"|[合总總小共]\s*[计計]|汇总|总数)"
+    r"|Sum|SUM|Average|AVERAGE|Avg|Mean|平均[值分]?)"
+    r"[\s:：]*(?:[(（][^()（）]*[)）]|(?<=[\s:：计計])共?\s?\d[\d.,]*\s?(?:%|cases|rows|items|questions|[条个题项條])?)?[\s:：]*"
+)
+_FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
+_QUESTION_COLUMNS = ("input", "question", "prompt", "query", "问题")
 
 
 # A number keeps its spelling until its column is known, so the id 1e5 does not become 100000.0.
@@ -213,11 +221,11 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not is_blank(cell)}
             if row and cells != header:
                 # A total's title often stands in a first column that has no name.
-                if not names[0] and is_title(cells[0]):
+                if not names[0] and _is_title(cells[0]):
                     row = {"": cells[0]} | row
                 yield line, row
 
-    for line, row in without_totals(filled_rows(), list(unfilled), path):
+    for line, row in _without_totals(filled_rows(), list(unfilled), path):
         row.pop("", None)
         yield line, unfilled | row if blanks else row
 
@@ -270,3 +278,45 @@ def _parquet(path: Path) -> Rows:
                 yield number, {name: plain_cell(cell) for name, cell in row.items() if cell is not None}
     except ValueError as error:
         raise InputError(t("Cannot read this Parquet file: {cause}", cause=error), path) from error
+
+
+def _is_title(cell: Any) -> bool:
+    """Say whether a cell is the title of a total, such as `Total`, `合计` or `Total (40 cases)`."""
+    return type(cell) is str and _TITLE.fullmatch(cell) is not None
+
+
+def _without_totals(rows: Rows, columns: Sequence[str], path: Path) -> Rows:
+    """Leave out the last rows that sum up the others, and refuse a last row that could be either.
+
+    Rows hold only their filled cells. One that looks like a total is data after all if data follows it.
+    """
+    held: list[tuple[int, Row]] = []
+    doubtful = None
+    for line, row in rows:
+        if _is_title(next(iter(row.values()))):
+            kind = _row_kind(row, columns)
+        else:
+            kind = "doubtful" if held and len(row) == 1 < len(columns) else "data"
+        if kind == "data":
+            yield from held
+            held, doubtful = [], None
+            yield line, row
+        else:
+            held.append((line, row))
+            doubtful = doubtful or (line if kind == "doubtful" else None)
+    if doubtful:
+        problem = t("This row looks like a total or its note. Delete it, or if it is data, move it above the others.")
+        raise InputError(problem, path, doubtful)
+
+
+def _row_kind(row: dict[str, Any], columns: Sequence[str]) -> Literal["total", "data", "doubtful"]:
+    (first, title), *rest = row.items()
+    plain = bool((match := _TITLE.fullmatch(title)) and match["plain"])
+    notes = {name: str(cell) for name, cell in rest if not _FIGURE.fullmatch(str(cell))}
+    if not notes:
+        return "total" if plain or len(row) < len(columns) else "data"
+    question = next((name for name in columns if column_key(name) in _QUESTION_COLUMNS), None)
+    if question and question not in notes and (question != first or question != columns[0]):
+        return "total" if plain or len(row) < len(columns) else "data"
+    asks = question in notes and notes[question or ""].rstrip().endswith(("?", "？"))
+    return "doubtful" if plain and not asks else "data"

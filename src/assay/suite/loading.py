@@ -125,7 +125,7 @@ class Suite:
 
     def saved_table(self, target: TargetSpec, dataset: Table) -> Table:
         """Return the table that holds a target's saved predictions."""
-        if target.predictions in self.held:
+        if target.predictions and target.predictions in self.held:
             return replace(self.held[target.predictions], columns=target.columns)
         return target.table(self.folder, dataset)
 

@@ -78,9 +78,8 @@ class ObjectDocument(Document):
         given = _aligned(given, self._cases)
         if isinstance(given, str | os.PathLike):
             return os.path.join(given, CANDIDATE) if os.path.isdir(given) else os.fspath(given)
-        if isinstance(given, Mapping) and given.keys() & KINDS and not given.keys() & set(self._ids()):
+        if isinstance(given, Mapping) and self._describes_a_target(given):
             saved = {"predictions": self._target(given["predictions"], side)} if "predictions" in given else {}
-            self.check_keys(given, TargetSpec.__struct_fields__, (side,))
             return {**given, **saved}
         if isinstance(given, Mapping):
             ids = set(self._ids())
@@ -99,6 +98,11 @@ class ObjectDocument(Document):
             )
             raise self.error(problem, (side,))
         return self._hold(side, map(_answer_row, in_order, items))
+
+    def _describes_a_target(self, given: Mapping[str, Any]) -> bool:
+        """Tell a target's keys from answers by id, of which one may be called `model` or `http`."""
+        others = given.keys() - TargetSpec.__struct_fields__
+        return bool(given.keys() & KINDS) and not (others and others & set(self._ids()))
 
     def _ids(self) -> list[str]:
         """List the ids of the cases in the order in which they were given."""

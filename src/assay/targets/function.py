@@ -48,6 +48,8 @@ class FunctionTarget(OpaqueTarget):
         return [digest, read] if read else digest
 
     def request(self, turn: Turn) -> Arguments:
+        if not self._named:
+            return turn.case if self._first == "case" else turn.case.input, {}
         variables = turn.variables() | {"case": turn.case}
         for name in (one.name for one in self._named if one.default is one.empty and one.name not in variables):
             hint = suggestion(name, variables)

@@ -285,9 +285,7 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
     import asyncio
     from concurrent.futures import Future
 
-    outcome: Future[Any] = Future()
-
-    def work() -> None:
+    def work(outcome: "Future[Any]") -> None:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(function(*arguments))
@@ -296,13 +294,19 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
                 ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
                 outcome.set_exception(error if ordinary else RuntimeError(describe(error)))
 
-    with _containing_exits(asyncio.get_running_loop()):
+    if (loop := asyncio.get_running_loop()).get_task_factory() is None:
+        loop.set_task_factory(_guarded_task)
+    token = _in_call.set(True)
+    try:
         async with asyncio.timeout(timeout):
             if inspect.iscoroutinefunction(function):
                 return await _without_exit(function(*arguments))
-            _threads(os.getpid()).start(partial(copy_context().run, work))
+            outcome: Future[Any] = Future()
+            _threads(os.getpid()).start(partial(copy_context().run, work, outcome))
             value = await _without_exit(asyncio.wrap_future(outcome))
             return await _without_exit(value) if inspect.isawaitable(value) else value
+    finally:
+        _in_call.reset(token)
 
 
 class _Threads:
@@ -344,27 +348,17 @@ async def _without_exit(work: Any, in_own_task: bool = False) -> Any:
         raise RuntimeError(describe(error)) from error
 
 
-@contextmanager
-def _containing_exits(loop: Any) -> Iterator[None]:
-    """Guard each task that the user's code starts, since asyncio lets SystemExit in a task end the whole loop."""
+def _guarded_task(loop: Any, work: Any, **options: Any) -> Any:
+    """Guard each task that the user's function starts, since SystemExit in a task would end the whole loop."""
     import asyncio
 
-    def guarded_task(loop: Any, work: Any, **options: Any) -> Any:
-        # The loop may be the caller's own, whose other tasks are left alone.
-        if not (_in_call.get() and inspect.iscoroutine(work)) or author_of(work.cr_code.co_filename) == "assay":
-            return asyncio.Task(work, loop=loop, **options)
-        task = asyncio.Task(_without_exit(work, in_own_task=True), loop=loop, **options)
-        # A task that is cancelled before it starts would leave the work unawaited.
-        task.add_done_callback(lambda _: work.close())
-        return task
-
-    if loop.get_task_factory() is None:
-        loop.set_task_factory(guarded_task)
-    token = _in_call.set(True)
-    try:
-        yield
-    finally:
-        _in_call.reset(token)
+    # The loop may be the caller's own, whose other tasks are left alone.
+    if not (_in_call.get() and inspect.iscoroutine(work)) or author_of(work.cr_code.co_filename) == "assay":
+        return asyncio.Task(work, loop=loop, **options)
+    task = asyncio.Task(_without_exit(work, in_own_task=True), loop=loop, **options)
+    # A task that is cancelled before it starts would leave the work unawaited.
+    task.add_done_callback(lambda _: work.close())
+    return task
 
 
 def describe(error: BaseException) -> str:

@@ -158,12 +158,9 @@ class _Walk:
         if author_of(code.co_filename) != "user":
             # A library's decorator holds the user's function, and its own settings, in its closure.
             return [function.__module__, function.__qualname__, self._fields(cells)]
-        steps = [step for inner in _codes_in(code) for step in dis.get_instructions(inner)]
         self._names = tuple(dict.fromkeys(name for inner in _codes_in(code) for name in inner.co_names))
-        self._queue(
-            function.__globals__, [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-        )
-        imported = [_imported_file(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+        self._queue(function.__globals__, _operands(code, "LOAD_GLOBAL", "LOAD_NAME"))
+        imported = [*map(_imported_file, _operands(code, "IMPORT_NAME"))]
         defaults = self._describe((function.__defaults__, function.__kwdefaults__))
         return [_code_text(code), imported, self._fields(cells), defaults, self._fields(vars(function))]
 
@@ -270,13 +267,23 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from _codes_in(constant)
 
 
+@functools.lru_cache(maxsize=1024)
+def _operands(code: CodeType, *operations: str) -> list[str]:
+    steps = (step for inner in _codes_in(code) for step in dis.get_instructions(inner))
+    return [step.argval for step in steps if step.opname in operations]
+
+
 def _code_text(code: CodeType) -> Any:
     """Return the source if it is what the code was compiled from, since bytecode differs between Python versions."""
     linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename)
+    return _text_within(code, tuple(linecache.getlines(code.co_filename)))
+
+
+@functools.lru_cache(maxsize=256)
+def _text_within(code: CodeType, lines: tuple[str, ...]) -> Any:
     on_its_line = [one for one in _compiled("".join(lines)) if one.co_firstlineno == code.co_firstlineno]
     if code in on_its_line and code.co_name != "<lambda>":
-        return [inspect.getblock(lines[code.co_firstlineno - 1 :]), on_its_line.index(code)]
+        return [inspect.getblock([*lines[code.co_firstlineno - 1 :]]), on_its_line.index(code)]
     return [
         [one.co_code, one.co_names, one.co_varnames, one.co_freevars, one.co_exceptiontable, one.co_argcount]
         + [_constant(item) for item in one.co_consts]
