@@ -162,8 +162,7 @@ def _commit(given: str | None) -> str:
 def _deliver(
     client: "ServiceClient", found: "JobStanding", out: Path, signers: list[str] | None, as_json: bool
 ) -> None:
-    from assay.cli.output import print_json
-    from assay.cli.pages import speak_as_the_run
+    from assay.cli.output import print_json, speak_as_the_run
     from assay.server.client import print_standing
 
     if found.run is None:
