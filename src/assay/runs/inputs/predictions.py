@@ -15,6 +15,7 @@ from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
+from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.masking import known_secrets
 from assay.records.messages import t
@@ -29,6 +30,8 @@ from assay.runs.inputs.generation import Generation, input_digest, without_keys
 from assay.runs.inputs.repeats import numbered
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
+from assay.store import Store
+from assay.store.calls import add_replies, find_replies
 from assay.suite import Suite
 from assay.suite.loading import located
 from assay.targets import TargetSpec, open_target
@@ -55,20 +58,35 @@ def gather_predictions(
         concurrency = suite.targets[side].concurrency or suite.spec.concurrency
         with _prints_aside(suite):
             spools[side] = generation.predictions(side, caller, concurrency, progress)
-    _limit_recorded_replies(suite, dataset, spools)
+    _limit_recorded_replies(suite, dataset, spools, caller.store)
     spools = {side: _spool_without_keys(spool) for side, spool in spools.items()}
     inputs = Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
     _check_mode_of_predictions(suite, inputs)
     return inputs
 
 
-def _limit_recorded_replies(suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]]) -> None:
+def _limit_recorded_replies(
+    suite: Suite, dataset: Dataset, spools: dict[Side, Spool[Prediction]], store: Store
+) -> None:
     """Limit recorded replies that do not quote their answer to the saved predictions that the suite names."""
     providers = [provider for judge in suite.used_judges.values() for provider in judge.providers]
     if by_id := [one for one in providers if isinstance(one, RecordedProvider) and one.joins_by_id]:
         others = {side: _not_the_suites_own(suite, side, dataset, spool) for side, spool in spools.items()}
         for provider in by_id:
-            provider.other_answers = others
+            provider.other_answers = {
+                side: ids | _changed_since_first_use(store, [provider.source(), side], spools[side], ids)
+                for side, ids in others.items()
+            }
+
+
+def _changed_since_first_use(store: Store, replies: list[str], used: Spool[Prediction], others: set[str]) -> set[str]:
+    """Return the ids whose answer is not the one that these recorded replies first met. The store remembers those."""
+    answered = (one for one in used if one.answer is not None and one.id not in others)
+    now = {digest([replies, one.id]): (one.id, f'{{"text":"{digest(one.answer)}"}}') for one in answered}
+    first = find_replies(store, list(now), None)
+    if new := [(key, answer) for key, (_, answer) in now.items() if key not in first]:
+        add_replies(store, new, 0)
+    return {case for key, (case, answer) in now.items() if key in first and first[key].reply != answer}
 
 
 def _not_the_suites_own(suite: Suite, side: Side, dataset: Dataset, used: Spool[Prediction]) -> set[str]:
