@@ -45,6 +45,12 @@ def test_a_paid_reply_is_kept_and_used_again(tmp_path, server):
     assert [path.name for path in tmp_path.iterdir()] == [".assay"]
 
 
+def test_each_retest_asks_again(server):
+    keys = {"judges": {"j": server.judge()}, "metrics": {"m": {"judge": "j", "min": 0.5}}}
+    suite = load_suite({"dataset": CASES, "candidate": {"python": lambda question: "ok"}} | keys)
+    assert [run_in_memory(suite, retest=retest).meta.calls.cached for retest in (False, True, True)] == [0, 0, 0]
+
+
 def test_rows_stay_readable_after_another_run_takes_the_folder(tmp_path):
     first = assay.run(write_suite(tmp_path, SAYS_OK, ["ok"]))
     assay.run(write_suite(tmp_path, SAYS_OK, ["something else"]))

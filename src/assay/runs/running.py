@@ -31,6 +31,7 @@ from assay.runs.scoring.score import prepare_judges, score
 from assay.runs.scoring.stopping import looks_until_settled, stops_early
 from assay.runs.scoring.workers import Progress, meanwhile, no_progress
 from assay.store import Store, open_store
+from assay.store.calls import last_retest
 from assay.store.runs import count_attempt, next_retest
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
@@ -104,7 +105,8 @@ def run_in_memory(
         open_store(store, suite.default_store, lazy=True) as opened,
     ):
         dataset = _check_before_spending(suite)
-        caller = _open_caller(suite, opened, retest, max_cost)
+        # The store has no run to show that an earlier retest finished, so each one takes a new number.
+        caller = _open_caller(suite, opened, last_retest(opened) + 1 if retest is True else retest, max_cost)
         record = _gather(suite, dataset, caller, progress)
         _score(suite, dataset, record, caller, judge_all, allow_uncertified, progress)
         return conclude_run(record)

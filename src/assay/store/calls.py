@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from assay.store.database import Store, now
 from assay.store.tables.runs import calls
@@ -36,6 +36,14 @@ def find_replies(store: Store, keys: Sequence[str], retest: int | None) -> dict[
                 query, {"keys": keys[start : start + _KEYS_PER_QUERY], "retest": retest}
             )
         }
+
+
+def last_retest(store: Store) -> int:
+    """Return the highest retest under which a reply is stored, or 0."""
+    if not store.exists:
+        return 0
+    with store.reading() as connection:
+        return int(connection.scalar(select(func.max(calls.c.retest))) or 0)
 
 
 def add_replies(store: Store, replies: Sequence[tuple[str, str]], retest: int) -> None:
