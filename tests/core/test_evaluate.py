@@ -183,6 +183,8 @@ def test_a_judge_is_asked_again_only_when_what_it_holds_changes():
         ({"metrics": [cites, cites]}, "its own name"),
         ({"metrics": {"m": 5}}, "must be a mapping"),
         ({"judges": {"j": bot}}, "must be a mapping"),
+        ({"candidate": "new_answer"}, "For a column of the cases"),
+        ({"allow_uncertified": "no"}, "'allow_uncertified' cannot be str"),
         ({"baselin": bot}, "Did you mean 'baseline'"),
     ],
 )

@@ -1,5 +1,6 @@
 """Evaluating cases, functions and rows that are in memory."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -16,6 +17,15 @@ from assay.suite.spec import SuiteSpec
 Cases = PathLike | Iterable[Any]
 Answers = Callable[..., Any] | PathLike | Iterable[Any] | Run
 Metrics = Mapping[str, Any] | Sequence[Callable[..., Any] | str] | Callable[..., Any] | str
+
+_OPTION_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("allow_uncertified", "judge_all", "retest"), bool),
+    **dict.fromkeys(("out", "store"), str | os.PathLike | None),
+    "columns": Mapping,
+    "max_cost": int | float | None,
+    "profile": str | None,
+    "progress": Callable,
+}
 
 
 class Options(TypedDict, total=False):
@@ -56,8 +66,7 @@ def evaluate(cases: Cases, candidate: Answers, metrics: Metrics, **options: Unpa
         run.verdict, run.metrics["cites"].value, run.to_pandas()
     """
     given: dict[str, Any] = {**options, "candidate": candidate, "metrics": metrics}
-    for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"{name}: " + t("Unknown key. {hint}", hint=suggestion(name, Options.__annotations__)))
+    _check_options(options)
     for side in ("candidate", "baseline"):
         if isinstance(given.get(side), Run):
             given[side] = given[side].record.inputs.candidate
@@ -66,6 +75,15 @@ def evaluate(cases: Cases, candidate: Answers, metrics: Metrics, **options: Unpa
     suite = load_suite({**keys, "dataset": dataset}).with_profile(given.pop("profile", None))
     out = given.pop("out", None)
     return running.run_in_memory(suite, **given) if out is None else running.run(suite, out=out, **given)
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    """Refuse an unknown option, or a run's option of the wrong type. The suite checks its own keys."""
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            raise InputError(f"{name}: " + t("Unknown key. {hint}", hint=suggestion(name, Options.__annotations__)))
+        if not isinstance(value, _OPTION_TYPES.get(name, object)):
+            raise InputError(t("'{name}' cannot be {kind}.", name=name, kind=type(value).__name__))
 
 
 async def evaluate_async(cases: Cases, candidate: Answers, metrics: Metrics, **options: Unpack[Options]) -> Run:

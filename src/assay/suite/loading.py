@@ -186,6 +186,12 @@ def load_suite(source: str | os.PathLike[str] | Mapping[str, Any] | Document) ->
     """
     if isinstance(source, Mapping):
         return _from_objects(ObjectDocument(source))
+    if not isinstance(source, str | os.PathLike | Document):
+        problem = t(
+            "A suite is a path or a dict of its keys, not {kind}. To test rows or a function, use assay.evaluate.",
+            kind=type(source).__name__,
+        )
+        raise InputError(problem)
     with recording() as reads:
         document = source if isinstance(source, Document) else Document.load(suite_file(Path(source)))
         remember_keys(document.data)

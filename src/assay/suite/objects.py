@@ -76,6 +76,9 @@ class ObjectDocument(Document):
         if callable(given):
             return {"python": given}
         given = _aligned(given, self._cases)
+        if isinstance(given, str) and not Path(given).suffix and not os.path.exists(given):
+            problem = t("There is no such file. For a column of the cases, give {keys}.", keys={"column": given})
+            raise self.error(problem, (side,))
         if isinstance(given, str | os.PathLike):
             return os.path.join(given, CANDIDATE) if os.path.isdir(given) else os.fspath(given)
         if isinstance(given, Mapping) and self._describes_a_target(given):

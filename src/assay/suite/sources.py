@@ -38,15 +38,9 @@ def load_variants(given: SuiteSource, **choices: Unpack[PromptfooChoices]) -> di
     for label, suite in assay.load_variants("promptfooconfig.yaml").items():
         print(label, assay.run(suite).verdict)
     """
-    if isinstance(given, Suite | Mapping):
+    if not isinstance(given, str | os.PathLike):
         suite = given if isinstance(given, Suite) else load_suite(given)
         return {suite.name: suite}
-    if not isinstance(given, str | os.PathLike):
-        problem = t(
-            "A suite is a path or a dict of its keys, not {kind}. To test rows or a function, use assay.evaluate.",
-            kind=type(given).__name__,
-        )
-        raise InputError(problem)
     with recording() as reads:
         variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices)
     return {label: replace(suite, reads=reads) for label, suite in variants.items()}

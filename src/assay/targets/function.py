@@ -29,7 +29,10 @@ class FunctionTarget(OpaqueTarget):
         super().__init__(spec, folder)
         self._reader, self._reference = ReplyReader(spec.response), resolve(spec.python or "")
         self.prepare()
-        parameters = list(inspect.signature(self._function.call).parameters.values())
+        try:
+            parameters = list(inspect.signature(self._function.call).parameters.values())
+        except ValueError:  # Some built-in functions have no signature.
+            parameters = []
         if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
             name = name_of(self._reference)
             raise InputError(t("'{reference}' must take the input as its first argument.", reference=name))

@@ -8,7 +8,7 @@ import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -283,16 +283,6 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
     A plain one gets a daemon thread, so that a hang cannot hold up the exit.
     """
     import asyncio
-    from concurrent.futures import Future
-
-    def work(outcome: "Future[Any]") -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(function(*arguments))
-            except BaseException as error:
-                # A future cannot hold StopIteration, and would wait for ever.
-                ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
-                outcome.set_exception(error if ordinary else RuntimeError(describe(error)))
 
     if (loop := asyncio.get_running_loop()).get_task_factory() is None:
         loop.set_task_factory(_guarded_task)
@@ -301,9 +291,7 @@ async def call_with_timeout(function: Callable[..., Any], *arguments: Any, timeo
         async with asyncio.timeout(timeout):
             if inspect.iscoroutinefunction(function):
                 return await _without_exit(function(*arguments))
-            outcome: Future[Any] = Future()
-            _threads(os.getpid()).start(partial(copy_context().run, work, outcome))
-            value = await _without_exit(asyncio.wrap_future(outcome))
+            value = await _threads(os.getpid()).call(partial(function, *arguments), loop.create_future())
             return await _without_exit(value) if inspect.isawaitable(value) else value
     finally:
         _in_call.reset(token)
@@ -313,18 +301,34 @@ class _Threads:
     """Daemon threads that are used again. The standard pool would wait for a hung call when the program ends."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._idle = threading.Semaphore(0)
+        self._idle: list[SimpleQueue[Any]] = []
+        self._lock = threading.Lock()
 
-    def start(self, job: Callable[[], None]) -> None:
-        if not self._idle.acquire(blocking=False):
-            threading.Thread(target=self._serve, daemon=True).start()
-        self._jobs.put(job)
+    def call(self, function: Callable[[], Any], outcome: Any) -> Any:
+        """Start a call, and return the asyncio future `outcome`, which gets its result."""
+        with self._lock:
+            inbox = self._idle.pop() if self._idle else None
+        if inbox is None:
+            inbox = SimpleQueue()
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        inbox.put((partial(copy_context().run, function), outcome))
+        return outcome
 
-    def _serve(self) -> None:
+    def _serve(self, inbox: "SimpleQueue[Any]") -> None:
         while True:
-            self._jobs.get()()
-            self._idle.release()
+            self._answer(inbox, *inbox.get())
+
+    def _answer(self, inbox: "SimpleQueue[Any]", function: Callable[[], Any], outcome: Any) -> None:
+        try:
+            settle = partial(outcome.set_result, None if outcome.cancelled() else function())
+        except BaseException as error:
+            # A future cannot hold StopIteration, and would wait for ever.
+            ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            settle = partial(outcome.set_exception, error if ordinary else RuntimeError(describe(error)))
+        self._idle.append(inbox)
+        # After a timeout, the future is cancelled and its loop may be closed.
+        with suppress(RuntimeError):
+            outcome.get_loop().call_soon_threadsafe(lambda: outcome.done() or settle())
 
 
 @cache
