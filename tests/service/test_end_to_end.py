@@ -90,16 +90,16 @@ def follow_without_a_service(guide, forge, monkeypatch):
     forge.heads[12] = sha(1)
     for name, value in {"COMMIT": sha(1), "MERGED_COMMIT": sha(2)}.items():
         monkeypatch.setenv(name, value)
-    job = "assay run suite --candidate predictions.csv --out assay-report --commit {0} --store {0}.db  # REVIEW"
-    guide.command(job.format(sha(1)))
+    job = "assay run suite --candidate predictions.csv --out assay-report --commit {0} --store {0}.db  # {1}"
+    guide.command(job.format(sha(1), "REVIEW"))
     guide.run()
     with open("li.csv", encoding="utf-8-sig", newline="") as sheet:
         rows = [row | {"label": "pass"} for row in csv.DictReader(sheet)]
     write_rows(Path("li.csv"), rows)
     guide.run({"acme/support-bot": f"acme/bot --api-url {forge.url}"})
     assert forge.state(sha(1), "assay/gate") == "success"
-    guide.command(job.format(sha(2)))
-    assert "It may be released." in guide.run()[1].out
+    guide.command(job.format(sha(2), "PASS"))
+    assert "It may be released." in guide.run()[0].out
 
 
 def test_the_guide(tmp_path, spawn, examples, forge, monkeypatch):

@@ -1,1 +1,0 @@
-from assay.cli.output import speak_as_the_run as speak_as_the_run
