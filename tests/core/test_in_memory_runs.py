@@ -58,15 +58,19 @@ def test_rows_stay_readable_after_another_run_takes_the_folder(tmp_path):
 
 
 @pytest.mark.parametrize("in_a_notebook", [False, True])
-def test_an_async_client_keeps_one_loop_through_both_sides_and_later_runs(in_a_notebook):
+def test_an_async_client_keeps_one_loop_through_both_sides_checks_and_later_runs(in_a_notebook):
     loops = set()
 
     async def bot(question):
         loops.add(asyncio.get_running_loop())
         return "ok"
 
+    async def check(case, prediction):
+        return await bot(case.input) == prediction.answer
+
     def twice():
-        return [evaluate(bot, baseline={"python": bot}).verdict for _ in range(2)]
+        metrics = {"m": {"check": "python", "function": check, "hard": True}}
+        return [evaluate(bot, baseline={"python": bot}, metrics=metrics).verdict for _ in range(2)]
 
     async def cell():
         return twice()
@@ -118,7 +122,9 @@ def saved(tmp_path, columns, case=None, **keys):
 
 
 @pytest.mark.parametrize(
-    "columns", [{"finish_reason": "length"}, {"status": "error"}, {"success": False}, {"truncated": True}], ids=json.dumps
+    "columns",
+    [{"finish_reason": "length"}, {"status": "error"}, {"success": False}, {"truncated": True}],
+    ids=json.dumps,
 )
 def test_a_saved_answer_that_says_it_is_broken_does_not_pass(tmp_path, columns):
     assert saved(tmp_path, columns) == "REVIEW"

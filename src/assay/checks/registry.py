@@ -5,15 +5,13 @@ A check is a function whose keyword arguments are its options in a suite. It ret
 options, and an argument named `folder` receives the suite's folder.
 """
 
-import contextvars
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -129,19 +127,8 @@ def options_type(factory: Factory) -> type[msgspec.Struct]:
     return msgspec.defstruct(factory.__name__, fields, kw_only=True)
 
 
-T = TypeVar("T")
-
-
 @dataclass(frozen=True)
 class SlowCheck(Check):
     """A check that mostly waits, so that `workers` rows are scored at once."""
 
     workers: int = 1
-
-    def each(self, job: Callable[[T], None], items: Iterable[T]) -> None:
-        """Run a job on every item, in threads."""
-        context, threads = contextvars.copy_context(), ThreadPoolExecutor(self.workers)
-        try:
-            list(threads.map(lambda item: context.copy().run(job, item), items))
-        finally:
-            threads.shutdown(cancel_futures=True)

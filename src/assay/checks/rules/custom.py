@@ -7,6 +7,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Awaitable
+from contextvars import ContextVar
 from functools import cache
 from math import inf
 from pathlib import Path
@@ -85,6 +86,10 @@ def python(
     return Check(scorer, needs_answer=False, range=range, digest=version)
 
 
+run_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("run_loop", default=None)
+"""The event loop of the run, on which its targets and judges are awaited too."""
+
+
 def _wait_for(work: Awaitable[Returned], timeout: float) -> Returned:
     """Await a check on the one loop that all checks share, since a client that they keep is bound to its first loop."""
 
@@ -95,7 +100,7 @@ def _wait_for(work: Awaitable[Returned], timeout: float) -> Returned:
             return check_error(error)
 
     with _starting:
-        loop = _shared_loop(os.getpid())
+        loop = run_loop.get() or _shared_loop(os.getpid())
     try:
         found: Returned = asyncio.run_coroutine_threadsafe(call_with_timeout(started, timeout=timeout), loop).result()
     except TimeoutError:

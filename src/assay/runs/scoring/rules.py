@@ -1,8 +1,10 @@
 """Where a rule runs: here, in threads if it waits, or on every core if it is the user's own and proves heavy."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import lru_cache
 from math import ceil
 from pathlib import Path
@@ -12,6 +14,7 @@ import msgspec
 
 from assay.checks.apply import guarded
 from assay.checks.registry import SlowCheck
+from assay.checks.rules.custom import run_loop
 from assay.files.document import Document
 from assay.files.user_code.reads import note_incomplete
 from assay.records.errors import AssayError
@@ -19,6 +22,7 @@ from assay.records.messages import Language, language, t, using_language
 from assay.records.results import Result
 from assay.records.rows import Case, Prediction
 from assay.runs.scoring.cluster import Cluster
+from assay.runs.scoring.workers import run_async
 from assay.suite.metrics import Metric, build_metric
 
 _TRIAL_SECONDS = 0.2
@@ -40,9 +44,7 @@ class RuleRunner:
         """Score one batch. `rows_left` counts it and the batches that follow."""
         check, results = self.metric.check, list[Result]()
         if isinstance(check, SlowCheck):
-            found: dict[int, Result] = {}
-            check.each(lambda row: found.update({row: self._score(cases[row], predictions[row])}), range(len(cases)))
-            return [found[row] for row in range(len(cases))]
+            return run_async(self._in_threads(cases, predictions, check.workers))
         if (self.metric.entry or {}).get("check") != "python":
             return list(map(self._score, cases, predictions))
         for row, (case, prediction) in enumerate(zip(cases, predictions, strict=True)):
@@ -55,6 +57,19 @@ class RuleRunner:
                 self._seconds += time.thread_time() - started
             self._rows += 1
         return results
+
+    async def _in_threads(self, cases: Sequence[Case], predictions: Sequence[Prediction], workers: int) -> list[Result]:
+        """Score several rows at once. An async check is awaited on this loop, so it can share a target's client."""
+        loop, threads = asyncio.get_running_loop(), ThreadPoolExecutor(workers)
+        run_loop.set(loop)
+        jobs = zip(cases, predictions, strict=True)
+        try:
+            return await asyncio.gather(
+                *(loop.run_in_executor(threads, copy_context().run, self._score, *job) for job in jobs)
+            )
+        finally:
+            # The checks that have started need the loop to finish.
+            await asyncio.to_thread(threads.shutdown, cancel_futures=True)
 
     def _is_heavy(self, rows_left: int) -> bool:
         if self._seconds < _TRIAL_SECONDS:
