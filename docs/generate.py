@@ -1,6 +1,8 @@
 """Write docs/reference from the code: `python docs/generate.py`."""
 
+import ast
 import inspect
+import textwrap
 from pathlib import Path
 
 import typer
@@ -23,7 +25,9 @@ def table(title, headers, rows):
 
 def summary(thing):
     """Return a docstring's prose on one line, without its indented example."""
-    lines = inspect.cleandoc("\n    " + thing.__doc__ if thing.__doc__ else "").splitlines()
+    # From Python 3.13, __doc__ has lost the indentation that tells an example from prose.
+    written = ast.get_docstring(ast.parse(inspect.getsource(thing)).body[0], clean=False) or ""
+    lines = textwrap.dedent("    " + written).splitlines()
     return " ".join(" ".join(line for line in lines if not line.startswith((" ", ">>>", "..."))).split())
 
 

@@ -188,7 +188,7 @@ def test_what_cannot_be_looked_into_is_never_the_same_twice(tmp_path):
 def test_an_identity_is_the_same_in_another_process_and_folder(tmp_path):
     code = """
 import dataclasses, enum, logging, pathlib, re, sys
-from assay.files.functions import load_function
+from assay.files.user_code.functions import load_function
 class Tone(enum.Enum):
     WARM = 1
 @dataclasses.dataclass

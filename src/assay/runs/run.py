@@ -100,5 +100,6 @@ class Run:
         from assay.report.rendering import render
 
         failing = [case for case in self.cases if case.status not in ("fixed", "passed")]
+        more = t("More cases failed or are unknown. run.to_pandas() has them all.") if failing[10:] else ""
         values = {"report": self.report, "groups": line_groups(self.report), "statuses": status_names()}
-        return render("evaluation.html", Path(__file__).parent, cases=failing[:10], more=len(failing) > 10, **values)
+        return render("evaluation.html", Path(__file__).parent, cases=failing[:10], more=more, **values)
