@@ -24,11 +24,17 @@ def table(title, headers, rows):
 
 
 def summary(thing):
-    """Return a docstring's prose on one line, without its indented example."""
-    # From Python 3.13, __doc__ has lost the indentation that tells an example from prose.
-    written = ast.get_docstring(ast.parse(inspect.getsource(thing)).body[0], clean=False) or ""
-    lines = textwrap.dedent("    " + written).splitlines()
-    return " ".join(" ".join(line for line in lines if not line.startswith((" ", ">>>", "..."))).split())
+    """Return a docstring's prose on one line, without its example."""
+    paragraphs = (inspect.getdoc(thing) or "").split("\n\n")
+    return " ".join(" ".join(part for part in paragraphs if not is_example(part)).split())
+
+
+def is_example(paragraph):
+    try:
+        ast.parse(textwrap.dedent(paragraph))
+    except SyntaxError:
+        return paragraph.startswith((" ", ">>>"))
+    return True
 
 
 def commands(command, name):
