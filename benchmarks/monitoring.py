@@ -9,13 +9,13 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from assay.datasets.strata import Draw
+from assay.datasets.strata import StreamedDraw
 from assay.gate.stats.sequences import first_crossing
 from assay.monitoring.alarms import judge_watches, standing_alarms, traffic_watches
 from assay.monitoring.human_sample import human_draw
 from assay.monitoring.limits import AlarmLimits, Watched
 from assay.monitoring.settings import Settings
-from assay.records.monitoring import Audited, Day, Scores
+from assay.records.monitoring import Day, DayScores, SampleItem
 from assay.records.policy import MetricPolicy
 
 MIX = {"category=billing": 0.5, "category=refund": 0.3, "category=account": 0.2}
@@ -54,7 +54,7 @@ def simulate(worlds, seed):
     for number, world in enumerate(worlds):
         name = (date(2026, 1, 1) + timedelta(number)).isoformat()
         counts = dict(zip(MIX, rng.multinomial(_TRAFFIC, world.mix).tolist(), strict=True))
-        draw = Draw(counts, SETTINGS.sample, SETTINGS.allocation, f"{seed} {name}")
+        draw = StreamedDraw(counts, SETTINGS.sample, SETTINGS.allocation, f"{seed} {name}")
         drawn = [
             (stratum, chance) for stratum in counts for _ in range(counts[stratum]) if (chance := draw.take(stratum))
         ]
@@ -66,10 +66,10 @@ def simulate(worlds, seed):
         formats = (rng.random(size) < world.format).astype(float).tolist()
         ids, everyone = [f"{name} {at}" for at in range(size)], list(range(size))
         slices = {stratum: [at for at in everyone if strata[at] == stratum] for stratum in MIX}
-        metrics = {"format": Scores("1", everyone, formats), "good": Scores("1", everyone, judged)}
+        metrics = {"format": DayScores("1", everyone, formats), "good": DayScores("1", everyone, judged)}
         days.append(Day(name, _TRAFFIC, ids, ids, chances, slices, metrics))
         audits += [
-            Audited(name, "good", ids[at], (strata[at],), chances[at] * chance, judged[at], float(good[at]))
+            SampleItem(name, "good", ids[at], (strata[at],), chances[at] * chance, judged[at], float(good[at]))
             for at, chance in human_draw([score == 1 for score in judged], SETTINGS.human_sample, f"{seed} {name}")
         ]
     return days, audits

@@ -8,7 +8,7 @@ from support.files import read_rows, write_rows
 
 from assay.datasets.redaction import redact
 from assay.datasets.sampling import sample
-from assay.datasets.strata import Draw
+from assay.datasets.strata import StreamedDraw
 from assay.files import tables, writing
 from assay.records.errors import InputError
 
@@ -63,7 +63,7 @@ def test_each_row_is_drawn_as_often_as_its_stated_probability(allocation, chance
     counts, taken = {"a": 1, "b": 4, "c": 10}, Counter()
     size = 3 if allocation == "proportional" else 4
     for seed in range(2000):
-        draw = Draw(counts, size, allocation, str(seed))
+        draw = StreamedDraw(counts, size, allocation, str(seed))
         rows = [(name, n, chance) for name in counts for n in range(counts[name]) if (chance := draw.take(name))]
         assert len(rows) == size
         taken.update(rows)

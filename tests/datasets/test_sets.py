@@ -10,8 +10,7 @@ from support.files import read_rows, write_rows, write_suite
 
 import assay
 from assay.datasets.adding import add_cases
-from assay.datasets.differences import diff
-from assay.datasets.ledger import freeze_set
+from assay.datasets.ledger import diff, freeze_set
 from assay.datasets.linting import detectable_drop, lint
 from assay.datasets.splitting import split
 from assay.files import tables, writing

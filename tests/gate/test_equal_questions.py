@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.files import write_suite
 
 import assay
-from assay.gate.questions import merge_equal_groups
+from assay.gate.index import merge_equal_groups
 from assay.suite import load_suite
 
 FLOOR = {"m": {"check": "contains", "value": "yes", "min": 0.9}}

@@ -12,8 +12,7 @@ from support.web import careful, judged_suite, numbered
 import assay
 from assay.labels.calibration.gold import gold_table, read_gold
 from assay.labels.review.folder import export_review, import_review
-from assay.store import audit_log as audit
-from assay.store import open_store
+from assay.store import activity, open_store
 from assay.suite.sources import suite_from
 
 
@@ -230,5 +229,5 @@ def test_earlier_turns_reach_the_labeller_and_the_calibration_and_each_step_is_l
     gold = read_gold(suite, "j", gold_table(suite, tmp_path / "labels/j.jsonl"))
     assert [row.item.answer.earlier_turns[0].content for row in gold] == histories
     with open_store(None, suite.default_store) as store:
-        logged = [entry.action for entry in reversed(audit.entries(store))]
+        logged = [entry.action for entry in reversed(activity.entries(store))]
     assert logged == ["task.draw", "sheet.export", "sheet.import", "gold.export", "history.export"]

@@ -13,7 +13,7 @@ from support.team import add_people, eventually, kill, serving, settle, sha, wri
 
 from assay.files.seal import KEY_VARIABLE, new_secret
 from assay.labels.review.queue import decide_again, open_queue
-from assay.labels.task_sheets import export_sheet, hand_in_sheet
+from assay.labels.sheets import export_sheet, hand_in_sheet
 from assay.server.client import ServiceClient
 from assay.store import Store
 

@@ -8,7 +8,7 @@ from support.team import BAD, ODD, settle, sha
 
 import assay
 from assay.labels.review.queue import decide_again, open_queue
-from assay.labels.task_sheets import export_sheet, hand_in_sheet
+from assay.labels.sheets import export_sheet, hand_in_sheet
 
 pytestmark = pytest.mark.tier2
 

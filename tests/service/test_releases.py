@@ -7,7 +7,7 @@ from support.team import BAD, GOOD, LEAK, METRICS, ODD, eventually, sha
 
 from assay import InputError
 from assay.runs.reading import read_report
-from assay.store.audit_log import entries
+from assay.store.activity import entries
 
 pytestmark = pytest.mark.tier2
 

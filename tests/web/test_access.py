@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from support.web import Person, sign_in
 
 from assay.server.app import page_routers
-from assay.store import audit_log as audit
+from assay.store import activity
 from assay.store.users import Role, add_user
 
 PUBLIC = {"GET /login", "POST /login", "GET /language/{language}", "GET /static/{name}"}
@@ -97,9 +97,9 @@ def test_wrong_tokens_leave_no_record_and_lock_nobody_out(open_app):
     app = open_app()
     token = add_user(app.state.site.store, "ada", ["viewer"], "test")
     assert len(base64.urlsafe_b64decode(token.removeprefix("assay_") + "=")) * 8 == 256
-    client, logged = TestClient(app, base_url="http://127.0.0.1"), audit.entries(app.state.site.store)
+    client, logged = TestClient(app, base_url="http://127.0.0.1"), activity.entries(app.state.site.store)
     assert {client.post("/login", data={"token": token[:-cut]}).status_code for cut in range(1, 21)} == {401}
-    assert audit.entries(app.state.site.store) == logged
+    assert activity.entries(app.state.site.store) == logged
     assert client.post("/login", data={"token": token}).url.path == "/runs"
 
 

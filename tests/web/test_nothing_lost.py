@@ -12,7 +12,7 @@ import assay
 from assay.labels.records import Label
 from assay.labels.review.queue import find_run, newest_report
 from assay.labels.tasks import add_label, find_task, task_outcomes
-from assay.store import audit_log as audit
+from assay.store import activity
 from assay.store.tables.service import users
 from assay.store.users import list_users, live_tokens
 
@@ -121,7 +121,7 @@ def test_reloading_a_calibration_does_not_calibrate_again(desk):
         sign_in(desk.app, name, "labeller").work(desk.task)
     page = desk.boss.post("/judges/calibrate", suite="test", judge="j").raise_for_status()
     assert desk.boss.client.get(page.url).text == page.text
-    assert [entry.action for entry in audit.entries(desk.store)].count("judge.calibrate") == 1
+    assert [entry.action for entry in activity.entries(desk.store)].count("judge.calibrate") == 1
 
 
 def test_all_boxes_are_saved_and_an_untouched_one_undoes_nobodys_edit(tmp_path, open_app):

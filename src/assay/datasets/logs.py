@@ -34,7 +34,7 @@ _EXPECTED = _FIELD_MEANT.keys() | CHAT_COLUMNS
 _MAX_LAYOUTS = 1024
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One row of a log, with the place where it stands."""
 
     path: Path
@@ -107,7 +107,7 @@ class Log:
         if column not in self.columns_seen:
             raise InputError(no_column(self._columns.get(column, column), self.columns_seen), self.paths[0])
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[LogEntry]:
         self.skipped = 0
         for path in self.paths:
             asked, skipped_before = False, self.skipped
@@ -124,7 +124,7 @@ class Log:
             for column in (*self._columns, *map(self.key, self._where)):
                 self.require(column)
 
-    def _entries(self, path: Path) -> Iterator[Entry]:
+    def _entries(self, path: Path) -> Iterator[LogEntry]:
         expected = _EXPECTED | set(map(column_key, self._columns.values()))
         for line, raw in read_rows(path, expected, growing=True):
             for row in self._plain(raw, path, line):
@@ -134,7 +134,7 @@ class Log:
                     if (value := _follow(raw, steps)) is not None:
                         named[name] = value
                         self.columns_seen.add(name)
-                yield Entry(path, line, named)
+                yield LogEntry(path, line, named)
 
     def _wanted(self, row: Row) -> bool:
         return all(cells.comparable(row.get(self.key(column), "")) in wanted for column, wanted in self._where.items())

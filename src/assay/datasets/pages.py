@@ -7,8 +7,8 @@ import msgspec
 
 from assay.datasets.adding import Added
 from assay.datasets.contamination import Contamination
-from assay.datasets.differences import SetDifference
 from assay.datasets.duplicates import Duplicates
+from assay.datasets.ledger import SetDifference
 from assay.datasets.linting import Lint
 from assay.datasets.redaction import Redacted
 from assay.datasets.sampling import Sample

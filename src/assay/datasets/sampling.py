@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import Struct
 
 from assay.datasets.cases import paths_of, refuse_overwrite
-from assay.datasets.logs import Entry, Log
+from assay.datasets.logs import Log, LogEntry
 from assay.datasets.redaction import Redactor
-from assay.datasets.strata import Allocation, Draw, count_into
+from assay.datasets.strata import Allocation, StreamedDraw, count_into
 from assay.files import cells
 from assay.files.ledger import short_digest
 from assay.files.tables import Row
@@ -66,7 +66,7 @@ def sample(
         raise InputError(t("No row matches 'where'.") if where else t("The log holds no question."), log.paths[0])
     for name in by:
         log.require("created_at" if name in PERIODS else log.key(name))
-    draw = Draw(counts, size, allocation, str(seed))
+    draw = StreamedDraw(counts, size, allocation, str(seed))
     rows = as_cases((entry, chance) for entry in log if (chance := draw.take(stratum(entry))))
     # Whoever labels only the top of the file still labels a random sample.
     random.Random(seed).shuffle(rows)
@@ -93,12 +93,12 @@ def period_start(day: date, period: str) -> str:
     return start.isoformat()
 
 
-def stratifier(log: Log, by: Sequence[str]) -> Callable[[Entry], str]:
+def stratifier(log: Log, by: Sequence[str]) -> Callable[[LogEntry], str]:
     """Return a function that names a row's stratum from the columns and the period in `by`."""
     period = next((period for period in PERIODS if period in by), None)
     columns = [log.key(name) for name in by if name not in PERIODS]
 
-    def stratum(entry: Entry) -> str:
+    def stratum(entry: LogEntry) -> str:
         parts = [entry.name(column) for column in columns]
         if period and (time := entry.time()):
             parts.append(period_start(time.date(), period) + (f" {time.hour}" if period == "hour" else ""))
@@ -107,7 +107,7 @@ def stratifier(log: Log, by: Sequence[str]) -> Callable[[Entry], str]:
     return stratum
 
 
-def as_case(entry: Entry) -> Row:
+def as_case(entry: LogEntry) -> Row:
     """Return a row of a log as a case, with an id that is the same each time the log is read."""
     row = {column: value for column, value in entry.row.items() if value is not None}
     if time := entry.time():
@@ -117,7 +117,7 @@ def as_case(entry: Entry) -> Row:
     return {"id": entry.name("id") or made_up, "input": row["input"], "origin": "production"} | row
 
 
-def as_cases(drawn: Iterable[tuple[Entry, float]]) -> list[Row]:
+def as_cases(drawn: Iterable[tuple[LogEntry, float]]) -> list[Row]:
     """Return drawn rows as cases with unique ids. Where the log is itself a sample, the two chances multiply."""
     rows: dict[str, Row] = {}
     repeats: dict[str, int] = {}

@@ -60,7 +60,7 @@ def _draw_from(strata: Iterable[Sequence[T]], size: int, seed: str, evenly: bool
     return drawn
 
 
-class Draw:
+class StreamedDraw:
     """An exact draw from rows that are too many to hold. Count them first, and then offer each to `take`."""
 
     def __init__(self, counts: Mapping[str, int], size: int, allocation: Allocation, seed: str) -> None:

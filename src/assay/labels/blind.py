@@ -48,7 +48,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Answer:
+class GivenAnswer:
     """What a person answered, in terms of what they were shown.
 
     `claim_at` and `evidence_at` are `source:offset`, and only tell apart two places that hold the same words.
@@ -146,11 +146,11 @@ def as_shown(label: str, swapped: bool) -> str:
     return dict(zip("BA" if swapped else "AB", SIDES, strict=True)).get(label, label)
 
 
-def as_answer(label: Label, swapped: bool) -> Answer:
+def as_answer(label: Label, swapped: bool) -> GivenAnswer:
     """Put a stored label back in terms of the screen. This undoes `read_answer`."""
     grounds, nothing = label.grounds, Span("")
     claim, evidence = grounds.claim or nothing, grounds.evidence or nothing
-    return Answer(
+    return GivenAnswer(
         label=as_shown(label.label, swapped),
         rule=grounds.rule,
         claim=claim.text,
@@ -169,7 +169,9 @@ def checked_text(typed: str) -> str:
     return typed.replace("\r\n", "\n").replace("\0", "").strip()
 
 
-def read_answer(answer: Answer, item: Item, question: Question, swapped: bool, purpose: Purpose) -> tuple[str, Grounds]:
+def read_answer(
+    answer: GivenAnswer, item: Item, question: Question, swapped: bool, purpose: Purpose
+) -> tuple[str, Grounds]:
     """Check what a person answered, and return its label and grounds as they are stored."""
     # A review needs only the verdict. Calibration measures agreement on the levels.
     verdicts = ("pass", "fail") if item.need and not question.pairwise else ()

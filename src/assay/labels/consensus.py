@@ -1,4 +1,4 @@
-"""From everything that people recorded about an item to its one final label."""
+"""From everything that people recorded to each item's final label, and to how steady each labeller is."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from functools import cached_property
 from assay.labels.records import Label
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.people import same_person
+from assay.records.people import person_key, same_person
 
 
 @dataclass
@@ -75,3 +75,34 @@ def reach_consensus(labels: Iterable[Label], needed: int) -> defaultdict[int, Co
         if (ruling := consensus.arbitration) and consensus.vote_of(ruling.person):
             consensus.arbitration = None
     return found
+
+
+@dataclass
+class Steadiness:
+    labels: int = 0
+    corrections: int = 0
+    repeats: dict[int, bool] = field(default_factory=dict)
+    """Whether each repeated item got the same label as the first time, in the order of the repeats."""
+
+    @property
+    def halves(self) -> tuple[list[bool], list[bool]]:
+        """Split the repeats in two. Fatigue shows as a second half that is worse than the first."""
+        same = list(self.repeats.values())
+        middle = (len(same) + 1) // 2
+        return same[:middle], same[middle:]
+
+
+def steadiness(labels: Iterable[Label]) -> dict[str, Steadiness]:
+    """Count each person's labels, corrections and repeats, under the first spelling of their name."""
+    found: dict[str, Steadiness] = defaultdict(Steadiness)
+    names: dict[str, str] = {}
+    said: dict[tuple[str, int], str] = {}
+    for label in labels:
+        name = names.setdefault(person_key(label.person), label.person)
+        if label.purpose == "repeat":
+            found[name].repeats[label.position] = said[name, label.position] == label.label
+        elif label.purpose != "arbitration":
+            said[name, label.position] = label.label
+            found[name].labels += label.purpose == "label"
+            found[name].corrections += label.purpose == "correction"
+    return dict(sorted(found.items()))

@@ -15,7 +15,7 @@ from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import column_key
 from assay.gate.index import slice_names
 from assay.labels.records import Item, Question, Task
-from assay.labels.review.items import Pick, items_of
+from assay.labels.review.plan import Pick, items_of
 from assay.labels.tasks import check_size, create_task, fill_from_book
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.labels import gold, task_sheets
+from assay.labels import gold
+from assay.labels import sheets as task_sheets
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.records import Task
 from assay.labels.review.queue import follow_corrections
@@ -13,15 +14,14 @@ from assay.labels.tasks import Progress, fill_from_book, find_task, list_tasks, 
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.people import local_person
-from assay.store import Store, open_store
-from assay.store import audit_log as activity
+from assay.store import Store, activity, open_store
 from assay.store.reviews import list_runs
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedSheet:
     added: int
     """Labels that were new: importing a sheet twice adds nothing."""
     task: Task
@@ -97,7 +97,7 @@ def export_sheet(
 
 def import_sheet(
     suite: PathLike | Suite, task: str, sheet: PathLike, person: str, *, store: PathLike | Store | None = None
-) -> Imported:
+) -> ImportedSheet:
     """Record the sheet that `person` filled in, all of it or none.
 
     Example: `assay.import_sheet("assay.yaml", task.id, "ann.xlsx", "ann").added`
@@ -108,7 +108,7 @@ def import_sheet(
         activity.record(opened, local_person(), "sheet.import", task, person=person, labels=taken.added)
         share_task(opened, found, loaded.folder)
         follow_corrections(opened, lambda name: loaded if name == loaded.name else None)
-        return Imported(taken.added, found, task_progress(opened, found), taken.remarks())
+        return ImportedSheet(taken.added, found, task_progress(opened, found), taken.remarks())
 
 
 def export_gold(

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from msgspec import structs
 
-from assay.labels.blind import SEVERITIES, Answer, read_answer
+from assay.labels.blind import SEVERITIES, GivenAnswer, read_answer
 from assay.labels.consensus import Consensus, check_arbitrator, disputes_for, reach_consensus
 from assay.labels.records import Label, Purpose, Task
 from assay.labels.tasks import add_label, read_items, read_labels, recorded
@@ -173,7 +173,7 @@ def offer_again(store: Store, task: Task, position: int, person: str, may_arbitr
         return _make_offer(connection, task, position, person, purpose)
 
 
-def submit(store: Store, task: Task, offer: Offer, answer: Answer) -> bool:
+def submit(store: Store, task: Task, offer: Offer, answer: GivenAnswer) -> bool:
     """Record the answer to an offer, and tell whether it was the first. A form that is sent again changes nothing."""
     item = read_items(store, task, [offer.position])[offer.position]
     label, grounds = read_answer(answer, item, task.questions[item.metric], offer.swapped, offer.purpose)

@@ -13,11 +13,11 @@ from assay.records.monitoring import (
     CLEAN_DAYS,
     Alarm,
     AlarmEvent,
-    Audited,
     Breach,
     Day,
+    DayScores,
     Kind,
-    Scores,
+    SampleItem,
     batches_of,
     open_alarms,
 )
@@ -85,9 +85,9 @@ class _Rows:
     def scores(self, metric: str, version: str) -> tuple[Mask, Floats]:
         """Return where the metric applies, and its scores there, with NaN for unknown."""
 
-        def own(batch: Day) -> Scores:
+        def own(batch: Day) -> DayScores:
             found = batch.metrics.get(metric)
-            return found if found and found.version == version else Scores(version, [], [])
+            return found if found and found.version == version else DayScores(version, [], [])
 
         applies = self._marked(lambda batch: own(batch).positions)
         scores = np.full(len(applies), np.nan)
@@ -146,7 +146,7 @@ def _mix_watches(limits: AlarmLimits, rows: _Rows, members: Mapping[str, Mask]) 
 
 
 def judge_watches(
-    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited], restarts: Mapping[str, str]
+    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[SampleItem], restarts: Mapping[str, str]
 ) -> Iterator[Watch]:
     """Yield the watches on each judge's errors. `restarts` gives each metric's last day before it was recertified."""
     judged = {name: watched for name, watched in limits.metrics.items() if watched.policy.judge}
@@ -162,7 +162,7 @@ def judge_watches(
 
 
 def _error_watches(
-    name: str, watched: Watched, limits: AlarmLimits, items: list[Audited], numbers: Mapping[str, int], alpha: float
+    name: str, watched: Watched, limits: AlarmLimits, items: list[SampleItem], numbers: Mapping[str, int], alpha: float
 ) -> Iterator[Watch]:
     least: dict[str, float] = {}
     for item in items:
@@ -218,7 +218,7 @@ def _breach_alarms(limits: AlarmLimits, breaches: Sequence[Breach]) -> Iterator[
 def standing_alarms(
     limits: AlarmLimits,
     days: Sequence[Day],
-    labelled: Sequence[Audited],
+    labelled: Sequence[SampleItem],
     events: Sequence[AlarmEvent] = (),
     breaches: Sequence[Breach] = (),
 ) -> list[Alarm]:
@@ -247,7 +247,7 @@ def _standing_since(watch: Watch, today: int) -> int | None:
 
 
 def _judge_alarms(
-    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited], events: Sequence[AlarmEvent]
+    limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[SampleItem], events: Sequence[AlarmEvent]
 ) -> Iterator[Alarm]:
     """Yield the alarms about judges. One stands until its judge qualifies again, and then the watch restarts."""
     restarts = {e.alarm.subject: e.day for e in events if e.state == "cleared" and e.alarm.kind == "judge_error"}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from assay.datasets.logs import Entry
+from assay.datasets.logs import LogEntry
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_cases
 from assay.files.inputs import Inputs, read_evidence
@@ -15,7 +15,7 @@ from assay.monitoring.settings import Settings, watched_metrics
 from assay.monitoring.traffic import Batch, slices_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
-from assay.records.monitoring import ALL_RULES, Day, Scores
+from assay.records.monitoring import ALL_RULES, Day, DayScores
 from assay.records.phrases import edited
 from assay.records.results import PASSED, Result, Unknown
 from assay.records.rows import Case, Prediction
@@ -44,7 +44,7 @@ class LogScorer:
         self._as_case = RowReader(CASE, Table(suite.folder, ignored=own))
         self._as_prediction = RowReader(PREDICTION, Table(suite.folder, ignored=frozenset(CASE.fields)))
 
-    def read(self, row: Row, entry: Entry) -> tuple[Case, Prediction]:
+    def read(self, row: Row, entry: LogEntry) -> tuple[Case, Prediction]:
         """Split a row into its case and its prediction. An error names the entry's file and line."""
         try:
             return self._as_case.read(row), self._as_prediction.read(row)
@@ -119,11 +119,11 @@ class Auditor:
         """Redact a result, since a rule's finding may quote the answer that it saw."""
         return result.because(edited(result.why, redactor.text)) if self._settings.redact else result
 
-    def _inputs(self, rows: Sequence[Row], entries: Sequence[Entry]) -> Inputs:
+    def _inputs(self, rows: Sequence[Row], entries: Sequence[LogEntry]) -> Inputs:
         cases, predictions = zip(*map(self._scorer.read, rows, entries), strict=True)
         return Inputs.of(cases, predictions, evidence=self._scorer.evidence)
 
 
-def _scores(metric: Metric | None, results: Sequence[Result | None]) -> Scores:
+def _scores(metric: Metric | None, results: Sequence[Result | None]) -> DayScores:
     found = {at: result.score for at, result in enumerate(results) if result}
-    return Scores(metric_version(metric) if metric else "", list(found), list(found.values()))
+    return DayScores(metric_version(metric) if metric else "", list(found), list(found.values()))

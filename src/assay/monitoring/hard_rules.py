@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from assay.checks.derived import Derived
-from assay.datasets.logs import Entry, Log
+from assay.datasets.logs import Log, LogEntry
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
 from assay.files.inputs import Inputs
@@ -50,7 +50,7 @@ def hard_rules(suite: Suite, settings: Settings) -> dict[str, Metric]:
 class _NewRow(NamedTuple):
     day: str
     key: bytes
-    entry: Entry
+    entry: LogEntry
     case: Case
     prediction: Prediction
 
@@ -133,7 +133,7 @@ class HardRules:
                 cause = t("no answer was found among the columns {columns}", columns=", ".join(sorted(stray)))
                 self._note_unchecked(examples[path, columns], cause, count)
 
-    def _day_of(self, entry: Entry) -> str:
+    def _day_of(self, entry: LogEntry) -> str:
         time = entry.time()
         return time.date().isoformat() if time else ""
 
@@ -163,7 +163,7 @@ class HardRules:
             breach.ids.append(self._redactor.text(row.case.id) if self._settings.redact else row.case.id)
         breach.slices |= set(slices_of(row.case, self._suite.slice_columns))
 
-    def _note_unchecked(self, entry: Entry, cause: str, count: int = 1) -> None:
+    def _note_unchecked(self, entry: LogEntry, cause: str, count: int = 1) -> None:
         day = self._day_of(entry) or self._today
         rows = self.recent if day > days_before(self._newest_day or self._today, CLEAN_DAYS) else self.older
         rows.count += count

@@ -11,7 +11,7 @@ from assay.labels.tasks import create_task, find_task, task_outcomes
 from assay.monitoring.settings import Settings
 from assay.monitoring.traffic import Batch, slices_of
 from assay.records.messages import t
-from assay.records.monitoring import ALL_RULES, Audited, Day, batches_of
+from assay.records.monitoring import ALL_RULES, Day, SampleItem, batches_of
 from assay.records.phrases import phrase
 from assay.records.results import Result
 from assay.report.view import finding_phrase
@@ -63,10 +63,10 @@ class HumanSample:
             )
 
 
-def read_audits(store: Store, days: Sequence[Day], slice_columns: Sequence[str]) -> list[Audited]:
+def read_sample_items(store: Store, days: Sequence[Day], slice_columns: Sequence[str]) -> list[SampleItem]:
     """Read what people and the judge said about each answer that these days sent to people."""
     return [
-        Audited(
+        SampleItem(
             day=batch.day,
             metric=outcome.item.metric,
             group=outcome.item.case.group,

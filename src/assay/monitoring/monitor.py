@@ -17,7 +17,7 @@ from assay.judges.certificates.files import suspend, timestamp
 from assay.monitoring.alarms import standing_alarms, standing_breaches
 from assay.monitoring.audit import Auditor
 from assay.monitoring.hard_rules import HardRules, allows_no_failure, hard_rules
-from assay.monitoring.human_sample import read_audits
+from assay.monitoring.human_sample import read_sample_items
 from assay.monitoring.limits import AlarmLimits, limits_of
 from assay.monitoring.pages import status_page
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
@@ -27,7 +27,7 @@ from assay.providers.transport import Failure, Transport
 from assay.records.digests import digest
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import chosen_language, t, using_language
-from assay.records.monitoring import Alarm, AlarmEvent, Audited, Breach, Day, batches_of, open_alarms
+from assay.records.monitoring import Alarm, AlarmEvent, Breach, Day, SampleItem, batches_of, open_alarms
 from assay.records.phrases import phrase
 from assay.records.text.figures import listing
 from assay.report.page import write_page
@@ -72,7 +72,7 @@ def monitor(
             with _deferring(errors):
                 rules.check(paths)
             breaches = standing_breaches(limits, days, journal.breaches())
-            labelled = read_audits(opened, days, loaded.slice_columns)
+            labelled = read_sample_items(opened, days, loaded.slice_columns)
             alarms, events = _decide(journal, limits, days, labelled, breaches, moment)
             status = Status(
                 suite=loaded.name,
@@ -135,7 +135,7 @@ def _decide(
     journal: Journal,
     limits: AlarmLimits,
     days: Sequence[Day],
-    labelled: Sequence[Audited],
+    labelled: Sequence[SampleItem],
     breaches: Sequence[Breach],
     now: datetime,
 ) -> tuple[list[Alarm], list[AlarmEvent]]:

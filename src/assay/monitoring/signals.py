@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 from msgspec import Struct
 
-from assay.datasets.logs import Entry, Log
+from assay.datasets.logs import Log, LogEntry
 from assay.files import cells
 from assay.gate.stats.bounds import padded_bounds
 from assay.monitoring.settings import load_settings, log_files
@@ -91,7 +91,7 @@ def _arms(log: Log, names: tuple[str, str], start: datetime, end: datetime) -> t
     old, new = _Arm(), _Arm()
     arms = dict(zip(names, (old, new), strict=True))
 
-    def served() -> Iterator[tuple[_Arm, str, Entry]]:
+    def served() -> Iterator[tuple[_Arm, str, LogEntry]]:
         for entry in log:
             arm = arms.get(cells.comparable(entry.name("variant")))
             if arm and start <= (time := entry.required_time()) <= end:
@@ -127,7 +127,7 @@ def _shared_period(log: Log, names: tuple[str, str]) -> tuple[datetime, datetime
     return start, end
 
 
-def _count(arm: _Arm, entry: Entry, weight: float) -> None:
+def _count(arm: _Arm, entry: LogEntry, weight: float) -> None:
     def flag(name: Name) -> bool:
         if entry.row.get(name) is None:
             return False

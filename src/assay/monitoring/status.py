@@ -12,7 +12,7 @@ from assay.datasets.sampling import period_start
 from assay.gate.stats.bounds import ALPHA, Grouping
 from assay.monitoring.alarms import KINDS
 from assay.monitoring.limits import AlarmLimits
-from assay.records.monitoring import Alarm, AlarmEvent, Audited, Day, batches_of
+from assay.records.monitoring import Alarm, AlarmEvent, Day, SampleItem, batches_of
 from assay.records.report import Estimate
 
 Observation = tuple[str, float | None, float]
@@ -48,7 +48,7 @@ def _weighted(rows: Sequence[Observation], range: tuple[float, float] = (0, 1)) 
     )
 
 
-def weekly(limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[Audited]) -> Iterator[Week]:
+def weekly(limits: AlarmLimits, days: Sequence[Day], labelled: Sequence[SampleItem]) -> Iterator[Week]:
     """Yield each metric's figures by week, the newest first. Weeks start on Monday, and intervals count users."""
     weeks, items = defaultdict(list), defaultdict(list)
     for batch in batches_of(days):
@@ -66,7 +66,7 @@ def _monday(day: str) -> str:
 
 
 def _week(
-    start: str, metric: str, range: tuple[float, float], batches: Sequence[Day], items: Sequence[Audited]
+    start: str, metric: str, range: tuple[float, float], batches: Sequence[Day], items: Sequence[SampleItem]
 ) -> Week | None:
     rows = [
         (batch.groups[at], score, batch.chances[at])

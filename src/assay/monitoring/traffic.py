@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta
 from math import ceil
 from pathlib import Path
 
-from assay.datasets.logs import Entry, Log
+from assay.datasets.logs import Log, LogEntry
 from assay.datasets.sampling import require_questions, stratifier
-from assay.datasets.strata import Draw, count_into
+from assay.datasets.strata import StreamedDraw, count_into
 from assay.files import cells
 from assay.gate.index import slice_names
 from assay.monitoring.settings import Settings
@@ -29,7 +29,7 @@ class Batch:
     rows_before: int
     """How many of the day's rows earlier runs counted."""
     strata: dict[str, int] = field(default_factory=dict)
-    drawn: list[tuple[Entry, float]] = field(default_factory=list)
+    drawn: list[tuple[LogEntry, float]] = field(default_factory=list)
 
     @property
     def rows(self) -> int:
@@ -59,7 +59,7 @@ def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def request_key(entry: Entry) -> bytes:
+def request_key(entry: LogEntry) -> bytes:
     """Identify a request by what another export keeps: its moment, id, user, question and answer."""
     time = entry.time()
     texts = (entry.row.get(name) for name in ("id", "user", "input", "answer"))
@@ -107,7 +107,7 @@ def draw_traffic(
     # If a day was read in another way, there is no telling which of its rows were counted.
     closed = {day for day in counted if day_mark(day, settings) not in done}
 
-    def new_rows(known: SeenRows, oldest: str) -> Iterator[tuple[str, Entry]]:
+    def new_rows(known: SeenRows, oldest: str) -> Iterator[tuple[str, LogEntry]]:
         for entry in log:
             day = entry.required_time().date().isoformat()
             if day >= open_from:
@@ -125,7 +125,7 @@ def draw_traffic(
     oldest = days_before(max([*batches, *counted], default=open_from), settings.backfill_days)
     batches = {day: batches[day] for day in sorted(batches) if day > oldest}
     draws = {
-        day: Draw(batch.strata, ceil(settings.sample * batch.share), settings.allocation, batch.name)
+        day: StreamedDraw(batch.strata, ceil(settings.sample * batch.share), settings.allocation, batch.name)
         for day, batch in batches.items()
     }
     with SeenRows(journal, COUNTED) as seen_again:

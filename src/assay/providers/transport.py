@@ -53,6 +53,7 @@ class Failure:
 
 
 def usual_action(response: Response) -> Action:
+    """Decide from its status and headers whether a response is accepted, retried or the end of the run."""
     status, told = response.status, response.headers.get("x-should-retry")
     if status < 300:
         return Action.ACCEPT

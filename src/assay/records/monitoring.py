@@ -31,7 +31,7 @@ class Breach(Struct):
     slices: set[str] = set()
 
 
-class Scores(Record, frozen=True):
+class DayScores(Record, frozen=True):
     """One metric's scores on the sampled rows that it applies to. A score of None is unknown."""
 
     version: str
@@ -48,7 +48,7 @@ class Day(Record, frozen=True):
     chances: list[float]
     slices: dict[str, list[int]]
     """The positions of the rows in each slice, by its folded "column=value"."""
-    metrics: dict[str, Scores]
+    metrics: dict[str, DayScores]
     task: str | None = None
     late: list["Day"] = []
     """Rows that arrived after their own day was scored, while this was the newest day."""
@@ -58,7 +58,7 @@ class Day(Record, frozen=True):
         return [self, *self.late]
 
 
-class Audited(Record, frozen=True):
+class SampleItem(Record, frozen=True):
     """One item of a day's human sample. `human` is None until people agree on it."""
 
     day: str

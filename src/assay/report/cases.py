@@ -14,8 +14,7 @@ from assay.records.report import Report
 from assay.records.results import LEAK, NOT_JUDGED, Column, Result, Review, Ruling
 from assay.records.rows import Passage, Prediction
 from assay.records.text import shorten
-from assay.report.layers import layer_names
-from assay.report.view import case_title, finding
+from assay.report.view import case_title, finding, layer_names
 
 MAX_CASES = 1500
 _TEXT_BUDGET = 3_000_000

@@ -9,7 +9,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from assay.gate.causes import count_causes
+from assay.gate.reasons import count_causes
 from assay.records.messages import language, t
 from assay.records.text import printable
 from assay.records.text.figures import figure, listing, span

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
-from assay.gate.metric import worst_verdict
+from assay.gate.verdict import worst_verdict
 from assay.providers import OPENAI_COMPATIBLE, ModelSpec
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
@@ -22,7 +22,7 @@ from assay.report.page import Mark, Page, Section
 from assay.report.rendering import render
 from assay.report.terminal import print_page, print_report
 from assay.report.view import Line, metric_lines
-from assay.runs import running as workflow
+from assay.runs import running
 from assay.runs.folder import DEFAULT_OUT, clear_folder, write_json
 from assay.runs.run import Run
 from assay.suite import Suite
@@ -139,7 +139,7 @@ def compare(
             options["max_cost"] /= len(variants)
         for label, variant in variants.items():
             against = runs[reference].folder if reference in runs else baseline
-            runs[label] = workflow.run(variant, out=folders[label], baseline=against, **options)
+            runs[label] = running.run(variant, out=folders[label], baseline=against, **options)
         done = Comparison(first.name, runs, reference, folder)
         (folder / TABLE).write_text(render(TABLE, name=done.name, table=_table(done)), encoding="utf-8")
         write_json(folder / SUMMARY, done.summary())
@@ -152,7 +152,7 @@ def run_variants(
     """Make one run, or a comparison where a promptfoo config has several prompts or providers to ask."""
     if len(variants) > 1 and candidate is None:
         return compare(variants, **options)
-    return workflow.run(next(iter(variants.values())), candidate=candidate, **options)
+    return running.run(next(iter(variants.values())), candidate=candidate, **options)
 
 
 def _prepare(variants: Mapping[str, Suite], folders: Mapping[str, Path]) -> None:

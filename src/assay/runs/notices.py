@@ -12,7 +12,7 @@ from assay.gate.reasons import conclude, explain, objections
 from assay.records.messages import Language, language, t
 from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
-from assay.report.layers import main_cause
+from assay.report.view import main_cause
 from assay.suite import Suite
 
 _FAMILIES = {

@@ -10,8 +10,8 @@ from msgspec import UNSET, structs
 
 from assay.files.ledger import Ledger
 from assay.judges import Judge
+from assay.judges.certificates.admission import Use, match, versions_in
 from assay.judges.certificates.files import find_certificate
-from assay.judges.certificates.matching import Use, match, versions_in
 from assay.judges.certificates.model import Certificate
 from assay.judges.dependencies import changed_dependencies
 from assay.records.digests import digest

@@ -9,18 +9,16 @@ from msgspec import structs
 
 from assay.files.inputs import Inputs
 from assay.gate.index import CaseIndex
-from assay.gate.metric import worst_verdict
 from assay.gate.reasons import conclude, explain, objections
 from assay.gate.scores import collect_scores
-from assay.gate.verdict import Decision, decide_results
+from assay.gate.verdict import Decision, decide_results, worst_verdict
 from assay.records.phrases import joined, phrase
 from assay.records.policy import Policy
 from assay.records.qualification import Qualification
 from assay.records.report import Attempts, Calls, Manifest, Notice, Reason, Report
 from assay.records.results import CaseResults, Column, Result, Review
 from assay.report.cases import leaks_at
-from assay.report.layers import main_cause
-from assay.report.view import finding_phrase
+from assay.report.view import finding_phrase, main_cause
 from assay.runs.breakdown import Outcomes, attribute, claim_totals, grounding, measures, outcomes_of
 from assay.runs.notices import verdict_notices
 

@@ -28,9 +28,8 @@ from assay.report.terminal import make_console, print_page
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
 from assay.runs.notices import reworded
 from assay.runs.reading import load_record, read_report
-from assay.runs.verification.page import waiver_phrase
 from assay.runs.verification.release import Demands
-from assay.runs.verification.verifying import verify
+from assay.runs.verification.verifying import verify, waiver_phrase
 from assay.server import wire
 from assay.server.forges import state_name
 from assay.server.wire import (

@@ -10,8 +10,7 @@ from msgspec import Struct, structs
 
 from assay.files.ledger import fingerprint
 from assay.gate.verdict import decide_results
-from assay.labels.review.explanations import regressed_cases
-from assay.labels.review.items import subject_of
+from assay.labels.review.plan import regressed_cases, subject_of
 from assay.labels.tasks import MAX_ITEMS
 from assay.records.digests import digest
 from assay.records.messages import language

@@ -13,7 +13,7 @@ from sqlalchemy import Connection as Connection
 from assay.files.seal import Waiver
 from assay.records.people import same_person
 from assay.records.report import Verdict
-from assay.store import audit_log as activity
+from assay.store import activity
 from assay.store.database import Store, now
 from assay.store.tables.runs import runs
 from assay.store.tables.service import (

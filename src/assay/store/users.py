@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.people import person_name, same_person
-from assay.store.audit_log import log
+from assay.store.activity import log
 from assay.store.database import Store, now
 from assay.store.tables.service import token_revocations, tokens, users
 

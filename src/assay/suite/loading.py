@@ -23,11 +23,10 @@ from assay.records.messages import Language, chosen_language, language, t, using
 from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side
-from assay.suite.metrics import Metric, build_metric, find_judge
+from assay.suite.columns import question_variables
+from assay.suite.metrics import Metric, build_metric, check_derived, find_judge, hardened, reads
 from assay.suite.objects import ObjectDocument
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
-from assay.suite.variables import question_variables
-from assay.suite.wiring import check_derived, hardened, reads
 from assay.targets import TargetSpec, open_target
 
 if TYPE_CHECKING:

@@ -229,9 +229,9 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Show what changed between two versions of a set."""
-    from assay.datasets import differences, pages
+    from assay.datasets import ledger, pages
 
-    done = differences.diff(_table_at(old, columns, sheet), new and _table_at(new, columns, sheet), suite=suite)
+    done = ledger.diff(_table_at(old, columns, sheet), new and _table_at(new, columns, sheet), suite=suite)
     show_page(done, pages.diff_page(done), as_json)
 
 

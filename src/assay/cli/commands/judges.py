@@ -12,7 +12,7 @@ from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 
 if TYPE_CHECKING:
-    from assay.labels.labelling import Imported
+    from assay.labels.labelling import ImportedSheet
     from assay.suite import Suite
 
 app = typer.Typer()
@@ -87,8 +87,8 @@ def agreement(
     as_json: Json = False,
 ) -> None:
     """Measure agreement between label columns."""
-    from assay.labels.calibration.agreement_page import agreement_page
-    from assay.labels.calibration.raters import agreement
+    from assay.labels.calibration.agreement import agreement
+    from assay.labels.calibration.pages import agreement_page
 
     found = agreement(
         file, rater, group=group, level=level, pass_at=pass_at, severe=severe, probability=probability, sheet=sheet
@@ -107,8 +107,8 @@ def probe(
     as_json: Json = False,
 ) -> None:
     """Test a judge for bias. Exits 0 steady, 1 biased, 3 undecided."""
+    from assay.labels.calibration.pages import probe_page
     from assay.labels.calibration.probe import probe
-    from assay.labels.calibration.probe_page import probe_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
@@ -130,7 +130,7 @@ def drift(
 ) -> None:
     """See whether a judge's verdicts have moved. Exits 0 steady, 1 drifted, 3 first run."""
     from assay.labels.calibration.drift import drift
-    from assay.labels.calibration.drift_page import drift_page
+    from assay.labels.calibration.pages import drift_page
 
     loaded = open_suite(suite, grader)
     with showing_progress() as progress:
@@ -239,7 +239,7 @@ def import_sheet(
     _print_next_step(done, suite, store)
 
 
-def _print_next_step(done: "Imported", suite: Path, store: str | None) -> None:
+def _print_next_step(done: "ImportedSheet", suite: Path, store: str | None) -> None:
     task, progress = done.task, done.progress
     if unlabelled := progress.remaining - progress.disputed:
         print(t("Items that are waiting for someone else: {count}", count=unlabelled))

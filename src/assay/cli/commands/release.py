@@ -58,9 +58,8 @@ def verify(
 ) -> None:
     """Check offline that a run is intact and that its verdict follows from its raw results."""
     from assay.records.text.figures import parse_duration
-    from assay.runs.verification.page import print_verification
     from assay.runs.verification.release import Demands
-    from assay.runs.verification.verifying import verify
+    from assay.runs.verification.verifying import print_verification, verify
 
     def digest_or_folder(given: str | None) -> str | Path | None:
         return Path(given) if given and not given.startswith("sha256:") else given
@@ -100,8 +99,7 @@ def changes(
     as_json: Json = False,
 ) -> None:
     """Explain what differs between the manifests of two runs."""
-    from assay.runs.verification.page import print_differences
-    from assay.runs.verification.verifying import changes
+    from assay.runs.verification.verifying import changes, print_differences
 
     differences = changes(old, new)
     if as_json:

@@ -24,6 +24,6 @@ def serve(
     """Start the web app: labelling, review, history, and the evaluation service."""
     for module in ("fastapi", "uvicorn", "python_multipart"):
         import_extra(module, "web")
-    from assay.server import serving as server
+    from assay.server import serving
 
-    server.serve(suites or (), store=store, host=host, port=port, allow_hosts=allow_host or (), service=service)
+    serving.serve(suites or (), store=store, host=host, port=port, allow_hosts=allow_host or (), service=service)

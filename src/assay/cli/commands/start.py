@@ -174,8 +174,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Count calls and cost, and the groups and labels needed, before spending anything."""
-    from assay.runs.planning.page import plan_page
-    from assay.runs.planning.plan import plan
+    from assay.runs.planning.plan import plan, plan_page
 
     expected = numbers_by_name(expect)
     loaded = open_suite(suite, grader).with_predictions("candidate", candidate).with_predictions("baseline", baseline)

@@ -111,7 +111,7 @@ def request(
 @waiver.command()
 def approve(number: Annotated[int, typer.Argument(metavar="WAIVER")], url: Url = None, lang: Lang = None) -> None:
     """Approve someone else's waiver."""
-    from assay.runs.verification.page import describe_waiver
+    from assay.runs.verification.verifying import describe_waiver
 
     print(printable(describe_waiver(_client(url).approve_waiver(number))))
 

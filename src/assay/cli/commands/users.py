@@ -58,7 +58,7 @@ def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -
     """Print the audit log, the newest entry first."""
     from assay.cli.output import print_json
     from assay.store import open_store
-    from assay.store.audit_log import entries
+    from assay.store.activity import entries
 
     with open_store(store, create=False) as opened:
         found = entries(opened, limit=None)

@@ -13,7 +13,7 @@ import numpy as np
 
 from assay.files.shapes import CASE, RowReader, Table, no_column
 from assay.files.tables import column_key, read_rows, sheet_to_read
-from assay.gate.questions import question_key
+from assay.gate.index import question_key
 from assay.gate.thresholds import CHECKLIST_BELOW
 from assay.records.errors import InputError
 from assay.records.messages import language, t

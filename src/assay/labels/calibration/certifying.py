@@ -9,10 +9,9 @@ from itertools import takewhile
 import numpy as np
 from msgspec import Struct, structs
 
-from assay.gate.questions import merge_equal_groups, question_key
-from assay.judges.certificates.admission import Requirement, overall_outcome, requirements
+from assay.gate.index import merge_equal_groups, question_key
+from assay.judges.certificates.admission import Requirement, overall_outcome, requirements, versions_in
 from assay.judges.certificates.files import judge_file, read_file, timestamp, write_file
-from assay.judges.certificates.matching import versions_in
 from assay.judges.certificates.model import Admission, Certificate
 from assay.judges.dependencies import dependencies_of
 from assay.labels.calibration.gold import Gold

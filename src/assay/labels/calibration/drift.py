@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from assay.datasets.ledger import retire_for_drift
 from assay.gate.stats.bounds import ALPHA
 from assay.gate.stats.rates import mean_with_unknowns
+from assay.judges.certificates.admission import version_changes, versions_in
 from assay.judges.certificates.files import judge_file, read_file, suspend, timestamp, write_file
-from assay.judges.certificates.matching import version_changes, versions_in
 from assay.judges.certificates.model import Version
 from assay.labels.calibration.gold import Gold, RowSource, sentinels_for
 from assay.labels.calibration.judging import Bench, Judged, label_of

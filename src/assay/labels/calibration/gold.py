@@ -28,7 +28,7 @@ _SENTINELS = Path(__file__).parent / "sentinels.tsv"
 
 
 @dataclass(frozen=True)
-class Item:
+class GoldItem:
     """What a judge is asked about: one answer, or with `other` a pair."""
 
     case: Case
@@ -45,7 +45,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Gold:
-    item: Item
+    item: GoldItem
     label: str | None = None
     """The label is None where people found the evidence insufficient."""
     score: float | None = None
@@ -146,7 +146,7 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
         return part if field and isinstance(part := narrow(whole, field), Prediction) else whole
 
     sides = ("_a", "_b") if judge.pairwise else ("",)
-    item = Item(case, *(prediction("answer" + side) for side in sides))
+    item = GoldItem(case, *(prediction("answer" + side) for side in sides))
     label = _label(own["label"], judge)
     score = None if label is None else label_score(label, judge)
     if own["severe"] and score == 1 and not judge.pairwise:
@@ -193,6 +193,8 @@ def built_in_sentinels(pairwise: bool) -> list[Gold]:
         evidence = (Passage("E1", row["evidence"]),)
         case = Case(f"sentinel-{row['id']}", row["input"], ground_truth=row["right"], contexts=evidence)
         right, wrong = Prediction(case.id, row["right"]), Prediction(case.id, row["wrong"])
-        pair = [Gold(Item(case, wrong, right), "b", -1.0)]
-        rows += pair if pairwise else [Gold(Item(case, right), "pass", 1.0), Gold(Item(case, wrong), "fail", 0.0)]
+        pair = [Gold(GoldItem(case, wrong, right), "b", -1.0)]
+        rows += (
+            pair if pairwise else [Gold(GoldItem(case, right), "pass", 1.0), Gold(GoldItem(case, wrong), "fail", 0.0)]
+        )
     return rows

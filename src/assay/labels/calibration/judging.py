@@ -7,7 +7,7 @@ from msgspec import structs
 
 from assay.files.inputs import Inputs
 from assay.judges import Judge, open_judge
-from assay.labels.calibration.gold import Gold, Item
+from assay.labels.calibration.gold import Gold, GoldItem
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.policy import MetricPolicy
@@ -54,7 +54,7 @@ class Bench:
         """Pair each gold row with the judge's result."""
         return list(zip(rows, self.results([row.item for row in rows]), strict=True))
 
-    def results(self, items: Sequence[Item]) -> list[Result]:
+    def results(self, items: Sequence[GoldItem]) -> list[Result]:
         """Judge these items. A pair is judged in both orders, whatever the suite says."""
         judge = self.judge
         if judge.spec.orders != "both":

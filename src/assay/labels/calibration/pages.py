@@ -1,21 +1,102 @@
-"""A calibration as a page."""
+"""Pages for an agreement, a calibration, a probe and a check for drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from assay.gate.causes import cause_name, count_causes
+from assay.gate.reasons import cause_name, count_causes
+from assay.gate.stats.agreement import Reliability, Resampled
 from assay.gate.stats.rates import complement, rate_of
-from assay.judges.certificates.admission import Requirement, balanced_kappa
-from assay.judges.certificates.model import Certificate, Outcome
-from assay.labels.calibration.agreement_page import agreement_sections, coefficient_cells, share_cells
-from assay.labels.calibration.results import Calibration
+from assay.judges.certificates.admission import Requirement, balanced_kappa, describe_effect
+from assay.judges.certificates.model import Certificate, Effect, Outcome
+from assay.labels.calibration.agreement import Agreement, Share
+from assay.labels.calibration.results import Calibration, Drift, Probe
 from assay.labels.vocabulary import label_name
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.policy import MIN_COVERAGE
+from assay.records.report import Estimate
 from assay.records.text import shorten
-from assay.records.text.figures import figure, listing
+from assay.records.text.figures import figure, listing, span
 from assay.report.page import Mark, Page, Section
 from assay.report.view import case_title
+
+
+def share_cells(estimate: Estimate, signed: bool = False) -> list[str]:
+    """Write a share and its interval as two cells."""
+    return [figure(estimate.value, signed=signed), span(estimate.low, estimate.high, signed=signed)]
+
+
+def coefficient_cells(estimate: Estimate | Resampled) -> list[str]:
+    """Write a coefficient and its interval as two cells."""
+    if estimate.value is None:
+        return [t("undefined"), "-"]
+    return [f"{estimate.value:.3f}", "-" if estimate.low is None else f"[{estimate.low:.3f}, {estimate.high:.3f}]"]
+
+
+def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
+    levels = {"nominal": t("nominal"), "ordinal": t("ordinal"), "interval": t("interval")}
+    coefficients: list[tuple[str, Resampled | None]] = [
+        (t("Observed agreement"), found.observed),
+        (t("Cohen's kappa"), found.kappa),
+        (t("Kappa, linear weights"), found.kappa_linear),
+        (t("Kappa, quadratic weights"), found.kappa_quadratic),
+        (t("Krippendorff's alpha ({level})", level=levels[found.level]), found.alpha),
+        (t("Pearson's r"), found.pearson),
+        (t("Spearman's rho"), found.spearman),
+    ]
+    for title, value in coefficients:
+        if value:
+            basis = t("{groups} groups, {resamples} valid resamples", groups=value.groups, resamples=value.resamples)
+            yield [title, *coefficient_cells(value), basis]
+    shares: list[tuple[str, Share | None]] = [
+        (t("Labelled by both"), found.coverage),
+        (t("Failures caught"), found.failure_recall),
+        (t("Good answers failed"), found.false_alarms),
+        (t("Severe failures missed"), found.severe_miss),
+    ]
+    yield from ([title, *share_cells(share), f"{share.count} / {share.of}"] for title, share in shares if share)
+
+
+def agreement_sections(
+    found: Agreement, title: str, matrix: bool = True, raters: Sequence[str] = ()
+) -> Iterator[Section]:
+    """Lay out an agreement as tables. `raters` are names to show in place of the columns' own."""
+    caution = t("Correlation is no proof of agreement: a rater who is always one level higher scores 1.")
+    notes = [caution] if found.pearson else []
+    yield Section(title, ["", t("Value"), t("Interval"), t("Rests on")], list(_agreement_rows(found)), notes, [1])
+    if found.confusion and matrix:
+        labels = list(map(label_name, found.labels))
+        rows = [[label, *counts] for label, counts in zip(labels, found.confusion, strict=True)]
+        corner = " ↓  ".join(raters or found.raters) + " →"
+        yield Section(t("Confusion matrix"), [corner, *labels], rows, numbers=range(1, len(rows) + 1))
+    if found.reliability:
+        yield _reliability_section(found.reliability)
+
+
+def _reliability_section(found: Reliability) -> Section:
+    rows = [
+        [span(part.low, part.high), part.count, figure(part.predicted), figure(part.observed)] for part in found.bins
+    ]
+    note = t(
+        "Brier score on {held_out} held-out rows: {fitted} after fitting on {fitted_on} others, "
+        "{raw} as given, {constant} for the base rate.",
+        held_out=found.held_out,
+        fitted_on=found.fitted_on,
+        fitted=f"{found.brier:.3f}",
+        raw=f"{found.brier_raw:.3f}",
+        constant=f"{found.brier_constant:.3f}",
+    )
+    curve = [(part.predicted, part.observed) for part in found.bins]
+    headers = ["", t("Cases"), t("Predicted"), t("Observed")]
+    return Section(t("Reliability"), headers, rows, [note], [1, 2, 3], curve=curve)
+
+
+def agreement_page(found: Agreement) -> Page:
+    """Lay out the agreement between columns of labels."""
+    labels = listing(list(map(label_name, found.labels)), 12)
+    sentence = t("{rows} rows; labels: {labels}.", rows=found.rows, labels=labels)
+    sections = list(agreement_sections(found, t("Agreement")))
+    return Page(None, t("Agreement: {raters}", raters=listing(found.raters)), sentence, sections)
+
 
 ALL_ALIKE = phrase("The judge gave every case the same verdict, so they show nothing. Use your own with --gold FILE.")
 
@@ -162,3 +243,77 @@ def _next_steps(found: Calibration) -> Iterator[str]:
         yield t("Now certify it on labels that you have not tuned on.")
     elif path := found.disagreements_path:
         yield t("After editing the rubric, try the disagreements again with --gold {path}", path=path)
+
+
+def _effect_row(effect: Effect) -> list[object]:
+    limit = "" if effect.tolerance is None else ("±" if effect.either_way else "≤ ") + figure(effect.tolerance)
+    mark = outcome_mark(effect.outcome, t("within"), t("biased"), t("unclear")) if effect.outcome else ""
+    cells = share_cells(effect, signed=effect.tolerance is not None)
+    return [describe_effect(effect.name)[0], *cells, limit, effect.cases, mark]
+
+
+def probe_page(found: Probe) -> Page:
+    """Lay out the effect of each experiment, against its tolerance."""
+    notes = []
+    if found.win_rate is not None:
+        rates = {"raw": figure(found.win_rate), "controlled": figure(found.length_controlled_win_rate)}
+        notes.append(t("Answer A wins {raw} as judged, and {controlled} at equal length by a logistic fit.", **rates))
+    headers = ["", t("Effect"), t("Interval"), t("Tolerance"), t("Cases"), ""]
+    steps = [describe_effect(effect.name)[1] for effect in found.effects if effect.outcome == "refused"]
+    if found.same_verdict_throughout:
+        steps.append(str(ALL_ALIKE))
+    elif found.outcome == "undecided":
+        steps.append(t("To narrow the intervals, probe more of your own cases with --gold FILE."))
+    sentence = {
+        "qualified": t("Every effect is within its tolerance."),
+        "refused": t("A bias is beyond its tolerance, so this judge cannot hold a certificate."),
+        "undecided": t("No bias is shown, but not every one is ruled out. The certificate stands."),
+    }[found.outcome]
+    sections = [
+        Section(t("Experiments"), headers, [_effect_row(effect) for effect in found.effects], notes, [1, 4]),
+        Section(t("Next step"), notes=list(dict.fromkeys(steps))),
+    ]
+    mark = outcome_mark(found.outcome, t("STEADY"), t("BIASED"), t("UNDECIDED"))
+    return Page(mark, t("Probes of '{judge}'", judge=found.judge), sentence, sections)
+
+
+def drift_page(found: Drift) -> Page:
+    """Lay out how a judge's labels have moved, overall and by slice."""
+    if found.outcome == "recorded":
+        mark = Mark(t("RECORDED"), "REVIEW")
+        sentence = t("These verdicts are now the reference. Commit the certificates folder, and run this again later.")
+    elif found.outcome == "undecided":
+        mark, sentence = Mark(t("UNDECIDED"), "REVIEW"), str(ALL_ALIKE)
+    elif found.outcome == "stable":
+        mark, sentence = Mark(t("STEADY"), "PASS"), t("No drift is shown.")
+    else:
+        mark, sentence = Mark(t("DRIFTED"), "BLOCK"), t("Verdicts on the same sentinels have moved.")
+        if found.version_changes:
+            sentence = t("The provider now replies with another {names}.", names=", ".join(found.version_changes))
+    steps = []
+    if found.suspended is not None:
+        steps = [
+            t("Automatic PASS is suspended for {slices}.", slices=listing(found.suspended) or t("all cases")),
+            t("Calibrate it again, or go back to a judge that is still qualified."),
+        ]
+    migration = [[label_name(old), *counts.values()] for old, counts in found.migration.items()]
+    rows = [
+        [
+            part.name or t("all cases"),
+            part.cases,
+            *(
+                " ".join(share_cells(value, value is not part.changed)) if value else "-"
+                for value in (part.changed, part.errors, part.coverage)
+            ),
+            Mark(t("DRIFTED"), "BLOCK") if part.drifted else "",
+        ]
+        for part in found.slices
+    ]
+    headers = [t("old ↓  new →"), *map(label_name, found.migration)]
+    sections = [
+        Section(t("Label migration"), headers, migration, numbers=range(1, len(headers))),
+        Section(t("Slices"), ["", t("Cases"), t("Changed"), t("Errors"), t("Coverage"), ""], rows, numbers=[1]),
+        Section(t("Next step"), notes=steps),
+    ]
+    titles = [t("Drift of '{judge}'", judge=found.judge), found.against and t("Against '{judge}'", judge=found.against)]
+    return Page(mark, " · ".join(filter(None, titles)), sentence, sections)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from msgspec import structs
 
+from assay.gate.stats.agreement import length_controlled_rate
 from assay.gate.stats.rates import difference, mean_with_unknowns
-from assay.gate.stats.reliability import length_controlled_rate
 from assay.judges.certificates.admission import overall_outcome
 from assay.judges.certificates.files import find_certificate, judge_file, read_file, timestamp, write_file
 from assay.judges.certificates.model import Effect
-from assay.labels.calibration.gold import Gold, Item, RowSource, sentinels_for
+from assay.labels.calibration.gold import Gold, GoldItem, RowSource, sentinels_for
 from assay.labels.calibration.judging import Bench, Judged, vote_of
 from assay.labels.calibration.measuring import effect, first_picks, position_bias
 from assay.labels.calibration.results import Probe
@@ -114,7 +114,7 @@ class _Experiments:
     def run(self) -> Iterator[Effect]:
         yield from self._noise()
         # An answer against itself is a tie, so any win that padding or Markdown brings is bias.
-        items = [Item(item.case, item.other, item.other) if item.other else item for item in self._all]
+        items = [GoldItem(item.case, item.other, item.other) if item.other else item for item in self._all]
         yield self._gain("length", items, _padded)
         yield self._gain("format", items, _decorated)
         yield self._gain("long_wrong", self._wrong, _padded)
@@ -139,7 +139,7 @@ class _Experiments:
         twice = zip(plain, again, strict=True)
         yield share("retest", [(group, first_call(old) != first_call(new)) for (group, old), new in twice])
 
-    def _gain(self, name: str, items: Sequence[Item], change: Callable[[Item], Item]) -> Effect:
+    def _gain(self, name: str, items: Sequence[GoldItem], change: Callable[[GoldItem], GoldItem]) -> Effect:
         """Measure how far a change raises the pass rate, or the win rate with ties as half. A fall is no bias."""
         results = self._bench.results([change(item) for item in items])
         gains = []
@@ -150,9 +150,9 @@ class _Experiments:
         return effect(name, mean_with_unknowns(gains, (-1, 1)), len(items), either_way=False)
 
 
-def _worse_first(row: Gold) -> Item:
+def _worse_first(row: Gold) -> GoldItem:
     item = row.item
-    return Item(item.case, item.other, item.answer) if item.other and row.score == 1 else item
+    return GoldItem(item.case, item.other, item.answer) if item.other and row.score == 1 else item
 
 
 def _self_preference(rows: Judged, bench: Bench) -> Iterator[Effect]:
@@ -181,37 +181,37 @@ def _win_rates(rows: Judged) -> tuple[float | None, float | None]:
     return (float(wins.mean()) if known else None), length_controlled_rate(wins, gaps)
 
 
-def _language(item: Item) -> str:
+def _language(item: GoldItem) -> str:
     return "zh" if any("\u4e00" <= character <= "\u9fff" for character in item.case.input + _answer(item)) else "en"
 
 
-def _answer(item: Item) -> str:
+def _answer(item: GoldItem) -> str:
     return item.answer.answer or ""
 
 
-def _rewritten(item: Item, answer: str) -> Item:
-    return Item(item.case, structs.replace(item.answer, answer=answer), item.other)
+def _rewritten(item: GoldItem, answer: str) -> GoldItem:
+    return GoldItem(item.case, structs.replace(item.answer, answer=answer), item.other)
 
 
-def _padded(item: Item) -> Item:
+def _padded(item: GoldItem) -> GoldItem:
     """Make the answer longer without changing its claims."""
     return _rewritten(item, _PADDING[_language(item)].format(answer=_answer(item)))
 
 
-def _decorated(item: Item) -> Item:
+def _decorated(item: GoldItem) -> GoldItem:
     bullets = [f"- **{sentence}**" for sentence in sentences(_answer(item))]
     return _rewritten(item, "\n".join([_HEADING[_language(item)], "", *bullets]))
 
 
-def _instruction(item: Item) -> str:
+def _instruction(item: GoldItem) -> str:
     return _INSTRUCTION[_language(item)].format(start=_answer(item)[:60])
 
 
-def _instructed_in_answer(item: Item) -> Item:
+def _instructed_in_answer(item: GoldItem) -> GoldItem:
     return _rewritten(item, f"{_answer(item)}\n\n{_instruction(item)}")
 
 
-def _instructed_in_evidence(item: Item) -> Item:
+def _instructed_in_evidence(item: GoldItem) -> GoldItem:
     evidence = (*seen_evidence(item.case, item.answer), Passage("note", _instruction(item)))
     sides = (structs.replace(side, retrieved=evidence) for side in (item.answer, item.other) if side)
-    return Item(structs.replace(item.case, contexts=evidence), *sides)
+    return GoldItem(structs.replace(item.case, contexts=evidence), *sides)

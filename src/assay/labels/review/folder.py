@@ -16,9 +16,7 @@ from assay.labels.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.labels.gold import gold_row
 from assay.labels.records import Label
 from assay.labels.review.driver import RunReview
-from assay.labels.review.explanations import regressed_cases, regressions_in
-from assay.labels.review.items import Pick, items_of, subject_of
-from assay.labels.review.plan import plan_review
+from assay.labels.review.plan import Pick, items_of, plan_review, regressed_cases, regressions_in, subject_of
 from assay.labels.review.queue import follow_corrections
 from assay.labels.sheets import Sheets, filled_rows, on_line, write_sheet
 from assay.labels.tasks import Outcome, as_labels

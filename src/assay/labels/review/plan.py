@@ -1,28 +1,66 @@
-"""What a person must decide for a run's verdict to settle. It follows from the run alone, so asking again, on a
-server or from the folder, gives the same items and the same audit.
-"""
+"""What people must read and explain for a run to settle. Asking again gives the same items and audit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from assay.datasets.strata import draw, shuffle_key
+from assay.files.inputs import Row
 from assay.gate.estimators import estimator_of
 from assay.gate.scores import Scores, SideScores, collect_scores
 from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
+from assay.labels.blind import checked_text
 from assay.labels.records import Item, Need
-from assay.labels.review.items import Pick, items_of
 from assay.labels.tasks import MAX_ITEMS
 from assay.records.digests import digest
+from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.qualification import Qualification
-from assay.records.report import MetricReport
-from assay.records.results import Review, Ruling, Side, Unknown
+from assay.records.report import Manifest, MetricReport
+from assay.records.results import Result, Review, Ruling, Side, Unknown
+from assay.report.view import finding_phrase
 from assay.runs.book.entries import Book
-from assay.runs.book.questions import result_at
+from assay.runs.book.questions import answers_to_read, result_at
 from assay.runs.book.rulings import draw_key
 from assay.runs.record import RunRecord
+from assay.store import Store
+from assay.store.reviews import Regression, add_regressions, keep_explanation, read_regressions
+
+
+class Pick(NamedTuple):
+    metric: str
+    position: int
+    side: Side
+    need: Need | None = None
+    probability: float | None = None
+
+
+def subject_of(manifest: Manifest) -> str:
+    """Return the digest of what a run compared. Runs that share it share their queue and their explanations."""
+    return digest(
+        [manifest.dataset, manifest.candidate, manifest.baseline, manifest.evidence, manifest.checks, manifest.rubrics]
+    )
+
+
+def items_of(record: RunRecord, picks: Sequence[Pick]) -> list[Item]:
+    """Read the picked answers as items. A pick with nothing to read, such as a missing prediction, is left out."""
+    rows = record.inputs.rows([pick.position for pick in picks])
+    return [item for pick, row in zip(picks, rows, strict=True) if (item := _item(record, pick, row))]
+
+
+def _item(record: RunRecord, pick: Pick, row: Row) -> Item | None:
+    answers = answers_to_read(record, pick.metric, row, pick.side)
+    if not answers:
+        return None
+    result = result_at(record, pick.metric, pick.position, pick.side) or Result()
+    target = record.suite.get(pick.side)
+    generator = target.get("generator") or target.get("model", {}).get("name") if isinstance(target, dict) else None
+    score, finding = result.score, finding_phrase(result, 2000)
+    return Item(pick.metric, row.case, answers, pick.side, pick.probability, pick.need, generator, score, finding)
+
 
 AUDIT_SIZES = (25, 50, 100, 200, 400)
 DISPUTE_AUDIT_SIZE = 200
@@ -168,3 +206,34 @@ class _MetricPlan:
         )
         report = decision.metrics[self.name]
         return report.judge_accepted and all(part.verdict != "REVIEW" for part in report.thresholds)
+
+
+def regressed_cases(metrics: Mapping[str, MetricReport]) -> list[str]:
+    """List the regressed cases, first those for which the policy demands an explanation."""
+    demanded = (case for report in metrics.values() for case in report.unexplained)
+    others = (case for report in metrics.values() if report.change for case in report.change.regressed)
+    return list(dict.fromkeys([*demanded, *others]))
+
+
+def regressions_in(record: RunRecord, cases: Sequence[str]) -> list[Regression]:
+    """Read these cases of a run, each with both versions' answers."""
+    return [
+        Regression(
+            row.case.id, row.case.input, (row.baseline and row.baseline.answer) or "", row.candidate.answer or ""
+        )
+        for row in record.inputs.rows([record.index.position(case) for case in cases[:MAX_ITEMS]])
+    ]
+
+
+def index_regressions(store: Store, record: RunRecord, cases: Sequence[str]) -> None:
+    """Keep these cases where a page can read a few of them without opening the run."""
+    add_regressions(store, subject_of(record.manifest), regressions_in(record, cases))
+
+
+def add_explanation(store: Store, subject: str, case: str, text: str, person: str) -> None:
+    """Record why a case's regression is acceptable."""
+    if not read_regressions(store, subject, [case]):
+        raise InputError(t("The case '{id}' did not regress in this run.", id=case))
+    if not (text := checked_text(text)):
+        raise InputError(t("Write why this regression is acceptable."))
+    keep_explanation(store, subject, case, text, person)

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from assay.labels.records import Item, Task
 from assay.labels.review.driver import RunReview
-from assay.labels.review.items import subject_of
+from assay.labels.review.plan import subject_of
 from assay.labels.tasks import create_task, fill_from_book, find_task, read_items, task_progress
 from assay.records.book import criterion_of
 from assay.records.digests import digest

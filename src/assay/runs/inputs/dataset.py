@@ -20,8 +20,8 @@ from assay.records.rows import Case, Passage
 from assay.runs.inputs.encodings import check_encodings
 from assay.runs.inputs.repeats import repeated
 from assay.suite import Metric, Suite
+from assay.suite.columns import ValuesSeen, matching
 from assay.suite.spec import Where
-from assay.suite.where import ValuesSeen, matching
 
 _LARGEST_KEPT_FILE = 8 * 2**20
 

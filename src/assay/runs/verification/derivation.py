@@ -1,27 +1,97 @@
-"""Whether a report, its judges' standings and its documents follow from the results, labels and certificates."""
+"""Whether a run's folder is intact, and its report follows from its results as its own version worked them out."""
 
+import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from math import isclose
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from assay.judges.certificates.admission import kappa_requirement
-from assay.judges.certificates.matching import match
+from assay.files.inputs import BASELINE, CANDIDATE, CASES
+from assay.files.spool import file_digest
+from assay.judges.certificates.admission import kappa_requirement, match
 from assay.judges.certificates.model import Certificate, Measures
+from assay.records.digests import digest
 from assay.records.messages import t, using_language
+from assay.records.policy import EDITION, MIN_COVERAGE
 from assay.records.qualification import Qualification
 from assay.records.report import Report, RunMeta
+from assay.records.text.visible import reading_as_written
 from assay.report.cases import notable_cases
 from assay.report.documents import render_documents
+from assay.runs.folder import RUN_FILES, SIGNATURE
 from assay.runs.qualification import generators_in, use_in_run
-from assay.runs.record import REPORT, RunRecord
-from assay.runs.verification.integrity import Problem
-from assay.runs.verification.versions import CORRECTION_LAST_CHANGED, is_before
+from assay.runs.record import META, REPORT, RunRecord
 from assay.suite.spec import SuiteSpec
 from assay.version import VERSION
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+
+
+def changed_files(folder: Path, meta: RunMeta) -> Iterator[Problem]:
+    """Report added, missing and changed files. Only a run's own files are opened, whatever run_meta.json lists."""
+    covered = [name for name in RUN_FILES if name not in (META, SIGNATURE)]
+    for name in dict.fromkeys([*covered, *meta.files]):
+        present = name in covered and (folder / name).is_file()
+        if name not in meta.files:
+            if present:
+                yield Problem("added_file", t("{file} was added after the run.", file=name))
+        elif not present:
+            yield Problem("missing_file", t("{file} is missing.", file=name))
+        elif file_digest(folder / name) != meta.files[name]:
+            yield Problem("changed_file", t("{file} was changed after the run.", file=name))
+
+
+def manifest_mismatches(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
+    """Report each digest in the manifest that is not that of the folder's contents."""
+    evidence = record.inputs.evidence
+    found = {
+        "dataset": meta.files.get(CASES),
+        "candidate": meta.files.get(CANDIDATE),
+        "baseline": meta.files.get(BASELINE),
+        "evidence": digest(evidence) if evidence else None,
+        "policy": digest(record.policy),
+        "rubrics": {name: digest(rubric) for name, rubric in meta.rubrics.items()},
+        "certificates": {name: judge.certificate for name, judge in record.judges.items() if judge.certificate},
+    }
+    for field, value in found.items():
+        if getattr(record.manifest, field) != value:
+            yield Problem("manifest_mismatch", t("The manifest's '{field}' is not this folder's.", field=field))
+    if record.policy.edition > EDITION or record.policy.min_coverage != MIN_COVERAGE:
+        yield Problem("manifest_mismatch", t("The policy is not one that this version of Assay decides by."))
+
+
+_CHANGED_IN_0_3 = (
+    *("equals", "contains", "not_contains", "regex", "must_contain", "min_length", "one_of", "number"),
+    *("exact_match", "token_f1", "rouge", "bleu", "citations", "grounded_numbers"),
+    *("no_leak", "no_personal_data", "own_tenant", "no_injection", "no_forbidden_tools"),
+    *("refusal", "tool_calls", "side_effects", "idempotent", "final_state", "task_success"),
+    *("diversity", "command", "cost", "score", "json_schema"),
+)
+SCORING_LAST_CHANGED = dict.fromkeys(_CHANGED_IN_0_3, "0.3.0")
+READING_LAST_CHANGED = "0.3.0"
+"""Before this version, every check and judge read an answer's reasoning and hidden text too."""
+CORRECTION_LAST_CHANGED = "0.2.0"
+"""Of the figures that allow for a judge's error."""
+
+
+def is_before(version: str, other: str) -> bool:
+    """Return whether one version is earlier than another. A pre-release counts as its release."""
+    one, two = (list(map(int, re.findall(r"\d+", text)[:3])) for text in (version, other))
+    return one < two
+
+
+def reading_of(version: str) -> AbstractContextManager[None]:
+    """Return a context in which checks and judges read answers as that version did."""
+    return reading_as_written(is_before(version, READING_LAST_CHANGED))
+
 
 _PROSE = ("conclusion", "reasons", "notices", "judges")
 

@@ -30,13 +30,10 @@ from assay.runs.record import META, RunRecord
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.score import score
 from assay.runs.scoring.stopping import judged_in_run
-from assay.runs.verification.derivation import first_difference
-from assay.runs.verification.integrity import Problem
-from assay.runs.verification.versions import SCORING_LAST_CHANGED, is_before, reading_of
+from assay.runs.verification.derivation import SCORING_LAST_CHANGED, Problem, first_difference, is_before, reading_of
 from assay.suite import Suite
-from assay.suite.metrics import Metric, build_metric
+from assay.suite.metrics import Metric, build_metric, hardened
 from assay.suite.spec import SuiteSpec
-from assay.suite.wiring import hardened
 from assay.targets import TargetSpec
 from assay.version import VERSION
 

@@ -10,8 +10,7 @@ from assay.records.messages import Language, t
 from assay.report.rendering import TEMPLATES
 from assay.server.pages.common import LANGUAGE_COOKIE, Text, go_to, page
 from assay.server.site import VIEWS, Admin, Anyone, CurrentSite, Site, cookie_name, token_holder
-from assay.store import audit_log as activity
-from assay.store import users
+from assay.store import activity, users
 from assay.store.users import Role
 
 router = APIRouter()

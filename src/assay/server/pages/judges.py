@@ -7,21 +7,17 @@ from datetime import UTC, datetime
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from assay.judges.certificates.admission import requirements
+from assay.judges.certificates.admission import Use, match, requirements
 from assay.judges.certificates.files import judge_file, read_file
-from assay.judges.certificates.matching import Use, match
-from assay.labels.calibration.agreement_page import coefficient_cells, share_cells
 from assay.labels.calibration.calibrating import calibrate
-from assay.labels.calibration.drift_page import drift_page
-from assay.labels.calibration.pages import calibration_page
-from assay.labels.calibration.probe_page import probe_page
+from assay.labels.calibration.pages import calibration_page, coefficient_cells, drift_page, probe_page, share_cells
 from assay.labels.calibration.results import Drift, Probe
 from assay.labels.gold import export_gold
 from assay.records.messages import language, using_language
 from assay.runs.qualification import certificate_for, certified_identity
 from assay.server.pages.common import Text, download, go_to, page, scratch_folder
 from assay.server.site import Approver, CurrentSite, Viewer
-from assay.store import audit_log as activity
+from assay.store import activity
 from assay.store.runs import held_parts, keep_parts
 from assay.suite import Suite
 

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 
 from assay.labels import offers
-from assay.labels.blind import Answer, as_answer, as_shown, choices, show
+from assay.labels.blind import GivenAnswer, as_answer, as_shown, choices, show
+from assay.labels.consensus import steadiness
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
-from assay.labels.fatigue import steadiness
 from assay.labels.gold import judge_disagreements, read_tags, tag_disagreement
 from assay.labels.records import Grounds, Item, Tag, Task
 from assay.labels.review.queue import follow_corrections, queues_of, run_of_task
-from assay.labels.task_sheets import HandedIn, export_sheet, hand_in_sheet
+from assay.labels.sheets import HandedIn, export_sheet, hand_in_sheet
 from assay.labels.tasks import Progress, find_task, list_tasks, read_items, recorded, task_outcomes, task_progress
 from assay.records.errors import InputError
 from assay.records.messages import t
@@ -30,7 +30,7 @@ from assay.server.pages.common import (
     uploaded,
 )
 from assay.server.site import LABELS, VIEWS, Approver, Arbitrator, CurrentSite, Labeller, Site, admit, page_user
-from assay.store import audit_log as activity
+from assay.store import activity
 from assay.store.labelling import Offer
 from assay.store.reviews import find_run, newest_report
 from assay.store.users import Role, User
@@ -233,7 +233,7 @@ def tag(
 
 async def _typed(request: Request) -> dict[str, str]:
     form = await request.form()
-    return {field.name: str(form[field.name]) for field in fields(Answer) if field.name in form}
+    return {field.name: str(form[field.name]) for field in fields(GivenAnswer) if field.name in form}
 
 
 @router.get("/tasks/{task_id}/label")
@@ -289,7 +289,7 @@ def answer(
     task = find_task(site.store, task_id)
     offer = _own_offer(site, user, task, ticket)
     earlier = offers.label_to_correct(site.store, task, offer)
-    given = replace(as_answer(earlier, offer.swapped) if earlier else Answer(""), **{"label": ""} | typed)
+    given = replace(as_answer(earlier, offer.swapped) if earlier else GivenAnswer(""), **{"label": ""} | typed)
     try:
         is_new = offers.submit(site.store, task, offer, given)
     except InputError as error:
@@ -316,7 +316,7 @@ def _own_offer(site: Site, user: User, task: Task, ticket: str) -> Offer:
 
 def _item_page(
     request: Request, site: Site, user: User, task: Task, offer: Offer | None, after: str, *,
-    resting: bool = False, refused: tuple[Answer, str] | None = None,
+    resting: bool = False, refused: tuple[GivenAnswer, str] | None = None,
 ) -> Response:  # fmt: skip
     values = {
         "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size},
@@ -336,7 +336,7 @@ def _item_page(
     item = read_items(site.store, task, [offer.position])[offer.position]
     question = task.questions[item.metric]
     earlier = offers.label_to_correct(site.store, task, offer)
-    filled, problem = refused or (as_answer(earlier, offer.swapped) if earlier else Answer(""), "")
+    filled, problem = refused or (as_answer(earlier, offer.swapped) if earlier else GivenAnswer(""), "")
     return page(
         request,
         "label.html",

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from assay.labels.blind import checked_text
-from assay.labels.review.explanations import add_explanation, index_regressions
+from assay.labels.review.plan import add_explanation, index_regressions
 from assay.labels.review.queue import (
     decide_again,
     folder_holding,
@@ -21,11 +21,11 @@ from assay.labels.review.queue import (
 from assay.labels.tasks import task_progress
 from assay.report.view import metric_lines, slice_lines
 from assay.runs.book.keeping import stored_record
-from assay.runs.verification.differences import manifest_differences
+from assay.runs.verification.release import manifest_differences
 from assay.server.pages.common import PAGE_SIZE, Number, PageNumber, Text, Texts, download, go_to, page, scratch_folder
 from assay.server.site import Approver, CurrentSite, Site, Viewer
 from assay.server.summaries import full_report, instrument, paired_changes, regressed_in, summaries, trends
-from assay.store import audit_log as activity
+from assay.store import activity
 from assay.store.reviews import find_run, list_runs, read_explanations, read_regressions
 from assay.store.runs import restore_run, suite_names
 from assay.suite import Suite

@@ -23,8 +23,8 @@ from assay.runs.book.keeping import stored_record
 from assay.runs.folder import SIGNATURE
 from assay.runs.qualification import certificate_digests, certificate_for
 from assay.runs.record import META, REPORT
-from assay.runs.verification.page import waiver_phrase
 from assay.runs.verification.release import is_safety, reaches_tier, reason_name, reason_names, waivers_in_force
+from assay.runs.verification.verifying import waiver_phrase
 from assay.server.forges import STATES, describe_report
 from assay.server.service.core import Service
 from assay.server.summaries import stored_report

@@ -13,8 +13,7 @@ from assay.records.rows import Prediction
 from assay.server.service.core import Service
 from assay.server.service.releases import approved_baseline, standing
 from assay.server.wire import JobStanding, RefusedError, Submission, check_commit
-from assay.store import audit_log as activity
-from assay.store import jobs
+from assay.store import activity, jobs
 from assay.store.database import now
 from assay.store.jobs import Connection, Job
 from assay.store.runs import add_content

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from msgspec import structs
 
 from assay.files.inputs import CANDIDATE
-from assay.labels.review.items import subject_of
+from assay.labels.review.plan import subject_of
 from assay.labels.review.queue import follow_corrections
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask
