@@ -9,8 +9,7 @@ import numpy as np
 from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.looks import LOOKS
 from assay.gate.verdict import decide
-from assay.records.policy import MetricPolicy, Policy
-from assay.records.qualification import JudgeError, Qualification
+from assay.records.policy import JudgeError, MetricPolicy, Policy, Qualification
 from assay.runs.planning.power import GOOD_JUDGE, World
 from benchmarks.judge_error import Scenario, calibrated, index_for, simulate
 from benchmarks.synthetic import error_rate, percent, print_table, share

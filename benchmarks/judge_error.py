@@ -9,8 +9,7 @@ import numpy as np
 
 from assay.gate.scores import Scores, SideScores
 from assay.gate.verdict import decide
-from assay.records.policy import MetricPolicy, Policy
-from assay.records.qualification import JudgeError, Qualification
+from assay.records.policy import JudgeError, MetricPolicy, Policy, Qualification
 from benchmarks.synthetic import error_rate, make_index, percent, print_table, share
 
 JUDGES = ((0.8, 0.95), (0.9, 0.95))

@@ -15,7 +15,7 @@ from pathlib import Path
 import assay
 from assay.files import writing
 from assay.files.tables import read_rows
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 from benchmarks.synthetic import percent, print_table
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -11,9 +11,9 @@ from support.files import read_rows, write_rows
 import assay
 from assay.files.seal import SigningKey, new_secret
 from assay.judges.certificates.files import read_certificate, suspend, timestamp, write_file
-from assay.records.qualification import JudgeError
+from assay.records.policy import JudgeError
 from assay.runs.folder import publish, workspace
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 from assay.store import Store
 
 FILE_JUDGE = """

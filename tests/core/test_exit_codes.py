@@ -8,7 +8,7 @@ from support.files import write_rows, write_suite
 from support.live import live_suite
 
 import assay
-from assay.runs.reading import read_report
+from assay.runs.record import read_report
 
 
 def exit_code(folder, statement):

@@ -9,7 +9,7 @@ import pytest
 from support.files import ROOT, write_suite
 
 import assay
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 
 EXAMPLE = ROOT / "examples" / "support-bot"
 HOSTILE = "</script><img src=x onerror=\"document.title='x'\">[link](x) @team [bold]\x1b[2J|"

@@ -8,7 +8,7 @@ from support.files import results_of, write_suite
 from support.model_server import Http, verdict, word_judge
 
 import assay
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 
 PRICE = {"input": 1000, "output": 0}
 

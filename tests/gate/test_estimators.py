@@ -6,8 +6,7 @@ from assay.gate import estimators
 from assay.gate.index import index_cases
 from assay.gate.scores import Scores, SideScores
 from assay.gate.verdict import decide
-from assay.records.policy import MetricPolicy, Policy
-from assay.records.qualification import Qualification
+from assay.records.policy import MetricPolicy, Policy, Qualification
 from assay.records.rows import Case
 
 

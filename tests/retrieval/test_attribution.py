@@ -9,7 +9,7 @@ from support.files import write_suite
 import assay
 from assay.records.errors import InputError
 from assay.records.results import Review, Ruling
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 
 CASE = {"relevant": ["new"], "must_contain": ["30"], "contexts": [{"id": "new", "text": "Refunds take 30 days."}]}
 METRICS = {"recall": {"check": "recall", "min": 0.8}, "facts": {"check": "must_contain", "min": 0.8}}

@@ -10,7 +10,7 @@ from support.files import read_rows
 
 import assay
 from assay.runs.folder import publish, workspace
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 from assay.store import Store
 
 WRITTEN = Path(__file__).parents[1] / "store" / "written_by_0.2.0"

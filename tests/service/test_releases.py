@@ -6,7 +6,7 @@ import pytest
 from support.team import BAD, GOOD, LEAK, METRICS, ODD, eventually, sha
 
 from assay import InputError
-from assay.runs.reading import read_report
+from assay.runs.record import read_report
 from assay.store.activity import entries
 
 pytestmark = pytest.mark.tier2

@@ -15,7 +15,7 @@ from assay.server.forges import GitHub, GitHubSpec, GitLab, GitLabSpec
 from assay.server.service.worker import work_once, working
 from assay.server.wire import UnreachableError
 from assay.store.database import now
-from assay.store.tables.service import job_tasks
+from assay.store.tables import job_tasks
 
 pytestmark = pytest.mark.tier2
 on_both = pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)

@@ -13,7 +13,7 @@ from support.team import BAD, GOOD, ODD, PEOPLE, settle, sha, write_answers
 
 from assay import AssayError, InputError
 from assay.files.writing import write_rows
-from assay.runs.reading import read_report
+from assay.runs.record import read_report
 from assay.server.service.worker import next_task, working
 
 

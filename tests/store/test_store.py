@@ -15,8 +15,7 @@ from assay.store import Store
 from assay.store.calls import add_replies, find_replies
 from assay.store.database import revisions, upgrade
 from assay.store.runs import add_content, count_attempt, read_content, restore_run
-from assay.store.tables import whole_schema
-from assay.store.tables.runs import calls, runs
+from assay.store.tables import calls, metadata, runs
 from assay.store.transfer import export_store, import_store
 from assay.store.users import add_user, user_of_token
 
@@ -43,12 +42,12 @@ def layout(connection):
 def test_migrations_give_exactly_the_schema_of_a_new_store(location, start):
     with Store(location) as store, store.writing() as connection:
         fresh = layout(connection)
-        whole_schema().drop_all(connection)
+        metadata.drop_all(connection)
         connection.execute(text("DROP TABLE alembic_version"))
         upgrade(connection, start or "head")
         connection.execute(calls.insert(), {"key": "k", "retest": 0, "reply": "kept", "created_at": ""})
     with Store(location) as store, store.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), whole_schema()) == []
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         assert layout(connection) == fresh
         assert find_replies(store, ["k"], 0) == {"k": ("kept", 0)}
 

@@ -14,10 +14,10 @@ from support.model_server import ModelServer, verdict, word_judge
 import assay
 from assay.files.seal import SigningKey, new_secret, write_seal
 from assay.files.spool import file_digest
-from assay.records.qualification import JudgeError, Qualification
+from assay.records.policy import JudgeError, Qualification
 from assay.records.results import Review, Ruling
 from assay.runs.folder import RUN_FILES, publish, workspace
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import sign, verify
 from assay.store import Store

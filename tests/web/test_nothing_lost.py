@@ -13,7 +13,7 @@ from assay.labels.records import Label
 from assay.labels.review.queue import find_run, newest_report
 from assay.labels.tasks import add_label, find_task, task_outcomes
 from assay.store import activity
-from assay.store.tables.service import users
+from assay.store.tables import users
 from assay.store.users import list_users, live_tokens
 
 GROUNDS = {"claim": "0", "rule": "R-1", "severity": "severe", "reason": "first line\nsecond line"}

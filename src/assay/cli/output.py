@@ -109,7 +109,7 @@ def show_page(result: object, page: "Page", as_json: bool = False, html: Path | 
 
 def speak_as_the_run(folder: Path) -> None:
     """Use the language that a run was made in, unless another was asked for."""
-    from assay.runs.reading import read_report
+    from assay.runs.record import read_report
 
     with suppress(InputError):
         set_language(chosen_language() or read_report(folder)[1].language)

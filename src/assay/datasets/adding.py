@@ -22,7 +22,7 @@ from assay.records.messages import t
 from assay.records.rows import Case
 from assay.records.text import shorten
 from assay.records.text.figures import listing
-from assay.runs.reading import load_record
+from assay.runs.record import load_record
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import run_async
 from assay.store import Store, open_store

@@ -1,20 +1,140 @@
-"""Bytes to text, for every reader."""
+"""Bytes to text, for every reader. A guessed encoding is named to the user, and a doubtful one is refused."""
 
+import codecs
 import errno
 import gzip
 import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from assay.files.encodings import HALF_EMOJI, SAMPLE_BYTES, choose_encoding, describe_encoding, other_readings
 from assay.records.errors import InputError
 from assay.records.messages import t
+
+SAMPLE_BYTES = 4 * 2**20
+HALF_EMOJI = "assay.half_emoji"
+"""The name of an error handler that reads half an emoji as U+FFFD, and refuses any other broken character."""
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+# Windows saves more characters under each of these names than the standard of that name has.
+_SUPERSETS = {"utf-8": "utf-8-sig", "gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950"}
+_GUESSED = {"gb18030": "GBK", "cp950": "Big5", "cp1252": "Windows-1252"}
+_HALF_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]|\xf0(?:\x9f[\x80-\xbf]?)?(?![\x80-\xff]|(?<=\xf0)[A-Za-z])")
+_HIGH_BYTES = re.compile(rb"(?:[\x80-\xff][@-~]?)+")
+_CHINESE = re.compile(r"[\u4e00-\u9fff]+")
+_ENOUGH_BYTES = 64
+
+
+def _read_half_emoji(error: UnicodeError) -> tuple[str, int]:
+    if isinstance(error, UnicodeDecodeError):
+        if error.encoding == "utf-8" and (half := _HALF_IN_UTF8.match(error.object, error.start)):
+            return "\ufffd", half.end()
+        if error.encoding.startswith("utf-16") and error.end - error.start == 2:
+            return "\ufffd", error.end
+    raise error
+
+
+codecs.register_error(HALF_EMOJI, _read_half_emoji)
+
+
+def choose_encoding(sample: bytes, path: Path, declared: str | None = None) -> str:
+    """Give the codec for a file that starts with `sample`: its byte-order mark's, the declared one, or a guess."""
+    named = _codec(declared, path) if declared else None
+    if marked := next((codec for mark, codec in _MARKS.items() if sample.startswith(mark)), None):
+        return marked
+    if named == "utf-8-sig" or (named and sample.isascii()):
+        return named
+    as_utf8 = sample.decode(errors="replace")
+    broken = as_utf8.count("\ufffd")
+    whole = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - broken
+    if named:
+        if whole > _ENOUGH_BYTES / 8 and not broken:
+            raise InputError(t("This file is UTF-8, and its 'encoding' says {name}.", name=declared), path)
+        return named
+    if b"\0" in sample[:4]:
+        raise unsure(path)
+    # A UTF-8 file with a few broken bytes must fail at those bytes, and not be read whole as something else.
+    if whole > 2 * broken or _is_utf8(sample):
+        return "utf-8-sig"
+    from chardetng_py import detect  # type: ignore[import-untyped]
+
+    guess = _codec(detect(sample), path)
+    # Many European encodings agree on the few letters that a file uses.
+    if guess not in _GUESSED and sample.decode(guess, "replace") == sample.decode("cp1252", "replace"):
+        guess = "cp1252"
+    # Western text hardly ever has all of its accents in pairs, as 是 and 否 are when they pass for ÊÇ and ·ñ.
+    if guess not in _GUESSED or (guess == "cp1252" and "\ufffd" not in sample.decode("gb2312", "replace")):
+        raise unsure(path)
+    return guess
+
+
+def _is_utf8(sample: bytes) -> bool:
+    try:
+        codecs.utf_8_decode(sample, HALF_EMOJI, len(sample) < SAMPLE_BYTES)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _codec(name: str, path: Path) -> str:
+    try:
+        "a".encode(name)
+        codec = codecs.lookup(name).name
+    except (LookupError, ValueError):
+        problem = t("'{name}' is not an encoding. Usual ones are utf-8, gbk, big5 and windows-1252.", name=name)
+        raise InputError(problem, path) from None
+    return _SUPERSETS.get(codec, codec)
+
+
+def unsure(path: Path, evidence: str = "") -> InputError:
+    """Make the error for a file whose encoding cannot be told."""
+    problem = t(
+        "The encoding of this file is not certain. Save it as UTF-8 (in Excel, 'CSV UTF-8'), "
+        "or name it beside the file's path in the suite, such as 'encoding: gbk'."
+    )
+    return InputError(f"{problem} {evidence}".strip(), path)
+
+
+def describe_encoding(path: Path, codec: str) -> str | None:
+    """Say in a sentence which encoding a file was read in, unless that is UTF-8."""
+    if codec == "utf-8-sig":
+        return None
+    return t("{file} was read as {encoding}.", file=path.name, encoding=_GUESSED.get(codec, codec.upper()))
+
+
+def other_readings(chunks: Iterable[bytes], codec: str) -> set[str]:
+    """Give the Chinese words that a file would hold in another encoding, if it has too few such bytes to tell.
+
+    No detector can settle these: 泄露 in GBK is also valid UTF-8.
+    """
+    runs: set[bytes] = set()
+    for number, chunk in enumerate(chunks):
+        if number == 0 and chunk.startswith(tuple(_MARKS)):
+            return set()
+        for run in () if chunk.isascii() else _HIGH_BYTES.finditer(chunk):
+            if run[0] not in runs:
+                runs.add(run[0])
+                if sum(map(len, runs)) > _ENOUGH_BYTES:
+                    return set()
+    # One accented letter or sign, such as é or ¥, is always a Chinese character too.
+    sample = b" ".join(run for run in runs if not re.fullmatch(rb"[\xc2\xc3][\x80-\xbf][@-~]?", run))
+    words = set()
+    for other in ("gb2312", "big5"):
+        if _SUPERSETS[other] != codec and "\ufffd" not in (text := sample.decode(other, "replace")):
+            words.update(_CHINESE.findall(text))
+    return words
+
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _announced: set[tuple[Path, str]] = set()

@@ -15,7 +15,7 @@ from assay.gate.stats.audit import Audit
 from assay.gate.stats.bounds import Bound, Bounds, Grouping
 from assay.gate.stats.correction import Correction
 from assay.records.messages import t
-from assay.records.qualification import JudgeError
+from assay.records.policy import JudgeError
 from assay.records.report import MetricReport, Notice
 
 MIN_AUDIT = 30

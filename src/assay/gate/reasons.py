@@ -9,8 +9,7 @@ from assay.gate.estimators import estimator_of
 from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
 from assay.records.messages import t
 from assay.records.phrases import phrase
-from assay.records.policy import MetricPolicy, Policy
-from assay.records.qualification import Qualification
+from assay.records.policy import MetricPolicy, Policy, Qualification
 from assay.records.report import MetricReport, Notice, Reason, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Unknown
 from assay.records.text.figures import figure, listing, span

@@ -8,8 +8,7 @@ import numpy as np
 
 from assay.gate.index import CaseIndex
 from assay.gate.stats.bounds import ROUNDING, Floats, Ints, Mask
-from assay.records.policy import MetricPolicy
-from assay.records.qualification import Qualification
+from assay.records.policy import MetricPolicy, Qualification
 from assay.records.results import NOT_JUDGED, Column, Result, Ruling, Unknown
 
 

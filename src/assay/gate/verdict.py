@@ -14,8 +14,7 @@ from assay.gate.scores import Range, Scores, Series, collect_scores, failing
 from assay.gate.stats.bounds import ALPHA, Bounds, Grouping, Ints, Mask, padded_bounds
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
-from assay.records.policy import MetricPolicy, Policy, Thresholds
-from assay.records.qualification import Qualification
+from assay.records.policy import MetricPolicy, Policy, Qualification, Thresholds
 from assay.records.report import Change, MetricReport, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Column, Review
 

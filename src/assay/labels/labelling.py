@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.labels import gold
-from assay.labels import sheets as task_sheets
+from assay.labels import gold, sheets
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.records import Task
 from assay.labels.review.queue import follow_corrections
@@ -90,7 +89,7 @@ def export_sheet(
     with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
         fill_from_book(opened, found, loaded.folder)
-        rows = task_sheets.export_sheet(opened, found, Path(sheet), disputes=disputes)
+        rows = sheets.export_sheet(opened, found, Path(sheet), disputes=disputes)
         activity.record(opened, local_person(), "sheet.export", task, rows=rows)
     return rows
 
@@ -104,7 +103,7 @@ def import_sheet(
     """
     with _opened(suite, store) as (loaded, opened):
         found = find_task(opened, task)
-        taken = task_sheets.hand_in_sheet(opened, found, Path(sheet), person)
+        taken = sheets.hand_in_sheet(opened, found, Path(sheet), person)
         activity.record(opened, local_person(), "sheet.import", task, person=person, labels=taken.added)
         share_task(opened, found, loaded.folder)
         follow_corrections(opened, lambda name: loaded if name == loaded.name else None)
@@ -130,6 +129,6 @@ def export_history(suite: PathLike | Suite, task: str, out: PathLike, *, store: 
     Example: `assay.export_history("assay.yaml", task.id, "history.csv")`
     """
     with _opened(suite, store) as (_, opened):
-        rows = task_sheets.export_history(opened, find_task(opened, task), Path(out))
+        rows = sheets.export_history(opened, find_task(opened, task), Path(out))
         activity.record(opened, local_person(), "history.export", task, rows=rows)
     return rows

@@ -14,7 +14,7 @@ from assay.datasets.logs import Log, LogEntry
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
 from assay.files.inputs import Inputs
-from assay.monitoring.audit import LogScorer, metric_version
+from assay.monitoring.scoring import LogScorer, metric_version
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.monitoring.traffic import days_before, file_mark, request_key, slices_of
 from assay.records.digests import digest

@@ -8,7 +8,7 @@ from assay.gate.index import slice_names
 from assay.gate.stats.bounds import Floats
 from assay.gate.stats.rates import rate_of
 from assay.judges.certificates.model import Certificate, Measures
-from assay.monitoring.audit import metric_version
+from assay.monitoring.scoring import metric_version
 from assay.monitoring.settings import Settings, watched_metrics
 from assay.records.digests import digest
 from assay.records.monitoring import ALL_RULES

@@ -15,11 +15,11 @@ from assay.datasets.ledger import retire_for_drift
 from assay.files.writing import replacing
 from assay.judges.certificates.files import suspend, timestamp
 from assay.monitoring.alarms import standing_alarms, standing_breaches
-from assay.monitoring.audit import Auditor
 from assay.monitoring.hard_rules import HardRules, allows_no_failure, hard_rules
 from assay.monitoring.human_sample import read_sample_items
 from assay.monitoring.limits import AlarmLimits, limits_of
 from assay.monitoring.pages import status_page
+from assay.monitoring.scoring import Auditor
 from assay.monitoring.settings import Settings, load_settings, log_files, watched_metrics
 from assay.monitoring.status import Status, prometheus_text, weekly
 from assay.monitoring.traffic import COUNTED, Traffic, day_mark, days_before, draw_traffic, first_open_day

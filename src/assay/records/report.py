@@ -6,8 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from assay.records.phrases import Phrase, Wording
-from assay.records.policy import Aspect, Basis, Cause, Mode, Policy, ThresholdKind
-from assay.records.qualification import Qualification
+from assay.records.policy import Aspect, Basis, Cause, Mode, Policy, Qualification, ThresholdKind
 from assay.records.results import Side
 
 Unit = Literal["ms", "cost"]

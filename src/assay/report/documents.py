@@ -9,8 +9,7 @@ from assay.records.messages import t
 from assay.records.report import Calls, Reason, Report
 from assay.records.text import shorten
 from assay.report.cases import CaseView, status_names
-from assay.report.page import Mark, Page, Section
-from assay.report.rendering import environment, render
+from assay.report.page import Mark, Page, Section, environment, render
 from assay.report.view import claims_in_brief, layer_names, layer_sections, line_groups, mode_name, slice_lines
 
 DOCUMENTS = ("summary.md", "report.html", "junit.xml")

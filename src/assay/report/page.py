@@ -1,11 +1,22 @@
-"""A document of titled tables, described once and shown both in the terminal and as HTML."""
+"""The one way to render: a page of titled tables, and the template environment, which escapes by default."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from assay.gate.reasons import count_causes
+from assay.records.messages import language, t
 from assay.records.report import Verdict
+from assay.records.text import printable
+from assay.records.text.figures import figure, listing, span
+from assay.version import VERSION
 
 _MARK_OF_A_PAGE = b"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -50,6 +61,49 @@ class Page:
 def write_page(path: Path, page: Page) -> None:
     """Write the page as one HTML file. Only another of Assay's pages is replaced."""
     from assay.files.writing import write_bytes
-    from assay.report.rendering import render
 
     write_bytes(path, render("document.html", page=page).encode(), _MARK_OF_A_PAGE)
+
+
+TEMPLATES = Path(__file__).parent / "templates"
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|~&!$]|(?<![^\W_])_|_(?![^\W_])")
+_AUTOMATIC_LINK = re.compile(r"[@#]|:(?=[/\w+-]+:|//)|(?<=www)\.|(?<=\bGH)-", re.I)
+
+
+def markdown_text(value: object) -> str:
+    """Escape text for a pull request, so that it makes no markup, link, emoji, issue reference or mention."""
+    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(printable(str(value)).split()))
+    return _AUTOMATIC_LINK.sub("\\g<0>\u2060", escaped)
+
+
+def script_data(value: object) -> Markup:
+    """Encode a value as JSON that cannot end the script element that holds it."""
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+
+
+@cache
+def environment(*folders: Path) -> jinja2.Environment:
+    """Return the template environment, which looks in `folders` and then among the shared templates."""
+    made = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, TEMPLATES]),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"assay-{VERSION}-%s.cache"),
+        autoescape=jinja2.select_autoescape(["html", "xml"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    made.globals.update(
+        t=t, language=language, figure=figure, span=span, listing=listing, count_causes=count_causes, asset=_asset
+    )
+    made.filters.update(md=markdown_text, script_data=script_data, printable=printable)
+    return made
+
+
+def _asset(name: str) -> Markup:
+    return Markup((TEMPLATES / name).read_text(encoding="utf-8"))
+
+
+def render(template: str, *folders: Path, **values: Any) -> str:
+    """Fill in a template in the current language."""
+    return environment(*folders).get_template(template).render(values)

@@ -18,8 +18,7 @@ from assay.providers import OPENAI_COMPATIBLE, ModelSpec
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
-from assay.report.page import Mark, Page, Section
-from assay.report.rendering import render
+from assay.report.page import Mark, Page, Section, render
 from assay.report.terminal import print_page, print_report
 from assay.report.view import Line, metric_lines
 from assay.runs import running

@@ -25,8 +25,7 @@ from assay.records.phrases import edited
 from assay.records.report import RunMeta, Verdict
 from assay.records.results import Result, Review, Unknown
 from assay.report.documents import DOCUMENTS, write_documents
-from assay.runs.reading import read_report
-from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord
+from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord, read_report
 from assay.runs.run import Run
 from assay.store import Store
 from assay.store.database import now

@@ -12,7 +12,7 @@ from assay.files.writing import replacing
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import RunMeta
-from assay.runs.reading import read_report
+from assay.runs.record import read_report
 from assay.suite.sources import PathLike
 
 

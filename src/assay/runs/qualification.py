@@ -15,7 +15,7 @@ from assay.judges.certificates.files import find_certificate
 from assay.judges.certificates.model import Certificate
 from assay.judges.dependencies import changed_dependencies
 from assay.records.digests import digest
-from assay.records.qualification import Qualification
+from assay.records.policy import Qualification
 from assay.runs.record import RunRecord
 from assay.suite import Suite
 from assay.suite.spec import SuiteSpec

@@ -97,7 +97,7 @@ class Run:
         return f"<Run {self.verdict}: {', '.join(f'{line.label} {line.value}' for line in lines)}>"
 
     def _repr_html_(self) -> str:
-        from assay.report.rendering import render
+        from assay.report.page import render
 
         failing = [case for case in self.cases if case.status not in ("fixed", "passed")]
         more = t("More cases failed or are unknown. run.to_pandas() has them all.") if failing[10:] else ""

@@ -27,7 +27,7 @@ from assay.report.page import Section
 from assay.report.terminal import make_console, print_page
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
 from assay.runs.notices import reworded
-from assay.runs.reading import load_record, read_report
+from assay.runs.record import load_record, read_report
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify, waiver_phrase
 from assay.server import wire

@@ -18,8 +18,8 @@ from assay.records.masking import known_secrets
 from assay.records.messages import t
 from assay.records.report import Report, Verdict
 from assay.records.text import shorten
-from assay.report.rendering import markdown_text
-from assay.runs.reading import read_report
+from assay.report.page import markdown_text
+from assay.runs.record import read_report
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
 from assay.server.wire import BUSY, Api, State, check_commit

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from assay.store.database import Store, now
-from assay.store.tables.service import audit_log
+from assay.store.tables import audit_log
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,7 @@ from sqlalchemy import func, select
 from assay.records.book import Line, criterion_of
 from assay.store.database import Store
 from assay.store.labelling import Rows, as_json, read_all
-from assay.store.tables.book import book, bookmarks
-from assay.store.tables.labelling import labels, task_items, tasks
-from assay.store.tables.runs import run_files, runs
-from assay.store.tables.service import jobs
+from assay.store.tables import book, bookmarks, jobs, labels, run_files, runs, task_items, tasks
 
 _AT_ONCE = 500
 _decode = msgspec.json.Decoder(Line).decode

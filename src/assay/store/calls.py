@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from assay.store.database import Store, now
-from assay.store.tables.runs import calls
+from assay.store.tables import calls
 
 _KEYS_PER_QUERY = 5000
 _FROM_ANY_RETEST = (

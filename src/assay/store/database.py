@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 
 from assay.records.errors import AssayError, InputError, import_extra
 from assay.records.messages import t
-from assay.store.tables import whole_schema
+from assay.store.tables import metadata
 
 DEFAULT_STORE = Path(".assay", "store.db")
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -106,7 +106,7 @@ class Store:
         with self.writing(exclusive=True) as connection:
             found = _revision(connection)
             if found is None:
-                whole_schema().create_all(connection)
+                metadata.create_all(connection)
                 connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
                 connection.execute(text("INSERT INTO alembic_version VALUES (:newest)"), {"newest": newest})
             elif found not in revisions():

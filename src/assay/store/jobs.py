@@ -15,13 +15,13 @@ from assay.records.people import same_person
 from assay.records.report import Verdict
 from assay.store import activity
 from assay.store.database import Store, now
-from assay.store.tables.runs import runs
-from assay.store.tables.service import (
+from assay.store.tables import (
     baselines,
     job_failures,
     job_runs,
     job_tasks,
     jobs,
+    runs,
     submissions,
     waiver_approvals,
     waivers,

@@ -16,7 +16,7 @@ from sqlalchemy import Executable, Row, Table, exists, select
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.store.database import Store, now
-from assay.store.tables.labelling import disagreement_tags, labels, offers, task_items, tasks
+from assay.store.tables import disagreement_tags, labels, offers, task_items, tasks
 
 Purpose = Literal["label", "repeat", "correction", "arbitration"]
 Rows = Sequence[Row[*tuple[Any, ...]]]

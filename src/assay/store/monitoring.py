@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from assay.records.digests import digest
 from assay.records.monitoring import AlarmEvent, Breach, Day
 from assay.store.database import Store, now
-from assay.store.tables.monitoring import monitor_days, monitor_events, monitor_marks, monitor_rows
+from assay.store.tables import monitor_days, monitor_events, monitor_marks, monitor_rows
 
 _BREACH = "breach"
 _KEY_BYTES = 10

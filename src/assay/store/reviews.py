@@ -11,8 +11,7 @@ from assay.records.results import Explanation
 from assay.records.rows import Record
 from assay.store.database import Store
 from assay.store.labelling import NotFoundError, Rows, add_dated, as_json, read_all
-from assay.store.tables.labelling import explanations, regressions, review_queues
-from assay.store.tables.runs import runs
+from assay.store.tables import explanations, regressions, review_queues, runs
 
 
 class Regression(Record, frozen=True):

@@ -13,8 +13,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Attempts, Report, RunMeta
 from assay.store.database import Store, now
-from assay.store.tables.labelling import run_summaries
-from assay.store.tables.runs import attempts, file_chunks, run_files, runs
+from assay.store.tables import attempts, file_chunks, run_files, run_summaries, runs
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -15,7 +15,7 @@ from assay.files.textfile import reading
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.store.database import Store, revisions
-from assay.store.tables import whole_schema
+from assay.store.tables import metadata
 
 CONTENTS = "store.json"
 _OLDEST_REVISION = "0004"
@@ -41,7 +41,7 @@ def export_store(store: Store, folder: Path) -> dict[str, int]:
     folder.chmod(0o700)
     counts, digests = {}, {}
     with store.snapshot() as connection:
-        for table in whole_schema().sorted_tables:
+        for table in metadata.sorted_tables:
             query = select(table).order_by(*table.primary_key).execution_options(yield_per=_rows_at_once(table))
             counts[table.name], kind = 0, _row_type(table)
             with _file(folder, table).open("wb") as file:
@@ -60,7 +60,7 @@ def import_store(store: Store, folder: Path) -> dict[str, int]:
     with assay.Store("restored.db") as store:
         assay.import_store(store, Path("backup"))
     """
-    tables = whole_schema().sorted_tables
+    tables = metadata.sorted_tables
     exported = _exported_tables(folder, tables)
     with store.writing(exclusive=True) as connection:
         if any(connection.execute(select(table).limit(1)).first() for table in tables):

@@ -14,7 +14,7 @@ from assay.records.messages import t
 from assay.records.people import person_name, same_person
 from assay.store.activity import log
 from assay.store.database import Store, now
-from assay.store.tables.service import token_revocations, tokens, users
+from assay.store.tables import token_revocations, tokens, users
 
 _LIVE = tokens.c.id.not_in(select(token_revocations.c.token_id))
 

@@ -1,9 +1,14 @@
-"""The keys of a suite file."""
+"""The keys of a suite file, and the JSON Schema that is derived from them."""
 
+import inspect
+import json
+import re
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 
+from assay.checks.registry import check_names, find_check, options_type
 from assay.judges import JudgeSpec
 from assay.judges.certificates.model import Admission
 from assay.records.messages import Language
@@ -67,3 +72,36 @@ class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     metrics: dict[str, dict[str, Any]] = {}
     admission: Admission = Admission()
     profiles: dict[str, ProfileSpec] = {}
+
+
+def suite_schema() -> dict[str, Any]:
+    """Return the JSON Schema that editors use to check a suite file."""
+    factories = {name: factory for name in check_names() if (factory := find_check(name))}
+    kinds = [SuiteSpec, MetricSpec, *map(options_type, factories.values())]
+    references, definitions = msgspec.json.schema_components(kinds)
+    suite, metric, *checks = (definitions.pop(reference["$ref"].rpartition("/")[2]) for reference in references)
+    metric["properties"]["check"] = {"enum": sorted(factories)}
+    metric["allOf"] = [
+        {
+            "if": {"properties": {"check": {"const": name}}, "required": ["check"]},
+            "then": {
+                "description": inspect.getdoc(factory) or "",
+                "properties": options["properties"],
+                "required": options["required"],
+            },
+        }
+        for (name, factory), options in zip(factories.items(), checks, strict=True)
+    ]
+    suite["properties"]["metrics"] = {
+        "type": "object",
+        "additionalProperties": metric | {"unevaluatedProperties": False},
+    }
+    suite["properties"]["promptfoo"] = {"type": ["string", "object"]}
+    for closed in (suite, *definitions.values()):
+        closed.setdefault("additionalProperties", False)
+    text = msgspec.json.encode(
+        {"$schema": "https://json-schema.org/draft/2020-12/schema", **suite, "$defs": definitions}
+    )
+    # A suite may leave a number unquoted where text is meant.
+    schema: dict[str, Any] = json.loads(re.sub(rb'"type":"string"', rb'"type":["string","number"]', text))
+    return schema

@@ -17,7 +17,7 @@ import numpy as np
 
 from assay.gate.stats.bounds import Bound, Floats, Grouping
 from assay.gate.stats.rates import Rate, rate_of
-from assay.records.qualification import JudgeError
+from assay.records.policy import JudgeError
 
 _GRID = np.linspace(0, 1, 401)
 

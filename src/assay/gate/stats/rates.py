@@ -9,7 +9,7 @@ from math import ceil, hypot, log
 import numpy as np
 
 from assay.gate.stats.bounds import ALPHA, Bounds, padded_bounds
-from assay.records.qualification import Histogram
+from assay.records.policy import Histogram
 from assay.records.report import Estimate
 
 

@@ -17,7 +17,7 @@ from assay.judges.certificates.files import timestamp
 from assay.judges.certificates.model import Admission, Certificate, Effect, Measures, Outcome, Version, expiry, flaw_in
 from assay.records.digests import digest
 from assay.records.phrases import Phrase, Wording, joined, phrase
-from assay.records.qualification import Qualification
+from assay.records.policy import Qualification
 from assay.records.report import Estimate
 from assay.records.results import Result
 from assay.records.text import fold

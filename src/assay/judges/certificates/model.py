@@ -9,7 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, structs
 from assay.gate.stats.agreement import Resampled
 from assay.records.digests import digest
 from assay.records.phrases import Phrase, Wording, phrase
-from assay.records.qualification import Histogram, JudgeError
+from assay.records.policy import Histogram, JudgeError
 from assay.records.report import Estimate
 
 FORMAT_VERSION = 2

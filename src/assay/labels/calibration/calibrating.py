@@ -17,8 +17,15 @@ from assay.judges.certificates.model import Certificate
 from assay.labels.calibration.certifying import Assessment, assess, remember_disagreements
 from assay.labels.calibration.drift import record_reference
 from assay.labels.calibration.gold import Gold, RowSource, gold_table, read_gold
-from assay.labels.calibration.judging import Bench, Judged, label_of
-from assay.labels.calibration.measuring import compare, error_overlaps, judge_agreement, people_agreement
+from assay.labels.calibration.measuring import (
+    Bench,
+    Judged,
+    compare,
+    error_overlaps,
+    judge_agreement,
+    label_of,
+    people_agreement,
+)
 from assay.labels.calibration.pages import calibration_page
 from assay.labels.calibration.results import Calibration, Disagreement
 from assay.records.errors import InputError, resumable

@@ -15,8 +15,7 @@ from assay.judges.certificates.files import judge_file, read_file, timestamp, wr
 from assay.judges.certificates.model import Admission, Certificate
 from assay.judges.dependencies import dependencies_of
 from assay.labels.calibration.gold import Gold
-from assay.labels.calibration.judging import Bench, Judged
-from assay.labels.calibration.measuring import measure, people_agreement, position_bias
+from assay.labels.calibration.measuring import Bench, Judged, measure, people_agreement, position_bias
 from assay.labels.calibration.probe import saved_effects
 from assay.records.digests import digest
 from assay.records.phrases import phrase

@@ -14,8 +14,7 @@ from assay.judges.certificates.admission import version_changes, versions_in
 from assay.judges.certificates.files import judge_file, read_file, suspend, timestamp, write_file
 from assay.judges.certificates.model import Version
 from assay.labels.calibration.gold import Gold, RowSource, sentinels_for
-from assay.labels.calibration.judging import Bench, Judged, label_of
-from assay.labels.calibration.measuring import TOLERANCE
+from assay.labels.calibration.measuring import TOLERANCE, Bench, Judged, label_of
 from assay.labels.calibration.results import Drift, SliceDrift
 from assay.records.digests import digest
 from assay.records.phrases import phrase

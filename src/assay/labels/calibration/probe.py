@@ -11,8 +11,7 @@ from assay.judges.certificates.admission import overall_outcome
 from assay.judges.certificates.files import find_certificate, judge_file, read_file, timestamp, write_file
 from assay.judges.certificates.model import Effect
 from assay.labels.calibration.gold import Gold, GoldItem, RowSource, sentinels_for
-from assay.labels.calibration.judging import Bench, Judged, vote_of
-from assay.labels.calibration.measuring import effect, first_picks, position_bias
+from assay.labels.calibration.measuring import Bench, Judged, effect, first_picks, position_bias, vote_of
 from assay.labels.calibration.results import Probe
 from assay.records.digests import digest
 from assay.records.results import Result

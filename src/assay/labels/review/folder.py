@@ -28,8 +28,7 @@ from assay.records.results import Explanation, Review
 from assay.runs.book.entries import BOOK_FILE, Standing
 from assay.runs.book.keeping import make_entry, share_lines
 from assay.runs.folder import clear_folder
-from assay.runs.reading import load_record, read_report
-from assay.runs.record import RunRecord
+from assay.runs.record import RunRecord, load_record, read_report
 from assay.runs.run import Run
 from assay.store import Store, open_store
 from assay.store.database import DEFAULT_STORE, now

@@ -18,7 +18,7 @@ from assay.labels.tasks import MAX_ITEMS
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.qualification import Qualification
+from assay.records.policy import Qualification
 from assay.records.report import Manifest, MetricReport
 from assay.records.results import Result, Review, Ruling, Side, Unknown
 from assay.report.view import finding_phrase

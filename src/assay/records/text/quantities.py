@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from assay.records.text import normalise
 from assay.records.text.dates import Day, Moment, moments
-from assay.records.text.numbers import outside
+from assay.records.text.numbers import may_be_negative, outside, unit_of
 from assay.records.text.numerals import Numeral, numerals
-from assay.records.text.units import may_be_negative, unit_of
 
 _SHORT = 200
 # No number, date or unit runs across one of these.

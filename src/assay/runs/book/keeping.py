@@ -21,8 +21,7 @@ from assay.records.rows import Case, Prediction, Record
 from assay.runs.book.entries import BOOK_FILE, Book, add_to_book_file, line_digest, read_book_file
 from assay.runs.book.questions import Question, Subject, check_digest, question_of
 from assay.runs.book.rulings import apply_book, lines_behind
-from assay.runs.reading import load_record
-from assay.runs.record import META, REPORT, REVIEW, RunRecord
+from assay.runs.record import META, REPORT, REVIEW, RunRecord, load_record
 from assay.store import Store
 from assay.store import book as stored
 from assay.store.runs import restore_run, stored_json

@@ -1,10 +1,13 @@
-"""Reading a suite's cases, and everything about them that can be checked before a prediction exists."""
+"""Reading a suite's cases with their repeats and turns, and all that can be checked before a prediction exists."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from assay.files import cells
 from assay.files.inputs import read_evidence
@@ -16,12 +19,69 @@ from assay.gate.stats.bounds import Mask
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.report import Notice
-from assay.records.rows import Case, Passage
+from assay.records.rows import Case, Passage, Prediction, repeat_id
 from assay.runs.inputs.encodings import check_encodings
-from assay.runs.inputs.repeats import repeated
 from assay.suite import Metric, Suite
 from assay.suite.columns import ValuesSeen, matching
 from assay.suite.spec import Where
+
+MAX_TURNS = 200
+
+
+def repeated(rows: Iterable[tuple[int, Case]], repeats: int) -> Iterator[tuple[int, Case]]:
+    """Yield each case and its repeats. They share a group, so they steady its score and are no more evidence."""
+    for line, case in rows:
+        yield line, case
+        for repeat in range(2, repeats + 1):
+            yield line, structs.replace(case, id=repeat_id(case.id, repeat), group_id=case.group, repeat_of=case.id)
+
+
+def numbered(rows: Iterable[tuple[int, Prediction]], repeats: int) -> Iterator[tuple[int, Prediction]]:
+    """Number saved rows that have the same id as that case's repeats."""
+    seen: Counter[str] = Counter()
+    for line, prediction in rows:
+        seen[prediction.id] += 1
+        repeat = seen[prediction.id]
+        yield line, structs.replace(prediction, id=repeat_id(prediction.id, repeat if repeat <= repeats else 1))
+
+
+def repeats_of(cases: Iterable[Case]) -> list[list[int]]:
+    """List the positions of each case's repeats. Ids are sorted, so the case itself comes first."""
+    found = defaultdict(list)
+    for position, case in enumerate(cases):
+        found[case.repeat_of or case.id].append(position)
+    return list(found.values())
+
+
+def episodes(cases: Iterable[Case], source: Path) -> list[list[int]]:
+    """List the positions of each conversation's turns, in order. Any other case stands alone."""
+    found: list[list[int]] = []
+    conversations: dict[tuple[str, int], dict[float, int]] = defaultdict(dict)
+    groups: dict[str, str] = {}
+    for position, case in enumerate(cases):
+        if not case.conversation_id or "turn" not in case.extra:
+            found.append([position])
+            continue
+        turns = conversations[case.conversation_id, case.repeat]
+        turn = _turn_number(case)
+        if turn is None or turns.setdefault(turn, position) != position or len(turns) > MAX_TURNS:
+            problem = t(
+                "'{id}' needs a 'turn' number of its own in its conversation, which may have {limit} turns.",
+                id=case.id,
+                limit=MAX_TURNS,
+            )
+            raise InputError(problem, source)
+        if groups.setdefault(case.conversation_id, case.group) != case.group:
+            raise InputError(t("'{id}' is in another group than the rest of its conversation.", id=case.id), source)
+    return found + [[turns[turn] for turn in sorted(turns)] for turns in conversations.values()]
+
+
+def _turn_number(case: Case) -> float | None:
+    try:
+        return cells.number(case.extra["turn"])
+    except ValueError:
+        return None
+
 
 _LARGEST_KEPT_FILE = 8 * 2**20
 

@@ -6,10 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from assay.files import cells
-from assay.files.encodings import unsure
 from assay.files.shapes import CASE, PREDICTION, Table
 from assay.files.tables import is_text
-from assay.files.textfile import inspect_encoding
+from assay.files.textfile import inspect_encoding, unsure
 from assay.records.messages import t
 from assay.records.report import Notice
 from assay.suite import Suite

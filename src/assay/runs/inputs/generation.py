@@ -24,8 +24,7 @@ from assay.records.messages import t
 from assay.records.results import Reply, Side, Unknown
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import estimate_tokens, normalise
-from assay.runs.inputs.dataset import Dataset
-from assay.runs.inputs.repeats import episodes
+from assay.runs.inputs.dataset import Dataset, episodes
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, for_each, run_async
 from assay.targets.base import Target, Turn, failure

@@ -25,9 +25,8 @@ from assay.records.results import Side
 from assay.records.rows import Passage, Prediction
 from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
-from assay.runs.inputs.dataset import Dataset, KeptTable
+from assay.runs.inputs.dataset import Dataset, KeptTable, numbered
 from assay.runs.inputs.generation import Generation, input_digest, without_keys
-from assay.runs.inputs.repeats import numbered
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store

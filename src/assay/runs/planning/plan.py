@@ -13,8 +13,7 @@ from assay.gate.stats.bounds import ALPHA, effective_size
 from assay.gate.stats.looks import LOOKS
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
-from assay.records.policy import ThresholdKind
-from assay.records.qualification import JudgeError
+from assay.records.policy import JudgeError, ThresholdKind
 from assay.records.results import Side
 from assay.records.rows import Passage, Prediction
 from assay.records.text.figures import figure, listing

@@ -14,7 +14,7 @@ from assay.gate.estimators import MIN_AUDIT, ByAudit, ByCertificate, Estimator
 from assay.gate.scores import Series, SideScores
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 from assay.gate.stats.correction import Correction
-from assay.records.qualification import JudgeError
+from assay.records.policy import JudgeError
 
 RUNS = 400
 _FEWEST_RUNS = 20

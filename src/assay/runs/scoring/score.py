@@ -20,8 +20,7 @@ from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.results import NOT_JUDGED, Column, Result, Side, Unknown
 from assay.records.rows import Prediction
-from assay.runs.inputs.dataset import Dataset, applicable
-from assay.runs.inputs.repeats import episodes, repeats_of
+from assay.runs.inputs.dataset import Dataset, applicable, episodes, repeats_of
 from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster

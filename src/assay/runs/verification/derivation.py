@@ -17,8 +17,7 @@ from assay.judges.certificates.admission import kappa_requirement, match
 from assay.judges.certificates.model import Certificate, Measures
 from assay.records.digests import digest
 from assay.records.messages import t, using_language
-from assay.records.policy import EDITION, MIN_COVERAGE
-from assay.records.qualification import Qualification
+from assay.records.policy import EDITION, MIN_COVERAGE, Qualification
 from assay.records.report import Report, RunMeta
 from assay.records.text.visible import reading_as_written
 from assay.report.cases import notable_cases

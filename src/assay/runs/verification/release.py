@@ -16,8 +16,7 @@ from assay.records.report import Manifest, Reason, Report, RunMeta
 from assay.records.rows import Prediction
 from assay.records.text.figures import listing
 from assay.runs.book.keeping import is_overtaken
-from assay.runs.reading import read_report
-from assay.runs.record import RunRecord
+from assay.runs.record import RunRecord, read_report
 from assay.runs.verification.derivation import Problem
 
 GATE_FIELDS = ("dataset", "evidence", "policy", "checks", "rubrics", "judges")

@@ -15,8 +15,7 @@ from assay.records.report import Manifest, RunMeta, Verdict
 from assay.report.page import Mark, Page, Section
 from assay.report.terminal import make_console, print_page
 from assay.runs.folder import SIGNATURE
-from assay.runs.reading import load_record, read_report
-from assay.runs.record import META, REPORT
+from assay.runs.record import META, REPORT, load_record, read_report
 from assay.runs.verification.derivation import Problem, changed_files, manifest_mismatches, underived
 from assay.runs.verification.release import (
     Demands,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
 from assay.records.errors import InputError
 from assay.records.messages import Language, t
-from assay.report.rendering import TEMPLATES
+from assay.report.page import TEMPLATES
 from assay.server.pages.common import LANGUAGE_COOKIE, Text, go_to, page
 from assay.server.site import VIEWS, Admin, Anyone, CurrentSite, Site, cookie_name, token_holder
 from assay.store import activity, users

@@ -12,7 +12,7 @@ from fastapi import Form, Query, Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from assay.records.errors import InputError
-from assay.report.rendering import render
+from assay.report.page import render
 from assay.server.site import LABELS, VIEWS, csrf_token
 from assay.store.users import Role
 

@@ -27,7 +27,7 @@ from assay.records.phrases import phrase
 from assay.records.report import Attempts, Notice, Report
 from assay.records.results import Review
 from assay.records.text import printable
-from assay.report.rendering import markdown_text
+from assay.report.page import markdown_text
 from assay.runs.record import REPORT, REVIEW, RunRecord
 from assay.runs.running import run
 from assay.server.forges import CommitStatus, status_name
