@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import Language, t, using_language
-from assay.server.pages import accounts, judges, labelling, runs
+from assay.server.pages import accounts, judges, labelling, runs, tasks
 from assay.server.pages.common import LANGUAGE_COOKIE, page
 from assay.server.site import Site, site_of
 from assay.server.wire import RefusedError
@@ -78,7 +78,7 @@ def _refusal(request: Request) -> Response | None:
 
 def page_routers() -> list[APIRouter]:
     """List the routes of every page."""
-    return [module.router for module in (accounts, runs, labelling, judges)]
+    return [module.router for module in (accounts, runs, tasks, labelling, judges)]
 
 
 @asynccontextmanager
