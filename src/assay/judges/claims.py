@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from assay.judges.base import Ask, Judge
+from assay.judges.context import tool_log
 from assay.judges.prompts import Material, gather, object_schema, untrusted_warning
 from assay.judges.replies import UnreadableError, clean_text, final_text, label_text, read_list
 from assay.judges.rubric import ABSTAIN, Rubric
@@ -21,10 +22,12 @@ class ClaimwiseJudge(Judge):
     """A judge that checks an answer against its evidence, one claim at a time."""
 
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
+        """Tell whether both predictions have the same answer, history, evidence and tool calls."""
         return (
             one.answer == other.answer
             and one.earlier_turns == other.earlier_turns
             and seen_evidence(case, one) == seen_evidence(case, other)
+            and tool_log(self.rubric, one) == tool_log(self.rubric, other)
         )
 
 
@@ -98,7 +101,7 @@ def listing_prompt(rubric: Rubric) -> str:
 
 def checking_prompt(rubric: Rubric) -> str:
     """Return the system prompt that asks whether the evidence supports each claim."""
-    standard = "\n".join([rubric.criterion, *(f"- {rule}" for rule in rubric.rules.values())])
+    standard = "\n".join([rubric.criterion, *(f"- {rule}" for rule in (*rubric.rules.values(), *rubric.guidelines))])
     return f"{untrusted_warning(rubric)}\n\n{standard}\n\n{_CHECKING[rubric.language or 'en']}"
 
 

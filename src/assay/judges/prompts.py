@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assay.judges.context import case_columns, tool_log
 from assay.judges.rubric import ABSTAIN, PLACEHOLDER, Example, Rubric
 from assay.records.rows import Case, Passage, Prediction, seen_evidence
 
@@ -15,7 +16,7 @@ class Material:
 
     sections: Mapping[str, str]
     evidence: Mapping[str, str]
-    """The text of each passage, by the id that the judge may cite."""
+    """The text of each passage and tool call, by the id that the judge may cite."""
 
     def fenced(self) -> dict[str, str]:
         """Put each section between two marks. The marks hold a digest of all the text, so no text can forge one."""
@@ -25,10 +26,13 @@ class Material:
 
 def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Material | None:
     """Collect the material for one answer or for a pair. Return None if something that the rubric needs is missing."""
-    needs: Sequence[str] | None = rubric.needs
-    if rubric.prompt is not None:
-        needs = PLACEHOLDER.findall(rubric.prompt)
-    sections = _conversations(answers) | ({"input": case.input} if case.input else {})
+    needs, columns = rubric.wanted, case_columns(rubric, case)
+    logs = {name: tool_log(rubric, prediction) for name, prediction in answers.items()}
+    needs_tools = "tool_calls" in (needs or ()) or "tool_results" in (needs or ())
+    if not all(columns.values()) or (needs_tools and not all(log.text for log in logs.values())):
+        return None
+    turns = {name: _conversation(prediction) for name, prediction in answers.items()}
+    sections = columns | _by_side("conversation", turns) | ({"input": case.input} if case.input else {})
     citable: dict[str, str] = {}
     seen = {name: seen_evidence(case, prediction) for name, prediction in answers.items()}
     shared = all(passages == next(iter(seen.values())) for passages in seen.values())
@@ -46,17 +50,21 @@ def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Mat
     if needs is not None and not all(sections.values()):
         return None
     present = {name: text for name, text in sections.items() if text}
+    present |= _by_side("tool_calls", {name: log.text for name, log in logs.items()})
+    for log in logs.values():
+        for name, text in log.calls.items():
+            citable[name] = f"{citable[name]}\n{text}" if name in citable else text
     return Material(present | {name: prediction.answer or "" for name, prediction in answers.items()}, citable)
 
 
-def _conversations(answers: Mapping[str, Prediction]) -> dict[str, str]:
-    """Return what was said before the input. Each side of a pair may have had its own conversation."""
-    said = {
-        name: "\n".join(f"{message.role}: {message.content}" for message in prediction.earlier_turns)
-        for name, prediction in answers.items()
-    }
-    shared = len(set(said.values())) == 1
-    return {"conversation" if shared else f"conversation_for_{name}": text for name, text in said.items() if text}
+def _conversation(prediction: Prediction) -> str:
+    return "\n".join(f"{message.role}: {message.content}" for message in prediction.earlier_turns)
+
+
+def _by_side(section: str, texts: Mapping[str, str]) -> dict[str, str]:
+    """Return one section if the answers share its text, and otherwise a section for each answer that has any."""
+    shared = len(set(texts.values())) == 1
+    return {section if shared else f"{section}_for_{name}": text for name, text in texts.items() if text}
 
 
 def evidence_by_id(passages: Sequence[Passage]) -> dict[str, str]:
@@ -90,6 +98,7 @@ _WORDING = {
         "earn nothing.",
         "criterion": "Criterion:",
         "rules": "Rules:",
+        "guidelines": "Guidelines:",
         "scale": "Scale for each answer:",
         "labels": "Labels:",
         "examples": "Examples:",
@@ -114,6 +123,7 @@ _WORDING = {
         "pairwise": "你依据一条标准比较 first 和 second 两个回答。先后顺序、篇幅和排版均不加分。",
         "criterion": "标准：",
         "rules": "规则：",
+        "guidelines": "评判指引：",
         "scale": "每个回答的档位：",
         "labels": "标签：",
         "examples": "示例：",
@@ -161,8 +171,9 @@ def reply_schema(rubric: Rubric, pairwise: bool) -> dict[str, Any] | None:
 def system_prompt(rubric: Rubric, pairwise: bool) -> str:
     """Return the instructions that are the same for every case."""
     words = _WORDING[rubric.language or "en"]
+    guidelines = "\n- ".join([words["guidelines"], *rubric.guidelines]) if rubric.guidelines else ""
     if rubric.prompt:
-        return words["untrusted"]
+        return "\n\n".join(filter(None, (words["untrusted"], guidelines)))
 
     def section(title: str, entries: dict[str, str]) -> str:
         return "\n".join([words[title], *(f"- {key}: {text}" for key, text in entries.items())]) if entries else ""
@@ -172,6 +183,7 @@ def system_prompt(rubric: Rubric, pairwise: bool) -> str:
         f"{words['pairwise' if pairwise else 'pointwise']} {words['untrusted']}",
         f"{words['criterion']} {rubric.criterion}",
         section("rules", rubric.rules),
+        guidelines,
         section("scale", {label: text for label, text in rubric.anchors.items() if label not in labels}),
         section("labels", labels),
         section("examples", {str(number): _example(example) for number, example in enumerate(rubric.examples, 1)}),
@@ -189,6 +201,7 @@ def user_prompt(rubric: Rubric, material: Material) -> str:
     """Return the part of the prompt that holds one case's material."""
     fenced = material.fenced()
     if rubric.prompt:
-        fenced["conversation"] = "\n\n".join(text for name, text in fenced.items() if name.startswith("conversation"))
+        for field in ("conversation", "tool_calls"):
+            fenced[field] = "\n\n".join(text for name, text in fenced.items() if name.startswith(field))
         return PLACEHOLDER.sub(lambda name: fenced.get(name[1], ""), rubric.prompt)
     return "\n\n".join(fenced.values())

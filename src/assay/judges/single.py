@@ -8,11 +8,13 @@ from typing import Any
 from msgspec import structs
 
 from assay.judges.base import Ask, Judge, JudgeSpec
+from assay.judges.context import case_columns, tool_log
 from assay.judges.prompts import Material, gather, reply_schema, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, clean_text, final_text, read_json, read_pattern
 from assay.judges.rubric import ABSTAIN, Rubric
 from assay.providers import Provider, Request
 from assay.records.digests import digest
+from assay.records.phrases import phrase
 from assay.records.results import Citation, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import bare_quote, quotes
@@ -41,9 +43,10 @@ class SingleJudge(Judge):
         }
 
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
+        """Tell whether both predictions would give the same prompt."""
         if one.answer != other.answer:
             return False
-        if (one.retrieved, one.earlier_turns) == (other.retrieved, other.earlier_turns):
+        if all(getattr(one, part) == getattr(other, part) for part in ("retrieved", "earlier_turns", "tool_calls")):
             return True
         return self._gather(case, {"answer": one}) == self._gather(case, {"answer": other})
 
@@ -81,7 +84,7 @@ class SingleJudge(Judge):
         """Make one call and read its verdict. For a pair, the score is the first answer's."""
         material = self._gather(case, answers)
         if material is None:
-            return Result(unknown=Unknown.MISSING_EVIDENCE, source="judge")
+            return _missing(self.rubric, case, answers)
         user = user_prompt(self.rubric, material)
         request = Request(
             self._system, user, self._schema, case_id=case.id, view=view, answer=material.sections.get("answer")
@@ -123,3 +126,16 @@ class SingleJudge(Judge):
                 return False
             sources = {name: sources[name]}
         return not bare_quote(citation.quote) or any(quotes(text, citation.quote) for text in sources.values())
+
+
+def _missing(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Result:
+    """Return the result of a case that cannot be judged, naming the column or the tool record that it lacks."""
+    result, wanted = Result(unknown=Unknown.MISSING_EVIDENCE, source="judge"), rubric.wanted or ()
+    if blank := [name for name, text in case_columns(rubric, case).items() if not text]:
+        return result.because(phrase("the rubric needs {field}, which is blank or absent", field=blank[0]))
+    if "tool_calls" in wanted or "tool_results" in wanted:
+        if any(answer.tool_calls is None for answer in answers.values()):
+            return result.because(phrase("no 'tool_calls' were recorded; an empty list says that there were none"))
+        if not all(tool_log(rubric, answer).text for answer in answers.values()):
+            return result.because(phrase("no tool call has a 'result'"))
+    return result
