@@ -222,9 +222,8 @@ def _build(document: Document) -> Suite:
     judges = {}
     for name, given in spec.judges.items():
         with located(document, ("judges", name)):
-            rubric = load_rubric(
-                given.rubric, folder, given.language or spec.language or "en", given.kind == "pairwise"
-            )
+            wording = given.language or spec.language or "en"
+            rubric = load_rubric(given.rubric, folder, wording, given.kind == "pairwise", name)
             judges[name] = open_judge(given, rubric, folder)
     metrics = {
         name: build_metric(name, hardened(name, given, document), judges, document)
