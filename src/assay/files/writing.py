@@ -7,12 +7,13 @@ keeps for itself, under names that it chose, go through `replacing` directly.
 import csv
 import filecmp
 import os
+import re
 import secrets
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,16 @@ from assay.records.messages import t
 
 Kinds = dict[str, set[type]]
 """Each column, with the types that its cells have."""
+Menus = Mapping[str, Sequence[str]]
+"""The options that one row offers, by column."""
 
 MAX_SHEET_ROWS = 1_048_575
 MAX_SHEET_CELL = 32_767
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 _EXACT_IN_A_SHEET = 10**15
 _PARQUET_BATCH = 4096
+# Excel keeps a list as one quoted text of at most 255 characters, with commas between its options.
+_MENU = re.compile(r"\w[\w ,.-]{0,254}")
 
 
 def _as_json(value: Any) -> Any:
@@ -80,17 +85,19 @@ def write_rows(
     columns: Sequence[str] = (),
     *,
     can_remake: Callable[[Row], bool] | None = None,
+    menus: Sequence[Menus] = (),
 ) -> int:
     """Write rows in the format that the suffix names, and count them. `rows` may still be reading from `path`.
 
-    In a table, `columns` come first even where no row has them, and a list or object is JSON text.
+    In a table, `columns` come first even where no row has them, and a list or object is JSON text. In a workbook, each
+    row gets the drop-down lists that `menus` holds at its place.
 
     A file that is already there is replaced only if nothing is lost. That holds when it is a sheet like this one
     whose blank `columns` nobody has filled, or when each of its rows is part of a new row or passes `can_remake`.
     """
     check_writable(path)
     with replacing(path) as scratch:
-        count = _write(scratch, rows, columns, path)
+        count = _write(scratch, rows, columns, path, menus)
         if _differs(path, scratch):
             _refuse_loss(path, scratch, columns, can_remake)
     return count
@@ -140,7 +147,9 @@ def _filled(row: Row) -> dict[str, str]:
     return {column_key(name): text for name, cell in row.items() if (text := _text(cell))}
 
 
-def _write(scratch: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], path: Path) -> int:
+def _write(
+    scratch: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str], path: Path, menus: Sequence[Menus]
+) -> int:
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _json(scratch, rows, array=suffix == ".json")
@@ -159,7 +168,7 @@ def _write(scratch: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[s
         if suffix == ".parquet":
             _parquet(scratch, spooled, kinds)
         elif suffix == ".xlsx":
-            _workbook(scratch, spooled, list(kinds), path)
+            _workbook(scratch, spooled, list(kinds), path, menus)
         else:
             _delimited(scratch, spooled, list(kinds), "\t" if suffix == ".tsv" else ",")
         return count
@@ -192,7 +201,7 @@ def _delimited(path: Path, rows: Iterable[Row], columns: list[str], separator: s
         writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
 
 
-def _workbook(scratch: Path, rows: Iterable[Row], columns: list[str], path: Path) -> None:
+def _workbook(scratch: Path, rows: Iterable[Row], columns: list[str], path: Path, menus: Sequence[Menus]) -> None:
     from xlsxwriter import Workbook
 
     with Workbook(str(scratch), {"constant_memory": True}) as book:
@@ -221,6 +230,15 @@ def _workbook(scratch: Path, rows: Iterable[Row], columns: list[str], path: Path
                     sheet.write_string(line, at, text, body)
         for at, width in enumerate(widths):
             sheet.set_column(at, at, min(max(width + 2, 12), 60))
+        for at, column in enumerate(columns):
+            first = 1
+            for options, alike in groupby(tuple(row.get(column, ())) for row in menus):
+                last = first + len(list(alike)) - 1
+                if _MENU.fullmatch(",".join(options)) and not any("," in option for option in options):
+                    # Other spellings are read too, so the list only offers, and refuses nothing.
+                    menu = {"validate": "list", "source": list(options), "show_error": False}
+                    sheet.data_validation(first, at, last, at, menu)
+                first = last + 1
 
 
 def _parquet(path: Path, rows: Iterator[Row], kinds: Kinds) -> None:

@@ -53,6 +53,8 @@ def items_left(store: Store, task: Task, person: str) -> list[int]:
 
 
 def _items_left(store: Store, connection: Connection, task: Task, person: str) -> Iterator[int]:
+    if task.closed:
+        return
     # Whoever began with arbitrating has seen other people's labels, and would no longer label blind.
     arbitrates = any(same_person(name, person) for name in arbitrators(connection, task.id))
     if arbitrates and not _answered(store, connection, task, person):
@@ -77,6 +79,8 @@ def require_finished(store: Store, task: Task, person: str) -> None:
 
 def next_offer(store: Store, task: Task, person: str) -> Offer | None:
     """Offer this person their next item, or return None if none is left for them."""
+    if task.closed:
+        return None
     with store.writing(exclusive=True) as connection:
         held = open_offers(connection, task.id, LEASE)
         for offer in held:
@@ -188,6 +192,8 @@ def record_label(connection: Connection, task: Task, label: Label, ticket: str |
     """Store a label. A person's second word on an item is a correction, however it arrives."""
     found = _consensus_on(connection, task, label.position)
     check_arbitrator(label, found)
+    if task.closed and label.purpose == "label" and not found.vote_of(label.person):
+        raise InputError(t("This task is closed, and takes no new labels. Reopen it first."))
     if label.purpose == "label" and found.vote_of(label.person):
         label = structs.replace(label, purpose="correction")
     add_label(connection, task.id, label, ticket)

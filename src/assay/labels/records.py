@@ -58,6 +58,10 @@ class Task(Record, frozen=True):
     created_at: str = ""
     phrase: Phrase | None = None
     """The name, if Assay chose it, for showing in the reader's language."""
+    closed: bool = False
+    """A closed task offers no more items. Its disagreements can still be arbitrated."""
+    left_out: bool = False
+    """Its labels are kept out of the judge's gold file."""
 
 
 class Span(Record, frozen=True):

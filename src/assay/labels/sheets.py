@@ -12,9 +12,9 @@ import msgspec
 from assay.datasets.strata import shuffle_key
 from assay.files import cells
 from assay.files.tables import read_rows
-from assay.files.writing import write_rows
+from assay.files.writing import Menus, write_rows
 from assay.judges.rubric import ABSTAIN, Rubric
-from assay.labels.blind import GivenAnswer, as_shown, choices, read_answer, show
+from assay.labels.blind import SEVERITIES, GivenAnswer, as_shown, choices, read_answer, show
 from assay.labels.consensus import Consensus, disputes_for
 from assay.labels.offers import items_left, record_label, require_finished
 from assay.labels.records import INSUFFICIENT, Grounds, Item, Label, Purpose, Question, Task
@@ -25,6 +25,7 @@ from assay.records.messages import t
 from assay.records.people import person_name, same_person
 from assay.records.rows import Passage
 from assay.records.text import fold
+from assay.records.text.figures import listing
 from assay.store import Store
 
 _TO_READ = (
@@ -35,6 +36,7 @@ _TO_READ = (
 _TO_FILL = ("label", "rule", "claim", "evidence_quote", "severity", "reason")
 # A code starts with a letter, or a spreadsheet would read 12e345 as a number.
 _TO_LABEL, _TO_ARBITRATE = "k", "m"
+_MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,9 @@ class Sheets:
 
     def write(self, path: Path, positions: Iterable[int], disputes: Mapping[int, Consensus] | None = None) -> int:
         """Write these items as a sheet. With `disputes`, it shows an arbitrator what was said, but not by whom."""
-        rows = [self._row(self.items[at], disputes[at] if disputes else None) for at in positions]
-        return write_sheet(path, rows, _TO_READ, _TO_FILL)
+        rows = {at: self._row(self.items[at], disputes[at] if disputes else None) for at in positions}
+        menus = [_menus(self.questions[self.items[at].metric]) for at in rows]
+        return write_sheet(path, list(rows.values()), _TO_READ, _TO_FILL, menus)
 
     def _row(self, item: Item, dispute: Consensus | None) -> dict[str, str]:
         question, swapped = self.questions[item.metric], self._swapped(item)
@@ -82,11 +85,12 @@ class Sheets:
         return row
 
     def read(self, path: Path, person: str) -> list[Label]:
-        """Read a person's labels from a sheet. Rows with no label are skipped, and one wrong row refuses them all."""
+        """Read a person's labels from a sheet. Rows with no label are skipped. A wrong row refuses them all."""
         positions, name = {self._digits(item): at for at, item in self.items.items()}, person_name(person)
         labels: dict[int, Label] = {}
+        wrong = WrongRows(path)
         for line, row in filled_rows(path, ("code", *_TO_FILL), "label"):
-            with on_line(path, line):
+            with wrong.noting(line):
                 if not (code := fold(row.get("code", ""))):
                     raise InputError(t("This row has a label but no code. Keep the sheet's first column."))
                 if code[0] not in (_TO_LABEL, _TO_ARBITRATE) or (position := positions.get(code[1:])) is None:
@@ -95,6 +99,7 @@ class Sheets:
                     raise InputError(t("This row's code appears twice."))
                 purpose: Purpose = "arbitration" if code[0] == _TO_ARBITRATE or "disagreement" in row else "label"
                 labels[position] = self._label(position, name, purpose, row)
+        wrong.refuse()
         return list(labels.values())
 
     def _label(self, position: int, person: str, purpose: Purpose, row: Mapping[str, str]) -> Label:
@@ -110,6 +115,14 @@ class Sheets:
             reason=row.get("reason", ""),
         )
         return Label(position, person, purpose, *read_answer(answer, item, question, self._swapped(item), purpose))
+
+
+def _menus(question: Question) -> Menus:
+    return {
+        heading("label"): [spelled(choice) for choice in choices(question)],
+        heading("rule"): list(question.rubric.rules),
+        heading("severity"): [spelled(severity) for severity in SEVERITIES if severity],
+    }
 
 
 def _rule_key(name: str) -> str:
@@ -138,11 +151,17 @@ def _listing(passages: Sequence[Passage]) -> str:
     return "\n".join(map(line, passages))
 
 
-def write_sheet(path: Path, rows: Sequence[Mapping[str, str]], to_read: Sequence[str], to_fill: Sequence[str]) -> int:
+def write_sheet(
+    path: Path,
+    rows: Sequence[Mapping[str, str]],
+    to_read: Sequence[str],
+    to_fill: Sequence[str],
+    menus: Sequence[Menus] = (),
+) -> int:
     """Write a sheet and return its number of rows. A column to read is left out if it is empty in every row."""
     used = [name for name in to_read if any(row.get(name) for row in rows)]
     headed = ({heading(name): row.get(name, "") for name in used} for row in rows)
-    return write_rows(path, headed, [heading(name) for name in (*used, *to_fill)])
+    return write_rows(path, headed, [heading(name) for name in (*used, *to_fill)], menus=menus)
 
 
 def filled_rows(path: Path, columns: Collection[str], answer: str) -> Iterator[tuple[int, dict[str, str]]]:
@@ -150,11 +169,13 @@ def filled_rows(path: Path, columns: Collection[str], answer: str) -> Iterator[t
     found = False
     for line, given in read_rows(path, {*columns, *(COLUMNS[name] for name in columns)}):
         row: dict[str, str] = {}
-        with on_line(path, line):
+        try:
             for typed, cell in given.items():
                 name = column_meant(typed)
                 if cell is not None and (text := cells.name(cell)) and row.setdefault(name, text) != text:
                     raise InputError(t("The column '{name}' appears twice.", name=heading(name)))
+        except (InputError, ValueError) as error:
+            raise InputError(str(error), path, line) from None
         if answer in row:
             found = True
             yield line, row
@@ -162,13 +183,34 @@ def filled_rows(path: Path, columns: Collection[str], answer: str) -> Iterator[t
         raise InputError(t("No row of this sheet has anything in a column '{name}'.", name=heading(answer)), path)
 
 
-@contextmanager
-def on_line(path: Path, line: int) -> Iterator[None]:
-    """Add the file and the line to an error that is raised inside the block."""
-    try:
-        yield
-    except (InputError, ValueError) as error:
-        raise InputError(str(error), path, line) from None
+class WrongRows:
+    """Collects the mistakes in a sheet, so that its person can mend them all at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lines: dict[str, list[int]] = defaultdict(list)
+
+    @contextmanager
+    def noting(self, line: int) -> Iterator[None]:
+        """Note an error that is raised inside the block, and go on."""
+        try:
+            yield
+        except (InputError, ValueError) as error:
+            self._lines[str(error)].append(line)
+
+    def refuse(self) -> None:
+        """Raise one error that names every wrong row, if there is any. Rows with the same mistake share a line."""
+        if not self._lines:
+            return
+        problem, lines = next(iter(self._lines.items()))
+        first, count = lines.pop(0), sum(map(len, self._lines.values()))
+        others = [
+            t("Also row {rows}: {problem}", rows=listing(list(map(str, rows)), _MOST_LISTED), problem=mistake)
+            for mistake, rows in self._lines.items()
+            if rows
+        ][:_MOST_LISTED]
+        total = [t("Wrong rows: {count}. Nothing was imported.", count=count + 1)] if count else []
+        raise InputError("\n".join([problem, *others, *total]), self._path, first)
 
 
 def _sheets(store: Store, task: Task) -> Sheets:

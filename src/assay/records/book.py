@@ -42,6 +42,20 @@ class Draw(Record, frozen=True, tag_field="kind", tag="draw", forbid_unknown_fie
 Line = Entry | Draw
 
 
+class Acceptance(Record, frozen=True, forbid_unknown_fields=True):
+    """A named person's decision to release some predictions although their verdict is REVIEW."""
+
+    suite: str
+    person: Annotated[str, Meta(pattern=r"\S")]
+    why: Annotated[str, Meta(pattern=r"\S")]
+    reasons: tuple[str, ...]
+    """The reasons against a PASS that the person saw, named as a waiver names them."""
+    at: Time
+    expires_at: Time
+    bound_to: str
+    """The digest of the cases, both sides' predictions, the evidence, the policy, the checks and the judges."""
+
+
 def criterion_of(line: Line) -> str:
     """Return the digest of the criterion that a line is about."""
     return line.key.partition("-")[0]

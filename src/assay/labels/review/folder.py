@@ -18,7 +18,7 @@ from assay.labels.records import Label
 from assay.labels.review.driver import RunReview
 from assay.labels.review.plan import Pick, items_of, plan_review, regressed_cases, regressions_in, subject_of
 from assay.labels.review.queue import follow_corrections
-from assay.labels.sheets import Sheets, filled_rows, on_line, write_sheet
+from assay.labels.sheets import Sheets, WrongRows, filled_rows, write_sheet
 from assay.labels.tasks import Outcome, as_labels
 from assay.records.book import Entry
 from assay.records.errors import InputError
@@ -238,9 +238,10 @@ def _is_confirmed_failure(row: Mapping[str, Any]) -> bool:
 
 
 def _read_explanations(path: Path, record: RunRecord) -> Iterator[Explanation]:
-    known = set(record.index.ids)
+    known, wrong = set(record.index.ids), WrongRows(path)
     for line, row in filled_rows(path, ("id", "explanation"), "explanation"):
-        with on_line(path, line):
+        with wrong.noting(line):
             if (case := row.get("id", "")) not in known:
                 raise InputError(t("The run has no case '{id}'.", id=case))
             yield Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))
+    wrong.refuse()
