@@ -105,3 +105,28 @@ def import_sheets(
     for path in done.failures:
         print(t("Confirmed failures, for the next calibration set: {path}", path=path))
     raise typer.Exit(run.exit_code)
+
+
+@app.command()
+def accept(
+    folder: Folder,
+    by: Annotated[str, typer.Option(help="The person who answers for this release.")],
+    why: Annotated[str, typer.Option(help="Why it may be released without proof.")],
+    lasts: Annotated[str, typer.Option("--for", help="How long the acceptance lasts, up to 30d.")] = "7d",
+    suite: Annotated[Path | None, typer.Option(help="The suite, if the run does not lie near it.")] = None,
+) -> None:
+    """Accept a REVIEW that no label settles, in a file to commit. The verdict stays REVIEW."""
+    from assay.labels.review.accepting import accept_review
+    from assay.records.text.figures import parse_duration
+    from assay.runs.acceptances import acceptance_phrase
+
+    speak_as_the_run(folder)
+    done = accept_review(folder, by, why, lasts=parse_duration(lasts), suite=suite)
+    print(acceptance_phrase(done.acceptance))
+    print(
+        t(
+            "Commit {path} and run again. With the same predictions, 'assay run' still exits with 3, "
+            "and 'assay publish' and 'assay verify --release' let the run through.",
+            path=done.path,
+        )
+    )

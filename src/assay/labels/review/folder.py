@@ -55,7 +55,7 @@ class Reviewed:
     """Rows that were passed over, because they repeat a label that the same person has since corrected."""
 
 
-def _open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | None, Path]:
+def open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | None, Path]:
     """Return the run in a folder, the suite if one is named, and the default place of the store."""
     # The new report is sealed afresh, and must not lend that seal to an edited folder.
     for name, expected in read_report(folder)[1].files.items():
@@ -70,7 +70,7 @@ def _open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | 
 
 def _look_at(folder: PathLike, suite: PathLike | None) -> "_SheetReview":
     """Open a review that saves nothing, and so needs no store where there is none."""
-    record, loaded, default = _open_run(Path(folder), suite)
+    record, loaded, default = open_run(Path(folder), suite)
     try:
         store = open_store(None, default, create=False)
     except InputError:
@@ -202,7 +202,7 @@ def import_review(
     target = Path(out) if out else source.with_name(f"{source.name}-reviewed")
     if target.resolve() != source:
         clear_folder(target)
-    record, loaded, default = _open_run(source, suite)
+    record, loaded, default = open_run(source, suite)
     explained = list(_read_explanations(Path(explanations), record)) if explanations else []
     with open_store(store, default) as opened:
         review = _SheetReview(record, opened, loaded)

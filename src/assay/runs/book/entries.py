@@ -5,9 +5,10 @@ A book is a set of lines, so two books merge by union. What stands on an answer 
 
 import codecs
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import structs
@@ -19,6 +20,8 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key
 from assay.runs.book.questions import Question, Subject
+
+T = TypeVar("T")
 
 BOOK_FILE = "assay-labels.jsonl"
 _CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
@@ -123,9 +126,8 @@ def _still_means(entry: Entry, question: Question) -> bool:
     return {"pass": now <= then, "fail": now >= then}.get(entry.label, True)
 
 
-def read_book_file(folder: Path) -> Iterator[Line]:
-    """Read the book beside a suite, if there is one. Both sides of a merge conflict count."""
-    path = folder / BOOK_FILE
+def read_line_file(path: Path, decode: Callable[[bytes], T]) -> Iterator[T]:
+    """Read a committed file of JSON lines, if it exists. Both sides of a merge conflict count."""
     if not path.exists():
         return
     with reading(path):
@@ -133,24 +135,32 @@ def read_book_file(folder: Path) -> Iterator[Line]:
     for number, text in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
         if text.strip() and not text.startswith(_CONFLICT_MARKS):
             try:
-                yield _decode(text)
+                yield decode(text)
             except (ValueError, RecursionError) as error:
-                problem = t("This is not a line of the book of labels, in UTF-8: {cause}", cause=error)
+                problem = t("This is not a line as Assay writes it here, in UTF-8: {cause}", cause=error)
                 raise InputError(problem, path, number) from None
 
 
-def add_to_book_file(folder: Path, lines: Iterable[Line]) -> None:
-    """Append the lines that the book beside a suite lacks, and have git merge that file by union."""
-    new = Book(read_book_file(folder)).add(lines)
-    if not new:
-        return
-    path, attributes = folder / BOOK_FILE, folder / ".gitattributes"
+def append_lines(path: Path, lines: Iterable[object]) -> None:
+    """Append JSON lines to a file that a team commits, and have git merge that file by union."""
+    attributes = path.with_name(".gitattributes")
     try:
-        if not path.exists() and not (attributes.is_file() and BOOK_FILE.encode() in attributes.read_bytes()):
-            _append(attributes, f"{BOOK_FILE} merge=union\n".encode())
-        _append(path, msgspec.json.Encoder().encode_lines(new))
+        if not path.exists() and not (attributes.is_file() and path.name.encode() in attributes.read_bytes()):
+            _append(attributes, f"{path.name} merge=union\n".encode())
+        _append(path, msgspec.json.Encoder().encode_lines(lines))
     except OSError as error:
         raise InputError(t("Cannot write this file: {cause}.", cause=os_cause(error)), path) from error
+
+
+def read_book_file(folder: Path) -> Iterator[Line]:
+    """Read the book beside a suite, if there is one."""
+    return read_line_file(folder / BOOK_FILE, _decode)
+
+
+def add_to_book_file(folder: Path, lines: Iterable[Line]) -> None:
+    """Append the lines that the book beside a suite lacks."""
+    if new := Book(read_book_file(folder)).add(lines):
+        append_lines(folder / BOOK_FILE, new)
 
 
 def _append(path: Path, text: bytes) -> None:
