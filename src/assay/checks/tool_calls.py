@@ -52,6 +52,8 @@ _WHOLE_CALL = {
     "iserror": {"false"},
     "error": {"", "false"},
 }
+_RESULT_KEY = re.compile(r"(?:tool)?(?:result|output|response|observation)")
+_STATUS_KEYS = {"status", "statuscode", "success", "iserror", "error"}
 _NAME = re.compile(r"[\w.:/-]+")
 # DeepEval's tool names may hold spaces. A bracket would mean that the arguments were written into the name.
 _RECORDED_NAME = re.compile(r"\s*\w[^(){}]*")
@@ -92,6 +94,30 @@ def read_calls(value: Any, expected: bool = False) -> list[Call]:
             return _typed_calls(value)
         value = list(cells.names(value))
     return [_call(item, expected) for item in (value if isinstance(value, list) else [value])]
+
+
+def split_outcome(item: Any) -> tuple[Any, dict[str, Any]]:
+    """Separate a recorded call from its outcome, which is what the tool returned and any sign that it failed.
+
+    A status that reports no fault is dropped, because providers say `completed` of any call that was fully written.
+    """
+    if not isinstance(item, dict):
+        return item, {}
+    call, outcome = {}, dict[str, Any]()
+    for key, value in item.items():
+        kind = _spelling(key)
+        if kind in _WRAPPER_KEYS and isinstance(value, dict):
+            call[key], inner = split_outcome(value)
+            outcome |= inner
+        elif value is None:
+            continue
+        elif _RESULT_KEY.fullmatch(kind):
+            outcome["result"] = [outcome["result"], value] if "result" in outcome else value
+        elif kind not in _STATUS_KEYS:
+            call[key] = value
+        elif _spelling(str(value)) not in _WHOLE_CALL[kind]:
+            outcome[key] = value
+    return call, outcome
 
 
 def _call(item: Any, expected: bool) -> Call:

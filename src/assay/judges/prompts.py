@@ -28,8 +28,7 @@ def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Mat
     """Collect the material for one answer or for a pair. Return None if something that the rubric needs is missing."""
     needs, columns = rubric.wanted, case_columns(rubric, case)
     logs = {name: tool_log(rubric, prediction) for name, prediction in answers.items()}
-    needs_tools = "tool_calls" in (needs or ()) or "tool_results" in (needs or ())
-    if not all(columns.values()) or (needs_tools and not all(log.text for log in logs.values())):
+    if not all(columns.values()) or (rubric.needs_tools and not all(log.text for log in logs.values())):
         return None
     turns = {name: _conversation(prediction) for name, prediction in answers.items()}
     sections = columns | _by_side("conversation", turns) | ({"input": case.input} if case.input else {})

@@ -24,7 +24,7 @@ COLUMN = "case."
 """This prefix names a column of the case, in `needs` or in a prompt."""
 
 _MATERIAL = ("evidence", "contexts", "reference", "tool_calls", "goal")
-_CATEGORY = re.compile(r"[^\W\d_]\w*")
+_CATEGORY = re.compile(r"[^\W\d_]\w{0,31}")
 # Sheets and gold files give these words a meaning of their own.
 _RESERVED = {
     *("left", "right", "minor", "major", "severe", "unknown", "insufficient", "insufficient_evidence"),
@@ -76,6 +76,11 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
     def wanted(self) -> tuple[str, ...] | None:
         """What the rubric asks to be shown: the fields of its own prompt, or else its `needs`."""
         return self.needs if self.prompt is None else tuple(PLACEHOLDER.findall(self.prompt))
+
+    @property
+    def needs_tools(self) -> bool:
+        """Whether an answer can be judged only if its tool calls were recorded."""
+        return not {"tool_calls", "tool_results"}.isdisjoint(self.wanted or ())
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -163,7 +168,7 @@ def _category_problem(rubric: Rubric) -> str | None:
     for name in categories:
         if name in taken or name != fold(name) or not _CATEGORY.fullmatch(name):
             return t(
-                "'{label}' cannot name a category. Use one word in lower case that is not already a label, "
+                "'{label}' cannot name a category. Use one short word in lower case that is not already a label, "
                 "such as wrong_policy.",
                 label=name,
             )

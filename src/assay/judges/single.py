@@ -130,10 +130,10 @@ class SingleJudge(Judge):
 
 def _missing(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Result:
     """Return the result of a case that cannot be judged, naming the column or the tool record that it lacks."""
-    result, wanted = Result(unknown=Unknown.MISSING_EVIDENCE, source="judge"), rubric.wanted or ()
+    result = Result(unknown=Unknown.MISSING_EVIDENCE, source="judge")
     if blank := [name for name, text in case_columns(rubric, case).items() if not text]:
         return result.because(phrase("the rubric needs {field}, which is blank or absent", field=blank[0]))
-    if "tool_calls" in wanted or "tool_results" in wanted:
+    if rubric.needs_tools:
         if any(answer.tool_calls is None for answer in answers.values()):
             return result.because(phrase("no 'tool_calls' were recorded; an empty list says that there were none"))
         if not all(tool_log(rubric, answer).text for answer in answers.values()):
