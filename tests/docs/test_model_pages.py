@@ -74,19 +74,25 @@ def test_targets(examples, openai, monkeypatch):
 def test_judges(examples, server):
     page = examples("docs/judges.md")
     page.save("tone.yaml")
+    page.save("ending.yaml")
+    refund = json.loads(page.text("json"))
     page.save("own.yaml")
 
     def judge(call):
         rude = "your fault" in call.section("answer")
+        if "handed_over" in call.prompt:
+            return verdict("misled" if "declined" in (call.section("tool_calls") or "") else "solved")
         if "GRADE" in call.prompt:
             return f"GRADE: {'I' if rude else 'C'}"
         return verdict("0", rule="T-01") if rude else verdict("1")
 
     server.respond = judge
-    judges = {name: server.judge(rubric=f"{name}.yaml") for name in ("tone", "own")}
+    judges = {name: server.judge(rubric=f"{name}.yaml") for name in ("tone", "ending", "own")}
     metrics = {name: {"judge": name} for name in judges}
-    run = assay.run(write_suite(HERE, metrics, ["It takes 30 days.", "It is your fault."], judges=judges))
+    answers = [refund | {"id": "q0000"}, "It is your fault."]
+    run = assay.run(write_suite(HERE, metrics, answers, judges=judges))
     assert scores(run, "tone") == scores(run, "own") == [1, 0]
+    assert scores(run, "ending") == [0, 1]
 
 
 def test_generation(examples, openai):
