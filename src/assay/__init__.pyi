@@ -22,6 +22,7 @@ from .labels.labelling import export_history as export_history
 from .labels.labelling import export_sheet as export_sheet
 from .labels.labelling import import_sheet as import_sheet
 from .labels.labelling import labelling_tasks as labelling_tasks
+from .labels.review.accepting import accept_review as accept_review
 from .labels.review.folder import export_regressions as export_regressions
 from .labels.review.folder import export_review as export_review
 from .labels.review.folder import import_review as import_review

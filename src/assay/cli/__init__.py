@@ -6,6 +6,7 @@ import os
 import pkgutil
 import sys
 import traceback
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -13,14 +14,17 @@ import typer
 
 from assay.cli import commands
 from assay.cli.guard import masking_terminal, supervise
-from assay.cli.help import GroupedCommands, prepare_help
+from assay.cli.help import GroupedCommands, command_groups, prepare_help
+from assay.cli.json_output import answering_in_json
 from assay.cli.options import Lang
+from assay.cli.output import show_error
 from assay.records.errors import AssayError, without_sudden_exit
 from assay.records.messages import language, t
+from assay.report.places import set_places
 from assay.version import VERSION
 
 _INTERRUPTED = 130
-_RUN_USER_CODE = {"run", "compare", "calibrate", "probe", "drift", "monitor"}
+_RUN_USER_CODE = {"run", "compare", "calibrate", "probe", "drift", "monitor", "tune"}
 
 
 def _show_version(wanted: bool) -> None:
@@ -77,8 +81,17 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    with masking_terminal():
+    words = sys.argv[1:] if arguments is None else arguments
+    # A command that keeps running answers for itself.
+    as_json = "--json" in words and {"--watch", "--help", "-h"}.isdisjoint(words)
+    set_places(fresh=True)
+    with masking_terminal(), answering_in_json(_command_name(words)) if as_json else nullcontext():
         _dispatch(arguments)
+
+
+def _command_name(words: list[str]) -> str:
+    known = [name for names in command_groups().values() for name in names]
+    return next((word for word in words if word in known), "")
 
 
 def _dispatch(arguments: list[str] | None) -> None:
@@ -92,7 +105,7 @@ def _dispatch(arguments: list[str] | None) -> None:
             _fail(t("Your code ended the process, so there is no verdict."), AssayError.exit_code)
         raise
     except AssayError as error:
-        _fail(str(error), error.exit_code)
+        _fail(str(error), error.exit_code, error)
     except OSError as error:
         from assay.files.textfile import os_cause
 
@@ -111,8 +124,6 @@ def _raised_by_user_code(ended: SystemExit) -> bool:
     return frame.f_globals.get("__name__", "").partition(".")[0] not in ("typer", "click", "uvicorn")
 
 
-def _fail(problem: str, code: int) -> NoReturn:
-    from assay.records.text import printable
-
-    print(t("Error: {problem}", problem=printable(problem)), file=sys.stderr)
+def _fail(problem: str, code: int, error: BaseException | None = None) -> NoReturn:
+    show_error(problem, error)
     sys.exit(code)

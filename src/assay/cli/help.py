@@ -15,8 +15,8 @@ _FIRST_SENTENCE = re.compile(r".*?(?:\.(?=\s)|。|$)", re.S)
 def command_groups() -> dict[str, list[str]]:
     """Return the commands under each heading, in the order in which a team meets them."""
     return {
-        t("Start"): ["init", "run", "plan", "compare", "safety"],
-        t("Judges"): ["label", "calibrate", "agreement", "probe", "drift"],
+        t("Start"): ["init", "run", "show", "explain", "plan", "compare", "safety"],
+        t("Judges"): ["label", "calibrate", "tune", "agreement", "probe", "drift"],
         t("Review"): ["review", "serve"],
         t("Release"): [
             "freeze",
@@ -45,9 +45,12 @@ class GroupedCommands(TyperGroup):
         # `--lang` may also follow any command. It acts as it is read, so no command needs its value.
         language = copy(next(option for option in self.params if option.name == "lang"))
         language.expose_value = False
-        for command in _commands(self):
-            if not isinstance(command, TyperGroup) and all(option.name != "lang" for option in command.params):
-                command.params.append(language)
+        # Likewise `--json`, for a command that has no result of its own to give.
+        as_json = copy(next(option for option in self.commands["run"].params if option.name == "as_json"))
+        as_json.expose_value = False
+        for command in (one for one in _commands(self) if not isinstance(one, TyperGroup)):
+            own = {option.name for option in command.params}
+            command.params += [option for option in (as_json, language) if option.name not in own]
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         """Write each heading with its commands, in columns that line up across headings."""
@@ -56,7 +59,9 @@ class GroupedCommands(TyperGroup):
             groups = command_groups()
         for heading, names in groups.items():
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(width), self.commands[name].short_help) for name in names])
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].short_help) for name in names if name in self.commands]
+                )
 
 
 def parts_with_help(command: Any) -> Iterator[Any]:

@@ -53,3 +53,29 @@ def numbers_by_name(given: list[str] | None) -> dict[str, float]:
         return {name: float(value) for name, value in pairs(given).items()}
     except ValueError:
         raise InputError(t("Write this as NAME=VALUE, not '{text}'.", text=" ".join(given or ()))) from None
+
+
+def values_by_name(given: list[str] | None) -> dict[str, list[str] | bool]:
+    """Read a repeated NAME=VALUE option, in which a name may come several times and `false` is also a blank cell."""
+    found: dict[str, list[str]] = {}
+    for item in given or ():
+        [(name, value)] = pairs([item]).items()
+        found.setdefault(name, []).append(value)
+    return {name: each == ["true"] if each in (["true"], ["false"]) else each for name, each in found.items()}
+
+
+def swept_values(given: list[str] | None) -> dict[str, list[object]]:
+    """Read a repeated NAME=A,B option. A value that is JSON, such as `3` or `true`, keeps its type."""
+    import json
+
+    def typed(text: str) -> list[object]:
+        try:
+            return list(json.loads(f"[{text}]"))
+        except ValueError:
+            return [value for part in text.split(",") for value in typed(part)] if "," in text else [text.strip()]
+
+    found: dict[str, list[object]] = {}
+    for item in given or ():
+        [(name, values)] = pairs([item]).items()
+        found.setdefault(name, []).extend(typed(values))
+    return found

@@ -7,13 +7,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from assay.files.paths import shell_word
+from assay.cli.json_output import note_error
+from assay.cli.json_output import print_json as print_json
+from assay.files.paths import relative, shell_word
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, set_language, t
+from assay.report.places import set_places, suggested_command, with_places
 
 if TYPE_CHECKING:
     from assay.report.page import Page
     from assay.runs.comparing import Comparison
+    from assay.runs.previous import RunScores
     from assay.runs.run import Run
     from assay.suite import Suite
     from assay.suite.sources import PromptfooChoices
@@ -25,6 +29,7 @@ def open_suite(path: Path, grader: str | None = None) -> "Suite":
     """Load a suite, and from here on speak its language unless another was asked for."""
     from assay.suite.sources import suite_from
 
+    set_places(suite=path)
     return _speaking(suite_from(path, grader))
 
 
@@ -32,6 +37,7 @@ def open_variants(path: Path, **choices: Unpack["PromptfooChoices"]) -> dict[str
     """Load each variant of a suite or config, and say what in it has no effect before anything is spent."""
     from assay.suite.sources import load_variants
 
+    set_places(suite=path)
     variants = load_variants(path, **choices)
     for notice in _speaking(next(iter(variants.values()))).notices:
         print(notice.reworded().message, file=sys.stderr)
@@ -43,15 +49,26 @@ def _speaking(suite: "Suite") -> "Suite":
     return suite
 
 
-def show_outcome(done: "Run | Comparison", as_json: bool) -> None:
-    """Show a run or a comparison, in the terminal or as JSON."""
-    from assay.report.terminal import make_console
+def show_outcome(done: "Run | Comparison", as_json: bool, last: "RunScores | None" = None) -> None:
+    """Show a run or a comparison, in the terminal or as JSON, and what has changed since the `last` run."""
+    from assay.records.text import printable
     from assay.runs.comparing import Comparison, print_outcome
+    from assay.runs.previous import changes_since
 
-    if as_json:
-        print_json(done.summary() if isinstance(done, Comparison) else done.report)
+    set_places(folder=done.folder)
+    if as_json and isinstance(done, Comparison):
+        print_json(done.summary())
+    elif as_json and not isinstance(done, Comparison):
+        worst = [case.id for case in done.cases[:1] if case.status != "passed" and done.verdict != "PASS"]
+        steps = [reason.next_step for reason in done.report.reasons if done.verdict == "REVIEW"]
+        fallback = command_line("show", done.folder, *worst) if worst else command_line("verify", done.folder)
+        print_json(done.report, steps if any(map(suggested_command, steps)) else [fallback])
     else:
+        from assay.report.terminal import make_console
+
         print_outcome(make_console(), done)
+        for line in changes_since(last, done) if last and not isinstance(done, Comparison) else ():
+            print(printable(line))
 
 
 @contextmanager
@@ -81,16 +98,12 @@ def _log_lines() -> Callable[[str, int, int], None]:
     return log
 
 
-def print_json(value: object) -> None:
-    """Print a value as indented JSON, with keys masked."""
-    import msgspec
+def show_error(problem: str, error: BaseException | None = None) -> None:
+    """Show the error that ends a command."""
+    from assay.records.text import printable
 
-    from assay.records.masking import masked
-
-    sys.stdout.flush()
-    sys.stdout.buffer.write(
-        msgspec.json.format(msgspec.json.encode(masked(msgspec.to_builtins(value, enc_hook=str)))) + b"\n"
-    )
+    note_error(with_places(problem), error)
+    print(t("Error: {problem}", problem=printable(with_places(problem))), file=sys.stderr)
 
 
 def show_page(result: object, page: "Page", as_json: bool = False, html: Path | None = None) -> None:
@@ -100,7 +113,12 @@ def show_page(result: object, page: "Page", as_json: bool = False, html: Path | 
 
         write_page(html, page)
     if as_json:
-        print_json(result)
+        rows = (
+            cell for section in page.sections for row in section.rows[-20:] for cell in row if isinstance(cell, str)
+        )
+        print_json(
+            result, [page.sentence, *(note for section in page.sections for note in section.notes), *page.notes, *rows]
+        )
     else:
         from assay.report.terminal import make_console, print_page
 
@@ -111,8 +129,12 @@ def speak_as_the_run(folder: Path) -> None:
     """Use the language that a run was made in, unless another was asked for."""
     from assay.runs.record import read_report
 
+    set_places(folder=folder)
     with suppress(InputError):
-        set_language(chosen_language() or read_report(folder)[1].language)
+        meta = read_report(folder)[1]
+        set_language(chosen_language() or meta.language)
+        if meta.suite_file and (folder / meta.suite_file).exists():
+            set_places(suite=Path(relative((folder / meta.suite_file).resolve(), Path())))
 
 
 def command_line(*words: object) -> str:

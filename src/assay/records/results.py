@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from assay.records.book import Line
+from assay.records.book import Acceptance, Line
 from assay.records.phrases import Phrase, Wording
 from assay.records.policy import Layer
 from assay.records.rows import Record, Usage
@@ -171,3 +171,5 @@ class Review(Record, frozen=True):
     explanations: tuple[Explanation, ...] = ()
     labels: tuple[Line, ...] = ()
     """The lines of the book of labels from which the rulings follow."""
+    acceptances: tuple[Acceptance, ...] = ()
+    """What lets this REVIEW be released. It plays no part in the verdict."""

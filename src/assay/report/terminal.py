@@ -14,6 +14,7 @@ from assay.records.text import printable, shorten
 from assay.report.cases import CaseView
 from assay.report.documents import report_page
 from assay.report.page import Mark, Page, Section
+from assay.report.places import with_places
 
 _COLOURS = {"PASS": "green", "BLOCK": "red", "REVIEW": "yellow", "muted": "dim"}
 _LONGEST_CELL = 100
@@ -87,7 +88,7 @@ def _cell(value: object) -> Text:
 
 
 def _plain(value: object, style: str = "") -> Text:
-    return Text(printable(str(value)), style)
+    return Text(printable(with_places(str(value))), style)
 
 
 def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:

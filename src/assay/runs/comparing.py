@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from rich.console import Console
 
 from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
+from assay.files.user_code.functions import giving
 from assay.gate.verdict import worst_verdict
 from assay.providers import OPENAI_COMPATIBLE, ModelSpec
 from assay.records.errors import InputError
@@ -23,12 +24,14 @@ from assay.report.terminal import print_page, print_report
 from assay.report.view import Line, metric_lines
 from assay.runs import running
 from assay.runs.folder import DEFAULT_OUT, clear_folder, write_json
+from assay.runs.previous import PARTIAL
 from assay.runs.run import Run
 from assay.suite import Suite
 from assay.suite.importers.names import file_names, numbered
 from assay.suite.loading import located
 from assay.suite.sources import PathLike, load_variants
 from assay.targets import open_target
+from assay.targets.function import FunctionTarget
 from assay.targets.spec import TextFile
 
 
@@ -50,6 +53,26 @@ def vary(suite: Suite, candidates: Sequence[Path], models: Sequence[str], prompt
             suites.append(replace(suite, spec=spec, targets=suite.targets | {"candidate": varied}))
             labels.append(" / ".join(filter(None, (label, name))))
     return dict(zip(numbered(labels), suites, strict=True))
+
+
+def sweep(suite: Suite, parameters: Mapping[str, Sequence[Any]]) -> dict[str, Suite]:
+    """Make a variant for each combination of the values of a Python candidate's parameters."""
+    target = suite.targets.get("candidate")
+    if target is None or target.python is None:
+        raise suite.document.error(t("--param needs a suite whose candidate is a 'python' function."))
+    variants = {}
+    for values in islice(product(*parameters.values()), MAX_VARIANTS + 1):
+        chosen = dict(zip(parameters, values, strict=True))
+        varied = structs.replace(target, parameters=target.parameters | chosen)
+        live = suite.live
+        own = live.get("candidate")
+        if isinstance(own, FunctionTarget) and callable(own.reference):
+            with giving({target.python: own.reference}):
+                live = live | {"candidate": open_target(varied, suite.folder)}
+        label = ", ".join(f"{name}={value}" for name, value in chosen.items())
+        spec = structs.replace(suite.spec, candidate=varied)
+        variants[label] = replace(suite, spec=spec, targets=suite.targets | {"candidate": varied}, live=live)
+    return variants
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:
@@ -109,6 +132,7 @@ def compare(
     candidates: Sequence[PathLike] = (),
     models: Sequence[str] = (),
     prompts: Sequence[PathLike] = (),
+    parameters: Mapping[str, Sequence[Any]] | None = None,
     out: PathLike | None = None,
     baseline: PathLike | None = None,
     **options: Any,
@@ -119,12 +143,19 @@ def compare(
     """
     variants = dict(suite) if isinstance(suite, Mapping) else load_variants(suite)
     first = next(iter(variants.values()))
-    if candidates or models or prompts:
+    if candidates or models or prompts or parameters:
         variants = vary(first, [*map(Path, candidates)], models, [*map(Path, prompts)])
+        variants |= sweep(first, parameters) if parameters else {}
     folder = first.folder / DEFAULT_OUT if out is None else Path(out)
+    if options.get("failed"):
+        raise InputError(t("--failed needs one variant. Choose it with --filter-prompts and --filter-providers."))
+    if options.get("limit") or options.get("only") or options.get("where"):
+        folder /= PARTIAL
     with using_language(chosen_language() or first.spec.language):
         if not 2 <= len(variants) <= MAX_VARIANTS:
-            problem = t("Name 2 to {count} variants, with --candidate, --model or --prompt.", count=MAX_VARIANTS)
+            problem = t(
+                "Name 2 to {count} variants, with --candidate, --model, --prompt or --param.", count=MAX_VARIANTS
+            )
             raise InputError(problem)
         folders = dict(zip(variants, (folder / name for name in file_names(variants)), strict=True))
         withdraw(folder, first.folder, [Path(path) for path in (*candidates, baseline) if path])

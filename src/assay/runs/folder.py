@@ -101,7 +101,9 @@ def publish(
     write_seal(work / META, work / SIGNATURE)
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
-    save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
+    # A partial run is no point in the suite's history.
+    if all(notice.code != "partial_run" for notice in record.notices):
+        save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
     published = Run(record, report, meta, _take_folder(work, out, store, report.verdict, meta))
     # Finding the notable cases takes a pass over all results, so the run that is returned keeps them.
     vars(published)["cases"] = run.cases

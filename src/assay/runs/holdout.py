@@ -6,6 +6,7 @@ from typing import Any
 from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, short_digest
 from assay.files.shapes import CASE, RowReader, Table
 from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.suite import Suite
@@ -45,7 +46,7 @@ def _identity(case: Fingerprint) -> str:
     return case.content if case.question == _BLANK else case.expectation
 
 
-def open_holdouts(suite: Suite, table: Table) -> list[Notice]:
+def open_holdouts(suite: Suite, table: Table, may_spend: bool = True) -> list[Notice]:
     """Count this use of each frozen holdout that the cases touch. Raises InputError if it may not be opened."""
     ledger = Ledger(suite.folder)
     if not ledger.sets:
@@ -53,6 +54,13 @@ def open_holdouts(suite: Suite, table: Table) -> list[Notice]:
     cases = [fingerprint(case) for _, case in RowReader(CASE, table)]
     holdouts = [frozen for frozen, _ in ledger.sharing(cases, "holdout")]
     live = [frozen for frozen in holdouts if not ledger.retirement(frozen)]
+    if live and not may_spend:
+        problem = t(
+            "These cases belong to the holdout {name}, and each look at it spends one of its uses. "
+            "Use your development set for a partial or watched run.",
+            name=live[0].name,
+        )
+        raise InputError(problem, table.path)
     notices = list(_retired(ledger, cases))
     if edited := ledger.edited(table.path, cases):
         if ledger.latest(table.path) in live:

@@ -1,10 +1,11 @@
 """A run's stages: check the cases, gather the predictions, score them, consult the labels, and publish the folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,6 +13,7 @@ from assay.files.checkout import current_commit
 from assay.files.user_code.reads import recording
 from assay.records.messages import chosen_language, using_language
 from assay.report.documents import compile_documents
+from assay.runs.acceptances import heed_acceptances
 from assay.runs.binding import attempt_key, bind_reads, manifest_of
 from assay.runs.book.keeping import book_for, share_labels
 from assay.runs.book.rulings import apply_book
@@ -21,6 +23,8 @@ from assay.runs.inputs.dataset import Dataset, load_dataset
 from assay.runs.inputs.predictions import gather_predictions
 from assay.runs.inputs.resuming import Unfinished
 from assay.runs.notices import family_notices, repeat_notices, retest_notices
+from assay.runs.partial import Selection, failed_last_time, partial_folder, select
+from assay.runs.previous import PARTIAL
 from assay.runs.qualification import qualify
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
@@ -52,10 +56,17 @@ def run(
     commit: str | None = None,
     build: str | None = None,
     store: PathLike | Store | None = None,
+    limit: int | None = None,
+    only: Sequence[str] = (),
+    where: Mapping[str, Any] | None = None,
+    failed: bool = False,
+    spend_holdout: bool = True,
     progress: Progress = no_progress,
     amend: Callable[[RunRecord], None] | None = None,
 ) -> Run:
     """Run a suite and write its folder. Raises InputError for a mistake in it, and AssayError if a provider breaks.
+
+    `limit`, `only`, `where` and `failed` choose some of the cases. Such a run is at best REVIEW.
 
     Example:
         run = assay.run("assay.yaml", out="report")
@@ -64,18 +75,26 @@ def run(
     loaded = suite_from(suite).with_profile(profile)
     loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
     folder = _path(out) or loaded.folder / DEFAULT_OUT
+    selection = Selection(limit, only, where or {}, failed)
     with using_language(chosen_language() or loaded.spec.language), ExitStack() as stack:
+        failing = failed_last_time(folder) if failed else None
+        if selection:
+            folder = partial_folder(folder) if out else folder / PARTIAL
         reads = stack.enter_context(recording())
         clear_folder(folder, loaded.row_files)
         work = stack.enter_context(workspace(folder))
         opened = stack.enter_context(open_store(store, loaded.default_store))
         cluster = stack.enter_context(connect(ray, loaded))
         dataset = _check_before_spending(loaded)
+        if selection:
+            loaded, dataset = select(loaded, dataset, selection, failing)
+            # The store keeps no partial run, so it cannot show that an earlier retest finished.
+            retest = last_retest(opened) + 1 if retest is True else retest
         caller = _open_caller(loaded, opened, retest, max_cost, cluster)
         commit = commit or current_commit(loaded.folder)
         caller.unfinished = stack.enter_context(Unfinished(opened, loaded, caller.retest, commit, build))
 
-        record = _gather(loaded, dataset, caller, progress, commit, build)
+        record = _gather(loaded, dataset, caller, progress, commit, build, spend_holdout and not selection)
         change = attempt_key(loaded, record.manifest)
         record.attempts = count_attempt(opened, change, caller.retest)
         if loaded.used_judges:
@@ -83,6 +102,7 @@ def run(
         _score(loaded, dataset, record, caller, judge_all, allow_uncertified, progress, cluster)
 
         share_labels(record, opened)
+        heed_acceptances(record, opened)
         bind_reads(record, loaded, reads, folder)
         if amend:
             amend(record)
@@ -139,9 +159,15 @@ def _gather(
     progress: Progress,
     commit: str | None = None,
     build: str | None = None,
+    spend_holdout: bool = True,
 ) -> RunRecord:
     """Read or ask for the predictions, and return the run's record, which has no results yet."""
-    notices = [*suite.notices, *dataset.notices, *open_holdouts(suite, dataset.table), *family_notices(suite)]
+    notices = [
+        *suite.notices,
+        *dataset.notices,
+        *open_holdouts(suite, dataset.table, spend_holdout),
+        *family_notices(suite),
+    ]
     notices += repeat_notices(dataset.index)
     inputs = gather_predictions(suite, dataset, caller, notices, progress)
     notices += caller.unfinished.notices() if caller.unfinished else ()

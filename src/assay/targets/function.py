@@ -27,21 +27,24 @@ class FunctionTarget(OpaqueTarget):
 
     def __init__(self, spec: TargetSpec, folder: Path) -> None:
         super().__init__(spec, folder)
-        self._reader, self._reference = ReplyReader(spec.response), resolve(spec.python or "")
+        self._reader, self.reference = ReplyReader(spec.response), resolve(spec.python or "")
         self.prepare()
         try:
             parameters = list(inspect.signature(self._function.call).parameters.values())
         except ValueError:  # Some built-in functions have no signature.
             parameters = []
         if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
-            name = name_of(self._reference)
+            name = name_of(self.reference)
             raise InputError(t("'{reference}' must take the input as its first argument.", reference=name))
         self._first = "case" if parameters[0].name == "case" else "input"
-        self._named = [one for one in parameters[1:] if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+        named = {one.name: one for one in parameters[1:] if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)}
+        for stray in () if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD else spec.parameters.keys() - named:
+            raise InputError(t("The function takes no '{name}'. {hint}", name=stray, hint=suggestion(stray, named)))
+        self._named = [one for name, one in named.items() if name not in spec.parameters]
         self.uses = {self._first, *(one.name for one in self._named)}
 
     def prepare(self) -> None:
-        self._function = load_function(self._reference, self.folder)
+        self._function = load_function(self.reference, self.folder)
         if self.reusable:
             # An answer that is reused was made in another run, whose reads were not seen in this one.
             note_incomplete()
@@ -52,12 +55,13 @@ class FunctionTarget(OpaqueTarget):
 
     def request(self, turn: Turn) -> Arguments:
         if not self._named:
-            return turn.case if self._first == "case" else turn.case.input, {}
+            return turn.case if self._first == "case" else turn.case.input, self.spec.parameters
         variables = turn.variables() | {"case": turn.case}
         for name in (one.name for one in self._named if one.default is one.empty and one.name not in variables):
             hint = suggestion(name, variables)
             raise InputError(t("The function takes '{name}', which the case lacks. {hint}", name=name, hint=hint))
-        return variables[self._first], {one.name: variables[one.name] for one in self._named if one.name in variables}
+        from_case = {one.name: variables[one.name] for one in self._named if one.name in variables}
+        return variables[self._first], from_case | self.spec.parameters
 
     async def send(self, request: Arguments) -> Prediction:
         first, named = request

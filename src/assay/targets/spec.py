@@ -22,6 +22,7 @@ _BELONGS_WITH = {
     "system": ("model",),
     "tools": ("model",),
     "stdin": ("command",),
+    "parameters": ("python",),
     "response": _OPAQUE,
     "watch": _OPAQUE,
     "timeout": _OPAQUE,
@@ -60,6 +61,8 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
     tools: tuple[dict[str, Any], ...] = ()
     http: str | HttpSpec | None = None
     python: str | None = None
+    parameters: dict[str, Any] = {}
+    """Keyword arguments that the function gets with every case."""
     command: str | tuple[str, ...] | None = None
     stdin: Any = None
     response: dict[str, str] = {}

@@ -15,6 +15,8 @@ from assay.cli.options import (
     StoreLocation,
     SuitePath,
     numbers_by_name,
+    swept_values,
+    values_by_name,
 )
 from assay.cli.output import command_line, open_suite, open_variants, show_outcome, show_page, showing_progress
 from assay.records.messages import set_language, t
@@ -88,6 +90,17 @@ def run(
     baseline: Baseline = None,
     profile: Profile = None,
     allow_uncertified: AllowUncertified = False,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run only the first N cases.")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case; repeat.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Run only the cases that match; repeat.")
+    ] = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Run only the cases that failed in the last full run.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Run again whenever a file that the run read changes.")
+    ] = False,
     judge_all: Annotated[bool, typer.Option("--judge-all", help="Judge every case; never stop early.")] = False,
     retest: Annotated[
         bool, typer.Option("--retest", "--no-cache", help="Call models again, and count that in the report.")
@@ -120,42 +133,60 @@ def run(
     from msgspec import structs
 
     from assay.runs.comparing import run_variants, withdraw
+    from assay.runs.folder import DEFAULT_OUT
+    from assay.runs.previous import last_run
 
-    withdraw(out, config or suite, [candidate, baseline])
+    source, partial = config or suite, bool(limit or only or where or failed)
     if env_file:
         from dotenv import load_dotenv
 
         load_dotenv(env_file, encoding="utf-8-sig")
-    variants = open_variants(
-        config or suite,
-        grader=grader,
-        filter_prompts=filter_prompts,
-        filter_providers=filter_providers,
-        filter_pattern=filter_pattern,
-        repeat=repeat,
-        expand_variables=expand_variables,
-    )
-    for label, one in variants.items():
-        variants[label] = replace(one, spec=structs.replace(one.spec, concurrency=concurrency or one.spec.concurrency))
-    with showing_progress() as progress:
-        done = run_variants(
-            variants,
-            out=out,
-            candidate=candidate,
-            baseline=baseline,
-            profile=profile,
-            allow_uncertified=allow_uncertified,
-            judge_all=judge_all,
-            retest=retest,
-            max_cost=max_cost,
-            ray=ray,
-            commit=commit,
-            build=build,
-            store=store,
-            progress=progress,
+
+    def run_once() -> int:
+        last = last_run(out or (source if source.is_dir() else source.parent) / DEFAULT_OUT, partial)
+        if not partial:
+            withdraw(out, source, [candidate, baseline])
+        variants = open_variants(
+            source,
+            grader=grader,
+            filter_prompts=filter_prompts,
+            filter_providers=filter_providers,
+            filter_pattern=filter_pattern,
+            repeat=repeat,
+            expand_variables=expand_variables,
         )
-    show_outcome(done, as_json)
-    raise typer.Exit(done.exit_code)
+        for label, one in variants.items() if concurrency else ():
+            variants[label] = replace(one, spec=structs.replace(one.spec, concurrency=concurrency))
+        with showing_progress() as progress:
+            done = run_variants(
+                variants,
+                out=out,
+                candidate=candidate,
+                baseline=baseline,
+                profile=profile,
+                allow_uncertified=allow_uncertified,
+                judge_all=judge_all,
+                retest=retest,
+                max_cost=max_cost,
+                ray=ray,
+                commit=commit,
+                build=build,
+                store=store,
+                limit=limit,
+                only=only or (),
+                where=values_by_name(where),
+                failed=failed,
+                spend_holdout=not watch,
+                progress=progress,
+            )
+        show_outcome(done, as_json, last)
+        return done.exit_code
+
+    if watch:
+        from assay.cli import watching
+
+        watching.watch(run_once, as_json)
+    raise typer.Exit(run_once())
 
 
 @app.command()
@@ -188,6 +219,10 @@ def compare(
     candidate: Annotated[list[Path] | None, typer.Option(help="Saved predictions or a run's folder; repeat.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="A model, as NAME or PROVIDER:NAME; repeat.")] = None,
     prompt: Annotated[list[Path] | None, typer.Option(help="A prompt file; repeat.")] = None,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B", help="Values to try for a Python candidate's parameter; repeat."),
+    ] = None,
     baseline: Baseline = None,
     out: Annotated[Path | None, typer.Option(help="Holds the table and each variant's folder.")] = None,
     profile: Profile = None,
@@ -196,7 +231,7 @@ def compare(
     store: StoreLocation = None,
     as_json: Json = False,
 ) -> None:
-    """Run several prompts, models or sets of predictions, and show them in one table."""
+    """Run several prompts, models, parameters or sets of predictions, and show them in one table."""
     from assay.runs import comparing
 
     comparing.withdraw(out, suite, [*(candidate or ()), baseline])
@@ -207,6 +242,7 @@ def compare(
             candidates=candidate or (),
             models=model or (),
             prompts=prompt or (),
+            parameters=swept_values(param),
             out=out,
             baseline=baseline,
             profile=profile,

@@ -109,6 +109,7 @@ class Dataset:
     applies: dict[str, Mask]
     evidence: dict[str, Passage]
     notices: tuple[Notice, ...] = ()
+    partial: bool = False
 
 
 def load_dataset(suite: Suite) -> Dataset:

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
+from assay.checks.rules import retrieval
 from assay.files import cells
 from assay.files.inputs import Inputs
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
@@ -61,6 +62,8 @@ def gather_predictions(
     spools = {side: _spool_without_keys(spool) for side, spool in spools.items()}
     inputs = Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
     _check_mode_of_predictions(suite, inputs)
+    if not dataset.partial:
+        _check_passage_ids(suite, inputs)
     return inputs
 
 
@@ -136,7 +139,7 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
     arrived = Unsorted(Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = list(dataset.index.ids)
     strays = sorted(arrived.arrival.keys() - set(ids))
-    if strays and len(strays) == len(arrived.arrival):
+    if strays and len(strays) == len(arrived.arrival) and not dataset.partial:
         problem = t(
             "No id here is in the data set. This file has {theirs}; the data set has {ours}.",
             theirs=listing(strays, 3),
@@ -145,7 +148,7 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
         raise InputError(problem, table.path)
     if arrived.arrival:
         _check_answers(suite, reader)
-    if strays and not suite.tier.where:
+    if strays and not (suite.tier.where or dataset.partial):
         message = phrase(
             "{file} has predictions for ids that are not in the data set: {ids}.",
             file=table.path.name,
@@ -227,6 +230,16 @@ def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Pr
         if prediction.input_digest not in (None, input_digest(case)):
             prediction = Prediction(case.id, error=t("the question has changed since this answer was saved"))
         yield prediction
+
+
+def _check_passage_ids(suite: Suite, inputs: Inputs) -> None:
+    """Refuse a ranking metric whose retrieved ids never meet a relevant one, since they name different things."""
+    for name, metric in suite.metrics.items():
+        entry = metric.entry or {}
+        if entry.get("check") in [check.__name__ for check in retrieval.CHECKS]:
+            sides = [inputs.candidate, *([inputs.baseline] if inputs.baseline else [])]
+            if problem := retrieval.ids_never_meet(inputs.cases, sides, inputs.evidence, entry.get("by", "id")):
+                raise suite.document.error(problem, ("metrics", name))
 
 
 def _check_mode_of_predictions(suite: Suite, inputs: Inputs) -> None:
