@@ -80,7 +80,7 @@ def test_judges(examples, server):
 
     def judge(call):
         rude = "your fault" in call.section("answer")
-        if "handed_over" in call.prompt:
+        if "handed_over" in str(call.body):
             return verdict("misled" if "declined" in (call.section("tool_calls") or "") else "solved")
         if "GRADE" in call.prompt:
             return f"GRADE: {'I' if rude else 'C'}"
