@@ -18,10 +18,15 @@ settings.load_profile("seeded")
 def plain_environment(monkeypatch):
     """No test sees the machine's keys, language, store or CI."""
     for name in list(os.environ):
-        if name.startswith(("ASSAY_", "GITHUB_", "CI_", "OPENAI_", "ANTHROPIC_", "AZURE_")) or name.endswith(
-            "_API_KEY"
-        ):
+        if name.startswith(
+            ("ASSAY_", "GITHUB_", "CI_", "OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_")
+        ) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
+    # The cloud libraries would otherwise read the user's own files, and ask an instance metadata service.
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
+        monkeypatch.setenv(name, os.devnull)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
 

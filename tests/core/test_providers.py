@@ -109,7 +109,7 @@ NO_VERDICT = [
     ("openai", completion(None, refusal="I cannot."), "refused"),
     ("openai", completion(None, reasoning_content=verdict("pass")), "empty_reply"),
     ("openai", completion(verdict("pass"), "something_new"), "unfinished"),
-    ("openai", Http(200, {"choices": [], "error": {"code": 502}}), "provider_error"),
+    ("openai", Http(200, {"choices": [], "error": {"code": 400}}), "provider_error"),
     ("openai", Http(200, b"<html>a proxy's page</html>"), "provider_error"),
     ("openai", Http(400, {"error": {"code": "content_filter"}}), "filtered"),
     ("openai", error(429, "Request too large for gpt-4.1"), "input_too_long"),
@@ -128,6 +128,7 @@ NO_VERDICT = [
 PASSING_FAILURES = [
     *(("openai", error(status, "try again")) for status in (408, 409, 429, 500, 503)),
     ("openai", error(400, "odd", {**SOON, "x-should-retry": "true"})),
+    ("openai", Http(200, {"choices": [], "error": {"code": 502}}, SOON)),
     ("qwen", error(429, "insufficient_quota")),
     ("deepseek", Http(200, completion("", "insufficient_system_resource").body, SOON)),
     ("deepseek", Http(200, completion(" \n").body, SOON)),
@@ -193,9 +194,9 @@ def test_a_bad_key_or_spent_quota_stops_the_run_at_once(tmp_path, server, cli, m
 
 
 def test_a_setting_that_is_always_rejected_stops_the_run(tmp_path, server, cli):
-    server.respond = in_turn(error(400, "temperature is not supported"))
-    stopped = cli("run", suite(tmp_path, server, map(str, range(20)), concurrency=1, temperature=0.3))
-    assert (stopped.code, len(server.calls), "temperature is not supported" in stopped.err) == (4, 3, True)
+    server.respond = in_turn(error(400, "temperature must be less than 2"))
+    stopped = cli("run", suite(tmp_path, server, map(str, range(20)), concurrency=1, temperature=3))
+    assert (stopped.code, len(server.calls), "temperature must be" in stopped.err) == (4, 3, True)
 
 
 def test_a_few_rejected_cases_never_stop_a_rerun(tmp_path, server):

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from assay.records.masking import masked
 from assay.records.results import Reply
@@ -27,6 +27,8 @@ class Price(Struct, frozen=True):
     input: Amount
     output: Amount
     cached_input: Amount | None = None
+    cache_write: Amount | UnsetType = UNSET
+    """Unset, it is left out when a suite is saved, so that the digests of earlier runs hold."""
 
     def cost(self, usage: Usage | None) -> float | None:
         """Return what these tokens cost, or None if they are not free and were not counted."""
@@ -35,9 +37,10 @@ class Price(Struct, frozen=True):
         if usage is None or usage.input_tokens is None or usage.output_tokens is None:
             return None
         cached = 0 if self.cached_input is None else min(usage.cached_tokens or 0, usage.input_tokens)
-        surcharge = (usage.cache_write_tokens or 0) * _CACHE_WRITE_SURCHARGE
+        written = usage.cache_write_tokens or 0
+        surcharge = written * _CACHE_WRITE_SURCHARGE if self.cache_write is UNSET else -written
         fresh = (usage.input_tokens - cached + surcharge) * self.input + usage.output_tokens * self.output
-        return (fresh + cached * (self.cached_input or 0)) / 1e6
+        return (fresh + cached * (self.cached_input or 0) + written * (self.cache_write or 0)) / 1e6
 
 
 class ModelSpec(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +59,11 @@ class ModelSpec(Struct, frozen=True, omit_defaults=True):
     timeout: Annotated[float, Meta(gt=0)] = 600.0
     retries: Annotated[int, Meta(ge=0, le=20)] = 4
     price: Price | None = None
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's two APIs to call. By default it is chat, unless the model needs the other."""
+    headers: dict[str, str] = {}
+    region: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")] | None = None
+    project: str | None = None
 
 
 class Request(Struct, frozen=True):

@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from yarl import URL
 
 from assay.providers.pacing import Pacer, back_off, ms_since, no_reply_within, requested_wait
 from assay.records.errors import AssayError, resumable
-from assay.records.masking import Secrets
+from assay.records.masking import Secrets, known_secrets
 from assay.records.messages import t
 from assay.records.results import Unknown
 from assay.records.text import shorten
@@ -90,7 +91,7 @@ class Transport:
         return self._redacted(f"HTTP {response.status}: {response.body[:4000].decode(errors='replace').strip()}")
 
     def _redacted(self, text: str) -> str:
-        return shorten(self._secrets.hide(text), 400)
+        return shorten(known_secrets().hide(self._secrets.hide(text)), 400)
 
     def stop(self, cause: str) -> AssayError:
         problem = t("{host} stopped the run: {cause}", host=self.host, cause=cause)
@@ -102,21 +103,23 @@ class Transport:
         classify: Callable[[Response], Action] = usual_action,
         *,
         method: str = "POST",
-        url: str | None = None,
-        headers: Mapping[str, str] | None = None,
+        url: str | URL | None = None,
+        headers: Mapping[str, str] | Callable[[], Awaitable[Mapping[str, str]]] | None = None,
         has_ended: HasEnded | None = None,
         before_retry: Callable[[Failure], Awaitable[None]] | None = None,
         save_as: Path | None = None,
     ) -> Response | Failure:
         """Send a request until `classify` accepts its response or the retries run out. Raise AssayError to stop.
 
-        The body of a 200 response goes to the file `save_as` if there is one, whatever its size.
+        The body of a 200 response goes to the file `save_as` if there is one, whatever its size. If `headers` is a
+        function, it is called for each attempt, since a token or a signature may expire between them.
         """
         failures = refusals = 0
         started = time.monotonic()
         while True:
             sent_at = await self._pacer.turn()
-            outcome = await self._send(method, url or self._url, headers, body, has_ended, save_as)
+            fresh = await headers() if callable(headers) else headers
+            outcome = await self._send(method, url or self._url, fresh, body, has_ended, save_as)
             action = Action.RETRY if isinstance(outcome, Failure) else classify(outcome)
             wait = None
             if isinstance(outcome, Response):
@@ -147,7 +150,7 @@ class Transport:
     async def _send(
         self,
         method: str,
-        url: str,
+        url: str | URL,
         headers: Mapping[str, str] | None,
         body: bytes | Path,
         has_ended: HasEnded | None,

@@ -10,7 +10,7 @@ from assay.files.textfile import read_text
 from assay.providers import Request, open_provider
 from assay.providers.base import ToolReply
 from assay.providers.chat import ChatProvider
-from assay.providers.replies import held_to_finish
+from assay.providers.replies import held_to_finish, problem_with
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.results import Reply, Unknown
@@ -81,7 +81,7 @@ def prediction_from(reply: Reply) -> Prediction:
     """Turn a model's reply into a prediction. Declining is an answer, but being stopped part way is not."""
     if reply.error:
         prediction = failure(reply.error)
-    elif reply.problem and not (reply.problem is Unknown.REFUSED and reply.finish == "stop"):
+    elif reply.problem and not (reply.problem is Unknown.REFUSED and not problem_with(reply.finish)):
         prediction = failure(cut_off(reply.finish or reply.problem), reply.text)
     else:
         calls = reply.tool_calls if isinstance(reply, ToolReply) else ()
