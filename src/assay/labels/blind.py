@@ -12,6 +12,8 @@ from msgspec import structs
 from assay.checks import apply
 from assay.checks.tool_calls import read_calls
 from assay.checks.values import as_text
+from assay.judges.context import case_columns, tool_log
+from assay.judges.rubric import COLUMN
 from assay.labels.records import INSUFFICIENT, Grounds, Item, Label, Purpose, Question, Severity, Span
 from assay.labels.vocabulary import heading, spelled
 from assay.records.errors import InputError, suggestion
@@ -33,7 +35,7 @@ class ShownAnswer:
     conversation: str
     """Its earlier turns, where the other answer had different ones."""
     recorded: str
-    """For a rule, what the system did besides answering."""
+    """What the system did besides answering."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Shown:
     answers: list[ShownAnswer]
     conversation: str
     expected: str
-    """For a rule, what the case asks for."""
+    """What the case asks for, or the columns of it that a judge is shown."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,12 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
             (answer.raw if by_rule else None) or answer.answer or "",
             _named(passages),
             "" if conversation else said,
-            _recorded(answer, question) if by_rule else "",
+            _recorded(answer, question) if by_rule else tool_log(question.rubric, answer).text,
         )
         for slot, answer, passages, said in zip(_slots(item, swapped), answers, own, turns, strict=True)
     ]
-    expected = _expected(item.case, question) if by_rule else ""
+    columns = {name.removeprefix(COLUMN): text for name, text in case_columns(question.rubric, item.case).items()}
+    expected = _expected(item.case, question) if by_rule else _lines(columns)
     return Shown(item.case.input, item.case.ground_truth or "", _named(shared), shown, conversation, expected)
 
 

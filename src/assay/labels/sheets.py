@@ -30,7 +30,8 @@ from assay.store import Store
 
 _TO_READ = (
     *("code", "conversation", "left_conversation", "right_conversation", "input", "answer", "left", "right"),
-    *("recorded", "evidence", "left_evidence", "right_evidence", "reference", "expected"),
+    *("recorded", "left_recorded", "right_recorded"),
+    *("evidence", "left_evidence", "right_evidence", "reference", "expected"),
     *("disagreement", "rubric", "choices"),
 )
 _TO_FILL = ("label", "rule", "claim", "evidence_quote", "severity", "reason")
@@ -75,7 +76,8 @@ class Sheets:
         }
         for answer in shown.answers:
             row |= {answer.slot: answer.text, f"{answer.slot}_evidence": _listing(answer.evidence)}
-            row |= {f"{answer.slot}_conversation": answer.conversation, "recorded": answer.recorded}
+            row |= {f"{answer.slot}_conversation": answer.conversation}
+            row["recorded" if answer.slot == "answer" else f"{answer.slot}_recorded"] = answer.recorded
         if dispute:
             votes = (
                 f"{spelled(as_shown(each.label, swapped))} {each.grounds.rule} {each.grounds.reason}"
@@ -107,7 +109,7 @@ class Sheets:
         question, rule = self.questions[item.metric], row.get("rule", "")
         word, rules = word_meant(row["label"]), {_rule_key(name): name for name in question.rubric.rules}
         answer = GivenAnswer(
-            label=cells.pass_or_fail(word) or word,
+            label=word if word in question.rubric.categories else cells.pass_or_fail(word) or word,
             rule=rules.get(_rule_key(rule), rule),
             claim=row.get("claim", ""),
             evidence=row.get("evidence_quote", ""),

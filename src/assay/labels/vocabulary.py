@@ -23,6 +23,8 @@ COLUMNS = {
     "left": "左侧回答",
     "right": "右侧回答",
     "recorded": "随回答记录的内容",
+    "left_recorded": "左侧随回答记录的内容",
+    "right_recorded": "右侧随回答记录的内容",
     "evidence": "证据",
     "left_evidence": "左侧证据",
     "right_evidence": "右侧证据",

@@ -28,6 +28,8 @@ class Entry(Record, frozen=True, tag_field="kind", tag="label", forbid_unknown_f
     reason: str = ""
     case: str = ""
     """Where the answer was first met. This is for a reader, and plays no part in matching."""
+    category: str = ""
+    """The named category that the person chose. `label` then says whether it passes."""
 
 
 class Draw(Record, frozen=True, tag_field="kind", tag="draw", forbid_unknown_fields=True):

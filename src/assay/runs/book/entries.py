@@ -102,7 +102,9 @@ class Book:
 
     def standing(self, question: Question, subject: Subject) -> Standing:
         """Work out what stands on an answer, after every correction and arbitration."""
-        history = [structs.replace(each, label=subject.turned(each.label)) for each in self.history(subject.key)]
+        history = [
+            structs.replace(each, label=_as_given(each, question, subject)) for each in self.history(subject.key)
+        ]
         given = [entry for entry in history if not entry.arbitrates]
         newest = {person_key(entry.person): entry.at for entry in given}
         votes = [each for each in given if each.at == newest[person_key(each.person)] and _still_means(each, question)]
@@ -116,6 +118,11 @@ class Book:
         if later <= {question.score(ruling.label)}:
             return Standing(question, tuple(votes), ruling)
         return Standing(question, (*votes, structs.replace(ruling, arbitrates=False)))
+
+
+def _as_given(entry: Entry, question: Question, subject: Subject) -> str:
+    """Return the category that a person chose, or else their label in the run's order of a pair."""
+    return entry.category if entry.category in question.rubric.categories else subject.turned(entry.label)
 
 
 def _still_means(entry: Entry, question: Question) -> bool:

@@ -104,6 +104,8 @@ def make_entry(question: Question, subject: Subject, label: str, grounds: Mappin
     reason = f"{grounds.get('rule', '')} {grounds.get('reason', '')}".strip()
     pass_at = question.rubric.pass_at if label in ("pass", "fail") else None
     severity = grounds.get("severity", "")
+    if label in question.rubric.categories:
+        label, said = "pass" if question.rubric.passes(label) else "fail", said | {"category": label}
     return Entry(subject.key, subject.turned(label), pass_at=pass_at, severity=severity, reason=masked(reason), **said)
 
 

@@ -15,6 +15,7 @@ from assay.checks.apply import as_shown, narrow, unusable
 from assay.checks.tool_calls import read_calls
 from assay.files.inputs import Row
 from assay.files.tables import column_key
+from assay.judges.context import case_columns, tool_log
 from assay.judges.rubric import Rubric
 from assay.records.digests import digest
 from assay.records.messages import t
@@ -77,7 +78,7 @@ class Question(Record, frozen=True):
         """Return the criterion's digest. A rubric's rules and examples may be sharpened without changing it."""
         rubric = self.rubric
         wording = _text(rubric.criterion or rubric.prompt) or [rubric.name, self.judge]
-        return short_digest(self.check or [wording, rubric.point_labels, self.pairwise])
+        return short_digest(self.check or [wording, rubric.point_labels, self.pairwise, *sorted(rubric.passing)])
 
     def fails(self, label: str | None) -> bool:
         """Tell whether a label fails the answer, or for a pair whether A lost."""
@@ -110,6 +111,10 @@ class Question(Record, frozen=True):
             columns = structs.asdict(answer) | answer.extra
             read += [case.must_contain, case.should_refuse, case.expected_tool, case.relevant, case.extra]
             read += [_calls(answer.tool_calls), [columns.get(name) for name in self.reads]]
+        else:
+            # These are added only where there are any, so that other answers keep their keys.
+            context = {"tool_calls": tool_log(self.rubric, answer).text} | case_columns(self.rubric, case)
+            read += [(name, _text(text)) for name, text in sorted(context.items()) if text]
         return read
 
 
