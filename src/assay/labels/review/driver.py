@@ -19,6 +19,7 @@ from assay.labels.records import Item
 from assay.labels.review.plan import plan_review
 from assay.records.book import Draw, Line
 from assay.records.results import Explanation
+from assay.runs.acceptances import heed_acceptances
 from assay.runs.book.keeping import book_for, keep_lines, share_labels
 from assay.runs.book.questions import question_of
 from assay.runs.book.rulings import apply_book, draw_key
@@ -93,6 +94,7 @@ class RunReview:
     def publish(self, store: Store, replaces: str, out: Path, retest: int = 0, attempt_key: str | None = None) -> Run:
         """Decide again, and write and store a report that takes the place of the report `replaces`."""
         share_labels(self.record, store)
+        heed_acceptances(self.record, store)
         return publish_review(self.record, replaces, out, store, retest, attempt_key)
 
 
