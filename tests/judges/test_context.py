@@ -48,6 +48,13 @@ def test_calls_or_results_that_were_not_recorded_are_never_a_pass(tmp_path, serv
     assert [call.section("tool_calls") for call in server.calls] == ["(no tool was called)"]
 
 
+def test_a_judge_may_quote_the_goal_or_the_lack_of_calls_but_not_invent_a_result(tmp_path, server):
+    server.respond = lambda call: verdict("fail", rule="M-02", quote=call.section("answer"))
+    answers = [{"answer": quote, "tool_calls": []} for quote in ("no tool was called", "40 back", "card declined")]
+    done = run(tmp_path, server, "goal_met", answers, cases=[{"goal": "Get 40 back."}] * 3)
+    assert outcomes(done) == [0, 0, "invalid_citation"]
+
+
 def test_any_rubric_sees_calls_in_every_shape(tmp_path, server):
     made = '[T1] refund {"amount":40}\n  '
     function = {"name": "refund", "arguments": '{"amount": 40}'}

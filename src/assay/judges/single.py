@@ -11,7 +11,7 @@ from assay.judges.base import Ask, Judge, JudgeSpec
 from assay.judges.context import case_columns, tool_log
 from assay.judges.prompts import Material, gather, reply_schema, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, clean_text, final_text, read_json, read_pattern
-from assay.judges.rubric import ABSTAIN, Rubric
+from assay.judges.rubric import ABSTAIN, COLUMN, Rubric
 from assay.providers import Provider, Request
 from assay.records.digests import digest
 from assay.records.phrases import phrase
@@ -21,6 +21,7 @@ from assay.records.text import bare_quote, quotes
 from assay.records.text.visible import strip_formatting
 
 _FIRST_WINS = {"first": 1.0, "tie": 0.0, "second": -1.0}
+_QUOTABLE = ("reference", "goal", "tool_calls", COLUMN)
 
 
 class SingleJudge(Judge):
@@ -119,7 +120,7 @@ class SingleJudge(Judge):
         """Tell whether the cited rule, passage and quotation exist. Calibration tests whether they are apt."""
         if (citation.rule or must_name_rule) and citation.rule not in self.rubric.rules:
             return False
-        sources = {"reference": material.sections["reference"]} if "reference" in material.sections else {}
+        sources = {name: text for name, text in material.sections.items() if name.startswith(_QUOTABLE)}
         sources |= material.evidence
         if citation.evidence_id:
             if (name := citation.evidence_id.strip("[]")) not in sources:
