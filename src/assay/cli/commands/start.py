@@ -18,7 +18,14 @@ from assay.cli.options import (
     swept_values,
     values_by_name,
 )
-from assay.cli.output import command_line, open_suite, open_variants, show_outcome, show_page, showing_progress
+from assay.cli.output import (
+    command_line,
+    open_variants,
+    print_json,
+    show_outcome,
+    show_page,
+    showing_progress,
+)
 from assay.records.messages import set_language, t
 
 app = typer.Typer()
@@ -205,12 +212,21 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Count calls and cost, and the groups and labels needed, before spending anything."""
+    from msgspec import structs
+
     from assay.runs.planning.plan import plan, plan_page
 
     expected = numbers_by_name(expect)
-    loaded = open_suite(suite, grader).with_predictions("candidate", candidate).with_predictions("baseline", baseline)
-    found = plan(loaded, power=power, expect=expected, changed=changed, profile=profile, store=store)
-    show_page(found, plan_page(found), as_json)
+    plans = {}
+    for label, variant in open_variants(suite, grader=grader).items():
+        loaded = variant.with_predictions("candidate", candidate).with_predictions("baseline", baseline)
+        plans[label] = plan(loaded, power=power, expect=expected, changed=changed, profile=profile, store=store)
+    if as_json and len(plans) > 1:
+        print_json({"variants": plans})
+        return
+    for label, found in plans.items():
+        named = found if len(plans) == 1 else structs.replace(found, suite=f"{found.suite}: {label}")
+        show_page(found, plan_page(named), as_json)
 
 
 @app.command()
