@@ -1,0 +1,253 @@
+"""Making one row of each request in a trace. What the trace did not record is left out, and so stays unknown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from assay.files import cells
+from assay.files.shapes import FOREIGN, PREDICTION
+from assay.files.spelling import column_key
+from assay.files.tables import Row
+from assay.files.traces.messages import Said, passages
+from assay.files.traces.spans import Span
+from assay.files.traces.tool_use import tool_calls
+from assay.files.traces.tree import Node, around, as_tree, outermost
+from assay.records.rows import Usage
+
+# Metadata under one of these names must not pass for text that the trace did not record.
+_RESERVED = PREDICTION.column_keys() | {"query", "user_message", "request", "response", "completion", "reply"}
+_THUMBS = re.compile(r"thumb|^(?:end_)?user_?(?:feedback|score|rating|vote)$|^liked?$")
+
+
+class Request(NamedTuple):
+    """A request as a row, and the span that stands for it."""
+
+    row: Row
+    span: Span
+
+
+def assemble(spans: Sequence[Span]) -> Iterator[Request]:
+    """Yield the requests in one trace. A trace that has nothing to do with a model gives an empty row."""
+    nodes = as_tree(spans)
+    if not any(node.span.tool for node in nodes):
+        yield Request({}, nodes[0].span)
+        return
+    holders = around(node for node in nodes if node.span.kind == "model")
+
+    def speaks(node: Node) -> bool:
+        # A step beside the model's calls, such as one that fills a template, does not speak for the product.
+        in_charge = node in holders or not holders
+        return not node.aside and (node.span.kind == "model" or (in_charge and bool(node.question)))
+
+    turns = _turns(outermost(nodes, speaks)) or [[]]
+    for number, (speakers, own) in enumerate(zip(turns, _shares(nodes, turns), strict=True), 1):
+        yield _request(speakers, own, f"-{number}" if number > 1 else "")
+
+
+def _turns(speakers: list[Node]) -> list[list[Node]]:
+    """Group the spans by request, since a script or a socket may keep one trace open for a whole conversation."""
+    if speakers and speakers[0].span.logged:
+        speakers.sort(key=lambda node: (node.span.start or 0, node.question_at < 0, len(node.asked)))
+    turns: list[list[Node]] = []
+    for node in speakers:
+        if not turns or _starts_anew(node, turns[-1]):
+            turns.append([])
+        turns[-1].append(node)
+    return turns
+
+
+def _starts_anew(node: Node, turn: list[Node]) -> bool:
+    opening = turn[0]
+    if node.span.logged:
+        return node.question_at >= 0 and (node.question_at == len(node.asked) - 1 or turn[-1].answer is not None)
+    if node.span.kind == "agent" == opening.span.kind and node.span.name == opening.span.name:
+        return node.question != opening.question
+    history = [turn["content"] for turn in _dialogue(node.asked[: max(node.question_at, 0)])]
+    return history[-2:] == [opening.question, turn[-1].answer]
+
+
+def _shares(nodes: list[Node], turns: list[list[Node]]) -> list[list[Node]]:
+    """Divide the spans among the requests. A span between two requests goes to the later one."""
+    if len(turns) == 1:
+        return [nodes]
+    numbers = {node: number for number, turn in enumerate(turns) for node in turn}
+    shares: list[list[Node]] = [[] for _ in turns]
+    shared, waiting = around(numbers), []
+    for node in nodes:
+        if node.parent in numbers:
+            numbers[node] = numbers[node.parent]
+        if node not in shared:
+            waiting.append(node)
+        if node in numbers:
+            shares[numbers[node]] += waiting
+            waiting = []
+    shares[-1] += waiting
+    return shares
+
+
+def _request(speakers: list[Node], nodes: list[Node], suffix: str) -> Request:
+    lead = next((node for node in speakers if node.span.kind != "model"), None) or next(iter(speakers), nodes[0])
+    models = [node for node in nodes if node.span.kind == "model"]
+    heard = _innermost([node for node in models if node.asked or node.replied])
+    if lead.span.logged:
+        heard = speakers
+    exchange = _exchange(lead, speakers, [node for node in heard if not node.aside])
+    if lead.span.kind != "model":
+        heard = [*heard, lead]
+    calls = tool_calls(nodes, heard)
+    # With no reply on record, nobody knows that no tool was called.
+    wrappers = around(heard)
+    complete = all(node.replied or node.span.error or node in wrappers or _is_wrapped(node) for node in models)
+    measured = {
+        "tool_calls": calls if calls or (complete and any(node.replied for node in models)) else None,
+        "retrieved": _retrieved(nodes),
+        "usage": _usage(nodes),
+    }
+    if lead.span.logged:
+        return Request(_logged_row(speakers, exchange, _filled(measured)), lead.span)
+    path = _path_to(lead)
+    spans = [node.span for node in (*path, *nodes)]
+    starts, ends = ([time for node in nodes if (time := getattr(node.span, edge))] for edge in ("start", "end"))
+    ratings = list({cells.text(one): one for span in spans for one in span.ratings}.values())
+    trace = lead.span.trace
+    row = {
+        "id": (next((node.span.case_id for node in path if node.span.case_id), trace) + suffix) or None,
+        "trace_id": trace or None,
+        "created_at": datetime.fromtimestamp(min(starts), UTC).isoformat() if starts else None,
+        "conversation_id": next((span.conversation for span in spans if span.conversation), None),
+        "user": next((span.user for span in spans if span.user), None),
+        "model": next((node.span.model for node in reversed(models) if node.span.model), None),
+        "latency_ms": round((max(ends) - min(starts)) * 1000, 1) if starts and ends else None,
+        "ratings": ratings or None,
+        "thumbs": _thumbs(ratings),
+    }
+    if not row["conversation_id"] and path[0] not in nodes[:1]:
+        row["conversation_id"] = trace if suffix or nodes[0].parent else None
+    columns = {
+        FOREIGN + key if column_key(key) in _RESERVED else key: value
+        for node in path
+        for key, value in node.span.columns.items()
+    }
+    named = next(span for span in (lead.span, *spans) if span.tool or span is spans[-1])
+    return Request(columns | _filled(row | measured) | exchange, named)
+
+
+def _exchange(lead: Node, speakers: list[Node], models: list[Node]) -> Row:
+    """Return the question, the earlier turns, and the answer or the error. The outermost span knows these best."""
+    if not speakers:
+        return {}
+    asker = lead if lead.question else next((node for node in models if node.question), lead)
+    last = speakers[-1] if lead.span.kind == "model" else [node for node in speakers if node.span.kind != "model"][-1]
+    error = next((node.span.error for node in _path_to(last) if node.span.error), None)
+    answer = last.answer
+    if models and not last.replied and not error:
+        # A streamed reply is often missing from the outer span, and whole in the model's.
+        answer, error = models[-1].answer, models[-1].span.error or None
+    elif models and answer and answer.startswith("{") and models[-1].answer in _values_of(answer):
+        answer = models[-1].answer
+    told = [asker, *(node for node in reversed(models) if asker.question and asker.question in node.question)]
+    histories = (_dialogue(node.asked[: max(node.question_at, 0)]) for node in told)
+    found = {"input": asker.question or None, "answer": answer, "earlier_turns": next(filter(None, histories), None)}
+    return _filled(found | {"error": error})
+
+
+def _values_of(state: str) -> list[Any]:
+    parsed = cells.structured(state)
+    return [value for value in parsed.values() if value] if isinstance(parsed, dict) else []
+
+
+def _logged_row(steps: list[Node], exchange: Row, measured: Row) -> Row:
+    """Keep a log's own columns, the first step's above the others', with the steps' latencies added up."""
+    columns = {key: value for node in reversed(steps) for key, value in _filled(node.span.columns).items()}
+    if len(steps) == 1:
+        return measured | columns | exchange
+    latencies = [cells.milliseconds(node.span.columns.get("latency_ms")) for node in steps]
+    columns["latency_ms"] = None if None in latencies else sum(filter(None, latencies))
+    columns["usage"], columns["error"] = None, steps[-1].span.columns.get("error")
+    return _filled(columns) | measured | exchange
+
+
+def _filled(row: Row) -> Row:
+    return {key: value for key, value in row.items() if value is not None}
+
+
+def _dialogue(messages: Sequence[Said]) -> list[Row]:
+    return [{"role": one.role, "content": one.text} for one in messages if one.text and one.role in ("user", "assistant")]
+
+
+def _path_to(node: Node) -> list[Node]:
+    path = [node]
+    while parent := path[-1].parent:
+        path.append(parent)
+    return path[::-1]
+
+
+def _is_wrapped(node: Node) -> bool:
+    return node.parent is not None and node.parent.span.kind == "model" and bool(node.parent.replied)
+
+
+def _innermost(nodes: list[Node]) -> list[Node]:
+    """Keep one record of each call to a model. A wrapper repeats it, and so does a second library beside the first."""
+    wrappers = around(nodes, through_tools=False)
+    holders = around(nodes)
+    kept: list[Node] = []
+    for node in nodes:
+        if node not in (wrappers if node.span.kind == "model" else holders) and not (kept and _twins(kept[-1], node)):
+            kept.append(node)
+    return kept
+
+
+def _twins(one: Node, other: Node) -> bool:
+    a, b = one.span, other.span
+    if a.name == b.name or not (a.usage and b.usage and a.start and a.end and b.start and b.end):
+        return False
+    same_counts = (a.usage.input_tokens, a.usage.output_tokens) == (b.usage.input_tokens, b.usage.output_tokens)
+    return same_counts and a.start <= b.start and b.end <= a.end
+
+
+def _usage(nodes: list[Node]) -> Row | None:
+    """Add up the tokens of each call once. If a call has no count, the sum is unknown."""
+    with_counts = [node for node in nodes if node.span.usage and node.span.kind != "aside"]
+    counted = _innermost(with_counts)
+    covered = around(with_counts) | set(with_counts)
+    inside = set(counted)
+    for node in nodes:
+        if node.parent in inside and node.span.kind != "tool":
+            inside.add(node)
+        elif node.span.kind == "model" and node not in covered and not node.span.error:
+            return None
+    totals = {}
+    for field in Usage.__struct_fields__:
+        counts = [getattr(node.span.usage, field) for node in counted]
+        known = [count for count in counts if count is not None]
+        if known and (len(known) == len(counts) or field not in ("input_tokens", "output_tokens")):
+            totals[field] = sum(known)
+    return totals or None
+
+
+def _retrieved(nodes: list[Node]) -> list[Row] | None:
+    """Return the passages that reached the model: those of the rerankers, or else of the outermost retrievers."""
+    sources = outermost(nodes, lambda node: node.span.kind == "reranker" and node.span.output is not None)
+    recorded = around(node for node in nodes if node.span.kind == "retriever" and node.span.output is not None)
+    sources = sources or outermost(
+        nodes, lambda node: node.span.kind == "retriever" and (node.span.output is not None or node not in recorded)
+    )
+    found = [passages(node.span.output) for node in sources if not node.span.error]
+    if not found or None in found:
+        return None
+    return list({msgspec.json.encode(passage): passage for own in found for passage in own or ()}.values())
+
+
+def _thumbs(ratings: list[Row]) -> str | None:
+    """Read an end user's vote from the ratings that are named as one. A 1 may be one star, unless named a thumb."""
+    for one in reversed(ratings):
+        if one["by"] != "model" and _THUMBS.search(name := column_key(one["name"])):
+            word = cells.comparable(one["value"])
+            if word in ("true", "up", "thumbs_up") or (word == "1" and not name.endswith("rating")):
+                return "up"
+            if word in ("false", "down", "thumbs_down", "0", "-1"):
+                return "down"
+    return None

@@ -1,0 +1,73 @@
+"""OpenTelemetry's GenAI attributes and events, in their current and older shapes and as Google's ADK writes them."""
+
+from typing import Any
+
+from assay.files.tables import Row
+from assay.files.traces.spans import Span, as_object, as_objects, decoded, first, kind_of, label, numbered, tokens
+
+NAME = "OpenTelemetry"
+_COUNTS = (
+    ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
+    ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+    ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+)
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def fields(attributes: Row) -> dict[str, Any]:
+    """Return the fields of a span that these attributes give."""
+    operation = attributes.get("gen_ai.operation.name")
+    kind = kind_of(operation or attributes.get("llm.request.type"))
+    if kind == "tool":
+        return {
+            "tool": NAME,
+            "kind": kind,
+            "name": label(attributes.get("gen_ai.tool.name")) or None,
+            "call_id": label(attributes.get("gen_ai.tool.call.id")),
+            "input": first(attributes, "gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args"),
+            "output": first(attributes, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response"),
+        }
+    if kind == "retriever":
+        return {"tool": NAME, "kind": kind, "output": attributes.get("gen_ai.retrieval.documents")}
+    asked, replied = _texts(attributes)
+    if not operation and kind == "step" and (asked or first(attributes, "gen_ai.request.model", "gen_ai.system")):
+        kind = "model"
+    # Some libraries copy the conversation's id to every span, even to those of HTTP calls.
+    if kind == "step" and not operation:
+        return {}
+    usage = tokens(*(first(attributes, *keys) for keys in _COUNTS))
+    return {"tool": NAME, "kind": kind, "input": asked, "output": replied, "usage": usage}
+
+
+def event_span(trace: str, span: str, name: str, time: float | None, attributes: Row, body: Any) -> list[Span]:
+    """Return the messages of an event or log record as a span to be joined by id, if it holds any."""
+    given = as_object(body) or as_object(attributes.get("gen_ai.event.content")) or attributes
+    if name in _MESSAGE_EVENTS:
+        inner = as_object(given.get("content"))
+        asked, replied = [{"role": _MESSAGE_EVENTS[name]} | (inner if "parts" in inner else given)], None
+    elif name == "gen_ai.choice":
+        message = as_object(given.get("message")) or given | {"content": first(given, "content", "message")}
+        asked, replied = None, None if given.get("index") else [{"role": "assistant"} | message]
+    else:
+        asked, replied = _texts(attributes | as_object(body))
+    if not asked and not replied:
+        return []
+    return [Span(trace, span, kind="event", start=time, input=asked, output=replied, tool=NAME)]
+
+
+def _texts(attributes: Row) -> tuple[Any, Any]:
+    asked = first(attributes, "gen_ai.input.messages", "gen_ai.prompt", "gcp.vertex.agent.llm_request")
+    replied = first(attributes, "gen_ai.output.messages", "gen_ai.completion", "gcp.vertex.agent.llm_response")
+    if attributes.get("gen_ai.operation.name") not in ("invoke_agent", "invoke_workflow"):
+        # A model's output messages are alternatives, while an agent's are its steps.
+        replied = as_objects(replied)[:1] or replied
+    asked = asked or [_numbered_message(one, "user") for one in numbered(attributes, "gen_ai.prompt")]
+    replied = replied or [_numbered_message(one, "assistant") for one in numbered(attributes, "gen_ai.completion")[:1]]
+    return (None if asked == "{}" else asked or None), (None if replied == "{}" else replied or None)
+
+
+def _numbered_message(flat: Row, usual_role: str) -> Row:
+    calls = [{key.rpartition(".")[2]: value for key, value in one.items()} for one in numbered(flat, "tool_calls")]
+    parts = decoded(flat.get("content"))
+    has_parts = any("type" in part for part in as_objects(parts))
+    return {"role": usual_role} | flat | {"tool_calls": calls} | ({"content": parts} if has_parts else {})

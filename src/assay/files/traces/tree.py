@@ -1,0 +1,137 @@
+"""The spans of one trace as a tree, in which each span stands once however often it was exported."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from assay.files.traces.messages import Said, input_messages, output_messages
+from assay.files.traces.spans import Span, decoded
+
+_EMPTY = (None, "", "step", [], {})
+_OFF_THE_MAIN_PATH = ("tool", "retriever", "reranker", "aside")
+
+
+@dataclass(eq=False)
+class Node:
+    """A span in its place. Its messages are read on first use, since those of most spans are never needed."""
+
+    span: Span
+    parent: "Node | None"
+    aside: bool
+    """The span is a tool, a retriever or the like, or is inside one, so it does not speak to the user."""
+
+    @cached_property
+    def asked(self) -> list[Said]:
+        """The messages that the span was given."""
+        return input_messages(self.span.input)
+
+    @cached_property
+    def replied(self) -> list[Said]:
+        """The messages that the span returned."""
+        return output_messages(self.span.output, self.span.kind == "model")
+
+    @cached_property
+    def question_at(self) -> int:
+        """The position of the user's last message, or -1."""
+        return max((at for at, said in enumerate(self.asked) if said.role == "user"), default=-1)
+
+    @property
+    def question(self) -> str:
+        """The text of the user's last message."""
+        return self.asked[self.question_at].text if self.question_at >= 0 else ""
+
+    @cached_property
+    def steps(self) -> list[Said]:
+        """The messages after the question. A graph's output repeats the whole conversation, which is left out."""
+        repeated = max((at for at, said in enumerate(self.replied) if said.role == "user"), default=None)
+        if repeated is None:
+            return self.asked[self.question_at + 1 :] + self.replied
+        return self.replied[repeated + 1 :]
+
+    @property
+    def answer(self) -> str | None:
+        """The last thing said, unless that is a step towards an answer or was not recorded."""
+        is_transcript = self.span.logged and not self.span.error
+        last = self.steps[-1] if self.steps and (self.replied or is_transcript) else None
+        return last.text if last and last.role == "assistant" and last.text and not last.calls else None
+
+
+def as_tree(spans: Sequence[Span]) -> list[Node]:
+    """Return the spans with each before those inside it, and otherwise in order of time."""
+    if len(spans) == 1 and spans[0].kind != "event":
+        return [Node(spans[0], None, spans[0].kind in _OFF_THE_MAIN_PATH)]
+    merged = _merged(spans)
+    if all(span.start is not None for span in merged if span.kind != "trace"):
+        merged.sort(key=lambda span: span.start or 0)
+    ids = {span.id for span in merged if span.id}
+    whole = next((span.id for span in merged if span.kind == "trace"), None)
+    inside: defaultdict[str | None, list[Span]] = defaultdict(list)
+    for span in merged:
+        inside[span.parent if span.parent in ids else None if span.kind == "trace" else whole].append(span)
+    nodes: dict[int, Node] = {}
+    # Spans that name each other as parents are under no root, so every span is tried as one afterwards.
+    pending: list[tuple[Span, Node | None]] = [(span, None) for span in reversed(inside[None] + merged)]
+    while pending:
+        span, parent = pending.pop()
+        if id(span) not in nodes:
+            aside = span.kind in _OFF_THE_MAIN_PATH or bool(parent and parent.aside)
+            nodes[id(span)] = node = Node(span, parent, aside)
+            pending += [(child, node) for child in reversed(inside.pop(span.id, []))]
+    return list(nodes.values())
+
+
+def outermost(nodes: Iterable[Node], fits: Callable[[Node], Any]) -> list[Node]:
+    """Return the nodes that fit and are not inside another that fits."""
+    found: list[Node] = []
+    covered: set[Node] = set()
+    for node in nodes:
+        if node.parent in covered:
+            covered.add(node)
+        elif fits(node):
+            covered.add(node)
+            found.append(node)
+    return found
+
+
+def around(nodes: Iterable[Node], through_tools: bool = True) -> set[Node]:
+    """Return the nodes that hold any of these. Without `through_tools`, a model does not hold its tools' calls."""
+    found: set[Node] = set()
+    for node in nodes:
+        while node.parent and node.parent not in found and (through_tools or node.span.kind != "tool"):
+            found.add(node := node.parent)
+    return found
+
+
+def _merged(spans: Sequence[Span]) -> list[Span]:
+    """Join the records of each span: its start and its end, copies of it, and the events that hold its messages."""
+    by_id: dict[object, Span] = {}
+    events: defaultdict[str, dict[object, Span]] = defaultdict(dict)
+    for number, span in enumerate(spans):
+        if span.kind == "event":
+            # An event that was exported twice has the same time and text, or the same place among its span's events.
+            events[span.id][span.start, span.name, msgspec.json.encode([span.input, span.output])] = span
+            continue
+        key = span.id or (msgspec.json.encode([span.input, span.output, span.columns]) if span.logged else number)
+        known = by_id.setdefault(key, span)
+        if known is not span:
+            ratings = known.ratings + span.ratings
+            for field in Span.__struct_fields__:
+                if field != "place" and getattr(span, field) not in _EMPTY:
+                    setattr(known, field, getattr(span, field))
+            known.ratings = ratings
+    for name, own in events.items():
+        opening = next(iter(own.values()))
+        span = by_id.setdefault(name, Span(opening.trace, name, kind="model", start=opening.start, place=opening.place))
+        span.kind, span.tool = "model" if span.kind == "step" else span.kind, span.tool or opening.tool
+        span.input = span.input or _joined(event.input for event in own.values())
+        span.output = span.output or _joined(event.output for event in own.values())
+    return list(by_id.values())
+
+
+def _joined(parts: Iterable[Any]) -> Any:
+    given = [decoded(part) for part in parts if part]
+    return [item for part in given for item in part] if all(type(part) is list for part in given) else given[0]
