@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from assay.datasets.cases import TIME_COLUMNS
-from assay.datasets.chats import CHAT_COLUMNS, SPAN_COLUMNS, from_chat, from_spans
 from assay.files import cells
 from assay.files.dates import moment
 from assay.files.shapes import CASE, PREDICTION, no_column
 from assay.files.tables import Row, column_key, read_rows
+from assay.files.traces import request_logs
+from assay.files.traces.reading import Traces
 from assay.records.errors import InputError
 from assay.records.messages import t
 
@@ -30,8 +31,10 @@ _SPELLINGS = {name: shape.spellings(name) for shape in (PREDICTION, CASE) for na
     "variant": ("variant", "arm", "version", "版本"),
 }
 _FIELD_MEANT = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
-_EXPECTED = _FIELD_MEANT.keys() | CHAT_COLUMNS
+_EXPECTED = _FIELD_MEANT.keys() | request_logs.MARKS
 _MAX_LAYOUTS = 1024
+_FOLLOWED = "\0followed"
+"""The column in which the values at nested paths go with a span until its trace is assembled."""
 
 
 class LogEntry(NamedTuple):
@@ -40,6 +43,8 @@ class LogEntry(NamedTuple):
     path: Path
     line: int
     row: Row
+    traced: bool = False
+    """The row was assembled from the spans of a trace."""
 
     def error(self, column: str, cause: object) -> InputError:
         return InputError(t("Column '{name}': {cause}", name=column, cause=cause), self.path, self.line)
@@ -72,7 +77,8 @@ class LogEntry(NamedTuple):
 class Log:
     """Log files that can be read many times. `columns` maps a field to its column, or to a path such as `meta.user`.
 
-    Rows without a question are skipped, unless the log is read only for its signals.
+    Rows without a question are skipped, unless the log is read only for its signals. The requests in traces come
+    after all other rows, since a trace may go on in any later file.
     """
 
     def __init__(
@@ -91,6 +97,9 @@ class Log:
             column: set(map(cells.comparable, wanted if isinstance(wanted, list) else [wanted]))
             for column, wanted in (where or {}).items()
         }
+        self._traces = Traces(paths)
+        self._gathered = False
+        self._with_rows = set(paths)
         self.skipped = 0
         self.without_questions: set[Path] = set()
         """Files that have rows, and a question in none of them."""
@@ -107,45 +116,61 @@ class Log:
         if column not in self.columns_seen:
             raise InputError(no_column(self._columns.get(column, column), self.columns_seen), self.paths[0])
 
+    def tools(self) -> list[str]:
+        """Name the tools that recorded the traces which have been read."""
+        return [tool for tool, _ in self._traces.tools.most_common()]
+
+    def missing_text(self) -> list[str]:
+        """Return a message for each tool whose traces lack some questions or answers."""
+        return self._traces.missing_text()
+
     def __iter__(self) -> Iterator[LogEntry]:
-        self.skipped = 0
-        for path in self.paths:
-            asked, skipped_before = False, self.skipped
-            for entry in self._entries(path):
-                if self._questions and entry.row.get("input") in (None, ""):
-                    self.skipped += 1
-                    continue
-                asked = True
-                if not self._where or self._wanted(entry.row):
-                    yield entry
-            if not asked and self.skipped > skipped_before:
-                self.without_questions.add(path)
+        self.skipped, asked, unasked = 0, set(), set()
+        for entry in self._entries():
+            if self._questions and entry.row.get("input") in (None, ""):
+                self.skipped += 1
+                # A trace without a question, such as a health check, is no sign of a column with another name.
+                if not entry.traced:
+                    unasked.add(entry.path)
+                continue
+            asked.add(entry.path)
+            if not self._where or self._wanted(entry.row):
+                yield entry
+        self.without_questions = unasked - asked
         if self.columns_seen:
             for column in (*self._columns, *map(self.key, self._where)):
                 self.require(column)
 
-    def _entries(self, path: Path) -> Iterator[LogEntry]:
+    def _entries(self) -> Iterator[LogEntry]:
+        """Yield every row. Spans are gathered once, and a file that holds nothing else is not opened again."""
         expected = _EXPECTED | set(map(column_key, self._columns.values()))
-        for line, raw in read_rows(path, expected, growing=True):
-            for row in self._plain(raw, path, line):
-                columns = tuple(row)
-                named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
-                for name, steps in self._paths.items():
-                    if (value := _follow(raw, steps)) is not None:
-                        named[name] = value
-                        self.columns_seen.add(name)
-                yield LogEntry(path, line, named)
+        traces, with_rows = self._traces if self._gathered else Traces(self.paths), set()
+        for number, path in enumerate(self.paths):
+            for line, raw in read_rows(path, expected, growing=True) if path in self._with_rows else ():
+                followed = self._followed(raw) if self._paths else None
+                whole = traces.add(raw, number, line, followed and {_FOLLOWED: followed})
+                for row in (raw,) if whole is None else whole:
+                    with_rows.add(path)
+                    row.pop(_FOLLOWED, None)
+                    yield LogEntry(path, line, self._named(row, followed))
+        self._traces, self._gathered, self._with_rows = traces, True, with_rows
+        for path, line, traced, row in traces:
+            followed = self._followed(row) | row.pop(_FOLLOWED, {})
+            yield LogEntry(path, line, self._named(row, followed), traced)
+
+    def _followed(self, raw: Row) -> Row:
+        return {name: value for name, steps in self._paths.items() if (value := _follow(raw, steps)) is not None}
+
+    def _named(self, row: Row, followed: Row | None) -> Row:
+        columns = tuple(row)
+        named = dict(zip(self._layouts.get(columns) or self._lay_out(columns), row.values(), strict=True))
+        if followed:
+            named |= followed
+            self.columns_seen.update(followed)
+        return named
 
     def _wanted(self, row: Row) -> bool:
         return all(cells.comparable(row.get(self.key(column), "")) in wanted for column, wanted in self._where.items())
-
-    def _plain(self, raw: Row, path: Path, line: int) -> Sequence[Row]:
-        try:
-            if not SPAN_COLUMNS.isdisjoint(raw):
-                return list(from_spans(raw))
-            return (raw,) if CHAT_COLUMNS.isdisjoint(raw) else (from_chat(raw),)
-        except (ValueError, RecursionError) as error:
-            raise InputError(t("Cannot read this row: {cause}", cause=error), path, line) from None
 
     def _lay_out(self, columns: tuple[str, ...]) -> list[str]:
         keys = list(map(column_key, columns))

@@ -13,6 +13,7 @@ from assay.datasets.linting import Lint
 from assay.datasets.redaction import Redacted
 from assay.datasets.sampling import Sample
 from assay.datasets.splitting import Split
+from assay.datasets.traces import ImportedTraces
 from assay.files import cells
 from assay.files.ledger import Frozen, Ledger
 from assay.records.messages import t
@@ -45,7 +46,29 @@ def sample_page(done: Sample) -> Page:
         strata=done.strata,
         skipped=done.skipped,
     )
-    return Page(None, done.path, sentence, [_redaction(done.redacted)])
+    return Page(None, done.path, sentence, [*_missing_text(done.missing_text), _redaction(done.redacted)])
+
+
+def traces_page(done: ImportedTraces, command: str) -> Page:
+    """Show what the imported traces held, and the command that scores them."""
+    counts = [
+        (t("With an answer"), done.answered),
+        (t("With passages or tool results"), done.with_evidence),
+        (t("With tool calls"), done.with_tool_calls),
+        (t("With ratings"), done.with_ratings),
+        (t("Left out, with no question"), done.skipped),
+    ]
+    sections = [
+        Section("", [t("Requests"), t("Count")], counts, numbers=(1,)),
+        *_missing_text(done.missing_text),
+        _redaction(done.redacted),
+        Section(t("Next step"), rows=[("$", command)]),
+    ]
+    return Page(None, t("Cases from {tool}: {count}.", tool=listing(done.tools), count=done.cases), "", sections)
+
+
+def _missing_text(messages: list[str]) -> list[Section]:
+    return [Section(t("Not recorded"), notes=messages)] if messages else []
 
 
 def redact_page(done: Redacted) -> Page:

@@ -33,6 +33,8 @@ class Sample(Struct, frozen=True):
     """Rows without a question."""
     strata: int
     redacted: dict[str, int] | None
+    missing_text: list[str] = []
+    """For each tracing tool that left text out, a message on how to record it."""
 
 
 def sample(
@@ -71,14 +73,15 @@ def sample(
     # Whoever labels only the top of the file still labels a random sample.
     random.Random(seed).shuffle(rows)
     written = write_rows(target, map(redactor.row, rows) if redactor else rows)
-    return Sample(
-        str(out), written, sum(counts.values()), log.skipped, len(counts), redactor.counts if redactor else None
-    )
+    redacted = redactor.counts if redactor else None
+    return Sample(str(out), written, sum(counts.values()), log.skipped, len(counts), redacted, log.missing_text())
 
 
 def require_questions(log: Log) -> None:
     """Refuse a log in which no row has a question."""
     if log.columns_seen and "input" not in log.columns_seen:
+        if missing := log.missing_text():
+            raise InputError("\n".join(missing), log.paths[0])
         problem = t(
             "No row holds a question. The columns are: {columns}. Name the right one as 'input'.",
             columns=", ".join(sorted(log.columns_seen)),

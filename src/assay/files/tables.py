@@ -39,6 +39,8 @@ _TITLE = re.compile(
     r"[\s:：]*(?:[(（][^()（）]*[)）]|(?<=[\s:：计計])共?\s?\d[\d.,]*\s?(?:%|cases|rows|items|questions|[条个题项條])?)?[\s:：]*"
 )
 _FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
+_BETWEEN_OBJECTS = re.compile(r"\n\}\s*(?=\{)")
+"""Where one indented object ends and the next begins, as jq and OpenTelemetry's console exporter print them."""
 _QUESTION_COLUMNS = ("input", "question", "prompt", "query", "问题")
 
 
@@ -170,10 +172,17 @@ def _json_document(path: Path, encoding: str | None) -> Rows:
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
         yield from _json_lines(path, encoding)
         return
+    if len(starts := [0, *(gap.end() for gap in _BETWEEN_OBJECTS.finditer(text))]) > 1 and text.startswith("{"):
+        line = 1
+        for start, end in pairwise([*starts, len(text)]):
+            yield line, _as_row(_parse_json(text[start:end], path, line), path, line)
+            line += text.count("\n", start, end)
+        return
     document = _parse_json(text, path, 1)
     if isinstance(document, dict):
         arrays = [value for value in document.values() if isinstance(value, list) and value and type(value[0]) is dict]
-        document = arrays[0] if len(arrays) == 1 and "id" not in document else [document]
+        # Langfuse puts a trace's session and scores beside the array of its spans.
+        document = arrays[0] if len(arrays) == 1 and document.keys().isdisjoint(("id", "trace")) else [document]
     for number, value in enumerate(document if isinstance(document, list) else [document], 1):
         yield number, _as_row(value, path, number)
 

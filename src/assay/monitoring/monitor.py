@@ -182,6 +182,7 @@ def _notices(limits: AlarmLimits, days: Sequence[Day], traffic: Traffic, now: da
 
 
 def _without_questions(traffic: Traffic) -> Iterator[str]:
+    yield from traffic.missing_text
     if names := [path.name for path in traffic.without_questions]:
         yield t("No row holds a question in {files}. Name its column as 'input' under 'columns'.", files=listing(names))
 

@@ -51,6 +51,7 @@ class Traffic:
     finished: list[str]
     """Marks of the files that hold nothing more to score."""
     without_questions: list[Path]
+    missing_text: list[str]
 
 
 def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
@@ -61,6 +62,9 @@ def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
 
 def request_key(entry: LogEntry) -> bytes:
     """Identify a request by what another export keeps: its moment, id, user, question and answer."""
+    if entry.traced:
+        # A trace may be cut in two where a file was rotated, and its second half is no new request.
+        return fingerprint([entry.name("trace_id"), entry.name("id")])
     time = entry.time()
     texts = (entry.row.get(name) for name in ("id", "user", "input", "answer"))
     return fingerprint(
@@ -133,4 +137,5 @@ def draw_traffic(
             if day in draws and (chance := draws[day].take(stratum(entry))):
                 batches[day].drawn.append((entry, chance))
     finished = [mark for path, mark in marks.items() if path not in unfinished | log.without_questions]
-    return Traffic([batch for batch in batches.values() if batch.drawn], finished, sorted(log.without_questions))
+    drawn = [batch for batch in batches.values() if batch.drawn]
+    return Traffic(drawn, finished, sorted(log.without_questions), log.missing_text())

@@ -277,13 +277,29 @@ def retire(
 
 @app.command("import")
 def import_(
-    files: Annotated[list[Path], typer.Argument(help="promptfoo results, Inspect logs or Ragas rows.")],
+    files: Annotated[list[Path], typer.Argument(help="Traces, promptfoo results, Inspect logs or Ragas rows.")],
     out: Annotated[Path, typer.Option(help="A new folder for the suite.")] = Path("imported"),
     pass_at: Annotated[
         list[str] | None, typer.Option(metavar="METRIC=SCORE", help="The lowest score that passes. Default: 0.8.")
     ] = None,
+    redact: Annotated[bool, typer.Option(help="Replace personal data in traces with placeholders.")] = True,
+    patterns: Patterns = None,
 ) -> None:
-    """Turn another tool's results into a suite with predictions and recorded judgments."""
+    """Turn traces, or another tool's results, into a suite with predictions."""
+    from assay.files.traces.reading import holds_traces
+
+    if not all(map(holds_traces, files)):
+        _import_results(files, out, pass_at)
+        return
+    from assay.datasets import pages, traces
+
+    if pass_at:
+        raise InputError(t("--pass-at is for another tool's results, not for traces."))
+    done = traces.import_traces(files, out, redact=redact, patterns=pairs(patterns))
+    show_page(done, pages.traces_page(done, command_line("run", out).strip()))
+
+
+def _import_results(files: list[Path], out: Path, pass_at: list[str] | None) -> None:
     from assay.report.page import Page, Section
     from assay.suite.importers.importing import import_results
 

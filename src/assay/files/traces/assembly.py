@@ -1,8 +1,10 @@
 """Making one row of each request in a trace. What the trace did not record is left out, and so stays unknown."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +21,7 @@ from assay.records.rows import Usage
 
 # Metadata under one of these names must not pass for text that the trace did not record.
 _RESERVED = PREDICTION.column_keys() | {"query", "user_message", "request", "response", "completion", "reply"}
+_RESERVED |= {"origin", "history", "turn"}
 _THUMBS = re.compile(r"thumb|^(?:end_)?user_?(?:feedback|score|rating|vote)$|^liked?$")
 
 
@@ -44,13 +47,13 @@ def assemble(spans: Sequence[Span]) -> Iterator[Request]:
 
     turns = _turns(outermost(nodes, speaks)) or [[]]
     for number, (speakers, own) in enumerate(zip(turns, _shares(nodes, turns), strict=True), 1):
-        yield _request(speakers, own, f"-{number}" if number > 1 else "")
+        yield _request(speakers, own, f"-{number}" if number > 1 else "", several=len(turns) > 1)
 
 
 def _turns(speakers: list[Node]) -> list[list[Node]]:
     """Group the spans by request, since a script or a socket may keep one trace open for a whole conversation."""
     if speakers and speakers[0].span.logged:
-        speakers.sort(key=lambda node: (node.span.start or 0, node.question_at < 0, len(node.asked)))
+        return _tool_loops(speakers)
     turns: list[list[Node]] = []
     for node in speakers:
         if not turns or _starts_anew(node, turns[-1]):
@@ -59,10 +62,27 @@ def _turns(speakers: list[Node]) -> list[list[Node]]:
     return turns
 
 
+def _tool_loops(steps: list[Node]) -> list[list[Node]]:
+    """Put a log's steps in order. Loops that began alike are told apart by giving each step to the longest waiting."""
+    loops: list[list[Node]] = []
+    waiting: deque[list[Node]] = deque()
+    for step in sorted(steps, key=lambda node: len(node.asked) if node.question_at >= 0 else inf):
+        continues = bool(waiting) and (step.question_at < 0 or len(waiting[0][-1].asked) < len(step.asked))
+        retries = bool(loops) and bool(loops[-1][-1].span.error) and loops[-1][-1].asked == step.asked
+        if retries:
+            loop = loops[-1]
+        elif continues:
+            loop = waiting.popleft()
+        else:
+            loops.append(loop := [])
+        loop.append(step)
+        if step.answer is None and not step.span.error:
+            waiting.append(loop)
+    return loops
+
+
 def _starts_anew(node: Node, turn: list[Node]) -> bool:
     opening = turn[0]
-    if node.span.logged:
-        return node.question_at >= 0 and (node.question_at == len(node.asked) - 1 or turn[-1].answer is not None)
     if node.span.kind == "agent" == opening.span.kind and node.span.name == opening.span.name:
         return node.question != opening.question
     history = [turn["content"] for turn in _dialogue(node.asked[: max(node.question_at, 0)])]
@@ -73,6 +93,8 @@ def _shares(nodes: list[Node], turns: list[list[Node]]) -> list[list[Node]]:
     """Divide the spans among the requests. A span between two requests goes to the later one."""
     if len(turns) == 1:
         return [nodes]
+    if turns[0][0].span.logged:
+        return turns
     numbers = {node: number for number, turn in enumerate(turns) for node in turn}
     shares: list[list[Node]] = [[] for _ in turns]
     shared, waiting = around(numbers), []
@@ -88,7 +110,7 @@ def _shares(nodes: list[Node], turns: list[list[Node]]) -> list[list[Node]]:
     return shares
 
 
-def _request(speakers: list[Node], nodes: list[Node], suffix: str) -> Request:
+def _request(speakers: list[Node], nodes: list[Node], suffix: str, several: bool) -> Request:
     lead = next((node for node in speakers if node.span.kind != "model"), None) or next(iter(speakers), nodes[0])
     models = [node for node in nodes if node.span.kind == "model"]
     heard = _innermost([node for node in models if node.asked or node.replied])
@@ -117,21 +139,21 @@ def _request(speakers: list[Node], nodes: list[Node], suffix: str) -> Request:
         "id": (next((node.span.case_id for node in path if node.span.case_id), trace) + suffix) or None,
         "trace_id": trace or None,
         "created_at": datetime.fromtimestamp(min(starts), UTC).isoformat() if starts else None,
-        "conversation_id": next((span.conversation for span in spans if span.conversation), None),
+        "conversation_id": next((span.conversation for span in spans if span.conversation), trace if several else None),
         "user": next((span.user for span in spans if span.user), None),
         "model": next((node.span.model for node in reversed(models) if node.span.model), None),
         "latency_ms": round((max(ends) - min(starts)) * 1000, 1) if starts and ends else None,
         "ratings": ratings or None,
         "thumbs": _thumbs(ratings),
     }
-    if not row["conversation_id"] and path[0] not in nodes[:1]:
-        row["conversation_id"] = trace if suffix or nodes[0].parent else None
     columns = {
         FOREIGN + key if column_key(key) in _RESERVED else key: value
         for node in path
         for key, value in node.span.columns.items()
     }
-    named = next(span for span in (lead.span, *spans) if span.tool or span is spans[-1])
+    named = next((span for span in (lead.span, *spans) if span.tool), lead.span)
+    if exchange.keys().isdisjoint(("answer", "error")):
+        row["not_recorded"] = "answer"
     return Request(columns | _filled(row | measured) | exchange, named)
 
 
@@ -175,7 +197,9 @@ def _filled(row: Row) -> Row:
 
 
 def _dialogue(messages: Sequence[Said]) -> list[Row]:
-    return [{"role": one.role, "content": one.text} for one in messages if one.text and one.role in ("user", "assistant")]
+    return [
+        {"role": one.role, "content": one.text} for one in messages if one.text and one.role in ("user", "assistant")
+    ]
 
 
 def _path_to(node: Node) -> list[Node]:

@@ -77,7 +77,8 @@ def _usage(details: Row) -> Usage | None:
     if "input" not in details and "output" not in details:
         return usage_in(details)
     read, written = (
-        sum(count for key, count in details.items() if side in key and type(count) is int) for side in ("input", "output")
+        sum(count for key, count in details.items() if side in key and type(count) is int)
+        for side in ("input", "output")
     )
     return tokens(read, written, first(details, "input_cached_tokens", "input_cache_read", "cache_read_input_tokens"))
 

@@ -24,7 +24,9 @@ MARKS = frozenset({*_ENVELOPES, *_FLAT_TEXTS, "spans", "trace", "attributes", "c
 
 def read_spans(row: Row) -> list[Span] | None:
     """Return the spans and the GenAI log records in an export, or in a row that is one span."""
-    row = row if "trace" not in row or as_object(row["trace"]).keys().isdisjoint(_ENVELOPES) else as_object(row["trace"])
+    row = (
+        row if "trace" not in row or as_object(row["trace"]).keys().isdisjoint(_ENVELOPES) else as_object(row["trace"])
+    )
     if any(isinstance(row.get(key), list) for key in _ENVELOPES) or any(map(_is_span, as_objects(row.get("spans")))):
         return list(_in_envelope(row, {}))
     return read_span(row, {}) if _is_span(row) else None
@@ -80,15 +82,17 @@ def _span_attributes(row: Row) -> Row:
     if isinstance(given, list):
         return _attributes(given)
     if given is None:
-        given = {key.removeprefix("attributes."): cell for key, cell in row.items() if key not in _SPAN_IDS}
-        given = {key: cell for key, cell in given.items() if not key.startswith(("context.", "start", "end", "name"))}
+        # A table has a column for each attribute, and a log's row has the team's own columns beside them.
+        is_flat = not row.keys().isdisjoint(_FLAT_TEXTS)
+        own = (key for key in row if not key.startswith("context.") and (is_flat or "." in key))
+        given = {key.removeprefix("attributes."): row[key] for key in own}
     kind = {"openinference.span.kind": row["span_kind"]} if "span_kind" in row else {}
     return kind | dict(_flattened(_attributes(given), ""))
 
 
 def _flattened(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     """Phoenix nests the attributes that were sent with dots in their names, so they are taken apart again."""
-    if key.endswith("messages") or key.endswith("documents"):
+    if key.endswith(("messages", "documents")):
         value = value if key.startswith(_KEPT_WHOLE) else as_objects(value)
     if not isinstance(value, dict | list) or key.startswith(_KEPT_WHOLE) or key.endswith(("metadata", ".value")):
         yield key, value

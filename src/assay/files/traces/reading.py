@@ -83,14 +83,17 @@ class Traces:
         """How many of each tool's requests lack their question, or both an answer and an error."""
 
     def add(self, row: Row, file: int, line: int, columns: Row | None = None) -> list[Row] | None:
-        """Take the spans in a row, and return the requests that are whole already. A plain row gives None."""
+        """Take the spans in a row, and return the requests that are whole already. A plain row gives None.
+
+        Once the requests have been assembled, further spans are ignored, so that a file can be read again.
+        """
         try:
             if (spans := spans_in(row)) is None:
                 return None
             for span in spans:
                 span.place = file, line
                 span.columns = span.columns | columns if columns else span.columns
-                if span.trace:
+                if span.trace and self._assembled is None:
                     self._keep(span)
             alone = [span for span in spans if not span.trace]
             return [self._counted(request) for request in assemble(alone)] if alone else []
@@ -108,7 +111,9 @@ class Traces:
     def missing_text(self) -> list[str]:
         """Return, for each tool that left text out, how many requests lack it and how to record it."""
         return [
-            t("Requests whose question or answer is not in the traces: {count}.", count=count) + " " + how_to_record(tool)
+            t("Requests whose question or answer is not in the traces: {count}.", count=count)
+            + " "
+            + how_to_record(tool)
             for tool, count in self.without_text.items()
         ]
 
@@ -166,7 +171,7 @@ class Traces:
 
     def _counted(self, request: Request) -> Row:
         row, tool = request.row, request.span.tool
-        if tool:
+        if tool and self._assembled is None:
             self.tools[tool] += 1
             if not request.span.logged and ("input" not in row or row.keys().isdisjoint(("answer", "error"))):
                 self.without_text[tool] += 1

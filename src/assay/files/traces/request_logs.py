@@ -9,6 +9,7 @@ from assay.records.digests import digest
 MARKS = frozenset({"messages", "conversations", "request"})
 NAME = "request log"
 _CONTAINERS = (*MARKS, "response", "choices")
+_REPLY_KEYS = ("choices", "candidates", "output", "role", "message", "content", "text", "answer")
 _ASKER_COLUMNS = ("user", "user_id", "conversation_id", "session_id")
 
 
@@ -36,9 +37,9 @@ def read_spans(row: Row) -> list[Span] | None:
         span.error = label(as_object(error).get("message") or error)
     elif "choices" in row:
         span.output = {"choices": as_objects(row["choices"])}
-    elif not response.keys().isdisjoint(("choices", "candidates", "output", "role", "message", "content")):
+    elif not response.keys().isdisjoint(_REPLY_KEYS):
         span.output = response
-    elif row.get("response") not in (None, ""):
+    elif row.get("response") not in (None, "") and not (request and response):
         span.output = [{"role": "assistant", "content": cells.text(row["response"])}]
     if span.output is not None or span.error:
         _join_tool_loop(span, label(request.get("previous_response_id")), label(response.get("id")))

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from assay.files import cells
 from assay.files.tables import column_key, read_rows
+from assay.files.traces.reading import holds_traces
 from assay.files.writing import replacing, write_rows
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
@@ -62,8 +63,7 @@ def import_results(
         assay.run(assay.import_results("results.json", "imported").suite)
     """
     folder, limits = Path(out), dict(pass_at or {})
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(t("This folder is not empty. Choose another with --out."), folder)
+    require_empty(folder)
     recording = _read_all([Path(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)])
     if stray := next((name for name in limits if name not in recording.markers), None):
         raise InputError(t("Unknown metric '{name}'. {hint}", name=stray, hint=suggestion(stray, recording.markers)))
@@ -82,6 +82,12 @@ def import_results(
     return ImportedSuite(recording.tool, folder / "assay.yaml", len(recording.cases), predictions, metrics, unscaled)
 
 
+def require_empty(folder: Path) -> None:
+    """Refuse to import into a folder that holds anything."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(t("This folder is not empty. Choose another with --out."), folder)
+
+
 def _read(path: Path) -> Recording:
     if path.suffix.lower() == ".eval":
         return read_archive(path)
@@ -93,6 +99,8 @@ def _read(path: Path) -> Recording:
             return read_log(header, samples if isinstance(samples := document.get("samples"), list) else (), path)
     if path.suffix.lower() == ".jsonl" and any("testIdx" in row for _, row in islice(read_rows(path), 1)):
         return read_results([cells.plain(row) for _, row in read_rows(path)], None, path)
+    if holds_traces(path):
+        raise InputError(t("This file holds traces. Import it apart from results, in Python with import_traces."), path)
     return read_ragas(path)
 
 
