@@ -73,7 +73,7 @@ def test_each_sdk_gives_the_same_request_however_often_it_is_exported(name):
     ("name", "question", "answer", "tools", "tokens"),
     [
         ("jaeger_agent", "list all Helm", "There are two Helm", ["helm_list_releases"], 1820 + 1956),
-        ("tempo_agent", "list all helm", "There are two Helm", ["helm_list_releases"], 4648),
+        ("tempo_agent", "list all helm", "There are two Helm", ["helm_list_releases"], 2256 + 2392),
         ("langfuse_trace", "what's your name", "I’m the Langfuse", [], 1115),
         ("openinference_rag", "what was meta's", "Meta Platforms Inc.'s revenue", [], 629),
         ("openinference_agent", "You are a world", "Thought: We have", ["web_search", "final_answer"], 17952),

@@ -51,7 +51,7 @@ class Traffic:
     finished: list[str]
     """Marks of the files that hold nothing more to score."""
     without_questions: list[Path]
-    missing_text: list[str]
+    missing_text: list[str] = field(default_factory=list)
 
 
 def slices_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:

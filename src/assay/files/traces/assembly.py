@@ -14,9 +14,9 @@ from assay.files.shapes import FOREIGN, PREDICTION
 from assay.files.spelling import column_key
 from assay.files.tables import Row
 from assay.files.traces.messages import Said, passages
-from assay.files.traces.spans import Span
+from assay.files.traces.spans import TraceSpan
 from assay.files.traces.tool_use import tool_calls
-from assay.files.traces.tree import Node, around, as_tree, outermost
+from assay.files.traces.tree import SpanNode, around, as_tree, outermost
 from assay.records.rows import Usage
 
 # Metadata under one of these names must not pass for text that the trace did not record.
@@ -25,22 +25,22 @@ _RESERVED |= {"origin", "history", "turn"}
 _THUMBS = re.compile(r"thumb|^(?:end_)?user_?(?:feedback|score|rating|vote)$|^liked?$")
 
 
-class Request(NamedTuple):
+class TracedRequest(NamedTuple):
     """A request as a row, and the span that stands for it."""
 
     row: Row
-    span: Span
+    span: TraceSpan
 
 
-def assemble(spans: Sequence[Span]) -> Iterator[Request]:
+def assemble(spans: Sequence[TraceSpan]) -> Iterator[TracedRequest]:
     """Yield the requests in one trace. A trace that has nothing to do with a model gives an empty row."""
     nodes = as_tree(spans)
     if not any(node.span.tool for node in nodes):
-        yield Request({}, nodes[0].span)
+        yield TracedRequest({}, nodes[0].span)
         return
     holders = around(node for node in nodes if node.span.kind == "model")
 
-    def speaks(node: Node) -> bool:
+    def speaks(node: SpanNode) -> bool:
         # A step beside the model's calls, such as one that fills a template, does not speak for the product.
         in_charge = node in holders or not holders
         return not node.aside and (node.span.kind == "model" or (in_charge and bool(node.question)))
@@ -50,11 +50,11 @@ def assemble(spans: Sequence[Span]) -> Iterator[Request]:
         yield _request(speakers, own, f"-{number}" if number > 1 else "", several=len(turns) > 1)
 
 
-def _turns(speakers: list[Node]) -> list[list[Node]]:
+def _turns(speakers: list[SpanNode]) -> list[list[SpanNode]]:
     """Group the spans by request, since a script or a socket may keep one trace open for a whole conversation."""
     if speakers and speakers[0].span.logged:
         return _tool_loops(speakers)
-    turns: list[list[Node]] = []
+    turns: list[list[SpanNode]] = []
     for node in speakers:
         if not turns or _starts_anew(node, turns[-1]):
             turns.append([])
@@ -62,10 +62,10 @@ def _turns(speakers: list[Node]) -> list[list[Node]]:
     return turns
 
 
-def _tool_loops(steps: list[Node]) -> list[list[Node]]:
+def _tool_loops(steps: list[SpanNode]) -> list[list[SpanNode]]:
     """Put a log's steps in order. Loops that began alike are told apart by giving each step to the longest waiting."""
-    loops: list[list[Node]] = []
-    waiting: deque[list[Node]] = deque()
+    loops: list[list[SpanNode]] = []
+    waiting: deque[list[SpanNode]] = deque()
     for step in sorted(steps, key=lambda node: len(node.asked) if node.question_at >= 0 else inf):
         continues = bool(waiting) and (step.question_at < 0 or len(waiting[0][-1].asked) < len(step.asked))
         retries = bool(loops) and bool(loops[-1][-1].span.error) and loops[-1][-1].asked == step.asked
@@ -81,7 +81,7 @@ def _tool_loops(steps: list[Node]) -> list[list[Node]]:
     return loops
 
 
-def _starts_anew(node: Node, turn: list[Node]) -> bool:
+def _starts_anew(node: SpanNode, turn: list[SpanNode]) -> bool:
     opening = turn[0]
     if node.span.kind == "agent" == opening.span.kind and node.span.name == opening.span.name:
         return node.question != opening.question
@@ -89,14 +89,14 @@ def _starts_anew(node: Node, turn: list[Node]) -> bool:
     return history[-2:] == [opening.question, turn[-1].answer]
 
 
-def _shares(nodes: list[Node], turns: list[list[Node]]) -> list[list[Node]]:
+def _shares(nodes: list[SpanNode], turns: list[list[SpanNode]]) -> list[list[SpanNode]]:
     """Divide the spans among the requests. A span between two requests goes to the later one."""
     if len(turns) == 1:
         return [nodes]
     if turns[0][0].span.logged:
         return turns
     numbers = {node: number for number, turn in enumerate(turns) for node in turn}
-    shares: list[list[Node]] = [[] for _ in turns]
+    shares: list[list[SpanNode]] = [[] for _ in turns]
     shared, waiting = around(numbers), []
     for node in nodes:
         if node.parent in numbers:
@@ -110,7 +110,7 @@ def _shares(nodes: list[Node], turns: list[list[Node]]) -> list[list[Node]]:
     return shares
 
 
-def _request(speakers: list[Node], nodes: list[Node], suffix: str, several: bool) -> Request:
+def _request(speakers: list[SpanNode], nodes: list[SpanNode], suffix: str, several: bool) -> TracedRequest:
     lead = next((node for node in speakers if node.span.kind != "model"), None) or next(iter(speakers), nodes[0])
     models = [node for node in nodes if node.span.kind == "model"]
     heard = _innermost([node for node in models if node.asked or node.replied])
@@ -129,7 +129,7 @@ def _request(speakers: list[Node], nodes: list[Node], suffix: str, several: bool
         "usage": _usage(nodes),
     }
     if lead.span.logged:
-        return Request(_logged_row(speakers, exchange, _filled(measured)), lead.span)
+        return TracedRequest(_logged_row(speakers, exchange, _filled(measured)), lead.span)
     path = _path_to(lead)
     spans = [node.span for node in (*path, *nodes)]
     starts, ends = ([time for node in nodes if (time := getattr(node.span, edge))] for edge in ("start", "end"))
@@ -154,10 +154,10 @@ def _request(speakers: list[Node], nodes: list[Node], suffix: str, several: bool
     named = next((span for span in (lead.span, *spans) if span.tool), lead.span)
     if exchange.keys().isdisjoint(("answer", "error")):
         row["not_recorded"] = "answer"
-    return Request(columns | _filled(row | measured) | exchange, named)
+    return TracedRequest(columns | _filled(row | measured) | exchange, named)
 
 
-def _exchange(lead: Node, speakers: list[Node], models: list[Node]) -> Row:
+def _exchange(lead: SpanNode, speakers: list[SpanNode], models: list[SpanNode]) -> Row:
     """Return the question, the earlier turns, and the answer or the error. The outermost span knows these best."""
     if not speakers:
         return {}
@@ -181,7 +181,7 @@ def _values_of(state: str) -> list[Any]:
     return [value for value in parsed.values() if value] if isinstance(parsed, dict) else []
 
 
-def _logged_row(steps: list[Node], exchange: Row, measured: Row) -> Row:
+def _logged_row(steps: list[SpanNode], exchange: Row, measured: Row) -> Row:
     """Keep a log's own columns, the first step's above the others', with the steps' latencies added up."""
     columns = {key: value for node in reversed(steps) for key, value in _filled(node.span.columns).items()}
     if len(steps) == 1:
@@ -202,29 +202,29 @@ def _dialogue(messages: Sequence[Said]) -> list[Row]:
     ]
 
 
-def _path_to(node: Node) -> list[Node]:
+def _path_to(node: SpanNode) -> list[SpanNode]:
     path = [node]
     while parent := path[-1].parent:
         path.append(parent)
     return path[::-1]
 
 
-def _is_wrapped(node: Node) -> bool:
+def _is_wrapped(node: SpanNode) -> bool:
     return node.parent is not None and node.parent.span.kind == "model" and bool(node.parent.replied)
 
 
-def _innermost(nodes: list[Node]) -> list[Node]:
+def _innermost(nodes: list[SpanNode]) -> list[SpanNode]:
     """Keep one record of each call to a model. A wrapper repeats it, and so does a second library beside the first."""
     wrappers = around(nodes, through_tools=False)
     holders = around(nodes)
-    kept: list[Node] = []
+    kept: list[SpanNode] = []
     for node in nodes:
         if node not in (wrappers if node.span.kind == "model" else holders) and not (kept and _twins(kept[-1], node)):
             kept.append(node)
     return kept
 
 
-def _twins(one: Node, other: Node) -> bool:
+def _twins(one: SpanNode, other: SpanNode) -> bool:
     a, b = one.span, other.span
     if a.name == b.name or not (a.usage and b.usage and a.start and a.end and b.start and b.end):
         return False
@@ -232,7 +232,7 @@ def _twins(one: Node, other: Node) -> bool:
     return same_counts and a.start <= b.start and b.end <= a.end
 
 
-def _usage(nodes: list[Node]) -> Row | None:
+def _usage(nodes: list[SpanNode]) -> Row | None:
     """Add up the tokens of each call once. If a call has no count, the sum is unknown."""
     with_counts = [node for node in nodes if node.span.usage and node.span.kind != "aside"]
     counted = _innermost(with_counts)
@@ -252,7 +252,7 @@ def _usage(nodes: list[Node]) -> Row | None:
     return totals or None
 
 
-def _retrieved(nodes: list[Node]) -> list[Row] | None:
+def _retrieved(nodes: list[SpanNode]) -> list[Row] | None:
     """Return the passages that reached the model: those of the rerankers, or else of the outermost retrievers."""
     sources = outermost(nodes, lambda node: node.span.kind == "reranker" and node.span.output is not None)
     recorded = around(node for node in nodes if node.span.kind == "retriever" and node.span.output is not None)

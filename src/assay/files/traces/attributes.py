@@ -5,7 +5,7 @@ from typing import Any
 from assay.files.tables import Row
 from assay.files.traces import genai, openinference
 from assay.files.traces.spans import (
-    Span,
+    TraceSpan,
     as_object,
     conversation_in,
     first,
@@ -27,7 +27,7 @@ _CONVERSATION = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.sessi
 _MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name")
 
 
-def describe(span: Span, attributes: Row) -> Span:
+def describe(span: TraceSpan, attributes: Row) -> TraceSpan:
     """Fill in a span from its attributes. Where conventions are mixed, the first to record a field gives it."""
     if not attributes:
         return span

@@ -3,7 +3,7 @@
 from typing import Any
 
 from assay.files.tables import Row
-from assay.files.traces.spans import Span, as_object, as_objects, decoded, first, kind_of, label, numbered, tokens
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, decoded, first, kind_of, label, numbered, tokens
 
 NAME = "OpenTelemetry"
 _COUNTS = (
@@ -39,7 +39,7 @@ def fields(attributes: Row) -> dict[str, Any]:
     return {"tool": NAME, "kind": kind, "input": asked, "output": replied, "usage": usage}
 
 
-def event_span(trace: str, span: str, name: str, time: float | None, attributes: Row, body: Any) -> list[Span]:
+def event_span(trace: str, span: str, name: str, time: float | None, attributes: Row, body: Any) -> list[TraceSpan]:
     """Return the messages of an event or log record as a span to be joined by id, if it holds any."""
     given = as_object(body) or as_object(attributes.get("gen_ai.event.content")) or attributes
     if name in _MESSAGE_EVENTS:
@@ -52,7 +52,7 @@ def event_span(trace: str, span: str, name: str, time: float | None, attributes:
         asked, replied = _texts(attributes | as_object(body))
     if not asked and not replied:
         return []
-    return [Span(trace, span, kind="event", start=time, input=asked, output=replied, tool=NAME)]
+    return [TraceSpan(trace, span, kind="event", start=time, input=asked, output=replied, tool=NAME)]
 
 
 def _texts(attributes: Row) -> tuple[Any, Any]:

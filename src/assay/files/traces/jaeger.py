@@ -4,23 +4,23 @@ from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.attributes import describe
 from assay.files.traces.genai import event_span
-from assay.files.traces.spans import Span, as_objects, first, label, seconds
+from assay.files.traces.spans import TraceSpan, as_objects, first, label, seconds
 
 MARKS = frozenset({"traceID"})
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return the spans of a trace, or of a row that is one span."""
     rows = [one for one in as_objects(row.get("spans")) or [row] if "operationName" in one]
     return [span for one in rows for span in _span(one)] or None
 
 
-def _span(row: Row) -> list[Span]:
+def _span(row: Row) -> list[TraceSpan]:
     tags, start = _pairs(row.get("tags")), seconds(row.get("startTime"))
     microseconds = cells.number(row.get("duration"))
     parent = next((one.get("spanID") for one in as_objects(row.get("references"))), row.get("parentSpanID"))
     failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
-    span = Span(
+    span = TraceSpan(
         label(row.get("traceID")),
         label(row.get("spanID")),
         label(parent),

@@ -3,7 +3,7 @@
 from assay.files.spelling import column_key
 from assay.files.tables import Row
 from assay.files.traces.spans import (
-    Span,
+    TraceSpan,
     as_object,
     as_objects,
     first,
@@ -25,21 +25,21 @@ _TYPES = {"SPAN", "GENERATION", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", 
 _RATERS = {"ANNOTATION": "person", "EVAL": "model"}
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return the spans of an observation, a score, or a trace with its observations and scores."""
     own = _keyed(row)
     if own.get("trace_id"):
         if label(own.get("type")) in _TYPES and "start_time" in own:
             return [_observation(own)]
         if "data_type" in own and "source" in own:
-            return [Span(label(own["trace_id"]), "trace", kind="trace", ratings=[_score(own)])]
+            return [TraceSpan(label(own["trace_id"]), "trace", kind="trace", ratings=[_score(own)])]
         return None
     trace = _keyed(as_object(own.get("trace"))) or own
     if "id" not in trace or "timestamp" not in trace or trace.keys().isdisjoint(("project_id", "html_path", "public")):
         return None
     # Where there are two lists, the copies inside the trace have no text.
     observations = as_objects(own.get("observations")) or as_objects(trace.get("observations"))
-    whole = _described(Span(label(trace["id"]), "trace", kind="trace", start=seconds(trace["timestamp"])), trace)
+    whole = _described(TraceSpan(label(trace["id"]), "trace", kind="trace", start=seconds(trace["timestamp"])), trace)
     whole.ratings = [_score(_keyed(score)) for score in as_objects(trace.get("scores") or own.get("scores"))]
     return [whole, *(_observation({"trace_id": trace["id"]} | _keyed(one)) for one in observations)]
 
@@ -48,8 +48,8 @@ def _keyed(row: Row) -> Row:
     return {column_key(key): value for key, value in row.items()}
 
 
-def _observation(row: Row) -> Span:
-    span = Span(
+def _observation(row: Row) -> TraceSpan:
+    span = TraceSpan(
         label(row["trace_id"]),
         label(row.get("id")),
         label(row.get("parent_observation_id")),
@@ -64,7 +64,7 @@ def _observation(row: Row) -> Span:
     return _described(span, row)
 
 
-def _described(span: Span, row: Row) -> Span:
+def _described(span: TraceSpan, row: Row) -> TraceSpan:
     span.input, span.output, span.tool = unquoted(row.get("input")), unquoted(row.get("output")), _NAME
     span.conversation, span.user = label(row.get("session_id")), label(row.get("user_id"))
     named = {key: row[key] for key in ("environment", "release", "version") if row.get(key)}

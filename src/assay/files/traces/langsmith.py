@@ -2,7 +2,7 @@
 
 from assay.files.tables import Row
 from assay.files.traces.spans import (
-    Span,
+    TraceSpan,
     as_object,
     as_objects,
     conversation_in,
@@ -20,14 +20,14 @@ from assay.records.rows import Usage
 MARKS = frozenset({"run_type", "dotted_order"})
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return a run and the runs inside it. A run's `session_id` is its project, so the thread comes from metadata."""
     if "id" not in row or row.keys().isdisjoint(("inputs", "outputs", "dotted_order", "parent_run_id")):
         return None
     metadata = as_object(as_object(row.get("extra")).get("metadata") or row.get("metadata"))
     # Each part of `dotted_order` is a time, a `Z` and a run's id, from the root down to this run.
     path = [part.partition("Z")[2] for part in label(row.get("dotted_order")).split(".")]
-    span = Span(
+    span = TraceSpan(
         label(row.get("trace_id") or path[0] or row.get("parent_run_id") or row["id"]),
         label(row["id"]),
         label(row.get("parent_run_id") or "".join(path[-2:-1])),

@@ -2,20 +2,20 @@
 
 from assay.files.tables import Row
 from assay.files.traces.otlp import read_span
-from assay.files.traces.spans import Span, as_object, as_objects, first, label, own_metadata, rating, seconds
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, own_metadata, rating, seconds
 
 MARKS = frozenset({"info", "trace"})
 _RATERS = {"HUMAN": "person", "LLM_JUDGE": "model", "AI_JUDGE": "model", "CODE": "model"}
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return a trace's spans. The previews in `info` are cut short, so they are never read as its text."""
     row = row if "info" in row else as_object(row.get("trace"))
     info = as_object(row.get("info"))
     if not (trace := label(first(info, "trace_id", "request_id"))) or "data" not in row:
         return None
     metadata = as_object(first(info, "trace_metadata", "request_metadata"))
-    whole = Span(
+    whole = TraceSpan(
         trace,
         "trace",
         kind="trace",

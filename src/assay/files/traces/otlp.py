@@ -8,7 +8,7 @@ from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.attributes import describe
 from assay.files.traces.genai import event_span
-from assay.files.traces.spans import Span, as_object, as_objects, first, label, seconds
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, seconds
 
 _ENVELOPES = (
     *("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans", "instrumentationLibrarySpans"),
@@ -22,7 +22,7 @@ _KEPT_WHOLE = ("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.retrie
 MARKS = frozenset({*_ENVELOPES, *_FLAT_TEXTS, "spans", "trace", "attributes", "context.span_id", "startTimeUnixNano"})
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return the spans and the GenAI log records in an export, or in a row that is one span."""
     row = (
         row if "trace" not in row or as_object(row["trace"]).keys().isdisjoint(_ENVELOPES) else as_object(row["trace"])
@@ -32,14 +32,14 @@ def read_spans(row: Row) -> list[Span] | None:
     return read_span(row, {}) if _is_span(row) else None
 
 
-def read_span(row: Row, columns: Row) -> list[Span]:
+def read_span(row: Row, columns: Row) -> list[TraceSpan]:
     """Return one span, followed by those of its events that hold messages."""
     ids = row | as_object(row["context"]) if "context" in row else row
     own = _hex(first(ids, *_SPAN_IDS))
     trace = _hex(first(ids, "traceId", "trace_id", "context.trace_id")) or own
     status = as_object(row.get("status")) or row
     failed = label(first(status, "code", "status_code")) in _FAILED
-    span = Span(
+    span = TraceSpan(
         trace,
         own,
         _hex(first(row, "parentSpanId", "parent_span_id", "parent_id")),
@@ -62,7 +62,7 @@ def _is_span(row: Row) -> bool:
     return "attributes" in row and bool(has_id or not _attributes(row["attributes"]).keys().isdisjoint(_FLAT_TEXTS))
 
 
-def _in_envelope(part: Row, columns: Row) -> Iterator[Span]:
+def _in_envelope(part: Row, columns: Row) -> Iterator[TraceSpan]:
     if resource := _attributes(as_object(part.get("resource")).get("attributes")):
         columns = {key: resource[key] for key in _RESOURCE_COLUMNS if key in resource}
     for inner in as_objects(first(part, *_ENVELOPES[:6])) + as_objects(first(part, *_ENVELOPES[6:])):
@@ -72,9 +72,9 @@ def _in_envelope(part: Row, columns: Row) -> Iterator[Span]:
     for record in as_objects(first(part, "logRecords", "log_records")):
         attributes = _attributes(record.get("attributes"))
         name = label(first(record, "eventName", "event_name") or attributes.get("event.name"))
-        trace, span = _hex(first(record, "traceId", "trace_id")), _hex(first(record, *_SPAN_IDS))
+        trace, own = _hex(first(record, "traceId", "trace_id")), _hex(first(record, *_SPAN_IDS))
         time = seconds(first(record, "timeUnixNano", "observedTimeUnixNano", "time_unix_nano"))
-        yield from event_span(trace, span, name, time, attributes, _unwrapped(record.get("body")))
+        yield from event_span(trace, own, name, time, attributes, _unwrapped(record.get("body")))
 
 
 def _span_attributes(row: Row) -> Row:

@@ -12,8 +12,8 @@ import msgspec
 
 from assay.files.tables import Row, read_rows
 from assay.files.traces import jaeger, langfuse, langsmith, mlflow, openai_agents, otlp, request_logs
-from assay.files.traces.assembly import Request, assemble
-from assay.files.traces.spans import Span, as_objects
+from assay.files.traces.assembly import TracedRequest, assemble
+from assay.files.traces.spans import TraceSpan, as_objects
 from assay.records.errors import InputError
 from assay.records.messages import t
 
@@ -25,17 +25,17 @@ _MARKS = frozenset(_PAGES).union(*(module.MARKS for module in FORMATS))
 _IN_MEMORY_BYTES = 16 * 2**20
 _ROWS_TO_RECOGNISE = 20
 _encode = msgspec.json.Encoder(enc_hook=lambda value: float(value) if isinstance(value, float) else str(value)).encode
-_decode_span = msgspec.json.Decoder(Span).decode
+_decode_span = msgspec.json.Decoder(TraceSpan).decode
 _decode_request = msgspec.json.Decoder(tuple[tuple[int, int], bool, Row]).decode
 
 
-def spans_in(row: Row) -> list[Span] | None:
+def spans_in(row: Row) -> list[TraceSpan] | None:
     """Return the spans in a row of any known format, or None if it is a plain row."""
     if _MARKS.isdisjoint(row):
         return None
     for module in FORMATS:
         if not module.MARKS.isdisjoint(row) and (spans := module.read_spans(row)) is not None:
-            found: list[Span] = spans
+            found: list[TraceSpan] = spans
             return found
     listed = [spans_in(item) for key in _PAGES if isinstance(row.get(key), list) for item in as_objects(row[key])]
     return [span for own in listed for span in own or ()] if any(listed) else None
@@ -117,7 +117,7 @@ class Traces:
             for tool, count in self.without_text.items()
         ]
 
-    def _keep(self, span: Span) -> None:
+    def _keep(self, span: TraceSpan) -> None:
         self._offsets.append(self._offsets[-1] + self._file.write(_encode(span)))
         self._before.append(self._latest.get(span.trace, -1))
         self._latest[span.trace] = len(self._before) - 1
@@ -142,7 +142,7 @@ class Traces:
         self._latest, self._aliases = {}, {}
         return offsets
 
-    def _traces(self) -> Iterator[list[Span]]:
+    def _traces(self) -> Iterator[list[TraceSpan]]:
         continued = defaultdict(list)
         for alias, trace in self._aliases.items():
             if alias in self._latest and alias != trace:
@@ -150,7 +150,7 @@ class Traces:
         later = {alias for aliases in continued.values() for alias in aliases}
         # Traces that continue each other in a circle have no first one, so they are tried again at the end.
         for first in (*(trace for trace in self._latest if trace not in later), *sorted(later)):
-            names, numbers = [first], []
+            names, numbers = [first], list[int]()
             for name in names:
                 own, number = [], self._latest[name]
                 self._latest[name] = -1
@@ -166,10 +166,10 @@ class Traces:
             if numbers:
                 yield [self._span(number) for number in numbers]
 
-    def _span(self, number: int) -> Span:
+    def _span(self, number: int) -> TraceSpan:
         return _decode_span(self._read(self._offsets[number], self._offsets[number + 1]))
 
-    def _counted(self, request: Request) -> Row:
+    def _counted(self, request: TracedRequest) -> Row:
         row, tool = request.row, request.span.tool
         if tool and self._assembled is None:
             self.tools[tool] += 1

@@ -3,7 +3,7 @@
 from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.messages import Said, input_messages, output_messages
-from assay.files.traces.spans import Span, as_object, as_objects, first, label, usage_in
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, usage_in
 from assay.records.digests import digest
 
 MARKS = frozenset({"messages", "conversations", "request"})
@@ -13,14 +13,14 @@ _REPLY_KEYS = ("choices", "candidates", "output", "role", "message", "content", 
 _ASKER_COLUMNS = ("user", "user_id", "conversation_id", "session_id")
 
 
-def read_spans(row: Row) -> list[Span] | None:
+def read_spans(row: Row) -> list[TraceSpan] | None:
     """Return a row as one call to a model, if it has `messages`, or a `request` as an API saw it."""
     request, response = _body(row.get("request")), _body(row.get("response"))
     messages = as_objects(first(row, "messages", "conversations") or first(request, "messages", "contents"))
     if not messages and not ("model" in request and request.get("input")):
         return None
     given = request | response
-    span = Span(
+    span = TraceSpan(
         "",
         kind="model",
         input=messages or request["input"],
@@ -51,7 +51,7 @@ def _body(value: object) -> Row:
     return as_object(message.get("body")) or message
 
 
-def _join_tool_loop(span: Span, previous: str, own: str) -> None:
+def _join_tool_loop(span: TraceSpan, previous: str, own: str) -> None:
     """Name the span's trace by what every step of a loop repeats: the messages up to the question, and the first call.
 
     A request that holds only results names the response before it instead.

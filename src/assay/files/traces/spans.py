@@ -29,7 +29,7 @@ _LIBRARY_KEYS = ("ls_", "lc_", "langgraph_", "checkpoint_", "LANGSMITH_", "LANGC
 _JSON_START = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 
 
-class Span(msgspec.Struct, omit_defaults=True, gc=False):
+class TraceSpan(msgspec.Struct, omit_defaults=True, gc=False):
     """One step of a trace. Its input and output are as the tool recorded them, and None where it did not."""
 
     trace: str

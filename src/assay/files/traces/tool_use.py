@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.messages import Said, tool_result
-from assay.files.traces.spans import Span, as_object, decoded
-from assay.files.traces.tree import Node
+from assay.files.traces.spans import TraceSpan, as_object, decoded
+from assay.files.traces.tree import SpanNode
 
 _WAYS_TO_MATCH: tuple[Callable[[Row], Hashable], ...] = (
     lambda call: call["id"] and (call["id"], call["name"]),
@@ -18,7 +18,7 @@ _WAYS_TO_MATCH: tuple[Callable[[Row], Hashable], ...] = (
 _NOT_A_TOOL = "(merged"
 
 
-def tool_calls(nodes: Sequence[Node], speakers: Sequence[Node]) -> list[Row]:
+def tool_calls(nodes: Sequence[SpanNode], speakers: Sequence[SpanNode]) -> list[Row]:
     """Return each call with its `name`, and with its `arguments` and `result` where those were recorded.
 
     `speakers` are the spans whose messages count, in order.
@@ -39,7 +39,7 @@ def tool_calls(nodes: Sequence[Node], speakers: Sequence[Node]) -> list[Row]:
     return [{key: call[key] for key in ("name", "arguments", "result") if call[key] is not None} for call in calls]
 
 
-def _same_tool(outer: Span, inner: Span) -> bool:
+def _same_tool(outer: TraceSpan, inner: TraceSpan) -> bool:
     return outer.kind == "tool" and outer.name == inner.name
 
 
@@ -60,7 +60,7 @@ def _add_results(calls: list[Row], messages: Iterable[Said]) -> None:
             own.popleft()["result"] = result["result"]
 
 
-def _as_call(span: Span) -> Row:
+def _as_call(span: TraceSpan) -> Row:
     arguments = decoded(span.input)
     if as_object(arguments).keys() == {"args", "kwargs"} and not arguments["args"]:
         arguments = arguments["kwargs"]

@@ -9,18 +9,18 @@ from typing import Any
 import msgspec
 
 from assay.files.traces.messages import Said, input_messages, output_messages
-from assay.files.traces.spans import Span, decoded
+from assay.files.traces.spans import TraceSpan, decoded
 
-_EMPTY = (None, "", "step", [], {})
+_EMPTY: tuple[Any, ...] = (None, "", "step", [], {})
 _OFF_THE_MAIN_PATH = ("tool", "retriever", "reranker", "aside")
 
 
 @dataclass(eq=False)
-class Node:
+class SpanNode:
     """A span in its place. Its messages are read on first use, since those of most spans are never needed."""
 
-    span: Span
-    parent: "Node | None"
+    span: TraceSpan
+    parent: "SpanNode | None"
     aside: bool
     """The span is a tool, a retriever or the like, or is inside one, so it does not speak to the user."""
 
@@ -60,34 +60,34 @@ class Node:
         return last.text if last and last.role == "assistant" and last.text and not last.calls else None
 
 
-def as_tree(spans: Sequence[Span]) -> list[Node]:
+def as_tree(spans: Sequence[TraceSpan]) -> list[SpanNode]:
     """Return the spans with each before those inside it, and otherwise in order of time."""
     if len(spans) == 1 and spans[0].kind != "event":
-        return [Node(spans[0], None, spans[0].kind in _OFF_THE_MAIN_PATH)]
+        return [SpanNode(spans[0], None, spans[0].kind in _OFF_THE_MAIN_PATH)]
     merged = _merged(spans)
     if all(span.start is not None for span in merged if span.kind != "trace"):
         merged.sort(key=lambda span: span.start or 0)
     ids = {span.id for span in merged if span.id}
     whole = next((span.id for span in merged if span.kind == "trace"), None)
-    inside: defaultdict[str | None, list[Span]] = defaultdict(list)
+    inside: defaultdict[str | None, list[TraceSpan]] = defaultdict(list)
     for span in merged:
         inside[span.parent if span.parent in ids else None if span.kind == "trace" else whole].append(span)
-    nodes: dict[int, Node] = {}
+    nodes: dict[int, SpanNode] = {}
     # Spans that name each other as parents are under no root, so every span is tried as one afterwards.
-    pending: list[tuple[Span, Node | None]] = [(span, None) for span in reversed(inside[None] + merged)]
+    pending: list[tuple[TraceSpan, SpanNode | None]] = [(span, None) for span in reversed(inside[None] + merged)]
     while pending:
         span, parent = pending.pop()
         if id(span) not in nodes:
             aside = span.kind in _OFF_THE_MAIN_PATH or bool(parent and parent.aside)
-            nodes[id(span)] = node = Node(span, parent, aside)
+            nodes[id(span)] = node = SpanNode(span, parent, aside)
             pending += [(child, node) for child in reversed(inside.pop(span.id, []))]
     return list(nodes.values())
 
 
-def outermost(nodes: Iterable[Node], fits: Callable[[Node], Any]) -> list[Node]:
+def outermost(nodes: Iterable[SpanNode], fits: Callable[[SpanNode], Any]) -> list[SpanNode]:
     """Return the nodes that fit and are not inside another that fits."""
-    found: list[Node] = []
-    covered: set[Node] = set()
+    found: list[SpanNode] = []
+    covered: set[SpanNode] = set()
     for node in nodes:
         if node.parent in covered:
             covered.add(node)
@@ -97,19 +97,19 @@ def outermost(nodes: Iterable[Node], fits: Callable[[Node], Any]) -> list[Node]:
     return found
 
 
-def around(nodes: Iterable[Node], through_tools: bool = True) -> set[Node]:
+def around(nodes: Iterable[SpanNode], through_tools: bool = True) -> set[SpanNode]:
     """Return the nodes that hold any of these. Without `through_tools`, a model does not hold its tools' calls."""
-    found: set[Node] = set()
+    found: set[SpanNode] = set()
     for node in nodes:
         while node.parent and node.parent not in found and (through_tools or node.span.kind != "tool"):
             found.add(node := node.parent)
     return found
 
 
-def _merged(spans: Sequence[Span]) -> list[Span]:
+def _merged(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     """Join the records of each span: its start and its end, copies of it, and the events that hold its messages."""
-    by_id: dict[object, Span] = {}
-    events: defaultdict[str, dict[object, Span]] = defaultdict(dict)
+    by_id: dict[object, TraceSpan] = {}
+    events: defaultdict[str, dict[object, TraceSpan]] = defaultdict(dict)
     for number, span in enumerate(spans):
         if span.kind == "event":
             # An event that was exported twice has the same time and text, or the same place among its span's events.
@@ -119,13 +119,15 @@ def _merged(spans: Sequence[Span]) -> list[Span]:
         known = by_id.setdefault(key, span)
         if known is not span:
             ratings = known.ratings + span.ratings
-            for field in Span.__struct_fields__:
+            for field in TraceSpan.__struct_fields__:
                 if field != "place" and getattr(span, field) not in _EMPTY:
                     setattr(known, field, getattr(span, field))
             known.ratings = ratings
     for name, own in events.items():
         opening = next(iter(own.values()))
-        span = by_id.setdefault(name, Span(opening.trace, name, kind="model", start=opening.start, place=opening.place))
+        span = by_id.setdefault(
+            name, TraceSpan(opening.trace, name, kind="model", start=opening.start, place=opening.place)
+        )
         span.kind, span.tool = "model" if span.kind == "step" else span.kind, span.tool or opening.tool
         span.input = span.input or _joined(event.input for event in own.values())
         span.output = span.output or _joined(event.output for event in own.values())
