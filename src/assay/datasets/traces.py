@@ -50,6 +50,12 @@ class ImportedTraces:
         """The suite file in the folder."""
         return self.folder / "assay.yaml"
 
+    def notes(self) -> list[str]:
+        """Return what a team should know before it commits these cases."""
+        private = t("The cases come from real users, and redaction misses names and addresses. Read them first.")
+        bare = t("The traces hold no passages or tool results, so groundedness cannot be checked. Trace the retriever.")
+        return [*self.missing_text, *([] if self.with_evidence else [bare]), private]
+
 
 def import_traces(
     files: PathLike | Sequence[PathLike],
