@@ -54,3 +54,4 @@ from .suite.importers.importing import import_results as import_results
 from .suite.sources import load_variants as load_variants
 
 __version__: str
+from .datasets.traces import import_traces as import_traces
