@@ -1,8 +1,8 @@
-"""Settled labels as the gold file that `assay calibrate` reads, and tags for where the judge disagreed."""
+"""Settled labels as the gold file that `assay calibrate` reads, and the tags for where the judge disagreed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,44 +12,20 @@ from assay.datasets.strata import pool
 from assay.files.writing import write_rows
 from assay.judges.certificates.files import judge_file
 from assay.judges.rubric import Rubric
-from assay.labels.records import Tag, Task
-from assay.labels.tasks import Outcome, fill_from_book, find_task, list_tasks, read_items, recorded, task_outcomes
+from assay.labels.records import Item, Label, Tag, Task
+from assay.labels.tasks import Outcome, fill_from_book, list_tasks, recorded, task_outcomes
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.store import Store
-from assay.store.labelling import add_tag, tag_rows
+from assay.store.labelling import tag_rows
 from assay.suite import Suite
 
 _OWN_COLUMNS = (
     *("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved"),
-    *("earlier_turns", "earlier_turns_a", "earlier_turns_b"),
+    *("earlier_turns", "earlier_turns_a", "earlier_turns_b", "human_reason"),
 )
 _DERIVED_COLUMNS = {"sampling_probability", "chosen", "disagreement_tag"}
-
-
-@lru_cache(maxsize=32)
-def _judge_scores(store: Store, task_id: str) -> dict[int, tuple[str, float]]:
-    """Return the metric and the judge's score of each item that it scored, by position."""
-    items = read_items(store, find_task(store, task_id))
-    return {at: (item.metric, item.judge_score) for at, item in items.items() if item.judge_score is not None}
-
-
-def judge_disagreements(store: Store, task: Task) -> list[int]:
-    """List the positions of the settled items that people and the judge scored differently."""
-    consensus = recorded(store, task).consensus
-    return [
-        at
-        for at, (metric, score) in _judge_scores(store, task.id).items()
-        if at in consensus and task.questions[metric].score(consensus[at].label) not in (None, score)
-    ]
-
-
-def tag_disagreement(store: Store, task: Task, position: int, tag: Tag, person: str) -> None:
-    """Record why people and the judge disagree on an item."""
-    if position not in judge_disagreements(store, task):
-        raise InputError(t("People and the judge do not disagree on this item."))
-    add_tag(store, task.id, position, tag, person)
 
 
 def read_tags(store: Store, task: Task) -> dict[int, Tag]:
@@ -65,6 +41,8 @@ def gold_rows(store: Store, suite: Suite, judge: str) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
     samples: list[dict[str, float]] = []
     for task, outcomes in _tasks_for(store, suite, judge):
+        if task.left_out:
+            continue
         tags, drawn, sample = read_tags(store, task), task.kind == "calibration", {}
         if drawn and any(outcome.consensus.disputed for outcome in outcomes):
             problem = t(
@@ -109,25 +87,40 @@ def _belongs(task: Task, outcome: Outcome) -> bool:
     return outcome.consensus.label is not None if task.kind == "calibration" else outcome.failed
 
 
+def _answer_columns(item: Item) -> dict[str, Any]:
+    names = ("answer_a", "answer_b") if len(item.answers) == 2 else ("answer",)
+    answers = {name: answer.answer for name, answer in zip(names, item.answers, strict=True)}
+    return answers | {
+        name.replace("answer", "earlier_turns"): msgspec.to_builtins(list(answer.earlier_turns))
+        for name, answer in zip(names, item.answers, strict=True)
+        if answer.earlier_turns
+    }
+
+
+def gold_id(item: Item) -> str:
+    """Return the id of an item's gold row, which is the same in every task that holds the item."""
+    return f"{item.case.id}:{digest([item.case.input, _answer_columns(item)])[-8:]}"
+
+
+def _reason(label: Label) -> str:
+    grounds = label.grounds
+    return "; ".join(filter(None, (grounds.rule, grounds.claim and f"“{grounds.claim.text}”", grounds.reason.strip())))
+
+
 def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str, Any]:
     """Return an item and its label as a row of a gold file. A `chosen` row is one that no random draw took."""
     item, consensus = outcome.item, outcome.consensus
     case = msgspec.to_builtins(item.case)
     row = {key: value for key, value in case.pop("extra", {}).items() if key not in _OWN_COLUMNS} | case
-    names = ("answer_a", "answer_b") if outcome.question.pairwise else ("answer",)
-    answers = {name: answer.answer for name, answer in zip(names, item.answers, strict=True)}
-    answers |= {
-        name.replace("answer", "earlier_turns"): msgspec.to_builtins(list(answer.earlier_turns))
-        for name, answer in zip(names, item.answers, strict=True)
-        if answer.earlier_turns
-    }
     severities = {label.grounds.severity for label in consensus.deciding}
-    row |= answers | {
-        "id": f"{item.case.id}:{digest([item.case.input, answers])[-8:]}",
+    reasons = sorted((label.grounds.severity == "severe", _reason(label)) for label in consensus.deciding)
+    row |= _answer_columns(item) | {
+        "id": gold_id(item),
         "group_id": item.case.group,
         "retrieved": msgspec.to_builtins(item.answers[0].retrieved),
         "label": consensus.label,
         "human_labels": dict(consensus.first_labels),
+        "human_reason": (reasons and reasons[-1][1]) or None,
         "severe": (outcome.failed and "severe" in severities) or None,
         "generator_a" if outcome.question.pairwise else "generator": item.generator,
         "sampling_probability": None if chosen else item.sampling_probability,
@@ -152,7 +145,11 @@ def _rows_ever_written(store: Store, suite: Suite, judge: str) -> dict[str, list
         rows = {outcome.position: gold_row(outcome, False) for outcome in outcomes}
         for label in recorded(store, task).labels:
             if label.position in rows:
-                said = {"label": label.label, "severe": label.grounds.severity == "severe"}
+                said = {
+                    "label": label.label,
+                    "severe": label.grounds.severity == "severe",
+                    "human_reason": _reason(label),
+                }
                 found[rows[label.position]["id"]].append(rows[label.position] | said)
     return found
 

@@ -14,9 +14,12 @@ from assay.judges import Judge
 from assay.judges.certificates.admission import weak_slices
 from assay.judges.certificates.files import find_certificate, judge_file, save_certificate, timestamp
 from assay.judges.certificates.model import Certificate
-from assay.labels.calibration.certifying import Assessment, assess, remember_disagreements
+from assay.labels.calibration.advice import with_advice
+from assay.labels.calibration.certifying import Assessment, assess
 from assay.labels.calibration.drift import record_reference
 from assay.labels.calibration.gold import Gold, RowSource, gold_table, read_gold
+from assay.labels.calibration.history import remember_disagreements, with_tuned_rows_chosen
+from assay.labels.calibration.latest import keep_calibration, report_folder
 from assay.labels.calibration.measuring import (
     Bench,
     Judged,
@@ -33,8 +36,8 @@ from assay.records.messages import chosen_language, t, using_language
 from assay.records.results import CALL_FAILED, Result, Unknown
 from assay.report.page import write_page
 from assay.report.view import finding_phrase
-from assay.runs.folder import DEFAULT_OUT
 from assay.runs.qualification import certified_identity
+from assay.runs.scoring.budget import Budget
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store, open_store
@@ -54,6 +57,7 @@ def calibrate(
     out: PathLike | None = None,
     store: PathLike | Store | None = None,
     progress: Progress = no_progress,
+    budget: Budget | None = None,
 ) -> Calibration:
     """Test a judge against gold labels, and write its certificate if it qualifies.
 
@@ -65,13 +69,13 @@ def calibrate(
     """
     loaded = suite_from(suite)
     admission = structs.replace(loaded.spec.admission, preset="strict") if strict else loaded.spec.admission
-    folder = Path(out) if out else loaded.folder / DEFAULT_OUT / "calibration"
+    folder = Path(out) if out else report_folder(loaded)
     with using_language(chosen_language() or loaded.spec.language), open_store(store, loaded.default_store) as opened:
-        bench = Bench.of(loaded, judge, Caller(opened), progress)
+        bench = Bench.of(loaded, judge, Caller(opened, budget=budget), progress)
         stem = judge_file(loaded.folder, judge).stem
         rival = bench.rival(against) if against else None
         table = gold_table(loaded, gold, columns, sheet)
-        everything = read_gold(loaded, judge, table)
+        everything = with_tuned_rows_chosen(bench, read_gold(loaded, judge, table))
         labelled = [row for row in everything if row.label]
         groups = {row.item.case.group for row in labelled if not row.chosen}
         objections = check_gold(loaded.folder, table, groups, judge, structs.asdict(admission)) if groups else []
@@ -91,15 +95,18 @@ def calibrate(
             record_reference(bench, rows, replace=True)
         remember_disagreements(bench, rows)
         missed = [(row, result) for row, result in rows if result.score != row.score]
+        needs = found.requirements
         calibration = Calibration(
             outcome=certificate.outcome,
             certificate=certificate,
             certificate_path=path if certificate.outcome == "qualified" else None,
-            requirements=found.requirements,
+            requirements=needs if found.tuned_on else [with_advice(need, certificate, admission) for need in needs],
             objections=list(map(str, objections)),
             objection_phrases=objections,
             tuned_on=found.tuned_on,
-            agreement=judge_agreement(rows, bench.judge),
+            groups=len({gold.item.case.group for gold, _ in found.measured}),
+            chosen=sum(gold.chosen for gold, _ in rows),
+            agreement=judge_agreement(found.measured or rows, bench.judge),
             people=people_agreement(everything, bench.judge),
             weak_slices=weak_slices(certificate, admission),
             untested_columns=_untested(loaded.slice_columns, certificate),
@@ -112,6 +119,7 @@ def calibrate(
             report_path=folder / f"{stem}.html",
         )
         write_page(calibration.report_path, calibration_page(calibration))
+        keep_calibration(folder, calibration, rows)
         return calibration
 
 
@@ -156,6 +164,12 @@ def _keep_disagreements(path: Path, source: Path, missed: Judged) -> Path | None
 def _as_gold(gold: Gold) -> dict[str, Any]:
     case, first, second = gold.item.case, gold.item.answer, gold.item.other
     answers = {"answer_a": first.answer, "answer_b": second.answer} if second else {"answer": first.answer}
-    marks = {"retrieved": first.retrieved, "label": gold.label, "severe": gold.severe or None, "chosen": True}
+    marks: dict[str, Any] = {
+        "retrieved": first.retrieved,
+        "label": gold.label,
+        "severe": gold.severe or None,
+        "chosen": True,
+    }
+    marks["human_reason"] = gold.reason or None
     row = msgspec.to_builtins(case) | answers | msgspec.to_builtins(marks)
     return {key: value for key, value in row.items() if value is not None}

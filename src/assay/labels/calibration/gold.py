@@ -39,6 +39,11 @@ class GoldItem:
     def key(self) -> str:
         return digest([self.case.id, self.case.input, self.answer, self.other])[7:23]
 
+    @property
+    def answers(self) -> dict[str, Prediction]:
+        """The answer or the pair, under the names that a judge's prompt gives them."""
+        return {"first": self.answer, "second": self.other} if self.other else {"answer": self.answer}
+
     def slices(self, columns: list[str]) -> list[str]:
         return [f"{column}={name}" for column in columns for name in slice_names(self.case, column)]
 
@@ -55,6 +60,8 @@ class Gold:
     generators: tuple[str | None, ...] = ()
     chosen: bool = False
     """A row that was picked rather than drawn can show a fault, but not how common that fault is."""
+    reason: str = ""
+    """Why people gave this label."""
 
     @property
     def weight(self) -> float:
@@ -79,6 +86,7 @@ _OWN_FIELDS = {
     "earlier_turns_b": cells.messages,
     "label": label_word,
     "human_labels": _people,
+    "human_reason": cells.text,
     "severe": cells.boolean,
     "chosen": cells.boolean,
     "generator": cells.name,
@@ -159,6 +167,7 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
         bool(own["severe"]),
         tuple(own["generator" + side] for side in sides),
         bool(own["chosen"]),
+        own["human_reason"] or "",
     )
 
 

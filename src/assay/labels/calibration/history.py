@@ -14,7 +14,7 @@ from assay.judges.certificates.files import judge_file, read_file, write_file
 from assay.judges.dependencies import dependencies_of
 from assay.judges.rubric import Example
 from assay.labels.calibration.gold import Gold
-from assay.labels.calibration.judging import Bench, Judged
+from assay.labels.calibration.measuring import Bench, Judged
 from assay.records.digests import digest
 from assay.records.text import fold
 

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from assay.files.inputs import Inputs
 from assay.gate.stats import agreement as statistics
-from assay.gate.stats.rates import histogram, mean_with_unknowns
+from assay.gate.stats.rates import complement, histogram, mean_with_unknowns, rate_of
 from assay.judges import Judge, open_judge
 from assay.judges.certificates.model import Effect, Measures
 from assay.labels.calibration.agreement import Agreement, agreement_of
@@ -132,18 +132,27 @@ def position_bias(rows: Sequence[tuple[str, Result]]) -> Effect:
 
 
 def judge_agreement(rows: Judged, judge: Judge) -> Agreement:
-    """Measure the agreement between the gold labels and the judge's."""
+    """Measure the agreement between the gold labels and the judge's. Error rates are weighted as in a certificate."""
     said = [(gold.label, label_of(result, judge.pairwise)) for gold, result in rows]
     on_levels = all(label is None or label.isdecimal() for pair in said for label in pair)
     if not on_levels and not judge.pairwise:
         said = [(_pass_word(gold, judge), _pass_word(label, judge)) for gold, label in said]
-    return agreement_of(
+    found = agreement_of(
         {"gold": [gold for gold, _ in said], "judge": [label for _, label in said]},
         [gold.item.case.group for gold, _ in rows],
         pass_at=judge.rubric.pass_at if on_levels else None,
         severe=[gold.severe for gold, _ in rows],
         probabilities=[result.raw for _, result in rows] if judge.gives_probability else None,
     )
+    measures = measure(rows, judge.pairwise, average_orders=False)
+    rates = {
+        "failure_recall": complement(rate_of(measures.bad).estimate()),
+        "false_alarms": complement(rate_of(measures.good).estimate()),
+        "severe_miss": rate_of(measures.severe).estimate(),
+        "coverage": rate_of(measures.answered).estimate(),
+    }
+    shares = ((name, getattr(found, name), structs.asdict(rate)) for name, rate in rates.items())
+    return structs.replace(found, **{name: structs.replace(share, **rate) for name, share, rate in shares if share})
 
 
 def _pass_word(label: str | None, judge: Judge) -> str | None:

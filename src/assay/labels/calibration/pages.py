@@ -7,6 +7,7 @@ from assay.gate.stats.agreement import Reliability, Resampled
 from assay.gate.stats.rates import complement, rate_of
 from assay.judges.certificates.admission import Requirement, balanced_kappa, describe_effect
 from assay.judges.certificates.model import Certificate, Effect, Outcome
+from assay.labels.calibration.advice import ERROR_CODES, TUNE_OR_FLAG
 from assay.labels.calibration.agreement import Agreement, Share
 from assay.labels.calibration.results import Calibration, Drift, Probe
 from assay.labels.vocabulary import label_name
@@ -57,11 +58,19 @@ def _agreement_rows(found: Agreement) -> Iterator[list[str]]:
 
 
 def agreement_sections(
-    found: Agreement, title: str, matrix: bool = True, raters: Sequence[str] = ()
+    found: Agreement, title: str, matrix: bool = True, raters: Sequence[str] = (), notes: Sequence[str] = ()
 ) -> Iterator[Section]:
     """Lay out an agreement as tables. `raters` are names to show in place of the columns' own."""
     caution = t("Correlation is no proof of agreement: a rater who is always one level higher scores 1.")
-    notes = [caution] if found.pearson else []
+    notes = [*notes, caution] if found.pearson else list(notes)
+    shares = filter(None, (found.coverage, found.failure_recall, found.false_alarms, found.severe_miss))
+    if any(share.of and figure(share.value) != figure(share.count / share.of) for share in shares):
+        notes.append(
+            t(
+                "Some percentages differ from the counts beside them. The counts are of rows. In a percentage each "
+                "group counts once, and a row that was less likely to be drawn counts for more."
+            )
+        )
     yield Section(title, ["", t("Value"), t("Interval"), t("Rests on")], list(_agreement_rows(found)), notes, [1])
     if found.confusion and matrix:
         labels = list(map(label_name, found.labels))
@@ -114,14 +123,26 @@ def calibration_page(found: Calibration) -> Page:
     sections = [
         _requirements_section(found) if certificate.labels else Section(""),
         *(agreement_sections(found.people, t("People against people"), matrix=False) if found.people else ()),
-        *agreement_sections(found.agreement, t("Judge against gold"), raters=(t("People"), t("Judge"))),
+        *agreement_sections(
+            found.agreement, t("Judge against gold"), raters=(t("People"), t("Judge")), notes=list(_basis_notes(found))
+        ),
         _slices_section(certificate, found.weak_slices),
         *_comparison_sections(found),
         _disagreements_section(found),
-        Section(t("Next step"), notes=list(dict.fromkeys(_next_steps(found)))),
+        Section(t("Next step"), notes=next_steps(found)),
     ]
     mark = outcome_mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
     return Page(mark, t("Calibration of '{judge}'", judge=certificate.judge), _calibration_sentence(found), sections)
+
+
+def _basis_notes(found: Calibration) -> Iterator[str]:
+    """Say why the figures on agreement may differ from those elsewhere on the page."""
+    if found.chosen and found.certificate.labels:
+        yield t("Rows left out of all figures because they were chosen or tuned on: {count}.", count=found.chosen)
+    if found.tuned_on:
+        yield t("These are the verdicts as given now. The requirements and slices also count the earlier errors.")
+    if found.certificate.averages_orders and found.agreement.coverage.count < found.agreement.coverage.of:
+        yield t("Here a pair whose two orders disagree has no label. In the requirements the two are averaged.")
 
 
 def _calibration_sentence(found: Calibration) -> str:
@@ -132,13 +153,19 @@ def _calibration_sentence(found: Calibration) -> str:
         return t("The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.", **counts)
     if found.outcome == "qualified":
         date = found.certificate.expires_at[:10]
-        return t("It may gate releases until {date}, with its measured error carried into the bounds.", date=date)
+        sentence = t("It may gate releases until {date}, with its measured error carried into the bounds.", date=date)
+        return " ".join([sentence, *([except_on(found.weak_slices)] if found.weak_slices else [])])
     if found.outcome == "undecided" and found.tuned_on:
         return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
     short = "; ".join(need.reworded().title for need in found.requirements if need.outcome == found.outcome)
     if found.outcome == "refused":
         return t("It falls short on: {titles}.", titles=short)
     return t("These labels cannot yet decide: {titles}.", titles=short)
+
+
+def except_on(slices: Sequence[str]) -> str:
+    """Say that a qualified judge may not gate these slices."""
+    return t("It is unreliable on {slices}, so a run with those cases ends in REVIEW.", slices=listing(slices))
 
 
 def _requirements_section(found: Calibration) -> Section:
@@ -222,9 +249,24 @@ def _disagreements_section(found: Calibration) -> Section:
     return Section(t("Disagreements"), headers, rows, terminal_rows=5)
 
 
+def next_steps(found: Calibration) -> list[str]:
+    """Say what to do after a calibration."""
+    return list(dict.fromkeys(_next_steps(found)))
+
+
 def _next_steps(found: Calibration) -> Iterator[str]:
     if found.certificate.labels:
-        yield from (need.reworded().next_step for need in found.requirements if need.next_step)
+        hopeless = [need for need in found.requirements if need.remedy == TUNE_OR_FLAG]
+        # Where one requirement is out of reach, labels for another would be wasted.
+        wasted = [need for need in found.requirements if hopeless and need.code in ERROR_CODES]
+        needs = [*hopeless, *(need for need in found.requirements if need not in wasted)]
+        yield from (need.reworded().next_step for need in needs if need.next_step)
+        if found.outcome == "undecided" and not hopeless and found.certificate.labels >= 1.5 * found.groups:
+            yield t(
+                "These {labels} labels come from only {groups} groups. More from the same groups would add little.",
+                labels=found.certificate.labels,
+                groups=found.groups,
+            )
     if found.outcome == "qualified":
         yield t("Commit the certificate: {path}", path=found.certificate_path)
         coverage = rate_of(found.certificate.measures.answered).value or 0
@@ -235,7 +277,10 @@ def _next_steps(found: Calibration) -> Iterator[str]:
                 share=figure(1 - coverage),
             )
         if found.weak_slices:
-            yield t("It is unreliable on {slices}.", slices=listing(found.weak_slices))
+            yield t(
+                "Tune it on labels from {slices}, or leave those cases out of the metric with 'where'.",
+                slices=listing(found.weak_slices),
+            )
     if found.untested_columns:
         names = listing(found.untested_columns)
         yield t("The suite slices by {columns}. Add that to the gold rows, or runs will end in REVIEW.", columns=names)
@@ -267,8 +312,10 @@ def probe_page(found: Probe) -> Page:
     sentence = {
         "qualified": t("Every effect is within its tolerance."),
         "refused": t("A bias is beyond its tolerance, so this judge cannot hold a certificate."),
-        "undecided": t("No bias is shown, but not every one is ruled out. The certificate stands."),
+        "undecided": t("No bias is shown, but not every one is ruled out."),
     }[found.outcome]
+    if found.certified and found.outcome == "undecided":
+        sentence += " " + t("The certificate stands.")
     sections = [
         Section(t("Experiments"), headers, [_effect_row(effect) for effect in found.effects], notes, [1, 4]),
         Section(t("Next step"), notes=list(dict.fromkeys(steps))),

@@ -65,6 +65,7 @@ def probe(
         effects = [*experiments.run(), *_self_preference(judged, bench)]
     raw, controlled = _win_rates(judged) if gold is not None and tested.pairwise else (None, None)
     scores = {result.score for _, result in judged}
+    held = find_certificate(loaded.folder, judge, certified_identity(tested))
     result = Probe(
         judge=judge,
         identity=certified_identity(tested),
@@ -72,6 +73,7 @@ def probe(
         effects=effects,
         win_rate=raw,
         length_controlled_win_rate=controlled,
+        certified=bool(held and held[1].outcome == "qualified"),
         same_verdict_throughout=len(scores) == 1 and not (tested.pairwise and any(scores)),
     )
     write_file(judge_file(loaded.folder, judge, "probe"), result)

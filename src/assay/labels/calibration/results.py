@@ -55,6 +55,10 @@ class Calibration:
     objection_phrases: list[Wording]
     tuned_on: int
     """Disagreements that an edit of the rubric has since removed. They still count as errors."""
+    groups: int
+    """The independent groups that the certificate's labels come from."""
+    chosen: int
+    """Rows that were picked or tuned on. Where there are any others, they enter none of the figures."""
     agreement: Agreement
     people: Agreement | None
     weak_slices: list[str]
@@ -80,6 +84,8 @@ class Probe(Struct, frozen=True, kw_only=True):
     win_rate: float | None = None
     length_controlled_win_rate: float | None = None
     same_verdict_throughout: bool = False
+    certified: bool = False
+    """Whether the judge held a qualified certificate when it was probed."""
 
     @property
     def outcome(self) -> Outcome:

@@ -1,19 +1,30 @@
-"""Certificates, probes and drift, and calibrating on the labels in the store."""
+"""Certificates, probes and drift, and calibrating and tuning on the labels in the store."""
 
 import secrets
-from dataclasses import replace
 from datetime import UTC, datetime
+from typing import get_args
+from urllib.parse import urlencode
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from assay.judges.certificates.admission import Use, match, requirements
+from assay.judges.certificates.admission import Use, match, requirements, weak_slices
 from assay.judges.certificates.files import judge_file, read_file
 from assay.labels.calibration.calibrating import calibrate
-from assay.labels.calibration.pages import calibration_page, coefficient_cells, drift_page, probe_page, share_cells
+from assay.labels.calibration.latest import as_stored, last_calibration, report_folder
+from assay.labels.calibration.pages import (
+    coefficient_cells,
+    drift_page,
+    except_on,
+    probe_page,
+    share_cells,
+)
 from assay.labels.calibration.results import Drift, Probe
+from assay.labels.calibration.tuning.page import tuning_page
+from assay.labels.calibration.tuning.tuning import tune
 from assay.labels.gold import export_gold
-from assay.records.messages import language, using_language
+from assay.records.digests import digest
+from assay.records.messages import Language, language, using_language
 from assay.runs.qualification import certificate_for, certified_identity
 from assay.server.pages.common import Text, download, go_to, page, scratch_folder
 from assay.server.site import Approver, CurrentSite, Viewer
@@ -33,48 +44,97 @@ def _standing(suite: Suite, name: str) -> dict[str, object]:
     if (path := judge_file(suite.folder, name, "drift")).exists():
         drift = read_file(path, Drift)
         checks.append((drift.at, drift_page(drift)))
-    use = Use(name, certified_identity(suite.judge(name)), admission, slices=certificate.slices if certificate else ())
+    identity = certified_identity(suite.judge(name))
+    weak = weak_slices(certificate, admission) if certificate else []
+    reliable = [one for one in certificate.slices if one not in weak] if certificate else []
+    use = Use(name, identity, admission, slices=reliable)
     days = (datetime.fromisoformat(certificate.expires_at) - datetime.now(UTC)).days if certificate else 0
     needs = [
         (need, (coefficient_cells if need.code in ("kappa", "people") else share_cells)(need.estimate))
         for need in (requirements(certificate, admission) if certificate else ())
     ]
-    facts = {"certificate": certificate, "days_left": days, "requirements": needs, "checks": checks}
+    facts: dict[str, object] = {"certificate": certificate, "days_left": days, "requirements": needs, "checks": checks}
+    last = last_calibration(report_folder(suite), name)
+    facts |= {"weak": weak and except_on(weak), "last": last, "changed": last and last.identity != digest(identity)}
     return {"suite": suite.name, "judge": name, "problems": match(certificate, use).problems, **facts}
 
 
 @router.get("/judges")
-def judge_list(request: Request, site: CurrentSite, _user: Viewer, calibration: str = "") -> Response:
-    """Show each judge's standing, or the outcome of one calibration."""
-    if calibration:
-        if not (held := held_parts(site.store, [calibration], f"calibration {language()}")):
-            raise HTTPException(404)
-        document, run_id = msgspec.json.decode(held[calibration])
-        return page(request, "calibration.html", document=document, run_id=run_id)
+def judge_list(request: Request, site: CurrentSite, _user: Viewer) -> Response:
+    """Show each judge's standing, with its last calibration and the next step."""
     suites = map(site.suite, site.suites)
     return page(request, "judges.html", standings=[_standing(suite, name) for suite in suites for name in suite.judges])
 
 
+@router.get("/judges/calibration")
+def calibration(request: Request, site: CurrentSite, _user: Viewer, suite: str, judge: str, run: str = "") -> Response:
+    """Show a judge's last calibration. `run` is the run that is waiting for it."""
+    last = last_calibration(report_folder(site.suite(suite)), judge)
+    if last is None:
+        raise HTTPException(404)
+    names = {"suite": suite, "judge": judge}
+    return page(request, "calibration.html", document=last.pages[language()], last=last, names=names, run_id=run)
+
+
 @router.post("/judges/calibrate")
 def calibrate_on_labels(site: CurrentSite, user: Approver, suite: Text, judge: Text, run_id: Text = "") -> Response:
-    """Calibrate a judge. The outcome gets an address of its own, so that reloading it does not calibrate again."""
+    """Calibrate a judge. The outcome has an address of its own, so that reloading it does not calibrate again."""
     loaded = site.suite(suite)
     gold, rows = export_gold(site.store, loaded, judge)
     found = calibrate(loaded, judge, gold, store=site.store)
     activity.record(site.store, user.name, "judge.calibrate", f"{suite}/{judge}", labels=rows, outcome=found.outcome)
-    run_id = run_id if found.outcome == "qualified" else ""
+    return _to_calibration(suite, judge, run_id)
+
+
+def _to_calibration(suite: str, judge: str, run_id: str = "") -> Response:
+    return go_to(
+        "/judges/calibration?" + urlencode({"suite": suite, "judge": judge} | ({"run": run_id} if run_id else {}))
+    )
+
+
+@router.post("/judges/tune")
+def tune_on_labels(
+    site: CurrentSite, user: Approver, suite: Text, judge: Text, start: Text = "", accept: Text = ""
+) -> Response:
+    """Say what tuning a judge would cost, or `start` it, or `accept` the diff that has this digest."""
+    loaded = site.suite(suite)
+    gold, rows = export_gold(site.store, loaded, judge)
+    found = tune(
+        loaded,
+        judge,
+        gold,
+        dry_run=not (start or accept),
+        accept=lambda found: bool(found.files) and digest(found.diff) == accept,
+        store=site.store,
+    )
+    if found.outcome != "planned":
+        action = "judge.accept_tuning" if found.calibration else "judge.tune"
+        activity.record(site.store, user.name, action, f"{suite}/{judge}", labels=rows, outcome=found.outcome)
+    if found.calibration:
+        return _to_calibration(suite, judge)
+    facts = {
+        "names": {"suite": suite, "judge": judge},
+        "planned": found.outcome == "planned",
+        "diff": found.diff,
+        "accept": digest(found.diff) if found.offered and found.files else "",
+    }
     address, pages = secrets.token_hex(8), {}
-    for reader in ("en", "zh"):
+    for reader in get_args(Language):
         with using_language(reader):
-            worded = replace(found, requirements=[need.reworded() for need in found.requirements])
-            outcome = msgspec.json.encode([calibration_page(worded), run_id], enc_hook=_plain)
-        pages[f"calibration {reader}"] = outcome.decode()
+            pages[f"tuning {reader}"] = msgspec.json.encode(
+                facts | {"document": as_stored(tuning_page(found))}
+            ).decode()
     keep_parts(site.store, address, pages)
-    return go_to(f"/judges?calibration={address}")
+    return go_to(f"/judges/tuning/{address}")
 
 
-def _plain(value: object) -> object:
-    return list(value) if isinstance(value, range) else str(value)
+@router.get("/judges/tuning/{address}")
+def tuning(request: Request, site: CurrentSite, _user: Viewer, address: str) -> Response:
+    """Show the cost or the outcome of one tuning."""
+    held = held_parts(site.store, [address], f"tuning {language()}") if address.isalnum() else {}
+    if not held:
+        raise HTTPException(404)
+    return page(request, "tuning.html", **msgspec.json.decode(held[address]))
 
 
 @router.get("/judges/gold")

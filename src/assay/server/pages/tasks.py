@@ -1,14 +1,16 @@
 """The pages of labelling tasks: drawing one, and its progress, sheets and results."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 
 from assay.labels import offers
+from assay.labels.calibration.latest import JudgeVerdict, verdicts_on
 from assay.labels.consensus import steadiness
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
-from assay.labels.gold import judge_disagreements, read_tags, tag_disagreement
+from assay.labels.gold import read_tags
 from assay.labels.records import Item, Tag, Task
 from assay.labels.review.queue import follow_corrections, queues_of, run_of_task
 from assay.labels.sheets import HandedIn, export_sheet, hand_in_sheet
@@ -16,6 +18,8 @@ from assay.labels.tasks import Progress, find_task, list_tasks, read_items, reco
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import same_person
+from assay.records.rows import seen_evidence
+from assay.records.text import printable
 from assay.server.pages.common import (
     PAGE_SIZE,
     Number,
@@ -28,18 +32,22 @@ from assay.server.pages.common import (
     uploaded,
 )
 from assay.server.site import LABELS, VIEWS, Approver, Arbitrator, CurrentSite, Labeller, Site, page_user
-from assay.store import activity
+from assay.store import Store, activity
+from assay.store.labelling import add_tag
 from assay.store.reviews import find_run, newest_report
+from assay.store.task_settings import change_task
 from assay.store.users import Role, User
 
 router = APIRouter()
 
 SheetFormat = Literal["xlsx", "csv"]
+TaskState = Literal["open", "closed", "left_out"]
 Member = Annotated[User, Depends(page_user(*VIEWS, *LABELS))]
 Reader = Annotated[User, Depends(page_user(*VIEWS, Role.ARBITRATOR))]
 Tagger = Annotated[User, Depends(page_user(Role.APPROVER, Role.ARBITRATOR))]
 
 
+_LONGEST_NAME = 80
 _RUN_COOKIE = "assay_run"
 
 
@@ -136,6 +144,7 @@ def task_page(
         given=offers.answers_given(site.store, task, user.name),
         run_id=run_id,
         imported=None if imported is None else HandedIn(imported, corrected, outdated),
+        judge=_judge_to_calibrate(site, task),
         blind=_stays_blind(site, user, task),
         left=len(offers.items_left(site.store, task, user.name)),
     )
@@ -180,9 +189,59 @@ def take_sheet(site: CurrentSite, user: Labeller, task_id: str, file: UploadFile
     return go_to(f"/tasks/{task.id}?imported={taken.added}&corrected={taken.corrected}&outdated={taken.outdated}")
 
 
+@router.post("/tasks/{task_id}/name")
+def rename(site: CurrentSite, user: Approver, task_id: str, name: Text) -> Response:
+    """Give a task another name."""
+    task, name = find_task(site.store, task_id), printable(" ".join(name.split()))
+    if not 0 < len(name) <= _LONGEST_NAME:
+        raise InputError(t("A task's name has 1 to {limit} characters.", limit=_LONGEST_NAME))
+    change_task(site.store, task.id, {"name": name, "phrase": None})
+    activity.record(site.store, user.name, "task.rename", task.id, name=name)
+    return go_to(f"/tasks/{task.id}")
+
+
+@router.post("/tasks/{task_id}/state")
+def set_state(site: CurrentSite, user: Approver, task_id: str, state: Annotated[TaskState, Form()]) -> Response:
+    """Close a calibration task, also leave its labels out of the gold file, or open it again."""
+    task = find_task(site.store, task_id)
+    if task.kind != "calibration":
+        raise InputError(t("Only a calibration task can be closed or left out."))
+    change_task(site.store, task.id, {"closed": state != "open", "left_out": state == "left_out"})
+    activity.record(site.store, user.name, "task.state", task.id, state=state)
+    return go_to(f"/tasks/{task.id}")
+
+
+def _judge_to_calibrate(site: Site, task: Task) -> str | None:
+    """Name the judge that this task's labels can calibrate and tune on this server, if there is one."""
+    suite, judge = site.readable(task.suite), next(iter(task.questions.values())).judge
+    return judge if task.kind == "calibration" and not task.left_out and suite and judge in suite.judges else None
+
+
+def _against_the_judge(site: Site, task: Task) -> tuple[dict[int, JudgeVerdict], list[int]]:
+    """Return the judge's newest verdicts on the labelled items, and the positions where people scored otherwise."""
+    consensus = recorded(site.store, task).consensus
+    items = {at: item for at, item in _items(site.store, task.id).items() if at in consensus}
+    verdicts = verdicts_on(site.readable(task.suite), task, items.items())
+    people = {at: task.questions[item.metric].score(consensus[at].label) for at, item in items.items()}
+    differ = [at for at, said in verdicts.items() if None not in (said.score, people[at]) and said.score != people[at]]
+    return verdicts, sorted(differ)
+
+
+@lru_cache(maxsize=4)
+def _items(store: Store, task_id: str) -> dict[int, Item]:
+    """Read a task's items once, since they never change."""
+    return read_items(store, find_task(store, task_id))
+
+
 @router.get("/tasks/{task_id}/results")
 def results(
-    request: Request, site: CurrentSite, user: Reader, task_id: str, everything: bool = False, number: PageNumber = 1
+    request: Request,
+    site: CurrentSite,
+    user: Reader,
+    task_id: str,
+    everything: bool = False,
+    tag: Tag | None = None,
+    number: PageNumber = 1,
 ) -> Response:
     """Show the settled items. Someone who cannot read runs sees them only once they have none left to label."""
     task, hidden = find_task(site.store, task_id), set[int]()
@@ -190,9 +249,10 @@ def results(
         offers.require_finished(site.store, task, user.name)
         hidden = _asked_elsewhere(site, user, task)
     known, tags = recorded(site.store, task), read_tags(site.store, task)
-    against = [at for at in judge_disagreements(site.store, task) if at not in hidden]
+    verdicts, disagreements = _against_the_judge(site, task)
+    against = [at for at in disagreements if at not in hidden]
     settled = {at: found.first_labels for at, found in known.consensus.items() if found.label and at not in hidden}
-    listed = sorted(settled) if everything else against
+    listed = sorted(settled) if everything else [at for at in against if tag in (None, tags.get(at))]
     paired = [set(labels.values()) for labels in settled.values() if len(labels) > 1]
     return page(
         request,
@@ -204,6 +264,11 @@ def results(
         agreed=(sum(len(labels) == 1 for labels in paired), len(paired)),
         people=steadiness(known.labels),
         outcomes=task_outcomes(site.store, task, listed[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]),
+        verdicts=verdicts,
+        unjudged=len(settled.keys() - verdicts.keys()),
+        seen_evidence=seen_evidence,
+        judge=_judge_to_calibrate(site, task),
+        chosen_tag=tag,
         tags=tags,
         tag_counts=Counter(tags[at] for at in against if at in tags),
         everything=everything,
@@ -220,9 +285,8 @@ def tag(
     task = find_task(site.store, task_id)
     if not user.has(*VIEWS):
         offers.require_finished(site.store, task, user.name)
-    tag_disagreement(site.store, task, position, tag, user.name)
+    if position not in _against_the_judge(site, task)[1]:
+        raise InputError(t("People and the judge do not disagree on this item."))
+    add_tag(site.store, task.id, position, tag, user.name)
     activity.record(site.store, user.name, "disagreement.tag", task_id, item=position, tag=tag)
     return go_to(f"{back}#item-{position}")
-
-
-# The pages below show one item at a time. They get only what `blind.show` lets through, and a ticket.

@@ -11,7 +11,7 @@ from assay.judges.replies import clean_text, label_text
 from assay.judges.rubric import Example
 from assay.labels.calibration.gold import Gold
 from assay.labels.calibration.history import RubricChange
-from assay.labels.calibration.judging import Judged, label_of
+from assay.labels.calibration.measuring import Judged, label_of
 from assay.providers import Provider, Request
 from assay.records.results import Result
 from assay.records.text import estimate_tokens, fold, printable, shorten

@@ -12,7 +12,7 @@ from assay.judges.prompts import gather, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, final_text, read_list
 from assay.labels.calibration.gold import Gold
 from assay.labels.calibration.history import RubricChange
-from assay.labels.calibration.judging import Bench, Judged
+from assay.labels.calibration.measuring import Bench, Judged
 from assay.labels.calibration.tuning import proposals
 from assay.labels.calibration.tuning.parts import Parts
 from assay.providers import Provider, Request
@@ -76,7 +76,9 @@ def judged(bench: Bench, rows: Sequence[Gold]) -> Judged:
     failed = [result for _, result in found if result.unknown in CALL_FAILED]
     if len(failed) > _MOST_FAILED_CALLS * len(found):
         count, cause = len(failed), failed[0].why
-        raise resumable(t("{count} calls failed, which says nothing about the judge: {cause}", count=count, cause=cause))
+        raise resumable(
+            t("{count} calls failed, which says nothing about the judge: {cause}", count=count, cause=cause)
+        )
     return found
 
 
@@ -98,7 +100,12 @@ def _with_best_mark(judge: Judge, rows: Judged, may_move: bool) -> tuple[float |
 
     def under(mark: float) -> Judged:
         return [
-            (gold, said if said.raw is None or said.score is None else structs.replace(said, score=float(said.raw >= mark)))
+            (
+                gold,
+                said
+                if said.raw is None or said.score is None
+                else structs.replace(said, score=float(said.raw >= mark)),
+            )
             for gold, said in rows
         ]
 
@@ -128,7 +135,9 @@ def search(bench: Bench, before: Judged, proposer: Provider, may_move_mark: bool
     return Search(best, len(tried), reader.copied, reader.malformed)
 
 
-def _ask_for_candidates(bench: Bench, proposer: Provider, request: Request, has_some: bool, round_: int) -> list[object]:
+def _ask_for_candidates(
+    bench: Bench, proposer: Provider, request: Request, has_some: bool, round_: int
+) -> list[object]:
     """Return the candidates in one reply. An unreadable reply is an error only if it was the last hope of any."""
 
     async def ask() -> Reply:

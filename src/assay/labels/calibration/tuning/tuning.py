@@ -16,7 +16,7 @@ from assay.labels.calibration.calibrating import calibrate
 from assay.labels.calibration.certifying import assess
 from assay.labels.calibration.gold import Gold, RowSource, gold_table, read_gold
 from assay.labels.calibration.history import RubricChange, TuningAttempt
-from assay.labels.calibration.judging import Bench, Judged
+from assay.labels.calibration.measuring import Bench, Judged
 from assay.labels.calibration.results import Calibration
 from assay.labels.calibration.tuning.edits import apply_edits, plan_edits
 from assay.labels.calibration.tuning.parts import Parts, split_labels
@@ -172,7 +172,9 @@ def _proposing_model(suite: Suite, name: str, proposer: str | None) -> Provider:
     if any(provider.spec.recorded for provider in (*judge.providers, *writer.providers)):
         raise InputError(t("Recorded replies do not change with the rubric. Tuning needs a model that it can call."))
     if judge.spec.rubric == "refusal":
-        raise InputError(t("The 'refusal' judge is mostly a rule, which tuning cannot change. Use a rubric of your own."))
+        raise InputError(
+            t("The 'refusal' judge is mostly a rule, which tuning cannot change. Use a rubric of your own.")
+        )
     if reads_guidelines(judge) and writer.spec.kind == "entailment":
         raise InputError(t("An entailment model cannot write guidelines. Name another judge with --proposer."))
     return writer.providers[0]
