@@ -82,9 +82,9 @@ def test_a_suite_can_go_back_to_a_judge_that_is_still_qualified(certified):
 @pytest.mark.parametrize(
     ("labels", "code", "words"),
     [
-        ({"good": 180, "bad": 0, "missed": 20}, 1, "sharpen the rubric"),
-        ({"good": 45, "bad": 0, "missed": 5}, 1, "sharpen the rubric"),
-        ({"good": 45, "bad": 5}, 3, "about 5 more failing and 0 more passing"),
+        ({"good": 180, "bad": 0, "missed": 20}, 1, "No number of further labels"),
+        ({"good": 45, "bad": 0, "missed": 5}, 1, "No number of further labels"),
+        ({"good": 45, "bad": 5}, 3, "about 5 more failing answers, each"),
         ({"good": 200, "bad": 0}, 3, "about 30 more failing"),
     ],
 )
@@ -142,7 +142,7 @@ def test_a_suite_can_ask_for_more_than_the_default(project, admission):
 def test_a_judge_on_a_hard_metric_needs_the_miss_bound(project):
     project.suite(metric={"hard": True})
     project.label(bad=60)
-    assert calibrate(project).requirements[-1].next_step == "Label about 12 more failing answers."
+    assert calibrate(project).requirements[-1].next_step.startswith("Label about 12 more failing answers, each")
     project.label(bad=72)
     assert (calibrate(project).outcome, assay.run(project.folder).verdict) == ("qualified", "PASS")
 

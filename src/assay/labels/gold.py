@@ -104,7 +104,8 @@ def gold_id(item: Item) -> str:
 
 def _reason(label: Label) -> str:
     grounds = label.grounds
-    return "; ".join(filter(None, (grounds.rule, grounds.claim and f"“{grounds.claim.text}”", grounds.reason.strip())))
+    claim = f"“{grounds.claim.text}”" if grounds.claim else ""
+    return "; ".join(filter(None, (grounds.rule, claim, grounds.reason.strip())))
 
 
 def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str, Any]:

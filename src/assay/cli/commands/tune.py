@@ -41,8 +41,10 @@ def tune(
     from assay.labels.calibration.tuning.page import cost_sentence, tuning_page
     from assay.labels.calibration.tuning.tuning import tune
 
-    options = {"proposer": proposer, "max_cost": max_cost, "columns": pairs(column), "sheet": sheet, "store": store}
-    start = partial(tune, open_suite(suite), judge, gold, **options)
+    loaded, columns = open_suite(suite), pairs(column)
+    start = partial(
+        tune, loaded, judge, gold, proposer=proposer, max_cost=max_cost, columns=columns, sheet=sheet, store=store
+    )
     plan = start(dry_run=True)
     if dry_run:
         show_page(plan, tuning_page(plan), as_json)

@@ -1,8 +1,8 @@
 """Says which further labels are likely to qualify a judge, or that none are.
 
-The judge's true rates are known only as well as the labels so far show them. So rates are drawn from their Jeffreys
-posterior, further labels are drawn at those rates, and the share of draws that meet the bar is the chance that the
-advice works. benchmarks/calibration_advice.py follows the advice and measures how often it does.
+The judge's true rates are known only as well as the labels so far show them. So rates are drawn from their posterior
+under a uniform prior, further labels are drawn at those rates, and the share of draws that meet the bar is the chance
+that the advice works. benchmarks/calibration_advice.py follows the advice and measures how often it does.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from assay.judges.certificates.admission import (
 )
 from assay.judges.certificates.model import Admission, Certificate
 from assay.records.phrases import Phrase, Wording, joined, phrase
-from assay.records.qualification import Histogram
+from assay.records.policy import Histogram
 
 SIZES = (0, 5, 10, 15, 20, 30, 40, 60, 80, 110, 150, 200)
 """The numbers of further labels of one kind that are considered."""
@@ -64,7 +64,7 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
     rate, random = rate_of(counts, worst), np.random.default_rng(seed)
     known = effective_size(np.repeat([weight for _, weight, _ in counts], [count for _, _, count in counts]))
     right = known * min(max(((rate.value or 0) - worst) / (1 - worst), 0), 1)
-    truth = random.beta(right + 0.5, known - right + 0.5, _DRAWS)
+    truth = random.beta(right + 1, known - right + 1, _DRAWS)
     futures = {}
     for size in sizes:
         hits, draws = np.unique(right + random.binomial(size, truth), return_inverse=True)

@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 from msgspec import Struct, structs
 
-from assay.gate.questions import merge_equal_groups, question_key
+from assay.gate.index import merge_equal_groups, question_key
 from assay.judges import Judge
 from assay.judges.certificates.files import judge_file, read_file, write_file
 from assay.judges.dependencies import dependencies_of

@@ -145,12 +145,11 @@ def judge_agreement(rows: Judged, judge: Judge) -> Agreement:
         probabilities=[result.raw for _, result in rows] if judge.gives_probability else None,
     )
     measures = measure(rows, judge.pairwise, average_orders=False)
-    rates = {
-        "failure_recall": complement(rate_of(measures.bad).estimate()),
-        "false_alarms": complement(rate_of(measures.good).estimate()),
-        "severe_miss": rate_of(measures.severe).estimate(),
-        "coverage": rate_of(measures.answered).estimate(),
-    }
+    rates = {"coverage": rate_of(measures.answered).estimate()}
+    if not judge.pairwise:
+        rates["failure_recall"] = complement(rate_of(measures.bad).estimate())
+        rates["false_alarms"] = complement(rate_of(measures.good).estimate())
+        rates["severe_miss"] = rate_of(measures.severe).estimate()
     shares = ((name, getattr(found, name), structs.asdict(rate)) for name, rate in rates.items())
     return structs.replace(found, **{name: structs.replace(share, **rate) for name, share, rate in shares if share})
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from assay.files.textfile import read_text
 from assay.files.writing import replacing
@@ -107,7 +108,7 @@ def _diff(name: str, before: str, after: str) -> str:
 def _edit(path: Path, keys: Sequence[str], values: dict[str, Any]) -> FileEdit | None:
     """Set values in the mapping at `keys`, and add to its lists. Return None unless exactly that is what changes."""
     before = read_text(path)
-    text, reader = before.replace("\r\n", "\n"), YAML(typ="safe", pure=True)
+    text, reader = before, YAML(typ="safe", pure=True)
     try:
         wanted = _merged(reader.load(text), keys, values)
         for key, value in values.items():
@@ -116,7 +117,7 @@ def _edit(path: Path, keys: Sequence[str], values: dict[str, Any]) -> FileEdit |
             return None
     except (YAMLError, LookupError, TypeError):
         return None
-    return FileEdit(path, before, text.replace("\n", "\r\n") if "\r\n" in before else text)
+    return FileEdit(path, before, text.replace("\n", "\r\n") if b"\r\n" in path.read_bytes() else text)
 
 
 def _merged(data: Any, keys: Sequence[str], values: dict[str, Any]) -> Any:
@@ -143,7 +144,7 @@ def _child(mapping: Node, key: str) -> Node | None:
 
 def _end(node: Node, text: str) -> int:
     """Return where a node's last character is, before any blank lines and comments that follow it."""
-    while not isinstance(node, ScalarNode) and not node.flow_style:
+    while isinstance(node, MappingNode | SequenceNode) and not node.flow_style:
         node = node.value[-1] if isinstance(node, SequenceNode) else node.value[-1][1]
     return len(text[: node.end_mark.index].rstrip())
 
@@ -156,7 +157,7 @@ def _with_value(text: str, keys: Sequence[str], key: str, value: Any) -> str:
 
     def lines_after(block: Node, lines: list[str]) -> str:
         at = text.index("\n", _end(block, text)) + 1
-        indent = " " * (block.value[0][0] if isinstance(block, MappingNode) else block).start_mark.column
+        indent: str = " " * (block.value[0][0] if isinstance(block, MappingNode) else block).start_mark.column
         return text[:at] + "".join(f"{indent}{line}\n" for line in lines) + text[at:]
 
     if node is None and mapping.flow_style:

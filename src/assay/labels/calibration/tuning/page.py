@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from assay.labels.calibration.agreement_page import coefficient_cells, share_cells
+from assay.labels.calibration.pages import coefficient_cells, share_cells
 from assay.labels.calibration.tuning.tuning import Tuning
 from assay.records.messages import t
 from assay.report.page import Mark, Page, Section

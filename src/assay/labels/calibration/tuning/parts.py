@@ -15,6 +15,7 @@ from assay.suite import Suite
 LEARN_FROM_EACH_KIND = 25
 TEST_ON_EACH_KIND = 50
 FEWEST_TEST_GROUPS = 10
+FEWEST_GROUPS = 15
 
 Group = list[Gold]
 
@@ -34,16 +35,17 @@ def split_labels(suite: Suite, rows: Sequence[Gold], used: Collection[str]) -> P
     """Split labelled rows, alike every time. `used` marks the groups that an earlier tuning learned from or tested on.
 
     Those groups, chosen rows and a development set can only be learned from, and a holdout can only test. Of the
-    groups with a failure, and of the others, half are learned from, or fewer if that is enough.
+    groups with a failure, and of the others, half are learned from, or fewer if that is enough or the test needs them.
     """
     variables = suite.policy.variables
     groups = sorted(grouped(rows, variables), key=lambda group: digest(sorted(marks_of(group, variables))))
     development, holdout = _with_role(suite, rows, "development"), _with_role(suite, rows, "holdout")
     learning: list[Group] = []
     untouched: list[Group] = []
+    spare: list[Group] = []
     for has_failure in (True, False):
         alike = [group for group in groups if any(gold.score != 1 for gold in group) == has_failure]
-        taken, free = [], []
+        taken, free = list[Group](), list[Group]()
         for group in alike:
             names = {gold.item.case.group for gold in group}
             if names & development or is_marked(group, variables, used) or any(gold.chosen for gold in group):
@@ -52,8 +54,12 @@ def split_labels(suite: Suite, rows: Sequence[Gold], used: Collection[str]) -> P
                 (untouched if names & holdout else free).append(group)
         while free and len(taken) < min(len(alike) // 2, LEARN_FROM_EACH_KIND):
             taken.append(free.pop())
+            spare += taken[-1:] if len(taken) > 1 else []
         learning += taken
         untouched += free
+    while spare and len(untouched) < FEWEST_TEST_GROUPS:
+        learning.remove(spare[0])
+        untouched.append(spare.pop(0))
     test = _spread(untouched, TEST_ON_EACH_KIND)
     picked = set(map(id, test))
     tested = [group for group in untouched if not picked.isdisjoint(map(id, group))]
@@ -64,7 +70,7 @@ def split_labels(suite: Suite, rows: Sequence[Gold], used: Collection[str]) -> P
         {*used, *(mark for group in learning for mark in marks_of(group, variables))},
         {mark for group in tested for mark in marks_of(group, variables)},
     )
-    _check_enough(parts, bool(used))
+    _check_enough(parts, len(groups), bool(used))
     return parts
 
 
@@ -91,9 +97,9 @@ def _spread(groups: Sequence[Group], most: int) -> list[Gold]:
     return taken
 
 
-def _check_enough(parts: Parts, tuned_before: bool) -> None:
+def _check_enough(parts: Parts, groups: int, tuned_before: bool) -> None:
     has_both_kinds = all(len({gold.score == 1 for gold in part}) == 2 for part in (parts.learning, parts.test))
-    if parts.test_groups >= FEWEST_TEST_GROUPS and has_both_kinds:
+    if groups >= FEWEST_GROUPS and parts.test_groups >= FEWEST_TEST_GROUPS and has_both_kinds:
         return
     if tuned_before:
         problem = t(
@@ -102,8 +108,9 @@ def _check_enough(parts: Parts, tuned_before: bool) -> None:
         )
     else:
         problem = t(
-            "Tuning needs labels from at least {least} groups, with passes and failures both to learn from and to "
-            "test on. Aim for 50 labels, half of them failures, each from another question or conversation.",
-            least=2 * FEWEST_TEST_GROUPS,
+            "Tuning needs at least {least} groups, with passes and failures both to learn from and to test on. These "
+            "labels have {groups}. Aim for 50 labels, half of them failures, each from another question or conversation.",
+            least=FEWEST_GROUPS,
+            groups=groups,
         )
     raise InputError(problem)
