@@ -18,10 +18,11 @@ READERS, LABELLERS = "viewer approver", "labeller arbitrator approver"
 ADMITTED = {
     "viewer labeller arbitrator approver ci": "GET /, POST /logout",
     READERS: "GET /runs, GET /runs/{run_id}, GET /runs/{run_id}/report, GET /runs/{run_id}/folder, GET /trends, "
-    "GET /compare, GET /runs/{run_id}/regressions, GET /judges",
+    "GET /compare, GET /runs/{run_id}/regressions, GET /judges, GET /judges/calibration, "
+    "GET /judges/tuning/{address}",
     "approver": "POST /runs/{run_id}/queue, POST /runs/{run_id}/decide, POST /runs/{run_id}/regressions, "
     "POST /runs/{run_id}/explanations, POST /runs/{run_id}/tasks, POST /tasks, POST /judges/calibrate, "
-    "GET /judges/gold",
+    "GET /judges/gold, POST /judges/tune, POST /tasks/{task_id}/name, POST /tasks/{task_id}/state",
     f"{READERS} {LABELLERS}": "GET /tasks, GET /tasks/{task_id}",
     LABELLERS: "GET /tasks/{task_id}/label, POST /tasks/{task_id}/answers/{ticket}, POST /tasks/{task_id}/correct, "
     "POST /tasks/{task_id}/relabel, GET /tasks/{task_id}/sheet.{kind}, POST /tasks/{task_id}/sheet",

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 
 from assay.labels import offers
+from assay.labels.blind import show
 from assay.labels.calibration.latest import JudgeVerdict, verdicts_on
 from assay.labels.consensus import steadiness
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
@@ -18,7 +19,6 @@ from assay.labels.tasks import Progress, find_task, list_tasks, read_items, reco
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import same_person
-from assay.records.rows import seen_evidence
 from assay.records.text import printable
 from assay.server.pages.common import (
     PAGE_SIZE,
@@ -266,7 +266,7 @@ def results(
         outcomes=task_outcomes(site.store, task, listed[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]),
         verdicts=verdicts,
         unjudged=len(settled.keys() - verdicts.keys()),
-        seen_evidence=seen_evidence,
+        show=show,
         judge=_judge_to_calibrate(site, task),
         chosen_tag=tag,
         tags=tags,
