@@ -20,7 +20,9 @@ def test_tuning(examples):
     assert ("at most 174 calls" in planned.out, "IMPROVED" in offered.out, "QUALIFIED" in accepted.out) == (True,) * 3
 
     more = [row | {"answer": row["answer"].replace("maybe", "never")} for row in tunable.labelled(100, 100)]
-    write_rows(Path("more-labels.csv"), [row | {"answer": row["answer"].replace("guaranteed", "never")} for row in more])
+    write_rows(
+        Path("more-labels.csv"), [row | {"answer": row["answer"].replace("guaranteed", "never")} for row in more]
+    )
     names = {}
     exec(page.text("python", {"NAME": "j"}), names)
     assert names["found"].calibration.outcome == "qualified"

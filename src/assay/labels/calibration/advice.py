@@ -62,8 +62,16 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
     from scipy.special import betaincinv
 
     rate, random = rate_of(counts, worst), np.random.default_rng(seed)
-    known = effective_size(np.repeat([weight for _, weight, _ in counts], [count for _, _, count in counts]))
-    right = known * min(max(((rate.value or 0) - worst) / (1 - worst), 0), 1)
+    scores, weights, times = np.array(counts).T
+    shares, groups = (
+        np.clip((scores - worst) / (1 - worst), 0, 1),
+        effective_size(np.repeat(weights, times.astype(int))),
+    )
+    mean = float(np.average(shares, weights=weights * times))
+    variance = float(np.average((shares - mean) ** 2, weights=weights * times))
+    # A group of several rows varies less than one row, so it is worth more. The pad is for a variance that is low by luck.
+    known = groups * (mean * (1 - mean) + 1 / groups) / (variance + 1 / groups)
+    right = known * mean
     truth = random.beta(right + 1, known - right + 1, _DRAWS)
     futures = {}
     for size in sizes:
