@@ -69,7 +69,7 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
     )
     mean = float(np.average(shares, weights=weights * times))
     variance = float(np.average((shares - mean) ** 2, weights=weights * times))
-    # A group of several rows varies less than one row, so it is worth more. The pad is for a variance that is low by luck.
+    # A group of several rows varies less than one row, so it is worth more. The pad allows for luck.
     known = groups * (mean * (1 - mean) + 1 / groups) / (variance + 1 / groups)
     right = known * mean
     truth = random.beta(right + 1, known - right + 1, _DRAWS)

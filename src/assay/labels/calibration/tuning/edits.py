@@ -171,7 +171,7 @@ def _with_value(text: str, keys: Sequence[str], key: str, value: Any) -> str:
     if isinstance(node, SequenceNode) and node.value:
         at = _end(node.value[-1], text)
         return f"{text[:at]}, {_json(value)[1:-1]}{text[at:]}"
-    start, end = node.start_mark.index, node.end_mark.index
+    start, end = int(node.start_mark.index), int(node.end_mark.index)
     if is_list:
         value = [*_listed(YAML(typ="safe", pure=True).load(" " * node.start_mark.column + text[start:end])), *value]
     return text[:start] + " " * (start == end) + _json(value) + text[end:]

@@ -109,7 +109,8 @@ def _check_enough(parts: Parts, groups: int, tuned_before: bool) -> None:
     else:
         problem = t(
             "Tuning needs at least {least} groups, with passes and failures both to learn from and to test on. These "
-            "labels have {groups}. Aim for 50 labels, half of them failures, each from another question or conversation.",
+            "labels have {groups}. Aim for 50 labels, half of them failures, each from another question or "
+            "conversation.",
             least=FEWEST_GROUPS,
             groups=groups,
         )
