@@ -7,6 +7,7 @@ from assay.records.rows import Usage
 from assay.targets.replies import ReplyReader
 
 GEMINI = {"promptTokenCount": 100, "candidatesTokenCount": 10, "thoughtsTokenCount": 5, "cachedContentTokenCount": 40}
+LITELLM = {"prompt_tokens": 100, "completion_tokens": 10, "cache_read_input_tokens": 40}
 BEDROCK = {"inputTokens": 50, "outputTokens": 10, "cacheReadInputTokens": 40, "cacheWriteInputTokens": 10}
 
 
@@ -15,6 +16,7 @@ BEDROCK = {"inputTokens": 50, "outputTokens": 10, "cacheReadInputTokens": 40, "c
     [
         ({"usage": BEDROCK}, Usage(100, 10, 40, None, 10)),
         ({"usage": BEDROCK | {"totalTokens": 110}}, Usage(100, 10, 40, None, 10)),
+        ({"usage": LITELLM | {"prompt_tokens_details": {"cached_tokens": 40}}}, Usage(100, 10, 40)),
         ({"usageMetadata": GEMINI}, Usage(100, 15, 40, 5)),
         ({"usage": GEMINI | {"toolUsePromptTokenCount": 7, "totalTokenCount": 122}}, Usage(107, 15, 40, 5)),
         ({"usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10}}, Usage(100, 10, 40)),

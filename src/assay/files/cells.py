@@ -314,7 +314,9 @@ def usage(value: Any) -> Usage:
     # Anthropic and Bedrock count cached input apart from the rest, as Gemini does with the results of tools.
     hits, writes = count("cachereadinputtokens"), count("cachecreationinputtokens", "cachewriteinputtokens")
     if read is not None:
-        read += (hits or 0) + (writes or 0) + (count("tooluseprompttokencount") or 0)
+        # A gateway that also gives OpenAI's count of cached tokens has already added them to the input.
+        apart = (hits or 0) + (writes or 0) if count("cachedtokens") is None else 0
+        read += apart + (count("tooluseprompttokencount") or 0)
         # xAI and Gemini leave reasoning out of the output, and count it in the total.
         total = count("totaltokens", "totaltokencount")
         if total:
