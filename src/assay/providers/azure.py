@@ -5,9 +5,13 @@ import re
 from urllib.parse import quote
 
 from assay.providers.credentials import Signer, cloud_library
+from assay.providers.headers import is_sendable
 from assay.providers.openai import OpenAIProvider
+from assay.records.errors import InputError
+from assay.records.messages import t
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
+_TOKEN_ENV = "AZURE_OPENAI_AD_TOKEN"
 _FIRST_VERSION_WITH_RESPONSES = "2025-03"
 
 
@@ -32,7 +36,9 @@ class AzureProvider(OpenAIProvider):
 
     def signer(self) -> Signer:
         """Use the token in the environment, or else tokens that azure-identity finds and renews."""
-        given = os.environ.get("AZURE_OPENAI_AD_TOKEN", "").strip()
+        given = os.environ.get(_TOKEN_ENV, "").strip()
+        if not is_sendable(given):
+            raise InputError(t("Set the environment variable {name}.", name=_TOKEN_ENV))
         if given:
             return lambda url, body: {"Authorization": f"Bearer {given}"}
         identity = cloud_library("azure.identity", "azure")

@@ -105,6 +105,8 @@ class Provider(ABC):
     """Whether it works on this machine's processor, so that a cluster may build it again and run it."""
     has_replied = False
     """Whether the store holds a reply to these settings, which shows that they work."""
+    refused_temperature = False
+    """Whether the model turned down the suite's temperature, and has been called without it."""
     default_input_tokens = 100_000
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:

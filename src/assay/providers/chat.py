@@ -244,9 +244,10 @@ class ChatProvider(Provider):
         settings, spec = dict(self.settings), self.spec
         cap = next((name for name in _OTHER_CAP if name in settings and name.encode() in error), None)
         simpler_mode = None if spec.output_mode else _SIMPLER_MODE.get(settings.get("output_mode", ""))
-        is_mistyped = spec.temperature and rejections.OUT_OF_RANGE.search(error)
-        if b"temperature" in error.lower() and "temperature" in settings and not is_mistyped:
+        takes_none = rejections.NOT_TAKEN.search(error) and not rejections.OUT_OF_RANGE.search(error)
+        if b"temperature" in error.lower() and "temperature" in settings and (spec.temperature is None or takes_none):
             del settings["temperature"]
+            self.refused_temperature = spec.temperature is not None
         elif cap and self.has_two_caps and not self._swapped_cap:
             settings[_OTHER_CAP[cap]] = settings.pop(cap)
             self._swapped_cap = True

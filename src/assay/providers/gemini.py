@@ -1,6 +1,7 @@
 """Google's Gemini API. It caches a repeated opening unasked, so the rubric needs no mark."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -84,8 +85,10 @@ class GeminiProvider(ChatProvider):
 
     def url(self) -> str:
         """Return the model's address."""
-        version, model = self.spec.api_version or "v1beta", self.name if "/" in self.name else f"models/{self.name}"
-        return f"{self.base_url.removesuffix(f'/{version}')}/{version}/{quote(model)}:generateContent"
+        given = re.search(r"/(v1\w*)$", self.base_url)
+        root = self.base_url.removesuffix(given[0]) if given else self.base_url
+        model = self.name if "/" in self.name else f"models/{self.name}"
+        return f"{root}/{self.spec.api_version or (given[1] if given else 'v1')}/{quote(model)}:generateContent"
 
     def usual_headers(self, key: str) -> dict[str, str]:
         """Send the key in a header, and never in the URL."""

@@ -67,6 +67,9 @@ ABOUT_OUTPUT_MODE = _any_of(
     "response_?mime_?type",
 )
 THINKS_ONLY_IN_A_STREAM = _any_of("enable_thinking must be set to false", "enable_thinking only support stream")
+NOT_TAKEN = _any_of(
+    "support", "deprecated", "removed", "allowed", "permitted", "accept", "unknown", "unrecognized", "only", "cannot"
+)
 OUT_OF_RANGE = _any_of("range", "maximum", "less than", "between", "<=")
 """The model takes this setting, but not this value."""
 ONLY_ON_RESPONSES = _any_of(

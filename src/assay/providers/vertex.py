@@ -55,9 +55,9 @@ class _OnVertex(ChatProvider):
         super().prepare()
         self.url()
 
-    def model_url(self, publisher: str) -> str:
+    def model_url(self, publisher: str, version: str = "v1") -> str:
         """Return the model's address. A tuned model is named by its whole path, which starts with `projects/`."""
-        root, name = f"{self.base_url.removesuffix('/v1')}/v1", quote(self.name, safe="/@")
+        root, name = f"{self.base_url.removesuffix('/v1')}/{version}", quote(self.name, safe="/@")
         if name.startswith("projects/"):
             return f"{root}/{name}"
         project = self.spec.project or os.environ.get("GOOGLE_CLOUD_PROJECT") or self._project_of_credentials
@@ -71,7 +71,7 @@ class _Gemini(_OnVertex, GeminiProvider):
     key_envs = ("",)
 
     def url(self) -> str:
-        return self.model_url("google") + ":generateContent"
+        return self.model_url("google", self.spec.api_version or "v1") + ":generateContent"
 
 
 class _Claude(_OnVertex, AnthropicProvider):

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 import msgspec
 from msgspec import structs
 
+from assay.providers.headers import FROM_ENVIRONMENT, SECRET_NAME
 from assay.providers.transport import Action, Failure, Response, Transport, usual_action
 from assay.records.errors import InputError
 from assay.records.masking import KEY_IN_REPLY, SHORTEST_KEY, Secrets
@@ -21,15 +22,13 @@ from assay.targets.spec import HttpSpec, TargetSpec
 from assay.targets.streams import has_ended, read_stream
 from assay.targets.templates import JsonTemplate, Template, as_text
 
-_SECRET = re.compile(r"authorization|cookie|password|(key|token|secret|auth)$", re.I)
-# Narrower, since a `sort_key` or a `page_token` is an ordinary parameter.
+# This is narrower than for a header, since a `sort_key` or a `page_token` is an ordinary parameter.
 _SECRET_PARAMETER = re.compile(
     r"^(key|token|auth|sig|signature|pwd)$|(api|app|access|auth|secret|private|subscription)[_-]?(key|token)$"
     r"|(secret|password|passwd|authorization)$",
     re.I,
 )
 _ORIGIN = re.compile(r"https?://[^/?#{@\s]+(?=[/?]|$)")
-_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 _FORM = "application/x-www-form-urlencoded"
 _STREAM_TYPE = re.compile(r"text/event-stream|application/(?:x-ndjson|ndjson|jsonl|x-jsonlines|stream\+json)")
 _TEXT_TYPES = ("", "text/plain", "text/markdown", "text/html")
@@ -50,7 +49,7 @@ class HttpTarget(OpaqueTarget):
         super().__init__(spec, folder)
         self._http = http = spec.http if isinstance(spec.http, HttpSpec) else HttpSpec(spec.http or "")
         self._url = Template(http.url, url=True)
-        origin = _ORIGIN.match(_ENVIRONMENT.sub(lambda found: self._url.environment[found[1]], http.url))
+        origin = _ORIGIN.match(FROM_ENVIRONMENT.sub(lambda found: self._url.environment[found[1]], http.url))
         if not origin:
             raise InputError(t("'url' needs http:// or https:// and a fixed host, without credentials."))
         self._headers = {name.title(): Template(value) for name, value in http.headers.items()}
@@ -78,7 +77,7 @@ class HttpTarget(OpaqueTarget):
 
     def _refuse_written_keys(self) -> None:
         parameters = [*_query(self._http.url), *_fields(self._body_source)]
-        keys = [(name, value) for name, value in self._http.headers.items() if _SECRET.search(name)]
+        keys = [(name, value) for name, value in self._http.headers.items() if SECRET_NAME.search(name)]
         keys += [(name, value) for name, value in parameters if value and _SECRET_PARAMETER.search(name)]
         for name in (name for name, value in keys if "{{" not in value):
             problem = t(
@@ -91,9 +90,9 @@ class HttpTarget(OpaqueTarget):
     def _named_keys(self) -> Iterator[str]:
         """Yield the values from the environment whose names mark them as keys."""
         for name, header in self._headers.items():
-            yield from header.environment.values() if _SECRET.search(name) else ()
+            yield from header.environment.values() if SECRET_NAME.search(name) else ()
         for template in self._templates():
-            yield from (value for name, value in template.environment.items() if _SECRET.search(name))
+            yield from (value for name, value in template.environment.items() if SECRET_NAME.search(name))
 
     def _from_environment(self) -> Iterator[str]:
         """Yield each value from the environment, and the key inside one that is an address or `Bearer KEY`."""

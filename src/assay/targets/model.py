@@ -67,7 +67,12 @@ class ModelTarget(Target):
         return Request("", "", messages=(*opening, *history, last), tools=self._spec.tools)
 
     async def send(self, request: Request) -> Prediction:
-        return prediction_from(held_to_finish(await self._provider.complete(request)))
+        """Ask the model. A prediction that was made without the suite's temperature says so."""
+        reply = held_to_finish(await self._provider.complete(request))
+        prediction, wanted = prediction_from(reply), self._provider.spec.temperature
+        if wanted is not None and reply.parameters and "temperature" not in reply.parameters:
+            return structs.replace(prediction, extra=prediction.extra | {"refused_temperature": wanted})
+        return prediction
 
     def is_final(self, failed: Prediction) -> bool:
         """Tell a reply that was cut off from a call that failed, which has no latency."""
