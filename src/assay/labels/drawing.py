@@ -110,6 +110,7 @@ def _answers(case: Case, question: Question, path: Path, line: int) -> list[Pred
         {
             "answer": case.get(f"answer_{side}"),
             "earlier_turns": case.get(f"earlier_turns_{side}") or case.get("earlier_turns"),
+            "tool_calls": case.extra.get(f"tool_calls_{side}", case.get("tool_calls")),
         }
         for side in "ab"
     ]
@@ -119,5 +120,6 @@ def _answers(case: Case, question: Question, path: Path, line: int) -> list[Pred
         columns = "answer_a, answer_b" if question.pairwise else "answer"
         raise InputError(t("This row has nothing to label. It needs: {columns}.", columns=columns), path, line)
     return [
-        Prediction(case.id, answer.answer, answer.retrieved, earlier_turns=answer.earlier_turns) for answer in answers
+        Prediction(case.id, answer.answer, answer.retrieved, answer.tool_calls, earlier_turns=answer.earlier_turns)
+        for answer in answers
     ]

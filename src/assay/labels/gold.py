@@ -11,6 +11,7 @@ import msgspec
 from assay.datasets.strata import pool
 from assay.files.writing import write_rows
 from assay.judges.certificates.files import judge_file
+from assay.judges.context import tool_log
 from assay.judges.rubric import Rubric
 from assay.labels.records import Item, Label, Tag, Task
 from assay.labels.tasks import Outcome, fill_from_book, list_tasks, recorded, task_outcomes
@@ -24,6 +25,7 @@ from assay.suite import Suite
 _OWN_COLUMNS = (
     *("label", "human_labels", "severe", "chosen", "disagreement_tag", "answer", "output", "retrieved"),
     *("earlier_turns", "earlier_turns_a", "earlier_turns_b", "human_reason"),
+    *("tool_calls", "tool_calls_a", "tool_calls_b"),
 )
 _DERIVED_COLUMNS = {"sampling_probability", "chosen", "disagreement_tag"}
 
@@ -97,9 +99,14 @@ def _answer_columns(item: Item) -> dict[str, Any]:
     }
 
 
-def gold_id(item: Item) -> str:
+def _tool_logs(item: Item, rubric: Rubric) -> list[str]:
+    return [text for answer in item.answers if (text := tool_log(rubric, answer).text)]
+
+
+def gold_id(item: Item, rubric: Rubric) -> str:
     """Return the id of an item's gold row, which is the same in every task that holds the item."""
-    return f"{item.case.id}:{digest([item.case.input, _answer_columns(item)])[-8:]}"
+    # The id rests on the calls as they were shown, since a provider gives each call a new id of its own.
+    return f"{item.case.id}:{digest([item.case.input, _answer_columns(item), *_tool_logs(item, rubric)])[-8:]}"
 
 
 def _reason(label: Label) -> str:
@@ -113,10 +120,13 @@ def gold_row(outcome: Outcome, chosen: bool, tag: Tag | None = None) -> dict[str
     item, consensus = outcome.item, outcome.consensus
     case = msgspec.to_builtins(item.case)
     row = {key: value for key, value in case.pop("extra", {}).items() if key not in _OWN_COLUMNS} | case
+    if _tool_logs(item, outcome.question.rubric):
+        names = ("tool_calls_a", "tool_calls_b") if outcome.question.pairwise else ("tool_calls",)
+        row |= {name: answer.tool_calls for name, answer in zip(names, item.answers, strict=True)}
     severities = {label.grounds.severity for label in consensus.deciding}
     reasons = sorted((label.grounds.severity == "severe", _reason(label)) for label in consensus.deciding)
     row |= _answer_columns(item) | {
-        "id": gold_id(item),
+        "id": gold_id(item, outcome.question.rubric),
         "group_id": item.case.group,
         "retrieved": msgspec.to_builtins(item.answers[0].retrieved),
         "label": consensus.label,

@@ -199,7 +199,10 @@ def show(suite: SuitePath = Path(), store: StoreLocation = None) -> None:
 
     found = labelling_tasks(open_suite(suite), store=store)
     kinds = {"calibration": t("Calibration"), "review": t("Review queue"), "monitor": t("Production sample")}
-    rows = [(task.id, task.name, kinds[task.kind], task.size, done.settled, done.disputed) for task, done in found]
+    rows = []
+    for task, done in found:
+        kind = t("Left out") if task.left_out else t("Closed") if task.closed else kinds[task.kind]
+        rows.append((task.id, task.name, kind, task.size, done.settled, done.disputed))
     headers = [t("Task"), t("Name"), "", t("Items"), t("Settled"), t("Disputed")]
     section = Section("", headers, rows, numbers=(3, 4, 5), terminal_rows=len(rows))
     show_page(found, Page(None, "", "", [section]))

@@ -23,6 +23,7 @@ from assay.labels.calibration.latest import keep_calibration, report_folder
 from assay.labels.calibration.measuring import (
     Bench,
     Judged,
+    check_material,
     compare,
     error_overlaps,
     judge_agreement,
@@ -31,9 +32,9 @@ from assay.labels.calibration.measuring import (
 )
 from assay.labels.calibration.pages import calibration_page
 from assay.labels.calibration.results import Calibration, Disagreement
-from assay.records.errors import InputError, resumable
+from assay.records.errors import resumable
 from assay.records.messages import chosen_language, t, using_language
-from assay.records.results import CALL_FAILED, Result, Unknown
+from assay.records.results import CALL_FAILED, Result
 from assay.report.page import write_page
 from assay.report.view import finding_phrase
 from assay.runs.qualification import certified_identity
@@ -83,9 +84,7 @@ def calibrate(
         afresh = retest or bool(old and (old.suspensions or old.expires_at <= timestamp()))
         bench = bench.afresh(bench.round + afresh)
         rows = bench.judged(labelled)
-        if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in rows):
-            problem = t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'.")
-            raise InputError(problem, table.path)
+        check_material(rows, table.path)
         found = assess(bench, rows, everything, admission)
         _stop_if_calls_failed(found, rows)
         certificate = structs.replace(found.certificate, outcome="refused") if objections else found.certificate
@@ -163,7 +162,16 @@ def _keep_disagreements(path: Path, source: Path, missed: Judged) -> Path | None
 
 def _as_gold(gold: Gold) -> dict[str, Any]:
     case, first, second = gold.item.case, gold.item.answer, gold.item.other
-    answers = {"answer_a": first.answer, "answer_b": second.answer} if second else {"answer": first.answer}
+    sides = {"_a": first, "_b": second} if second else {"": first}
+    answers = {
+        name + suffix: msgspec.to_builtins(value)
+        for suffix, side in sides.items()
+        for name, value in (
+            ("answer", side.answer),
+            ("tool_calls", side.tool_calls),
+            ("earlier_turns", side.earlier_turns or None),
+        )
+    }
     marks: dict[str, Any] = {
         "retrieved": first.retrieved,
         "label": gold.label,

@@ -84,6 +84,9 @@ _OWN_FIELDS = {
     "earlier_turns": cells.messages,
     "earlier_turns_a": cells.messages,
     "earlier_turns_b": cells.messages,
+    "tool_calls": cells.structured,
+    "tool_calls_a": cells.structured,
+    "tool_calls_b": cells.structured,
     "label": label_word,
     "human_labels": _people,
     "human_reason": cells.text,
@@ -149,7 +152,9 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
         if own[column] is None:
             raise ValueError(t("This row has no '{name}'.", name=column))
         turns = own[column.replace("answer", "earlier_turns")] or own["earlier_turns"] or ()
-        given = Prediction(case.id, own[column], own["retrieved"], earlier_turns=turns)
+        calls = own[column.replace("answer", "tool_calls")]
+        calls = own["tool_calls"] if calls is None else calls
+        given = Prediction(case.id, own[column], own["retrieved"], calls, earlier_turns=turns)
         whole = with_evidence(given, "retrieved", evidence)
         return part if field and isinstance(part := narrow(whole, field), Prediction) else whole
 
@@ -172,7 +177,7 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
 
 
 def _label(word: str | None, judge: Judge) -> str | None:
-    """Return a level of an ordinal rubric, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
+    """Return a level, a category, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
     known = tuple(PAIR_SCORES) if judge.pairwise else judge.rubric.point_labels
     if word is None or word in known:
         return word
@@ -185,23 +190,24 @@ def label_score(label: str, judge: Judge) -> float:
     """Return the score that a label stands for: 1 or 0, or for a pair 1, 0 or -1."""
     if judge.pairwise:
         return PAIR_SCORES[label]
-    return float(judge.rubric.passes(label) if label.isdecimal() else label == "pass")
+    return float(judge.rubric.passes(label))
 
 
 def sentinels_for(suite: Suite, judge: str, gold: RowSource | None) -> list[Gold]:
     """Return the labelled rows of `gold`, or else the built-in sentinels."""
     if gold is not None:
         return [row for row in read_gold(suite, judge, gold_table(suite, gold)) if row.label]
-    return built_in_sentinels(suite.judge(judge).pairwise)
+    return built_in_sentinels(suite.judge(judge).pairwise, suite.judge(judge).rubric.needs_tools)
 
 
-def built_in_sentinels(pairwise: bool) -> list[Gold]:
+def built_in_sentinels(pairwise: bool, with_tools: bool = False) -> list[Gold]:
     """Return a right and a wrong answer to each built-in question, or pairs with the wrong answer as A."""
     rows = []
     for _, row in read_rows(_SENTINELS, ("id", "input")):
         evidence = (Passage("E1", row["evidence"]),)
         case = Case(f"sentinel-{row['id']}", row["input"], ground_truth=row["right"], contexts=evidence)
-        right, wrong = Prediction(case.id, row["right"]), Prediction(case.id, row["wrong"])
+        calls = [{"name": "look_up", "result": row["evidence"]}] if with_tools else None
+        right, wrong = (Prediction(case.id, row[name], tool_calls=calls) for name in ("right", "wrong"))
         pair = [Gold(GoldItem(case, wrong, right), "b", -1.0)]
         rows += (
             pair if pairwise else [Gold(GoldItem(case, right), "pass", 1.0), Gold(GoldItem(case, wrong), "fail", 0.0)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -63,6 +64,8 @@ def last_calibration(folder: Path, judge: str) -> LastCalibration | None:
 def keep_calibration(folder: Path, found: Calibration, rows: Judged) -> None:
     """Keep a calibration as its judge's last."""
     certificate, pages, steps = found.certificate, {}, {}
+    # The app has its own page of disagreements, so it needs no step that names their file.
+    found = replace(found, disagreements_path=None)
     for reader in get_args(Language):
         with using_language(reader):
             pages[reader], steps[reader] = as_stored(calibration_page(found)), next_steps(found)
@@ -88,9 +91,10 @@ def verdicts_on(suite: Suite | None, task: Task, items: Iterable[tuple[int, Item
     lasts = {judge: last_calibration(report_folder(suite), judge) for judge in judges} if suite else {}
     found = {}
     for position, item in items:
-        last = lasts.get(task.questions[item.metric].judge or "") if task.kind == "calibration" else None
+        question = task.questions[item.metric]
+        last = lasts.get(question.judge or "") if task.kind == "calibration" else None
         has_own = item.judge_score is not None or bool(item.judge_finding)
-        verdict = last.verdicts.get(gold_id(item)) if last else None
+        verdict = last.verdicts.get(gold_id(item, question.rubric)) if last else None
         if verdict and last and not (has_own and last.at[:19] < task.created_at[:19]):
             found[position] = verdict
         elif has_own:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from msgspec import structs
@@ -76,6 +77,14 @@ class Bench:
         prepare_judges(alone)
         columns = score(alone, inputs, self.caller, rounds={self.name: self.round}, progress=self.progress)
         return [result or NOT_JUDGED for result in columns[self.name].candidate]
+
+
+def check_material(rows: Judged, path: Path | None = None) -> None:
+    """Refuse gold rows if every one lacks something that the rubric needs."""
+    if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in rows):
+        if rows[0][1].detail:
+            raise InputError(t("No row has what this rubric needs. {cause}", cause=rows[0][1].why), path)
+        raise InputError(t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'."), path)
 
 
 def vote_of(result: Result, average_orders: bool = True) -> float | None:

@@ -67,7 +67,7 @@ def apply_edits(edits: Sequence[FileEdit]) -> None:
     """Write the edits, unless one of their files has changed since they were planned."""
     for edit in edits:
         if (read_text(edit.path) if edit.path.exists() else None) != edit.before:
-            raise InputError(t("This file changed during tuning, so nothing was written. Tune again."), edit.path)
+            raise InputError(t("This file changed during tuning, so it was left as it is. Tune again."), edit.path)
     for edit in edits:
         with replacing(edit.path.resolve()) as scratch:
             scratch.write_bytes(edit.after.encode())

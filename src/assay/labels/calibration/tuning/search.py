@@ -12,13 +12,13 @@ from assay.judges.prompts import gather, system_prompt, user_prompt
 from assay.judges.replies import UnreadableError, final_text, read_list
 from assay.labels.calibration.gold import Gold
 from assay.labels.calibration.history import RubricChange
-from assay.labels.calibration.measuring import Bench, Judged
+from assay.labels.calibration.measuring import Bench, Judged, check_material
 from assay.labels.calibration.tuning import proposals
 from assay.labels.calibration.tuning.parts import Parts
 from assay.providers import Provider, Request
 from assay.records.errors import InputError, resumable
 from assay.records.messages import t
-from assay.records.results import CALL_FAILED, Reply, Unknown
+from assay.records.results import CALL_FAILED, Reply
 from assay.records.rows import Usage
 from assay.records.text import estimate_tokens
 from assay.runs.planning.spending import VERDICT_TOKENS
@@ -71,8 +71,7 @@ def changed(bench: Bench, change: RubricChange) -> Bench:
 def judged(bench: Bench, rows: Sequence[Gold]) -> Judged:
     """Judge the rows, and stop if so many calls fail that the verdicts would say little about the rubric."""
     found = bench.judged(rows)
-    if all(result.unknown is Unknown.MISSING_EVIDENCE for _, result in found):
-        raise InputError(t("No row has what this rubric needs: evidence in 'contexts', or a 'ground_truth'."))
+    check_material(found)
     failed = [result for _, result in found if result.unknown in CALL_FAILED]
     if len(failed) > _MOST_FAILED_CALLS * len(found):
         count, cause = len(failed), failed[0].why
