@@ -281,7 +281,7 @@ def test_bad_settings_are_named_before_any_call(vendors, keys, message):
 
 def test_a_region_cannot_change_the_host(tmp_path, cli):
     done = cli("run", judged_suite(tmp_path, {"provider": "bedrock", "name": "m", "region": "US East/1"}))
-    assert done.code == 2 and "region" in done.err and "assay.yaml:" in done.err
+    assert done.code == 2 and "a region's code" in done.err and "assay.yaml:" in done.err
 
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN.keys() - {"vertex"}))

@@ -62,7 +62,7 @@ class ModelSpec(Struct, frozen=True, omit_defaults=True):
     api: Literal["chat", "responses"] | None = None
     """Which of OpenAI's two APIs to call. By default it is chat, unless the model needs the other."""
     headers: dict[str, str] = {}
-    region: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")] | None = None
+    region: str | None = None
     project: str | None = None
 
 

@@ -68,6 +68,8 @@ class ChatProvider(Provider):
         super().__init__(spec, folder)
         if not spec.name:
             raise InputError(t("A model needs a 'name'."))
+        if spec.region and not re.fullmatch(r"[a-z0-9-]+", spec.region):
+            raise InputError(t("'region' must be a region's code, such as us-east-1 or europe-west1."))
         if not base_url or not re.match(r"https?://[^/\s]+", base_url):
             raise InputError(t("This provider needs a 'base_url' that starts with http:// or https://."))
         if "@" in urlsplit(base_url).netloc:
