@@ -15,7 +15,7 @@ from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
 from assay.files.user_code.functions import giving
 from assay.gate.verdict import worst_verdict
-from assay.providers import OPENAI_COMPATIBLE, ModelSpec
+from assay.providers import BUILT_IN, ModelSpec
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
@@ -83,7 +83,7 @@ def _labels(paths: Sequence[Path]) -> list[str]:
 def _model(own: ModelSpec, given: str) -> ModelSpec:
     """Read `name` or `provider:name`. A price is for one model, and an address and a key are for one provider."""
     provider, _, name = given.partition(":")
-    if provider not in (*OPENAI_COMPATIBLE, "anthropic"):
+    if provider not in BUILT_IN:
         provider, name = own.provider or "", given
     if not name:
         raise InputError(t("A model needs a 'name'."))

@@ -12,6 +12,8 @@ import msgspec
 from assay.files.checkout import current_commit
 from assay.files.user_code.reads import recording
 from assay.records.messages import chosen_language, using_language
+from assay.records.phrases import phrase
+from assay.records.report import Notice
 from assay.report.documents import compile_documents
 from assay.runs.acceptances import heed_acceptances
 from assay.runs.binding import attempt_key, bind_reads, manifest_of
@@ -217,3 +219,7 @@ def _score(
     )
     weigh_results()
     record.notices += retest_notices(caller.from_earlier_retests)
+    for name, judge in suite.used_judges.items():
+        if any(provider.refused_temperature for provider in judge.providers):
+            message = phrase("The model of the judge '{judge}' takes no temperature, so none was sent.", judge=name)
+            record.notices.append(Notice.of("refused_temperature", message))
