@@ -183,6 +183,12 @@ def test_a_temperature_that_the_model_refuses_is_left_out(vendors, kind):
     assert (reply.problem, "temperature" in reply.parameters) == (None, False)
 
 
+def test_a_run_says_that_a_judges_temperature_was_refused(tmp_path, vendors, cli):
+    refusal = error(400, "`temperature` is deprecated for this model.")
+    vendors.respond = lambda call: refusal if b"temperature" in call.raw else reply_to(call)
+    assert "takes no temperature" in cli("run", judged_suite(tmp_path, model(vendors, "anthropic", temperature=0))).out
+
+
 def test_a_temperature_goes_to_the_version_of_anthropics_api_that_takes_it(vendors):
     ask(model(vendors, "anthropic", temperature=0))
     [call] = vendors.calls

@@ -14,10 +14,10 @@ from assay.records.messages import t
 __all__ = ["ModelSpec", "Provider", "Request", "open_provider", "provider_variables"]
 
 ENTRY_POINTS = "assay.providers"
-OPENAI_COMPATIBLE = ("openai", "azure", "deepseek", "qwen", "vllm", "ollama", "llamacpp")
+_OPENAI_COMPATIBLE = ("openai", "deepseek", "qwen", "vllm", "ollama", "llamacpp")
 # Each provider's file is imported only when a suite uses it.
 BUILT_IN = {
-    **dict.fromkeys(OPENAI_COMPATIBLE, "openai:OpenAIProvider"),
+    **dict.fromkeys(_OPENAI_COMPATIBLE, "openai:OpenAIProvider"),
     "anthropic": "anthropic:AnthropicProvider",
     "azure": "azure:AzureProvider",
     "bedrock": "bedrock:BedrockProvider",
