@@ -137,6 +137,46 @@ def test_a_model_inside_a_tool_costs_tokens_and_does_not_answer(read):
     assert row["tool_calls"] == [{"name": "sum", "arguments": {}, "result": "short"}]
 
 
+def test_results_whose_ids_are_off_by_one_go_to_the_right_calls(read):
+    calls = [{"type": "tool_call", "id": f"f_{n + 1}", "name": "f", "arguments": {"n": n}} for n in range(2)]
+    results = [{"type": "tool_call_response", "id": f"f_{n}", "response": n} for n in range(2)]
+    given = [*chat("q"), {"role": "assistant", "parts": calls}, {"role": "user", "parts": results}]
+    [row] = read([span("llm", kind="LLM", given=given, gave="a")])
+    assert [(call["arguments"]["n"], call["result"]) for call in row["tool_calls"]] == [(0, 0), (1, 1)]
+
+
+def test_events_give_repeated_messages_and_ratings(read):
+    texts = chat("yes", "Sure?", "yes")
+    events = [{"name": f"gen_ai.{one['role']}.message", "attributes": {"content": one["content"]}} for one in texts]
+    events.append({"name": "gen_ai.choice", "attributes": {"message": '[{"text": "Done."}]'}})
+    score = {"gen_ai.evaluation.name": "polite", "gen_ai.evaluation.score.value": 1}
+    [row] = read([span("llm") | {"events": [*events, {"name": "gen_ai.evaluation.result", "attributes": score}]}] * 2)
+    assert (row["input"], row["answer"], row["earlier_turns"]) == ("yes", "Done.", texts[:2])
+    assert row["ratings"] == [{"name": "polite", "value": 1, "by": "unknown"}]
+
+
+def test_hidden_text_in_an_inner_span_does_not_replace_the_outer_ones(read):
+    hidden = [{"role": "assistant", "content": "<elided>"}]
+    inner = span("inner", "outer", kind="LLM", given=chat("<elided>"), gave=hidden)
+    asks = {"role": "assistant", "tool_calls": [{"name": "f", "args": {}}]}
+    [row] = read([span("outer", kind="LLM", given="q", gave=asks), inner])
+    assert row["tool_calls"] == [{"name": "f", "arguments": {}}]
+    assert "tool_calls" not in read([span("outer", kind="CHAIN", given="q"), inner])[0]
+
+
+def test_a_tool_that_its_server_records_again_is_one_call(read):
+    client, server = span("find1", "root", kind="TOOL", given={}), span("find2", "http", kind="TOOL", given={})
+    [row] = read([span("root", kind="AGENT", given="q", gave="a"), client, span("http", "find1"), server])
+    assert row["tool_calls"] == [{"name": "find", "arguments": {}}]
+
+
+def test_a_table_of_spans_from_phoenix(read):
+    asked = [{"message.role": "user", "message.content": "q"}]
+    ids = {"context.trace_id": "t", "context.span_id": "s", "span_kind": "LLM"}
+    [row] = read([ids | {"attributes.llm.input_messages": asked, "attributes.output.value": "a"}])
+    assert (row["input"], row["answer"]) == ("q", "a")
+
+
 def test_two_libraries_that_record_one_call_count_it_once(read):
     same = {"kind": "LLM", "given": "q", "gave": "a", "tokens": 7}
     [row] = read([span("ChatOpenAI", took=3, **same), span("ChatCompletion", at=1, **same)])

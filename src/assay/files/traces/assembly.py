@@ -113,7 +113,7 @@ def _shares(nodes: list[SpanNode], turns: list[list[SpanNode]]) -> list[list[Spa
 def _request(speakers: list[SpanNode], nodes: list[SpanNode], suffix: str, several: bool) -> TracedRequest:
     lead = next((node for node in speakers if node.span.kind != "model"), None) or next(iter(speakers), nodes[0])
     models = [node for node in nodes if node.span.kind == "model"]
-    heard = _innermost([node for node in models if node.asked or node.replied])
+    heard = _innermost([node for node in models if node.question or node.replied])
     if lead.span.logged:
         heard = speakers
     exchange = _exchange(lead, speakers, [node for node in heard if not node.aside])

@@ -1,9 +1,10 @@
 """OpenTelemetry's GenAI attributes and events, in their current and older shapes and as Google's ADK writes them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from assay.files.tables import Row
-from assay.files.traces.spans import TraceSpan, as_object, as_objects, decoded, first, kind_of, label, numbered, tokens
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, kind_of, label, numbered, rating, tokens
 
 NAME = "OpenTelemetry"
 _COUNTS = (
@@ -39,20 +40,49 @@ def fields(attributes: Row) -> dict[str, Any]:
     return {"tool": NAME, "kind": kind, "input": asked, "output": replied, "usage": usage}
 
 
-def event_span(trace: str, span: str, name: str, time: float | None, attributes: Row, body: Any) -> list[TraceSpan]:
-    """Return the messages of an event or log record as a span to be joined by id, if it holds any."""
+def event_spans(trace: str, span: str, events: Iterable[tuple[str, Row, Any]], time: Any = None) -> list[TraceSpan]:
+    """Return the events that hold messages or a rating, as spans to be joined by id.
+
+    Each event is given as its name, its attributes and its body. Its time and position tell it from a copy.
+    """
+    spans = []
+    for position, (name, attributes, body) in enumerate(events):
+        asked, replied = _event_texts(name, attributes, body)
+        ratings = [_rating(attributes)] if name == "gen_ai.evaluation.result" else []
+        if asked or replied or ratings:
+            mark = f"{time} {position}"
+            spans.append(TraceSpan(trace, span, "", "event", mark, input=asked, output=replied, ratings=ratings))
+    return spans
+
+
+def _event_texts(name: str, attributes: Row, body: Any) -> tuple[Any, Any]:
     given = as_object(body) or as_object(attributes.get("gen_ai.event.content")) or attributes
     if name in _MESSAGE_EVENTS:
         inner = as_object(given.get("content"))
-        asked, replied = [{"role": _MESSAGE_EVENTS[name]} | (inner if "parts" in inner else given)], None
-    elif name == "gen_ai.choice":
-        message = as_object(given.get("message")) or given | {"content": first(given, "content", "message")}
-        asked, replied = None, None if given.get("index") else [{"role": "assistant"} | message]
-    else:
-        asked, replied = _texts(attributes | as_object(body))
-    if not asked and not replied:
-        return []
-    return [TraceSpan(trace, span, kind="event", start=time, input=asked, output=replied, tool=NAME)]
+        message = inner if "parts" in inner else given | {"content": _parts(given.get("content"))}
+        return [{"role": _MESSAGE_EVENTS[name]} | message], None
+    if name == "gen_ai.choice":
+        content = first(given, "content", "message")
+        message = content if isinstance(content, dict) else given | {"content": _parts(content)}
+        return None, None if given.get("index") else [{"role": "assistant"} | message]
+    return _texts(attributes | as_object(body))
+
+
+def _parts(content: Any) -> Any:
+    """An attribute cannot hold a list of parts, so libraries write one as JSON text."""
+    parts = as_objects(content)
+    return (
+        parts
+        if any(not part.keys().isdisjoint(("type", "text", "toolUse", "toolResult")) for part in parts)
+        else content
+    )
+
+
+def _rating(attributes: Row) -> Row:
+    value = first(attributes, "gen_ai.evaluation.score.label", "gen_ai.evaluation.score.value")
+    return rating(
+        attributes.get("gen_ai.evaluation.name"), value, attributes.get("gen_ai.evaluation.explanation"), "unknown"
+    )
 
 
 def _texts(attributes: Row) -> tuple[Any, Any]:
@@ -68,6 +98,4 @@ def _texts(attributes: Row) -> tuple[Any, Any]:
 
 def _numbered_message(flat: Row, usual_role: str) -> Row:
     calls = [{key.rpartition(".")[2]: value for key, value in one.items()} for one in numbered(flat, "tool_calls")]
-    parts = decoded(flat.get("content"))
-    has_parts = any("type" in part for part in as_objects(parts))
-    return {"role": usual_role} | flat | {"tool_calls": calls} | ({"content": parts} if has_parts else {})
+    return {"role": usual_role} | flat | {"tool_calls": calls} | {"content": _parts(flat.get("content"))}

@@ -3,7 +3,7 @@
 from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.attributes import describe
-from assay.files.traces.genai import event_span
+from assay.files.traces.genai import event_spans
 from assay.files.traces.spans import TraceSpan, as_objects, first, label, seconds
 
 MARKS = frozenset({"traceID"})
@@ -29,11 +29,9 @@ def _span(row: Row) -> list[TraceSpan]:
         end=None if start is None or microseconds is None else start + microseconds / 1e6,
         error=label(tags.get("otel.status_description") or "error") if failed else "",
     )
-    spans = [describe(span, tags)]
-    for log in as_objects(row.get("logs")):
-        fields = _pairs(log.get("fields"))
-        spans += event_span(span.trace, span.id, label(first(fields, "event", "event.name")), None, fields, None)
-    return spans
+    logs = [_pairs(log.get("fields")) for log in as_objects(row.get("logs"))]
+    events = [(label(first(fields, "event", "event.name")), fields, None) for fields in logs]
+    return [describe(span, tags), *event_spans(span.trace, span.id, events)]
 
 
 def _pairs(pairs: object) -> Row:

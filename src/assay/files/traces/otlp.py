@@ -7,7 +7,7 @@ from typing import Any
 from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.attributes import describe
-from assay.files.traces.genai import event_span
+from assay.files.traces.genai import event_spans
 from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, seconds
 
 _ENVELOPES = (
@@ -49,10 +49,10 @@ def read_span(row: Row, columns: Row) -> list[TraceSpan]:
         error=label(first(status, "message", "description", "status_message") or "error") if failed else "",
         columns=columns,
     )
-    spans = [describe(span, _span_attributes(row))]
-    for event in as_objects(row.get("events")):
-        spans += event_span(trace, own, label(event.get("name")), None, _attributes(event.get("attributes")), None)
-    return spans
+    events = [
+        (label(one.get("name")), _attributes(one.get("attributes")), None) for one in as_objects(row.get("events"))
+    ]
+    return [describe(span, _span_attributes(row)), *event_spans(trace, own, events)]
 
 
 def _is_span(row: Row) -> bool:
@@ -69,12 +69,12 @@ def _in_envelope(part: Row, columns: Row) -> Iterator[TraceSpan]:
         yield from _in_envelope(inner, columns)
     for span in as_objects(part.get("spans")):
         yield from read_span(span, columns)
-    for record in as_objects(first(part, "logRecords", "log_records")):
+    for position, record in enumerate(as_objects(first(part, "logRecords", "log_records"))):
         attributes = _attributes(record.get("attributes"))
-        name = label(first(record, "eventName", "event_name") or attributes.get("event.name"))
+        name = label(first(record, "eventName", "event_name") or first(attributes, "event.name", "otel.event.name"))
         trace, own = _hex(first(record, "traceId", "trace_id")), _hex(first(record, *_SPAN_IDS))
-        time = seconds(first(record, "timeUnixNano", "observedTimeUnixNano", "time_unix_nano"))
-        yield from event_span(trace, own, name, time, attributes, _unwrapped(record.get("body")))
+        time = first(record, "timeUnixNano", "observedTimeUnixNano", "time_unix_nano"), position
+        yield from event_spans(trace, own, [(name, attributes, _unwrapped(record.get("body")))], time)
 
 
 def _span_attributes(row: Row) -> Row:

@@ -1,7 +1,7 @@
 """The tool calls of one request. A call may be recorded in messages, as a span, or as both, and is listed once."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from assay.files import cells
 from assay.files.tables import Row
@@ -25,39 +25,58 @@ def tool_calls(nodes: Sequence[SpanNode], speakers: Sequence[SpanNode]) -> list[
     """
     calls: list[Row] = []
     for node in speakers:
+        if node.question_at < 0:
+            _add_results(calls, [result for said in node.asked for result in said.results])
         own = _calls_in(node.steps)
         fresh = sum(len(said.calls) for said in node.replied) if node.span.kind == "model" else 0
         earlier = max(len(own) - fresh, 0)
         # A model is shown the calls made so far, but what it replies with is always a new call.
         calls += _unmatched(calls, own[:earlier], _WAYS_TO_MATCH[:2]) + own[earlier:]
-        _add_results(calls, node.steps if node.question_at < 0 else ())
-    tools = [node for node in nodes if node.span.kind == "tool" and not node.span.name.startswith(_NOT_A_TOOL)]
-    spans = [node.span for node in tools if not (node.parent and _same_tool(node.parent.span, node.span))]
-    ran = [_as_call(span) for span in spans]
+    ran = [_as_call(span) for span in _tool_spans(nodes)]
     if _unmatched(calls, ran, _WAYS_TO_MATCH):
         calls = _in_order(calls, ran)
     return [{key: call[key] for key in ("name", "arguments", "result") if call[key] is not None} for call in calls]
 
 
-def _same_tool(outer: TraceSpan, inner: TraceSpan) -> bool:
-    return outer.kind == "tool" and outer.name == inner.name
+def _tool_spans(nodes: Sequence[SpanNode]) -> Iterator[TraceSpan]:
+    """Yield one span for each run of a tool. A wrapper or an MCP server records the same run inside the first."""
+    running: dict[SpanNode | None, str] = {}
+    for node in nodes:
+        span, outer = node.span, running.get(node.parent, "")
+        running[node] = span.name if span.kind == "tool" else outer if span.kind == "step" else ""
+        if span.kind == "tool" and span.name != outer and not span.name.startswith(_NOT_A_TOOL):
+            yield span
 
 
 def _calls_in(messages: Sequence[Said]) -> list[Row]:
-    calls = [dict(call) for said in messages for call in said.calls if call["name"]]
-    _add_results(calls, messages)
-    return calls
+    steps: list[tuple[list[Row], list[Row]]] = [([], [])]
+    for said in messages:
+        if said.calls and steps[-1][1]:
+            steps.append(([], []))
+        steps[-1][0].extend(dict(call) for call in said.calls if call["name"])
+        steps[-1][1].extend(said.results)
+    for calls, results in steps:
+        _add_results(calls, results)
+    return [call for calls, _ in steps for call in calls]
 
 
-def _add_results(calls: list[Row], messages: Iterable[Said]) -> None:
-    """Give each result to the first waiting call with its id, or without ids to the first with its name."""
-    waiting: defaultdict[str, deque[Row]] = defaultdict(deque)
-    for call in calls:
-        if call["result"] is None:
-            waiting[call["id"] or call["name"]].append(call)
-    for result in (result for said in messages for result in said.results):
-        if own := waiting.get(result["id"]) or waiting.get(result["name"]):
-            own.popleft()["result"] = result["result"]
+def _add_results(calls: list[Row], results: list[Row]) -> None:
+    """Pair one step's results with its calls: by id, or else by name, or else in order.
+
+    Ids count only if all of them fit. Google's ADK numbers calls and results apart, so that some fit by chance.
+    """
+    unanswered = [call for call in calls if call["result"] is None]
+    for key in ("id", "name"):
+        waiting: defaultdict[str, deque[Row]] = defaultdict(deque)
+        for call in unanswered:
+            waiting[call[key]].append(call)
+        if all(result[key] and result[key] in waiting for result in results):
+            pairs = [(waiting[result[key]].popleft(), result) for result in results if waiting[result[key]]]
+            break
+    else:
+        pairs = list(zip(unanswered, results, strict=True)) if len(unanswered) == len(results) else []
+    for call, result in pairs:
+        call["result"] = result["result"]
 
 
 def _as_call(span: TraceSpan) -> Row:

@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
+from assay.files.traces import genai
 from assay.files.traces.messages import Said, input_messages, output_messages
-from assay.files.traces.spans import TraceSpan, decoded
+from assay.files.traces.spans import TraceSpan, as_objects, decoded
 
 _EMPTY: tuple[Any, ...] = (None, "", "step", [], {})
 _OFF_THE_MAIN_PATH = ("tool", "retriever", "reranker", "aside")
@@ -31,8 +32,9 @@ class SpanNode:
 
     @cached_property
     def replied(self) -> list[Said]:
-        """The messages that the span returned."""
-        return output_messages(self.span.output, self.span.kind == "model")
+        """The messages that the span returned, or none if all of their text is hidden."""
+        messages = output_messages(self.span.output, self.span.kind == "model")
+        return messages if any(said.text or said.calls for said in messages) else []
 
     @cached_property
     def question_at(self) -> int:
@@ -112,8 +114,7 @@ def _merged(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     events: defaultdict[str, dict[object, TraceSpan]] = defaultdict(dict)
     for number, span in enumerate(spans):
         if span.kind == "event":
-            # An event that was exported twice has the same time and text, or the same place among its span's events.
-            events[span.id][span.start, span.name, msgspec.json.encode([span.input, span.output])] = span
+            events[span.id][span.name, msgspec.json.encode([span.input, span.output, span.ratings])] = span
             continue
         key = span.id or (msgspec.json.encode([span.input, span.output, span.columns]) if span.logged else number)
         known = by_id.setdefault(key, span)
@@ -123,15 +124,28 @@ def _merged(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
                 if field != "place" and getattr(span, field) not in _EMPTY:
                     setattr(known, field, getattr(span, field))
             known.ratings = ratings
+    models = [span for span in by_id.values() if span.kind == "model"]
     for name, own in events.items():
         opening = next(iter(own.values()))
-        span = by_id.setdefault(
-            name, TraceSpan(opening.trace, name, kind="model", start=opening.start, place=opening.place)
-        )
-        span.kind, span.tool = "model" if span.kind == "step" else span.kind, span.tool or opening.tool
-        span.input = span.input or _joined(event.input for event in own.values())
-        span.output = span.output or _joined(event.output for event in own.values())
+        # Messages that name no span can be placed only where the trace has a single call.
+        known_span = by_id.get(name) if name else models[0] if len(models) == 1 else None
+        if known_span is None:
+            known_span = by_id[name] = TraceSpan(opening.trace, name, place=opening.place)
+        _add_events(known_span, [event for event in own.values() if name or len(models) == 1 or event.ratings])
     return list(by_id.values())
+
+
+def _add_events(span: TraceSpan, events: list[TraceSpan]) -> None:
+    asked, replied = _joined(event.input for event in events), _joined(event.output for event in events)
+    span.ratings = span.ratings + [one for event in events for one in event.ratings]
+    if span.kind == "tool":
+        # Some libraries write a tool's arguments and its result as messages.
+        asked, replied = (
+            as_objects(texts)[0].get("content") if as_objects(texts) else None for texts in (asked, replied)
+        )
+    elif (asked or replied) and not span.tool:
+        span.kind, span.tool = "model", genai.NAME
+    span.input, span.output = span.input or asked or None, span.output or replied or None
 
 
 def _joined(parts: Iterable[Any]) -> Any:
