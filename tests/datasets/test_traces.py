@@ -239,6 +239,12 @@ def test_indented_spans_one_after_another(tmp_path):
     assert [row["input"] for row in requests(path)] == ["x", "y"]
 
 
+def test_lines_in_a_json_file_stream_past_the_limit_for_a_document(tmp_path, monkeypatch):
+    monkeypatch.setattr("assay.files.tables.MAX_JSON_ARRAY_BYTES", 10)
+    spans = [span("llm", trace=name, kind="LLM", given=name, gave="a") for name in "xy"]
+    assert [row["input"] for row in requests(save(tmp_path / "collector.json", spans))] == ["x", "y"]
+
+
 def openai_steps(question, call):
     function = {"name": "look_up", "arguments": '{"order": "A7"}'}
     asks = {"role": "assistant", "content": "One moment.", "tool_calls": [{"id": call, "function": function}]}
@@ -360,6 +366,12 @@ def test_damaged_traces_are_read_or_refused(read, rounds):
         except InputError as error:
             assert error.line
     assert found > len(samples) * rounds / 3
+
+
+def test_a_log_record_that_names_no_trace_is_counted_and_left_out(tmp_path):
+    record = {"eventName": "gen_ai.user.message", "body": {"doubleValue": 1.5}, "attributes": {"content": 1.5}}
+    log = Log([save(tmp_path / "logs.jsonl", [{"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}])])
+    assert (list(log), log.skipped) == ([], 1)
 
 
 def test_spans_that_are_each_others_parents(read):

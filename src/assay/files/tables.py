@@ -77,7 +77,7 @@ def read_rows(
     if suffix in _JSON_LINES:
         return _json_lines(path, encoding, growing)
     if suffix == ".json":
-        return _json_document(path, encoding)
+        return _json_document(path, encoding, growing)
     if suffix in (".csv", ".tsv", ".txt"):
         return _under_header(_delimited(path, expected, encoding), path, expected, blanks)
     if suffix in _WORKBOOKS:
@@ -166,12 +166,14 @@ def _as_row(value: Any, path: Path, line: int) -> Row:
     return value
 
 
-def _json_document(path: Path, encoding: str | None) -> Rows:
+def _json_document(path: Path, encoding: str | None, growing: bool = False) -> Rows:
     """Read an array of rows, an object around one such array, or JSON lines. An array's rows are numbered from 1."""
-    text = read_text(path, MAX_JSON_ARRAY_BYTES, encoding)
-    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
-        yield from _json_lines(path, encoding)
+    with open_text(path, encoding) as file:
+        in_lines = re.match(r"\s*\{.*\}\s*\n\s*\{", file.read(MAX_ROW_CHARACTERS))
+    if in_lines:
+        yield from _json_lines(path, encoding, growing)
         return
+    text = read_text(path, MAX_JSON_ARRAY_BYTES, encoding)
     if len(starts := [0, *(gap.end() for gap in _BETWEEN_OBJECTS.finditer(text))]) > 1 and text.startswith("{"):
         line = 1
         for start, end in pairwise([*starts, len(text)]):

@@ -235,6 +235,8 @@ def _twins(one: SpanNode, other: SpanNode) -> bool:
 def _usage(nodes: list[SpanNode]) -> Row | None:
     """Add up the tokens of each call once. If a call has no count, the sum is unknown."""
     with_counts = [node for node in nodes if node.span.usage and node.span.kind != "aside"]
+    if not with_counts:
+        return None
     counted = _innermost(with_counts)
     covered = around(with_counts) | set(with_counts)
     inside = set(counted)

@@ -156,6 +156,8 @@ def _message(item: Any, usual_role: str) -> Said | None:
         return _said(_ROLES[item[0]], item[1])
     if not isinstance(item, dict):
         return None
+    if len(item) == 2 and item.get("role") in ("user", "assistant") and type(item.get("content")) is str:
+        return _said(item["role"], item["content"])
     kind = label(item.get("type"))
     if kind in _CALLS or kind in _RESULTS or kind in _HOSTED_CALLS:
         return _said("tool" if kind in _RESULTS else "assistant", [item])

@@ -46,8 +46,11 @@ def holds_traces(path: Path) -> bool:
     try:
         rows = (row for _, row in islice(read_rows(path, growing=True), _ROWS_TO_RECOGNISE))
         return any(not span.logged or span.output is not None for row in rows for span in spans_in(row) or ())
-    except (InputError, ValueError, RecursionError):
+    except InputError:
         return False
+    except (ValueError, RecursionError, OverflowError):
+        # A format knew the row and found a fault in it, which reading the file will name.
+        return True
 
 
 def how_to_record(tool: str) -> str:

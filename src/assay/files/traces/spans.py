@@ -140,7 +140,9 @@ def tokens(read: Any, written: Any, cached: Any = None) -> Usage | None:
 
 def usage_in(counts: Any) -> Usage | None:
     """Read an object of token counts under any provider's names, or return None if it counts nothing."""
-    usage = cells.usage(given) if (given := as_object(counts)) else Usage()
+    if not (given := as_object(counts)):
+        return None
+    usage = cells.usage(given)
     return usage if usage.input_tokens or usage.output_tokens else None
 
 

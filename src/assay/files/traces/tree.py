@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from assay.files.traces import genai
 from assay.files.traces.messages import Said, input_messages, output_messages
 from assay.files.traces.spans import TraceSpan, as_objects, decoded
@@ -114,9 +112,9 @@ def _merged(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     events: defaultdict[str, dict[object, TraceSpan]] = defaultdict(dict)
     for number, span in enumerate(spans):
         if span.kind == "event":
-            events[span.id][span.name, msgspec.json.encode([span.input, span.output, span.ratings])] = span
+            events[span.id][span.name, repr([span.input, span.output, span.ratings])] = span
             continue
-        key = span.id or (msgspec.json.encode([span.input, span.output, span.columns]) if span.logged else number)
+        key = span.id or (repr([span.input, span.output, span.columns]) if span.logged else number)
         known = by_id.setdefault(key, span)
         if known is not span:
             ratings = known.ratings + span.ratings
