@@ -1,11 +1,17 @@
 """The examples in docs/tuning.md."""
 
+import csv
 import shutil
 from pathlib import Path
 
 import pytest
 from support import tunable
-from support.files import write_rows, write_suite
+from support.files import write_suite
+
+
+def save(name, rows):
+    with open(name, "w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
 
 
 @pytest.mark.tier2
@@ -15,14 +21,12 @@ def test_tuning(examples):
     write_suite(Path(), {"m": {"judge": "j", "min": 0.8}}, ["fine"], judges=judges)
     shutil.copy(tunable.__file__, "model.py")
     Path("r.yaml").write_text("criterion: It helps.\n")
-    write_rows(Path("labels.csv"), tunable.labelled())
+    save("labels.csv", tunable.labelled())
     planned, offered, accepted = page.run({"SUITE": ".", "NAME": "j"})
     assert ("at most 174 calls" in planned.out, "IMPROVED" in offered.out, "QUALIFIED" in accepted.out) == (True,) * 3
 
     more = [row | {"answer": row["answer"].replace("maybe", "never")} for row in tunable.labelled(100, 100)]
-    write_rows(
-        Path("more-labels.csv"), [row | {"answer": row["answer"].replace("guaranteed", "never")} for row in more]
-    )
+    save("more-labels.csv", [row | {"answer": row["answer"].replace("guaranteed", "never")} for row in more])
     names = {}
     exec(page.text("python", {"NAME": "j"}), names)
     assert names["found"].calibration.outcome == "qualified"

@@ -58,6 +58,11 @@ class _Future:
     low: Floats
 
 
+def _worth(groups: float, mean: Floats, mean_square: Floats) -> Floats:
+    """Count the single rows that tell as much as these groups. A group of several rows varies less than one row."""
+    return groups * (mean * (1 - mean) + 1 / groups) / (mean_square - mean**2 + 1 / groups)
+
+
 def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: float = 0.0) -> dict[int, _Future]:
     from scipy.special import betaincinv
 
@@ -68,17 +73,17 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
         effective_size(np.repeat(weights, times.astype(int))),
     )
     mean = float(np.average(shares, weights=weights * times))
-    variance = float(np.average((shares - mean) ** 2, weights=weights * times))
-    # A group of several rows varies less than one row, so it is worth more. The pad allows for luck.
-    known = groups * (mean * (1 - mean) + 1 / groups) / (variance + 1 / groups)
-    right = known * mean
-    truth = random.beta(right + 1, known - right + 1, _DRAWS)
+    square = float(np.average(shares**2, weights=weights * times))
+    known = _worth(groups, np.array(mean), np.array(square))
+    truth = random.beta(known * mean + 1, known * (1 - mean) + 1, _DRAWS)
     futures = {}
     for size in sizes:
-        hits, draws = np.unique(right + random.binomial(size, truth), return_inverse=True)
-        low = betaincinv(np.maximum(hits, 1e-9), np.maximum(known + size - hits, 0) + 1, ALPHA)
-        value, low = (worst + (1 - worst) * share[draws] for share in (hits / (known + size), low))
-        futures[size] = _Future(rate.groups + size, value, low)
+        hits, draws = np.unique(random.binomial(size, truth), return_inverse=True)
+        total = groups + size
+        value = np.minimum((groups * mean + hits) / total, 1)
+        worth = _worth(total, value, (groups * square + hits) / total)
+        low = betaincinv(np.maximum(worth * value, 1e-9), worth * (1 - value) + 1, ALPHA)
+        futures[size] = _Future(rate.groups + size, *(worst + (1 - worst) * share[draws] for share in (value, low)))
     return futures
 
 
