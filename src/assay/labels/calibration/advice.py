@@ -58,11 +58,6 @@ class _Future:
     low: Floats
 
 
-def _worth(groups: float, mean: Floats, mean_square: Floats) -> Floats:
-    """Count the single rows that tell as much as these groups. A group of several rows varies less than one row."""
-    return groups * (mean * (1 - mean) + 1 / groups) / (mean_square - mean**2 + 1 / groups)
-
-
 def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: float = 0.0) -> dict[int, _Future]:
     from scipy.special import betaincinv
 
@@ -74,15 +69,19 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
     )
     mean = float(np.average(shares, weights=weights * times))
     square = float(np.average(shares**2, weights=weights * times))
-    known = _worth(groups, np.array(mean), np.array(square))
+    # A group of several rows varies less than one row, so it is worth more. The pad allows for luck.
+    known = groups * (mean * (1 - mean) + 1 / groups) / (square - mean**2 + 1 / groups)
     truth = random.beta(known * mean + 1, known * (1 - mean) + 1, _DRAWS)
     futures = {}
     for size in sizes:
         hits, draws = np.unique(random.binomial(size, truth), return_inverse=True)
         total = groups + size
         value = np.minimum((groups * mean + hits) / total, 1)
-        worth = _worth(total, value, (groups * square + hits) / total)
-        low = betaincinv(np.maximum(worth * value, 1e-9), worth * (1 - value) + 1, ALPHA)
+        # This is the padded beta bound of the certificate, for all draws at once.
+        padded = np.maximum(value * total / (total + 1), 1e-9)
+        variance = np.maximum((groups * square + hits) / (total + 1) - padded**2, 1e-12) / (total + 2)
+        worth = padded * (1 - padded) / variance - 1
+        low = betaincinv(worth * padded, worth * (1 - padded), ALPHA)
         futures[size] = _Future(rate.groups + size, *(worst + (1 - worst) * share[draws] for share in (value, low)))
     return futures
 
