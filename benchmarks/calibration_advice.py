@@ -89,7 +89,7 @@ def main():
     for name, start in STARTS.items():
         teams = defaultdict(list)
         for chance, labels, qualified in filter(None, (follow(start, seed) for seed in range(TEAMS))):
-            advice = "tune or flag" if chance is None else "label, 80% or more" if chance >= 0.8 else "label, 50 to 80%"
+            advice = "tune or flag" if chance is None else "label"
             teams[advice].append((chance or 0, labels, qualified))
         for advice, rows in sorted(teams.items()):
             chances, labels, qualified = np.array(rows).T
