@@ -9,9 +9,11 @@ import msgspec
 
 from assay.records.errors import AssayError, import_extra
 from assay.records.messages import t
-from assay.records.report import MetricReport, Report, RunMeta, Verdict
+from assay.records.report import Calls, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import Result, Side, Unknown
 from assay.report.cases import CaseView, notable_cases, status_names
+from assay.report.documents import render_documents, report_page
+from assay.report.page import Page
 from assay.report.view import finding, line_groups
 from assay.runs.record import RunRecord
 
@@ -54,6 +56,20 @@ class Run:
         """The cases that are most worth reading, the worst first."""
         record = self.record
         return notable_cases(self.report, record.inputs, record.index, record.columns, record.review)
+
+    def documents(self) -> dict[str, bytes]:
+        """Render summary.md, report.html and junit.xml, by their file names."""
+        return render_documents(self.report, self.cases, len(self.record.inputs))
+
+    def page(self, calls: Calls | None = None) -> Page:
+        """Describe the run for the terminal. `calls` replaces the run's own count of model calls."""
+        return report_page(self.report, self.cases, calls or self.meta.calls, self.folder)
+
+    def placed(self, meta: RunMeta, folder: Path | None = None) -> "Run":
+        """Return this run with other metadata and a folder, keeping what has already been worked out."""
+        run = Run(self.record, self.report, meta, folder)
+        vars(run).update(vars(self) | vars(run))
+        return run
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a dict for each case, in the order of their ids, with its columns, its answers and its scores.
