@@ -74,7 +74,7 @@ def import_sheets(
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.labels.review.folder import import_review
     from assay.records.report import Calls
-    from assay.report.terminal import make_console, print_report
+    from assay.report.terminal import make_console, print_page
 
     speak_as_the_run(folder)
     done = import_review(folder, sheets or (), explanations=explanations, out=out, suite=suite, store=store)
@@ -83,7 +83,7 @@ def import_sheets(
         print_json(run.report)
         raise typer.Exit(run.exit_code)
     # The calls in the run's record are those of the run that was reviewed. A review makes none.
-    print_report(make_console(), run.report, run.cases, Calls(), run.folder)
+    print_page(make_console(), run.page(Calls()))
     if done.outdated:
         outdated = t(
             "Rows left out because they repeat a label that was corrected since: {count}. "
