@@ -97,7 +97,8 @@ def heed_acceptances(record: RunRecord, store: Store) -> None:
     record.notices = [notice for notice in record.notices if notice.code not in (ACCEPTED, NOT_ACCEPTED)]
     record.review = structs.replace(record.review, acceptances=())
     bound = binding_of(record.manifest)
-    ours = [each for each in offered if each.suite == record.name and (each.bound_to == bound or _is_current(each))]
+    # A suite may be named after its folder, which differs between clones, so the name only chooses what to mention.
+    ours = [each for each in offered if each.bound_to == bound or (each.suite == record.name and _is_current(each))]
     if not ours or (report := record.report()).verdict != "REVIEW":
         return
     if found := _covering(report, ours):
