@@ -1,6 +1,6 @@
-"""Ten configs in Assay and in real promptfoo: are the answers and each assertion's result the same?
+"""Twelve configs in Assay and in real promptfoo: are the answers and each assertion's result the same?
 
-    python -m benchmarks.promptfoo_parity [--record]
+    python -m benchmarks.promptfoo_parity [--record] [CONFIG ...]
 
 Needs `promptfoo` on the PATH, Linux and root. Both run against one scripted server, in a network namespace with only
 loopback, because promptfoo tries a telemetry request even when opted out. `--record` saves promptfoo's results, which
@@ -19,6 +19,8 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from assay.runs.running import run
+from assay.suite.importers.promptfoo.graded import GRADED
+from assay.suite.importers.promptfoo.templates import js_json
 from assay.suite.sources import load_variants
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -38,6 +40,9 @@ def respond(call):
         text = json.dumps([body, call.headers.get("x-team")], ensure_ascii=False) + body["query"]
         user = parse_qs(urlsplit(call.path).query).get("user", [""])[0]
         return Http(200, {"replies": [{"text": text}], "user": user}, {"Content-Type": "application/json"})
+    if call.path.endswith("/embeddings"):
+        counts = [body["input"].count(letter) for letter in "aet"]
+        return Http(200, {"data": [{"embedding": counts}], "usage": {}}, {"Content-Type": "application/json"})
     if body["model"] == "judge-1":
         return judge(call)
     messages = [{"role": "system", "content": body["system"]}] if body.get("system") else []
@@ -70,7 +75,7 @@ def environment(server):
     return keys | {"OPENAI_BASE_URL": server.url, "ANTHROPIC_BASE_URL": origin, "SERVICE_URL": origin}
 
 
-def in_promptfoo(folder, server):
+def in_promptfoo(folder, server, more=None):
     """For each prompt on each provider, and each test: the answer, each assertion's result, and the test's."""
     quiet = {f"PROMPTFOO_DISABLE_{name}": "1" for name in QUIET} | {"DO_NOT_TRACK": "1"}
     proxy = {"HTTPS_PROXY": server.url.removesuffix("/v1"), "NO_PROXY": "127.0.0.1"}
@@ -78,17 +83,19 @@ def in_promptfoo(folder, server):
         environment(server) | quiet | proxy | {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
     )
     command = ["promptfoo", "eval", "--no-cache", "--no-table", "--grader", GRADER, "-o", "out.json"]
-    done = subprocess.run(command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=folder, env=variables | (more or {}), stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
     if done.returncode not in (0, 100):
         raise RuntimeError(done.stdout + done.stderr)
     rows = json.loads((folder / "out.json").read_text(encoding="utf-8"))["results"]["results"]
     return [
         {
-            "answer": row["response"].get("output"),
+            "answer": as_text((row.get("response") or {}).get("output")),
             # With weight 0, promptfoo records a pass whatever happened; the score still tells.
             "assertions": [
                 bool(part["score"]) if part["assertion"].get("weight") == 0 else part["pass"]
-                for part in (row["gradingResult"] or {}).get("componentResults", ())
+                for part in (row.get("gradingResult") or {}).get("componentResults", ())
             ],
             "passed": row["success"],
         }
@@ -96,14 +103,20 @@ def in_promptfoo(folder, server):
     ]
 
 
+def as_text(output):
+    return output if output is None or isinstance(output, str) else js_json(output)
+
+
 def in_assay(folder):
     rows = []
     for suite in load_variants(folder, grader=GRADER).values():
         done = run(suite, allow_uncertified=True)
         answers = {row["id"]: row.get("answer") for row in read_rows(done.folder / "predictions.jsonl")}
-        results = {row["id"]: row["candidate"] for row in read_rows(done.folder / "results.jsonl")}
+        results = {row["id"]: row.get("candidate", {}) for row in read_rows(done.folder / "results.jsonl")}
         for case in read_rows(folder / suite.spec.dataset):
-            passed = {name: {1: True, 0: False}.get(one.get("score")) for name, one in results[case["id"]].items()}
+            passed = {
+                name: {1: True, 0: False}.get(one.get("score")) for name, one in results.get(case["id"], {}).items()
+            }
             rows.append(
                 {
                     "answer": answers[case["id"]],
@@ -119,24 +132,30 @@ def metric_names(case):
     seen = Counter()
     for assertion in case["assertions"]:
         name = assertion.get("metric", assertion["type"])
-        if name.endswith("llm-rubric"):
-            name = "llm-rubric" if case["threshold"] is None else "llm-rubric-advisory"
+        if assertion["type"].removeprefix("not-") in GRADED:
+            name = f"{assertion['metric']}:llm-rubric" if "metric" in assertion else "llm-rubric"
+            name += "" if case["threshold"] is None and assertion.get("weight", 1) else "-advisory"
         seen[name] += 1
         yield name if seen[name] == 1 else f"{name}-{seen[name]}"
 
 
-def main():
+def enter_namespace(module):
+    """Start this benchmark again where loopback is the only network."""
     if not os.environ.get("IN_NETNS"):
         start = 'ip link set lo up && IN_NETNS=1 exec "$@"'
-        again = [sys.executable, "-m", "benchmarks.promptfoo_parity", *sys.argv[1:]]
+        again = [sys.executable, "-m", module, *sys.argv[1:]]
         sys.exit(subprocess.run(["unshare", "-n", "sh", "-c", start, "sh", *again]).returncode)
+
+
+def main():
+    enter_namespace("benchmarks.promptfoo_parity")
     print("| Config | Answers | Same answer | Same test result | Assertions | Failing | Same result |")
     print("|---|---|---|---|---|---|---|")
     different = []
     with ModelServer() as server, tempfile.TemporaryDirectory() as scratch:
         server.respond = respond
         os.environ.update(environment(server), no_proxy="127.0.0.1")
-        for source in CONFIGS:
+        for source in [path for path in CONFIGS if path.name in sys.argv] or CONFIGS:
             folder = shutil.copytree(source, Path(scratch, source.name))
             theirs = in_promptfoo(folder, server)
             if "--record" in sys.argv:

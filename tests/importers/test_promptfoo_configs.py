@@ -40,24 +40,24 @@ def test_the_example_needs_a_judge_from_outside_and_then_a_certificate(tmp_path,
 
 
 def test_everything_unsupported_is_named_at_once_with_its_line(tmp_path, cli, openai):
-    (tmp_path / "more.csv").write_text("text,__expected\na,equals: a\nb,similar(0.8): b\n")
-    (tmp_path / "prompt.js").write_text("")
+    (tmp_path / "more.csv").write_text("text,__expected\na,equals: a\nb,meteor(0.8): b\n")
+    (tmp_path / "prompt.sh").write_text("")
     (tmp_path / "promptfooconfig.yaml").write_text(
         """\
-redteam: {}
+nunjucksFilters: {}
 extensions: [file://hooks.js]
-prompts: ["{{text}}", file://prompt.js]
+prompts: ["{{text}}", file://prompt.sh]
 providers:
-  - {id: "openai:chat:shop-1", config: {tools: []}}
-  - bedrock:some-model
-  - {id: http, config: {url: "http://127.0.0.1:1/a", body: {}, transformResponse: json.text.trim()}}
+  - {id: "openai:chat:shop-1", config: {mcp: {}}}
+  - replicate:some-model
+  - {id: http, config: {url: "http://127.0.0.1:1/a", body: {}, sessionParser: data.id}}
 defaultTest:
-  options: {transform: output.trim()}
+  options: {storeOutputAs: last}
 tests:
   - vars: {text: a}
     assert:
-      - {type: javascript, value: "true"}
-      - {type: contains, value: a, transform: output}
+      - {type: ruby, value: "true"}
+      - {type: contains, value: a, contextTransform: output}
       - {type: regex, value: "("}
       - {type: python, value: "1 +"}
       - {type: cost, threshold: 1}
@@ -69,7 +69,7 @@ tests:
     places = re.findall(r"(\w+\.\w+:\d+): ", outcome.err)
     lines = (1, 2, 3, 5, 5, 6, 7, 9, 13, 14, 15, 16)
     assert sorted(places) == sorted(["more.csv:3", *(f"promptfooconfig.yaml:{line}" for line in lines)])
-    assert "'similar' is not supported" in outcome.err
+    assert "'meteor' is not supported" in outcome.err
 
 
 def test_a_rule_blocks_though_the_judge_is_uncertified(tmp_path, cli, openai):
@@ -251,7 +251,8 @@ def test_lists_that_multiply_beyond_the_limit_are_refused(tmp_path, cli):
 
 _VOCABULARY = """type value assert vars options provider id config threshold weight metadata category $ref #/tests/0
 contains equals regex is-json llm-rubric latency echo http url body headers text {{text}} {{ {% file:// file://* raw
-label prefix providerOutput description"""
+label prefix providerOutput description tests
+assert-set word-count levenshtein similar factuality path openai:m tools"""
 _WORDS = st.sampled_from(_VOCABULARY.split())
 _VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 2) | _WORDS,
@@ -260,7 +261,7 @@ _VALUES = st.recursive(
 )
 _PLACES = st.sampled_from(
     [
-        *([key] for key in ("prompts", "providers", "tests", "defaultTest", "evaluateOptions")),
+        *([key] for key in ("prompts", "providers", "tests", "defaultTest", "evaluateOptions", "scenarios")),
         *(["tests", 0, key] for key in ("vars", "assert", "options", "metadata", "threshold")),
         *(["tests", 0, "assert", 0, key] for key in ("type", "value", "provider")),
         ["tests", 0, "vars", "text"],

@@ -45,7 +45,6 @@ def test_a_judge_that_did_not_pass_is_no_pass(tmp_path, cli, openai, reply, code
         ("file://tests/*.yaml", "No file matches 'tests/*.yaml'"),
         ([{"vars": {"txet": "a"}, "assert": [{"type": "is-json"}]}], "'text' is undefined"),
         ([asserting("a", ("not-contains", "{{secret}}"))], "'secret' is undefined"),
-        ([asserting("a")], "No test has an assertion"),
     ],
 )
 def test_a_config_that_would_check_nothing_is_refused(tmp_path, cli, openai, tests, said):

@@ -6,12 +6,14 @@ import pytest
 from benchmarks import promptfoo_parity as parity
 
 
-def test_there_are_ten_configs():
-    assert len(parity.CONFIGS) == 10
+def test_there_are_twelve_configs():
+    assert len(parity.CONFIGS) == 12
 
 
 @pytest.mark.parametrize("source", parity.CONFIGS, ids=lambda path: path.name)
 def test_answers_and_results_are_those_of_real_promptfoo(source, tmp_path, server, monkeypatch):
+    if source.name == "javascript" and not shutil.which("node"):
+        pytest.skip("Node is not installed")
     server.respond = parity.respond
     for name, value in parity.environment(server).items():
         monkeypatch.setenv(name, value)

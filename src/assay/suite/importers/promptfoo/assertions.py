@@ -1,34 +1,43 @@
 """promptfoo's assertions, with its exact meanings: raw text, JavaScript's regular expressions, no normalising."""
 
 import json
+import math
 import re
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from assay.checks.apply import WRITTEN
+from assay.checks.apply import WRITTEN, as_shown
 from assay.checks.registry import Check, nothing_found, unknown
 from assay.checks.rules.structure import json_schema
 from assay.checks.values import ABSENT, parse_json
-from assay.files.textfile import read_text
+from assay.files.textfile import mend_text, read_text
 from assay.files.user_code.functions import describe, load_function
+from assay.gate.stats.bounds import ROUNDING
+from assay.records.digests import digest
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
 from assay.records.text.visible import names_markup
+from assay.suite.importers.promptfoo.graded import GRADED, graded_requirement
+from assay.suite.importers.promptfoo.node_process import ThrownError
+from assay.suite.importers.promptfoo.outputs import output_of, transformed
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
-from assay.suite.importers.promptfoo.reading import FILE, AssertionEntry, Node
+from assay.suite.importers.promptfoo.reading import FILE, LABELS, AssertionEntry, Node
+from assay.suite.importers.promptfoo.scripts import read_script, read_transform
 from assay.suite.importers.promptfoo.sheets import split_list
+from assay.suite.importers.promptfoo.similarity import EmbeddingModel, closeness, embedder_for
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 
-RUBRIC = "llm-rubric"
+_SIMILAR = ("similar", "similar:cosine", "similar:dot", "similar:euclidean")
 _MOST_OBJECT_STARTS = 1000
 
 Holds = Callable[[str], bool]
@@ -44,6 +53,7 @@ class Assertion:
     rule: Callable[[Prediction, Context], Result] | None = None
     """Its score is 1 or 0; `raw` is what a weighted test adds up, where that differs."""
     code_digest: str | None = None
+    embedder: EmbeddingModel | None = None
 
     @property
     def name(self) -> str:
@@ -54,25 +64,51 @@ class Assertion:
         return self.entry.type.removeprefix("not-")
 
 
-def read_assertion(node: Node, variables: Mapping[str, Any]) -> Assertion:
-    """Read one assertion, filling its value from the test's variables."""
-    entry = node.read(AssertionEntry)
+def read_assertion(node: Node, variables: Mapping[str, Any], grader: Node | None) -> Assertion:
+    """Read one assertion, filling its value from the test's variables. `grader` is the test's own provider."""
+    entry = node.read(AssertionEntry, ignored=LABELS)
+    if entry.members is not None and entry.type != "assert-set":
+        raise node["assert"].error(t("This key is not supported. {hint}", hint=""))
+    plain = _without_transform(entry, node, variables, grader)
+    if not entry.transform:
+        return plain
+    inner, script = plain.rule, read_transform(node["transform"])
+    if inner is None:
+        raise node["transform"].error(t("A judge reads the whole output. Put 'transform' in the test's 'options'."))
+
+    def rule(prediction: Prediction, context: Context) -> Result:
+        return inner(as_shown(transformed(prediction, script, variables)), context)
+
+    return replace(plain, rule=rule, code_digest=digest([plain.code_digest, script.digest]))
+
+
+def _without_transform(
+    entry: AssertionEntry, node: Node, variables: Mapping[str, Any], grader: Node | None
+) -> Assertion:
     kind, folder = entry.type.removeprefix("not-"), node.reading.folder
-    known = [*_TEXT_RULES, "is-json", "contains-json", "latency", "cost", "python", RUBRIC]
-    if kind not in known:
-        hint = suggestion(kind, known) if kind != "javascript" else t("Write it as a python assertion.")
+    if kind not in _KNOWN or entry.type == "not-assert-set":
+        hint = suggestion(kind, _KNOWN)
         raise node["type"].error(t("The assertion '{name}' is not supported. {hint}", name=entry.type, hint=hint))
     wanted = kind == entry.type
-    if kind == "python":
-        return _python(entry, node, variables)
+    if kind in ("python", "javascript"):
+        if not isinstance(entry.value, str) or not entry.value.strip():
+            raise node.error(t("This assertion needs a 'value'."))
+        return (_python if kind == "python" else _javascript)(entry, node, variables)
+    if kind == "assert-set":
+        return _set(entry, node, [read_assertion(one, variables, grader) for one in node["assert"].entries()])
     entry = msgspec.structs.replace(entry, value=_value(node["value"], variables))
     if kind in ("latency", "cost"):
         return Assertion(entry, node, _ceiling(kind, entry.threshold, wanted))
+    if kind in GRADED:
+        return Assertion(msgspec.structs.replace(entry, value=graded_requirement(kind, entry.value, variables)), node)
     if not kind.endswith("-json") and (entry.value in (None, []) or (entry.value == "" and kind != "equals")):
         raise node.error(t("This assertion needs a 'value'."))
-    if kind == RUBRIC:
-        return Assertion(entry, node)
-    holds = _json(kind, entry.value, folder) if kind.endswith("-json") else _TEXT_RULES[kind](entry.value)
+    if kind in _SIMILAR:
+        return _similar(entry, node, embedder_for(node["provider"], grader))
+    if kind == "levenshtein":
+        holds = _within_edits(_text(entry.value), 5 if entry.threshold is None else entry.threshold)
+    else:
+        holds = _json(kind, entry.value, folder) if kind.endswith("-json") else _TEXT_RULES[kind](entry.value)
     shown = entry.type if entry.value is None else f"{entry.type} {shorten(js_json(entry.value), 120)}"
     about_markup = names_markup(str(entry.value))
 
@@ -91,7 +127,7 @@ def read_assertion(node: Node, variables: Mapping[str, Any]) -> Assertion:
 def _value(node: Node, variables: Mapping[str, Any]) -> Any:
     if node.is_file:
         path = node.reading.folder / node.value.removeprefix(FILE)
-        return read_text(path).strip() if path.suffix.lower() == ".txt" else node.load(path).value
+        return read_text(path).strip() if path.suffix.lower() in (".txt", ".md") else node.load(path).value
     if isinstance(node.value, list):
         return [_value(item, variables) if isinstance(item.value, str) else item.value for item in node.items()]
     return render(node.value, variables) if isinstance(node.value, str) else node.value
@@ -137,16 +173,50 @@ def _regex(value: Any) -> Holds:
     return lambda answer: search(answer) is not None
 
 
+def _word_count(value: Any) -> Holds:
+    bounds = value if isinstance(value, dict) else dict.fromkeys(("min", "max"), value)
+    try:
+        least, most = float(bounds.get("min", 0)), float(bounds.get("max", math.inf))
+    except (TypeError, ValueError):
+        least, most = 1, 0
+    if least > most or not bounds or bounds.keys() - {"min", "max"}:
+        raise InputError(t("The value must be a number, or a 'min' and a 'max'."))
+    return lambda answer: least <= len(answer.split()) <= most
+
+
+def _within_edits(expected: str, most: float) -> Holds:
+    def holds(answer: str) -> bool:
+        # JavaScript counts UTF-16 units, so an emoji is two.
+        ours, theirs = (memoryview(text.encode("utf-16-le", "surrogatepass")).cast("H") for text in (answer, expected))
+        if abs(len(ours) - len(theirs)) > most:
+            return False
+        row = list(range(len(theirs) + 1))
+        for count, unit in enumerate(ours, 1):
+            above, row = row, [count]
+            for at, other in enumerate(theirs):
+                row.append(min(above[at] + (unit != other), above[at + 1] + 1, row[at] + 1))
+            if min(row) > most:
+                return False
+        return row[-1] <= most
+
+    return holds
+
+
 _TEXT_RULES: dict[str, Callable[[Any], Holds]] = {
     "equals": _equals,
     "starts-with": _starts_with,
     "regex": _regex,
+    "word-count": _word_count,
     **{
         f"{mark}contains{ending}": _contains(need, tidy)
         for mark, tidy in (("", str), ("i", str.lower))
         for ending, need in (("", None), ("-any", any), ("-all", all))
     },
 }
+_KNOWN = (
+    *_TEXT_RULES, *GRADED, *_SIMILAR,
+    "is-json", "contains-json", "levenshtein", "latency", "cost", "python", "javascript", "assert-set",
+)  # fmt:skip
 
 
 @lru_cache(maxsize=256)
@@ -198,29 +268,123 @@ def _ceiling(kind: str, threshold: float | None, wanted: bool) -> Callable[[Pred
     return rule
 
 
+def _similar(entry: AssertionEntry, node: Node, model: EmbeddingModel) -> Assertion:
+    texts = [_text(value) for value in (entry.value if isinstance(entry.value, list) else [entry.value])]
+    measure, wanted = entry.type.partition(":")[2], not entry.type.startswith("not-")
+    threshold, is_distance = 0.75 if entry.threshold is None else entry.threshold, measure == "euclidean"
+
+    def rule(prediction: Prediction, _: Context) -> Result:
+        if isinstance(empty := nothing_found(prediction), Result):
+            return empty
+        ours = model.vector(prediction.answer or "")
+        best = (min if is_distance else max)(closeness(measure, ours, model.vector(text)) for text in texts)
+        close = best <= threshold + ROUNDING if is_distance else best >= threshold - ROUNDING
+        score = 1 / (1 + best) if is_distance else best
+        detail = "" if close == wanted else f"{entry.type} {best:.2f} ({threshold:g}) {shorten(js_json(entry.value))}"
+        return Result(float(close == wanted), detail=detail, raw=score if wanted else 1 - score)
+
+    return Assertion(entry, node, rule, digest([model.spec.provider, model.spec.name]), model)
+
+
+def _set(entry: AssertionEntry, node: Node, members: list[Assertion]) -> Assertion:
+    rules = [one.rule for one in members if one.rule and not one.embedder]
+    weights = [one.entry.weight for one in members]
+    if len(rules) < len(members) or not any(weights):
+        raise node.error(t("An 'assert-set' must hold rules, and none that asks a model. List those in the test."))
+
+    def rule(prediction: Prediction, context: Context) -> Result:
+        scored = [(one(prediction, context), weight) for one, weight in zip(rules, weights, strict=True) if weight]
+        failures = [result for result, _ in scored if result.score == 0]
+        doubt = next((result for result, _ in scored if result.unknown), None)
+        mean = sum(earned(result) * weight for result, weight in scored) / sum(weights)
+        passed = not (failures or doubt) if entry.threshold is None else mean >= entry.threshold - ROUNDING
+        if doubt and not passed and (entry.threshold is not None or not failures):
+            return doubt
+        return Result(
+            float(passed), detail="" if passed else "; ".join(one.detail or "-" for one in failures), raw=mean
+        )
+
+    written = [(msgspec.structs.replace(one.entry, provider=None), one.code_digest) for one in members]
+    return Assertion(msgspec.structs.replace(entry, members=None), node, rule, digest(written))
+
+
+def earned(result: Result) -> float:
+    """Return what a result adds to a weighted mean."""
+    return (result.score or 0) if result.raw is None else result.raw
+
+
+def _context(entry: AssertionEntry, prediction: Prediction, context: Context) -> dict[str, Any]:
+    """Return the second argument of the user's own assertion."""
+    extra, usage = prediction.extra, prediction.usage
+    tokens = {"prompt": usage.input_tokens or 0, "completion": usage.output_tokens or 0} if usage else {}
+    response = {
+        "output": output_of(prediction),
+        "metadata": extra.get("metadata") or {},
+        "cost": extra.get("cost"),
+        "latencyMs": prediction.latency_ms,
+        "tokenUsage": tokens and tokens | {"total": sum(tokens.values())},
+    }
+    own = {"prompt": extra.get("prompt"), "config": entry.config, "metadata": response["metadata"]}
+    return {**context, **own, "providerResponse": response}
+
+
+def _javascript(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> Assertion:
+    if not node["value"].is_file:
+        entry = msgspec.structs.replace(entry, value=render(entry.value, variables))
+    script = read_script(node["value"].holding(entry.value), ("output", "context"), "get_assert")
+    shown, about_markup = f"{entry.type} {shorten(' '.join(entry.value.split()), 120)}", names_markup(entry.value)
+
+    def once(output: Any, context: Context) -> Result:
+        try:
+            returned = script.call(output, context)
+        except ThrownError as error:
+            # Such code often leaves it to `JSON.parse` to reject an answer, so a throw is a failure, as in promptfoo.
+            return Result(0.0, detail=shorten(f"{shown}: {error}", 300))
+        if isinstance(returned, dict):
+            complete = isinstance(returned.get("reason"), str) and type(returned.get("score")) in (int, float)
+            usable = complete and isinstance(returned.get("pass"), bool)
+        else:
+            usable = isinstance(returned, int | float)
+        if not usable:
+            problem = phrase(
+                "return a boolean, a number, or 'pass', 'score' and 'reason', not {value}",
+                value=shorten(js_json(returned)),
+            )
+            return Result(0.0).because(problem)
+        return _result(entry, shown, _graded(returned, None if isinstance(returned, dict) else entry.threshold))
+
+    def rule(prediction: Prediction, context: Context) -> Result:
+        """It must hold of the answer as promptfoo reads it, and also of the part that a customer reads."""
+        context, written = _context(entry, prediction, context), prediction.extra.get(WRITTEN)
+        result = once(output_of(prediction, written), context)
+        return once(output_of(prediction), context) if written and result.score and not about_markup else result
+
+    return Assertion(entry, node, rule, script.digest)
+
+
+def _result(entry: AssertionEntry, shown: str, graded: tuple[bool, float | None, str]) -> Result:
+    passed, score, reason = graded
+    if entry.type.startswith("not-"):
+        # The score is of the opposite assertion, and must not earn a weighted test its pass.
+        passed, score = not passed, None
+    return Result(float(passed), detail="" if passed else shorten(mend_text(reason), 300) or shown, raw=score)
+
+
 def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> Assertion:
-    if not isinstance(entry.value, str) or not entry.value.strip():
-        raise node.error(t("This assertion needs a 'value'."))
-    digest = None
+    code_digest = None
     if node["value"].is_file:
         function = load_function(python_reference(entry.value, "get_assert"), node.reading.folder)
-        call, digest = function.call, function.digest
+        call, code_digest = function.call, function.digest
     else:
         entry = msgspec.structs.replace(entry, value=render(entry.value, variables))
         call = _compile(entry.value)
     shown = f"{entry.type} {shorten(' '.join(entry.value.split()), 120)}"
 
     def rule(prediction: Prediction, context: Context) -> Result:
-        returned = call(
-            prediction.answer, {**context, "prompt": prediction.extra.get("prompt"), "config": entry.config}
-        )
-        passed, score, reason = _graded(returned, entry.threshold)
-        if entry.type != "python":
-            # The score is of the opposite assertion, and must not earn a weighted test its pass.
-            passed, score = not passed, None
-        return Result(float(passed), detail="" if passed else shorten(reason, 300) or shown, raw=score)
+        returned = call(output_of(prediction), _context(entry, prediction, context))
+        return _result(entry, shown, _graded(returned, entry.threshold))
 
-    return Assertion(entry, node, rule, digest)
+    return Assertion(entry, node, rule, code_digest)
 
 
 def python_reference(given: str, default_function: str) -> str:
@@ -232,7 +396,7 @@ def python_reference(given: str, default_function: str) -> str:
 @lru_cache(maxsize=1024)
 def _compile(code: str) -> Callable[..., Any]:
     body = textwrap.indent(code if "\n" in code else f"return {code}", "    ")
-    names: dict[str, Any] = {"json": json}
+    names: dict[str, Any] = {"json": json, "math": math}
     try:
         exec(compile(f"def main(output, context):\n{body}", "<python assertion>", "exec"), names)
     except (SyntaxError, ValueError) as error:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,20 @@ from assay.files.document import Document
 from assay.files.paths import relative
 from assay.files.tables import column_key, read_rows
 from assay.files.textfile import read_text
+from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion
+from assay.suite.importers.promptfoo.models import SAMPLING_KEYS
 from assay.suite.importers.promptfoo.naming import case_ids
-from assay.suite.importers.promptfoo.reading import Node, TestEntry, TestOptions
+from assay.suite.importers.promptfoo.reading import LABELS, Node, S, Scenario, TestEntry, TestOptions
+from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_script, names_script, read_transform
 from assay.suite.importers.promptfoo.sheets import SPECIAL_COLUMNS, row_as_test
 from assay.suite.importers.promptfoo.templates import expanded, js_json, names_another
 
 MAX_CASES = 100_000
 _SHEETS = (".csv", ".tsv", ".xlsx", ".xls")
-_NOT_TEXT = (
-    ".py", ".js", ".cjs", ".mjs", ".ts", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav",
-)  # fmt:skip
+_NOT_TEXT = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Test:
     assertions: list[Assertion]
     grader: Node | None
     default_grader: Node | None
+    transform: Script | None
     node: Node
 
     @property
@@ -54,35 +56,83 @@ class _Written:
     node: Node
 
 
-def read_tests(tests: Node, default: Node, variables: Collection[str], expand_variables: bool) -> dict[str, Test]:
-    """Return the tests by case id. The prompts' `variables` help to find a sheet's header."""
+def model_settings(default: Node) -> dict[str, Any]:
+    """Return the settings of a model, such as its temperature, that `defaultTest.options` gives."""
+    tests = [node.value for node in default.entries() if isinstance(node.value, dict)]
+    options = tests[-1].get("options") if tests else None
+    return {key: options[key] for key in options if key in SAMPLING_KEYS} if isinstance(options, dict) else {}
+
+
+def read_tests(root: Node, variables: Collection[str], expand_variables: bool) -> dict[str, Test]:
+    """Return a config's tests by case id. The prompts' `variables` help to find a sheet's header."""
+    tests, default = root["tests"], root["defaultTest"]
     shared = _Written(TestEntry(vars={}), TestOptions(), [], default)
     for node in default.entries():
         with node.checking():
-            shared = _written(node)
-    if not tests.items():
-        tests.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
+            shared = _written(node, model_settings(default))
+    written = [*_all_written(tests, variables)]
+    for scenario in root["scenarios"].entries():
+        with scenario.checking():
+            scenario.read(Scenario)
+            parts = [list(_all_written(scenario[key], variables)) for key in ("config", "tests")]
+            if len(parts[0]) * len(parts[1]) > MAX_CASES:
+                raise scenario.error(t("The tests expand to more than {count} cases.", count=MAX_CASES))
+            written += itertools.starmap(_in_scenario, itertools.product(*parts)) if all(parts) else parts[0] + parts[1]
+    if not (tests.items() or written):
+        if tests.value is None and shared.assertions:
+            written = [_Written(TestEntry(vars={}), TestOptions(), [], default)]
+        else:
+            root.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
     found: list[Test] = []
-    for node in _test_nodes(tests, variables):
-        with node.checking():
-            found += _combinations(_written(node), shared, expand_variables, MAX_CASES - len(found))
+    for one in written:
+        with one.node.checking():
+            found += _combinations(one, shared, expand_variables, MAX_CASES - len(found))
     ids = case_ids([(test.entry.description, test.entry.vars) for test in found], shared.entry.vars)
     return dict(zip(ids, found, strict=True))
 
 
-def _test_nodes(tests: Node, variables: Collection[str]) -> Iterator[Node]:
+def _in_scenario(setting: _Written, test: _Written) -> _Written:
+    entry = structs.replace(
+        _over(setting.entry, test.entry),
+        vars=setting.entry.vars | test.entry.vars,
+        metadata=setting.entry.metadata | test.entry.metadata,
+    )
+    return _Written(entry, _over(setting.options, test.options), setting.assertions + test.assertions, test.node)
+
+
+def _over(base: S, own: S) -> S:
+    """Return `base` with each field that `own` sets."""
+    return structs.replace(base, **{name: value for name, value in structs.asdict(own).items() if value is not None})
+
+
+def _all_written(tests: Node, variables: Collection[str]) -> list[_Written]:
+    found = []
     for item in tests.items():
-        nodes = []
         with item.checking():
-            if isinstance(item.value, str):
-                name, _, sheet = item.value.partition("#")
-                if "://" in name and not item.is_file:
-                    raise item.error(t("Tests must be in the config or in a local file."))
-                paths = item.holding(name.partition(".py:")[0] + ".py" if ".py:" in name else name).paths()
-                nodes = [node for path in paths for node in _file_nodes(item, path, sheet or None, variables)]
-            else:
-                nodes = [item.followed()]
-        yield from nodes
+            for node in _test_nodes(item, variables):
+                with node.checking():
+                    found.append(_written(node, {}))
+    return found
+
+
+def _test_nodes(item: Node, variables: Collection[str]) -> list[Node]:
+    if isinstance(item.value, dict) and isinstance(item.value.get("path"), str):
+        return _generated(item["path"], *([item.value["config"]] if "config" in item.value else []))
+    if not isinstance(item.value, str):
+        return [item.followed()]
+    name, _, sheet = item.value.partition("#")
+    if "://" in name and not item.is_file:
+        raise item.error(t("Tests must be in the config or in a local file."))
+    if SCRIPT_FILE.fullmatch(name):
+        return _generated(item)
+    return [node for path in item.holding(name).paths() for node in _file_nodes(item, path, sheet or None, variables)]
+
+
+def _generated(item: Node, *config: Any) -> list[Node]:
+    tests = file_script(item, "generate_tests").at_load(*config)
+    if not isinstance(tests, list) or not tests:
+        raise item.error(t("There are no tests in {name}.", name=item.value))
+    return [item.holding(test) for test in tests]
 
 
 def _file_nodes(item: Node, path: Path, sheet: str | None, variables: Collection[str]) -> list[Node]:
@@ -103,22 +153,32 @@ def _file_nodes(item: Node, path: Path, sheet: str | None, variables: Collection
     return tests
 
 
-def _written(node: Node) -> _Written:
-    entry = node.read(TestEntry)
+def _written(node: Node, settings: Mapping[str, Any]) -> _Written:
+    entry = node.read(TestEntry, ignored=LABELS)
     node = node.holding(node.value or {})
     variables: dict[str, Any] = {}
     for source in node["vars"].items():
-        for part in [source.load(path) for path in source.paths()] if isinstance(source.value, str) else [source]:
+        for part in map(source.load, _beside(source)) if isinstance(source.value, str) else [source]:
             if not isinstance(part.value, dict):
                 raise part.error(t("This must be a mapping of keys to values."))
             variables |= {str(name): value for name, value in part.value.items()}
-    options = node["options"].read(TestOptions)
+    given = node["options"]
+    if settings:
+        given = given.holding({key: value for key, value in given.value.items() if key not in settings})
+    options = given.read(TestOptions, ignored=("timeout", "timeoutMs"))
     return _Written(structs.replace(entry, vars=variables), options, list(node["assert"].entries()), node)
 
 
+def _beside(source: Node) -> list[Path]:
+    """Find a file of variables beside the file that names it, or else beside the config."""
+    try:
+        return source.paths(source.folder)
+    except InputError:
+        return source.paths()
+
+
 def _combinations(own: _Written, shared: _Written, expand_variables: bool, room: int) -> Iterator[Test]:
-    given = {name: value for name, value in structs.asdict(own.options).items() if value is not None}
-    options = structs.replace(shared.options, **given)
+    options = _over(shared.options, own.options)
     entry = structs.replace(
         own.entry,
         threshold=shared.entry.threshold if own.entry.threshold is None else own.entry.threshold,
@@ -126,9 +186,19 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
     )
     if shared.entry.provider_output is not None:
         raise shared.node["providerOutput"].error(t("This key is not supported. {hint}", hint=""))
-    graders = [part.node["options"]["provider"] if part.options.provider else None for part in (own, shared)]
+    graders = [
+        part.node["options"].holding({"provider": part.options.provider})["provider"] if part.options.provider else None
+        for part in (own, shared)
+    ]
     nodes = [*([] if own.options.disable_default_asserts else shared.assertions), *own.assertions]
     written = shared.entry.vars | entry.vars
+    if options.transform_vars:
+        changed = _script(own, shared, options.transform_vars, "vars").at_load(written, {"prompt": {}})
+        if not isinstance(changed, dict):
+            raise own.node.error(t("'transformVars' must return an object."))
+        written |= changed
+    code = options.transform or options.postprocess
+    transform = _script(own, shared, code, "output") if code else None
     choices = [
         [value] if options.disable_var_expansion else _choices(own.node.holding(value)) for value in written.values()
     ]
@@ -136,7 +206,7 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
         raise own.node.error(t("The tests expand to more than {count} cases.", count=MAX_CASES))
     for values in itertools.product(*choices):
         chosen = dict(zip(written, values, strict=True))
-        variables = {name: _loaded(own.node.holding(value)) for name, value in chosen.items()}
+        variables = {name: _loaded(own.node.holding(value), name, chosen) for name, value in chosen.items()}
         if expand_variables:
             variables = expanded(variables)
         elif names_another(variables):
@@ -146,21 +216,31 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
         assertions = []
         for node in nodes:
             with node.checking():
-                assertions.append(read_assertion(node, variables))
-        yield Test(
-            structs.replace(entry, vars=chosen), options, variables, assertions, graders[0], graders[1], own.node
-        )
+                assertions.append(read_assertion(node, variables, graders[0] or graders[1]))
+        own_entry = structs.replace(entry, vars=chosen)
+        yield Test(own_entry, options, variables, assertions, graders[0], graders[1], transform, own.node)
+
+
+def _script(own: _Written, shared: _Written, code: str, subject: str) -> Script:
+    """Read a transform, at the place where it was written."""
+    writer = own if code in structs.astuple(own.options) else shared
+    return read_transform(writer.node["options"].holding(code), subject)
 
 
 def _choices(variable: Node) -> list[Any]:
     """A list of texts, or a glob, makes one case of each."""
-    if variable.is_file and len(paths := variable.paths()) > 1:
+    if variable.is_file and not names_script(variable.value) and len(paths := variable.paths()) > 1:
         return [f"file://{relative(path, variable.reading.folder)}" for path in paths]
     value = variable.value
     return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
 
 
-def _loaded(variable: Node) -> Any:
+def _loaded(variable: Node, name: str, others: Mapping[str, Any]) -> Any:
+    if names_script(variable.value):
+        returned = file_script(variable, "get_var").at_load(name, "", others)
+        if not isinstance(returned, dict) or returned.get("error") or not isinstance(returned.get("output"), str):
+            raise variable.error(t("The script for the variable '{name}' must return text as 'output'.", name=name))
+        return returned["output"].strip()
     if not variable.is_file:
         return variable.value.removesuffix("\n") if isinstance(variable.value, str) else variable.value
     path = variable.paths()[0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from assay.records.messages import Language, t
 from assay.records.phrases import phrase
 from assay.records.text.patterns import UserPattern
 from assay.suite import Suite, load_suite
-from assay.suite.importers.promptfoo.cases import Test, read_tests
+from assay.suite.importers.promptfoo.cases import Test, model_settings, read_tests
 from assay.suite.importers.promptfoo.metrics import (
     CRITERION,
     Grader,
@@ -31,10 +32,19 @@ from assay.suite.importers.promptfoo.metrics import (
     requirement,
     requirement_in_gold,
 )
+from assay.suite.importers.promptfoo.models import provider_entry
 from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
-from assay.suite.importers.promptfoo.providers import ConfiguredProvider, PromptedTarget, read_provider
-from assay.suite.importers.promptfoo.reading import Choices, Config, EvaluateOptions, Node, Reading
-from assay.suite.importers.promptfoo.templates import Prompt, js_json, read_prompts
+from assay.suite.importers.promptfoo.providers import PromptedTarget, read_provider
+from assay.suite.importers.promptfoo.reading import (
+    Choices,
+    CommandLineOptions,
+    Config,
+    EvaluateOptions,
+    Node,
+    Reading,
+    idle_top_keys,
+)
+from assay.suite.importers.promptfoo.templates import Prompt, read_prompts
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.targets import TargetSpec
 
@@ -47,22 +57,23 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
     choices = structs.replace(choices, **overrides)
     reading = Reading(config.path.parent)
     root = Node(config.data, config, reading)
-    about, options = root.read(Config), root["evaluateOptions"].read(EvaluateOptions)
+    about = root.read(Config, ignored=idle_top_keys(config.data))
+    options = _options(root)
+    if about.env:
+        reading.refuse(root["env"].error(t("Set these variables in the environment, or in a file for --env-file.")))
     prompts = read_prompts(root["prompts"].holding(about.prompts))
     variables = [name for prompt in prompts for name in prompt.variables]
     prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
-    tests = read_tests(root["tests"], root["defaultTest"], variables, choices.expand_variables)
+    tests = read_tests(root, variables, choices.expand_variables)
     tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
-    models, judges = choose_graders(tests, root, choices.grader, _mapping(document, own, "judges"))
+    models, judges = choose_graders(tests, root, choices.grader or options.grader, _mapping(document, own, "judges"))
     slots = lay_out(tests, judges)
     targets = {} if "candidate" in own else _targets(root, prompts, tests, choices, options)
     reading.finish()
-    if not slots:
-        raise config.error(t("No test has an assertion, so nothing would be checked."))
     _add_notices(reading, about, tests)
     defaults = {
         "name": about.description,
-        "concurrency": options.max_concurrency,
+        "concurrency": 1 if options.delay else options.max_concurrency,
         "slices": ["category"] if any(test.entry.metadata.get("category") for test in tests.values()) else [],
     }
     fixed = {"repeats": choices.repeat or own.get("repeats", options.repeat)}
@@ -77,6 +88,14 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
         )
         for label, (spec, target) in targets.items()
     } or {suite.name: suite}
+
+
+def _options(root: Node) -> CommandLineOptions:
+    """Return `evaluateOptions`, with what `commandLineOptions` changes."""
+    idle = ("timeout", "timeoutMs", "maxEvalTimeMs", "verbose", "table", "progressBar", "share", "write", "output")
+    flags = root["commandLineOptions"].read(CommandLineOptions, ignored=idle)
+    options = root["evaluateOptions"].read(EvaluateOptions, ignored=idle)
+    return msgspec.convert(msgspec.to_builtins(options) | msgspec.to_builtins(flags), CommandLineOptions)
 
 
 def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[str, Any]]:
@@ -111,27 +130,43 @@ def _targets(
     if not listed.items() or (root["providers"].value and root["targets"].value):
         root.reading.refuse(root.error(t("A config needs either 'providers' or 'targets'.")))
     priced = any(assertion.kind == "cost" for test in tests.values() for assertion in test.assertions)
-    providers = []
+    entries = []
     for node in listed.entries():
         with node.checking():
-            providers.append((read_provider(node, choices.prices), node))
-    providers = _kept(providers, choices.filter_providers, lambda item: [item[0].label, item[0].id])
-    for provider, node in providers:
-        if priced and provider.spec.model and not provider.spec.price:
-            problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
-            root.reading.refuse(node.error(problem))
-    filled = [_filled(prompt, tests) for prompt in prompts]
-    pairs = [
-        (prompt, texts, provider) for provider, _ in providers for prompt, texts in zip(prompts, filled, strict=True)
-    ]
+            entries.append((provider_entry(node)[0], node))
+    entries = _kept(entries, choices.filter_providers, lambda item: [item[0].label or item[0].id, item[0].id])
+    filled, settings, pairs = [_filled(prompt, tests) for prompt in prompts], model_settings(root["defaultTest"]), []
+    for entry, node in entries:
+        with node.checking():
+            own = [pair for pair in zip(prompts, filled, strict=True) if _is_for(pair[0], entry.prompts)]
+            if prompts and not own:
+                raise node.error(t("None of this provider's 'prompts' is a prompt's label."))
+            usual = read_provider(node, choices.prices, settings)
+            if priced and usual.spec.model and not usual.spec.price:
+                problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
+                root.reading.refuse(node.error(problem))
+            for prompt, texts in own:
+                changes = prompt.entry.config
+                provider = read_provider(node, choices.prices, changes | settings) if changes else usual
+                pairs.append((prompt, texts, provider))
     labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
     return {
         label: (
             structs.replace(provider.spec, version=digest([prompt.template, provider.label])),
-            PromptedTarget(provider, _requests(provider, texts, tests), cache=options.cache, priced=priced),
+            PromptedTarget(provider, texts, tests, options, priced=priced),
         )
         for label, (prompt, texts, provider) in zip(labels, pairs, strict=True)
     }
+
+
+def _is_for(prompt: Prompt, wanted: list[str] | None) -> bool:
+    """Tell whether a provider's list of `prompts` takes this one, by its label, its id or its label's group."""
+    names = [name for name in (prompt.label, prompt.entry.id) if name]
+    return wanted is None or any(
+        fnmatchcase(name, pattern) or name == pattern or name.startswith(f"{pattern}:")
+        for name in names
+        for pattern in wanted
+    )
 
 
 def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
@@ -142,19 +177,13 @@ def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
     return texts
 
 
-def _requests(provider: ConfiguredProvider, prompts: Mapping[str, str], tests: Mapping[str, Test]) -> dict[str, Any]:
-    requests = {}
-    for name, prompt in prompts.items():
-        given = tests[name].entry.provider_output
-        with tests[name].node.checking():
-            output = given if given is None or isinstance(given, str) else js_json(given)
-            requests[name] = prompt, output, provider.request(prompt, tests[name])
-    return requests
-
-
 def _add_notices(reading: Reading, about: Config, tests: Mapping[str, Test]) -> None:
     if about.output_path:
         reading.notice(phrase("'outputPath' is left alone. The results are in the run's folder."))
+    if about.redteam is not None:
+        reading.notice(
+            phrase("'redteam' is left alone, as by promptfoo eval. Only the tests that are written are run.")
+        )
     if about.sharing:
         reading.notice(phrase("'sharing' has no effect: Assay uploads nothing."))
     if bare := sum(not test.assertions for test in tests.values()):

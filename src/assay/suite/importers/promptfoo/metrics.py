@@ -12,14 +12,15 @@ from typing import Any
 from msgspec import structs
 
 from assay.checks.apply import WRITTEN
-from assay.checks.registry import Check, unknown
+from assay.checks.registry import Check, SlowCheck, unknown
 from assay.files.tables import column_key
-from assay.files.user_code.functions import describe
+from assay.files.textfile import mend_text
 from assay.gate.stats.bounds import ROUNDING
 from assay.judges import Ask, Judge
 from assay.providers import ModelSpec
 from assay.records.digests import digest
 from assay.records.errors import InputError
+from assay.records.masking import mask
 from assay.records.messages import Language, t
 from assay.records.phrases import Wording, joined, phrase
 from assay.records.results import PASSED, Result, Side, Unknown
@@ -27,10 +28,13 @@ from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
 from assay.suite import Metric
 from assay.suite.importers.names import numbered
-from assay.suite.importers.promptfoo.assertions import RUBRIC, Assertion
+from assay.suite.importers.promptfoo.assertions import Assertion, earned
 from assay.suite.importers.promptfoo.cases import Test
-from assay.suite.importers.promptfoo.providers import chat_model, provider_entry
+from assay.suite.importers.promptfoo.graded import RUBRIC
+from assay.suite.importers.promptfoo.models import chat_model, provider_entry
+from assay.suite.importers.promptfoo.outputs import STRUCTURED
 from assay.suite.importers.promptfoo.reading import DOCUMENT_SUFFIXES, Node
+from assay.suite.importers.promptfoo.scripts import cause_of
 from assay.suite.importers.promptfoo.templates import js_json
 
 CRITERION = {
@@ -47,7 +51,7 @@ def requirement(assertion: Assertion) -> str:
     """Word a rubric for the judge. A negated one is asked as such, so that the judge's pass is the assertion's."""
     value = assertion.entry.value
     text = (value if isinstance(value, str) else js_json(value)).strip()
-    return text if assertion.entry.type == RUBRIC else f"This must NOT be true of the answer: {text}"
+    return text if assertion.entry.type == assertion.kind else f"This must NOT be true of the answer: {text}"
 
 
 def reference(test: Test, language: Language) -> str | None:
@@ -77,7 +81,8 @@ class Rules:
 
     def result(self, name: str, position: int, prediction: Prediction) -> Result:
         extra, test = prediction.extra, self.tests[name]
-        read = repr([extra.get("prompt"), extra.get("cost"), extra.get(WRITTEN), bool(prediction.tool_calls)])
+        parts = map(extra.get, ("prompt", "cost", "metadata", WRITTEN, STRUCTURED))
+        read = repr([*parts, prediction.usage, bool(prediction.tool_calls)])
         key = (name, position, prediction.answer, prediction.latency_ms, read)
         if key not in self._known:
             rule = test.assertions[position].rule
@@ -85,7 +90,7 @@ class Rules:
             try:
                 self._known[key] = rule(prediction, test.context)
             except (Exception, SystemExit) as error:
-                self._known[key] = unknown(Unknown.CHECK_ERROR, shorten(describe(error), 300))
+                self._known[key] = unknown(Unknown.CHECK_ERROR, shorten(mask(mend_text(cause_of(error))), 300))
         return self._known[key]
 
     def results(self, name: str, prediction: Prediction) -> dict[int, Result]:
@@ -95,6 +100,8 @@ class Rules:
     def whole(self, name: str, prediction: Prediction) -> Result:
         """Return the test's outcome by its rules alone."""
         test, results = self.tests[name], self.results(name, prediction)
+        if not test.assertions:
+            return unknown(Unknown.NOT_JUDGED, phrase("the test has no assertion"))
         if test.entry.threshold is not None:
             return weighted(test, results)
         counted = [result for position, result in results.items() if test.assertions[position].entry.weight]
@@ -111,9 +118,9 @@ def weighted(test: Test, results: Mapping[int, Result]) -> Result:
     """Score a test against its threshold. The result is unknown if unknown assertions could change it."""
     weights = [assertion.entry.weight for assertion in test.assertions]
     known = {position: result for position, result in results.items() if result.score is not None}
-    earned = sum(weights[at] * ((one.score or 0) if one.raw is None else one.raw) for at, one in known.items())
+    total = sum(weights[at] * earned(one) for at, one in known.items())
     open_weight = sum(weight for position, weight in enumerate(weights) if position not in known)
-    low, high = (part / (sum(weights) or 1) for part in (earned, earned + open_weight))
+    low, high = (part / (sum(weights) or 1) for part in (total, total + open_weight))
     threshold = (test.entry.threshold or 0) - ROUNDING
     if low >= threshold:
         return PASSED
@@ -169,6 +176,7 @@ def requirement_in_gold(known: Sequence[str]) -> Callable[[Case], str | None]:
 
 
 RULES, WEIGHTED = "rules", "weighted"
+_EMBEDDING_CALLS = 4
 
 
 @dataclass
@@ -203,6 +211,9 @@ def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) ->
             if test.entry.threshold is not None and asked:
                 if len(asked) > 1:
                     raise InputError(t("In a test with a 'threshold', all rubrics must have the same judge."))
+                if any(one.embedder for one in test.assertions):
+                    # A plan scores such a test's rules to count the judge's calls, and must not pay for embeddings.
+                    raise InputError(t("A test with a 'threshold' cannot have both 'similar' and a rubric."))
                 judge = asked.pop()
                 add(WEIGHTED + judge.removeprefix(RUBRIC), Slot(judge, gates=True), name, None)
             elif any(one.rule and one.entry.weight for one in test.assertions):
@@ -214,6 +225,8 @@ def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) ->
             ]
             for position, metric in enumerate(numbered(names)):
                 add(metric, Slot(own[position][0], gating[position]), name, position)
+    if not any(test.assertions for test in tests.values()):
+        slots[RULES] = Slot(None, gates=True, positions=dict.fromkeys(tests))
     return dict(sorted(slots.items(), key=lambda item: (not item[1].gates, bool(item[1].judge), item[0])))
 
 
@@ -244,7 +257,8 @@ def bind(metric: Metric, slot: Slot, rules: Rules) -> Metric:
         digest=digest([metric.digest, positions, sorted(code)]),
     )
     if metric.judge is None:
-        return replace(metric, check=Check(check))
+        waits = any(one.embedder for name in positions for one in rules.tests[name].assertions)
+        return replace(metric, check=SlowCheck(check, workers=_EMBEDDING_CALLS) if waits else Check(check))
     whole = None in positions.values()
     return replace(metric, judge=WeightedGrader(metric.judge, rules) if whole else Grader(metric.judge, requirement_of))
 
@@ -293,10 +307,12 @@ def _usual_model(root: Node, named: str | None, default: Node | None, required: 
 def _model(node: Node) -> ModelSpec:
     if node.is_file and node.value.lower().endswith(DOCUMENT_SUFFIXES):
         node = node.load(node.paths()[0])
+    if isinstance(node.value, list) and len(node.value) == 1:
+        node = node[0]
     if isinstance(node.value, dict) and "text" in node.value and "id" not in node.value:
         node = node["text"]
     entry, config = provider_entry(node)
     if model := chat_model(entry, config, {}, judge=True):
         return model
-    problem = t("'{name}' cannot judge. Name an openai, anthropic, ollama or deepseek chat model.", name=entry.id)
+    problem = t("'{name}' cannot judge. Name a chat model, such as openai:MODEL.", name=entry.id)
     raise node.error(problem) if node.at else InputError(problem)

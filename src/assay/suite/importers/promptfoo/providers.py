@@ -1,119 +1,36 @@
 """promptfoo's providers, called as promptfoo calls them, through Assay's own models and targets."""
 
+import asyncio
 import inspect
-import os
 import re
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
-from urllib.parse import urlencode
+from functools import partial
+from typing import Any
 
-import msgspec
 from msgspec import structs
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from assay.checks.values import parse_json
-from assay.files.tables import column_key
 from assay.files.user_code.commands import split_command
-from assay.files.user_code.functions import load_function
-from assay.providers.base import ModelSpec, Price, Request
+from assay.files.user_code.functions import call_with_timeout, load_function
+from assay.providers.base import Price
+from assay.providers.pacing import ms_since
 from assay.records.digests import digest
-from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.rows import Case, Message, Prediction, Usage
+from assay.records.rows import Prediction, Usage
 from assay.suite.importers.promptfoo.assertions import python_reference
 from assay.suite.importers.promptfoo.cases import Test
-from assay.suite.importers.promptfoo.reading import SAMPLING_KEYS, ChatConfig, HttpConfig, Node, ProviderEntry
-from assay.suite.importers.promptfoo.templates import js_json, js_text, render
+from assay.suite.importers.promptfoo.chats import ConfiguredChat
+from assay.suite.importers.promptfoo.models import PREFIXES, chat_model, provider_entry
+from assay.suite.importers.promptfoo.outputs import REPLY_PATHS, from_reply, transformed, with_output
+from assay.suite.importers.promptfoo.reading import EvaluateOptions, Node, ProviderEntry
+from assay.suite.importers.promptfoo.scripts import Script, cause_of, file_script, read_transform
+from assay.suite.importers.promptfoo.services import ConfiguredService
+from assay.suite.importers.promptfoo.templates import js_json, render
 from assay.targets import TargetSpec, open_target
-from assay.targets.base import Target, Turn
-from assay.targets.spec import HttpSpec
-
-_CHAT_IDS = {
-    "openai": r"(?:chat:)?(?!(?:responses|completion|embeddings?|assistant|image|video|realtime|moderation|agents):)",
-    "anthropic": r"(?:messages:)?(?!completion:|claude-agent-sdk|claude-code)",
-    "ollama": r"(?:chat:|completion:)?(?!embeddings?:)",
-    "deepseek": "",
-}
-_URL_VARIABLES = {
-    "openai": ("OPENAI_API_BASE_URL", "OPENAI_BASE_URL"),
-    "anthropic": ("ANTHROPIC_BASE_URL",),
-    "ollama": ("OLLAMA_BASE_URL",),
-}
-_FROM_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
-_REASONING_MODEL = re.compile(r"o\d|gpt-(?:[5-9]|\d\d)")
-_DEFAULT_MAX_TOKENS = 1024
-
-
-def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
-    """Read a provider in any of its three spellings, and return it with the place of its config."""
-    if isinstance(node.value, str):
-        return ProviderEntry(render(node.value, {})), node.holding({})
-    node = node.followed()
-    if isinstance(node.value, dict) and [type(item) for item in node.value.values()] == [dict]:
-        [(name, inner)] = node.value.items()
-        node = node[name].holding({"label": inner.get("id")} | inner | {"id": name})
-    entry = node.read(ProviderEntry)
-    return ProviderEntry(render(entry.id, {}), entry.label, entry.config), node["config"].holding(entry.config)
-
-
-def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], *, judge: bool) -> ModelSpec | None:
-    """Turn a provider into Assay's model settings, or return None if it is not a chat model."""
-    provider, _, rest = entry.id.partition(":")
-    if provider not in _CHAT_IDS or not (found := re.fullmatch(f"(?>{_CHAT_IDS[provider]})(.+)", rest)):
-        return None
-    name, values = found[1], dict(config.value)
-    key = values.pop("apiKey", None)
-    sampling = {name: _parameter(config[name]) for name in SAMPLING_KEYS if values.pop(name, None) is not None}
-    given = config.holding(render(values, {})).read(ChatConfig)
-    ordinary = not judge and provider in ("openai", "deepseek") and not _REASONING_MODEL.match(name)
-    input_cost, output_cost = (given.cost if cost is None else cost for cost in (given.input_cost, given.output_cost))
-    own_price = None if input_cost is None or output_cost is None else Price(input_cost * 1e6, output_cost * 1e6)
-    return ModelSpec(
-        provider,
-        name=name,
-        base_url=_base_url(provider, given),
-        api_key_env=key_variable(str(key), config) if key else given.api_key_envar,
-        temperature=0.0 if given.temperature is None and ordinary else given.temperature,
-        max_tokens=given.max_completion_tokens
-        or given.max_tokens
-        or given.num_predict
-        or (_DEFAULT_MAX_TOKENS if ordinary else None),
-        parameters=sampling | given.passthrough,
-        price=own_price or prices.get(name) or (Price(0, 0) if provider == "ollama" else None),
-    )
-
-
-def _parameter(node: Node) -> Any:
-    return node.load(node.paths()[0]).value if node.is_file else node.value
-
-
-def _base_url(provider: str, config: ChatConfig) -> str | None:
-    host = config.api_host or (None if config.api_base_url or provider != "openai" else os.getenv("OPENAI_API_HOST"))
-    if host:
-        return f"https://{host}/v1"
-    url = config.api_base_url or next(filter(None, map(os.getenv, _URL_VARIABLES.get(provider, ()))), None)
-    return url.rstrip("/").removesuffix("/v1") + "/v1" if url and provider == "ollama" else url
-
-
-def key_variable(written: str, node: Node) -> str:
-    """Return the variable that holds a key. A key written in the config is moved to one, so it is never saved."""
-    if found := _FROM_ENVIRONMENT.fullmatch(written.strip()):
-        return found[1]
-    name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
-    os.environ[name] = render(written, {})
-    return name
-
-
-_JSON_PATH = re.compile(r"""json((?:\??\.[^\W\d]\w*|(?:\?\.)?\[(?:\d+|'[^'"\\]*'|"[^"\\]*")\])*);?""")
-_STEP = re.compile(r"""\.(\w+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
-_PYTHON_REPLY = {
-    "answer": "output",
-    "usage": "tokenUsage && {input_tokens: tokenUsage.prompt, output_tokens: tokenUsage.completion}",
-    "cost": "cost",
-    "finish": "finishReason",
-}
+from assay.targets.base import Target, Turn, failure
+from assay.targets.function import FunctionTarget
+from assay.targets.replies import json_object
 
 Requesting = Callable[[str, Test], Any]
 
@@ -123,44 +40,90 @@ class ConfiguredProvider:
     """`request` turns a filled prompt into what `target` sends. `echo` has no target."""
 
     label: str
-    id: str
+    entry: ProviderEntry
     spec: TargetSpec
     """What may be saved with a run."""
     target: Target | None
     request: Requesting
+    transform: Script | None
 
 
 class PromptedTarget(Target):
-    """One prompt on one provider."""
+    """One prompt on one provider, with the transforms of the provider and of each test."""
 
-    def __init__(self, provider: ConfiguredProvider, requests: Mapping[str, Any], *, cache: bool, priced: bool) -> None:
-        """`requests` holds, by test, the prompt, any `providerOutput`, and what the provider is sent."""
-        self._target, self._requests = provider.target, requests
+    def __init__(
+        self,
+        provider: ConfiguredProvider,
+        prompts: Mapping[str, str],
+        tests: Mapping[str, Test],
+        options: EvaluateOptions,
+        *,
+        priced: bool,
+    ) -> None:
+        self._provider, self._target, self._tests = provider, provider.target, tests
         self._price = provider.spec.price if priced else None
-        self.reusable = cache and bool(self._target and self._target.reusable)
+        self._delay = (provider.entry.delay or options.delay) / 1000
+        self._requests: dict[str, tuple[Any, ...]] = {}
+        for name, prompt in prompts.items():
+            with tests[name].node.checking():
+                self._requests[name] = self._request(name, prompt)
+        # A transform's file can read other files, whose edits a stored answer would hide.
+        from_files = any(script.is_file for name in tests for script in self._transforms(name))
+        self.reusable = options.cache and bool(self._target and self._target.reusable) and not from_files
+
+    def _transforms(self, name: str) -> list[Script]:
+        return [script for script in (self._provider.transform, self._tests[name].transform) if script]
+
+    def _request(self, name: str, prompt: str) -> tuple[Any, ...]:
+        """Return the prompt, any `providerOutput`, what the provider is sent, and what any transforms depend on."""
+        test, digests = self._tests[name], [script.digest for script in self._transforms(name)]
+        request = prompt, test.entry.provider_output, self._provider.request(prompt, test)
+        return (*request, name, digests, js_json(test.variables)) if digests else request
 
     def identity(self) -> Any:
+        """Return what settles a prediction, apart from its request."""
         return [self._target and self._target.identity(), self._price]
 
     def prepare(self) -> None:
-        if self._target and any(output is None for _, output, _ in self._requests.values()):
+        """Check that the provider, and any model that an assertion asks, can be called."""
+        if self._target and any(request[1] is None for request in self._requests.values()):
             self._target.prepare()
+        for embedder in {one.embedder for test in self._tests.values() for one in test.assertions if one.embedder}:
+            embedder.prepare()
 
     def request(self, turn: Turn) -> Any:
+        """Return the request that was built for this case's test."""
         return self._requests[turn.case.extra["test"]]
 
     async def send(self, request: Any) -> Prediction:
-        prompt, output, call = request
+        """Get the provider's output, and transform it."""
+        prompt, output, call, *transforming = request
         if output is not None or self._target is None:
-            answer = prompt if output is None else output
-            return Prediction("", answer, latency_ms=0.0, extra={"prompt": prompt, "cost": 0})
-        found = await self._target.send(call)
-        cost = self._price and self._price.cost(found.usage)
-        return structs.replace(found, extra=found.extra | {"prompt": prompt} | ({} if cost is None else {"cost": cost}))
+            empty = Prediction("", latency_ms=0.0, extra={"prompt": prompt, "cost": 0})
+            found = with_output(empty, prompt if output is None else output)
+        else:
+            found = await self._target.send(call)
+            cost = self._price and self._price.cost(found.usage)
+            extra = found.extra | {"prompt": prompt} | ({} if cost is None else {"cost": cost})
+            found = structs.replace(found, extra=extra)
+            await asyncio.sleep(self._delay)
+        if found.error or not transforming:
+            return found
+        return await asyncio.to_thread(self._transformed, found, transforming[0])
+
+    def _transformed(self, found: Prediction, name: str) -> Prediction:
+        result = structs.replace(found, raw=found.raw or found.answer)
+        try:
+            for script in self._transforms(name):
+                result = transformed(result, script, self._tests[name].variables)
+        except Exception as error:
+            failed = failure(f"transform: {cause_of(error)}", found.answer)
+            return structs.replace(failed, usage=found.usage, latency_ms=found.latency_ms)
+        return result
 
     def most_usage(self, request: Any) -> Usage:
         """Return the most tokens that the provider could bill. A test with a `providerOutput` makes no call."""
-        _, output, call = request
+        _, output, call, *_ = request
         return self._target.most_usage(call) if self._target and output is None else Usage(0, 0)
 
     def is_final(self, failed: Prediction) -> bool:
@@ -168,46 +131,39 @@ class PromptedTarget(Target):
         return bool(self._target and self._target.is_final(failed))
 
     async def close(self) -> None:
+        """Release the provider's connections."""
         if self._target:
             await self._target.close()
 
 
-def read_provider(node: Node, prices: Mapping[str, Price]) -> ConfiguredProvider:
-    """Read one provider of a config, and open the target that serves it."""
+def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[str, Any]) -> ConfiguredProvider:
+    """Read one provider of a config, and open the target that serves it. `overrides` replace a model's settings."""
     entry, config = provider_entry(node)
     label, spec = entry.label or entry.id.partition("?")[0], TargetSpec()
+    merged = config.holding(config.value | dict(overrides))
     target: Target | None
     request: Requesting
-    if model := chat_model(entry, config, prices, judge=False):
+    if model := chat_model(entry, merged, prices, judge=False):
         spec = TargetSpec(model=model, generator=model.name, price=model.price)
-        target, request = open_target(spec, node.reading.folder), _chat_request
+        chat = ConfiguredChat(spec, merged, node.reading.folder)
+        target, request = chat, lambda prompt, test: chat.request_for(prompt, test.variables)
     elif entry.id == "echo":
         target, request = None, lambda prompt, test: None
     elif re.match(r"https?(?:$|://)", entry.id):
-        target, request = _http(entry, config)
+        service = ConfiguredService(entry, config)
+        target, request = service, lambda prompt, test: service.request_for(prompt, test.variables)
     elif entry.id.startswith("exec:"):
         target, request = _command(entry, node)
     elif re.fullmatch(r"(?:file://|python:).*\.py(?::\w+)?", entry.id):
         target, request = _function(entry, node)
+    elif re.fullmatch(r"(?:file://)?[^:]+\.[cm]?[jt]s", entry.id):
+        target = _JavaScriptProvider(entry, node)
+        request = lambda prompt, test: (prompt, test.context | {"prompt": {"raw": prompt}})  # noqa: E731
     else:
-        known = "openai:chat, anthropic:messages, ollama, deepseek, echo, http, file://*.py, exec"
+        known = ", ".join([*PREFIXES, "echo", "http", "file://*.py", "file://*.js", "exec"])
         raise node.error(t("The provider '{name}' is not supported. Known: {names}.", name=entry.id, names=known))
-    return ConfiguredProvider(label, entry.id, spec, target, request)
-
-
-def _chat_request(prompt: str, test: Test) -> Request:
-    """A prompt that is a list of messages, in JSON or YAML, is a chat."""
-    try:
-        given = YAML(typ="safe").load(prompt) if prompt.lstrip().startswith("- role:") else parse_json(prompt)
-        if not isinstance(given, list) or not any(isinstance(item, dict) and "role" in item for item in given):
-            if re.match(r'\s*\[\s*\{\s*"role"', prompt):
-                raise ValueError(t("not valid JSON"))
-            return Request("", "", messages=(Message("user", prompt),))
-        if stray := {key for item in given for key in item} - {"role", "content"}:
-            raise ValueError(", ".join(stray))
-        return Request("", "", messages=msgspec.convert(given, tuple[Message, ...]))
-    except (YAMLError, ValueError, TypeError, LookupError) as error:
-        raise InputError(t("A chat prompt is a list of 'role' and text 'content': {cause}", cause=error)) from None
+    transform = read_transform(node.holding(entry.transform)) if entry.transform else None
+    return ConfiguredProvider(label, entry, spec, target, request, transform)
 
 
 def _options(entry: ProviderEntry, node: Node) -> dict[str, Any]:
@@ -235,79 +191,40 @@ class _Trimmed(Target):
         return structs.replace(found, answer=found.answer and re.sub(r"\x1b\[[0-9;]*m", "", found.answer).strip())
 
 
+class _PythonProvider(FunctionTarget):
+    async def send(self, request: Any) -> Prediction:
+        found = await super().send(request)
+        reply = json_object(found.raw or "")
+        return structs.replace(from_reply(reply), latency_ms=found.latency_ms) if reply else found
+
+
 def _function(entry: ProviderEntry, node: Node) -> tuple[Target, Requesting]:
     reference, options = python_reference(entry.id, "call_api"), _options(entry, node)
     if "pythonExecutable" in entry.config:
         raise node.error(t("'pythonExecutable' is not supported: the file runs in Assay's own Python."))
-    target = open_target(TargetSpec(python=reference, response=_PYTHON_REPLY), node.reading.folder)
+    target = _PythonProvider(TargetSpec(python=reference, response=REPLY_PATHS), node.reading.folder)
     names = list(inspect.signature(load_function(reference, node.reading.folder).call).parameters)[1:]
     return target, lambda prompt, test: (prompt, dict(zip(names, (options, test.context), strict=False)))
 
 
-@dataclass(frozen=True)
-class _Variables(Turn):
-    given: Mapping[str, Any] | None = None
+class _JavaScriptProvider(Target):
+    """A class with a `callApi` method. One instance serves the whole run."""
 
-    def variables(self) -> dict[str, Any]:
-        return {column_key(name): value for name, value in (self.given or {}).items()}
+    def __init__(self, entry: ProviderEntry, node: Node) -> None:
+        options, self._timeout = _options(entry, node) | {"label": entry.label}, TargetSpec().timeout
+        self._script = file_script(node.holding(entry.id), "", options, self._timeout)
+        self._settings = digest(options)
 
+    def identity(self) -> Any:
+        return [self._script.digest, self._settings]
 
-def _http(entry: ProviderEntry, config: Node) -> tuple[Target, Requesting]:
-    given = config.read(HttpConfig)
-    headers = {
-        name: value if "{{" in value or name.lower() == "content-type" else _hidden(value, config["headers"][name])
-        for name, value in given.headers.items()
-    }
-    if isinstance(given.body, str) and "content-type" not in map(str.lower, headers):
-        headers["Content-Type"] = "application/x-www-form-urlencoded"
-    as_json = all("json" in value for name, value in headers.items() if name.lower() == "content-type")
-    method: Any = (given.method or ("GET" if given.body is None else "POST")).upper()
-    if method not in get_args(HttpSpec.__annotations__["method"]):
-        raise config["method"].error(t("This key is not supported. {hint}", hint=method))
-    # Assay's own target encodes whatever a case puts in an address.
-    url = re.sub(r"\|\s*urlencode\s*", "", given.url or entry.id)
-    if given.query_params:
-        url += "&" if "?" in url else "?"
-    key = "transformResponse" if given.transform_response else "responseParser"
-    path = _answer_path(config[key].holding(given.transform_response or given.response_parser or "text"))
-    spec = TargetSpec(http=HttpSpec(url, method, headers, {}, retries=given.max_retries), response={"answer": path})
-    target = open_target(spec, config.reading.folder)
+    def request(self, turn: Turn) -> Any:
+        return turn.case.input, {"vars": turn.case.extra}
 
-    def request(prompt: str, test: Test) -> Any:
-        variables = test.variables | {"prompt": prompt}
-        made = target.request(_Variables(Case(""), given=variables))
-        query = urlencode(render(given.query_params, variables))
-        return made._replace(url=made.url + query, body=_body(given.body, variables, as_json))
-
-    return target, request
-
-
-def _hidden(value: str, node: Node) -> str:
-    return "{{env." + key_variable(value, node) + "}}" if value.strip() else value
-
-
-def _answer_path(node: Node) -> str:
-    expression = node.value.strip()
-    if expression == "text":
-        return "@"
-    if not (found := _JSON_PATH.fullmatch(expression)):
-        raise node.error(t("JavaScript is not supported here, only 'text' or a path such as json.choices[0].text."))
-    return "@" + "".join(f"[{index}]" if index else f'."{name or key}"' for name, index, key in _STEP.findall(found[1]))
-
-
-def _body(body: Any, variables: Mapping[str, Any], as_json: bool) -> str:
-    if isinstance(body, str) and as_json and isinstance(parsed := parse_json(body), dict | list):
-        body = parsed
-    filled = render(body, variables)
-    if isinstance(filled, dict) and not as_json:
-        return urlencode({name: js_text(value) for name, value in filled.items()})
-    return js_json(_unpacked(filled)) if isinstance(filled, dict | list) else js_text(filled)
-
-
-def _unpacked(value: Any) -> Any:
-    """A text that holds a JSON list or object is sent as one, which is how `messages: '{{prompt}}'` works."""
-    if isinstance(value, dict):
-        return {key: _unpacked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_unpacked(item) for item in value]
-    return parsed if isinstance(value, str) and isinstance(parsed := parse_json(value), dict | list) else value
+    async def send(self, request: Sequence[Any]) -> Prediction:
+        started = time.perf_counter()
+        try:
+            reply = await call_with_timeout(partial(self._script.call, *request), timeout=2 * self._timeout)
+        except Exception as error:
+            return failure(cause_of(error))
+        return structs.replace(from_reply(reply), latency_ms=ms_since(started))

@@ -2,10 +2,12 @@
 
 import glob
 import os.path
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from difflib import get_close_matches
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -13,11 +15,12 @@ import msgspec
 from msgspec import Meta, Struct, ValidationError, convert
 
 from assay.files.document import Document, Key, Keys
-from assay.providers.base import Amount, Positive, Price
+from assay.providers.base import Amount, Price
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
-from assay.records.phrases import Phrase
+from assay.records.phrases import Phrase, phrase
 from assay.records.report import Notice
+from assay.suite.importers.promptfoo.node_process import NodeProcess
 
 
 class CamelCase(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -30,7 +33,11 @@ class Config(CamelCase, frozen=True):
     providers: Any = None
     targets: Any = None
     tests: Any = None
+    scenarios: Any = None
     default_test: Any = None
+    command_line_options: Any = None
+    env: dict[str, Any] = {}
+    redteam: Any = None
     assertion_templates: Any = None
     evaluate_options: Any = None
     output_path: Any = None
@@ -43,48 +50,39 @@ class EvaluateOptions(CamelCase, frozen=True):
     max_concurrency: Annotated[int, Meta(ge=1, le=4096)] = 4
     repeat: Annotated[int, Meta(ge=1, le=100)] = 1
     cache: bool = True
+    delay: Amount = 0.0
+    """Milliseconds to wait after each call."""
     show_progress_bar: bool = True
+
+
+class CommandLineOptions(EvaluateOptions, frozen=True):
+    """promptfoo's flags, written in the config."""
+
+    grader: str | None = None
+
+
+class Scenario(CamelCase, frozen=True):
+    """Tests that are run once for each entry of `config`."""
+
+    description: str | None = None
+    config: Any = None
+    tests: Any = None
 
 
 class PromptEntry(CamelCase, frozen=True):
     id: str | None = None
     raw: str | None = None
     label: str | None = None
+    config: dict[str, Any] = {}
 
 
 class ProviderEntry(CamelCase, frozen=True):
     id: str
     label: str | None = None
     config: dict[str, Any] = {}
-
-
-class ChatConfig(CamelCase, frozen=True):
-    temperature: Amount | None = None
-    max_tokens: Positive | None = msgspec.field(default=None, name="max_tokens")
-    max_completion_tokens: Positive | None = msgspec.field(default=None, name="max_completion_tokens")
-    num_predict: Positive | None = msgspec.field(default=None, name="num_predict")
-    api_key: str | None = None
-    api_key_envar: str | None = None
-    api_base_url: str | None = None
-    api_host: str | None = None
-    cost: Amount | None = None
-    input_cost: Amount | None = None
-    output_cost: Amount | None = None
-    passthrough: dict[str, Any] = {}
-
-
-SAMPLING_KEYS = (
-    "top_p",
-    "top_k",
-    "seed",
-    "stop",
-    "stop_sequences",
-    "frequency_penalty",
-    "presence_penalty",
-    "reasoning_effort",
-    "response_format",
-)
-"""Keys of a chat provider's config that go to the API as they are."""
+    prompts: list[str] | None = None
+    transform: str | None = None
+    delay: Amount = 0.0
 
 
 class HttpConfig(CamelCase, frozen=True):
@@ -110,6 +108,9 @@ class TestEntry(CamelCase, frozen=True):
 
 class TestOptions(CamelCase, frozen=True):
     provider: Any = None
+    transform: str | None = None
+    postprocess: str | None = None
+    transform_vars: str | None = None
     prefix: str | None = None
     suffix: str | None = None
     disable_var_expansion: bool | None = None
@@ -124,6 +125,8 @@ class AssertionEntry(CamelCase, frozen=True):
     metric: str | None = None
     provider: Any = None
     config: Any = None
+    transform: str | None = None
+    members: Any = msgspec.field(default=None, name="assert")
 
 
 class Choices(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -145,7 +148,20 @@ S = TypeVar("S", bound=Struct)
 
 FILE = "file://"
 DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
+LABELS = ("name", "id", "description", "label", "note", "notes", "comment", "reason", "message", "tags", "category")
+"""Keys that people add to a test or an assertion for their own reading."""
 _MOST_PROBLEMS = 200
+# These change what promptfoo checks, or look as if they were meant to.
+_WOULD_MATTER = re.compile(
+    r"extensions|nunjucksFilters|tracing|.*(?:assert|test|expect|check|provider|prompts).*", re.I
+)
+
+
+def idle_top_keys(given: Any) -> list[str]:
+    """List the top keys of a config that change no result, such as a version or a holder of YAML anchors."""
+    known = Config.__struct_encode_fields__
+    keys = [str(key) for key in given if key not in known] if isinstance(given, dict) else []
+    return [key for key in keys if not (_WOULD_MATTER.fullmatch(key) or get_close_matches(key, known, cutoff=0.8))]
 
 
 @dataclass
@@ -154,7 +170,14 @@ class Reading:
 
     folder: Path
     notices: dict[str, Notice] = field(default_factory=dict)
+    scripts: dict[str, Any] = field(default_factory=dict)
+    embedders: dict[str, Any] = field(default_factory=dict)
     _problems: dict[str, None] = field(default_factory=dict)
+
+    @cached_property
+    def node_process(self) -> NodeProcess:
+        """Return the one process for this config's JavaScript."""
+        return NodeProcess(self.folder.resolve())
 
     def refuse(self, error: InputError) -> None:
         """Note a problem, to be reported with all the others."""
@@ -187,6 +210,11 @@ class Node:
     at: Keys = ()
     line: int | None = None
 
+    @property
+    def folder(self) -> Path:
+        """Return the folder of the file in which this value is written."""
+        return self.document.path.parent
+
     def holding(self, value: Any) -> "Node":
         return Node(value, self.document, self.reading, self.at, self.line)
 
@@ -216,13 +244,15 @@ class Node:
         except InputError as error:
             self.reading.refuse(error if error.path else self.error(error.problem))
 
-    def read(self, kind: type[S]) -> S:
-        """Read a mapping as `kind`, and note each key that it does not know as a problem."""
+    def read(self, kind: type[S], ignored: Collection[str] = ()) -> S:
+        """Read a mapping as `kind`, and note each key that it does not know as a problem, unless it is `ignored`."""
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error(t("This must be a mapping of keys to values."))
         known, given = kind.__struct_encode_fields__, self.value or {}
         for key in given:
-            if key not in known:
+            if key not in known and key in ignored:
+                self.reading.notice(phrase("'{key}' has no effect on the results, as in promptfoo.", key=key))
+            elif key not in known:
                 hint = suggestion(str(key), known)
                 self.reading.refuse(self[key].error(t("This key is not supported. {hint}", hint=hint)))
         kept = {key: value for key, value in given.items() if key in known and value is not None}
@@ -238,9 +268,9 @@ class Node:
     def is_file(self) -> bool:
         return isinstance(self.value, str) and self.value.startswith(FILE)
 
-    def paths(self) -> list[Path]:
+    def paths(self, folder: Path | None = None) -> list[Path]:
         """Return the files that this path or glob names. Raise InputError if there are none."""
-        pattern, folder = str(self.value).removeprefix(FILE), self.reading.folder
+        pattern, folder = str(self.value).removeprefix(FILE), folder or self.reading.folder
         names = (
             [pattern]
             if os.path.isfile(folder / pattern)

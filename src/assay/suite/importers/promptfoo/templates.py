@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from assay.checks.values import parse_json
@@ -22,9 +23,11 @@ from assay.files.user_code.functions import describe
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.text import shorten
-from assay.suite.importers.promptfoo.reading import Node, PromptEntry
+from assay.suite.importers.promptfoo.reading import LABELS, Node, PromptEntry
+from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_script
 
 _NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_MARKUP = re.compile(r"\{[{%#]")
 _MOST_EXPANSIONS = 5
 _MAX_EXPANDED_CHARACTERS = 2**24
 
@@ -71,17 +74,26 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
+def _pairs(value: Any) -> Any:
+    return value.items() if isinstance(value, Mapping) else value
+
+
 @cache
 def _environment() -> _Nunjucks:
     made = _Nunjucks(undefined=_Undefined, finalize=js_text, keep_trailing_newline=True)
-    made.filters.update(dump=js_json, load=json.loads, string=js_text)
+    made.filters.update(dump=js_json, load=json.loads, string=js_text, pairs=_pairs)
     made.globals.update(env=os.environ, null=None)
     return made
 
 
 @lru_cache(maxsize=1024)
 def _compiled(template: str) -> jinja2.Template:
-    return _environment().from_string(template)
+    tree = _environment().parse(template)
+    # In Nunjucks, a loop with two names goes over an object's keys and values.
+    for loop in tree.find_all(nodes.For):
+        if isinstance(loop.target, nodes.Tuple):
+            loop.iter = nodes.Filter(loop.iter, "pairs", [], [], None, None, lineno=loop.lineno)
+    return _environment().from_string(tree.set_environment(_environment()))  # type: ignore[arg-type]
 
 
 def render(template: Any, variables: Mapping[str, Any]) -> Any:
@@ -90,7 +102,7 @@ def render(template: Any, variables: Mapping[str, Any]) -> Any:
         return {key: render(item, variables) for key, item in template.items()}
     if isinstance(template, list):
         return [render(item, variables) for item in template]
-    if not isinstance(template, str) or not re.search(r"\{[{%#]", template):
+    if not isinstance(template, str) or not _MARKUP.search(template):
         return template
     try:
         return _compiled(template).render(variables)
@@ -132,18 +144,44 @@ class Prompt:
     label: str
     template: str
     node: Node
+    entry: PromptEntry
+    function: Script | None = None
+    """What writes the template for each test, in which case `template` is its digest."""
 
     @property
     def variables(self) -> list[str]:
         return re.findall(r"\{\{-?\s*(\w+)", self.template)
 
     def fill(self, variables: Mapping[str, Any], prefix: str = "", suffix: str = "") -> str:
-        """A JSON prompt is filled in value by value, so that a quotation mark in a variable cannot break it."""
-        template = prefix + self.template + suffix
-        structure = parse_json(template)
-        if isinstance(structure, list | dict):
-            return js_json(render(structure, variables), 2)
-        return str(render(template, variables))
+        """Return the prompt for one test."""
+        if self.function:
+            return prefix + _written_by(self.function, variables) + suffix
+        return _filled(prefix + self.template + suffix, variables)
+
+
+def _written_by(function: Script, variables: Mapping[str, Any]) -> str:
+    """Call a prompt function. Its text is a template only if it names one of the variables."""
+    written = function.at_load({"vars": variables, "provider": {}})
+    if isinstance(written, dict) and "prompt" in written:
+        if written.get("config"):
+            raise InputError(t("This key is not supported. {hint}", hint="config"))
+        written = written["prompt"]
+    if not isinstance(written, str | list | dict):
+        raise InputError(t("A prompt must be text, or a text, JSON or YAML file."))
+    text = written if isinstance(written, str) else js_json(written, 2)
+    if not set(_NAMED_VARIABLE.findall(text)) & variables.keys():
+        return text
+    if any(_MARKUP.search(js_json(value)) for value in variables.values()):
+        raise InputError(t("A prompt function's template cannot be told from a variable that holds {mark}.", mark="{{"))
+    return _filled(text, variables)
+
+
+def _filled(template: str, variables: Mapping[str, Any]) -> str:
+    """A JSON prompt is filled in value by value, so that a quotation mark in a variable cannot break it."""
+    structure = parse_json(template)
+    if isinstance(structure, list | dict):
+        return js_json(render(structure, variables), 2)
+    return str(render(template, variables))
 
 
 def read_prompts(node: Node) -> list[Prompt]:
@@ -162,20 +200,28 @@ def read_prompts(node: Node) -> list[Prompt]:
 
 
 def _from_entry(node: Node) -> Iterator[Prompt]:
-    entry = PromptEntry(raw=node.value) if isinstance(node.value, str) else node.read(PromptEntry)
+    entry = (
+        PromptEntry(raw=node.value)
+        if isinstance(node.value, str)
+        else node.read(PromptEntry, ignored=(*LABELS, "provider"))
+    )
     source = node.holding(text := entry.raw or entry.id or "")
-    if not text.strip() or text.startswith(_ELSEWHERE):
+    if not text or text.startswith(_ELSEWHERE):
         raise node.error(t("A prompt must be text, or a text, JSON or YAML file."))
     if not (source.is_file or _BARE_PATH.fullmatch(text) or os.path.isfile(node.reading.folder / text)):
-        yield Prompt(entry.label or (entry.raw and entry.id) or shorten(" ".join(text.split()), 40), text, node)
+        yield Prompt(entry.label or (entry.raw and entry.id) or shorten(" ".join(text.split()), 40), text, node, entry)
         return
-    for path in source.holding(re.sub(r"(?<=\.py|\.js):\w+$", "", text)).paths():
+    if SCRIPT_FILE.fullmatch(text):
+        function = file_script(source, "")
+        yield Prompt(entry.label or Path(text).name, function.digest, node, entry, function)
+        return
+    for path in source.paths():
         templates = [template for template in _templates_in(path, source) if template]
         if not templates:
             raise node.error(t("There are no prompts."))
         for number, template in enumerate(templates, 1):
             label = entry.label or path.name
-            yield Prompt(label if len(templates) == 1 else f"{label} #{number}", template, node)
+            yield Prompt(label if len(templates) == 1 else f"{label} #{number}", template, node, entry)
 
 
 def _templates_in(path: Path, node: Node) -> list[str]:

@@ -1,0 +1,3 @@
+export async function short(output, context) {
+  return output.length <= context.config.most;
+}

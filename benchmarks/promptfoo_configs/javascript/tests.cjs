@@ -1,0 +1,1 @@
+module.exports = async () => [{ vars: { topic: "cards" }, assert: [{ type: "contains", value: "cards" }] }];
