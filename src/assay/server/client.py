@@ -21,13 +21,12 @@ from assay.files.textfile import reading
 from assay.providers.transport import Response
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import language, t
-from assay.report.cases import notable_cases
-from assay.report.documents import report_page
 from assay.report.page import Section
 from assay.report.terminal import make_console, print_page
 from assay.runs.folder import RUN_FILES, clear_folder, move_run, workspace
 from assay.runs.notices import reworded
 from assay.runs.record import load_record, read_report
+from assay.runs.run import Run
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify, waiver_phrase
 from assay.server import wire
@@ -181,8 +180,7 @@ def print_standing(found: JobStanding, folder: Path, link: str) -> None:
     """Print a downloaded report, and where its job stands."""
     (report, meta), record = read_report(folder), load_record(folder)
     report = reworded(report, meta.language)
-    cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
-    page = report_page(report, cases, meta.calls, folder)
+    page = Run(record, report, meta, folder).page()
     job = Section(t("Job {id}", id=found.job), rows=list(_facts(found)))
     print_page(make_console(), replace(page, sections=[*page.sections, job], link=f"{page.link}\n{link}"))
 
