@@ -20,7 +20,7 @@ from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.report.page import Mark, Page, Section, render
-from assay.report.terminal import print_page, print_report
+from assay.report.terminal import print_page
 from assay.report.view import Line, metric_lines
 from assay.runs import running
 from assay.runs.folder import DEFAULT_OUT, clear_folder, write_json
@@ -251,7 +251,7 @@ def print_outcome(console: Console, done: Run | Comparison) -> None:
     if isinstance(done, Comparison):
         print_page(console, _page(done))
     else:
-        print_report(console, done.report, done.cases, done.meta.calls, done.folder)
+        print_page(console, done.page())
 
 
 def _page(done: Comparison) -> Page:

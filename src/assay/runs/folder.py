@@ -24,7 +24,7 @@ from assay.records.messages import language, t
 from assay.records.phrases import edited
 from assay.records.report import RunMeta, Verdict
 from assay.records.results import Result, Review, Unknown
-from assay.report.documents import DOCUMENTS, write_documents
+from assay.report.documents import DOCUMENTS
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord, read_report
 from assay.runs.run import Run
 from assay.store import Store
@@ -93,10 +93,12 @@ def publish(
     if record.review != Review():
         write_json(work / REVIEW, record.review)
     write_json(work / REPORT, report)
-    write_documents(work, report, run.cases, len(record.inputs))
-    digests = {name: digests.get(name) or file_digest(work / name) for name in RUN_FILES if (work / name).exists()}
     suite_file = relative(record.suite_file.resolve(), out.resolve()) if record.suite_file else None
-    meta = structs.replace(run.meta, began_ns=int(work.name.split("-")[1]), suite_file=suite_file, files=digests)
+    run = run.placed(structs.replace(run.meta, suite_file=suite_file))
+    for name, content in run.documents().items():
+        (work / name).write_bytes(content)
+    digests = {name: digests.get(name) or file_digest(work / name) for name in RUN_FILES if (work / name).exists()}
+    meta = structs.replace(run.meta, began_ns=int(work.name.split("-")[1]), files=digests)
     write_json(work / META, meta)
     write_seal(work / META, work / SIGNATURE)
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
@@ -104,10 +106,7 @@ def publish(
     # A partial run is no point in the suite's history.
     if all(notice.code != "partial_run" for notice in record.notices):
         save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
-    published = Run(record, report, meta, _take_folder(work, out, store, report.verdict, meta))
-    # Finding the notable cases takes a pass over all results, so the run that is returned keeps them.
-    vars(published)["cases"] = run.cases
-    return published
+    return run.placed(meta, _take_folder(work, out, store, report.verdict, meta))
 
 
 def _mask_keys(record: RunRecord) -> None:

@@ -17,11 +17,10 @@ from assay.records.messages import language
 from assay.records.report import Change, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling, Side
 from assay.records.text.figures import figure, span
-from assay.report.cases import notable_cases
-from assay.report.documents import render_documents
 from assay.runs.book.keeping import stored_record
 from assay.runs.notices import reworded
 from assay.runs.record import META, REPORT, RunRecord
+from assay.runs.run import Run
 from assay.store import Store
 from assay.store.labelling import as_json
 from assay.store.runs import held_parts, keep_parts, stored_file, stored_json
@@ -51,12 +50,12 @@ def stored_report(store: Store, run_id: str) -> Report:
 
 def full_report(store: Store, run_id: str) -> bytes:
     """Return a run's report.html, which is made again for a reader of the other language."""
-    if stored_json(store, run_id, META, RunMeta).language == language():
+    meta = stored_json(store, run_id, META, RunMeta)
+    if meta.language == language():
         return stored_file(store, run_id, "report.html")
     report = stored_report(store, run_id)
     with stored_record(store, run_id) as record:
-        cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
-        return render_documents(report, cases, len(record.inputs))["report.html"]
+        return Run(record, report, meta).documents()["report.html"]
 
 
 def summaries(store: Store, run_ids: Sequence[str]) -> list[Summary]:
