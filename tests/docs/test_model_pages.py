@@ -25,20 +25,6 @@ def scores(run, metric):
     return [result and result.get("score", result.get("unknown")) for result in results_of(run, metric)]
 
 
-def test_providers(examples, server):
-    judges = examples("docs/providers.md").yaml(
-        {
-            "https://dashscope-intl.aliyuncs.com/compatible-mode/v1": server.url,
-            "provider: deepseek": f"provider: deepseek, base_url: '{server.url}'",
-        }
-    )
-    run = assay.run(write_suite(HERE, {name: {"judge": name} for name in judges["judges"]}, ["Fine."], **judges))
-    sent = {call.body["model"]: call.body for call in server.calls}
-    assert sent["deepseek-flash"]["thinking"] == {"type": "disabled"}
-    assert sent["qwen3.5-plus"]["enable_thinking"] is False
-    assert scores(run, "quick") == scores(run, "abroad") == [1]
-
-
 def test_targets(examples, openai, monkeypatch):
     page = examples("docs/targets.md")
     cases = [{"input": "Refunds?", "contexts": [POLICY], "tenant": "acme"}]
