@@ -33,7 +33,8 @@ class ConfiguredChat(ModelTarget):
         super().__init__(spec, folder)
         assert spec.model
         self._model, self._tools = spec.model, _tools(config["tools"])
-        if spec.model.api == "chat" and isinstance(self._provider, ChatProvider):
+        is_chat = spec.model.api == "chat" or spec.model.provider == "ollama"
+        if is_chat and isinstance(self._provider, ChatProvider):
             # Servers that copy OpenAI's API often know only the older name of the limit, which promptfoo uses.
             settings = self._provider.settings
             for name in ("max_tokens", "max_completion_tokens"):

@@ -180,6 +180,8 @@ def _sampling(given: ChatConfig, api: str, name: str, judge: bool) -> tuple[floa
     if api in ("chat", "responses") and is_reasoning_model(name):
         return None, given.output_tokens if api == "responses" else given.max_completion_tokens
     limit = given.output_tokens if api == "responses" else given.max_tokens
+    if name.startswith("grok-"):
+        limit = given.max_completion_tokens or limit
     if given.omit_defaults:
         return given.temperature, limit
     return given.temperature or 0.0, limit or _DEFAULT_MAX_TOKENS

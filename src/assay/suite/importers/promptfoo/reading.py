@@ -153,7 +153,7 @@ LABELS = ("name", "id", "description", "label", "note", "notes", "comment", "rea
 _MOST_PROBLEMS = 200
 # These change what promptfoo checks, or look as if they were meant to.
 _WOULD_MATTER = re.compile(
-    r"extensions|nunjucksFilters|tracing|.*(?:assert|test|expect|check|provider|prompts).*", re.I
+    r"extensions|nunjucksFilters|tracing|.*(?:assert|(?<!la)test|expect|check|provider|prompts).*", re.I
 )
 
 
