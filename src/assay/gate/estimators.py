@@ -11,15 +11,21 @@ from typing import ClassVar
 import numpy as np
 
 from assay.gate.scores import Range, Series
-from assay.gate.stats.audit import Audit
-from assay.gate.stats.bounds import Bound, Bounds, Grouping
+from assay.gate.stats.audit import Audit, share_of_error
+from assay.gate.stats.bounds import Bound, Bounds, Floats, Grouping, Ints
 from assay.gate.stats.correction import Correction
+from assay.gate.stats.flags import Flags
+from assay.gate.stats.signs import chance_of_drop
 from assay.records.messages import t
-from assay.records.policy import JudgeError
+from assay.records.policy import EDITION, JudgeError
 from assay.records.report import MetricReport, Notice
 
 MIN_AUDIT = 30
 """Fewer random labels than this say less than a certificate does, and are not used as an audit."""
+FIRST_CHANCE, SECOND_CHANCE = 0.8, 0.6
+"""The shares of the error for a certificate's verdict and for people's labels after it: 2% and 1.5% of 2.5%."""
+_READ_ENOUGH = 0.95
+"""A stage of an audit gives an estimate once this share of it is read, since people cannot decide every answer."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Estimator:
     """The plain estimator, which takes every score as it stands. `error` is what the judge's certificate measured."""
 
     error: JudgeError | None = None
+    flags_only: bool = False
+    lower_is_better: bool = False
+    stages: tuple[int, ...] = ()
+    """The sizes at which the audit of a new generator is weighed."""
+    edition: int = EDITION
 
     name: ClassVar[str] = "none"
     """What a report stores as the metric's `correction`."""
@@ -43,6 +54,14 @@ class Estimator:
     def mean(self, known: Series, grouping: Grouping, range: Range) -> float | None:
         """Estimate the mean of rows that are all known."""
         return grouping.mean(known.low) if len(grouping) else None
+
+    def cautious_mean(self, series: Series, grouping: Grouping, range: Range) -> float | None:
+        """Estimate the mean with unknown rows at their worst, as a screen does."""
+        return self.mean(series, grouping, range)
+
+    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
+        """Return the least level at which the candidate is shown worse, with unknown rows in its favour."""
+        return _sign_test(change.high, grouping)
 
     def lower(self, series: Series, grouping: Grouping, range: Range) -> Bound:
         """Bound the mean from below, with unknown rows at their worst."""
@@ -68,10 +87,29 @@ class Estimator:
         return []
 
 
+def _sign_test(rows: Floats, grouping: Grouping) -> float:
+    return chance_of_drop(grouping.means(rows) * grouping.weights)
+
+
+def _at_share(bound: Bound, share: float) -> Bound:
+    return lambda alpha, scale: bound(alpha * share, scale)
+
+
+def _highest(bounds: list[Bound]) -> Bound:
+    return lambda alpha, scale: max(bound(alpha, scale) for bound in bounds)
+
+
 class Corrected(Estimator, ABC):
     """An estimator that allows for the judge's error, but never claims more than checking each vote could show."""
 
     corrects = True
+
+    @property
+    def share_for_labels(self) -> float:
+        """The share of the error that people's labels may spend, after any verdict by the certificate."""
+        if self.stages:
+            return share_of_error(self.stages)
+        return SECOND_CHANCE if self.edition >= 2 and self.error and not self.flags_only else 1.0
 
     @abstractmethod
     def corrected_mean(self, known: Series, grouping: Grouping) -> float | None:
@@ -90,20 +128,36 @@ class Corrected(Estimator, ABC):
 
     def lower(self, series: Series, grouping: Grouping, range: Range) -> Bound:
         if not series.unchecked.any():
-            return super().lower(series, grouping, range)
+            plain = super().lower(series, grouping, range)
+            return _at_share(plain, self.share_for_labels) if series.judged.any() else plain
         at_best = grouping.lower(series.with_unchecked(range[1]), range[0])
         bounds = [*self.corrected_lowers(series, grouping, range), at_best]
         return lambda alpha, scale: min(bound(alpha, scale) for bound in bounds)
 
 
 class ByCertificate(Corrected):
-    """Corrects the judge's votes by the errors that it made on its gold set."""
+    """Corrects the judge's votes by the errors that it made on its gold set, with its flags as a second chance."""
 
     name = "certificate"
     people_can_narrow = True
 
     def applies(self, level: Series, series: Series, overall: bool) -> bool:
         return self.error is not None and bool(series.unchecked.any())
+
+    def _flags(self, series: Series, range: Range) -> Flags:
+        assert self.error
+        return Flags(series, range, self.error, self.lower_is_better)
+
+    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
+        if not change.judged.any():
+            return _sign_test(change.high, grouping)
+        flags = self._flags(change, (-1.0, 1.0))
+        confirmed = _sign_test(flags.standing(change.most), grouping) / self.share_for_labels
+        if self.flags_only:
+            return confirmed
+        # The judge's own votes stop counting once people have overturned enough of them.
+        votes = (change.settled_high + change.votes, flags.standing(change.least))
+        return min(confirmed, max(_sign_test(rows, grouping) for rows in votes) / FIRST_CHANCE)
 
     def corrected_mean(self, known: Series, grouping: Grouping) -> float | None:
         assert self.error
@@ -112,7 +166,17 @@ class ByCertificate(Corrected):
     def corrected_lowers(self, series: Series, grouping: Grouping, range: Range) -> list[Bound]:
         assert self.error
         rows = series.settled_low, series.votes, series.voters
-        return [Correction(each).lower(grouping, *rows, range) for each in self.error.extremes()]
+        first = [Correction(each).lower(grouping, *rows, range) for each in self.error.extremes()]
+        if self.edition < 2:
+            return first
+        by_people = (self._flags(series, range).lower(grouping), grouping.lower(series.least, range[0]))
+        chances = [_at_share(bound, self.share_for_labels) for bound in by_people]
+        if not self.flags_only:
+            # The certificate cannot claim more than the estimate, which people's labels may have moved.
+            most = self.mean(series, grouping, range)
+            assert most is not None
+            chances.append(lambda alpha, scale: min(most, *(bound(alpha * FIRST_CHANCE, scale) for bound in first)))
+        return [_highest(chances)]
 
     def notices(self, metrics: str) -> list[Notice]:
         message = t("Corrected for the judge's error, assumed to be as in calibration: {metrics}.", metrics=metrics)
@@ -122,6 +186,39 @@ class ByCertificate(Corrected):
         return [t("Calibrating on more labels would narrow the interval.")]
 
 
+class ByConfirming(ByCertificate):
+    """Has the certificate's bounds, with an estimate that moves to what people found as they read the flags."""
+
+    name = "confirmed"
+
+    def applies(self, level: Series, series: Series, overall: bool) -> bool:
+        # One label can settle a flagged pair. A pair that two votes decide spans 2 until either side is read.
+        half_read = (series.voters == 0) & (series.most - series.least < 2)
+        read = bool((series.judged & (half_read | ~series.unchecked)).any())
+        return self.error is not None and self.edition >= 2 and (self.flags_only or read)
+
+    def mean(self, known: Series, grouping: Grouping, range: Range) -> float | None:
+        value = super().mean(known, grouping, range)
+        if value is None or not known.unchecked.any():
+            return value
+        flags = self._flags(known, range)
+        value = min(max(value, flags.mean(grouping, known.least)), flags.mean(grouping, known.most))
+        return min(max(value, grouping.mean(known.least)), grouping.mean(known.most))
+
+    def cautious_mean(self, series: Series, grouping: Grouping, range: Range) -> float | None:
+        if self.flags_only and series.unchecked.any():
+            return max(self._flags(series, range).mean(grouping, series.least), grouping.mean(series.least))
+        return self.mean(series, grouping, range)
+
+    def notices(self, metrics: str) -> list[Notice]:
+        message = t(
+            "Decided by the judge's flags as people confirm them, assuming that it misses failures as it did in "
+            "calibration: {metrics}.",
+            metrics=metrics,
+        )
+        return [Notice("confirmed_flags", message)]
+
+
 class ByAudit(Corrected):
     """Estimates from people's labels on a random sample of this run, stratified by what the judge said."""
 
@@ -129,19 +226,50 @@ class ByAudit(Corrected):
     covers_new_generator = True
 
     def applies(self, level: Series, series: Series, overall: bool) -> bool:
+        if self.stages:
+            return bool(self._stages_read(level))
         # An audit is sized for the whole run, and would leave most slices without a label.
         return bool(level.audited.sum() >= MIN_AUDIT) and (overall or not self.error)
 
+    def _stages_read(self, series: Series) -> list[int]:
+        drawn = ((size, series.judged & (series.audit_place < size)) for size in self.stages)
+        return [size for size, rows in drawn if (rows & ~series.unchecked).sum() >= _READ_ENOUGH * rows.sum()]
+
+    def _stage(self, series: Series, size: int) -> Floats:
+        return (~series.judged | (series.audit_place < size)).astype(np.float64)
+
     def corrected_mean(self, known: Series, grouping: Grouping) -> float | None:
-        return self._sample(known, grouping).mean(known.low)
+        if not self.stages:
+            return self._drawn(known, grouping).mean(known.low)
+        read = self._stages_read(known)
+        if not read:
+            return None
+        return Audit(grouping, self._strata(known), self._stage(known, read[-1]) * ~known.unchecked).mean(known.low)
 
     def corrected_lowers(self, series: Series, grouping: Grouping, range: Range) -> list[Bound]:
-        return [self._sample(series, grouping).lower(series.low, range[0])]
+        if not self.stages:
+            return [_at_share(self._drawn(series, grouping).lower(series.low, range[0]), self.share_for_labels)]
+        # An unread answer counts as worst, so a stage's bound holds however much of it people chose to read.
+        strata = self._strata(series)
+        audits = (Audit(grouping, strata, self._stage(series, size)) for size in self.stages)
+        return [_at_share(_highest([audit.lower(series.least, range[0]) for audit in audits]), self.share_for_labels)]
 
-    def _sample(self, series: Series, grouping: Grouping) -> Audit:
-        """Labels count if they were drawn at random, or cover a whole stratum. Chosen labels would bias the rest."""
+    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
+        samples = [change.most]
+        for size in self.stages:
+            drawn = change.audit_place[change.judged] < size
+            if drawn.any():
+                samples.append(change.most * self._stage(change, size) / np.where(change.judged, drawn.mean(), 1.0))
+        return min(_sign_test(rows, grouping) for rows in samples[1:] or samples) / self.share_for_labels
+
+    @staticmethod
+    def _strata(series: Series) -> Ints:
         said = np.rint(2 * (series.settled_low + series.votes)).astype(np.intp)
-        _, strata = np.unique(np.where(series.judged, said, np.iinfo(np.intp).max), return_inverse=True)
+        return np.unique(np.where(series.judged, said, np.iinfo(np.intp).max), return_inverse=True)[1]
+
+    def _drawn(self, series: Series, grouping: Grouping) -> Audit:
+        """Labels count if they were drawn at random, or cover a whole stratum. Chosen labels would bias the rest."""
+        strata = self._strata(series)
         complete = np.bincount(strata, series.unchecked)[strata] == 0
         sampled = series.audited / np.maximum(series.audit_probability, 1e-300)
         return Audit(grouping, strata, np.where(complete, 1.0, sampled))
@@ -151,17 +279,19 @@ class ByAudit(Corrected):
         return [Notice("audit_correction", message)]
 
     def more_data(self, report: MetricReport, groups: int) -> str:
+        if not report.audited:
+            return super().more_data(report, groups)
         needed = {"count": groups, "labels": ceil(report.audited * groups / report.groups)}
         return t("About {count} more groups, with {labels} more audit labels, would settle it.", **needed)
 
 
-ESTIMATORS: list[type[Estimator]] = [ByAudit, ByCertificate, Estimator]
+ESTIMATORS: list[type[Estimator]] = [ByAudit, ByConfirming, ByCertificate, Estimator]
 """A judged metric gets the first of these that applies."""
 
 
-def choose_estimator(error: JudgeError | None, level: Series, series: Series, overall: bool) -> Estimator:
-    """Choose how to estimate one series of a judged metric."""
-    return next(one for kind in ESTIMATORS if (one := kind(error)).applies(level, series, overall))
+def choose_estimator(plain: Estimator, level: Series, series: Series, overall: bool) -> Estimator:
+    """Choose how to estimate one series of a judged metric. `plain` holds what is known of the judge."""
+    return next(one for kind in ESTIMATORS if (one := kind(**vars(plain))).applies(level, series, overall))
 
 
 def estimator_of(report: MetricReport) -> Estimator:

@@ -6,7 +6,7 @@ from math import ceil, floor
 
 from assay.files.paths import shell_word
 from assay.gate.estimators import estimator_of
-from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, worth_reading_in_full
+from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.policy import MetricPolicy, Policy, Qualification
@@ -100,6 +100,7 @@ def objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
     """Turn the notices about a spent or altered set of cases into reasons, since no result on it can earn a PASS."""
     steps = {
         "retired_holdout": t("Run on a new holdout, or on your regression set."),
+        "partial_run": t("For a verdict, run every case: 'assay run SUITE'."),
         "frozen_cases_changed": t("Restore the file, or approve the change with 'assay data freeze'."),
     }
     return [
@@ -125,6 +126,32 @@ def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, Metr
     )
 
 
+def what_was_shown(policy: Policy, metrics: Mapping[str, MetricReport]) -> str:
+    """Say in one sentence what a screen did and did not show, for its least sensitive metric. A proof needs none."""
+    screens = {name: report for name, report in metrics.items() if report.basis == "screen" and report.verdict}
+    found = [
+        (name, policy.metrics[name].range, result)
+        for name, report in screens.items()
+        for result in report.thresholds
+        if report.judge_accepted
+    ]
+    drops = [(result.catches / (high - low), at) for at, (_, (low, high), result) in enumerate(found) if result.catches]
+    if not found:
+        return t("This is a screen, not a proof.") if screens else ""
+    if drops:
+        name, scale, result = found[max(drops)[1]]
+        return t(
+            "This is a screen, not a proof: it rules out a drop in {metric} of more than {ruled_out}, "
+            "and would usually catch one of {caught}.",
+            metric=name,
+            ruled_out=figure(_up(max(-result.low, 0.0)), scale),
+            caught=figure(result.catches, scale),
+        )
+    name, scale, result = max(found, key=lambda each: each[2].screened)
+    where = span(result.low, result.high, scale, result.kind == "max_drop")
+    return t("This is a screen, not a proof: it shows only that {metric} is within {where}.", metric=name, where=where)
+
+
 def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
     step = t("Give a metric a 'min' or 'max', or make one 'hard'.")
     if name := next((name for name in metrics if not policy.metrics[name].pairwise and metrics[name].low > 0), None):
@@ -145,6 +172,10 @@ def _wholly_beyond(result: ThresholdResult) -> bool:
     if result.kind == "max":
         return result.low > result.threshold
     return result.high < (result.threshold if result.kind == "min" else -result.threshold)
+
+
+def _shown_to_miss(result: ThresholdResult) -> bool:
+    return result.shown_worse or _wholly_beyond(result)
 
 
 def _down(value: float) -> float:
@@ -203,10 +234,10 @@ class _MetricReasons:
             where = f"{part.column}={part.name}"
             missed = [result for result in part.thresholds if result.verdict != "PASS"]
             own = part.name in self.metric.slices.get(part.column, {})
-            if missed and report.not_judged and not own and not any(map(_wholly_beyond, missed)):
+            if missed and report.not_judged and not own and not any(map(_shown_to_miss, missed)):
                 unfinished.append(where)
             elif missed:
-                shown = [result for result in missed if own or not report.not_judged or _wholly_beyond(result)]
+                shown = [result for result in missed if own or not report.not_judged or _shown_to_miss(result)]
                 yield from (self._slice(part, result) for result in shown)
             elif part.verdict == "REVIEW":
                 message = t("Too little of {metric} is known in the slice {where}.", metric=self.name, where=where)
@@ -267,14 +298,59 @@ class _MetricReasons:
             step = t("Fix the candidate; report.html lists the failing cases.")
             if regressed:
                 step = t("Start with the regressed cases: {cases}.", cases=listing(regressed))
+            if result.shown_worse and not _wholly_beyond(result):
+                return self._reason("regression", "BLOCK", self._worse(self.name, report, result), step, regressed)
             code = "regression" if result.kind == "max_drop" else "threshold_missed"
             return self._reason(code, "BLOCK", t("{standing}.", standing=standing), step, regressed)
+        within = result.kind == "max_drop" and result.low >= -result.threshold
+        if (report.basis == "screen" and not report.not_judged) or within:
+            return self._failed_screen(result, regressed)
         message = t("{standing}: too close to call.", standing=standing)
         if _wholly_beyond(result):
             message = t("{standing}, which could still be chance among this many thresholds.", standing=standing)
         if report.basis == "observed" or result.settled_by_unknowns:
             return self._for_unknowns("interval_crosses_threshold", message)
         return self._reason("interval_crosses_threshold", "REVIEW", message, self._narrow(result))
+
+    def _drop(self, subject: str, part: MetricReport | SliceReport, result: ThresholdResult) -> dict[str, str]:
+        scale, change = self.metric.range, part if self.metric.pairwise else part.change
+        margin = min(result.threshold, self.metric.max_observed_drop or result.threshold)
+        value = change.value if change else None
+        return {"subject": subject, "change": figure(value, scale, True), "limit": figure(margin, scale)}
+
+    def _worse(self, subject: str, part: MetricReport | SliceReport, result: ThresholdResult) -> str:
+        return t(
+            "{subject} is shown to be worse than the baseline: it changed by {change}, "
+            "against an allowed drop of {limit}.",
+            **self._drop(subject, part, result),
+        )
+
+    def _failed_screen(self, result: ThresholdResult, regressed: list[str]) -> Reason:
+        report, facts = self.report, self._drop(self.name, self.report, result)
+        if result.shown_worse:
+            message = self._worse(self.name, report, result)
+        elif result.kind == "max_drop":
+            message = t(
+                "{subject} changed by {change}, against an allowed drop of {limit}, which could be chance.", **facts
+            )
+        else:
+            message = t("{standing}, and its estimate misses that.", standing=self._standing(self.name, result))
+        steps = [self._resolve_unknowns()] if report.unknown_ids else []
+        if regressed:
+            steps.append(t("Start with the regressed cases: {cases}.", cases=listing(regressed)))
+        else:
+            steps.append(t("Fix the candidate; report.html lists the failing cases."))
+        return self._reason("screen_failed", "REVIEW", message, " ".join([*steps, *self._second_chance()]), regressed)
+
+    def _second_chance(self) -> list[str]:
+        if self.report.second_chance != "confirm":
+            return []
+        return [
+            t(
+                "People can confirm the judge's flags: 'assay review export DIR sheet.xlsx' "
+                "writes the answers to read, if reading can settle it."
+            )
+        ]
 
     def _estimate_misses(self, result: ThresholdResult) -> bool:
         estimate = self.report.change if result.kind == "max_drop" else self.report
@@ -297,14 +373,7 @@ class _MetricReasons:
             steps.append(
                 t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
             )
-        if result.settled_by_audit:
-            steps.append(
-                t("An audit can settle it: 'assay review export DIR sheet.xlsx' writes a random sample to label.")
-            )
-        elif worth_reading_in_full(report, self.metric):
-            steps.append(_read_them_all())
-        else:
-            steps += self.estimator.other_steps()
+        steps += [*self._second_chance(), *self.estimator.other_steps()]
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
         # Offering a threshold here would invite lowering the gate to fit a worse candidate, or a broken run.
         if not self._estimate_misses(result) and report.coverage >= self.min_coverage:
@@ -315,10 +384,13 @@ class _MetricReasons:
 
     def _slice(self, part: SliceReport, result: ThresholdResult) -> Reason:
         where = f"{part.column}={part.name}"
-        standing = self._standing(t("{metric} in the slice {where}", metric=self.name, where=where), result)
+        subject = t("{metric} in the slice {where}", metric=self.name, where=where)
+        standing = self._standing(subject, result)
         message = t("{standing}.", standing=standing)
         step = t("Fix the candidate in {where}; report.html can filter by slice.", where=where)
         if result.verdict == "BLOCK":
+            if result.shown_worse and not _wholly_beyond(result):
+                message = self._worse(subject, part, result)
             return self._reason("slice_threshold_missed", "BLOCK", message, step)
         if self.report.basis == "observed":
             step = self._resolve_unknowns()

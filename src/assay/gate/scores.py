@@ -24,12 +24,14 @@ class SideScores:
 
     @classmethod
     def of(cls, score: Floats, judged: Mask | bool = False) -> "SideScores":
+        """Make the scores of a side that no person has labelled."""
         size = len(score)
         return cls(score, ~np.isnan(score) & judged, np.full(size, np.nan), np.zeros(size))
 
     @property
     def final(self) -> Floats:
-        return np.where(np.isnan(self.human), self.score, self.human)
+        unread = np.isnan(self.human)
+        return self.score if unread.all() else np.where(unread, self.score, self.human)
 
 
 @dataclass
@@ -146,11 +148,21 @@ class Series:
     unchecked: Mask
     """A vote that no person has looked at."""
     audit_probability: Floats
+    least: Floats
+    """The lowest that the row's true value can be, whatever the judge said. `most` is the highest."""
+    most: Floats
+    audit_place: Floats
+    """The row's place in an audit that is weighed in stages."""
 
     @classmethod
-    def of(cls, side: SideScores, range: Range) -> "Series":
+    def of(cls, side: SideScores, range: Range, audit_place: Floats | None = None) -> "Series":
+        """Make the series of one side's scores."""
         final = side.final
-        low, high = (np.where(np.isnan(final), end, final) for end in range)
+        unknown = np.isnan(final)
+        low, high = (np.where(unknown, end, final) if unknown.any() else final for end in range)
+        if not side.judged.any():
+            return cls.without_votes(low, high)
+        unchecked = side.judged & np.isnan(side.human)
         return cls(
             low,
             high,
@@ -159,13 +171,25 @@ class Series:
             np.where(side.judged, side.score, 0.0),
             side.judged.astype(np.float64),
             side.judged,
-            side.judged & np.isnan(side.human),
+            unchecked,
             side.audit_probability,
+            np.where(unchecked, range[0], low),
+            np.where(unchecked, range[1], high),
+            np.broadcast_to(0.0, len(final)) if audit_place is None else audit_place,
         )
+
+    @classmethod
+    def without_votes(cls, low: Floats, high: Floats) -> "Series":
+        """Make a series that no judge had a part in. Its fields share their memory, which a large run needs."""
+        zero, no = np.broadcast_to(0.0, len(low)), np.broadcast_to(False, len(low))
+        return cls(low, high, low, high, zero, zero, no, no, zero, low, high, zero)
 
     def minus(self, other: "Series", identical: Mask | None) -> "Series":
         """Subtract another series row by row. Identical answers differ by exactly 0."""
         differs = np.ones(len(self.low), np.bool_) if identical is None else ~identical
+        if not (self.judged.any() or other.judged.any()):
+            low, complete = (self.low - other.high) * differs, self.low is self.high and other.low is other.high
+            return Series.without_votes(low, low if complete else (self.high - other.low) * differs)
         return Series(
             (self.low - other.high) * differs,
             (self.high - other.low) * differs,
@@ -176,12 +200,20 @@ class Series:
             (self.judged | other.judged) & differs,
             (self.unchecked | other.unchecked) & differs,
             np.maximum(self.audit_probability, other.audit_probability),
+            (self.least - other.most) * differs,
+            (self.most - other.least) * differs,
+            np.maximum(self.audit_place, other.audit_place),
         )
 
     def negated(self) -> "Series":
         """Negate every value, which turns an upper bound into a lower one."""
+        if not self.judged.any():
+            low = -self.high
+            return Series.without_votes(low, low if self.low is self.high else -self.low)
         return replace(
             self,
+            least=-self.most,
+            most=-self.least,
             low=-self.high,
             high=-self.low,
             settled_low=-self.settled_high,
@@ -194,6 +226,9 @@ class Series:
         return np.where(self.unchecked, value, self.low)
 
     def __getitem__(self, rows: Ints | Mask) -> "Series":
+        if not self.judged.any():
+            low = self.low[rows]
+            return Series.without_votes(low, low if self.low is self.high else self.high[rows])
         return Series(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, sqrt
 from typing import Literal
 
 from assay.gate.estimators import estimator_of
@@ -10,8 +10,10 @@ from assay.gate.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scal
 from assay.records.policy import MetricPolicy, ThresholdKind
 from assay.records.report import Estimate, MetricReport, ThresholdResult, Verdict
 
-Demand = Literal["proven", "met", "possible"]
-"""What must clear a threshold: the whole interval, the estimate, or any part of the interval."""
+Demand = Literal["proven", "screened", "met", "possible"]
+"""What must clear a threshold: the whole interval; the estimate, with unknowns at their worst and the candidate not
+shown worse; the estimate alone; or any part of the interval.
+"""
 
 CHECKLIST_BELOW = 40
 """With fewer groups than this, an interval proves too little to be of use."""
@@ -36,6 +38,10 @@ class Measured:
     groups: int
     observed: Bounds
     """The sample's own mean with unknowns at worst and at best, whatever the level."""
+    estimated: Bounds
+    """The same, allowing for the judge's error."""
+    chance_of_drop: Callable[[bool], float] | None = None
+    """The sign-flip test, given whether lower is better."""
     without_unknowns: Callable[[], Bounds] | None = None
     uncorrected: Callable[[], Bounds] | None = None
 
@@ -44,29 +50,44 @@ class Measured:
 
 
 def decide_threshold(
-    kind: ThresholdKind, threshold: float, measured: Measured, levels: Levels, *,
-    lower_is_better: bool, observed: bool, demand: Demand,
-) -> ThresholdResult:  # fmt: skip
-    """Decide one threshold. Whatever the `demand`, it blocks only if the whole interval misses it."""
-    required = demand == "proven"
-    flipped = kind == "max" or (kind == "max_drop" and lower_is_better)
+    kind: ThresholdKind, threshold: float, measured: Measured, levels: Levels, policy: MetricPolicy, demand: Demand
+) -> ThresholdResult:
+    """Decide one threshold.
+
+    Whatever the `demand`, it blocks if the whole interval misses it, or if the candidate is shown to be worse than the
+    baseline and the estimated drop is beyond the margin.
+    """
+    observed = policy.basis == "observed"
+    required = demand in ("proven", "screened")
+    flipped = kind == "max" or (kind == "max_drop" and policy.lower_is_better)
     floor = (threshold if kind == "min" else -threshold) - ROUNDING
 
     def upwards(bounds: Bounds) -> Bounds:
         return bounds.negated() if flipped else bounds
 
     bounds = upwards(measured.observed if observed else measured.bounds)
+    estimated, limit = upwards(measured.estimated), floor
+    if kind == "max_drop" and policy.max_observed_drop is not None and required:
+        limit = max(floor, -policy.max_observed_drop - ROUNDING)
+    proved = bounds.low(levels.clear) >= floor and (limit == floor or estimated.low() >= limit)
+    shown_worse = False
+    if kind == "max_drop" and measured.chance_of_drop and not (observed or proved):
+        matters = demand == "screened" or estimated.high() < limit
+        shown_worse = matters and measured.chance_of_drop(flipped) <= levels.block
+    screened = demand == "screened" and not (proved or shown_worse) and estimated.low() >= limit
+
     verdict: Verdict
-    if bounds.high(levels.block) < floor:
+    if bounds.high(levels.block) < floor or (shown_worse and estimated.high() < limit):
         verdict = "BLOCK"
     elif required or observed:
-        verdict = "PASS" if bounds.low(levels.clear) >= floor else "REVIEW"
+        verdict = "PASS" if proved or screened else "REVIEW"
     else:
         missed = demand == "met" and measured.value is not None and measured.value * (-1 if flipped else 1) < floor
         verdict = "REVIEW" if missed or bounds.high(ALPHA) < floor else "PASS"
 
     more_groups, settled_by_unknowns, settled_by_audit = None, False, False
-    if verdict == "REVIEW" and required and not observed and levels.advise:
+    narrow_enough = bounds.low(levels.clear) >= floor
+    if verdict == "REVIEW" and demand == "proven" and levels.advise and not (observed or narrow_enough):
         scale = scale_needed(lambda k: bounds.low(levels.clear, k) >= floor or bounds.high(levels.block, k) < floor)
         more_groups = None if scale is None else max(1, ceil(measured.groups * (scale - 1)))
         if measured.without_unknowns:
@@ -85,7 +106,19 @@ def decide_threshold(
         more_groups=more_groups,
         settled_by_unknowns=settled_by_unknowns,
         settled_by_audit=settled_by_audit,
+        shown_worse=shown_worse,
+        screened=screened and verdict == "PASS",
+        catches=_usually_caught(threshold, measured, policy) if (demand, kind) == ("screened", "max_drop") else None,
     )
+
+
+def _usually_caught(margin: float, measured: Measured, policy: MetricPolicy) -> float:
+    """Estimate the drop that would be observed beyond the margin four times in five, by the normal approximation."""
+    width = 1.0 if policy.pairwise else policy.range[1] - policy.range[0]
+    noise, drop = (measured.bounds.high() - measured.bounds.low()) / (2 * 1.96), margin
+    for _ in range(4):
+        drop = margin + 0.84 * sqrt(noise**2 + drop * width / max(measured.groups, 1))
+    return min(drop, width)
 
 
 def worth_reading_in_full(report: MetricReport, policy: MetricPolicy) -> bool:

@@ -1,21 +1,22 @@
 """Each metric's estimates, slices and verdict, and from them the verdict of the whole suite."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from assay.gate.estimators import Estimator, choose_estimator
+from assay.gate.estimators import MIN_AUDIT, Estimator, choose_estimator
 from assay.gate.index import CaseIndex
 from assay.gate.scores import Range, Scores, Series, collect_scores, failing
-from assay.gate.stats.bounds import ALPHA, Bounds, Grouping, Ints, Mask, padded_bounds
-from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
+from assay.gate.stats.audit import audit_places, stages_for
+from assay.gate.stats.bounds import ALPHA, Bound, Bounds, Floats, Grouping, Ints, Mask, padded_bounds
+from assay.gate.stats.looks import EVERYTHING, LOOKS, Look, shuffled_shares
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Qualification, Thresholds
-from assay.records.report import Change, MetricReport, SliceReport, ThresholdResult, Verdict
+from assay.records.report import Change, MetricReport, SecondChance, SliceReport, ThresholdResult, Verdict
 from assay.records.results import Column, Review
 
 
@@ -25,7 +26,31 @@ def worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict:
     return "BLOCK" if "BLOCK" in found else "REVIEW" if "REVIEW" in found else "PASS"
 
 
+def second_chance(metric: MetricPolicy, judge: Qualification, edition: int) -> SecondChance | None:
+    """Say how people's labels can decide a metric. This depends on no label, so nobody can pick the luckier way."""
+    if edition < 2 or metric.judge is None or metric.basis == "observed":
+        return None
+    return "confirm" if judge.error else "audit" if judge.needs_audit else None
+
+
+def _slice_thresholds(metric: MetricPolicy, column: str, name: str) -> Thresholds:
+    own = metric.slices.get(column, {}).get(name, {})
+    # On a checklist, one miss in a slice of three would fall under any floor meant for the whole.
+    return own if metric.basis == "observed" else metric.thresholds | own
+
+
+def count_thresholds(policy: Policy, index: CaseIndex) -> int:
+    """Count the intervals that could block. Slices count whether or not a look has reached them."""
+    return sum(
+        len(metric.thresholds) + sum(len(_slice_thresholds(metric, *key)) for key in index.slices)
+        for metric in policy.metrics.values()
+        if metric.basis != "observed"
+    )
+
+
 class MetricGate:
+    """One metric's scores, ready to be estimated and decided."""
+
     def __init__(
         self, name: str, policy: Policy, scores: Scores, index: CaseIndex, judge: Qualification, look: Look
     ) -> None:
@@ -33,17 +58,46 @@ class MetricGate:
         self._metric: MetricPolicy = policy.metrics[name]
         self._look = look if self._metric.may_stop_early else EVERYTHING
         worst, best = self._metric.range
-        self._level = Series.of(scores.candidate, (worst, best))
-        self._baseline = None if scores.baseline is None else Series.of(scores.baseline, (worst, best))
+        self._second_chance = second_chance(self._metric, judge, policy.edition)
+        places, stages = self._plan_audit()
+        self._plain = Estimator(judge.error, judge.flags_only, self._metric.lower_is_better, stages, policy.edition)
+        self._level = Series.of(scores.candidate, (worst, best), places)
+        self._baseline = None if scores.baseline is None else Series.of(scores.baseline, (worst, best), places)
         self._change = None if self._baseline is None else self._level.minus(self._baseline, scores.identical)
         self._change_range = (worst - best, best - worst)
         # Critical cases are judged out of turn, so only the shuffled prefix is a random sample.
         everything = self._look.share == 1
-        self._sample = np.flatnonzero(
-            np.ones(len(scores.positions)) if everything else index.within(self._look)[scores.positions]
+        self._sample = (
+            np.arange(len(scores.positions))
+            if everything
+            else np.flatnonzero(index.within(self._look)[scores.positions])
         )
         self._whole_slices = self._slices_judged_in_full()
         self._slices = self._rows_by_slice()
+
+    @property
+    def series(self) -> tuple[Series, Series | None]:
+        """The candidate's rows, and their change from the baseline."""
+        return self._level, self._change
+
+    @property
+    def audit_size(self) -> int:
+        """The size of the last stage of the audit, or 0 if there is no audit in stages."""
+        return max(self._plain.stages, default=0)
+
+    def _plan_audit(self) -> tuple[Floats | None, tuple[int, ...]]:
+        """Order the judged cases for an audit in stages, unless a sample that was drawn in one piece is labelled."""
+        ours, sides = self._scores.candidate, [side for side in (self._scores.candidate, self._scores.baseline) if side]
+        if self._second_chance != "audit" or (ours.judged & (ours.audit_probability > 0)).sum() >= MIN_AUDIT:
+            return None, ()
+        rows = np.flatnonzero(np.any([side.judged for side in sides], axis=0))
+        if not len(rows):
+            return None, ()
+        votes = np.column_stack([np.where(side.judged, np.rint(2 * side.score), 9)[rows] for side in sides])
+        strata = np.unique(votes @ 32.0 ** np.arange(len(sides)), return_inverse=True)[1]
+        places = np.zeros(len(ours.score))
+        places[rows] = audit_places(strata, shuffled_shares(self._index.ids_at(self._scores.positions[rows])))
+        return places, stages_for(len(rows))
 
     def _slices_judged_in_full(self) -> set[tuple[str, str]]:
         if self._policy.edition < 2:
@@ -54,6 +108,8 @@ class MetricGate:
 
     def _rows_by_slice(self) -> dict[tuple[str, str], Ints]:
         """All rows of a slice count if it was judged in full, and otherwise those in the random sample."""
+        if not self._index.slices:
+            return {}
         attempted, sampled = np.full((2, len(self._index.ids)), -1, np.intp)
         attempted[self._scores.positions] = np.arange(len(self._scores.positions))
         sampled[self._scores.positions[self._sample]] = self._sample
@@ -68,24 +124,15 @@ class MetricGate:
     def _own(self, column: str, name: str) -> Thresholds:
         return self._metric.slices.get(column, {}).get(name, {})
 
-    def _slice_thresholds(self, column: str, name: str) -> Thresholds:
-        own = self._own(column, name)
-        # On a checklist, one miss in a slice of three would fall under any floor meant for the whole.
-        return own if self._metric.basis == "observed" else self._metric.thresholds | own
-
-    def count_thresholds(self) -> int:
-        """Count the intervals that could block. Slices count whether or not a look has reached them."""
-        if self._metric.basis == "observed":
-            return 0
-        return len(self._metric.thresholds) + sum(len(self._slice_thresholds(*key)) for key in self._index.slices)
-
     def report(self, thresholds_in_suite: int, advise: bool) -> MetricReport:
         """Estimate the metric and its slices, and decide each threshold."""
         metric, scores, rows = self._metric, self._scores, self._sample
         levels = Levels(self._look.alpha, ALPHA / max(thresholds_in_suite, 1) * self._look.spend, advise)
         accepted = self._judge_accepted()
         level, change = self._measure_both(rows, overall=True)
-        thresholds = self._decide(metric.thresholds, level, change, levels, accepted, "proven")
+        # An early look ends a screen only with a proof, since the estimate from a tenth of the cases is too rough.
+        demand: Demand = "screened" if metric.basis == "screen" and self._look.share == 1 else "proven"
+        thresholds = self._decide(metric.thresholds, level, change, levels, accepted, demand)
         failed, unresolved = self._outright(accepted)
         known = self._level.known
         if self._change and metric.compares:
@@ -126,7 +173,8 @@ class MetricGate:
         positions = self._scores.positions[self._sample][known]
         grouping = self._index.grouping(positions, self._policy.weights, as_declared=True)
         return {
-            "correction": self._estimator(self._level, overall=True).name,
+            "correction": self._correction(),
+            "second_chance": self._second_chance,
             "uncorrected": grouping.mean(score[known]) if known.any() else None,
             "judge_coverage": float(known.mean()) if len(known) else 0.0,
             "order_disagreements": self._scores.order_disagreements,
@@ -134,8 +182,17 @@ class MetricGate:
             "not_judged": len(self._scores.not_judged),
         }
 
+    def _correction(self) -> str:
+        """Name the estimator. Where only the baseline's answers were read, the change alone shows the confirming."""
+        name = self._estimator(self._level, overall=True).name
+        if name == "certificate" and self._change and self._metric.compares:
+            return "confirmed" if self._estimator(self._change, overall=True).name == "confirmed" else name
+        return name
+
     def _judge_accepted(self) -> bool:
-        if self._metric.judge is None or self._judge.standing != "unverified":
+        # A checklist takes votes as they stand, which a judge that may only flag has not earned.
+        only_flags = self._judge.flags_only and self._second_chance is None
+        if self._metric.judge is None or (self._judge.standing != "unverified" and not only_flags):
             return True
         if self._judge.needs_audit and self._estimator(self._level, overall=True).covers_new_generator:
             return True
@@ -145,19 +202,36 @@ class MetricGate:
     def _estimator(self, series: Series, overall: bool) -> Estimator:
         if self._metric.judge is None or self._metric.basis == "observed":
             return Estimator()
-        return choose_estimator(self._judge.error, self._level, series, overall)
+        return choose_estimator(self._plain, self._level, series, overall)
 
     def _measure(self, whole: Series, range: Range, rows: Ints, overall: bool) -> Measured:
         """Merging equal questions may widen an interval but never move it, or a question that fails for half of the
         customers would shrink to one failure. So the interval covers the cases both as merged and as declared.
         """
-        series, positions, estimator = whole[rows], self._scores.positions[rows], self._estimator(whole, overall)
+        everything, estimator = len(rows) == len(whole.low), self._estimator(whole, overall)
+        series, positions = (
+            (whole, self._scores.positions) if everything else (whole[rows], self._scores.positions[rows])
+        )
         groupings, complete = self._groupings(positions), bool(series.known.all())
+        old_rules = self._policy.edition < 2
         known = series if complete else series[series.known]
         known_groupings = groupings if complete else self._groupings(positions[series.known])
 
         def bounds(by: Estimator, values: Series, groupings: list[Grouping]) -> Bounds:
             return reduce(Bounds.covering, (by.bounds(values, grouping, range) for grouping in groupings))
+
+        def cautious(negated: bool) -> Bound:
+            @cache
+            def mean() -> float:
+                values, ends = (series.negated(), (-range[1], -range[0])) if negated else (series, range)
+                found = estimator.cautious_mean(values, groupings[0], ends) if len(rows) else None
+                return ends[0] if found is None else found
+
+            return lambda alpha, scale: mean()
+
+        def chance_of_drop(lower_is_better: bool) -> float:
+            gains = series.negated() if lower_is_better else series
+            return max(estimator.chance_of_drop(gains, grouping) for grouping in groupings)
 
         low, high = (groupings[0].mean(series.low), groupings[0].mean(series.high)) if len(rows) else range
         return Measured(
@@ -165,8 +239,10 @@ class MetricGate:
             bounds(estimator, series, groupings),
             len(groupings[-1]),
             Bounds(lambda alpha, scale: low, lambda alpha, scale: -high),
+            Bounds(cautious(False), cautious(True)),
+            chance_of_drop if self._policy.edition >= 2 and len(rows) else None,
             None if complete else lambda: bounds(estimator, known, known_groupings),
-            (lambda: bounds(Estimator(), series, groupings)) if estimator.people_can_narrow else None,
+            (lambda: bounds(Estimator(), series, groupings)) if estimator.people_can_narrow and old_rules else None,
         )
 
     def _groupings(self, positions: Ints) -> list[Grouping]:
@@ -194,9 +270,8 @@ class MetricGate:
                 # A pairwise score is already a comparison with the baseline.
                 change if kind == "max_drop" and change else level,
                 levels,
-                lower_is_better=self._metric.lower_is_better,
-                observed=self._metric.basis == "observed",
-                demand=demand,
+                self._metric,
+                demand,
             )
             for kind, threshold in given.items()
         ]
@@ -223,7 +298,7 @@ class MetricGate:
         self, key: tuple[str, str], rows: Ints, known: Mask, thresholds_in_suite: int, accepted: bool
     ) -> SliceReport:
         level, change = self._measure_both(rows, overall=False)
-        given = self._slice_thresholds(*key) if accepted else {}
+        given = _slice_thresholds(self._metric, *key) if accepted else {}
         demand, levels = self._slice_terms(key, thresholds_in_suite)
         thresholds = self._decide(given, level, change, levels, accepted, demand)
         verdicts = [result.verdict for result in thresholds]
@@ -245,7 +320,7 @@ class MetricGate:
         """Mark the rows that block by themselves, and the rows that would if a person confirmed them."""
         metric, score = self._metric, self._scores.candidate.final
         watched = (self._index.critical[self._scores.positions] & metric.gates) | metric.hard
-        fails, doubted = failing(score, metric), self._level.unchecked & (not accepted)
+        fails, doubted = failing(score, metric), self._level.unchecked & (not accepted or self._judge.flags_only)
         return watched & fails & ~doubted, watched & (np.isnan(score) | (fails & doubted))
 
     def _flips(self, change: Measured | None, alpha: float) -> Change | None:
@@ -299,11 +374,29 @@ def decide(
     A judge that is not in `judges` is unverified. `look` numbers a planned look from 1; None means a single look.
     A PASS needs each threshold at the full level (Berger 1982). Any can block, so for that they share it (Bonferroni).
     """
-    planned = EVERYTHING if look is None else LOOKS[look - 1]
-    used = _judges_by_metric(policy, judges or {})
-    gates = {name: MetricGate(name, policy, scores[name], index, used[name], planned) for name in policy.metrics}
-    count = sum(gate.count_thresholds() for gate in gates.values())
-    metrics = {name: gate.report(count, advise) for name, gate in gates.items()}
+    return _decide_each(policy, index, scores.__getitem__, judges or {}, look, explained, advise)
+
+
+def planned_look(look: int | None) -> Look:
+    """Return the planned look of this number, or the single look at everything."""
+    return EVERYTHING if look is None else LOOKS[look - 1]
+
+
+def _decide_each(
+    policy: Policy,
+    index: CaseIndex,
+    scores_of: Callable[[str], Scores],
+    judges: Mapping[str, Qualification],
+    look: int | None,
+    explained: Collection[str],
+    advise: bool,
+) -> Decision:
+    """Decide one metric at a time, so that a large run never holds two metrics' arrays."""
+    count = count_thresholds(policy, index)
+    metrics = {
+        name: MetricGate(name, policy, scores_of(name), index, judge, planned_look(look)).report(count, advise)
+        for name, judge in judges_by_metric(policy, judges).items()
+    }
     if policy.explain_regressions:
         metrics = {name: _demand_explanations(report, explained) for name, report in metrics.items()}
     has_floor = any(metric.absolute for metric in policy.metrics.values())
@@ -311,7 +404,8 @@ def decide(
     return Decision(verdict, metrics)
 
 
-def _judges_by_metric(policy: Policy, judges: Mapping[str, Qualification]) -> dict[str, Qualification]:
+def judges_by_metric(policy: Policy, judges: Mapping[str, Qualification]) -> dict[str, Qualification]:
+    """Return the standing of each metric's judge. A judge that is not listed is unverified."""
     return {name: judges.get(metric.judge or "", Qualification()) for name, metric in policy.metrics.items()}
 
 
@@ -331,8 +425,10 @@ def decide_results(
     look: int | None = None,
 ) -> Decision:
     """Decide the verdict from a run's results and people's review of them."""
-    scores = {}
-    for name, judge in _judges_by_metric(policy, judges).items():
+    used = judges_by_metric(policy, judges)
+
+    def scores_of(name: str) -> Scores:
         rulings = (ruling for ruling in review.rulings if ruling.metric == name)
-        scores[name] = collect_scores(columns[name], rulings, policy.metrics[name], index, judge)
-    return decide(policy, index, scores, judges, look, {explanation.id for explanation in review.explanations})
+        return collect_scores(columns[name], rulings, policy.metrics[name], index, used[name])
+
+    return _decide_each(policy, index, scores_of, judges, look, {each.id for each in review.explanations}, True)

@@ -136,7 +136,7 @@ def _certified_rubrics(folder: Path, judge: str) -> list[object]:
         # A missing or damaged certificate is reported where the judge's standing is worked out.
         with suppress(InputError):
             certificate = read_certificate(path)
-            if certificate.outcome == "qualified":
+            if certificate.outcome in ("qualified", "flags"):
                 digests.append(certificate.identity.get("rubric"))
     return digests
 

@@ -255,7 +255,7 @@ def _judge_alarms(
     for alarm in open_alarms(events).values():
         if alarm.kind == "judge_error" and (watched := limits.metrics.get(alarm.subject)):
             renewed = watched.certificate_mark != alarm.certificate
-            if renewed and watched.certificate and watched.certificate.outcome == "qualified":
+            if renewed and watched.certificate and watched.certificate.outcome in ("qualified", "flags"):
                 restarts[alarm.subject] = days[-1].day
             else:
                 standing.append(alarm.worded())

@@ -44,6 +44,8 @@ class Qualification(Record, frozen=True):
     """Each problem and its remedy as codes with values. `problems` and `next_step` are in the run's language."""
     basis: dict[str, Any] | None = None
     """The certificate that the run relies on, so that verification can derive the standing again."""
+    flags_only: bool = False
+    """The judge raises too many false alarms to gate alone, so its flags count only as people confirm them."""
 
     def reworded(self) -> "Qualification":
         """Return this with its problems and next step in the current language."""
@@ -67,7 +69,7 @@ Mode = Literal["end_to_end", "generator_only"]
 
 
 Weights = Literal["group", "case", "sampling"]
-Basis = Literal["interval", "observed"]
+Basis = Literal["interval", "screen", "observed"]
 ThresholdKind = Literal["min", "max", "max_drop"]
 Thresholds = dict[ThresholdKind, float]
 
@@ -88,6 +90,8 @@ class MetricPolicy(Record, frozen=True):
     """Orders that disagree stay unknown even where the certificate would allow their mean."""
     layer: Layer = "outcome"
     aspect: Aspect | None = None
+    max_observed_drop: float | None = None
+    """A screen's own `max_drop`, which still limits the estimate where a profile proves a wider one."""
 
     @property
     def gates(self) -> bool:
@@ -117,7 +121,7 @@ class MetricPolicy(Record, frozen=True):
 
     @property
     def may_stop_early(self) -> bool:
-        return self.judge is not None and not self.hard and self.basis == "interval"
+        return self.judge is not None and not self.hard and self.basis != "observed"
 
 
 class Policy(Record, frozen=True):
@@ -133,5 +137,6 @@ class Policy(Record, frozen=True):
     edition: int = 1
     """A stored run keeps the rules that decided it, so that it still verifies.
 
-    Since edition 2, equal questions are one group, slices are held to more, and a spent set cannot pass.
+    Since edition 2, equal questions are one group, slices are held to more, and a spent set cannot pass. A
+    candidate that is shown worse is blocked, and a judged metric has one second chance, which shares its error.
     """

@@ -44,6 +44,7 @@ def quantity(value: float | None, unit: Unit) -> str:
 FORMAT_VERSION = 1
 
 Verdict = Literal["PASS", "BLOCK", "REVIEW"]
+SecondChance = Literal["confirm", "audit"]
 EXIT_CODES: dict[Verdict, int] = {"PASS": 0, "BLOCK": 1, "REVIEW": 3}
 
 
@@ -80,6 +81,12 @@ class ThresholdResult(Struct, frozen=True, kw_only=True):
     """It would pass if its unknown results turned out like the known ones."""
     settled_by_audit: bool = False
     """It would be decided if people bore the judge out."""
+    shown_worse: bool = False
+    """The sign-flip test shows the candidate worse than the baseline. It is run only where it could matter."""
+    screened: bool = False
+    """It passed a screen, and was not proved."""
+    catches: float | None = None
+    """For a screen: about the least drop that these cases would stop four times in five."""
 
 
 class SliceReport(Estimate, frozen=True, kw_only=True):
@@ -113,7 +120,9 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     unexplained: list[str] = []
     judge_accepted: bool = True
     correction: str = "none"
-    """The name of the estimator that allowed for the judge's error: "none", "certificate" or "audit"."""
+    """The name of the estimator that allowed for the judge's error: "none", "certificate", "confirmed" or "audit"."""
+    second_chance: SecondChance | None = None
+    """How people's labels can decide this metric, which is fixed before any label."""
     uncorrected: float | None = None
     judge_coverage: float | None = None
     """The judge's own coverage, which no later review erases."""
@@ -236,6 +245,10 @@ class Report(Struct, frozen=True, kw_only=True):
     conclusion: str
     uncertified: bool = False
     """Judges were taken at their word."""
+    screen: bool = False
+    """Some metric was only screened, so a PASS is no proof."""
+    shown: str = ""
+    """What a screen did and did not show, in one sentence. The conclusion ends with it."""
     reasons: list[Reason]
     notices: list[Notice] = []
     metrics: dict[str, MetricReport]

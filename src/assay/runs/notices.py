@@ -8,7 +8,7 @@ from msgspec import structs
 
 from assay.gate.estimators import ESTIMATORS
 from assay.gate.index import CaseIndex
-from assay.gate.reasons import conclude, explain, objections
+from assay.gate.reasons import conclude, explain, objections, what_was_shown
 from assay.records.messages import Language, language, t
 from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
@@ -116,5 +116,6 @@ def reworded(report: Report, written_in: Language) -> Report:
         for reason in (*explain(report.policy, report.metrics, judges), *objections(report.policy, notices))
     ]
     cause = main_cause(report.attribution) if report.verdict == "BLOCK" else ""
-    conclusion = f"{conclude(report.verdict, reasons, report.metrics)} {cause}".rstrip()
-    return structs.replace(report, judges=judges, notices=notices, reasons=reasons, conclusion=conclusion)
+    shown = what_was_shown(report.policy, report.metrics)
+    conclusion = " ".join(filter(None, [conclude(report.verdict, reasons, report.metrics), cause, shown]))
+    return structs.replace(report, judges=judges, notices=notices, reasons=reasons, conclusion=conclusion, shown=shown)

@@ -11,7 +11,7 @@ from msgspec import structs
 from assay.files.inputs import Inputs
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
-from assay.gate.reasons import conclude, explain, objections
+from assay.gate.reasons import conclude, explain, objections, what_was_shown
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results, worst_verdict
 from assay.records.errors import InputError
@@ -73,6 +73,8 @@ class RunRecord:
             verdict=verdict,
             conclusion=conclude(verdict, reasons, decision.metrics),
             uncertified=any(judge.standing == "assumed" for judge in self.judges.values()),
+            screen=any(metric.basis == "screen" and metric.gates for metric in self.policy.metrics.values()),
+            shown=what_was_shown(self.policy, decision.metrics),
             reasons=reasons,
             metrics=decision.metrics,
             measures=measures(self.policy, self.index, self.columns),
@@ -83,7 +85,8 @@ class RunRecord:
             manifest=self.manifest,
         )
         notices = [*verdict_notices(report), *(notice.reworded() for notice in self.notices)]
-        return structs.replace(self._by_layer(report), notices=notices)
+        report = self._by_layer(report)
+        return structs.replace(report, conclusion=f"{report.conclusion} {report.shown}".rstrip(), notices=notices)
 
     def _by_layer(self, report: Report) -> Report:
         """Attribute failures to retrieval, tools or generation, if the suite shows a product with such layers."""

@@ -24,7 +24,7 @@ from assay.records.policy import EDITION, Policy
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.suite.columns import question_variables
-from assay.suite.metrics import Metric, build_metric, check_derived, find_judge, hardened, reads
+from assay.suite.metrics import Metric, build_metric, check_derived, find_judge, hardened, in_profile, reads
 from assay.suite.objects import ObjectDocument
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
 from assay.targets import TargetSpec, open_target
@@ -153,7 +153,7 @@ class Suite:
         return {field: name for field, name in names.items() if column_key(name) in present}
 
     def with_profile(self, name: str | None) -> "Suite":
-        """Return the suite with only a profile's metrics, and those that they depend on."""
+        """Return the suite with a profile's thresholds, and only its metrics and those that they depend on."""
         if name is None:
             return self
         if name not in self.spec.profiles:
@@ -164,7 +164,12 @@ class Suite:
         kept = set(self.metrics if chosen is None else chosen)
         for metric in reversed(self.metrics.values()):
             kept |= set(reads(metric) if metric.name in kept else ())
-        return replace(self, profile=name, metrics={key: metric for key, metric in self.metrics.items() if key in kept})
+        profile, metrics = self.spec.profiles[name], {key: one for key, one in self.metrics.items() if key in kept}
+        return replace(
+            self,
+            profile=name,
+            metrics={key: in_profile(one, name, profile, self.document) for key, one in metrics.items()},
+        )
 
 
 @contextmanager
@@ -267,6 +272,9 @@ def _check_references(spec: SuiteSpec, metrics: dict[str, Metric], document: Doc
             )
             raise document.error(problem, ("metrics", name, "after"))
     for name, profile in spec.profiles.items():
-        if stray := next((other for other in profile.metrics or () if other not in metrics), None):
-            problem = t("Unknown metric '{name}'. {hint}", name=stray, hint=suggestion(stray, metrics))
-            raise document.error(problem, ("profiles", name, "metrics"))
+        for key, names in (("metrics", profile.metrics or ()), ("thresholds", profile.thresholds)):
+            if stray := next((other for other in names if other not in metrics), None):
+                problem = t("Unknown metric '{name}'. {hint}", name=stray, hint=suggestion(stray, metrics))
+                raise document.error(problem, ("profiles", name, key))
+        for metric in metrics.values():
+            in_profile(metric, name, profile, document)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -23,7 +23,7 @@ from assay.records.policy import MetricPolicy, ThresholdKind, Thresholds
 from assay.records.results import Side
 from assay.records.rows import Case
 from assay.suite.columns import Predicate, matching
-from assay.suite.spec import Limits, MetricSpec
+from assay.suite.spec import Limits, MetricSpec, ProfileSpec
 from assay.targets import TargetSpec
 
 
@@ -123,7 +123,7 @@ def _build_policy(
 
     def thresholds(limits: Limits, where: Keys) -> Thresholds:
         given = {kind: value for kind in get_args(ThresholdKind) if (value := getattr(limits, kind)) is not None}
-        sampled = limits is spec and spec.basis == "interval"
+        sampled = limits is spec and spec.basis != "observed"
         for kind, value in given.items():
             if problem := _threshold_problem(kind, value, scale, pairwise, sampled):
                 raise document.error(problem, (*where, kind))
@@ -147,6 +147,31 @@ def _build_policy(
         layer=spec.layer or scorer.layer,
         aspect=spec.aspect or scorer.aspect,
     )
+
+
+def in_profile(metric: Metric, name: str, profile: ProfileSpec, document: Document) -> Metric:
+    """Return the metric with the basis and thresholds that a profile gives it. Raises InputError for a bad one."""
+    policy, at = metric.policy, ("profiles", name, "thresholds", metric.name)
+    given = msgspec.to_builtins(profile.thresholds.get(metric.name, {}))
+    if given and (metric.entry or {}).get("check") in _SAFETY:
+        raise document.error(_allows_no_failure(), at)
+    basis = given.pop("basis", policy.basis if policy.basis == "observed" else profile.basis or policy.basis)
+    thresholds = {kind: value for kind, value in (policy.thresholds | given).items() if value is not None}
+    for kind, value in thresholds.items():
+        if problem := _threshold_problem(kind, value, policy.range, policy.pairwise, basis != "observed"):
+            raise document.error(problem, (*at, kind))
+    if thresholds.get("min", policy.range[0]) > thresholds.get("max", policy.range[1]):
+        raise document.error(t("'min' is above 'max'."), at)
+    own = policy.thresholds.get("max_drop") if (policy.basis, basis) == ("screen", "interval") else None
+    limit = own if own is not None and thresholds.get("max_drop", own) > own else policy.max_observed_drop
+    changed = structs.replace(policy, basis=basis, thresholds=thresholds, max_observed_drop=limit)
+    if changed.lower_is_better != policy.lower_is_better:
+        raise document.error(t("A profile cannot change whether a higher or a lower score is better."), at)
+    return replace(metric, policy=changed)
+
+
+def _allows_no_failure() -> str:
+    return t("A safety check reads the whole reply and allows no failure. Remove this key.")
 
 
 def _threshold_problem(
@@ -180,8 +205,7 @@ def hardened(name: str, given: dict[str, Any], document: Document) -> dict[str, 
         return given
     for key in ("hard", "min", "max", "max_drop", "slices", "after", "field"):
         if key in given and (key != "hard" or given[key] is not True):
-            problem = t("A safety check reads the whole reply and allows no failure. Remove this key.")
-            raise document.error(problem, ("metrics", name, key))
+            raise document.error(_allows_no_failure(), ("metrics", name, key))
     return given | {"hard": True}
 
 

@@ -3,10 +3,10 @@
 import inspect
 import json
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from assay.checks.registry import check_names, find_check, options_type
 from assay.judges import JudgeSpec
@@ -46,12 +46,24 @@ class MetricSpec(Limits, frozen=True, omit_defaults=True):
     slices: dict[str, dict[str, Limits]] = {}
 
 
+class ProfileLimits(Struct, frozen=True, omit_defaults=True):
+    """What a profile asks of one metric. A key replaces the metric's own, and null removes it."""
+
+    min: float | UnsetType | None = UNSET
+    max: float | UnsetType | None = UNSET
+    max_drop: float | UnsetType | None = UNSET
+    basis: Basis | UnsetType = UNSET
+
+
 class ProfileSpec(Struct, frozen=True, omit_defaults=True):
     """A tier of the suite. Profiles are listed from the lowest tier to the highest."""
 
     metrics: tuple[str, ...] | None = None
     where: Where = {}
     judge_all: bool = False
+    basis: Literal["interval", "screen"] | None = None
+    """The basis of every metric that is not a checklist."""
+    thresholds: dict[str, ProfileLimits] = {}
 
 
 class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -11,6 +11,30 @@ import numpy as np
 
 from assay.gate.stats.bounds import Bound, Floats, Grouping, Ints, beta_quantile, effective_size
 
+STAGES = (60, 120, 240, 480)
+"""An audit is weighed after this many cases, and ends at the first stage that settles the verdict."""
+_LEVEL_BY_STAGES = (1.0, 0.56, 0.41, 0.32)
+"""Each stage's share of the error, for one to four stages that double in size (after Pocock 1977)."""
+
+
+def stages_for(cases: int) -> tuple[int, ...]:
+    """Return the sizes at which an audit of this many cases is weighed."""
+    return tuple(dict.fromkeys(min(size, cases) for size in STAGES))
+
+
+def share_of_error(stages: tuple[int, ...]) -> float:
+    """Return the share of the error that each of these stages may spend."""
+    return _LEVEL_BY_STAGES[len(stages) - 1]
+
+
+def audit_places(strata: Ints, shuffle: Floats) -> Ints:
+    """Give each row its place in the audit, so that every beginning draws from each stratum in proportion."""
+    order = np.lexsort((shuffle, strata))
+    sizes = np.bincount(strata)
+    ranks = np.empty(len(order))
+    ranks[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[strata[order]]
+    return np.argsort(np.lexsort((shuffle, (ranks + 0.5) / sizes[strata])))
+
 
 class Audit:
     """A stratified sample. `label_weights` is one over each row's chance of being labelled, or 0 if it was not."""

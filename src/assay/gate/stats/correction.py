@@ -31,8 +31,10 @@ def _margin(rate: Rate, coefficient: Floats, alpha: float) -> Floats:
 
 
 class Correction:
-    def __init__(self, error: JudgeError) -> None:
-        self.good, self.bad = rate_of(error.good, 0.0 if error.bad else -1.0), rate_of(error.bad)
+    """The correction for one judge. `least_vote` is the lowest vote where nothing `bad` was measured."""
+
+    def __init__(self, error: JudgeError, least_vote: float = -1.0) -> None:
+        self.good, self.bad = rate_of(error.good, 0.0 if error.bad else least_vote), rate_of(error.bad)
         self.false_pass = self.bad.value or 0.0
         self.contrast = max((self.good.value or 0.0) - self.false_pass, 1e-9)
 

@@ -29,6 +29,9 @@ MIN_COVERAGE = 0.9
 MIN_PEOPLE_KAPPA = 0.6
 MIN_GROUPS_OF_EACH_KIND = 10
 HARD_MISS_BOUND = 0.05
+RECALL_TO_FLAG, RECALL_LOWER_BOUND = 0.8, 0.7
+KAPPA_LOWER_BOUND_TO_FLAG = 0.2
+"""A judge that fails everything has perfect recall, and leaves people to read every answer."""
 _SHARPEN = phrase("Read the disagreements, then sharpen the rubric or try a stronger model.")
 _STRONGER = phrase("Try a stronger model.")
 _BRIEF = phrase("Say in the rubric that length earns nothing, or try a stronger model.")
@@ -93,7 +96,30 @@ def balanced_kappa(
 def overall_outcome(outcomes: Iterable[Outcome | None]) -> Outcome:
     """Return the worst of some outcomes."""
     found = set(outcomes)
-    return "refused" if "refused" in found else "undecided" if "undecided" in found else "qualified"
+    worst_first: tuple[Outcome, ...] = ("refused", "undecided", "flags")
+    return next((outcome for outcome in worst_first if outcome in found), "qualified")
+
+
+def certified_outcome(certificate: Certificate, admission: Admission, hard: bool = False) -> Outcome:
+    """Say what a certificate's measurements earn. A judge whose only fault is false alarms is certified to flag."""
+    unmet = [need for need in requirements(certificate, admission, hard) if need.outcome != "qualified"]
+    measures = certificate.measures
+    if unmet and not certificate.pairwise and all(need.code in ("kappa", "false_block") for need in unmet):
+        # A judge that is only short of labels stays undecided, since more labels would let it gate alone.
+        kappa, false_alarms = balanced_kappa(measures, False), 1 - (rate_of(measures.good).value or 0)
+        noisy = (kappa.value or 0) < KAPPA[admission.preset] or false_alarms > (admission.max_false_block or 1)
+        if noisy and kappa.low >= KAPPA_LOWER_BOUND_TO_FLAG and recall_requirement(measures).outcome == "qualified":
+            return "flags"
+    return overall_outcome(need.outcome for need in unmet)
+
+
+def recall_requirement(measures: Measures) -> Requirement:
+    """Hold the share of failures that the judge catches to the bar for flagging."""
+    recall = complement(rate_of(measures.bad).estimate())
+    met = (recall.value or 0) >= RECALL_TO_FLAG - ROUNDING and recall.low >= RECALL_LOWER_BOUND
+    needed = phrase("≥ {value}, lower bound ≥ {bound}", value=RECALL_TO_FLAG, bound=RECALL_LOWER_BOUND)
+    outcome = _outcome(met, recall.high < RECALL_TO_FLAG)
+    return _requirement("recall", phrase("Failures caught"), outcome, recall, needed, _SHARPEN)
 
 
 def _outcome(met: bool, ruled_out: bool) -> Outcome:
@@ -214,11 +240,16 @@ def describe_effect(name: str) -> tuple[str, str]:
 def weak_slices(certificate: Certificate, admission: Admission) -> list[str]:
     """Name the slices where the judge is shown to be below the bar, allowing for the number of slices."""
     alpha = ALPHA / max(len(certificate.slices), 1)
+
+    def errs(measures: Measures) -> bool:
+        if certificate.outcome == "flags":
+            return 1 - rate_of(measures.bad).bounds.low(alpha) < RECALL_TO_FLAG
+        return balanced_kappa(measures, certificate.pairwise, alpha).high < KAPPA[admission.preset]
+
     return [
         name
         for name, measures in certificate.slices.items()
-        if balanced_kappa(measures, certificate.pairwise, alpha).high < KAPPA[admission.preset]
-        or rate_of(measures.answered).bounds.high(alpha) < MIN_COVERAGE
+        if errs(measures) or rate_of(measures.answered).bounds.high(alpha) < MIN_COVERAGE
     ]
 
 
@@ -291,7 +322,14 @@ def match(certificate: Certificate | None, use: Use, now: str | None = None) -> 
         needs_audit=relied_on and bool(untested),
         # These are the fields as they will be read back from a report.
         basis=msgspec.json.decode(msgspec.json.encode(certificate)) if relied_on else None,
+        flags_only=not found and _only_flags(certificate, use),
     ).reworded()
+
+
+def _only_flags(certificate: Certificate, use: Use) -> bool:
+    """A stricter suite can lower a qualified judge to flagging, but none can raise one that only flags."""
+    earned = (certificate.outcome, certified_outcome(certificate, use.admission, use.hard))
+    return overall_outcome(earned) == "flags"
 
 
 def _problems(certificate: Certificate, use: Use, now: str, again: Phrase) -> Iterator[tuple[Wording, Wording]]:
@@ -313,9 +351,10 @@ def _problems(certificate: Certificate, use: Use, now: str, again: Phrase) -> It
             joined([again, "--retest"], " "),
         )
     unmet = [need for need in requirements(certificate, use.admission, use.hard) if need.outcome != "qualified"]
-    yield from ((need.problem, need.remedy) for need in unmet)
-    if certificate.outcome != "qualified" and not unmet:
-        yield phrase("Its last calibration did not qualify it."), again
+    if not _only_flags(certificate, use):
+        yield from ((need.problem, need.remedy) for need in unmet)
+        if certificate.outcome != "qualified" and not unmet:
+            yield phrase("Its last calibration did not qualify it."), again
     if use.one_order and not certificate.averages_orders:
         yield (
             phrase("Its position bias is not bounded, so one order is not enough."),

@@ -114,7 +114,7 @@ def save_certificate(folder: Path, certificate: Certificate) -> Path:
             if path != current:
                 path.unlink()
                 _seal_of(path).unlink(missing_ok=True)
-        elif path == current and old.outcome == "qualified":
+        elif path == current and old.outcome in ("qualified", "flags"):
             aside = current.parent / "earlier" / f"{current.stem}.{digest(old.identity)[7:19]}.json"
             aside.parent.mkdir(exist_ok=True)
             current.replace(aside)

@@ -15,8 +15,9 @@ from assay.records.report import Estimate
 FORMAT_VERSION = 2
 MOST_VALID_DAYS = 3650
 
-Outcome = Literal["qualified", "refused", "undecided"]
-EXIT_CODES: dict[Outcome, int] = {"qualified": 0, "refused": 1, "undecided": 3}
+Outcome = Literal["qualified", "flags", "refused", "undecided"]
+"""A judge that `flags` catches failures but raises too many false alarms, so people must confirm what it flags."""
+EXIT_CODES: dict[Outcome, int] = {"qualified": 0, "flags": 0, "refused": 1, "undecided": 3}
 Share = Annotated[float, Meta(gt=0, lt=1)]
 
 

@@ -120,8 +120,11 @@ def _predictions(suite: Suite, side: Side, dataset: Dataset) -> Spool[Prediction
         return saved_predictions(suite, side, dataset, [])
     filler = "x" * 4 * ANSWER_TOKENS
     evidence = (Passage("E1", filler),)
+    needs_tools = any(judge.rubric.needs_tools for judge in suite.used_judges.values())
+    calls = [{"name": "tool", "result": filler}] if needs_tools else None
     stand_ins = (
-        Prediction(case.id, f"{side} {case.id} {filler}", None if case.contexts else evidence) for case in dataset.cases
+        Prediction(case.id, f"{side} {case.id} {filler}", None if case.contexts else evidence, calls)
+        for case in dataset.cases
     )
     return Spool.of(Prediction, stand_ins)
 

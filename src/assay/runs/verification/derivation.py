@@ -20,11 +20,10 @@ from assay.records.messages import t, using_language
 from assay.records.policy import EDITION, MIN_COVERAGE, Qualification
 from assay.records.report import Report, RunMeta
 from assay.records.text.visible import reading_as_written
-from assay.report.cases import notable_cases
-from assay.report.documents import render_documents
 from assay.runs.folder import RUN_FILES, SIGNATURE
 from assay.runs.qualification import generators_in, use_in_run
 from assay.runs.record import META, REPORT, RunRecord
+from assay.runs.run import Run
 from assay.suite.spec import SuiteSpec
 from assay.version import VERSION
 
@@ -92,7 +91,7 @@ def reading_of(version: str) -> AbstractContextManager[None]:
     return reading_as_written(is_before(version, READING_LAST_CHANGED))
 
 
-_PROSE = ("conclusion", "reasons", "notices", "judges")
+_PROSE = ("conclusion", "shown", "reasons", "notices", "judges")
 
 
 def underived(folder: Path, record: RunRecord, report: Report, meta: RunMeta) -> Iterator[Problem]:
@@ -106,7 +105,7 @@ def underived(folder: Path, record: RunRecord, report: Report, meta: RunMeta) ->
         derived = record.report()
         stated, expected = (_comparable(one, same_version) for one in (report, derived))
         place = first_difference(stated, expected)
-        documents = _changed_documents(folder, record, report) if same_version and not place else []
+        documents = _changed_documents(folder, Run(record, report, meta)) if same_version and not place else []
     if derived.verdict != report.verdict:
         message = t(
             "The report says {stated}, but its results give {derived}.",
@@ -147,10 +146,8 @@ def first_difference(one: Any, other: Any, place: str = "$") -> str | None:
     return next(filter(None, (first_difference(one[key], other[key], f"{place}.{key}") for key in keys)), None)
 
 
-def _changed_documents(folder: Path, record: RunRecord, report: Report) -> list[str]:
-    cases = notable_cases(report, record.inputs, record.index, record.columns, record.review)
-    documents = render_documents(report, cases, len(record.inputs))
-    return [name for name, content in documents.items() if content != (folder / name).read_bytes()]
+def _changed_documents(folder: Path, run: Run) -> list[str]:
+    return [name for name, content in run.documents().items() if content != (folder / name).read_bytes()]
 
 
 def unearned_standings(record: RunRecord, meta: RunMeta) -> Iterator[Problem]:
@@ -173,8 +170,9 @@ def _causes(name: str, judge: Qualification, record: RunRecord, meta: RunMeta, s
         # A review keeps the standing that the judge had when the run was made, and that date is in another folder.
         found = match(certificate, use, certificate.issued_at if meta.reviews else meta.created_at)
         yield from found.problems
-        stated = (judge.certificate, judge.averages_orders, judge.error or found.error)
-        if not found.problems and stated != (found.certificate, found.averages_orders, found.error):
+        stated = (judge.certificate, judge.averages_orders, judge.error or found.error, judge.flags_only)
+        derived = (found.certificate, found.averages_orders, found.error, found.flags_only and not judge.needs_audit)
+        if not found.problems and stated != derived:
             yield t("The report's figures are not those of the certificate.")
     elif judge.standing == "qualified" and (record.policy.edition >= 2 or not (judge.certificate and judge.error)):
         yield t("It has no certificate.")

@@ -32,7 +32,7 @@ from assay.runs.scoring.score import score
 from assay.runs.scoring.stopping import judged_in_run
 from assay.runs.verification.derivation import SCORING_LAST_CHANGED, Problem, first_difference, is_before, reading_of
 from assay.suite import Suite
-from assay.suite.metrics import Metric, build_metric, hardened
+from assay.suite.metrics import Metric, build_metric, hardened, in_profile
 from assay.suite.spec import SuiteSpec
 from assay.targets import TargetSpec
 from assay.version import VERSION
@@ -84,6 +84,8 @@ def _rebuild(name: str, spec: SuiteSpec, document: Document, record: RunRecord) 
     elif not _self_contained(given) or MASK in str(given):
         return None
     metric = build_metric(name, hardened(name, given, document), judges, document)
+    if (profile := record.manifest.profile) is not None:
+        metric = in_profile(metric, profile, spec.profiles[profile], document)
     if metric.policy != record.policy.metrics[name]:
         raise InputError(t("The policy of {metric} is not the suite's.", metric=name))
     # The folder does not hold the price of a target that was swapped in at run time.
