@@ -13,10 +13,13 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import RunMeta
 from assay.runs.record import read_report
+from assay.runs.verification.release import screen_refusal
 from assay.suite.sources import PathLike
 
 
-def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replace: bool = False) -> RunMeta:
+def freeze(
+    run: PathLike, to: PathLike, *, despite_verdict: bool = False, replace: bool = False, accept_screen: bool = False
+) -> RunMeta:
     """Copy a run's predictions to be the approved baseline, byte for byte, so that later runs bind the same digest.
 
     Example:
@@ -30,6 +33,9 @@ def freeze(run: PathLike, to: PathLike, *, despite_verdict: bool = False, replac
     if report.verdict != "PASS" and not despite_verdict:
         problem = t("This run ended in {verdict}. To approve it anyway, add --despite-verdict.", verdict=report.verdict)
         raise InputError(problem, run)
+    # Each screen may let a small drop through, and the next would be measured from it.
+    if report.screen and not (accept_screen or despite_verdict):
+        raise InputError(screen_refusal(), run)
     if frozen.suffix != ".jsonl":
         raise InputError(t("A frozen baseline's name must end in .jsonl."), frozen)
     if frozen.exists() and not replace:

@@ -143,7 +143,7 @@ def read_baseline(user: Reader, service: Held, suite: str) -> Baseline:
 @release_routes.post("/jobs/{job}/promotion")
 def promote(user: Approver, service: Held, found: NamedJob, decision: wire.BaselineChange) -> Baseline:
     """Make this job's candidate the approved baseline."""
-    return releases.promote(service, found, user.name, decision.why)
+    return releases.promote(service, found, user.name, decision.why, decision.accept_screen)
 
 
 @release_routes.post("/suites/{suite}/baseline/rollback")

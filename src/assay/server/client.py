@@ -135,8 +135,9 @@ class ServiceClient:
     def baseline(self, suite: str) -> Baseline:
         return self._read(self._api.call("GET", f"{_suite(suite)}/baseline"), Baseline)
 
-    def promote(self, job: int, why: str = "") -> Baseline:
-        return self._post(f"/jobs/{job}/promotion", {"why": why}, Baseline)
+    def promote(self, job: int, why: str = "", *, accept_screen: bool = False) -> Baseline:
+        """Make a passed job's candidate the approved baseline."""
+        return self._post(f"/jobs/{job}/promotion", {"why": why, "accept_screen": accept_screen}, Baseline)
 
     def roll_back(self, suite: str, why: str = "") -> Baseline:
         return self._post(f"{_suite(suite)}/baseline/rollback", {"why": why}, Baseline)

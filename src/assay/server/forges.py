@@ -19,6 +19,7 @@ from assay.records.messages import t
 from assay.records.report import Report, Verdict
 from assay.records.text import shorten
 from assay.report.page import markdown_text
+from assay.runs.acceptances import acceptance_phrase
 from assay.runs.record import read_report
 from assay.runs.verification.release import Demands
 from assay.runs.verification.verifying import verify
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 STATES: dict[Verdict, State] = {"PASS": "success", "REVIEW": "pending", "BLOCK": "failure"}
 
+# A report with only these problems is sound and of the right commit, but is not enough to release it.
+_HELD_BACK = ("not_passed", "uncertified", "screen")
 _MAX_COMMENT_CHARACTERS = 60_000
 _PAGE_SIZE = 100
 _MOST_PAGES = 50
@@ -81,9 +84,9 @@ def state_name(state: State) -> str:
 
 
 def describe_report(report: Report) -> str:
-    """Sum up a report in one line."""
-    stamp = f" ({t('UNCERTIFIED')})" if report.uncertified else ""
-    return f"{report.verdict}{stamp}: {report.conclusion}"
+    """Sum up a report in one line. What limits the verdict comes first, since a forge cuts the line short."""
+    stamps = [t("UNCERTIFIED")] * report.uncertified + [t("a screen, no proof")] * report.screen
+    return f"{report.verdict}{''.join(f' ({stamp})' for stamp in stamps)}: {report.conclusion}"
 
 
 class Forge(ABC):
@@ -280,29 +283,43 @@ def publish_status(
     *,
     commit: str,
     pull_request: int | None = None,
+    merge_queue: bool = False,
     name: str = "gate",
     tier: str | None = None,
     accept_uncertified: bool = False,
+    accept_screen: bool = False,
     link: str | None = None,
 ) -> CommitStatus:
     """Post a run's status. Only what passes the release check is a success, and an unsound report is an error.
 
+    A screen is enough for a pull request or a merge queue, and elsewhere only with `accept_screen`.
+
     assay.publish_status("assay-report", GitHub(GitHubSpec("acme/bot")), commit=commit, pull_request=7)
     """
     check_commit(commit)
-    demands = Demands(release=True, commit=commit, tier=tier, accept_uncertified=accept_uncertified)
-    problems = {problem.code: problem.message for problem in verify(folder, demands).problems}
+    before_merge = bool(pull_request) or merge_queue
+    demands = Demands(
+        release=True,
+        commit=commit,
+        tier=tier,
+        accept_uncertified=accept_uncertified,
+        accept_screen=accept_screen or before_merge,
+    )
+    found = verify(folder, demands)
+    problems = {problem.code: problem.message for problem in found.problems}
     state: State = "error"
-    if faults := [message for code, message in problems.items() if code not in ("not_passed", "uncertified")]:
+    if faults := [message for code, message in problems.items() if code not in _HELD_BACK]:
         description = t("No usable report for this commit. {problem}", problem=faults[0])
         comment = markdown_text(description)
     else:
         report = read_report(Path(folder))[0]
         state, description = STATES[report.verdict], describe_report(report)
         comment = Path(folder, "summary.md").read_text(encoding="utf-8")
+        if found.acceptance:
+            state, description = "success", f"REVIEW: {acceptance_phrase(found.acceptance)}"
         if state == "success" and problems:
-            state, description = "pending", problems["uncertified"]
+            state, description = "pending", next(iter(problems.values()))
     pull = forge.pull_request(pull_request) if pull_request else None
-    status = CommitStatus(status_name(name, tier, pull is not None), state, description, link)
+    status = CommitStatus(status_name(name, tier, before_merge), state, description, link)
     forge.post(commit, status, pull, comment)
     return status

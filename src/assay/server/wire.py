@@ -86,6 +86,8 @@ class WaiverRequest:
 @dataclass(frozen=True)
 class BaselineChange:
     why: str = ""
+    accept_screen: bool = False
+    """Lets a promotion rest on a screen."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,10 +22,16 @@ def publish(
         str | None, typer.Option(help="The API of your own GitHub or GitLab server; in CI, the job's own.")
     ] = None,
     pull_request: Annotated[int | None, typer.Option(help="Also keep one comment on this pull request.")] = None,
+    merge_queue: Annotated[
+        bool, typer.Option("--merge-queue", help="The commit is a merge queue's, and gets a pull request's status.")
+    ] = False,
     name: Annotated[str, typer.Option(help="The status is called assay/NAME.")] = "gate",
     tier: Annotated[str | None, typer.Option(help="The profile that the status is for.")] = None,
     accept_uncertified: Annotated[
         bool, typer.Option("--accept-uncertified", help="Let a run made with --allow-uncertified be a success.")
+    ] = False,
+    accept_screen: Annotated[
+        bool, typer.Option("--accept-screen", help="Accept a screen in place of a proof.")
     ] = False,
     link: Annotated[str | None, typer.Option(help="Where the status links to.")] = None,
     lang: Lang = None,
@@ -43,9 +49,11 @@ def publish(
         GitHub(GitHubSpec(github, **server)) if github else GitLab(GitLabSpec(gitlab or "", **server)),
         commit=commit,
         pull_request=pull_request,
+        merge_queue=merge_queue,
         name=name,
         tier=tier,
         accept_uncertified=accept_uncertified,
+        accept_screen=accept_screen,
         link=link,
     )
     print(printable(f"{status.name}: {state_name(status.state)}. {status.description}"))

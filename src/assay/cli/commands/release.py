@@ -20,12 +20,15 @@ def freeze(
         bool, typer.Option("--despite-verdict", help="Approve a run that did not pass.")
     ] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing baseline.")] = False,
+    accept_screen: Annotated[
+        bool, typer.Option("--accept-screen", help="Accept a screen in place of a proof.")
+    ] = False,
 ) -> None:
     """Keep a run's predictions as the approved baseline."""
     from assay.runs import freezing
 
     speak_as_the_run(run)
-    meta = freezing.freeze(run, to, despite_verdict=despite_verdict, replace=replace)
+    meta = freezing.freeze(run, to, despite_verdict=despite_verdict, replace=replace, accept_screen=accept_screen)
     print(
         t(
             "Froze run {run} as {file}. Name it as the suite's 'baseline', by its path from the suite's folder.",
@@ -42,7 +45,7 @@ Sealed = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or 
 def verify(
     path: Sealed,
     release: Annotated[
-        bool, typer.Option("--release", help="Demand a PASS or a waiver, certified judges and the whole suite.")
+        bool, typer.Option("--release", help="Demand a proven PASS or a waiver, certified judges and the whole suite.")
     ] = False,
     commit: Annotated[str | None, typer.Option(help="Demand this commit.")] = None,
     build: Annotated[str | None, typer.Option(help="Demand this build digest.")] = None,
@@ -53,6 +56,9 @@ def verify(
     tier: Annotated[str | None, typer.Option(help="Demand this profile, or a higher one.")] = None,
     accept_uncertified: Annotated[
         bool, typer.Option("--accept-uncertified", help="Release a run made with --allow-uncertified.")
+    ] = False,
+    accept_screen: Annotated[
+        bool, typer.Option("--accept-screen", help="Accept a screen in place of a proof.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -74,6 +80,7 @@ def verify(
         signers=signer or (),
         tier=tier,
         accept_uncertified=accept_uncertified,
+        accept_screen=accept_screen,
     )
     speak_as_the_run(path)
     found = verify(path, demands)

@@ -134,9 +134,17 @@ def show(
 
 
 @baseline.command()
-def promote(job: JobNumber, why: Why = "", url: Url = None, lang: Lang = None) -> None:
+def promote(
+    job: JobNumber,
+    why: Why = "",
+    accept_screen: Annotated[
+        bool, typer.Option("--accept-screen", help="Accept a screen in place of a proof.")
+    ] = False,
+    url: Url = None,
+    lang: Lang = None,
+) -> None:
     """Make a passed candidate the approved baseline."""
-    _show_baseline(_client(url).promote(job, why))
+    _show_baseline(_client(url).promote(job, why, accept_screen=accept_screen))
 
 
 @baseline.command()

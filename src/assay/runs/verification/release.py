@@ -79,7 +79,7 @@ class Demands:
     """What `verify` asks of a run besides being sound, as in `Demands(release=True, commit="3f2a9c1")`."""
 
     release: bool = False
-    """The verdict is PASS or waived, the judges were certified, and the whole suite ran unless `tier` names less."""
+    """The verdict is PASS or waived, it is no screen, its judges were certified, and the whole suite or `tier` ran."""
     commit: str | None = None
     build: str | None = None
     baseline: str | Path | None = None
@@ -90,6 +90,7 @@ class Demands:
     signers: Sequence[str] = ()
     tier: str | None = None
     accept_uncertified: bool = False
+    accept_screen: bool = False
 
 
 def bindings() -> dict[str, str]:
@@ -156,6 +157,11 @@ def unmet(demands: Demands, record: RunRecord, report: Report, meta: RunMeta, wa
         yield Problem("age", t("The report is dated {time}, outside the allowed age.", time=meta.created_at))
 
 
+def screen_refusal() -> str:
+    """Say why a screen is not enough to release a commit or to approve a baseline, and what is."""
+    return t("This run is a screen, which is no proof. Run a profile with 'basis: interval', or add --accept-screen.")
+
+
 def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
     manifest = report.manifest
     if demands.release and report.verdict != "PASS" and not waived:
@@ -168,6 +174,8 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
         yield Problem("not_passed", f"{message} {step}")
     if demands.release and report.uncertified and not demands.accept_uncertified:
         yield Problem("uncertified", t("Judges were taken at their word. Calibrate them, or add --accept-uncertified."))
+    if demands.release and report.screen and not demands.accept_screen:
+        yield Problem("screen", screen_refusal())
     for notice in report.notices if demands.release else ():
         if notice.code == "retired_holdout":
             yield Problem(notice.code, notice.reworded().message)

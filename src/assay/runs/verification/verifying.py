@@ -8,12 +8,14 @@ from msgspec import Struct
 
 from assay.files.seal import Seal, SigningKey, Subject, Waiver, is_signer, read_seal, write_seal
 from assay.files.textfile import reading
+from assay.records.book import Acceptance
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import Phrase, phrase
 from assay.records.report import Manifest, RunMeta, Verdict
 from assay.report.page import Mark, Page, Section
 from assay.report.terminal import make_console, print_page
+from assay.runs.acceptances import acceptance_in_force, acceptance_phrase
 from assay.runs.folder import SIGNATURE
 from assay.runs.record import META, REPORT, load_record, read_report
 from assay.runs.verification.derivation import Problem, changed_files, manifest_mismatches, underived
@@ -43,6 +45,9 @@ class Verification(Struct, kw_only=True):
     """Metrics whose results were not scored again, since that needs outside code or files, or an earlier Assay."""
     waivers: list[Waiver] = []
     """Those that stand in for a PASS."""
+    screen: bool = False
+    acceptance: Acceptance | None = None
+    """What lets a REVIEW be released without a service."""
 
     @property
     def ok(self) -> bool:
@@ -97,7 +102,8 @@ def _check_run(folder: Path, seal: Seal, demands: Demands, found: Verification) 
         return
     found.verdict, found.manifest, found.as_recorded = report.verdict, report.manifest, replayed.as_recorded
     found.waivers = waivers_in_force(report, seal.waivers if demands.signers else ())
-    found.problems += unmet(demands, record, report, meta, bool(found.waivers))
+    found.screen, found.acceptance = report.screen, acceptance_in_force(record, report)
+    found.problems += unmet(demands, record, report, meta, bool(found.waivers or found.acceptance))
 
 
 def sign(path: PathLike, key: SigningKey | None = None) -> str:
@@ -152,11 +158,17 @@ def _sentence(found: Verification, demands: Demands) -> str:
     if found.verdict is None:
         return t("The file is as it was signed.")
     sentence = t("The files are intact, and the verdict {verdict} follows from the raw results.", verdict=found.verdict)
+    if demands.release and found.acceptance:
+        return f"{sentence} {t('It may be released only because a person accepted that.')}"
+    if demands.release and found.screen:
+        return f"{sentence} {t('It is a screen, which was accepted in place of a proof.')}"
     return f"{sentence} {t('It may be released.')}" if demands.release else sentence
 
 
 def _notes(found: Verification, demands: Demands) -> Iterator[str]:
     yield from map(describe_waiver, found.waivers)
+    if found.acceptance:
+        yield str(acceptance_phrase(found.acceptance))
     if demands.signers:
         yield t("Signed by {signer}.", signer=found.signer)
     elif found.signer:

@@ -1,6 +1,7 @@
 """Whether a job's commit may be released: where it stands, its signed report, its waivers, and the baseline.
 
-Only a current PASS, or a waiver in force, is a success. A waiver takes two people, and never changes the verdict.
+Only a current PASS, or a waiver in force, is a success, and a screen is one only on a pull request. A waiver takes two
+people, and never changes the verdict.
 """
 
 from dataclasses import replace
@@ -23,7 +24,14 @@ from assay.runs.book.keeping import stored_record
 from assay.runs.folder import SIGNATURE
 from assay.runs.qualification import certificate_digests, certificate_for
 from assay.runs.record import META, REPORT
-from assay.runs.verification.release import is_safety, reaches_tier, reason_name, reason_names, waivers_in_force
+from assay.runs.verification.release import (
+    is_safety,
+    reaches_tier,
+    reason_name,
+    reason_names,
+    screen_refusal,
+    waivers_in_force,
+)
 from assay.runs.verification.verifying import waiver_phrase
 from assay.server.forges import STATES, describe_report
 from assay.server.service.core import Service
@@ -101,7 +109,10 @@ def _standing(service: Service, job: Job) -> JobStanding:
         description = t("Stale {verdict}. {cause}", verdict=report.verdict, cause=cause)
         held: Verdict = "BLOCK" if report.verdict == "BLOCK" else "REVIEW"
         return replace(found, stale=True, state=STATES[held], exit_code=EXIT_CODES[held], description=description)
-    if in_force := waivers_in_force(report, waivers):
+    in_force = waivers_in_force(report, waivers)
+    if report.screen and not job.pull_request and (report.verdict == "PASS" or in_force):
+        return replace(found, state="pending")
+    if in_force:
         description = t(
             "{verdict}, waived by {approver} until {time}.",
             verdict=report.verdict,
@@ -229,13 +240,15 @@ def pack_report(service: Service, job: Job, scratch: Path) -> Path:
     return archive
 
 
-def promote(service: Service, job: Job, person: str, why: str) -> Baseline:
+def promote(service: Service, job: Job, person: str, why: str, accept_screen: bool = False) -> Baseline:
     """Make a job's candidate the baseline. A waived failure is refused, or later changes would be measured from it."""
     store, found = service.store, standing(service, job)
     if found.run is None or found.verdict != "PASS" or found.stale:
         raise RefusedError(t("Only a current PASS can become the baseline. {state}", state=found.description))
-    profile = stored_json(store, found.run, REPORT, Report).manifest.profile
-    if not reaches_tier(profile, stored_json(store, found.run, META, RunMeta), None):
+    report = stored_json(store, found.run, REPORT, Report)
+    if report.screen and not accept_screen:
+        raise RefusedError(screen_refusal())
+    if not reaches_tier(report.manifest.profile, stored_json(store, found.run, META, RunMeta), None):
         raise RefusedError(t("Only a run of the whole suite can become the baseline."))
     if not jobs.promote_baseline(store, job, found.run, person, shorten(printable(why), _MAX_WHY_CHARACTERS)):
         raise RefusedError(t("The approved baseline has changed. Submit again."))
