@@ -83,11 +83,10 @@ def test_the_suite_names_its_sheet_and_says_what_its_thresholds_let_through(tmp_
     shown = cli("init", tmp_path, "--data", data, "--model", "openai:any", "--ci", "none").out
     text = (tmp_path / "assay.yaml").read_text(encoding="utf-8")
     suite = YAML(typ="safe").load(text)
-    floor, drop = (
-        round(100 * suite["metrics"][name][key]) for name, key in (("answers", "min"), ("quality", "max_drop"))
-    )
-    for words in (f"At least {floor} answers in 100", f"lose up to {drop} more times in 100", "Halving that takes"):
+    for words in ("Up to 5 more in 100 may fail", "lose up to 5 more times in 100"):
         assert (words in shown, words in text) == (True, True)
+    margin = suite["profiles"]["release"]["thresholds"]["quality"]["max_drop"]
+    assert f"Proves that any drop is under {round(100 * margin)} points." in text
     assert suite["dataset"]["sheet"] == "Sheet"
 
 
@@ -107,11 +106,11 @@ def test_a_column_that_only_sounds_new_is_not_the_candidate(tmp_path):
 def test_the_judge_can_be_asked_for_or_uncommented(tmp_path, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     data = spreadsheet(tmp_path / "q.xlsx", ["问题", "旧回答", "新回答"])
-    asked = assay.init(tmp_path / "a", data=data, model="openai:gpt-5.4-mini-2026-03-17", ci="none").suite
-    plain = assay.init(tmp_path / "b", data=data, ci="none").suite
+    asked = assay.init(tmp_path / "a" / "evals", data=data, model="openai:gpt-5.4-mini-2026-03-17", ci="none").suite
+    plain = assay.init(tmp_path / "b" / "evals", data=data, ci="none").suite
     text = plain.read_text(encoding="utf-8")
     assert "\n#" in text
-    plain.write_text(text.replace("\n#  ", "\n  ").replace("\n#judges", "\njudges"), encoding="utf-8")
+    plain.write_text(text.replace("\n#", "\n"), encoding="utf-8")
     assert YAML(typ="safe").load(plain) == YAML(typ="safe").load(asked)
     assert (assay.run(asked, allow_uncertified=True).verdict, len(server.calls)) == ("PASS", 200)
 

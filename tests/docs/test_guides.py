@@ -1,8 +1,10 @@
 """The guides and the README, run as written."""
 
 import csv
+import io
 import shutil
 import tomllib
+from contextlib import redirect_stdout
 
 import openpyxl
 import pytest
@@ -31,7 +33,11 @@ def test_the_readmes(examples):
     )
     for page in (examples("README.md"), examples("README.zh.md")):
         # Installing is tested on the built wheel, and the test command is this one.
-        assert [outcome.code for outcome in page.follow(skip=["python3 -m venv"])] == [0, 1]
+        assert [outcome.code for _ in range(2) for outcome in page.run(skip=["python3 -m venv"])] == [0, 1]
+        with redirect_stdout(io.StringIO()) as printed:
+            exec(page.text("python"), {})
+        assert printed.getvalue() == "PASS\n"
+        assert page.follow(skip=["python3 -m venv"]) == []
 
 
 def test_from_a_spreadsheet_to_a_first_verdict(examples, server):

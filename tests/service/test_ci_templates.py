@@ -58,6 +58,24 @@ def test_linters_accept_them(tmp_path, location, examples):
         assert not any("allow_failure" in job for job in jobs.values())
 
 
+def test_every_action_is_pinned_by_hash(location):
+    text = "".join(path.read_text(encoding="utf-8") for path in [ROOT / "action.yml", *CI.glob("github-*.yml")])
+    used = re.findall(r" uses: (.*)", text)
+    assert used
+    assert [one for one in used if not re.fullmatch(r"[\w/-]+@[0-9a-f]{40} # v[\d.]+", one)] == []
+
+
+def test_no_bare_name_reaches_pip(tmp_path, location):
+    scripts = [
+        github_scripts(load(ROOT / "action.yml")["runs"]["steps"])["Install"],
+        *(github_scripts(job["steps"])["Install"] for job in load(CI / "github-service.yml")["jobs"].values()),
+        *load(CI / "gitlab-service.yml")[".assay"]["before_script"],
+    ]
+    for script in scripts:
+        for source, code in [("assay", 2), ("", 2), ("./assay", 9)]:
+            assert shell(f"pip() {{ exit 9; }}\n{script}", tmp_path, SOURCE=source, ASSAY_SOURCE=source) == code
+
+
 def test_each_comment_that_init_writes_has_its_chinese(location):
     text = "".join(path.read_text(encoding="utf-8") for path in CI.glob("*-files.yml"))
     chinese = tomllib.loads((CI / "comments.zh.toml").read_text(encoding="utf-8"))
@@ -69,6 +87,7 @@ def test_github_with_files_only(tmp_path, forge, file, location):
     steps = load(ROOT / "action.yml")["runs"] if file == "action" else load(CI / "github-files.yml")["jobs"]["assay"]
     scripts, forge.heads[7] = github_scripts(steps["steps"]), sha(1)
     variables = {"ASSAY_SUITE": "my evals", "SUITE": "my evals", "NAME": "gate", "COMMIT": sha(1), "PULL_REQUEST": "7"}
+    variables |= {"STORE": str(tmp_path / "store.db")}
     variables |= {"GITHUB_REPOSITORY": "acme/bot", "GITHUB_API_URL": forge.url, "GITHUB_SERVER_URL": forge.url}
     for metrics, code, state in [(CLEAN, 0, "success"), ({"typo": {"check": "jsno"}}, 2, "error")]:
         write_suite(tmp_path / "my evals", metrics, ["fine"])
@@ -85,7 +104,6 @@ def test_gitlab_with_files_only(tmp_path, forge, location):
     write_suite(tmp_path, CLEAN, ["bad"])
     variables = job["variables"] | {"CI_COMMIT_SHA": sha(1), "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_ID": "77"}
     variables |= {"CI_MERGE_REQUEST_PROJECT_ID": str(PROJECT), "CI_API_V4_URL": forge.url, "CI_JOB_URL": forge.url}
-    assert shell(job["before_script"], tmp_path, **variables) != 0
     assert shell(job["script"], tmp_path, **variables) == 1
     assert (forge.state(sha(1), "assay/gate"), len(forge.comments)) == ("failed", 1)
 

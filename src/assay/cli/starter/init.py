@@ -1,14 +1,26 @@
-"""`assay init`: a suite that runs at once, with thresholds that its data can support, and a CI workflow."""
+"""`assay init`: a suite that runs at once, with thresholds that its data can support, and what CI needs to run it."""
 
-import re
-import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from assay.cli.starter.first_suite import JUDGED, SheetColumns, inline, read_sheet, size_metrics, suite_text
+from assay.cli.starter.first_suite import (
+    JUDGED,
+    RELEASE,
+    SUGGESTED_MODEL,
+    SheetColumns,
+    read_sheet,
+    read_traces,
+    size_metrics,
+    suite_text,
+    two_ways_to_run,
+)
+from assay.cli.starter.needs import needs_of
+from assay.cli.starter.workflow import GITLAB_PART, Ci, installation_files, secret_names, workflow_path, workflow_text
+from assay.datasets.traces import CASES, PREDICTIONS
 from assay.files.document import Document
 from assay.files.paths import relative
+from assay.files.traces.reading import holds_traces
 from assay.files.writing import write_bytes
 from assay.records.errors import InputError
 from assay.records.messages import Language, language, t, using_language
@@ -26,10 +38,6 @@ def language_in(home: Path) -> Language:
     return language_for(Document.load(path)) if (path := existing_suite(home)) else language()
 
 
-Ci = Literal["github", "gitlab", "none"]
-
-_WORKFLOWS = {"github": ".github/workflows/assay.yml", "gitlab": ".gitlab-ci.yml"}
-_GITLAB_PART = ".gitlab/assay.yml"
 _IGNORED = ".assay/\nassay-report/\nassay-monitor/\n"
 
 
@@ -46,6 +54,8 @@ class Started:
     """What a GitLab pipeline that was already there must include."""
     thresholds: dict[str, str] = field(default_factory=dict)
     """In plain words, what each metric of a new suite lets through."""
+    notes: list[str] = field(default_factory=list)
+    """How to run a new suite, and what the team must still do before CI can."""
 
 
 def init(
@@ -60,7 +70,7 @@ def init(
     model: str | None = None,
     ci: Ci = "github",
 ) -> Started:
-    """Write a starter suite and a CI workflow. Where there is a suite already, only the workflow is added.
+    """Write a starter suite and a CI workflow. Where there is a suite already, only what CI lacks is added.
 
     `data` is a file of your own questions and answers, and `model` adds a judge, as `provider:name`.
 
@@ -76,40 +86,64 @@ def init(
             raise InputError(t("A suite is already here. Edit it, or name another folder."), existing)
         if not existing:
             source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
-            found = read_sheet(source, question, candidate, baseline, facts, sheet)
+            if not (question or candidate or baseline or facts or sheet) and holds_traces(source):
+                found, source = read_traces(source, home), home / CASES
+            else:
+                found = read_sheet(source, question, candidate, baseline, facts, sheet)
             metrics = size_metrics(found)
             dataset = relative(source.resolve(), home.resolve()) if data else "cases.csv"
-            texts[home / "assay.yaml"] = suite_text(dataset, found, metrics, model)
+            texts[home / "assay.yaml"] = suite_text(home.resolve().name, dataset, found, metrics, model)
             thresholds = {name: one.meaning for name, one in metrics.items() if model or name != JUDGED}
             if not data:
                 if (home / "cases.csv").exists():
                     raise InputError(t("This file is already here. To use it, add --data."), home / "cases.csv")
                 texts[home / "cases.csv"] = source.read_text(encoding="utf-8")
-        root = _repository(home.resolve())
-        part = _GITLAB_PART if ci == "gitlab" and _has_own_pipeline(root) else None
-        if ci != "none":
-            workflow = Path(relative(root / (part or _WORKFLOWS[ci]), Path.cwd()))
-            texts[workflow] = _ci_workflow(ci, relative(home.resolve(), root))
+        suite = existing or home / "assay.yaml"
         kept = [path for path in texts if path.exists()]
         written = [path for path in texts if path not in kept]
         for path in written:
             write_bytes(path, texts[path].encode())
-    return Started(existing or home / "assay.yaml", written, found, kept, part, thresholds)
+        started = Started(suite, written, found, kept, thresholds=thresholds, notes=two_ways_to_run() if found else [])
+        if found and found.traces:
+            written += [home / CASES, home / PREDICTIONS]
+            started.notes.extend(found.traces.notes())
+        return started if ci == "none" else _with_ci(started, ci)
 
 
-def _repository(home: Path) -> Path:
-    return next((parent for parent in (home, *home.parents) if (parent / ".git").exists()), home)
+def _with_ci(started: Started, ci: Ci) -> Started:
+    """Write the workflow and what it installs, and return `started` with those files and what is left to do."""
+    home, settings = started.suite.parent.resolve(), Document.load(started.suite).data
+    repository = next((parent for parent in (home, *home.parents) if (parent / ".git").exists()), None)
+    root, needs = repository or home, needs_of(settings, home)
+    workflow, secrets = workflow_path(ci, root), secret_names(needs)
+    # A new suite without a judge has one in its comments, which should work in CI once it is turned on.
+    suggested = needs_of({"provider": SUGGESTED_MODEL.partition(":")[0]}, home)
+    wired = secret_names(suggested) if started.columns and not secrets else secrets
+    profile = RELEASE if RELEASE in (_setting(settings, "profiles") or ()) else ""
+    text = workflow_text(ci, relative(home, root), profile, wired)
+
+    notes, written, kept = list(started.notes), list(started.written), list(started.kept)
+    if secrets:
+        notes.append(t("Give CI those of these that you set here, as secrets: {names}.", names=", ".join(secrets)))
+    if ci == "github" and (root / workflow).is_file():
+        present = (root / workflow).read_bytes()
+        if missing := [name for name in secrets if name.encode() not in present]:
+            notes.append(t("Add these to the step Run of {file}: {names}.", file=workflow, names=", ".join(missing)))
+    dataset = _setting(settings, "dataset")
+    data = _setting(dataset, "path") or dataset
+    if repository and isinstance(data, str) and not (home / data).resolve().is_relative_to(repository):
+        notes.append(t("CI cannot read {file}. Move it into the repository, and correct 'dataset'.", file=data))
+
+    for name, content in {workflow: text.encode(), **installation_files(ci, root, needs)}.items():
+        path = Path(relative(root / name, Path.cwd()))
+        if path.exists():
+            kept.append(path)
+        else:
+            write_bytes(path, content)
+            written.append(path)
+    part = workflow if workflow == GITLAB_PART else None
+    return replace(started, written=written, kept=kept, to_include=part, notes=notes)
 
 
-def _has_own_pipeline(root: Path) -> bool:
-    pipeline = root / _WORKFLOWS["gitlab"]
-    return pipeline.is_file() and b"ASSAY_SUITE" not in pipeline.read_bytes()
-
-
-def _ci_workflow(ci: Ci, suite: str) -> str:
-    templates = Path(__file__).parent / "ci"
-    text = (templates / f"{ci}-files.yml").read_text(encoding="utf-8")
-    if language() == "zh":
-        chinese = tomllib.loads((templates / "comments.zh.toml").read_text(encoding="utf-8"))
-        text = re.sub(r"(?m)^( *# )(.*)", lambda line: line[1] + chinese[line[2]], text)
-    return text.replace('ASSAY_SUITE: "."', f"ASSAY_SUITE: {inline(suite)}")
+def _setting(settings: Any, key: str) -> Any:
+    return settings.get(key) if isinstance(settings, dict) else None

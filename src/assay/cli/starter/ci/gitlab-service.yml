@@ -16,8 +16,12 @@ workflow:
   timeout: 90m
   variables:
     ASSAY_SUITE: my-suite
+    # If the suite is a screen, name the profile that proves a release.
+    ASSAY_RELEASE_PROFILE: ""
   before_script:
-    - pip install "${ASSAY_SOURCE:?Set ASSAY_SOURCE to what pip should install Assay from}"
+    # pip would take a bare name from its index, where it is somebody else's package.
+    - |
+      case "$ASSAY_SOURCE" in */*) pip install "$ASSAY_SOURCE" ;; *) echo "Set ASSAY_SOURCE to a git address or a path with a slash." >&2; exit 2 ;; esac
   artifacts:
     when: always
     access: developer
@@ -45,6 +49,8 @@ assay-release-check:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     # A REVIEW or a BLOCK may be waived, which the next two commands decide. Anything else ends the job here.
-    - assay submit "$ASSAY_SUITE" predictions.jsonl --commit "$CI_COMMIT_SHA" || case $? in 1 | 3) ;; *) exit 4 ;; esac
-    - assay fetch "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA"
+    - >-
+      assay submit "$ASSAY_SUITE" predictions.jsonl --commit "$CI_COMMIT_SHA"
+      ${ASSAY_RELEASE_PROFILE:+--profile "$ASSAY_RELEASE_PROFILE"} || case $? in 1 | 3) ;; *) exit 4 ;; esac
+    - assay fetch "$ASSAY_SUITE" --commit "$CI_COMMIT_SHA" ${ASSAY_RELEASE_PROFILE:+--profile "$ASSAY_RELEASE_PROFILE"}
     - assay verify assay-report --release --commit "$CI_COMMIT_SHA" --signer "$ASSAY_SIGNER" --max-age 7d
