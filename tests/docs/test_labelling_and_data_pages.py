@@ -83,6 +83,9 @@ def test_review(examples):
     save_sheet(Path("why.xlsx"), [row | {"explanation": "The policy changed."} for row in read_sheet(Path("why.xlsx"))])
     assert (run.verdict, page.command(decide).out.split()[0]) == ("REVIEW", "PASS")
 
+    assay.run(write_suite(HERE, {"ok": metrics["ok"] | {"min": 0.9}}, numbered(fine=10)))
+    assert "Accepted without proof by Li Na" in page.run()[1].out
+
 
 def test_web_app(examples, serve):
     page = examples("docs/web-app.md")

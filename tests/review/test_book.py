@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support.files import read_rows, write_rows, write_suite
+from support.flags import under_the_first_rules
 from support.sheets import fill, read_sheet
 from support.web import RUBRIC, judged_suite, numbered
 
@@ -93,7 +94,7 @@ def test_a_label_holds_on_the_baseline_side(clone):
 
 
 def test_a_pair_keeps_its_winner_when_the_sides_change_places(tmp_path):
-    first = assay.run(judged_suite(tmp_path, ["fine"], ["sly"], kind="pairwise"))
+    first = assay.run(judged_suite(tmp_path, ["fine"], ["sly"], {"max_drop": 0, "basis": "observed"}, "pairwise"))
     assay.export_review(first.folder, sheet := tmp_path / "sheet.csv")
     assert assay.import_review(first.folder, [fill(sheet, "ann")]).run.report.metrics["good"].value == 1
     assert assay.run(judged_suite(tmp_path, ["sly"], ["fine"], kind="pairwise")).report.metrics["good"].value == -1
@@ -151,10 +152,11 @@ def test_one_of_two_people_cannot_settle_a_critical_case_but_takes_its_pass_away
     assert verdicts == ["PASS", "REVIEW", "REVIEW", "BLOCK"]
 
 
-def test_an_audit_counts_again_only_for_the_same_inputs(tmp_path):
+def test_an_audit_of_0_2_0_counts_again_only_for_the_same_inputs(tmp_path):
     def run_with(last):
         answers = [*numbered(fine=25, harsh=24), last]
-        return run(judged_suite(tmp_path, answers, metric={"min": 0.8}))
+        suite = judged_suite(tmp_path, answers, metric={"min": 0.8})
+        return assay.run(suite, allow_uncertified=True, amend=under_the_first_rules)
 
     assert review(run_with("fine"), "ann", "pass").run.report.metrics["good"].audited == 50
     shutil.rmtree(tmp_path / ".assay")
@@ -163,7 +165,7 @@ def test_an_audit_counts_again_only_for_the_same_inputs(tmp_path):
 
 
 @pytest.mark.tier2
-def test_chosen_labels_never_raise_the_bound_of_a_certified_judge(tmp_path):
+def test_chosen_passes_never_raise_the_bound_but_overturned_flags_do_wherever_they_were_labelled(tmp_path):
     folder = judged_suite(tmp_path, numbered(fine=180, harsh=20), metric={"min": 0.85})
     gold = [
         {"id": f"g{n}", "input": f"gold {n}", "answer": text, "label": "pass" if n < 20 else "fail"}
@@ -173,9 +175,11 @@ def test_chosen_labels_never_raise_the_bound_of_a_certified_judge(tmp_path):
     before = assay.run(folder).report.metrics["good"]
     task = assay.draw_task(folder, "j", size=60, by="verdict", labellers=1)
     assay.export_sheet(folder, task.id, sheet := folder / "task.csv")
-    assay.import_sheet(folder, task.id, fill(sheet, "ann"), "ann")
+    assay.import_sheet(folder, task.id, fill(sheet, "ann", lambda answer: "pass" * ("fine" in answer)), "ann")
     after = assay.run(folder).report.metrics["good"]
-    assert (after.reviewed, after.audited, after.verdict, after.low) == (60, 0, "REVIEW", before.low)
+    assert (after.reviewed, after.audited, after.verdict, after.low) == (40, 0, "REVIEW", before.low)
+    assay.import_sheet(folder, task.id, fill(sheet, "ann"), "ann")
+    assert assay.run(folder).verdict == "PASS"
 
 
 def test_the_file_means_the_same_in_any_order_and_as_editors_and_merges_leave_it(clone):

@@ -60,7 +60,7 @@ def test_a_task_that_is_filled_from_the_book_keeps_severity_and_first_labels(tmp
 
 
 def test_no_export_overwrites_what_it_cannot_make_again(tmp_path, cli, monkeypatch):
-    monkeypatch.chdir(judged_suite(tmp_path, numbered(fine=3, bad=1)))
+    monkeypatch.chdir(judged_suite(tmp_path, numbered(fine=3, bad=1), metric={"min": 0.7, "basis": "observed"}))
     run, task = assay.run("."), assay.draw_task(".", "j", labellers=1)
     assay.export_sheet(".", task.id, sheet := tmp_path / "sheet.csv")
     filled = fill(sheet, "ann")

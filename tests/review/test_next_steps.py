@@ -46,16 +46,18 @@ def test_each_printed_command_leads_to_the_next(cli, server):
     assert "under another criterion" in cli("label", "gold", suite).err
 
 
-@pytest.mark.parametrize(("failures", "floor", "offered"), [(19, 0.87, 120), (0, 0.99, 0)])
-def test_a_small_run_that_the_judges_error_keeps_open_can_be_read_in_full(cli, server, failures, floor, offered):
+@pytest.mark.parametrize(("failures", "floor", "offered"), [(19, 0.87, 19 + 2), (0, 0.99, 0)])
+def test_a_small_run_that_the_judges_error_keeps_open_offers_its_flags_and_two_decoys(
+    cli, server, failures, floor, offered
+):
     suite = judged_suite(server, ["fine"] * (120 - failures) + ["bad"] * failures, floor)
     kinds = [("fine", "pass")] * 43 + [("bad", "pass")] * 7 + [("bad", "fail")] * 45 + [("fine", "fail")] * 5
     gold = [{"id": f"g{n}", "input": f"{n}?", "answer": text, "label": label} for n, (text, label) in enumerate(kinds)]
     assert assay.calibrate(suite, "j", write_rows(Path("gold.jsonl"), gold)).outcome == "qualified"
     run = assay.run(suite)
-    assert (run.verdict, "without the judge" in run.report.reasons[0].next_step) == ("REVIEW", bool(offered))
-    assert assay.export_review(run.folder, "li.csv") == offered
+    assert (run.verdict, assay.export_review(run.folder, "li.csv")) == ("REVIEW", offered)
     if offered:
+        assert "assay review export" in run.report.reasons[0].next_step
         fill("li.csv", lambda row: "pass")
         assert assay.import_review(run.folder, ["li.csv"]).run.verdict == "PASS"
 
@@ -63,7 +65,7 @@ def test_a_small_run_that_the_judges_error_keeps_open_can_be_read_in_full(cli, s
 def test_pass_or_fail_settles_a_review_but_calibration_asks_for_levels(cli, server):
     rubric = {"criterion": "The answer is good.", "anchors": {"0": "Bad.", "1": "Fair.", "2": "Good."}, "pass_at": 1}
     server.respond = lambda call: '{"label": "2"}'
-    run = assay.run(judged_suite(server, ["fine"], rubric=rubric))
+    run = assay.run(judged_suite(server, ["fine"], 0.01, rubric=rubric))
     assay.export_review(run.folder, "li.csv")
     fill("li.csv", lambda row: "不通过")
     assert assay.import_review(run.folder, ["li.csv"]).run.report.metrics["m"].value == 0

@@ -123,17 +123,16 @@ def test_an_edited_folder_is_not_given_a_new_seal(folder, tmp_path, cli):
     assert "has changed since the run" in cli("review", "import", folder).err
 
 
-def test_a_disputed_block_audits_both_sides_of_each_case(tmp_path):
+def test_a_block_by_a_judge_that_is_taken_at_its_word_is_disputed_on_both_sides(tmp_path):
     ours, theirs = numbered(fine=170, harsh=120, same=10), numbered(good=290, same=10)
     suite = judged_suite(tmp_path, ours, theirs, metric={"max_drop": 0.1})
     run = assay.run(suite, allow_uncertified=True, judge_all=True)
     for name in ("sheet.csv", "again.csv"):
         export_review(run.folder, tmp_path / name)
     assert (tmp_path / "sheet.csv").read_bytes() == (tmp_path / "again.csv").read_bytes()
-    half = import_review(run.folder, [fill(tmp_path / "sheet.csv", "a", lambda answer: "pass" * ("harsh" in answer))])
-    assert (run.verdict, half.run.verdict, half.run.report.metrics["good"].reviewed) == ("BLOCK", "BLOCK", 0)
+    assert (run.verdict, len(read_sheet(tmp_path / "sheet.csv"))) == ("BLOCK", 240)
     whole = import_review(run.folder, [fill(tmp_path / "sheet.csv", "a")]).run
-    assert (whole.verdict, whole.report.metrics["good"].audited) == ("PASS", 200)
+    assert (whole.verdict, whole.report.metrics["good"].reviewed) == ("PASS", 120)
 
 
 def test_pairs_on_a_sheet_are_mapped_back(tmp_path):

@@ -96,6 +96,7 @@ def follow_without_a_service(guide, forge, monkeypatch):
     with open("li.csv", encoding="utf-8-sig", newline="") as sheet:
         rows = [row | {"label": "pass"} for row in csv.DictReader(sheet)]
     write_rows(Path("li.csv"), rows)
+    guide.run()
     guide.run({"acme/support-bot": f"acme/bot --api-url {forge.url}"})
     assert forge.state(sha(1), "assay/gate") == "success"
     guide.command(job.format(sha(2), "PASS"))
@@ -104,6 +105,8 @@ def follow_without_a_service(guide, forge, monkeypatch):
 
 def test_the_guide(tmp_path, spawn, examples, forge, monkeypatch):
     guide, port = examples("docs/guides/pull-request-review.md"), {"8765": free_port()}
+    # The part without a service comes first on the page, and is run last, on the suite that the service's part writes.
+    guide.left = [*guide.left[4:], *guide.left[:4]]
     start, submit = guide.text("sh", port), guide.text("sh", port)
     token, *release = (guide.text("sh") for _ in range(4))
     served, reviewed = (

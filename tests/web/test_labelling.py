@@ -32,7 +32,8 @@ def gold(person):
 @pytest.mark.parametrize("queue", [False, True])
 def test_no_response_to_a_labeller_tells_identity_verdict_or_anothers_label(tmp_path, open_app, kind, queue):
     ours = [{"answer": text, "model": "MODEL-NEW", "latency_ms": 98765} for text in numbered(fine=3, bad=3)]
-    judged_suite(tmp_path, ours, numbered(good=6), kind=kind, cases=[{"note": "CASE-NOTE"}] * 6)
+    checklist = {"max_drop" if kind == "pairwise" else "min": 0.5, "basis": "observed"}
+    judged_suite(tmp_path, ours, numbered(good=6), checklist, kind=kind, cases=[{"note": "CASE-NOTE"}] * 6)
     suite = json.loads((tmp_path / "assay.yaml").read_text())
     suite["candidate"]["generator"], suite["baseline"]["generator"] = "MODEL-NEW", "MODEL-OLD"
     (tmp_path / "assay.yaml").write_text(json.dumps(suite))

@@ -6,11 +6,14 @@ import zipfile
 
 import pytest
 from support.files import write_rows, write_suite
+from support.flags import under_the_first_rules
 from support.web import answer_path, answers_on, judged_suite, numbered, sign_in
 
 import assay
 from assay.labels.calibration.calibrating import calibrate
 from assay.runs.verification.verifying import verify
+
+OF_0_2_0 = {"judge_all": True, "amend": under_the_first_rules}
 
 
 def open_queue(person, run):
@@ -49,16 +52,17 @@ def test_the_queue_holds_only_the_unknowns_critical_first_and_leads_to_a_pass(tm
     task = open_queue(person, run)
     page = person.get(f"{task}/label")
     assert (run.verdict, answers_on(page)) == ("REVIEW", ["odd 4"])
-    assert "5 of 5" in page.text
+    assert "Left for you: 5" in page.text
     assert "JUDGE-SAYS" not in page.text
     page = person.post(answer_path(page), label="pass")
-    assert "4 of 5" in page.text
+    assert "Left for you: 4" in page.text
     assert "JUDGE-SAYS" in page.text
-    assert sorted(person.work(task)) == [[text] for text in numbered(odd=4)]
+    # Two more answers bring the coverage to 95%, and the queue stops there.
+    assert [answer[:3] for [answer] in person.work(task)] == ["odd"] * 2
     report, meta, review = decide(person, run)
     good = report["metrics"]["good"]
     assert (report["verdict"], meta["reviews"]) == ("PASS", run.meta.run_id)
-    assert (good["coverage"], good["judge_coverage"], good["reviewed"], good["audited"]) == (1, 35 / 40, 5, 0)
+    assert (good["coverage"], good["judge_coverage"], good["reviewed"], good["audited"]) == (0.95, 35 / 40, 3, 0)
     assert not any("sampling_probability" in ruling for ruling in review["rulings"])
     assert json.loads((run.folder / "report.json").read_text()) == report
     assert verify(run.folder).exit_code == 0
@@ -92,15 +96,15 @@ def test_a_hard_rule_or_a_missing_answer_is_nobodys_to_label(tmp_path, boss):
     assert "No label on these answers" in boss().post(f"/runs/{run.meta.run_id}/queue").text
 
 
-def test_a_judges_error_calls_for_one_audit_that_counts_only_when_whole(tmp_path, boss):
-    run = assay.run(certify(judged_suite(tmp_path, numbered(fine=360, bad=40), metric={"min": 0.81})), judge_all=True)
+def test_a_run_of_0_2_0_keeps_its_one_audit_that_counts_only_when_whole(tmp_path, boss):
+    run = assay.run(certify(judged_suite(tmp_path, numbered(fine=360, bad=40), metric={"min": 0.81})), **OF_0_2_0)
     assert (run.verdict, run.report.metrics["good"].correction) == ("REVIEW", "certificate")
     person = boss()
     task = open_queue(person, run)
     shown = person.work(task, most=32)
     person.post(f"/runs/{run.meta.run_id}/decide")
     assert json.loads((run.folder / "report.json").read_text())["metrics"]["good"]["audited"] == 0
-    again = assay.run(tmp_path, judge_all=True, commit="another")
+    again = assay.run(tmp_path, commit="another", **OF_0_2_0)
     assert open_queue(person, run) == open_queue(person, again) == task
     shown += person.hand_in(task)
     report, _, review = decide(person, again)
@@ -111,7 +115,7 @@ def test_a_judges_error_calls_for_one_audit_that_counts_only_when_whole(tmp_path
 
 
 def test_an_audit_that_people_could_not_decide_is_neither_used_nor_drawn_again(tmp_path, boss):
-    run = assay.run(certify(judged_suite(tmp_path, numbered(fine=360, bad=40), metric={"min": 0.81})), judge_all=True)
+    run = assay.run(certify(judged_suite(tmp_path, numbered(fine=360, bad=40), metric={"min": 0.81})), **OF_0_2_0)
     person = boss()
     task = open_queue(person, run)
     person.hand_in(
@@ -119,7 +123,7 @@ def test_an_audit_that_people_could_not_decide_is_neither_used_nor_drawn_again(t
     )
     report = decide(person, run)[0]
     assert (report["verdict"], report["metrics"]["good"]["audited"]) == ("REVIEW", 0)
-    assert open_queue(person, run) == task
+    assert open_queue(person, run).startswith("/runs/")
 
 
 def test_a_policy_can_demand_an_explanation_of_each_regression(tmp_path, boss):
@@ -141,7 +145,7 @@ def test_a_policy_can_demand_an_explanation_of_each_regression(tmp_path, boss):
 def test_a_queue_shrinks_once_its_judge_has_qualified(tmp_path, boss):
     run, person = assay.run(judged_suite(tmp_path, numbered(fine=56, odd=4), metric={"min": 0.5})), boss()
     everything = open_queue(person, run)
-    assert "60 of 60" in person.get(f"{everything}/label").text
+    assert "Left for you: 60" in person.get(f"{everything}/label").text
     certify(tmp_path)
-    assert sorted(person.work(open_queue(person, run))) == [[text] for text in numbered(odd=4)]
+    assert [answer[:3] for [answer] in person.work(open_queue(person, run))] == ["odd"]
     assert decide(person, run)[0]["verdict"] == "PASS"

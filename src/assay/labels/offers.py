@@ -60,7 +60,7 @@ def _items_left(store: Store, connection: Connection, task: Task, person: str) -
     if arbitrates and not _answered(store, connection, task, person):
         return
     consensus = recorded(store, task, connection).consensus
-    for position in range(task.size):
+    for position in (at for at in range(task.size) if at not in task.skipped):
         found = consensus.get(position)
         if not found or not (len(found.votes) >= task.labellers or found.arbitration or found.vote_of(person)):
             yield position
@@ -84,7 +84,7 @@ def next_offer(store: Store, task: Task, person: str) -> Offer | None:
     with store.writing(exclusive=True) as connection:
         held = open_offers(connection, task.id, LEASE)
         for offer in held:
-            if offer.person == person and offer.purpose in ("label", "repeat"):
+            if offer.person == person and offer.purpose in ("label", "repeat") and offer.position not in task.skipped:
                 return offer
         position = _next_position(store, connection, task, person, held)
         if position is None:

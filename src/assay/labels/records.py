@@ -14,7 +14,7 @@ from assay.store.labelling import Purpose as Purpose
 
 Kind = Literal["calibration", "review", "monitor"]
 Tag = Literal["vague_rubric", "wrong_label", "subjective", "judge_error"]
-Need = Literal["critical", "unknown", "disputed", "unqualified", "audit"]
+Need = Literal["critical", "unknown", "disputed", "unqualified", "audit", "confirm", "decoy"]
 
 
 class Item(Record, frozen=True):
@@ -62,6 +62,8 @@ class Task(Record, frozen=True):
     """A closed task offers no more items. Its disagreements can still be arbitrated."""
     left_out: bool = False
     """Its labels are kept out of the judge's gold file."""
+    skipped: frozenset[int] = frozenset()
+    """The positions in a review queue that can no longer change the verdict. Nobody is asked about them."""
 
 
 class Span(Record, frozen=True):

@@ -49,8 +49,14 @@ class Sheets:
     def _key(self, item: Item) -> bytes:
         return shuffle_key(self.salt, *item.key, *(answer.answer for answer in item.answers))
 
-    def _digits(self, item: Item) -> str:
+    def digits(self, item: Item) -> str:
+        """Return an item's code, without the letter that says what the sheet is for."""
         return self._key(item)[:6].hex()
+
+    def unknown_codes(self, path: Path) -> set[str]:
+        """Return the digits of a sheet's filled rows that belong to none of these items."""
+        codes = {fold(row.get("code", ""))[1:] for _, row in filled_rows(path, ("code", *_TO_FILL), "label")}
+        return codes - {"", *map(self.digits, self.items.values())}
 
     def _swapped(self, item: Item) -> bool:
         return bool(self._key(item)[-1] % 2)
@@ -65,7 +71,7 @@ class Sheets:
         question, swapped = self.questions[item.metric], self._swapped(item)
         shown = show(item, question, swapped)
         row = {
-            "code": (_TO_ARBITRATE if dispute else _TO_LABEL) + self._digits(item),
+            "code": (_TO_ARBITRATE if dispute else _TO_LABEL) + self.digits(item),
             "conversation": shown.conversation,
             "input": shown.input,
             "expected": shown.expected,
@@ -88,7 +94,7 @@ class Sheets:
 
     def read(self, path: Path, person: str) -> list[Label]:
         """Read a person's labels from a sheet. Rows with no label are skipped. A wrong row refuses them all."""
-        positions, name = {self._digits(item): at for at, item in self.items.items()}, person_name(person)
+        positions, name = {self.digits(item): at for at, item in self.items.items()}, person_name(person)
         labels: dict[int, Label] = {}
         wrong = WrongRows(path)
         for line, row in filled_rows(path, ("code", *_TO_FILL), "label"):

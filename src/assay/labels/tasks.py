@@ -18,8 +18,8 @@ from assay.records.messages import t
 from assay.records.people import person_key
 from assay.records.phrases import Wording
 from assay.runs.book.entries import Standing
-from assay.runs.book.keeping import open_book, share_lines, with_checks
-from assay.store import Store
+from assay.runs.book.keeping import keep_lines, open_book, share_lines, with_checks
+from assay.store import Store, task_settings
 from assay.store import labelling as stored
 from assay.store.database import now
 from assay.store.labelling import Connection
@@ -107,6 +107,23 @@ def find_task(store: Store, task_id: str) -> Task:
     return _decode_task(stored.task_json(store, task_id))
 
 
+def change_task(store: Store, task: Task, **fields: object) -> Task:
+    """Store new values for some of a task's fields, and return the task with them."""
+    changed = structs.replace(task, **fields)
+    if changed != task:
+        task_settings.change_task(store, task.id, fields)
+    return changed
+
+
+def let_one_person_decide(store: Store, task: Task) -> Task:
+    """Turn a task for two people into a task for one. The labels that waited for a second person then count."""
+    questions = with_checks(store, task.questions, task.kind, task.run_id)
+    book, items = open_book(store, None, questions.values()), read_items(store, task).values()
+    said = (entry for item in items for entry in book.history(item.subject(questions).key))
+    keep_lines(store, [structs.replace(entry, needs=1) for entry in said])
+    return change_task(store, task, labellers=1)
+
+
 def list_tasks(store: Store, suite: str | None = None, limit: int | None = None, offset: int = 0) -> list[Task]:
     """List a suite's tasks, or all tasks, the newest first."""
     return [_decode_task(row.content) for row in stored.task_rows(store, suite, limit, offset)]
@@ -127,13 +144,13 @@ def read_labels(connection: Connection, task: Task, *, after: int = 0, position:
 
 
 @lru_cache(maxsize=128)
-def _last_seen(_store: Store, _task_id: str) -> list[Recorded]:
+def _last_seen(_store: Store, _task_id: str, _labellers: int) -> list[Recorded]:
     return [Recorded(0, (), {})]
 
 
 def recorded(store: Store, task: Task, connection: Connection | None = None) -> Recorded:
     """Return all that people have said in a task. Labels are only ever added, so only the new ones are read."""
-    holder = _last_seen(store, task.id)
+    holder = _last_seen(store, task.id, task.labellers)
     known = holder[0]
     with nullcontext(connection) if connection else store.reading() as reader:
         new = read_labels(reader, task, after=known.last_id)
@@ -160,11 +177,15 @@ def task_outcomes(store: Store, task: Task, positions: Iterable[int] | None = No
 
 
 def task_progress(store: Store, task: Task) -> Progress:
-    """Count a task's settled, disputed and remaining items, and its labels."""
-    found = recorded(store, task).consensus.values()
+    """Count a task's settled, disputed and remaining items, and its labels. A skipped item does not remain."""
+    by_position = recorded(store, task).consensus
+    found = by_position.values()
+    spared = sum(
+        at not in by_position or not (by_position[at].label or by_position[at].disputed) for at in task.skipped
+    )
     settled = sum(consensus.label is not None for consensus in found)
     votes = sum(min(len(consensus.votes), task.labellers) for consensus in found)
-    return Progress(settled, sum(consensus.disputed for consensus in found), task.size - settled, votes)
+    return Progress(settled, sum(consensus.disputed for consensus in found), task.size - settled - spared, votes)
 
 
 def as_labels(standing: Standing, position: int) -> list[Label]:

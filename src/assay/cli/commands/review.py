@@ -29,17 +29,22 @@ def export(
     suite: Suite = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
-    from assay.labels.review.folder import book_has_news, export_review
+    from assay.labels.review.folder import export_review, review_outlook
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
+        if not (disputes or labelled) and (outlook := review_outlook(folder, suite)).readings < outlook.most:
+            print(outlook.sentence)
+            print(
+                t("Work from the top. You can import a sheet that is filled in only in part, to see if it is enough.")
+            )
         print(how_to_fill(sheet, rows, bool(disputes)))
         print(command_line("review", "import", folder, *disputes or (), sheet, *place_options(suite)))
     elif labelled:
         print(t("No answer of this run has a label yet."))
     elif disputes:
         print(t("These sheets do not disagree."))
-    elif book_has_news(folder, suite):
+    elif review_outlook(folder, suite).has_news:
         print(t("People have already labelled all that this run needs. To decide again, run:"))
         print(command_line("review", "import", folder, *place_options(suite)))
     else:
@@ -98,6 +103,12 @@ def import_sheets(
     if done.remaining:
         counts = {"count": done.remaining, "disputed": done.disputed}
         print(t("Rows with no final label: {count}; of these, disputed: {disputed}.", **counts))
+    if done.outlook.can_help and done.remaining > done.disputed:
+        print(done.outlook.sentence)
+        print(t("Go on with the same sheet and import it again, or write one with only what still matters:"))
+        print(command_line("review", "export", folder, "next.xlsx", *place_options(suite)))
+    elif sheets and run.verdict == "REVIEW" and not done.disputed:
+        print(done.outlook.sentence)
     if done.disputed:
         print(t("Next, write a sheet for an arbitrator:"))
         filled = (word for sheet in sheets or () for word in ("--disputes", sheet))

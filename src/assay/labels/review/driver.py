@@ -2,7 +2,7 @@
 
 Both take the same steps with a `RunReview`:
 
-1. `plan` lists what people should read, and `note_audits` fixes each random draw before anyone labels it.
+1. `plan` lists what people should read, and says how much of it they will have to.
 2. People's labels reach the book of labels, and `save` keeps the book's new lines.
 3. `apply_labels` turns the book into the rulings that the gate reads.
 4. `publish` decides again and writes a new report.
@@ -11,18 +11,21 @@ Both take the same steps with a `RunReview`:
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from math import ceil
 from pathlib import Path
 
 from msgspec import structs
 
 from assay.labels.records import Item
+from assay.labels.review.outlook import Outlook
 from assay.labels.review.plan import plan_review
 from assay.records.book import Draw, Line
 from assay.records.results import Explanation
 from assay.runs.acceptances import heed_acceptances
+from assay.runs.book.entries import Standing
 from assay.runs.book.keeping import book_for, keep_lines, share_labels
 from assay.runs.book.questions import question_of
-from assay.runs.book.rulings import apply_book, draw_key
+from assay.runs.book.rulings import AnswerKey, apply_book, draw_key
 from assay.runs.folder import clear_folder, publish, workspace
 from assay.runs.qualification import qualify
 from assay.runs.record import RunRecord
@@ -41,22 +44,32 @@ class RunReview:
         self.questions = {metric: question_of(record, metric) for metric in record.policy.metrics}
         self.book = book_for(record, store)
         self.new_lines: list[Line] = []
+        self.undecided: set[AnswerKey] = set()
         if suite and record.manifest.profile in (None, *suite.spec.profiles):
             tier = suite.with_profile(record.manifest.profile)
             # A suite that no longer has the run's judges has nothing to say about them.
             if tier.used_judges.keys() == record.judges.keys():
                 qualify(record, tier, any(judge.standing == "assumed" for judge in record.judges.values()))
 
-    def plan(self) -> list[Item]:
-        """List what people should read, given the rulings applied so far. An audit in the book is not drawn again."""
+    def plan(self) -> tuple[list[Item], Outlook]:
+        """List what people should read, given the rulings applied so far, and say where the review stands."""
         record = self.record
         drawn = [self.book.draw(draw_key(record, name)) for name, asked in self.questions.items() if asked.judge]
         labels = dict.fromkeys([*record.review.labels, *filter(None, drawn)])
         record.review = structs.replace(record.review, labels=tuple(labels))
-        return plan_review(record)
+        report = record.report()
+        planned = plan_review(record, report.metrics, self.undecided)
+        unread = [item for item in self.once_each(planned.items) if not self.standing_of(item).settled]
+        readings = ceil(planned.readings * len(unread) / max(len(planned.items), 1))
+        metrics = tuple(dict.fromkeys(item.metric for item in unread))
+        return planned.items, Outlook(report, readings, len(unread), metrics, self.has_news())
+
+    def standing_of(self, item: Item) -> Standing:
+        """Return what people have said about an item."""
+        return self.book.standing(self.questions[item.metric], item.subject(self.questions))
 
     def note_audits(self, items: Iterable[Item], time: str = "") -> None:
-        """Add the audits among these items to the book, as drawn at `time` or now, unless it has them."""
+        """Add the audits that a run of Assay 0.2.0 drew to the book, as drawn at `time` or now, unless it has them."""
         audits = defaultdict(list)
         for item in items:
             if item.sampling_probability:
@@ -79,7 +92,7 @@ class RunReview:
 
     def apply_labels(self, explanations: Iterable[Explanation] = ()) -> None:
         """Give the run the rulings that follow from the book, and these explanations of its regressions."""
-        apply_book(self.record, self.book)
+        self.undecided = apply_book(self.record, self.book)
         newest = {each.id: each for each in (*self.record.review.explanations, *explanations)}
         self.record.review = structs.replace(self.record.review, explanations=tuple(newest.values()))
 

@@ -1,10 +1,11 @@
 """The review of a run with no server: it needs only the run's folder and the sheets."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import structs
 
@@ -14,9 +15,10 @@ from assay.judges.certificates.files import judge_file
 from assay.labels.blind import checked_text
 from assay.labels.consensus import Consensus, check_arbitrator, reach_consensus
 from assay.labels.gold import gold_row
-from assay.labels.records import Label
+from assay.labels.records import Item, Label
 from assay.labels.review.driver import RunReview
-from assay.labels.review.plan import Pick, items_of, plan_review, regressed_cases, regressions_in, subject_of
+from assay.labels.review.outlook import Outlook
+from assay.labels.review.plan import Pick, items_of, regressed_cases, regressions_in, subject_of
 from assay.labels.review.queue import follow_corrections
 from assay.labels.sheets import Sheets, WrongRows, filled_rows, write_sheet
 from assay.labels.tasks import Outcome, as_labels
@@ -24,9 +26,10 @@ from assay.records.book import Entry
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key, person_name, same_person
-from assay.records.results import Explanation, Review
+from assay.records.results import Explanation, Side
 from assay.runs.book.entries import BOOK_FILE, Standing
 from assay.runs.book.keeping import make_entry, share_lines
+from assay.runs.book.questions import result_at
 from assay.runs.folder import clear_folder
 from assay.runs.record import RunRecord, load_record, read_report
 from assay.runs.run import Run
@@ -44,8 +47,7 @@ Filled = Sequence[PathLike] | Mapping[str, PathLike]
 @dataclass(frozen=True)
 class Reviewed:
     run: Run
-    remaining: int
-    """Items of the queue that have no final label."""
+    outlook: Outlook
     disputed: int
     failures: list[Path]
     """Each judge's confirmed failures, as gold rows."""
@@ -53,6 +55,11 @@ class Reviewed:
     """The file of labels beside the suite, or None if the suite was not found."""
     outdated: int = 0
     """Rows that were passed over, because they repeat a label that the same person has since corrected."""
+
+    @property
+    def remaining(self) -> int:
+        """How many answers have no final label and could still matter."""
+        return max(self.outlook.most, self.disputed)
 
 
 def open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | None, Path]:
@@ -88,21 +95,33 @@ class _SheetReview(RunReview):
         super().__init__(record, store, suite)
         self.outdated = 0
         self.apply_labels()
-        planned = self.plan()
+        planned, self.outlook = self.plan()
         self.note_audits(planned)
-        items = {item.key: item for item in self.once_each(planned)}
-        self.queue = range(len(items))
-        # A sheet from an earlier round can still correct a label.
-        ruled = [Pick(one.metric, record.index.position(one.id), one.side, "disputed") for one in record.review.rulings]
-        earlier = [review for review in dict.fromkeys((self.reported, Review())) if review != record.review]
-        others = [item for review in earlier for item in plan_review(replace(record, review=review))]
-        for item in (*planned, *items_of(record, ruled), *others):
-            items.setdefault(item.key, item)
-        self.sheets = Sheets(dict(enumerate(items.values())), self.questions, subject_of(record.manifest))
+        self.items = dict(enumerate(self.once_each(planned)))
+        self.queue = range(len(self.items))
+        self.sheets = Sheets(self.items, self.questions, subject_of(record.manifest))
+        self.labelled = {(one.metric, one.id, one.side) for one in record.review.rulings} | self.undecided
+        ruled = [Pick(metric, record.index.position(case), side, "disputed") for metric, case, side in self.labelled]
+        self._include([*planned, *items_of(record, sorted(ruled))])
+
+    def _include(self, items: Iterable[Item]) -> None:
+        known = {item.key for item in self.items.values()}
+        new = {item.key: item for item in items if item.key not in known}
+        self.items.update(enumerate(new.values(), len(self.items)))
+
+    def _include_rows_of(self, paths: Iterable[Path]) -> None:
+        """A sheet may come from an earlier round or an earlier Assay, so its rows are looked for in the whole run."""
+        record, missing = self.record, {code for path in paths for code in self.sheets.unknown_codes(path)}
+        for metric, side in product(record.columns, get_args(Side)):
+            if missing:
+                scored = (at for at in range(len(record.index.ids)) if result_at(record, metric, at, side))
+                answers = items_of(record, [Pick(metric, at, side, "disputed") for at in scored])
+                found = [item for item in answers if self.sheets.digits(item) in missing]
+                missing -= set(map(self.sheets.digits, found))
+                self._include(found)
 
     def standing(self, position: int) -> Standing:
-        item = self.sheets.items[position]
-        return self.book.standing(self.questions[item.metric], item.subject(self.questions))
+        return self.standing_of(self.items[position])
 
     def consensus(self, position: int) -> Consensus:
         return reach_consensus(as_labels(self.standing(position), position), 1)[position]
@@ -119,6 +138,7 @@ class _SheetReview(RunReview):
         named = filled.items() if isinstance(filled, Mapping) else [(Path(path).stem, path) for path in filled]
         if len({person_key(person) for person, _ in named}) < len(named):
             raise InputError(t("Two sheets have the same name. Name each after the person who filled it in."))
+        self._include_rows_of(Path(path) for _, path in named)
         labels = [label for person, path in named for label in self.sheets.read(Path(path), person)]
         # A label from a machine whose clock is ahead must not outlast its correction.
         known = (entry.at + timedelta(milliseconds=1) for each in self.book.entries.values() for entry in each)
@@ -149,29 +169,31 @@ def export_review(
 ) -> int:
     """Write what the run's queue still needs as a blind sheet, or the `disputes` between sheets, and count its rows.
 
-    When only disagreements are left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that
-    people have already ruled on, so that a label can be corrected or disputed.
+    The most useful rows come first, and a sheet that is filled in only in part counts. When only disagreements are
+    left, the sheet is one for an arbitrator. With `labelled`, it holds the answers that people have already ruled on,
+    so that a label can be corrected or disputed.
 
     Example: `assay.export_review("reports", "ann.xlsx")`
     """
     review = _look_at(folder, suite)
     review.read(disputes)
     if labelled:
-        ruled = {(ruling.metric, ruling.id, ruling.side) for ruling in review.record.review.rulings}
-        positions = [at for at in review.distinct() if review.sheets.items[at].key in ruled]
+        positions = [at for at in review.distinct() if review.sheets.items[at].key in review.labelled]
         return review.sheets.write(Path(sheet), positions) if positions else 0
     standings = {} if disputes else {at: review.standing(at) for at in review.queue}
-    unlabelled = [at for at, found in standings.items() if found.score is None and not found.disputed]
+    unlabelled = [at for at, found in standings.items() if not (found.settled or found.disputed)]
     if unlabelled:
         return review.sheets.write(Path(sheet), unlabelled)
     disputed = {at: review.consensus(at) for at in review.disputes()}
     return review.sheets.write(Path(sheet), disputed, disputed) if disputed else 0
 
 
-def book_has_news(folder: PathLike, suite: PathLike | None = None) -> bool:
-    """Tell whether the book holds rulings that a run's report lacks, so that an import needs no sheet."""
-    review = _look_at(folder, suite)
-    return set(review.record.review.rulings) != set(review.reported.rulings)
+def review_outlook(folder: PathLike, suite: PathLike | None = None) -> Outlook:
+    """Say whether labels can help the run in a folder, and about how many answers people would read.
+
+    Example: `assay.review_outlook("assay-report").readings`
+    """
+    return _look_at(folder, suite).outlook
 
 
 def export_regressions(folder: PathLike, sheet: PathLike) -> int:
@@ -212,10 +234,10 @@ def import_review(
         share_lines(opened, record.suite_folder, [*review.new_lines, *record.review.labels])
         run = review.publish(opened, read_report(source)[1].run_id, target)
         follow_corrections(opened)
-    remaining = sum(not review.standing(at).settled for at in review.queue)
+    outlook, disputed = review.plan()[1], len(review.disputes())
     book = record.suite_folder / BOOK_FILE if record.suite_folder else None
     failures = list(_write_failures(review, target))
-    return Reviewed(run, remaining, len(review.disputes()), failures, book, review.outdated)
+    return Reviewed(run, outlook, disputed, failures, book, review.outdated)
 
 
 def _write_failures(review: _SheetReview, target: Path) -> Iterator[Path]:

@@ -1,6 +1,10 @@
-"""What people must read and explain for a run to settle. Asking again gives the same items and audit."""
+"""What people must read and explain for a run to settle. Asking again gives the same items."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from heapq import nsmallest
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +13,8 @@ from msgspec import structs
 from assay.datasets.strata import draw, shuffle_key
 from assay.files.inputs import Row
 from assay.gate.estimators import estimator_of
-from assay.gate.scores import Scores, SideScores, collect_scores
+from assay.gate.reading import Reading, readings
+from assay.gate.scores import SideScores, collect_scores
 from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
 from assay.labels.blind import checked_text
@@ -24,7 +29,7 @@ from assay.records.results import Result, Review, Ruling, Side, Unknown
 from assay.report.view import finding_phrase
 from assay.runs.book.entries import Book
 from assay.runs.book.questions import answers_to_read, result_at
-from assay.runs.book.rulings import draw_key
+from assay.runs.book.rulings import AnswerKey, draw_key
 from assay.runs.record import RunRecord
 from assay.store import Store
 from assay.store.reviews import Regression, add_regressions, keep_explanation, read_regressions
@@ -64,56 +69,132 @@ def _item(record: RunRecord, pick: Pick, row: Row) -> Item | None:
 
 AUDIT_SIZES = (25, 50, 100, 200, 400)
 DISPUTE_AUDIT_SIZE = 200
+FLAGS_FOR_EACH_DECOY = 8
+MOST_DECOYS = 4
 
 _NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.NOT_JUDGED)
 _NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
 
 
-def plan_review(record: RunRecord) -> list[Item]:
-    """List what people should read: critical cases first, and the rest shuffled so that order gives nothing away."""
+@dataclass(frozen=True)
+class ReadingList:
+    """What people should read of a run, the most useful first. It is empty if no label can help."""
+
+    items: list[Item]
+    readings: int = 0
+    """About how many of the items will be read before the verdict is settled."""
+
+
+def plan_review(
+    record: RunRecord, metrics: Mapping[str, MetricReport], undecided: Collection[AnswerKey] = ()
+) -> ReadingList:
+    """List what people should read, given the `metrics` as they stand and the answers that people left `undecided`.
+
+    Critical cases come first, then what must be read in any case, shuffled, and then the judge's flags in the gate's
+    order, which mixes regressions with fixes.
+    """
     seed = digest([record.manifest.dataset, record.manifest.candidate, record.manifest.baseline])
-    picks = [
-        pick
-        for name, report in record.decide().metrics.items()
-        if report.verdict in ("REVIEW", "BLOCK")
-        for pick in _MetricPlan(record, name, report, seed).picks()
-    ]
-    kept = sorted(picks, key=lambda pick: (pick.probability is None, pick.need != "critical"))[:MAX_ITEMS]
-    kept.sort(key=lambda pick: (pick.need != "critical", shuffle_key(seed, "order", *pick[:3])))
-    return items_of(record, kept)
+    unsettled = {name: report for name, report in metrics.items() if report.verdict in ("REVIEW", "BLOCK")}
+    if not unsettled:
+        return ReadingList([])
+    flagged = readings(record.policy, record.index, record.columns, record.judges, record.review, record.look)
+    needed, flags, expected = list[Pick](), list[list[Pick]](), 0
+    for name, report in unsettled.items():
+        plan = _MetricPlan(record, name, report, seed, undecided)
+        own, theirs, likely = plan.picks(flagged.get(name))
+        if report.verdict == "BLOCK" and not (own or theirs):
+            return ReadingList([])
+        needed, flags, expected = needed + own, [*flags, theirs], expected + len(own) + likely
+    needed = sorted(needed, key=lambda pick: (pick.probability is None, pick.need != "critical"))[:MAX_ITEMS]
+    needed.sort(key=lambda pick: (pick.need != "critical", shuffle_key(seed, "order", *pick[:3])))
+    in_turn = [pick for turn in zip_longest(*flags) for pick in turn if pick]
+    items = items_of(record, [*needed, *in_turn][:MAX_ITEMS])
+    return ReadingList(items, min(expected, len(items)))
 
 
 class _MetricPlan:
     """The answers that people should read for one metric. A `row` is a place among the cases that it applies to."""
 
-    def __init__(self, record: RunRecord, name: str, report: MetricReport, seed: str) -> None:
+    def __init__(
+        self, record: RunRecord, name: str, report: MetricReport, seed: str, undecided: Collection[AnswerKey]
+    ) -> None:
         self.record, self.name, self.report, self.seed = record, name, report, f"{seed} {name}"
         self.policy = record.policy.metrics[name]
         self.judge = record.judges.get(self.policy.judge or "", Qualification())
         self.verdicts = {part.verdict for part in report.thresholds} | {part.verdict for part in report.slices}
-        rulings = [ruling for ruling in record.review.rulings if ruling.metric == name]
-        self.audited = any(ruling.sampling_probability for ruling in rulings)
-        self.scores: Scores = collect_scores(record.columns[name], rulings, self.policy, record.index, self.judge)
+        self.rulings = [ruling for ruling in record.review.rulings if ruling.metric == name]
+        self.scores = collect_scores(record.columns[name], self.rulings, self.policy, record.index, self.judge)
         self.sides: dict[Side, SideScores] = {"candidate": self.scores.candidate}
         if self.scores.baseline is not None:
             self.sides["baseline"] = self.scores.baseline
+        self.undecided = {(record.index.position(case), side) for metric, case, side in undecided if metric == name}
 
-    def picks(self) -> Iterable[Pick]:
-        """Pick each needed answer that has no ruling yet, and then the audit."""
+    def picks(self, reading: Reading | None) -> tuple[list[Pick], list[Pick], int]:
+        """Return what must be read, the judge's flags, and about how many of those flags will be read."""
         found: dict[tuple[int, Side], Pick] = {}
         for need, answers in self._needed():
             for row, side in answers:
-                if np.isnan(self.sides[side].human[row]) and not self._lacks_data(row, side):
+                if self._is_open(row, side):
                     found.setdefault((row, side), self._pick(row, side, need))
-        for row, probability in self._first_audit().items():
-            for answer in self._judged_answers([row]):
-                found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
-        return found.values()
+        if audit := self._drawn_audit():
+            for row, probability in audit.items():
+                for answer in self._judged_answers([row]):
+                    found[answer] = found.get(answer, self._pick(*answer, "audit"))._replace(probability=probability)
+            return list(found.values()), [], 0
+        if reading and (flags := self._flags(reading)):
+            # The gate puts the unknowns that matter first, and stops asking for them once the verdict is settled.
+            own = {answer: pick for answer, pick in found.items() if pick.need == "critical" or answer not in flags}
+            rest = [answer for answer in flags if answer not in own]
+            mixed = self._with_decoys(rest)
+            likely = max(reading.left - (len(flags) - len(rest)), 1) * len(mixed) / max(len(rest), 1)
+            return list(own.values()), mixed, min(round(likely), len(mixed))
+        if found and not self._could_change_verdict(found):
+            # Whatever becomes of the metric, a doubt about safety needs an answer.
+            unresolved = set(self._rows(self.report.unresolved))
+            found = {answer: pick for answer, pick in found.items() if answer[0] in unresolved}
+        return list(found.values()), [], 0
 
-    def _lacks_data(self, row: int, side: Side) -> bool:
-        """A person cannot see what a rule needed and nobody recorded."""
-        result = result_at(self.record, self.name, int(self.scores.positions[row]), side)
-        return not self.policy.judge and result is not None and result.unknown in _NOT_RECORDED
+    def _flags(self, reading: Reading) -> dict[tuple[int, Side], None]:
+        rows = self._rows(case for case, _ in reading.answers)
+        answers = ((row, side) for row, (_, side) in zip(rows, reading.answers, strict=True))
+        return dict.fromkeys(answer for answer in answers if self._is_open(*answer))
+
+    def _with_decoys(self, flags: list[tuple[int, Side]]) -> list[Pick]:
+        """Mix a few answers that the judge passed into a list of its failures, so that no item is known to be one."""
+        picks, ours = [self._pick(*answer, "confirm") for answer in flags], self.scores.candidate
+        if self.policy.pairwise or any(self.sides[side].score[row] == self.policy.best for row, side in flags):
+            return picks
+        passed = (int(row) for row in np.flatnonzero(ours.judged & (ours.score == self.policy.best)))
+        count = min(round(len(flags) / FLAGS_FOR_EACH_DECOY), MOST_DECOYS)
+        unread = (row for row in passed if self._is_open(row, "candidate"))
+        for number, row in enumerate(nsmallest(count, unread, partial(shuffle_key, self.seed))):
+            offset = shuffle_key(self.seed, "place", row)[0] % FLAGS_FOR_EACH_DECOY
+            picks.insert(number * (FLAGS_FOR_EACH_DECOY + 1) + offset, self._pick(row, "candidate", "decoy"))
+        return picks
+
+    def _is_open(self, row: int, side: Side) -> bool:
+        """A person cannot see what a rule needed and nobody recorded, and nobody is asked twice."""
+        position = int(self.scores.positions[row])
+        result = result_at(self.record, self.name, position, side)
+        lacks_data = not self.policy.judge and result is not None and result.unknown in _NOT_RECORDED
+        return bool(np.isnan(self.sides[side].human[row])) and not (lacks_data or (position, side) in self.undecided)
+
+    def _could_change_verdict(self, answers: Iterable[tuple[int, Side]]) -> bool:
+        """Tell whether the metric's verdict would be another if people found for the candidate on all of these."""
+        ids = self.record.index.ids_at(self.scores.positions)
+        hoped = {"candidate": self.policy.best, "baseline": self.policy.worst}
+        rulings = [Ruling(ids[row], self.name, hoped[side], side) for row, side in answers]
+        replaced = {(ruling.id, ruling.side) for ruling in rulings}
+        kept = [ruling for ruling in self.rulings if (ruling.id, ruling.side) not in replaced]
+        return self._decided_with([*kept, *rulings]).verdict != self._decided_with(self.rulings).verdict
+
+    def _decided_with(self, rulings: Iterable[Ruling]) -> MetricReport:
+        record = self.record
+        alone = structs.replace(record.policy, metrics={self.name: self.policy}, explain_regressions=False)
+        review = Review(tuple(rulings))
+        return decide_results(alone, record.index, record.columns, record.judges, review, record.look).metrics[
+            self.name
+        ]
 
     def _pick(self, row: int, side: Side, need: Need) -> Pick:
         return Pick(self.name, int(self.scores.positions[row]), side, need)
@@ -151,7 +232,8 @@ class _MetricPlan:
         yield "critical", [(row, "candidate") for row in (*self._rows(report.unresolved), *failed)]
         if report.coverage < self.record.policy.min_coverage or self.verdicts & {"REVIEW", "BLOCK"}:
             yield "unknown", self._unknowns()
-        if self.policy.basis == "observed" and "BLOCK" in self.verdicts:
+        at_its_word = self.judge.standing == "assumed" and self.record.policy.edition > 1
+        if (self.policy.basis == "observed" or at_its_word) and "BLOCK" in self.verdicts:
             rows = self._rows(report.change.regressed if report.change else [])
             yield "disputed", self._judged_answers([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
         if not report.judge_accepted and not self.judge.needs_audit:
@@ -159,9 +241,12 @@ class _MetricPlan:
             if len(votes) <= MOST_TO_READ:
                 yield "unqualified", votes
 
-    def _first_audit(self) -> dict[int, float]:
-        """Labels can change the size that an audit would have, so one that was drawn already stays as it is."""
-        drawn = self._audit()
+    def _drawn_audit(self) -> dict[int, float]:
+        """Return the audit of a run from Assay 0.2.0, whose rules know no confirming, with each row's chance.
+
+        Its open sheets hold this very draw. Labels can change the size that it would have, so the first draw stays.
+        """
+        drawn = self._audit() if self.record.policy.edition == 1 else {}
         earlier = drawn and Book(self.record.review.labels).draw(draw_key(self.record, self.name))
         if not earlier:
             return drawn
@@ -170,7 +255,8 @@ class _MetricPlan:
 
     def _audit(self) -> dict[int, float]:
         """Draw the metric's one audit. A second one, drawn because the first fell short, would be a second try."""
-        if self.audited or not self.policy.judge or self.policy.basis == "observed":
+        audited = any(ruling.sampling_probability for ruling in self.rulings)
+        if audited or not self.policy.judge or self.policy.basis == "observed":
             return {}
         if "BLOCK" in self.verdicts:
             return self._draw(DISPUTE_AUDIT_SIZE)
@@ -191,7 +277,7 @@ class _MetricPlan:
 
     def _could_settle(self, size: int) -> bool:
         """Tell whether an audit of this size would decide if people agreed with the judge. No real label is used."""
-        record, ids = self.record, self.record.index.ids_at(self.scores.positions)
+        ids = self.record.index.ids_at(self.scores.positions)
         rulings = [
             Ruling(ids[row], self.name, float(self.sides[side].score[row]), side, probability)
             for row, probability in self._draw(size).items()
@@ -200,11 +286,7 @@ class _MetricPlan:
         for side, scores in self.sides.items():
             hoped = 0.0 if self.policy.pairwise else self.policy.best
             rulings += [Ruling(ids[row], self.name, hoped, side) for row in np.flatnonzero(np.isnan(scores.score))]
-        alone = structs.replace(record.policy, metrics={self.name: self.policy})
-        decision = decide_results(
-            alone, record.index, record.columns, record.judges, Review(tuple(rulings)), record.look
-        )
-        report = decision.metrics[self.name]
+        report = self._decided_with(rulings)
         return report.judge_accepted and all(part.verdict != "REVIEW" for part in report.thresholds)
 
 

@@ -10,8 +10,17 @@ from msgspec import structs
 
 from assay.labels.records import Item, Task
 from assay.labels.review.driver import RunReview
+from assay.labels.review.outlook import Outlook
 from assay.labels.review.plan import subject_of
-from assay.labels.tasks import create_task, fill_from_book, find_task, read_items, task_progress
+from assay.labels.tasks import (
+    change_task,
+    create_task,
+    fill_from_book,
+    find_task,
+    let_one_person_decide,
+    read_items,
+    task_progress,
+)
 from assay.records.book import criterion_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
@@ -68,21 +77,20 @@ def open_queue(
 ) -> Task | None:
     """Return the run's queue, or None if no label could change its verdict.
 
-    A rerun of the same inputs shares the queue. What the book holds already is filled in.
+    A rerun of the same inputs shares the queue. What the book holds already is not asked again. Asking for one person
+    on a queue for two changes it.
     """
     run_id = newest_report(store, find_run(store, run_id).id)
     earlier, folder = queues_of(store, run_id), suite.folder if suite else None
     for task in earlier:
         fill_from_book(store, task, folder)
     with _opened(store, run_id, suite) as review:
-        # The plan is for the report as it stands. Labels given since then are filled in, and wait for a decision.
-        record, planned = review.record, review.plan()
-        # A queue of everything that a judge said is out of date once that judge has qualified.
-        if not any(item.need == "unqualified" for item in planned):
-            earlier = [task for task in earlier if not _reads_everything(store, task)]
+        _take_in_news(store, review)
+        record, (planned, outlook) = review.record, review.plan()
+        earlier = [_skip_what_cannot_matter(store, task, review, planned) for task in earlier]
         unfinished = [task for task in earlier if task_progress(store, task).remaining]
         items = _not_yet_asked(planned, [item for task in earlier for item in read_items(store, task).values()])
-        if items and not unfinished:
+        if any(item.need != "decoy" for item in items) and not unfinished:
             review.note_audits(items)
             review.save(store)
             contents = [(item.key, item.sampling_probability) for item in items]
@@ -93,17 +101,39 @@ def open_queue(
                 labellers=labellers, key=key, run_id=run_id, created_by=person,
             )  # fmt: skip
             fill_from_book(store, task, folder)
-        elif earlier:
+            task = _skip_what_cannot_matter(store, task, review, planned)
+        elif earlier and (unfinished or outlook.has_news):
             task = (unfinished or earlier)[-1]
         else:
             return None
     add_queue(store, run_id, task.id)
-    return task
+    return let_one_person_decide(store, task) if labellers < task.labellers else task
 
 
-def _reads_everything(store: Store, task: Task) -> bool:
-    unfinished = task_progress(store, task).remaining > 0
-    return unfinished and any(item.need == "unqualified" for item in read_items(store, task).values())
+def queue_outlook(store: Store, run_id: str, suite: Suite | None = None) -> Outlook:
+    """Say whether a queue can help a stored run, and about how many answers people would read. No queue is opened."""
+    with _opened(store, newest_report(store, run_id), suite) as review:
+        _take_in_news(store, review)
+        return review.plan()[1]
+
+
+def refresh_queue(store: Store, task: Task, run_id: str, suite: Suite | None = None) -> tuple[Task, Outlook]:
+    """Bring a queue up to date with the labels so far, so that it offers only what can still change this run."""
+    fill_from_book(store, task, suite.folder if suite else None)
+    with _opened(store, newest_report(store, run_id), suite) as review:
+        _take_in_news(store, review)
+        planned, outlook = review.plan()
+        return _skip_what_cannot_matter(store, task, review, planned), outlook
+
+
+def _skip_what_cannot_matter(store: Store, task: Task, review: RunReview, planned: list[Item]) -> Task:
+    wanted = {item.subject(review.questions).key for item in planned if item.need != "decoy"}
+    items = read_items(store, task)
+    useful = {at for at, item in items.items() if item.subject(review.questions).key in wanted}
+    # Each plan picks new decoys, so the queue keeps its own for as long as their metric has flags to read in it.
+    flagged = {items[at].metric for at in useful if items[at].need == "confirm"}
+    useful |= {at for at, item in items.items() if item.need == "decoy" and item.metric in flagged}
+    return change_task(store, task, skipped=frozenset(items.keys() - useful))
 
 
 def _not_yet_asked(planned: list[Item], asked: list[Item]) -> list[Item]:
@@ -124,11 +154,7 @@ def decide_again(store: Store, run_id: str, out: Path, suite: Suite | None = Non
     with _opened(store, reviewed.id, suite) as review:
         # Whoever presses the button need not know that the report was already brought up to date for them.
         if not _take_in_news(store, review) and bookmark(store, f"unasked {reviewed.id}") is None:
-            problem = t(
-                "Nothing is new since this report: no settled label, explanation or certificate. "
-                "An audit counts once all of it is labelled."
-            )
-            raise InputError(problem)
+            raise InputError(t("Nothing is new since this report: no settled label, explanation or certificate."))
         run = review.publish(store, reviewed.id, out, reviewed.retest, reviewed.manifest)
     sharing = {newest_report(store, other) for other in runs_of_queues(store, queue_ids(store, reviewed.id))}
     for other in sharing - {newest_report(store, reviewed.id)}:

@@ -61,6 +61,11 @@ class Standing:
         return not self.disputed and any(vote.needs <= len(people) for vote in self.votes)
 
     @property
+    def undecided(self) -> bool:
+        """Tell whether people agree that the evidence is insufficient."""
+        return self.settled and self.score is None
+
+    @property
     def score(self) -> float | None:
         """Return the settled score, if there is one."""
         return self.question.score(self.deciding[0].label) if self.settled else None

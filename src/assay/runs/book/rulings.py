@@ -21,6 +21,9 @@ from assay.runs.book.questions import (
 )
 from assay.runs.record import RunRecord
 
+AnswerKey = tuple[str, str, Side]
+"""An answer in a run, by its metric, its case and its side."""
+
 MOST_UNDECIDED_IN_AN_AUDIT = 0.05
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -40,12 +43,16 @@ def draw_key(record: RunRecord, metric: str) -> str:
     return f"{question_of(record, metric).criterion}-{short_digest(inputs, 32)}"
 
 
-def apply_book(record: RunRecord, book: Book) -> None:
-    """Replace a run's rulings with those that follow from the book, and record the lines that they rest on."""
+def apply_book(record: RunRecord, book: Book) -> set[AnswerKey]:
+    """Replace a run's rulings with those that follow from the book, and record the lines that they rest on.
+
+    Return the answers for which people found the evidence insufficient.
+    """
     if not book:
-        return
-    rulings, used = list[Ruling](), list[Line]()
+        return set()
+    rulings, used, undecided = list[Ruling](), list[Line](), set[AnswerKey]()
     for metric, labelled in _labelled_answers(record, book).items():
+        undecided |= {(metric, *answer) for answer, each in labelled.items() if each.standing.undecided}
         draw = book.draw(draw_key(record, metric)) if record.policy.metrics[metric].judge else None
         found = {(each.id, each.side): each for each in _rulings(record, metric, labelled, draw)}
         drawn = [(case, side) for case, side, _ in draw.answers] if draw else []
@@ -55,6 +62,7 @@ def apply_book(record: RunRecord, book: Book) -> None:
             each for answer in (*found, *drawn) if answer in labelled for each in book.history(labelled[answer].key)
         )
     record.review = structs.replace(record.review, rulings=tuple(rulings), labels=tuple(dict.fromkeys(used)))
+    return undecided
 
 
 def _labelled_answers(record: RunRecord, book: Book) -> dict[str, dict[tuple[str, Side], _Labelled]]:
@@ -94,6 +102,8 @@ def _rulings(
 ) -> Iterator[Ruling]:
     policy = record.policy.metrics[metric]
     chances = {(case, side): chance for case, side, chance in draw.answers} if draw else {}
+    judge = record.judges.get(policy.judge or "")
+    unvouched = judge is not None and judge.standing == "unverified" and not judge.needs_audit
     whole = draw is not None and _is_whole(draw, labelled)
     for (case, side), (position, result, _, standing) in labelled.items():
         if policy.hard and result.source != "judge" and result.score not in (None, policy.best):
@@ -104,7 +114,8 @@ def _rulings(
         # A failure that waits for its second person takes a pass away, unless an interval allows for misses.
         unconfirmed = failure and not standing.settled and result.score != policy.worst
         doubt = standing.disputed or (unconfirmed and (decisive or policy.basis != "interval"))
-        if standing.score is None and not doubt:
+        # Where only people can vouch for a judge's vote, one that they cannot decide is an unknown result.
+        if standing.score is None and not (doubt or (unvouched and standing.undecided)):
             continue
         # The passes of an unfinished audit wait for the rest, since the labeller chose which ones to give.
         unfinished = draw and not whole and (case, side) in chances and all(each.at >= draw.at for each in deciding)

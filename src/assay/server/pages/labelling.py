@@ -5,12 +5,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from assay.gate.verdict import worst_verdict
 from assay.labels import offers
 from assay.labels.blind import GivenAnswer, as_answer, as_shown, choices, show
 from assay.labels.records import Grounds, Task
-from assay.labels.review.queue import follow_corrections
+from assay.labels.review.outlook import Outlook
+from assay.labels.review.queue import follow_corrections, refresh_queue
 from assay.labels.tasks import find_task, read_items, recorded, task_outcomes
 from assay.records.errors import InputError
+from assay.report.view import Line, metric_lines
 from assay.server.pages.common import (
     Number,
     Text,
@@ -37,23 +40,31 @@ def next_item(
     ticket: str = "",
 ) -> Response:  # fmt: skip
     """Show this person's next item, or the one that `ticket` offers them for a correction."""
-    task = find_task(site.store, task_id)
+    task, outlook = _up_to_date(request, site, find_task(site.store, task_id))
     if ticket:
         offer = _own_offer(site, user, task, ticket)
         return (
             _go_on(site, task, offer)
             if offers.label_given(site.store, task, offer)
-            else _item_page(request, site, user, task, offer, "")
+            else _item_page(request, site, user, task, offer, "", outlook)
         )
     found = offers.next_offer(site.store, task, user.name)
-    return _item_page(request, site, user, task, None if rest else found, after, resting=rest and found is not None)
+    return _item_page(
+        request, site, user, task, None if rest else found, after, outlook, resting=rest and found is not None
+    )
 
 
 @router.get("/tasks/{task_id}/arbitrate")
 def next_disagreement(request: Request, site: CurrentSite, user: Arbitrator, task_id: str, after: str = "") -> Response:
     """Show an arbitrator the next item on which people disagree."""
-    task = find_task(site.store, task_id)
-    return _item_page(request, site, user, task, offers.next_dispute(site.store, task, user.name), after)
+    task, outlook = _up_to_date(request, site, find_task(site.store, task_id))
+    return _item_page(request, site, user, task, offers.next_dispute(site.store, task, user.name), after, outlook)
+
+
+def _up_to_date(request: Request, site: Site, task: Task) -> tuple[Task, Outlook | None]:
+    if task.kind != "review":
+        return task, None
+    return refresh_queue(site.store, task, run_behind(request, site, task), site.readable(task.suite))
 
 
 @router.post("/tasks/{task_id}/correct")
@@ -110,13 +121,20 @@ def _own_offer(site: Site, user: User, task: Task, ticket: str) -> Offer:
 
 
 def _item_page(
-    request: Request, site: Site, user: User, task: Task, offer: Offer | None, after: str, *,
-    resting: bool = False, refused: tuple[GivenAnswer, str] | None = None,
+    request: Request, site: Site, user: User, task: Task, offer: Offer | None, after: str,
+    outlook: Outlook | None = None, *, resting: bool = False, refused: tuple[GivenAnswer, str] | None = None,
 ) -> Response:  # fmt: skip
+    left = offers.items_left(site.store, task, user.name)
+    # The interval is a result of the run, which not every labeller may see.
+    shown = outlook if user.has(*VIEWS) else None
     values = {
-        "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size},
+        "left": len(left),
+        "likely": min(outlook.readings if outlook and task.labellers == 1 else len(left), len(left)),
+        "outlook": shown,
+        "lines": _intervals(task, shown),
+        "task": {"id": task.id, "name": task.name, "kind": task.kind, "size": task.size, "labellers": task.labellers},
         "progress": progress_for(site, user, task),
-        "previous": _previous(site, user, task, after),
+        "previous": _previous(site, user, task, after, left),
         "given": offers.answers_given(site.store, task, user.name),
         "batch": offers.BATCH,
     }
@@ -149,6 +167,18 @@ def _item_page(
     )
 
 
+def _intervals(task: Task, outlook: Outlook | None) -> list[Line]:
+    """Return the estimates that this queue's labels move. Those that pass are left out while another does not."""
+    if outlook is None:
+        return []
+    lines = []
+    for line in metric_lines(outlook.report):
+        results = outlook.report.metrics[line.metric].thresholds if line.metric in task.questions else []
+        if verdicts := [result.verdict for result in results if (result.kind == "max_drop") == line.is_change]:
+            lines.append(replace(line, verdict=worst_verdict(verdicts)))
+    return [line for line in lines if line.verdict != "PASS"] or lines
+
+
 def _votes(site: Site, task: Task, offer: Offer) -> list[tuple[str, Grounds]]:
     """List what the labellers said, without who they are."""
     [outcome] = task_outcomes(site.store, task, [offer.position])
@@ -156,14 +186,17 @@ def _votes(site: Site, task: Task, offer: Offer) -> list[tuple[str, Grounds]]:
     return sorted(votes, key=lambda vote: vote[0])
 
 
-def _previous(site: Site, user: User, task: Task, ticket: str) -> dict[str, object] | None:
+def _previous(site: Site, user: User, task: Task, ticket: str, left: list[int]) -> dict[str, object] | None:
     """Describe the answer just given. In a review, someone who may read the run now also gets the judge's side."""
     offer = offers.find_offer(site.store, task, ticket, user.name) if ticket else None
     if offer is None or (label := offers.label_given(site.store, task, offer)) is None:
         return None
     judge = None
     if task.kind == "review" and user.has(*VIEWS):
-        item = read_items(site.store, task, [offer.position])[offer.position]
+        items = read_items(site.store, task, [offer.position, *left])
+        item = items[offer.position]
         agrees = item.judge_score == task.questions[item.metric].score(label.label)
-        judge = {"agrees": None if item.judge_score is None else agrees, "finding": item.judge_finding}
+        # The judge's verdict on one answer of a flagged pair would give away its verdict on the other.
+        if not any(items[at].key[:2] == item.key[:2] for at in left):
+            judge = {"agrees": None if item.judge_score is None else agrees, "finding": item.judge_finding}
     return {"ticket": ticket, "label": as_shown(label.label, offer.swapped), "judge": judge}
