@@ -81,6 +81,8 @@ def init(
         print(t("Left as it was: {path}", path=path))
     if started.to_include:
         print(t("Add this to .gitlab-ci.yml: {line}", line=f"include: [{{local: {started.to_include}}}]"))
+    for note in started.notes:
+        print(note)
     command = f"assay run {shell_word(folder)}" + " --allow-uncertified" * bool(model)
     print(t("Next: {command}", command=command))
 
