@@ -20,6 +20,7 @@ def test_a_judge_that_is_probably_below_the_bar_is_not_sent_for_more_labels(proj
     assert found.outcome == "undecided"
     assert "assay tune" in next_steps(found)[0]
     assert "Label about" not in "".join(next_steps(found))
+    assert "It catches 75.0%" in next_steps(found)[1]
 
 
 def test_labels_from_few_conversations_are_told_to_come_from_new_ones(project):
@@ -52,3 +53,14 @@ def test_a_probe_does_not_speak_of_a_certificate_that_is_not_there(project, cli)
     calibrate(project)
     project.label(good=5, bad=5)
     assert "The certificate stands" in " ".join(cli(*command).out.split())
+
+
+def test_a_judge_that_only_raises_false_alarms_is_certified_to_flag(project, cli):
+    project.suite()
+    gold = project.label(good=50, alarms=50, bad=60)
+    outcome = cli("calibrate", project.folder, "--judge", "j", "--gold", gold)
+    assert (outcome.code, project.read_certificate()["outcome"]) == (0, "flags")
+    assert all(words in outcome.out for words in ("CERTIFIED TO FLAG", "Commit the certificate", "assay tune"))
+    assert assay.run(project.folder).report.judges["j"].flags_only
+    project.label(good=5, bad=5)
+    assert (calibrate(project).outcome, project.read_certificate()["outcome"]) == ("undecided", "flags")

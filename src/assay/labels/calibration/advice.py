@@ -35,9 +35,9 @@ _FEWEST_TO_FORECAST = 5
 ERROR_CODES = ("kappa", "miss", "severe_miss", "false_block")
 """The requirements on a judge's errors, which further labels can decide."""
 
-TUNE_OR_FLAG = phrase(
-    "No number of further labels is likely to qualify this judge. Improve it with 'assay tune' or a stronger model, "
-    "or have it certified to flag answers for people to confirm ('basis: screen')."
+OUT_OF_REACH = phrase(
+    "No number of further labels is likely to qualify this judge. "
+    "Improve it with 'assay tune', or try a stronger model."
 )
 
 
@@ -126,7 +126,7 @@ def with_advice(need: Requirement, certificate: Certificate, admission: Admissio
     """Give a requirement on the judge's errors the next step that is likely to meet it."""
     if need.outcome == "qualified" or need.code not in ERROR_CODES:
         return need
-    step: Wording = TUNE_OR_FLAG
+    step: Wording = OUT_OF_REACH
     if need.outcome == "undecided":
         step = (
             _kappa_step(certificate, admission) if need.code == "kappa" else _error_step(need, certificate, admission)
@@ -170,7 +170,7 @@ def _label_more(counts: Sequence[int], names: Sequence[Phrase]) -> Phrase:
 
 def _step(forecast: Forecast | None, names: Sequence[Phrase]) -> Wording:
     if forecast is None:
-        return TUNE_OR_FLAG
+        return OUT_OF_REACH
     chance = phrase(
         "The chance that this is enough is about {chance}%.", chance=min(5 * round(20 * forecast.chance), 95)
     )

@@ -31,7 +31,7 @@ from assay.labels.calibration.measuring import (
     people_agreement,
 )
 from assay.labels.calibration.pages import calibration_page
-from assay.labels.calibration.results import Calibration, Disagreement
+from assay.labels.calibration.results import CERTIFIED, Calibration, Disagreement
 from assay.records.errors import resumable
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.results import CALL_FAILED, Result
@@ -98,7 +98,7 @@ def calibrate(
         calibration = Calibration(
             outcome=certificate.outcome,
             certificate=certificate,
-            certificate_path=path if certificate.outcome == "qualified" else None,
+            certificate_path=path if certificate.outcome in CERTIFIED else None,
             requirements=needs if found.tuned_on else [with_advice(need, certificate, admission) for need in needs],
             objections=list(map(str, objections)),
             objection_phrases=objections,
@@ -132,9 +132,9 @@ def _stop_if_calls_failed(found: Assessment, rows: Judged) -> None:
 
 def _replaces(new: Certificate, old: Certificate | None, afresh: bool) -> bool:
     if old is None:
-        return new.outcome == "qualified"
+        return new.outcome in CERTIFIED
     # Too few labels disprove nothing, so they leave a valid certificate in place.
-    return new.outcome != "undecided" or old.outcome != "qualified" or afresh
+    return new.outcome != "undecided" or old.outcome not in CERTIFIED or afresh
 
 
 def _untested(columns: Sequence[str], certificate: Certificate) -> list[str]:

@@ -7,7 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import structs
 
-from assay.judges.certificates.admission import Requirement, overall_outcome, requirements, versions_in
+from assay.judges.certificates.admission import (
+    Requirement,
+    certified_outcome,
+    overall_outcome,
+    recall_requirement,
+    requirements,
+    versions_in,
+)
 from assay.judges.certificates.files import timestamp
 from assay.judges.certificates.model import Admission, Certificate
 from assay.judges.dependencies import dependencies_of
@@ -44,6 +51,8 @@ def assess(bench: Bench, rows: Judged, everything: Sequence[Gold], admission: Ad
         ruled_out = {need.code for need in requirements(as_judged, admission, hard) if need.outcome == "refused"}
         needs = [need if need.outcome == "qualified" or need.code in ruled_out else _open(need) for need in needs]
     outcome = overall_outcome(need.outcome for need in needs) if _drawn(rows) else "undecided"
+    if certified_outcome(certificate, admission, hard) == "flags":
+        outcome, needs = "flags", [*needs, recall_requirement(certificate.measures)]
     measured = _equal_questions_merged(_drawn(rows), bench.suite.policy.variables)
     return Assessment(structs.replace(certificate, outcome=outcome), needs, tuned_on, measured)
 

@@ -5,11 +5,18 @@ from collections.abc import Iterator, Sequence
 from assay.gate.reasons import cause_name, count_causes
 from assay.gate.stats.agreement import Reliability, Resampled
 from assay.gate.stats.rates import complement, rate_of
-from assay.judges.certificates.admission import Requirement, balanced_kappa, describe_effect
+from assay.judges.certificates.admission import (
+    RECALL_LOWER_BOUND,
+    RECALL_TO_FLAG,
+    Requirement,
+    balanced_kappa,
+    describe_effect,
+    recall_requirement,
+)
 from assay.judges.certificates.model import Certificate, Effect, Outcome
-from assay.labels.calibration.advice import ERROR_CODES, TUNE_OR_FLAG
+from assay.labels.calibration.advice import ERROR_CODES, OUT_OF_REACH
 from assay.labels.calibration.agreement import Agreement, Share
-from assay.labels.calibration.results import Calibration, Drift, Probe
+from assay.labels.calibration.results import CERTIFIED, Calibration, Drift, Probe
 from assay.labels.vocabulary import label_name
 from assay.records.messages import t
 from assay.records.phrases import phrase
@@ -132,6 +139,8 @@ def calibration_page(found: Calibration) -> Page:
         Section(t("Next step"), notes=next_steps(found)),
     ]
     mark = outcome_mark(found.outcome, t("QUALIFIED"), t("REFUSED"), t("UNDECIDED"))
+    if found.outcome == "flags":
+        mark = Mark(t("CERTIFIED TO FLAG"), "PASS")
     return Page(mark, t("Calibration of '{judge}'", judge=certificate.judge), _calibration_sentence(found), sections)
 
 
@@ -151,9 +160,15 @@ def _calibration_sentence(found: Calibration) -> str:
     if not found.certificate.labels:
         counts = {"agreed": found.agreement.rows - len(found.disagreements), "rows": found.agreement.rows}
         return t("The judge now matches {agreed} of {rows} chosen cases, which cannot certify it.", **counts)
-    if found.outcome == "qualified":
+    if found.outcome in CERTIFIED:
         date = found.certificate.expires_at[:10]
         sentence = t("It may gate releases until {date}, with its measured error carried into the bounds.", date=date)
+        if found.outcome == "flags":
+            sentence = t(
+                "It catches failures, but raises too many false alarms to decide alone. "
+                "Until {date}, it may flag answers for people to confirm.",
+                date=date,
+            )
         return " ".join([sentence, *([except_on(found.weak_slices)] if found.weak_slices else [])])
     if found.outcome == "undecided" and found.tuned_on:
         return t("The rubric was tuned on these labels, so they cannot show how much better it is.")
@@ -256,18 +271,26 @@ def next_steps(found: Calibration) -> list[str]:
 
 def _next_steps(found: Calibration) -> Iterator[str]:
     if found.certificate.labels:
-        hopeless = [need for need in found.requirements if need.remedy == TUNE_OR_FLAG]
+        hopeless = [need for need in found.requirements if need.remedy == OUT_OF_REACH]
         # Where one requirement is out of reach, labels for another would be wasted.
         wasted = [need for need in found.requirements if hopeless and need.code in ERROR_CODES]
         needs = [*hopeless, *(need for need in found.requirements if need not in wasted)]
         yield from (need.reworded().next_step for need in needs if need.next_step)
+        if hopeless and found.outcome != "flags" and not found.certificate.pairwise:
+            yield t(
+                "Or use it to flag answers for people to confirm. To be certified for that, it must catch {least} of "
+                "failures, with a lower bound of {bound}, and not flag nearly everything. It catches {caught}.",
+                least=figure(RECALL_TO_FLAG),
+                bound=figure(RECALL_LOWER_BOUND),
+                caught=" ".join(share_cells(recall_requirement(found.certificate.measures).estimate)),
+            )
         if found.outcome == "undecided" and not hopeless and found.certificate.labels >= 1.5 * found.groups:
             yield t(
                 "These {labels} labels come from only {groups} groups. More from the same groups would add little.",
                 labels=found.certificate.labels,
                 groups=found.groups,
             )
-    if found.outcome == "qualified":
+    if found.outcome in CERTIFIED:
         yield t("Commit the certificate: {path}", path=found.certificate_path)
         coverage = rate_of(found.certificate.measures.answered).value or 0
         if coverage < MIN_COVERAGE:

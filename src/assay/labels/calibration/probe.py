@@ -12,7 +12,7 @@ from assay.judges.certificates.files import find_certificate, judge_file, read_f
 from assay.judges.certificates.model import Effect
 from assay.labels.calibration.gold import Gold, GoldItem, RowSource, sentinels_for
 from assay.labels.calibration.measuring import Bench, Judged, effect, first_picks, position_bias, vote_of
-from assay.labels.calibration.results import Probe
+from assay.labels.calibration.results import CERTIFIED, Probe
 from assay.records.digests import digest
 from assay.records.results import Result
 from assay.records.rows import Passage, seen_evidence
@@ -73,7 +73,7 @@ def probe(
         effects=effects,
         win_rate=raw,
         length_controlled_win_rate=controlled,
-        certified=bool(held and held[1].outcome == "qualified"),
+        certified=bool(held and held[1].outcome in CERTIFIED),
         same_verdict_throughout=len(scores) == 1 and not (tested.pairwise and any(scores)),
     )
     write_file(judge_file(loaded.folder, judge, "probe"), result)

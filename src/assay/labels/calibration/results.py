@@ -12,6 +12,9 @@ from assay.labels.calibration.agreement import Agreement
 from assay.records.phrases import Wording
 from assay.records.report import Calls, Estimate
 
+CERTIFIED: tuple[Outcome, ...] = ("qualified", "flags")
+"""The outcomes that earn a certificate."""
+
 
 class Disagreement(Struct, frozen=True):
     id: str
@@ -48,7 +51,7 @@ class Calibration:
     outcome: Outcome
     certificate: Certificate
     certificate_path: Path | None
-    """The path is set only if the judge qualified."""
+    """The path is set only if the judge earned a certificate."""
     requirements: list[Requirement]
     objections: list[str]
     """Why this gold set cannot certify any judge."""
@@ -85,7 +88,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     length_controlled_win_rate: float | None = None
     same_verdict_throughout: bool = False
     certified: bool = False
-    """Whether the judge held a qualified certificate when it was probed."""
+    """Whether the judge held a certificate when it was probed."""
 
     @property
     def outcome(self) -> Outcome:

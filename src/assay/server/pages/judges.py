@@ -56,7 +56,8 @@ def _standing(suite: Suite, name: str) -> dict[str, object]:
     facts: dict[str, object] = {"certificate": certificate, "days_left": days, "requirements": needs, "checks": checks}
     last = last_calibration(report_folder(suite), name)
     facts |= {"weak": weak and except_on(weak), "last": last, "changed": last and last.identity != digest(identity)}
-    return {"suite": suite.name, "judge": name, "problems": match(certificate, use).problems, **facts}
+    found = match(certificate, use)
+    return {"suite": suite.name, "judge": name, "problems": found.problems, "flags_only": found.flags_only, **facts}
 
 
 @router.get("/judges")
