@@ -135,8 +135,13 @@ def test_a_suite_can_ask_for_more_than_the_default(project, admission):
     project.suite()
     project.label(missed=6, alarms=6)
     assert calibrate(project).outcome == "qualified"
+    assert not assay.run(project.folder).report.judges["j"].flags_only
     project.suite(admission=admission)
-    assert "Not shown" in refusal(project)
+    if "max_severe_miss" in admission:
+        assert "Not shown" in refusal(project)
+    else:
+        # Its recall still meets the bar for flagging, so the stricter suite lowers it to that.
+        assert assay.run(project.folder).report.judges["j"].flags_only
 
 
 def test_a_judge_on_a_hard_metric_needs_the_miss_bound(project):
@@ -192,7 +197,7 @@ def test_an_audit_is_offered_only_where_one_could_settle_it(project, failures, o
     calibrate(project)
     [reason] = assay.run(project.folder).report.reasons
     assert (
-        ("An audit" in reason.next_step)
+        ("People can confirm" in reason.next_step)
         == offered
         == bool(assay.export_review(project.folder / "assay-report", project.folder / "s.csv"))
     )

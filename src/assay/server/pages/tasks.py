@@ -13,7 +13,7 @@ from assay.labels.consensus import steadiness
 from assay.labels.drawing import DEFAULT_SIZE, draw_from_file, draw_from_run
 from assay.labels.gold import read_tags
 from assay.labels.records import Item, Tag, Task
-from assay.labels.review.queue import follow_corrections, queues_of, run_of_task
+from assay.labels.review.queue import follow_corrections, queues_of, refresh_queue, run_of_task
 from assay.labels.sheets import HandedIn, export_sheet, hand_in_sheet
 from assay.labels.tasks import Progress, find_task, list_tasks, read_items, recorded, task_outcomes, task_progress
 from assay.records.errors import InputError
@@ -135,7 +135,9 @@ def task_page(
 ) -> Response:  # fmt: skip
     """Show a task's progress, and what became of the sheet that was just handed in."""
     task = find_task(site.store, task_id)
-    run_id = run_behind(request, site, task)
+    run_id, outlook = run_behind(request, site, task), None
+    if task.kind == "review":
+        task, outlook = refresh_queue(site.store, task, run_id, site.readable(task.suite))
     response = page(
         request,
         "task.html",
@@ -143,6 +145,7 @@ def task_page(
         progress=progress_for(site, user, task),
         given=offers.answers_given(site.store, task, user.name),
         run_id=run_id,
+        outlook=outlook,
         imported=None if imported is None else HandedIn(imported, corrected, outdated),
         judge=_judge_to_calibrate(site, task),
         blind=_stays_blind(site, user, task),
