@@ -73,12 +73,12 @@ class CaseItem(SuiteItem):
     def runtest(self) -> None:
         from assay.records.messages import t
         from assay.records.text import printable
-        from assay.report.cases import status_names
+        from assay.report.statuses import status_names
 
         case = self.case
         lines = [f"{status_names()[case.status]}: {case.summary}", case.input]
         for title, side in ((t("Candidate"), case.candidate), (t("Baseline"), case.baseline)):
-            if side and side.answer is not None and not case.leaks:
+            if side and side.answer is not None and not (case.leaks or side.leaked):
                 lines.append(f"{title}: {side.answer}")
         if self.tolerated:
             pytest.xfail(printable(lines[0]))
@@ -88,7 +88,7 @@ class CaseItem(SuiteItem):
 def _add_failing_cases(item: pytest.Item, run: "Run", variant: str, tolerated: bool) -> None:
     """Add the cases to the end of the session, since they are not known until the suite has run."""
     for case in run.cases:
-        if case.status not in ("fixed", "passed"):
+        if case.in_trouble:
             name = f"{variant}[{ascii(case.id)[1:-1] if not case.id.isprintable() else case.id}]"
             place = {"name": item.name + name, "nodeid": item.nodeid + name, "path": item.path}
             item.session.items.append(CaseItem.from_parent(item.session, case=case, tolerated=tolerated, **place))

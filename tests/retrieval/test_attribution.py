@@ -88,7 +88,7 @@ def test_every_output_names_the_mode_and_the_layer(tmp_path, cli):
     assert all("3 of 3 regressed cases trace to retrieval." in text for text in (outcome.out, summary, page))
     assert "retrieval 3 3 recall 3, facts 3" in " ".join(outcome.out.split())
     assert "|---|--:|--:|---|\n| retrieval | 3 | 3 | recall 3, facts 3 |" in summary
-    assert '<td>retrieval</td><td class="number">3</td>' in page
+    assert '<td>retrieval</td><td class="number"><a href="#cause=retrieval">3</a></td>' in page
 
 
 def test_with_a_fixed_context_each_failure_is_the_generators(tmp_path):

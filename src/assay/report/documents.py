@@ -2,77 +2,101 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from assay.files.paths import shell_word
 from assay.records.messages import t
-from assay.records.report import Calls, Reason, Report
+from assay.records.report import Calls, Report
 from assay.records.text import shorten
-from assay.report.cases import CaseView, status_names
+from assay.report.outline import Outline
 from assay.report.page import Mark, Page, Section, environment, render
-from assay.report.view import claims_in_brief, layer_names, layer_sections, line_groups, mode_name, slice_lines
+from assay.report.places import fill_places
+from assay.report.statuses import status_names
+from assay.report.view import claims_in_brief, layer_sections, line_groups, mode_name, slice_lines
 
 DOCUMENTS = ("summary.md", "report.html", "junit.xml")
 _MOST_SLICE_LINES = 400
-_MOST_CASES = 5
+_MOST_CASES = 3
 _MOST_METRIC_LINES = 16
-_MOST_REASONS = 4
+_MOST_FAULTS = 4
 
 
-def to_read_first(cases: Sequence[CaseView]) -> list[CaseView]:
-    """Pick the cases that block or regressed or, if there are none, those that are unknown or failed."""
-    urgent = [case for case in cases if case.status in ("blocking", "regressed")]
-    return urgent or [case for case in cases if case.status in ("unknown", "failed")]
-
-
-def render_documents(report: Report, cases: Sequence[CaseView], total: int) -> dict[str, bytes]:
-    """Render each document of a run's folder, by its file name. `total` counts all of the run's cases."""
+def render_documents(outline: Outline, suite_file: str | None) -> dict[str, bytes]:
+    """Render each document of a run's folder, by its file name. `suite_file` is the path from there to the suite."""
+    report, suite = outline.report, PurePosixPath(suite_file or "assay.yaml")
     sliced = (name for name, metric in report.metrics.items() if metric.slices)
     values: dict[str, Any] = {
+        "outline": outline,
+        "report": report,
         "groups": line_groups(report),
         "slices": {name: slice_lines(report, name)[:_MOST_SLICE_LINES] for name in sliced},
         "mode": mode_name(report.mode),
         "layers": layer_sections(report),
-        "causes": {cause: name for cause, name in layer_names().items() if cause in report.attribution},
-        "first": to_read_first(cases),
         "statuses": status_names(),
     }
-    return {name: render(name, report=report, cases=cases, total=total, **values).encode() for name in DOCUMENTS}
-
-
-def write_documents(folder: Path, report: Report, cases: Sequence[CaseView], total: int) -> None:
-    """Write the report as Markdown, HTML and JUnit."""
-    for name, content in render_documents(report, cases, total).items():
-        (folder / name).write_bytes(content)
+    # A comment is read far from the run's folder, so its commands are those of a run in the suite's own.
+    here = PurePosixPath()
+    beside_suite = partial(fill_places, places={"SUITE": here / suite.name, "DIR": here / "assay-report"}, home=here)
+    beside_page = partial(fill_places, places={"SUITE": suite, "DIR": here}, home=suite.parent)
+    documents = {}
+    for name in DOCUMENTS:
+        in_folder = name == "report.html" and suite_file is not None
+        where = t("Run the commands in this report's folder.") if in_folder else t("Run the commands beside the suite.")
+        text = render(name, placed=beside_page if in_folder else beside_suite, where_to_run=where, **values)
+        documents[name] = text.encode()
+    return documents
 
 
 def compile_documents() -> None:
     """Compile the templates ahead of use, while a run is busy with other work."""
-    for name in (*DOCUMENTS, "page.html", "parts.html"):
+    for name in (*DOCUMENTS, "page.html", "parts.html", "case_view.html"):
         environment().get_template(name)
 
 
-def report_page(report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> Page:
-    """Describe a report as a page that fits one screen."""
+def report_page(outline: Outline, calls: Calls, folder: Path) -> Page:
+    """Describe a run for the terminal: what broke, then the figures, then the cases to read."""
+    report, names = outline.report, status_names()
     stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
     title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
     layers = [replace(one, rows=one.rows[: one.terminal_rows]) for one in layer_sections(report) if one.terminal_rows]
-    *sections, last = _metrics_section(report), *layers
+    *sections, last = [*_fault_sections(outline), _metrics_section(report), *layers]
     sections.append(replace(last, notes=[*last.notes, *claims_in_brief(report)]))
-    first, names = to_read_first(cases)[: _MOST_CASES - len(layers)], status_names()
+    first = outline.to_read_first()[: max(_MOST_CASES - len(layers), 1)]
     if report.verdict != "PASS" or (first and first[0].status == "regressed"):
         heads = (names[case.status] + (case.layers and f" ({case.layers})") for case in first)
         rows = [
             (shorten(one.title, 30), f"{head}: {shorten(one.summary, 200)}")
             for one, head in zip(first, heads, strict=True)
         ]
-        sections.append(Section(t("Cases to read first"), rows=rows))
-    sections.append(Section(t("Next step"), rows=_steps(report, _MOST_REASONS - len(layers) // 2 * 2)))
-    notes = [notice.message for notice in report.notices]
+        whole = [t("To read one in full: assay show DIR {id}", id=shell_word(case.id)) for case in first[:1]]
+        sections.append(Section(t("Cases to read first"), rows=rows, notes=whole))
+    notes = [notice.message for notice in outline.notices(urgent=False)]
     if calls.made or calls.cached:
         notes.append(t("Model calls: {made} made, {cached} from the store.", made=calls.made, cached=calls.cached))
+    sentence = "\n".join([outline.opening, *(notice.message for notice in outline.notices(urgent=True))])
     link = t("Report: {path}", path=folder / "report.html")
-    return Page(Mark(report.verdict, report.verdict), title, report.conclusion, sections, notes, link)
+    return Page(Mark(report.verdict, report.verdict), title, sentence, sections, notes, link)
+
+
+def _fault_sections(outline: Outline) -> list[Section]:
+    """Only the first fault gets an example, so that the screen stays short."""
+    sections = []
+    for number, fault in enumerate(outline.faults[:_MOST_FAULTS]):
+        rows = [("", " ".join(fault.details)), (fault.metric or "", fault.checks)]
+        example = None if number else outline.example(number)
+        if example:
+            lines = dict(example.lines)
+            asked = dict.fromkeys([example.case.title, lines.pop(t("Question"), "")])
+            rows += [(t("Example"), ": ".join(filter(None, asked))), *lines.items()]
+        rows += [(t("In detail"), fault.reasons[0].message if fault.checks else "")]
+        rows += [(t("Next step"), " ".join(fault.steps))]
+        title = fault.headline if fault.verdict == outline.report.verdict else f"{fault.verdict}: {fault.headline}"
+        sections.append(Section(title, rows=[row for row in rows if row[1]]))
+    if more := len(outline.faults) - len(sections):
+        sections[-1] = replace(sections[-1], notes=[t("Reasons in the report beyond these: {count}.", count=more)])
+    return sections
 
 
 def _metrics_section(report: Report) -> Section:
@@ -93,18 +117,3 @@ def _metrics_section(report: Report) -> Section:
     notes = [t("Metrics that passed or have no threshold, not shown: {count}.", count=hidden)] if hidden else []
     headers = [next(iter(groups)), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""]
     return Section(t("Metrics"), headers, rows, notes, (1, 4), len(rows))
-
-
-def _steps(report: Report, most: int) -> list[tuple[str, str]]:
-    """The conclusion has already given the first reason's message. A metric's step is given once."""
-    reasons: dict[tuple[str | None, str], Reason] = {}
-    for reason in report.reasons:
-        if reason.verdict == report.verdict:
-            reasons.setdefault((reason.metric, reason.next_step), reason)
-    steps = [
-        (reason.metric or "-", f"{reason.message} {reason.next_step}" if number else reason.next_step)
-        for number, reason in enumerate(list(reasons.values())[:most])
-    ]
-    if more := len(report.reasons) - len(steps):
-        steps.append(("+", t("Reasons in the report beyond these: {count}.", count=more)))
-    return steps

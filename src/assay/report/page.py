@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote, urlencode
 
 import jinja2
 import msgspec
@@ -27,6 +28,23 @@ class Mark:
 
     text: str
     tone: Verdict | Literal["muted"]
+
+
+class Link(str):
+    """Text that leads to an address on a page, and is plain text anywhere else."""
+
+    address: str
+
+    def __new__(cls, text: str, address: str = "") -> "Link":
+        link = super().__new__(cls, text)
+        link.address = address
+        return link
+
+
+def address(**filters: object) -> str:
+    """Write the address of a filter in the case view, such as `#metric=facts&status=regressed` or `#case=q1`."""
+    given = {name: value for name, value in filters.items() if value}
+    return "#" + urlencode(given, doseq=True, quote_via=quote)
 
 
 @dataclass(frozen=True)
@@ -96,6 +114,7 @@ def environment(*folders: Path) -> jinja2.Environment:
     made.globals.update(
         t=t, language=language, figure=figure, span=span, listing=listing, count_causes=count_causes, asset=_asset
     )
+    made.globals.update(address=address)
     made.filters.update(md=markdown_text, script_data=script_data, printable=printable)
     return made
 

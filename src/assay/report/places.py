@@ -4,8 +4,9 @@ A stored report says `SUITE` and `DIR`, because it may be read on another machin
 """
 
 import re
+from collections.abc import Mapping
 from contextvars import ContextVar
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from assay.files.paths import shell_word
 
@@ -26,11 +27,16 @@ def with_places(text: str) -> str:
     places = _places.get({})
     if not places or "assay " not in text:
         return text
+    suite = places.get("SUITE")
+    return fill_places(text, places, suite and (suite if suite.is_dir() else suite.parent))
+
+
+def fill_places(text: str, places: Mapping[str, PurePath], home: PurePath | None) -> str:
+    """Put these paths in each suggested command. `home` is the suite's folder, which holds its labels."""
 
     def filled(command: re.Match[str]) -> str:
         words = command[0]
-        if "SUITE" in places:
-            home = places["SUITE"] if places["SUITE"].is_dir() else places["SUITE"].parent
+        if home is not None:
             gold = r"(?<=--judge )([\w-]+) --gold FILE"
             words = re.sub(
                 gold, lambda one: f"{one[1]} --gold {shell_word(home / 'labels' / f'{one[1]}.jsonl')}", words

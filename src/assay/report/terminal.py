@@ -1,18 +1,12 @@
 """Terminal screens. Users' text is always printed as plain text, never as markup or escape codes."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from assay.records.messages import t
-from assay.records.report import Calls, Report
 from assay.records.text import printable, shorten
-from assay.report.cases import CaseView
-from assay.report.documents import report_page
 from assay.report.page import Mark, Page, Section
 from assay.report.places import with_places
 
@@ -89,8 +83,3 @@ def _cell(value: object) -> Text:
 
 def _plain(value: object, style: str = "") -> Text:
     return Text(printable(with_places(str(value))), style)
-
-
-def print_report(console: Console, report: Report, cases: Sequence[CaseView], calls: Calls, folder: Path) -> None:
-    """Print a run's report."""
-    print_page(console, report_page(report, cases, calls, folder))

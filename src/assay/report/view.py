@@ -26,7 +26,7 @@ from assay.records.report import (
 from assay.records.results import Result, Side
 from assay.records.text import shorten
 from assay.records.text.figures import figure, listing, span
-from assay.report.page import Section
+from assay.report.page import Link, Section, address
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Line:
     threshold: str
     cases: str
     plot: Plot
+    address: str
+    """Where the case view shows the cases behind it."""
 
 
 def metric_lines(report: Report) -> list[Line]:
@@ -87,10 +89,11 @@ def _lines(name: str, label: str, part: MetricReport | SliceReport, policy: Metr
     cases = t("{count}, {unknown} unknown", count=part.cases, unknown=part.unknown) if part.unknown else str(part.cases)
     hard = policy.hard and isinstance(part, MetricReport)
     limits = ", ".join([*([t("hard")] if hard else []), *(_limit(result, policy) for result in levels)])
-    lines = [_line(name, label, False, part.verdict, part, levels, limits, cases, policy)]
+    where = label if isinstance(part, SliceReport) else ""
+    lines = [_line(name, label, False, part.verdict, part, levels, limits, cases, policy, where)]
     if part.change and paired:
         limits, verdict = next(((_limit(result, policy), result.verdict) for result in drops), ("", None))
-        lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, "", policy))
+        lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, "", policy, where))
     return lines
 
 
@@ -106,7 +109,7 @@ def _position(result: ThresholdResult, policy: MetricPolicy) -> float:
 
 def _line(
     name: str, label: str, is_change: bool, verdict: Verdict | None, estimate: Estimate,
-    thresholds: list[ThresholdResult], limits: str, cases: str, policy: MetricPolicy,
+    thresholds: list[ThresholdResult], limits: str, cases: str, policy: MetricPolicy, where: str,
 ) -> Line:  # fmt: skip
     signed, scale = is_change or policy.pairwise, policy.range
     marks = [_position(result, policy) for result in thresholds]
@@ -127,7 +130,9 @@ def _line(
     ends = (figure(point, scale, signed) for point in (start, end))
     plot = Plot(place(estimate.low), place(estimate.high), value, [place(mark) for mark in marks], *ends)
     interval = span(estimate.low, estimate.high, scale, signed)
-    return Line(name, label, is_change, verdict, figure(estimate.value, scale, signed), interval, limits, cases, plot)
+    link = address(metric=name, slice=where, status="regressed" if is_change else "")
+    shown = figure(estimate.value, scale, signed)
+    return Line(name, label, is_change, verdict, shown, interval, limits, cases, plot, link)
 
 
 def case_title(id: str, question: str) -> str:
@@ -196,8 +201,8 @@ def _attribution_section(report: Report) -> Section | None:
     rows = [
         [
             layer_names()[cause],
-            str(len(found.cases)),
-            *([str(len(found.regressed))] if paired else []),
+            Link(str(len(found.cases)), address(cause=cause)),
+            *([Link(str(len(found.regressed)), address(cause=cause, status="regressed"))] if paired else []),
             listing([f"{name} {count}" for name, count in found.metrics.items()]),
         ]
         for cause, found in causes
@@ -217,29 +222,30 @@ def _grounding_section(grounding: Grounding | None) -> Section | None:
         "correct": t("Agrees with the reference"),
     }
     rows = [
-        [name, *(_share(tallies.get(aspect)) for aspect in aspects)]
+        [name, *(_share(tallies.get(aspect), grounding.metrics[aspect]) for aspect in aspects)]
         for side, name in _side_names().items()
         if (tallies := getattr(grounding, side))
     ]
     rows.append([t("Metrics"), *(listing(grounding.metrics[aspect], 3) for aspect in aspects)])
     wrong = grounding.supported_but_wrong
     note = t("Supported yet wrong, as when the evidence is out of date: {ids}.", ids=listing(wrong, 3))
-    headers, notes = [t("Answers"), *aspects.values()], [note] if wrong else []
+    headers, notes = [t("Answers"), *aspects.values()], [Link(note, address(case=wrong[:100]))] if wrong else []
     return Section(t("Grounding"), headers, rows, notes, (1, 2, 3), terminal_rows=len(rows) - 1)
 
 
-def _share(tally: Tally | None) -> str:
+def _share(tally: Tally | None, metrics: Sequence[str]) -> str:
     if tally is None:
         return t("not measured")
     share = f"{tally.passed}/{tally.passed + tally.failed + tally.unknown}"
-    return t("{count}, {unknown} unknown", count=share, unknown=tally.unknown) if tally.unknown else share
+    share = t("{count}, {unknown} unknown", count=share, unknown=tally.unknown) if tally.unknown else share
+    return Link(share, address(metric=metrics[0])) if len(metrics) == 1 else share
 
 
 def _claims_section(report: Report) -> Section | None:
     rows = [
         [
             name if side == "candidate" else f"{name} · {_side_names()[side]}",
-            f"{totals.supported}/{totals.claims}",
+            Link(f"{totals.supported}/{totals.claims}", address(metric=name)),
             figure(totals.value),
             span(totals.low, totals.high),
             *map(str, (totals.contradicted, totals.unknown, totals.answers_without_claims)),

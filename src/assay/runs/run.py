@@ -11,9 +11,11 @@ from assay.records.errors import AssayError, import_extra
 from assay.records.messages import t
 from assay.records.report import Calls, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import Result, Side, Unknown
-from assay.report.cases import CaseView, notable_cases, status_names
+from assay.report.cases import CaseView
 from assay.report.documents import render_documents, report_page
+from assay.report.outline import Outline, outline_run
 from assay.report.page import Page
+from assay.report.statuses import status_names
 from assay.report.view import finding, line_groups
 from assay.runs.record import RunRecord
 
@@ -52,18 +54,22 @@ class Run:
         return self.written_to
 
     @cached_property
+    def outline(self) -> Outline:
+        """The run's faults in plain words, with the cases behind them."""
+        return outline_run(self.report, self.record)
+
+    @property
     def cases(self) -> list[CaseView]:
         """The cases that are most worth reading, the worst first."""
-        record = self.record
-        return notable_cases(self.report, record.inputs, record.index, record.columns, record.review)
+        return self.outline.cases
 
     def documents(self) -> dict[str, bytes]:
         """Render summary.md, report.html and junit.xml, by their file names."""
-        return render_documents(self.report, self.cases, len(self.record.inputs))
+        return render_documents(self.outline, self.meta.suite_file)
 
     def page(self, calls: Calls | None = None) -> Page:
         """Describe the run for the terminal. `calls` replaces the run's own count of model calls."""
-        return report_page(self.report, self.cases, calls or self.meta.calls, self.folder)
+        return report_page(self.outline, calls or self.meta.calls, self.folder)
 
     def placed(self, meta: RunMeta, folder: Path | None = None) -> "Run":
         """Return this run with other metadata and a folder, keeping what has already been worked out."""
@@ -115,7 +121,8 @@ class Run:
     def _repr_html_(self) -> str:
         from assay.report.page import render
 
-        failing = [case for case in self.cases if case.status not in ("fixed", "passed")]
+        failing = [case for case in self.cases if case.in_trouble]
         more = t("More cases failed or are unknown. run.to_pandas() has them all.") if failing[10:] else ""
         values = {"report": self.report, "groups": line_groups(self.report), "statuses": status_names()}
+        values["outline"] = self.outline
         return render("evaluation.html", Path(__file__).parent, cases=failing[:10], more=more, **values)

@@ -3,7 +3,7 @@
 {% set suite = report.suite | printable ~ (" (UNCERTIFIED)" if report.uncertified else "") %}
 {% macro failure(verdict, reasons) %}
     <failure type="{{ verdict }}" message="{{ verdict }}: {{ reasons[0].message | printable }}">
-  {%- for reason in reasons %}{{ reason.message | printable }} {{ reason.next_step | printable }}
+  {%- for reason in reasons %}{{ reason.message | printable }} {{ placed(reason.next_step) | printable }}
   {% endfor %}</failure>
 {% endmacro %}
 <testsuites>
