@@ -56,3 +56,4 @@ from .suite.sources import load_variants as load_variants
 __version__: str
 from .datasets.traces import import_traces as import_traces
 from .labels.calibration.tuning.tuning import tune as tune
+from .labels.review.folder import review_outlook as review_outlook
