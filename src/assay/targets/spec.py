@@ -45,6 +45,16 @@ class HttpSpec(Struct, frozen=True, omit_defaults=True):
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
 
 
+class SimulatedUserSpec(Struct, frozen=True, omit_defaults=True):
+    """The model that plays the customer in each case that has a `goal`."""
+
+    model: ModelSpec
+    max_turns: Annotated[int, Meta(ge=1, le=200)] = 10
+    """The most replies that the agent may give in one conversation."""
+    instructions: str = ""
+    """What every customer is also told, such as the kind of shop that they are writing to."""
+
+
 class TargetSpec(Struct, frozen=True, omit_defaults=True):
     predictions: str | None = None
     column: str | None = None
