@@ -12,11 +12,12 @@ def under_the_first_rules(record):
     record.policy = structs.replace(record.policy, edition=1)
 
 
-def flagged_suite(folder, answers, baseline=None, metric=None, **keys):
+def flagged_suite(folder, answers, baseline=None, metric=None, generator=None, **keys):
     """Write a suite whose judge is certified on 200 labels: it catches 90% of failures, and passes 95% of the rest."""
     judged_suite(folder, answers, baseline, metric or {"min": 0.9}, **keys)
     rows = [
         {"id": f"g{n}", "input": f"gold question {n}", "answer": text, "label": "pass" if n < 100 else "fail"}
+        | ({"generator": generator} if generator else {})
         for n, text in enumerate(numbered(fine=95, harsh=5, bad=90, sly=10))
     ]
     assert calibrate(folder, "j", write_rows(folder / "gold.jsonl", rows)).outcome == "qualified"

@@ -1,5 +1,6 @@
 """A queue says how long it will take, and stops as soon as the verdict is settled."""
 
+import json
 import re
 
 import pytest
@@ -39,7 +40,7 @@ def test_insufficient_evidence_is_an_unknown_result_and_leads_to_no_error(tmp_pa
 def test_a_queue_for_two_becomes_a_queue_for_one_and_keeps_its_labels(tmp_path, open_app):
     run = assay.run(judged_suite(tmp_path, numbered(fine=3), metric=CHECKLIST))
     boss, task = queue_for(open_app, run, labellers=2)
-    assert "Left for you: 3" in boss.get(f"{task}/label").text
+    assert "Left for you: at most 3" in boss.get(f"{task}/label").text
     assert len(boss.work(task)) == 3
     assert "Let one person decide" in boss.get(f"{task}/label").text
     assert boss.post(f"/runs/{run.meta.run_id}/queue", labellers=1).url.path == task
@@ -54,6 +55,20 @@ def test_reading_stops_once_no_pass_is_possible_and_a_labeller_sees_no_interval(
     assert ['class="closing"' in one.get(f"{task}/label").text for one in (labeller, boss)] == [False, True]
     assert 10 < len(labeller.work(task)) < 28
     assert "No further label can turn this REVIEW into a PASS." in boss.get(f"{task}/label").text
+
+
+@pytest.mark.tier2
+def test_a_new_generator_gets_a_random_audit_that_stops_early(tmp_path, open_app):
+    suite = flagged_suite(tmp_path, numbered(fine=290, bad=10), metric={"min": 0.8}, generator="old")
+    settings = json.loads((suite / "assay.yaml").read_text())
+    settings["candidate"]["generator"] = "new"
+    (suite / "assay.yaml").write_text(json.dumps(settings))
+    run = assay.run(suite, judge_all=True)
+    assert (run.verdict, run.metrics["good"].second_chance) == ("REVIEW", "audit")
+    boss, task = queue_for(open_app, run)
+    read = boss.work(task)
+    assert 20 < len(read) <= 60
+    assert verdict_after(boss, run) == "PASS"
 
 
 @pytest.mark.tier2

@@ -99,8 +99,9 @@ def test_two_runs_are_compared_as_a_run_with_the_first_as_its_baseline_would_be(
 
 
 def test_a_comparison_counts_peoples_labels_and_keeps_the_stamp(tmp_path, open_app):
+    checklist = {"min": 0.7, "basis": "observed"}
     old, new = (
-        assay.run(judged_suite(tmp_path, answers), allow_uncertified=True).meta.run_id
+        assay.run(judged_suite(tmp_path, answers, metric=checklist), allow_uncertified=True).meta.run_id
         for answers in (numbered(fine=8), numbered(fine=5, odd=2, bad=1))
     )
     boss = sign_in(open_app(), "boss", "approver")

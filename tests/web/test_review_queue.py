@@ -52,10 +52,10 @@ def test_the_queue_holds_only_the_unknowns_critical_first_and_leads_to_a_pass(tm
     task = open_queue(person, run)
     page = person.get(f"{task}/label")
     assert (run.verdict, answers_on(page)) == ("REVIEW", ["odd 4"])
-    assert "Left for you: 5" in page.text
+    assert "Left for you: at most 5" in page.text
     assert "JUDGE-SAYS" not in page.text
     page = person.post(answer_path(page), label="pass")
-    assert "Left for you: 4" in page.text
+    assert "Left for you: at most 4" in page.text
     assert "JUDGE-SAYS" in page.text
     # Two more answers bring the coverage to 95%, and the queue stops there.
     assert [answer[:3] for [answer] in person.work(task)] == ["odd"] * 2
@@ -145,7 +145,7 @@ def test_a_policy_can_demand_an_explanation_of_each_regression(tmp_path, boss):
 def test_a_queue_shrinks_once_its_judge_has_qualified(tmp_path, boss):
     run, person = assay.run(judged_suite(tmp_path, numbered(fine=56, odd=4), metric={"min": 0.5})), boss()
     everything = open_queue(person, run)
-    assert "Left for you: 60" in person.get(f"{everything}/label").text
+    assert "Left for you: at most 60" in person.get(f"{everything}/label").text
     certify(tmp_path)
     assert [answer[:3] for [answer] in person.work(open_queue(person, run))] == ["odd"]
     assert decide(person, run)[0]["verdict"] == "PASS"

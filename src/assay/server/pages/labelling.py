@@ -175,7 +175,8 @@ def _intervals(task: Task, outlook: Outlook | None) -> list[Line]:
     for line in metric_lines(outlook.report):
         results = outlook.report.metrics[line.metric].thresholds if line.metric in task.questions else []
         if verdicts := [result.verdict for result in results if (result.kind == "max_drop") == line.is_change]:
-            lines.append(replace(line, verdict=worst_verdict(verdicts)))
+            label = f"{line.metric} · {line.label}" if line.label != line.metric else line.label
+            lines.append(replace(line, label=label, verdict=worst_verdict(verdicts)))
     return [line for line in lines if line.verdict != "PASS"] or lines
 
 
