@@ -57,3 +57,4 @@ __version__: str
 from .datasets.traces import import_traces as import_traces
 from .labels.calibration.tuning.tuning import tune as tune
 from .labels.review.folder import review_outlook as review_outlook
+from .runs.showing import show_case as show_case

@@ -24,7 +24,7 @@ def test_providers(examples, monkeypatch):
         run = assay.run(write_suite(Path(), {name: {"judge": name} for name in judges}, ["Fine."], judges=judges))
         vendors.shutdown()
     sent = {call.body.get("model"): call for call in vendors.calls}
-    assert sent["gpt-6-luna"].headers["x-gateway-key"] == "the-readers-key"
+    assert sent["gpt-5.4-mini-2026-03-17"].headers["x-gateway-key"] == "the-readers-key"
     assert sent["deepseek-flash"].body["thinking"] == {"type": "disabled"}
     assert sent["qwen3.5-plus"].body["enable_thinking"] is False
     assert [results_of(run, name)[0]["score"] for name in judges] == [1] * 5
