@@ -24,7 +24,7 @@ from assay.report.places import set_places
 from assay.version import VERSION
 
 _INTERRUPTED = 130
-_RUN_USER_CODE = {"run", "compare", "calibrate", "probe", "drift", "monitor", "tune"}
+_RUN_USER_CODE = {"run", "compare", "calibrate", "probe", "drift", "monitor", "tune", "explain"}
 
 
 def _show_version(wanted: bool) -> None:

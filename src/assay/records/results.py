@@ -19,6 +19,7 @@ class Unknown(StrEnum):
 
     MISSING_PREDICTION = "missing_prediction"
     TARGET_ERROR = "target_error"
+    SIMULATOR_ERROR = "simulator_error"
     MISSING_EVIDENCE = "missing_evidence"
     MISSING_VALUE = "missing_value"
     INVALID_SCORE = "invalid_score"

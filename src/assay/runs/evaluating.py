@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
 
     baseline: Answers | None
     judges: Mapping[str, Mapping[str, Any]] | None
+    simulated_user: Callable[[str], Any] | Mapping[str, Any] | None
     columns: Mapping[str, str]
     evidence: Cases
     name: str

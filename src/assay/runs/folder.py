@@ -49,6 +49,9 @@ def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
         if (out / name).exists():
             (out / WITHDRAWN).mkdir(exist_ok=True)
             os.replace(out / name, out / WITHDRAWN / f"{name}.old")
+    # These are copies of the report with its failure modes, and must not outlive its verdict.
+    for name in ("explained.html", "explained.md"):
+        (out / name).unlink(missing_ok=True)
 
 
 @contextmanager

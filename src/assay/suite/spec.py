@@ -14,6 +14,7 @@ from assay.judges.certificates.model import Admission
 from assay.records.messages import Language
 from assay.records.policy import Aspect, Basis, Layer, Mode, Weights
 from assay.targets import TargetSpec
+from assay.targets.spec import SimulatedUserSpec
 
 Where = dict[str, bool | str | tuple[str, ...] | None]
 
@@ -73,6 +74,7 @@ class SuiteSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     evidence: str | TableSpec | None = None
     candidate: str | TargetSpec | None = None
     baseline: str | TargetSpec | None = None
+    simulated_user: SimulatedUserSpec | None = None
     concurrency: Annotated[int, Meta(ge=1, le=4096)] = 32
     repeats: Annotated[int, Meta(ge=1, le=1000)] = 1
     mode: Mode | None = None
