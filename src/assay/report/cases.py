@@ -125,7 +125,11 @@ class CaseView(Struct, frozen=True):
         """Say which metrics gave the case its status, and what they found. Of a leak, only the kind is told."""
         worst = [metric for metric in self.metrics if metric.name in self.leaks]
         worst = worst or [metric for metric in self.metrics if self.status in metric.statuses]
-        return " | ".join(metric.summary for metric in worst)
+        return " | ".join(map(self.safe_summary, worst))
+
+    def safe_summary(self, metric: MetricView) -> str:
+        """Summarise one metric. A judge that read both answers could quote a secret from the baseline's."""
+        return metric.name if self.baseline and self.baseline.leaked and not metric.baseline else metric.summary
 
 
 def leaks_at(columns: Mapping[str, Column], position: int, side: Side = "candidate") -> list[str]:

@@ -64,9 +64,14 @@ class _Group:
 def find_faults(report: Report, run: ScoredRun, grades: Mapping[str, Grades]) -> list[Fault]:
     """Group the reasons by the cases behind them. What blocks comes first, and then what touches the most cases."""
     alike: dict[tuple[_Kind, str | None], list[Reason]] = defaultdict(list)
-    for reason in report.reasons:
-        kind = _kind(reason, report)
-        alike[kind, reason.message if kind == "other" else reason.metric].append(reason)
+    unqualified = {reason.metric: reason.message for reason in report.reasons if reason.code == "judge_not_qualified"}
+    # What a judge without a certificate leaves undecided is part of that fault, and has the same way out.
+    for reason in sorted(report.reasons, key=lambda reason: reason.code != "judge_not_qualified"):
+        if reason.metric in unqualified and reason.code.endswith("_unresolved"):
+            alike["other", unqualified[reason.metric]].append(reason)
+        else:
+            kind = _kind(reason, report)
+            alike[kind, reason.message if kind == "other" else reason.metric].append(reason)
     groups = [_group(kind, reasons, report, run, grades) for (kind, _), reasons in alike.items()]
 
     def is_downstream(group: _Group) -> bool:
@@ -87,8 +92,8 @@ def _kind(reason: Reason, report: Report) -> _Kind:
     if reason.code.endswith("_failure"):
         return "outright"
     metric = report.metrics[reason.metric]
-    about_unknowns = bool(metric.unknown_ids) and reason.cases == metric.unknown_ids
-    if about_unknowns or reason.code == "low_coverage" or reason.code.endswith("_unresolved"):
+    about_unknowns = bool(reason.cases) and set(reason.cases) <= set(metric.unknown_ids)
+    if about_unknowns or reason.code == "low_coverage":
         return "unknown" if metric.unknown_ids else "other"
     return "quality" if reason.code in _QUALITY_CODES else "other"
 
@@ -137,6 +142,8 @@ def _worded(group: _Group, report: Report, run: ScoredRun, grades: Mapping[str, 
         details.append(t("The baseline did better on each."))
     if group.kind == "outright":
         details.append(t("One such failure is enough to block a release."))
+    if skipped := report.metrics[name].not_judged:
+        details.append(t("Judging stopped early, so {count} more were not judged.", count=skipped))
     if others := [other.metric or "" for other in group.others]:
         details.append(t("The same cases also count against: {metrics}.", metrics=listing(others)))
     if positions.size and all(reason.code in _UNSETTLED_CODES for reason in group.all_reasons):
@@ -172,7 +179,7 @@ def _headline(
         where, (hit, size) = " = ".join(key), held[key]
         if group.slices and hit == count:
             return t("{count} of {total} cases in {where} {did}.", count=hit, total=size, where=where, did=did), []
-        text = t("In {where}, it is {count} of {total}.", where=where, count=hit, total=size)
+        text = t("They include {count} of the {total} cases in {where}.", where=where, count=hit, total=size)
         details.append(Link(text, address(metric=name, status=status, slice=where)))
     return headline, details
 
@@ -182,7 +189,9 @@ def _steps(group: _Group, report: Report) -> list[str]:
     worst = [reason for reason in group.all_reasons if reason.verdict == group.verdict]
     overall = [reason for reason in worst if reason.code not in _SLICE_CODES] or worst[:1]
     steps = list(dict.fromkeys(reason.next_step for reason in overall))
-    if group.verdict != "BLOCK" or group.kind == "other" or group.metric is None:
+    if group.kind == "other" or group.metric is None:
+        return steps[:1]
+    if group.verdict != "BLOCK":
         return steps[:3]
     where = {
         "retrieval": t("Look at the passages that these cases retrieved, and fix the retrieval."),

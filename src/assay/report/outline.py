@@ -1,5 +1,6 @@
 """What every output tells of a run: its faults, an example of each, and a bounded number of cases, the worst first."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from assay.gate.stats.bounds import Ints
-from assay.records.messages import t
+from assay.records.masking import KEY_SHAPE, MASK
+from assay.records.messages import language, t, using_language
 from assay.records.report import Notice, Report
 from assay.records.text import shorten
 from assay.records.text.visible import visible_text
@@ -77,16 +79,17 @@ class Outline:
         if case.leaks:
             return Instance(case, [(t("Found"), case.summary), (t("Candidate"), _withheld())])
         metric = next((metric for metric in case.metrics if metric.name == name), None)
+        found = case.safe_summary(metric) if metric else ""
         layer = self.report.policy.metrics[name].layer if name else ""
         old, new = (_gist(side, layer) for side in (case.baseline, case.candidate))
         # A long answer is quoted from just before the first word that changed.
         changed_at = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
         start = changed_at - 40 if changed_at > _EXCERPT - 60 and len(new) > _EXCERPT else 0
         lines = {
-            t("Question"): case.input,
+            t("Question"): _postable(case.input),
             t("Baseline"): old and ("…" if start else "") + old[start:],
             t("Candidate"): new and ("…" if start else "") + new[start:],
-            t("Found"): metric.summary if metric and metric.summary != name else "",
+            t("Found"): found if found != name else "",
         }
         return Instance(case, [(label, shorten(text, _EXCERPT)) for label, text in lines.items() if text])
 
@@ -120,7 +123,12 @@ def _gist(side: SideView | None, layer: str) -> str:
         parts.append(f"[{'; '.join(call.call for call in side.calls) or t('No tool was called.')}]")
     if side.retrieved and (layer == "retrieval" or not answer):
         parts.append(f"[{', '.join(shorten(passage.id or passage.text, 40) for passage in side.retrieved[:3])}]")
-    return " ".join(" ".join([*parts, answer]).split())
+    return _postable(" ".join([*parts, answer]))
+
+
+def _postable(text: str) -> str:
+    """Put text on one line, without anything that is shaped like a key."""
+    return " ".join(re.sub(KEY_SHAPE, MASK, text, flags=re.X | re.A).split())
 
 
 def outline_run(report: Report, run: ScoredRun) -> Outline:
@@ -133,10 +141,13 @@ def outline_run(report: Report, run: ScoredRun) -> Outline:
     places = np.full(len(run.index.ids), -1)
     places[positions] = np.arange(len(positions))
     behind = [places[fault.positions] for fault in faults]
+    # Naming the language spares each of thousands of texts a look at the environment.
+    with using_language(language()):
+        cases = list(case_views(report, run, grades, lengths))
     return Outline(
         report,
         faults,
-        list(case_views(report, run, grades, lengths)),
+        cases,
         [found[found >= 0].tolist() for found in behind],
         {name: {status: int(mask.sum()) for status, mask in one.having.items()} for name, one in grades.items()},
         len(run.index.ids),

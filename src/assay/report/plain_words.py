@@ -11,7 +11,7 @@ def plain_words(name: str, policy: MetricPolicy, run: ScoredRun) -> tuple[str, s
 
     A check's values are never quoted, since one may be a secret that the answers must not hold.
     """
-    failed = t("failed {metric}", metric=name)
+    failed = t("did not pass “{metric}”", metric=name)
     if policy.judge:
         criterion = shorten(" ".join(run.rubrics.get(policy.judge, {}).get("criterion", "").split()), 300)
         checks = t("A judge decides: {criterion}", criterion=criterion) if criterion else t("A judge reads the answer.")
