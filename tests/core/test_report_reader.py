@@ -18,7 +18,9 @@ SAYS_YES = {"check": "contains", "value": "yes"}
 
 def evaluate(metrics, answers, baseline=None, cases=None, **keys):
     def rows(given):
-        return [{"id": f"q{n:04}", **(one if isinstance(one, dict) else {"answer": one})} for n, one in enumerate(given)]
+        return [
+            {"id": f"q{n:04}", **(one if isinstance(one, dict) else {"answer": one})} for n, one in enumerate(given)
+        ]
 
     cases = rows([{"input": f"question {n}", **case} for n, case in enumerate(cases or [{}] * len(answers))])
     return assay.evaluate(cases, rows(answers), metrics, baseline=baseline and rows(baseline), **keys)
@@ -65,10 +67,10 @@ def test_a_graded_score_is_no_failure_and_the_biggest_fall_comes_first():
 
 
 def test_cases_that_an_early_stop_left_out_have_not_passed():
-    judges, answers = judge(lambda _: {"label": "fail"}), [f"a{n}" for n in range(300)]
+    judges, answers = judge(lambda _: {"label": "fail"}), [f"a{n}" for n in range(1000)]
     run = evaluate({"m": {"judge": "j", "min": 0.9}}, answers, judges=judges, allow_uncertified=True)
     skipped = run.metrics["m"].not_judged
-    assert skipped > 0 and run.outline.counts["m"] == {"failed": 300 - skipped, "not_judged": skipped}
+    assert skipped > 0 and run.outline.counts["m"] == {"failed": 1000 - skipped, "not_judged": skipped}
     assert {case.status for case in run.cases} == {"failed", "not_judged"}
 
 

@@ -13,7 +13,7 @@ from assay.gate.index import slice_names
 from assay.records.messages import t
 from assay.records.policy import Cause, MetricPolicy
 from assay.records.report import Report
-from assay.records.results import LEAK, NOT_JUDGED, Column, Result, Ruling, Side, Unknown
+from assay.records.results import LEAK, NOT_JUDGED, PASSED, Column, Result, Ruling, Side, Unknown
 from assay.records.rows import Passage, Prediction
 from assay.records.text import shorten
 from assay.report.statuses import STATUSES, TROUBLE, Grades, ScoredRun, Status
@@ -146,6 +146,12 @@ def case_views(
     explanations = {explanation.id: explanation.text for explanation in run.review.explanations}
     causes = {cause: set(found.cases) for cause, found in report.attribution.items()}
 
+    # Most results are a bare pass, whose view is the same on every case.
+    plain_passes = {
+        name: _result_view(PASSED, 1.0, report.policy.metrics[name], one.graded, None, _Cutter(IN_FULL))
+        for name, one in grades.items()
+    }
+
     def metric_view(name: str, row: Row, cutter: _Cutter) -> MetricView | None:
         def side_view(side: Side) -> ResultView | None:
             results = getattr(run.columns[name], side)
@@ -153,7 +159,10 @@ def case_views(
                 return None
             score, ruling = getattr(grades[name], side)[row.position], rulings.get((row.case.id, name, side))
             policy, graded = report.policy.metrics[name], grades[name].graded
-            return _result_view(results[row.position], float(score), policy, graded, ruling, cutter)
+            result = results[row.position]
+            if ruling or result != PASSED or score != PASSED.score:
+                return _result_view(result, float(score), policy, graded, ruling, cutter)
+            return plain_passes[name]
 
         ours, harm = side_view("candidate"), round(float(grades[name].harm[row.position]), 4)
         if ours is None:

@@ -23,8 +23,11 @@ _MOST_METRIC_LINES = 16
 _MOST_FAULTS = 4
 
 
-def render_documents(outline: Outline, suite_file: str | None) -> dict[str, bytes]:
-    """Render each document of a run's folder, by its file name. `suite_file` is the path from there to the suite."""
+def render_documents(outline: Outline, suite_file: str | None, modes: Sequence[Section] = ()) -> dict[str, bytes]:
+    """Render each document of a run's folder, by its file name.
+
+    `suite_file` is the path from that folder to the suite, and `modes` are tables of failure modes.
+    """
     report, suite = outline.report, PurePosixPath(suite_file or "assay.yaml")
     sliced = (name for name, metric in report.metrics.items() if metric.slices)
     values: dict[str, Any] = {
@@ -33,6 +36,7 @@ def render_documents(outline: Outline, suite_file: str | None) -> dict[str, byte
         "groups": line_groups(report),
         "slices": {name: slice_lines(report, name)[:_MOST_SLICE_LINES] for name in sliced},
         "mode": mode_name(report.mode),
+        "modes": list(modes),
         "layers": layer_sections(report),
         "statuses": status_names(),
     }
@@ -51,7 +55,7 @@ def render_documents(outline: Outline, suite_file: str | None) -> dict[str, byte
 
 def compile_documents() -> None:
     """Compile the templates ahead of use, while a run is busy with other work."""
-    for name in (*DOCUMENTS, "page.html", "parts.html", "case_view.html"):
+    for name in (*DOCUMENTS, "page.html", "parts.html", "faults.html", "case_view.html"):
         environment().get_template(name)
 
 

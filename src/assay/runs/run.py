@@ -1,5 +1,6 @@
 """A finished run, as Python code and notebooks see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from assay.records.results import Result, Side, Unknown
 from assay.report.cases import CaseView
 from assay.report.documents import render_documents, report_page
 from assay.report.outline import Outline, outline_run
-from assay.report.page import Page
+from assay.report.page import Page, Section
 from assay.report.statuses import status_names
 from assay.report.view import finding, line_groups
 from assay.runs.record import RunRecord
@@ -63,9 +64,9 @@ class Run:
         """The cases that are most worth reading, the worst first."""
         return self.outline.cases
 
-    def documents(self) -> dict[str, bytes]:
-        """Render summary.md, report.html and junit.xml, by their file names."""
-        return render_documents(self.outline, self.meta.suite_file)
+    def documents(self, modes: Sequence[Section] | None = None) -> dict[str, bytes]:
+        """Render summary.md, report.html and junit.xml, by their file names, with these tables of failure modes."""
+        return render_documents(self.outline, self.meta.suite_file, modes or ())
 
     def page(self, calls: Calls | None = None) -> Page:
         """Describe the run for the terminal. `calls` replaces the run's own count of model calls."""
