@@ -48,6 +48,6 @@ def fill_places(text: str, places: Mapping[str, PurePath], home: PurePath | None
 
 def suggested_command(text: str) -> str | None:
     """Return the first command that a message suggests, with its paths filled in."""
-    alone = re.search(r"^ +(assay [a-z].*)$", text, re.M)
+    alone = re.search(r"^(?: +|\w+[:：] ?)(assay [a-z].*)$", text, re.M)
     inside = re.search(rf"(?<=['`：]|(?<=:) ){_COMMAND.pattern}", text)
-    return alone[1] if alone else inside and with_places(inside[0])
+    return with_places(alone[1]) if alone else inside and with_places(inside[0])
