@@ -41,7 +41,7 @@ from assay.suite.importers.promptfoo.reading import (
     Config,
     EvaluateOptions,
     Node,
-    Reading,
+    ConfigReading,
     idle_top_keys,
 )
 from assay.suite.importers.promptfoo.templates import Prompt, read_prompts
@@ -55,7 +55,7 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
     """Build a suite for each prompt on each provider, from a config or from a suite that names one."""
     config, choices, own = _config_and_additions(document)
     choices = structs.replace(choices, **overrides)
-    reading = Reading(config.path.parent)
+    reading = ConfigReading(config.path.parent)
     root = Node(config.data, config, reading)
     about = root.read(Config, ignored=idle_top_keys(config.data))
     options = _options(root)
@@ -177,7 +177,7 @@ def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
     return texts
 
 
-def _add_notices(reading: Reading, about: Config, tests: Mapping[str, Test]) -> None:
+def _add_notices(reading: ConfigReading, about: Config, tests: Mapping[str, Test]) -> None:
     if about.output_path:
         reading.notice(phrase("'outputPath' is left alone. The results are in the run's folder."))
     if about.redteam is not None:

@@ -165,7 +165,7 @@ def idle_top_keys(given: Any) -> list[str]:
 
 
 @dataclass
-class Reading:
+class ConfigReading:
     """One pass over a config. Paths in it, and in the files that it names, are relative to `folder`."""
 
     folder: Path
@@ -206,7 +206,7 @@ class Node:
 
     value: Any
     document: Document
-    reading: Reading
+    reading: ConfigReading
     at: Keys = ()
     line: int | None = None
 
