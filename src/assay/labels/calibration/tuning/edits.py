@@ -46,16 +46,16 @@ def plan_edits(suite: Suite, name: str, change: RubricChange, tuned: Judge) -> t
     old, new = _as_yaml(judge), _as_yaml(tuned)
     edits: list[FileEdit | None]
     if own_file and tuned.spec.pass_at == judge.spec.pass_at:
-        edits = [_edit(own_file, (), values)]
+        edits = [set_values(own_file, (), values)]
     elif isinstance(suite.document, ObjectDocument) or not suite_path.is_file():
         edits = [None]
     elif tuned.spec.pass_at != judge.spec.pass_at:
-        edits = [_edit(suite_path, keys, values)]
+        edits = [set_values(suite_path, keys, values)]
     elif not isinstance(given, str):
-        edits = [_edit(suite_path, (*keys, "rubric"), values)]
+        edits = [set_values(suite_path, (*keys, "rubric"), values)]
     else:
         copy = _unused(suite.folder / "rubrics" / f"{judge_file(suite.folder, name).stem}.yaml")
-        edits = [FileEdit(copy, None, new), _edit(suite_path, keys, {"rubric": f"rubrics/{copy.name}"})]
+        edits = [FileEdit(copy, None, new), set_values(suite_path, keys, {"rubric": f"rubrics/{copy.name}"})]
     if None in edits:
         return [], _diff(name, old, new)
     made = list(filter(None, edits))
@@ -105,7 +105,7 @@ def _diff(name: str, before: str, after: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _edit(path: Path, keys: Sequence[str], values: dict[str, Any]) -> FileEdit | None:
+def set_values(path: Path, keys: Sequence[str], values: dict[str, Any]) -> FileEdit | None:
     """Set values in the mapping at `keys`, and add to its lists. Return None unless exactly that is what changes."""
     before = read_text(path)
     text, reader = before, YAML(typ="safe", pure=True)

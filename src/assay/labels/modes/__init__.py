@@ -1,0 +1,1 @@
+"""Failure modes that people and models name: `assay explain`."""

@@ -1,0 +1,1 @@
+"""Grouping a run's failures into modes, with no model. None of it decides a verdict."""
