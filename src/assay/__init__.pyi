@@ -56,5 +56,7 @@ from .suite.sources import load_variants as load_variants
 __version__: str
 from .datasets.traces import import_traces as import_traces
 from .labels.calibration.tuning.tuning import tune as tune
+from .labels.modes.explaining import explain as explain
+from .labels.modes.promoting import promote_mode as promote_mode
 from .labels.review.folder import review_outlook as review_outlook
 from .runs.showing import show_case as show_case

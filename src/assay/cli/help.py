@@ -59,9 +59,7 @@ class GroupedCommands(TyperGroup):
             groups = command_groups()
         for heading, names in groups.items():
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(name.ljust(width), self.commands[name].short_help) for name in names if name in self.commands]
-                )
+                formatter.write_dl([(name.ljust(width), self.commands[name].short_help) for name in names])
 
 
 def parts_with_help(command: Any) -> Iterator[Any]:
