@@ -1,6 +1,7 @@
 """What a report tells its reader: each fault once, true statuses, and the cases behind them."""
 
 import json
+import random
 
 import pytest
 from msgspec import structs
@@ -46,7 +47,7 @@ def test_one_fault_is_told_once_under_the_layer_that_caused_it():
     (fault,) = run.outline.faults
     assert len(run.report.reasons) == len(fault.reasons) >= 6
     assert (fault.headline, fault.metric) == ("20 of 60 cases missed the right passage.", "recall")
-    assert fault.details[0] == "They include 20 of the 20 cases in category = a."
+    assert fault.details[0] == "They include all 20 cases in category = a."
     assert {("Baseline", "[new] 30 days"), ("Candidate", "[old] 14 days")} <= set(run.outline.example(0).lines)
     assert comment(run).index("20 of 60 cases") < comment(run).index("against a floor")
 
@@ -121,6 +122,36 @@ def test_an_example_quotes_nothing_of_a_leak_or_a_key(side):
     metrics = {"m": {**SAYS_YES, "hard": True}, "leak": {"check": "no_leak", "canaries": ["CANARY-1"]}}
     text = comment(evaluate(metrics, *answers))
     assert "not quoted here" in text and not any(word in text for word in ("PRIVATE", "CANARY", "sk-abc"))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_counts_agree_with_the_gate_on_any_suite(seed):
+    draw, size = random.Random(seed), 40
+    limits = [{"min": 0.8}, {"max": 0.3}, {"max_drop": 0.05}, {"hard": True}, {"min": 0.5, "max_drop": 0.1}]
+    metrics = {
+        "rule": {**SAYS_YES, **draw.choice(limits), **draw.choice([{}, {"where": {"category": "a"}}])},
+        "graded": {"check": "score", "column": "s", **draw.choice(limits)},
+    }
+    sides = [
+        [
+            {"answer": "yes" if draw.random() < share else "no", "s": draw.choice([0, 0.4, 1, 1])}
+            if draw.random() < 0.93
+            else {"error": "timeout"}
+            for _ in range(size)
+        ]
+        for share in (draw.random(), 0.9)
+    ]
+    cases = [{"category": draw.choice("ab"), "critical": draw.random() < 0.02} for _ in range(size)]
+    run = evaluate(metrics, *sides, cases, slices=["category"])
+    for name, metric in run.metrics.items():
+        listed = (metric.failed_outright, metric.change.regressed, metric.change.fixed, metric.unknown_ids)
+        counts = run.outline.counts[name]
+        assert [counts.get(status, 0) for status in ("blocking", "regressed", "fixed", "unknown")] == [
+            *map(len, listed)
+        ]
+    told = [reason for fault in run.outline.faults for reason in fault.reasons]
+    assert sorted(map(repr, told)) == sorted(map(repr, run.report.reasons))
+    assert comment(run).startswith(f"## {run.verdict}")
 
 
 def test_two_runs_pair_up_with_lost_answers_counted():

@@ -30,10 +30,14 @@ def render_documents(outline: Outline, suite_file: str | None, modes: Sequence[S
     """
     report, suite = outline.report, PurePosixPath(suite_file or "assay.yaml")
     sliced = (name for name, metric in report.metrics.items() if metric.slices)
+    groups = line_groups(report)
+    lines = (line for group in groups.values() for line in group)
+    moved = {name for name, counts in outline.counts.items() if counts.keys() & {"regressed", "fixed", "unknown"}}
     values: dict[str, Any] = {
         "outline": outline,
         "report": report,
-        "groups": line_groups(report),
+        "groups": groups,
+        "unmoved": [line for line in lines if line.is_change and not line.verdict and line.metric not in moved],
         "slices": {name: slice_lines(report, name)[:_MOST_SLICE_LINES] for name in sliced},
         "mode": mode_name(report.mode),
         "modes": list(modes),
@@ -65,8 +69,8 @@ def report_page(outline: Outline, calls: Calls, folder: Path) -> Page:
     stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
     title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
     layers = [replace(one, rows=one.rows[: one.terminal_rows]) for one in layer_sections(report) if one.terminal_rows]
-    *sections, last = [*_fault_sections(outline), _metrics_section(report), *layers]
-    sections.append(replace(last, notes=[*last.notes, *claims_in_brief(report)]))
+    sections = [*_fault_sections(outline), _metrics_section(report), *layers]
+    sections[-1] = replace(sections[-1], notes=[*sections[-1].notes, *claims_in_brief(report)])
     first = outline.to_read_first()[: max(_MOST_CASES - len(layers), 1)]
     if report.verdict != "PASS" or (first and first[0].status == "regressed"):
         heads = (names[case.status] + (case.layers and f" ({case.layers})") for case in first)

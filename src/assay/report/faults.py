@@ -54,11 +54,12 @@ class _Group:
 
     @property
     def all_reasons(self) -> list[Reason]:
-        return [reason for group in (self, *self.others) for reason in group.reasons]
+        found = (reason for group in (self, *self.others) for reason in group.reasons)
+        return sorted(found, key=lambda reason: reason.verdict != "BLOCK")
 
     @property
     def verdict(self) -> Verdict:
-        return "BLOCK" if any(reason.verdict == "BLOCK" for reason in self.all_reasons) else "REVIEW"
+        return self.all_reasons[0].verdict
 
 
 def find_faults(report: Report, run: ScoredRun, grades: Mapping[str, Grades]) -> list[Fault]:
@@ -112,9 +113,11 @@ def _group(kind: _Kind, reasons: list[Reason], report: Report, run: ScoredRun, g
     worst = [reason for reason in reasons if reason.verdict == reasons[0].verdict]
     scope, slices, thresholds = ~none, [], metric.thresholds
     if all(reason.code in _SLICE_CODES for reason in worst):
-        parts = [part for part in metric.slices if part.verdict == reasons[0].verdict]
+        missed = (part for part in metric.slices if part.verdict == reasons[0].verdict)
+        parts = [part for part in missed if (part.column, part.name) in run.index.slices]
         scope, slices = none.copy(), [(part.column, part.name) for part in parts]
-        scope[np.concatenate([run.index.slices[key] for key in slices])] = True
+        for key in slices:
+            scope[run.index.slices[key]] = True
         thresholds = [result for part in parts for result in part.thresholds]
     failed, regressed = scope & failing(grades[name].candidate, report.policy.metrics[name]), scope & regressed
     floor_holds = all(result.verdict == "PASS" for result in thresholds if result.kind != "max_drop")
@@ -162,6 +165,8 @@ def _headline(
             did = t("have no result for {metric}", metric=name)
     elif not count:
         return t("No case failed {metric}, but that does not yet show that it meets its threshold.", metric=name), []
+    elif policy.pairwise and not group.regressed:
+        did = t("did not beat the baseline on {metric}", metric=name)
     elif not policy.pairwise and (grades.candidate[group.cases] != policy.worst).any():
         worse = t("scored worse on {metric}", metric=name)
         did = worse if group.regressed else t("scored poorly on {metric}", metric=name)
@@ -180,6 +185,7 @@ def _headline(
         if group.slices and hit == count:
             return t("{count} of {total} cases in {where} {did}.", count=hit, total=size, where=where, did=did), []
         text = t("They include {count} of the {total} cases in {where}.", where=where, count=hit, total=size)
+        text = t("They include all {total} cases in {where}.", where=where, total=size) if hit == size > 1 else text
         details.append(Link(text, address(metric=name, status=status, slice=where)))
     return headline, details
 

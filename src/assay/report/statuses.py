@@ -77,12 +77,11 @@ def grade(report: Report, run: ScoredRun, name: str) -> Grades:
 
     ours, theirs, attempted = by_position(scores.candidate), by_position(scores.baseline), marked(scores.positions)
     drop = -ours if policy.pairwise else ours - theirs if policy.lower_is_better else theirs - ours
-    unscored = attempted & np.isnan(ours)
     having: dict[Status, Mask] = {
         "blocking": marked([run.index.position(case) for case in metric.failed_outright]),
         "regressed": drop > 0,
-        "lost": unscored & ~np.isnan(theirs),
-        "unknown": unscored if scores.baseline is None else attempted & np.isnan(drop),
+        "lost": attempted & np.isnan(ours) & ~np.isnan(theirs),
+        "unknown": marked([run.index.position(case) for case in metric.unknown_ids]),
         "failed": ours == policy.worst,
         "fixed": drop < 0,
         "not_judged": marked(scores.not_judged),
