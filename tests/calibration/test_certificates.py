@@ -190,9 +190,10 @@ def test_the_judges_misses_are_carried_into_the_bounds(project):
     )
 
 
-@pytest.mark.parametrize(("failures", "offered"), [(40, True), (72, False)])
-def test_an_audit_is_offered_only_where_one_could_settle_it(project, failures, offered):
-    project.suite(["fine"] * (400 - failures) + ["bad"] * failures)
+# With 3 flags, even 400 spotless answers could not prove 99.5%, and 3 true failures could not refute it.
+@pytest.mark.parametrize(("failures", "floor", "offered"), [(40, 0.8, True), (3, 0.995, False), (0, 0.995, False)])
+def test_a_review_is_advised_only_where_one_could_settle_it(project, failures, floor, offered):
+    project.suite(["fine"] * (400 - failures) + ["bad"] * failures, metric={"min": floor})
     project.label(good=30, bad=21, missed=9)
     calibrate(project)
     [reason] = assay.run(project.folder).report.reasons

@@ -3,12 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from assay.gate.index import CaseIndex
-from assay.gate.scores import Scores, SideScores, collect_scores
+from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.bounds import Floats, Mask
 from assay.gate.stats.correction import Correction
 from assay.gate.stats.looks import shuffled_shares
@@ -17,6 +19,7 @@ from assay.gate.verdict import (
     count_thresholds,
     judges_by_metric,
     planned_look,
+    score_collector,
     second_chance,
     worst_verdict,
 )
@@ -24,7 +27,7 @@ from assay.records.policy import Policy, Qualification
 from assay.records.report import MetricReport, SecondChance, SliceReport, Verdict
 from assay.records.results import Column, Review, Side, Unknown
 
-_NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.NOT_JUDGED)
+_NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.SIMULATOR_ERROR, Unknown.NOT_JUDGED)
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,20 @@ def readings(
     estimate: bool = True,
 ) -> dict[str, Reading]:
     """Say, for each gating metric that has a second chance, what to read next. Ask again after every label."""
-    found = {}
+    found, scores_of = {}, score_collector(policy, index, columns, judges, review)
+    count = cache(lambda: count_thresholds(policy, index, scores_of))
     for name, judge in judges_by_metric(policy, judges).items():
         metric, column = policy.metrics[name], columns[name]
         if metric.gates and second_chance(metric, judge, policy.edition):
             rulings = [ruling for ruling in review.rulings if ruling.metric == name]
-            scores = collect_scores(column, rulings, metric, index, judge)
+            scores = scores_of(name)
             # An answer that is missing, or that people dispute, is not one more answer to read.
             closed = {(index.position(ruling.id), ruling.side) for ruling in rulings if ruling.score is None}
             for side, side_scores in _sides(scores).items():
                 results = getattr(column, side)
                 unknown = scores.positions[np.isnan(side_scores.score)].tolist()
                 closed |= {(at, side) for at in unknown if not results[at] or results[at].unknown in _NOTHING_TO_READ}
-            found[name] = Reader(name, policy, scores, index, judge, look, closed).reading(estimate)
+            found[name] = Reader(name, policy, scores, index, judge, count(), look, closed).reading(estimate)
     return found
 
 
@@ -90,12 +94,13 @@ class Reader:
         scores: Scores,
         index: CaseIndex,
         judge: Qualification,
+        thresholds_in_suite: int,
         look: int | None = None,
         closed: Collection[tuple[int, Side]] = (),
     ) -> None:
         self._name, self._policy, self._scores, self._index, self._judge = name, policy, scores, index, judge
         self._metric, self._look, self._closed = policy.metrics[name], planned_look(look), closed
-        self._sides, self._count = _sides(scores), count_thresholds(policy, index)
+        self._sides, self._count = _sides(scores), thresholds_in_suite
         self._gate = MetricGate(name, policy, scores, index, judge, self._look)
         self._report = self._gate.report(self._count, advise=False)
 
@@ -117,8 +122,18 @@ class Reader:
         if estimate:
             guesses = self._guesses(answers, self._share_upheld())
             left = 1 + bisect_left(range(1, left), True, key=lambda k: self._with(answers[:k], guesses[:k]) != now)
+            left -= int(self._spared(answers[:left], guesses))
         named = [(self._index.ids[self._scores.positions[row]], side) for row, side in answers]
         return Reading(report.second_chance, "open", named, left, report)
+
+    def _spared(self, answers: list[tuple[int, Side]], labels: list[float]) -> int:
+        """Count the second answers of flagged pairs that nobody will read, since the first overturned the flag."""
+        if self._report.second_chance != "confirm":
+            return 0
+        return sum(
+            row == next_row and abs(self._sides[side].score[row] - label) == 1
+            for ((row, side), (next_row, _)), label in zip(pairwise(answers), labels, strict=False)
+        )
 
     def _with(self, answers: list[tuple[int, Side]], labels: list[float]) -> Verdict:
         """Return the verdict that these further labels would give."""

@@ -26,7 +26,7 @@ CAUSE_NAMES = {
         phrase("unreadable"), phrase("contradictory"), phrase("invalid_citation"),
         phrase("no_claims"), phrase("abstained"), phrase("order_disagreement"),
         phrase("panel_split"), phrase("not_judged"), phrase("people_undecided"),
-        phrase("not_applicable"),
+        phrase("not_applicable"), phrase("simulator_error"),
     )
 }  # fmt: skip
 
@@ -50,6 +50,8 @@ def remedy(cause: str) -> str:
             return t(
                 "report.html gives each error: a failed call, or a question edited since. Fix them, and run again."
             )
+        case Unknown.SIMULATOR_ERROR:
+            return t("report.html says what the simulated user did wrong. Clarify its brief, or use a stronger model.")
         case Unknown.MISSING_EVIDENCE:
             return t("Give these cases their evidence or reference answer, or leave them out with 'where'.")
         case Unknown.MISSING_VALUE | Unknown.INVALID_SCORE | Unknown.CHECK_ERROR:
@@ -343,13 +345,10 @@ class _MetricReasons:
         return self._reason("screen_failed", "REVIEW", message, " ".join([*steps, *self._second_chance()]), regressed)
 
     def _second_chance(self) -> list[str]:
-        if self.report.second_chance != "confirm":
+        if not self.report.worth_confirming:
             return []
         return [
-            t(
-                "People can confirm the judge's flags: 'assay review export DIR sheet.xlsx' "
-                "writes the answers to read, if reading can settle it."
-            )
+            t("People can confirm the judge's flags: 'assay review export DIR sheet.xlsx' writes the answers to read.")
         ]
 
     def _estimate_misses(self, result: ThresholdResult) -> bool:

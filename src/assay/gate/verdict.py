@@ -14,6 +14,7 @@ from assay.gate.scores import Range, Scores, Series, collect_scores, failing
 from assay.gate.stats.audit import audit_places, stages_for
 from assay.gate.stats.bounds import ALPHA, Bound, Bounds, Floats, Grouping, Ints, Mask, padded_bounds
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look, shuffled_shares
+from assay.gate.stats.signs import FEWEST_MOVES
 from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Qualification, Thresholds
 from assay.records.report import Change, MetricReport, SecondChance, SliceReport, ThresholdResult, Verdict
@@ -39,13 +40,26 @@ def _slice_thresholds(metric: MetricPolicy, column: str, name: str) -> Threshold
     return own if metric.basis == "observed" else metric.thresholds | own
 
 
-def count_thresholds(policy: Policy, index: CaseIndex) -> int:
-    """Count the intervals that could block. Slices count whether or not a look has reached them."""
-    return sum(
-        len(metric.thresholds) + sum(len(_slice_thresholds(metric, *key)) for key in index.slices)
-        for metric in policy.metrics.values()
-        if metric.basis != "observed"
-    )
+def count_thresholds(policy: Policy, index: CaseIndex, scores_of: Callable[[str], Scores]) -> int:
+    """Count the thresholds that could block. Slices count whether or not a look has reached them.
+
+    A rule's `max_drop` cannot block where hardly any result changed, so it takes no share of the error (Tarone 1990).
+    This looks only at which results changed, and never at the direction.
+    """
+    count = 0
+    for name, metric in policy.metrics.items():
+        if metric.basis == "observed":
+            continue
+        moved = np.ones(len(index.ids), np.bool_)
+        by_rule = policy.edition >= 2 and metric.compares and not (metric.judge or metric.pairwise)
+        if by_rule:
+            scores = scores_of(name)
+            moved[:] = False
+            moved[scores.positions] = scores.candidate.final != scores.baseline.final if scores.baseline else True
+        parts = ((_slice_thresholds(metric, *key), moved[at]) for key, at in index.slices.items())
+        for thresholds, changed in ((metric.thresholds, moved), *parts):
+            count += len(thresholds) - int(by_rule and "max_drop" in thresholds and changed.sum() < FEWEST_MOVES)
+    return count
 
 
 class MetricGate:
@@ -392,7 +406,7 @@ def _decide_each(
     advise: bool,
 ) -> Decision:
     """Decide one metric at a time, so that a large run never holds two metrics' arrays."""
-    count = count_thresholds(policy, index)
+    count = count_thresholds(policy, index, scores_of)
     metrics = {
         name: MetricGate(name, policy, scores_of(name), index, judge, planned_look(look)).report(count, advise)
         for name, judge in judges_by_metric(policy, judges).items()
@@ -425,10 +439,18 @@ def decide_results(
     look: int | None = None,
 ) -> Decision:
     """Decide the verdict from a run's results and people's review of them."""
+    scores_of = score_collector(policy, index, columns, judges, review)
+    return _decide_each(policy, index, scores_of, judges, look, {each.id for each in review.explanations}, True)
+
+
+def score_collector(
+    policy: Policy, index: CaseIndex, columns: Mapping[str, Column], judges: Mapping[str, Qualification], review: Review
+) -> Callable[[str], Scores]:
+    """Return a function that collects one metric's scores, with people's rulings applied."""
     used = judges_by_metric(policy, judges)
 
     def scores_of(name: str) -> Scores:
         rulings = (ruling for ruling in review.rulings if ruling.metric == name)
         return collect_scores(columns[name], rulings, policy.metrics[name], index, used[name])
 
-    return _decide_each(policy, index, scores_of, judges, look, {each.id for each in review.explanations}, True)
+    return scores_of

@@ -123,6 +123,8 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     """The name of the estimator that allowed for the judge's error: "none", "certificate", "confirmed" or "audit"."""
     second_chance: SecondChance | None = None
     """How people's labels can decide this metric, which is fixed before any label."""
+    worth_confirming: bool = False
+    """It is in REVIEW, and reading the judge's flags could settle it."""
     uncorrected: float | None = None
     judge_coverage: float | None = None
     """The judge's own coverage, which no later review erases."""

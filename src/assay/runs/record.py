@@ -11,6 +11,7 @@ from msgspec import structs
 from assay.files.inputs import Inputs
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
+from assay.gate.reading import readings
 from assay.gate.reasons import conclude, explain, objections, what_was_shown
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results, worst_verdict
@@ -61,9 +62,21 @@ class RunRecord:
         """Put the results through the gate."""
         return decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
 
+    def _with_outlook(self, decision: Decision) -> Decision:
+        """Mark the metrics that confirming could settle, so that no review is advised in vain."""
+        metrics = dict(decision.metrics)
+        undecided = [
+            name for name, one in metrics.items() if one.verdict == "REVIEW" and one.second_chance == "confirm"
+        ]
+        if undecided:
+            found = readings(self.policy, self.index, self.columns, self.judges, self.review, self.look, estimate=False)
+            for name in undecided:
+                metrics[name] = structs.replace(metrics[name], worth_confirming=found[name].state == "open")
+        return Decision(decision.verdict, metrics)
+
     def report(self) -> Report:
         """Derive the verdict, its reasons, and everything else that the report says."""
-        decision = self.decide()
+        decision = self._with_outlook(self.decide())
         reasons = [self._with_finding(reason) for reason in explain(self.policy, decision.metrics, self.judges)]
         against = objections(self.policy, self.notices)
         verdict = worst_verdict([decision.verdict, *(reason.verdict for reason in against)])

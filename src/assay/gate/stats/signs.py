@@ -9,6 +9,8 @@ import numpy as np
 
 from assay.gate.stats.bounds import ROUNDING, Floats
 
+FEWEST_MOVES = 6
+"""Five groups all move down by chance once in 32 times, so it takes six to show a drop at 2.5%."""
 _STEPS = 24
 """Sizes are rounded to this many steps. Rounding ignores the sign, so the test stays exact."""
 _MOST_TO_ENUMERATE = 4000
