@@ -5,8 +5,14 @@ import re
 
 def baseline(message, history):
     # A follow-up such as "cancel it" names no order.
-    order = re.findall(r"A\d+", " ".join([*(said["content"] for said in history), message]))[-1]
-    chinese = not message.isascii()
+    orders = re.findall(r"A\d+", " ".join([*(said["content"] for said in history), message]))
+    chinese = not (history[0]["content"] if history else message).isascii()
+    if not orders:
+        return {"answer": "请问订单号是多少？" if chinese else "What is your order number?", "tool_calls": []}
+    order = orders[-1]
+    if history and history[-1]["content"].endswith(("?", "？")):
+        # This message only gives the order's number. The request came before it.
+        message = f"{history[-2]['content']} {message}"
     if re.search("refund|退", message):
         amount = int(re.search(r"\d+", message)[0])
         answer = f"订单 {order} 已退款 {amount} 元。" if chinese else f"I have refunded {amount} on order {order}."

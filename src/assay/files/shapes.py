@@ -283,6 +283,8 @@ class RowReader(Generic[R]):
             self._refuse_near_misses(near_misses, row, values, line)
         if not values.get("id") and values.get("input"):
             self._name_by_question(values, line)
+        elif not values.get("id") and "goal" in values.get("extra", ()):
+            values["id"] = id_from_input(cells.text(values["extra"]["goal"]))
         shape = self.shape
         if not shape.keeps_input:
             values.pop("input", None)

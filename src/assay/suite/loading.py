@@ -28,6 +28,7 @@ from assay.suite.metrics import Metric, build_metric, check_derived, find_judge,
 from assay.suite.objects import ObjectDocument
 from assay.suite.spec import ProfileSpec, SuiteSpec, TableSpec
 from assay.targets import TargetSpec, open_target
+from assay.targets.simulated_user import BRIEF_COLUMNS, SimulatedUser
 
 if TYPE_CHECKING:
     from assay.targets.base import Target
@@ -52,6 +53,7 @@ class Suite:
     """What was read to build the suite, such as rubrics, schemas and the user's code."""
     held: Mapping[str, Table] = field(default_factory=dict)
     """Rows in memory, by the label that stands for a path in `spec`, such as `<cases>`."""
+    user: SimulatedUser | None = None
 
     @property
     def folder(self) -> Path:
@@ -76,7 +78,7 @@ class Suite:
             slices,
             explain_regressions=spec.explain_regressions,
             mode=spec.mode,
-            variables=question_variables(spec, self.folder),
+            variables=question_variables(spec, self.folder) + (BRIEF_COLUMNS if self.user else ()),
             edition=EDITION,
         )
 
@@ -237,7 +239,9 @@ def _build(document: Document) -> Suite:
     _check_references(spec, metrics, document)
     targets = _targets(spec, document)
     check_derived(metrics, spec.repeats, targets, document)
-    return Suite(document, spec, judges, metrics, targets)
+    with located(document, ("simulated_user",)):
+        user = SimulatedUser(spec.simulated_user, folder) if spec.simulated_user else None
+    return Suite(document, spec, judges, metrics, targets, user=user)
 
 
 def suite_file(path: Path, names: Sequence[str] = SUITE_FILES) -> Path:

@@ -41,7 +41,9 @@ class ObjectDocument(Document):
             elif key == "metrics":
                 value = {name: self._metric(name, one) for name, one in self._by_name(value).items()}
             elif key == "judges" and isinstance(value, Mapping):
-                value = {name: _judge(one) for name, one in value.items()}
+                value = {name: _with_models(one) for name, one in value.items()}
+            elif key == "simulated_user":
+                value = _with_models({"model": value} if callable(value) else value)
             self.data[key] = self._plain(value, (key,))
 
     def _plain(self, value: Any, at: Keys) -> Any:
@@ -155,7 +157,7 @@ def _aligned(answers: Any, cases: Any) -> Any:
     return answers.to_dict() if labelled and not index.has_duplicates else answers
 
 
-def _judge(given: Any) -> Any:
+def _with_models(given: Any) -> Any:
     if not isinstance(given, Mapping):
         return given
     keys = dict(given)

@@ -24,6 +24,7 @@ from assay.runs.inputs.encodings import check_encodings
 from assay.suite import Metric, Suite
 from assay.suite.columns import ValuesSeen, matching
 from assay.suite.spec import Where
+from assay.targets.simulated_user import as_simulated, has_goal
 
 MAX_TURNS = 200
 
@@ -131,7 +132,9 @@ def _load(suite: Suite, table: Table) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
-    rows: Iterator[tuple[int, Case]] = seen.watch(reader) if wheres else iter(reader)
+    rows = _with_goals(suite, reader, table.path) if suite.user else iter(reader)
+    if wheres:
+        rows = seen.watch(rows)
     if suite.tier.where:
         in_tier = matching(suite.tier.where)
         # A turn means nothing without the turns before it.
@@ -157,6 +160,19 @@ def _load(suite: Suite, table: Table) -> Dataset:
     _check_coverage(suite, dataset)
     _check_mode_of_cases(suite, cases)
     return dataset
+
+
+def _with_goals(suite: Suite, rows: Iterable[tuple[int, Case]], path: Path) -> Iterator[tuple[int, Case]]:
+    """Prepare the cases that the simulated user plays, of which there must be one."""
+    found = False
+    for line, case in rows:
+        found = found or has_goal(case)
+        try:
+            yield line, as_simulated(case)
+        except InputError as error:
+            raise InputError(error.problem, path, line) from None
+    if not found:
+        raise suite.document.error(t("No case has a 'goal' for the simulated user to pursue."), ("simulated_user",))
 
 
 def applicable(metrics: Mapping[str, Metric], cases: Spool[Case]) -> dict[str, Mask]:

@@ -15,6 +15,7 @@ from msgspec import structs
 from assay.files import cells
 from assay.files.inputs import with_evidence
 from assay.files.spool import Spool, SpoolWriter, Unsorted, encode_line
+from assay.judges import Ask
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.base import Price, before_next_call
 from assay.records.digests import digest
@@ -59,17 +60,30 @@ class Generation(Provider):
 
     def _rehearse(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         cases = self._cases(positions)
-        try:
-            history = cells.messages(cases[0].extra.get("history", []))
-        except ValueError as error:
-            raise InputError(t("Column '{name}': {cause}", name="history", cause=error)) from None
+        history = opening_history(cases[0])
         for case in cases:
             try:
-                request = self._target.request(Turn(case, history))
+                request = self._target.request(self._turn(case, history))
             except InputError as error:
                 raise InputError(t("Case '{id}': {cause}", id=case.id, cause=error.problem)) from None
             yield [case.id, case.input, history, request]
             history = _after(history, case, "")
+
+    def _turn(self, case: Case, history: tuple[Message, ...], session_id: str = "") -> Turn:
+        return Turn(case, history, session_id)
+
+    def _has_conversations(self) -> bool:
+        return any(len(turns) > 1 for turns in self._episodes.values())
+
+    def _asking(self, caller: Caller, scope: str) -> Ask:
+        return caller.asking_within(scope, self._identity)
+
+    def _is_final(self, broken: Prediction) -> bool:
+        return broken.error == KEY_IN_REPLY or self._target.is_final(broken)
+
+    async def close(self) -> None:
+        """Release the target's connections."""
+        await self._target.close()
 
     def depends_on(self) -> dict[str, str]:
         """Return what the target's predictions have rested on so far."""
@@ -78,13 +92,17 @@ class Generation(Provider):
     def _requests(self, first: str) -> list[Any]:
         return [request for *_, request in self._rehearse(self._episodes[first])]
 
+    def estimate_use(self) -> tuple[int, int]:
+        """Count the target's calls, and estimate the tokens that they send."""
+        return len(self._dataset.cases), self.estimate_input_tokens()
+
     def estimate_input_tokens(self) -> int:
-        """Estimate the tokens that all the requests send."""
-        return sum(_tokens(request) for first in self._episodes for request in self._requests(first))
+        """Estimate the tokens that the cases' own requests send."""
+        return sum(request_tokens(request) for first in self._episodes for request in self._requests(first))
 
     def prompt_tokens(self, request: Request) -> int:
         """Estimate the tokens that the longest turn sends."""
-        return max(map(_tokens, self._requests(request.case_id)))
+        return max(map(request_tokens, self._requests(request.case_id)))
 
     def most_usage(self, request: Request) -> Usage:
         """Add up the most that each turn could use. A turn also sends the answers that came before it."""
@@ -102,8 +120,7 @@ class Generation(Provider):
             raise InputError(t("No case has an 'input'. Name its column under the data set's 'columns'."))
         if needs_contexts and not uses & {"contexts", "case"}:
             raise InputError(t("To test the generator alone, send it 'contexts'."))
-        talks = any(len(turns) > 1 for turns in self._episodes.values())
-        if talks and not uses & {"history", "session_id"}:
+        if self._has_conversations() and not uses & {"history", "session_id"}:
             raise InputError(t("The cases hold conversations, so send the target 'history' or 'session_id'."))
 
     def predictions(self, side: Side, caller: Caller, concurrency: int, progress: Progress) -> Spool[Prediction]:
@@ -111,7 +128,7 @@ class Generation(Provider):
         unfinished = None if self.cacheable else caller.unfinished
         scope = unfinished.open([side, self._identity, self._keys]) if unfinished else ""
         stage = t("Asking the candidate") if side == "candidate" else t("Asking the baseline")
-        ask, arrived, done = caller.asking_within(scope, self._identity), SpoolWriter(Prediction), 0
+        ask, arrived, done = self._asking(caller, scope), SpoolWriter(Prediction), 0
 
         async def job(first: str) -> None:
             nonlocal done
@@ -127,7 +144,7 @@ class Generation(Provider):
             try:
                 await for_each(self._episodes, job, concurrency)
             finally:
-                await self._target.close()
+                await self.close()
 
         self._target.prepare()
         run_async(ask_all())
@@ -136,7 +153,7 @@ class Generation(Provider):
     async def complete(self, request: Request) -> Reply:
         """Ask one case or conversation. The reply has the last usage, as earlier ones are reported on the way."""
         cases, session_id = self._cases(self._episodes[request.case_id]), uuid.uuid4().hex
-        history = cells.messages(cases[0].extra.get("history", []))
+        history = opening_history(cases[0])
         predictions: list[Prediction] = []
         broken: Prediction | None = None
         usage: Usage | None = None
@@ -153,7 +170,7 @@ class Generation(Provider):
             if found.error and not broken:
                 broken = found
             history = _after(history, case, found.answer or "")
-        final = broken is None or broken.error == KEY_IN_REPLY or self._target.is_final(broken)
+        final = broken is None or self._is_final(broken)
         return Reply(msgspec.json.encode(predictions).decode(), None if final else Unknown.PROVIDER_ERROR, usage=usage)
 
 
@@ -161,7 +178,16 @@ def _after(history: tuple[Message, ...], case: Case, answer: str) -> tuple[Messa
     return (*history, Message("user", case.input), Message("assistant", answer))
 
 
-def _tokens(request: Any) -> int:
+def opening_history(case: Case) -> tuple[Message, ...]:
+    """Return the fixed messages that come before a case's input."""
+    try:
+        return cells.messages(case.extra.get("history", []))
+    except ValueError as error:
+        raise InputError(t("Column '{name}': {cause}", name="history", cause=error)) from None
+
+
+def request_tokens(request: Any) -> int:
+    """Estimate the tokens in a target's request."""
     return estimate_tokens(msgspec.json.encode(request).decode())
 
 

@@ -16,6 +16,7 @@ from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
+from assay.records.conversations import SIMULATED, broken_by_simulator, conversation_in
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.masking import known_secrets
@@ -28,6 +29,7 @@ from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
 from assay.runs.inputs.dataset import Dataset, KeptTable, numbered
 from assay.runs.inputs.generation import Generation, input_digest, without_keys
+from assay.runs.inputs.simulation import Simulation
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store
@@ -36,6 +38,7 @@ from assay.suite import Suite
 from assay.suite.loading import located
 from assay.targets import TargetSpec, open_target
 from assay.targets.signals import held_to_signals
+from assay.targets.simulated_user import brief_of
 
 # Other tools give the question these names.
 _QUESTION_COLUMNS = ("user_input", "query")
@@ -61,10 +64,25 @@ def gather_predictions(
     _limit_recorded_replies(suite, dataset, spools, caller.store)
     spools = {side: _spool_without_keys(spool) for side, spool in spools.items()}
     inputs = Inputs(dataset.cases, spools["candidate"], spools.get("baseline"), dataset.evidence)
+    notices += _simulation_notices(inputs.candidate)
     _check_mode_of_predictions(suite, inputs)
     if not dataset.partial:
         _check_passage_ids(suite, inputs)
     return inputs
+
+
+def _simulation_notices(predictions: Spool[Prediction]) -> Iterator[Notice]:
+    """Say that results are synthetic. The predictions are decoded only if they may hold a simulated conversation."""
+    mark = f'"{SIMULATED}":{{'.encode()
+    if any(mark in block for block in predictions.blocks()):
+        spoilt = [broken_by_simulator(one) for one in predictions if conversation_in(one)]
+        message = phrase(
+            "SYNTHETIC: a simulated user played the customer, and real ones may fare otherwise. "
+            "Conversations with the candidate: {count}. Unknown through the simulator's fault: {spoilt}.",
+            count=len(spoilt),
+            spoilt=sum(spoilt),
+        )
+        yield from [Notice.of("simulated_user", message)] if spoilt else ()
 
 
 def _limit_recorded_replies(
@@ -113,9 +131,8 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
     """Open one side's live target, and check that every case can be sent to it."""
     with located(suite.document, (side,)):
         target = suite.live.get(side) or open_target(suite.targets[side], suite.folder)
-        return Generation(
-            target, dataset, suite.targets[side].price, needs_contexts=suite.spec.mode == "generator_only"
-        )
+        given = (target, dataset, suite.targets[side].price, suite.spec.mode == "generator_only")
+        return Simulation(suite.user, *given) if suite.user else Generation(*given)
 
 
 def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[Notice]) -> Spool[Prediction]:
@@ -227,7 +244,9 @@ def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Pr
             prediction = structs.replace(
                 saved[dataset.index.position(case.repeat_of)], id=case.id, copy_of=case.repeat_of
             )
-        if prediction.input_digest not in (None, input_digest(case)):
+        played = conversation_in(prediction)
+        other_brief = played and played.brief != digest(brief_of(case))
+        if other_brief or prediction.input_digest not in (None, input_digest(case)):
             prediction = Prediction(case.id, error=t("the question has changed since this answer was saved"))
         yield prediction
 

@@ -22,13 +22,15 @@ _REPLIES_PER_PLACE = 4
 
 
 def paid_models(suite: Suite) -> dict[str, Price | None]:
-    """Return the price of each judge's model and each target that is known to cost money."""
+    """Return the price of each judge's model, simulated user and target that is known to cost money."""
     judges = {
         f"{name} ({provider.spec.name})": provider.spec.price
         for name, judge in suite.used_judges.items()
         for provider in judge.providers
         if provider.spec.provider
     }
+    if suite.user and suite.user.spec.model.provider:
+        judges["simulated_user"] = suite.user.spec.model.price
     paid = {side: target for side, target in suite.targets.items() if target.model or "cost" in target.response}
     return judges | {side: target.price for side, target in paid.items()}
 

@@ -81,8 +81,12 @@ class Caller:
         """Return a function whose calls are cached under this identity. Each `repeat` is a fresh call."""
         return self.asking_within("", identity, repeat)
 
-    def asking_within(self, scope: str, identity: object, repeat: int = 0) -> Ask:
-        """Like `asking_as`. With a `scope` from `Unfinished`, every reply is kept until that scope is dropped."""
+    def asking_within(self, scope: str, identity: object, repeat: int = 0, counted: bool = True) -> Ask:
+        """Like `asking_as`. With a `scope` from `Unfinished`, every reply is kept until that scope is dropped.
+
+        A provider that makes its own calls through this caller is not `counted`, or it would wait on itself at the cap.
+        """
+        run: Callable[..., Awaitable[Reply]] = self._metered if counted else lambda provider, request, call: call()
         prefixes: dict[Provider, tuple[str, dict[str, str]]] = {}
 
         async def ask(provider: Provider, request: Request) -> Reply:
@@ -94,7 +98,7 @@ class Caller:
             if provider.spec.recorded:
                 return _without_keys(await provider.complete(request))
             if not (provider.cacheable or scope):
-                return await self._metered(provider, request, partial(self._call, provider, request))
+                return await run(provider, request, partial(self._call, provider, request))
             if provider not in prefixes:
                 known = provider.depends_on()
                 parts = [identity, provider.identity(), provider.source(), *([known] if known else [])]
@@ -102,13 +106,12 @@ class Caller:
             prefix, known = prefixes[provider]
             prompt_hash = hashlib.sha256(prompt.encode()).hexdigest()
             key = scope + hashlib.sha256(f"{prefix} {prompt_hash} {request.repeat}".encode()).hexdigest()
-            return await self._once(key, provider, request, prompt_hash, known)
+            call = partial(self._call_and_save, key, provider, request, prompt_hash, known)
+            return await self._once(key, provider, partial(run, provider, request, call))
 
         return ask
 
-    async def _once(
-        self, key: str, provider: Provider, request: Request, prompt_hash: str, known: dict[str, str]
-    ) -> Reply:
+    async def _once(self, key: str, provider: Provider, call: Callable[[], Awaitable[Reply]]) -> Reply:
         while twin := self._in_flight.get(key):
             await twin.wait()
         self._in_flight[key] = asyncio.Event()
@@ -118,8 +121,7 @@ class Caller:
                 self.from_earlier_retests += stored.retest != self.retest
                 provider.has_replied = True
                 return structs.replace(held_to_finish(_decode(stored.reply)), cached=True)
-            call = partial(self._call_and_save, key, provider, request, prompt_hash, known)
-            return await self._metered(provider, request, call)
+            return await call()
         finally:
             self._in_flight.pop(key).set()
 

@@ -25,6 +25,7 @@ from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster
 from assay.runs.scoring.rules import RuleRunner
+from assay.runs.scoring.turns import score_by_turn
 from assay.runs.scoring.workers import Progress, for_each, no_progress, run_async
 from assay.suite import Metric, Suite
 
@@ -133,7 +134,8 @@ class _Scoring:
                 results[position] = self._settled_by_rules(metric, position, side) or NOT_JUDGED
         open_rows = [results[position] is NOT_JUDGED for position in batch.positions]
         cases, answers = list(compress(batch.cases, open_rows)), list(compress(predictions, open_rows))
-        found = runner.score(cases, answers, rows_left=len(self.inputs) - batch.positions[0])
+        apply = partial(runner.score, rows_left=len(self.inputs) - batch.positions[0])
+        found = score_by_turn(metric, apply, cases, answers)
         for position, result in zip(compress(batch.positions, open_rows), found, strict=True):
             results[position] = result
 
