@@ -178,3 +178,31 @@ def test_the_page_of_the_docs(examples):
     shutil.move(run.folder, "assay-report")
     outcomes = page.run({"CASE": next(iter(causes)), "NAME": "j"})
     assert "Invents a deadline" in outcomes[1].out and "mode_invents_a_deadline" in Path("assay.yaml").read_text()
+
+
+@pytest.mark.tier2
+def test_failures_that_gather_in_a_slice_are_a_mode(tmp_path):
+    cases = [{"category": "abcdef"[number % 6]} for number in range(120)]
+    answers = ["no" if number % 6 == 0 or number % 17 == 0 else "ok" for number in range(120)]
+    write_suite(tmp_path, {"m": {"check": "contains", "value": "ok", "min": 0.5}}, answers, None, cases)
+    found = explain(assay.run(tmp_path, out=tmp_path / "out").folder)
+    assert counts(found) == {"m: missing, category=a": (20, None), "m: missing": (6, None)}
+
+
+@pytest.mark.tier2
+def test_a_failed_call_stops_the_command_and_the_next_try_pays_only_for_the_rest(tmp_path):
+    run, _ = ran(tmp_path)
+    prompts = []
+
+    def flaky(prompt):
+        prompts.append(prompt)
+        if len(prompts) == 30:
+            raise ConnectionError("The line is down.")
+        return planted.stand_in(prompt)
+
+    suite = assay.load_suite({"judges": {"j": {"rubric": "relevance", "model": flaky}}})
+    with pytest.raises(assay.AssayError, match="resume"):
+        explain(run.folder, judge="j", suite=suite)
+    assert not (run.folder / "explained.json").exists()
+    found = explain(run.folder, judge="j", suite=suite)
+    assert (found.failures, len(found.modes)) == (60, 5) and found.calls.made < 45

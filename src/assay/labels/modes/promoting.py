@@ -124,5 +124,8 @@ def _additions(
     entry = {key: value for key, value in typed["metrics"][metric].items() if key not in _THRESHOLDS}
     if hardened(metric, entry, suite.document).get("hard"):
         return {}
+    # Only a threshold can say that a lower score is better, and the new metric must have none.
+    if suite.metrics[metric].policy.lower_is_better:
+        raise InputError(t("'{name}' cannot be repeated without its 'max'. Add --judge or --model.", name=metric))
     ids = sorted({failure.case_id for failure in failures})
     return {"metrics": entry | {"where": entry.get("where", {}) | {"id": ids}}}

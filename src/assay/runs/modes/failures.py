@@ -35,6 +35,8 @@ _COMMON_WORDS = frozenset(
         will with would yet you your 回答 答案 回复 用户 客户 问题 没有 但是 因为 所以 这个 助手""",
     )
 )
+_PLAIN_LABELS = frozenset(("fail", "first", "second", "tie", "ms", "cost"))
+"""These say nothing of why an answer failed. A pairwise judge gives one for each order, joined by a slash."""
 _PARTICLES = re.compile("[的了是在和与但却而也都把被]")
 
 
@@ -135,7 +137,7 @@ class RunFailures:
 
 
 def _finding_feature(metric: str, result: Result) -> Feature:
-    label = "" if result.label in ("fail", "first", "second", "ms", "cost") else result.label or ""
+    label = "" if not result.label or _PLAIN_LABELS.issuperset(result.label.split("/")) else result.label
     template = result.phrase.code if result.phrase and not result.phrase.code.startswith("{0}") else ""
     return ("finding", metric, label, result.citation.rule if result.citation else "", template)
 

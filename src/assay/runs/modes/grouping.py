@@ -63,7 +63,9 @@ def find_rules(failures: Sequence[Features], passes: Sequence[Features]) -> list
         without = tuple(other for other in earlier if other in together)
         key = (finding[0], finding[1], finding[2], finding[3], finding[4])
         sample = group[:: len(group) // _MOST_CLUSTERED + 1]
-        for signs in _split(_telling(sample, ordinary, len(passes))):
+        telling = _telling(sample, ordinary, len(passes))
+        found = _split(telling)
+        for signs in (*found, *_slices_of_rest(telling, found)):
             rules.append(ModeRule(key, signs, without))
             without += signs
         rules.append(ModeRule(key, (), without))
@@ -104,6 +106,14 @@ def _split(group: Sequence[Features]) -> list[tuple[Feature, ...]]:
             found.append(signs)
             left -= {at for at in left if not group[at].isdisjoint(signs)}
     return found
+
+
+def _slices_of_rest(group: Sequence[Features], taken: Sequence[tuple[Feature, ...]]) -> list[tuple[Feature, ...]]:
+    """Return the slices in which the failures of no cluster gather, as the signs of one more mode."""
+    rest = [features for features in group if all(map(features.isdisjoint, taken))]
+    counts = Counter(feature for features in rest for feature in features if feature[0] == "slice")
+    signs = [feature for feature, count in counts.items() if count >= max(_SMALLEST_MODE, len(rest) / 4)]
+    return [tuple(sorted(signs, key=lambda sign: (-counts[sign], sign)))] if signs else []
 
 
 def _signs(group: Sequence[Features], members: set[int], left: set[int]) -> tuple[tuple[Feature, ...], set[int]]:
