@@ -1,6 +1,7 @@
 """`assay explain`: failures grouped into modes, people's edits, and modes turned into metrics."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -206,3 +207,13 @@ def test_a_failed_call_stops_the_command_and_the_next_try_pays_only_for_the_rest
     assert not (run.folder / "explained.json").exists()
     found = explain(run.folder, judge="j", suite=suite)
     assert (found.failures, len(found.modes)) == (60, 5) and found.calls.made < 45
+
+
+@pytest.mark.tier2
+def test_reasons_with_no_pattern_are_not_split(tmp_path):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdefgh", k=6)) for _ in range(200)]
+    planted.shop(tmp_path)
+    answers = [{"answer": "x", "why": " ".join(rng.sample(words, 15))} for _ in range(60)]
+    write_suite(tmp_path, {"m": {"check": "python", "function": "planted.py:graded", "min": 0.5}}, answers)
+    assert counts(explain(assay.run(tmp_path, out=tmp_path / "out").folder)) == {"m": (60, None)}

@@ -21,6 +21,8 @@ _MOST_SIGNS = 8
 _PRECISION = 0.8
 _ALIKE = 0.45
 """Two clusters are one if their members are this alike across them, as a share of how alike they are within."""
+_DISTINCT = 200
+"""A cluster's members must be this much more alike than they are like the rest, in thousandths of a cosine."""
 
 
 class ModeRule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -168,4 +170,8 @@ def _clusters(group: Sequence[Features]) -> list[list[int]]:
             links[:, kept] += links[:, gone]
             links = np.delete(np.delete(links, gone, 0), gone, 1)
             members[kept] += members.pop(gone)
-    return members
+    # Modularity finds clusters even in noise, so only those that stand out from the other failures are kept.
+    sizes, inside = np.array([len(one) for one in members]), np.diag(links)
+    within = inside / np.maximum(sizes * (sizes - 1), 1)
+    across = (links.sum(axis=1) - inside) / np.maximum(sizes * (len(group) - sizes), 1)
+    return [one for one, lead in zip(members, within - across, strict=True) if lead >= _DISTINCT]
