@@ -10,8 +10,7 @@ from support import planted
 from support.files import write_suite
 
 import assay
-from assay.labels.modes.explaining import explain
-from assay.labels.modes.promoting import promote_mode
+from assay import explain, promote_mode
 
 
 def ran(folder, build=planted.shop, seed=0):
