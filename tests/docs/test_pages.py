@@ -2,7 +2,7 @@
 
 import re
 
-from support.examples import code_blocks
+from support.examples import blocks_by_section
 from support.files import ROOT
 
 from assay.cli.starter.first_suite import SUGGESTED_MODEL
@@ -32,9 +32,11 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
 
 def test_every_page_with_examples_is_run_by_a_test():
     tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    with_examples = {name for page in PAGES if code_blocks(name := page.relative_to(ROOT).as_posix())}
+    run = set(re.findall(r'examples\(\s*"([^"]+)"', tests))
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES]
+    sections = {f"{name}#{section}" for name in names if name not in run for section, _ in blocks_by_section(name)}
     # The contributing guide's example is the command that runs these tests.
-    assert with_examples - set(re.findall(r'examples\("([^"]+)"\)', tests)) == {"CONTRIBUTING.md"}
+    assert sections - run == {"CONTRIBUTING.md#"}
 
 
 def test_docs_and_examples_suggest_one_model():

@@ -13,8 +13,22 @@ from support.files import ROOT
 EXIT_CODES = {"PASS": 0, "QUALIFIED": 0, "BLOCK": 1, "REFUSED": 1, "REVIEW": 3, "UNDECIDED": 3}
 
 
+def blocks_by_section(path):
+    """Each code block of a page with the anchor of its `##` section, which is empty before the first."""
+    section, blocks = "", []
+    parts = re.findall(r"^## ([^\n]*)|```(\w+)\n(.*?)```", (ROOT / path).read_text(encoding="utf-8"), re.S | re.M)
+    for heading, kind, block in parts:
+        section = re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") if heading else section
+        blocks += [(section, (kind, block))] if kind else []
+    return blocks
+
+
 def code_blocks(page):
-    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    """The blocks of a whole page, or of one section if it is named as `page#anchor`."""
+    path, mark, anchor = page.partition("#")
+    blocks = [block for section, block in blocks_by_section(path) if not mark or section == anchor]
+    assert blocks or not mark, f"{page} has no examples"
+    return blocks
 
 
 class Examples:
