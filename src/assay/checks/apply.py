@@ -9,6 +9,7 @@ from msgspec import structs
 from assay.checks.registry import Check, Returned, Score, out_of_range, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json
 from assay.files.user_code.functions import describe
+from assay.records.conversations import broken_by_simulator, conversation_in
 from assay.records.masking import KEY_IN_REPLY, mask
 from assay.records.phrases import Phrase, edited, joined, phrase
 from assay.records.results import FAILED, LEAK, PASSED, Result, Unknown
@@ -24,7 +25,8 @@ def unusable(prediction: Prediction, needs_answer: bool = True) -> Result | None
     """Return the unknown result of a prediction that is missing or broken, or None if it can be scored."""
     if prediction.error:
         why = phrase("the reply holds a key") if prediction.error == KEY_IN_REPLY else shorten(prediction.error, 300)
-        return unknown(Unknown.TARGET_ERROR, prediction.error_phrase or why)
+        cause = Unknown.SIMULATOR_ERROR if broken_by_simulator(prediction) else Unknown.TARGET_ERROR
+        return unknown(cause, prediction.error_phrase or why)
     return _MISSING if prediction.answer is None and (needs_answer or prediction.missing) else None
 
 
@@ -44,6 +46,10 @@ def as_shown(prediction: Prediction) -> Prediction:
 
 def narrow(prediction: Prediction, field: str, reads_everything: bool = False) -> Prediction | Result:
     """Return the prediction with one field of its JSON answer as the answer, or the failure to find that field."""
+    if conversation := conversation_in(prediction):
+        turns = [narrow(turn.agent, field, reads_everything) for turn in conversation.turns]
+        said = "\n\n".join(turn.answer or "" for turn in turns if isinstance(turn, Prediction))
+        return next((turn for turn in turns if isinstance(turn, Result)), structs.replace(prediction, answer=said))
     answer = prediction.answer or ""
     document = parse_json(answer)
     value = at_path(parse_json(visible_text(answer)) if document is ABSENT else document, field)

@@ -18,6 +18,7 @@ from assay.report.outline import Outline, outline_run
 from assay.report.page import Page, Section
 from assay.report.statuses import status_names
 from assay.report.view import finding, line_groups
+from assay.runs.modes.table import report_sections
 from assay.runs.record import RunRecord
 
 _OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
@@ -66,7 +67,8 @@ class Run:
 
     def documents(self, modes: Sequence[Section] | None = None) -> dict[str, bytes]:
         """Render summary.md, report.html and junit.xml, by their file names, with these tables of failure modes."""
-        return render_documents(self.outline, self.meta.suite_file, modes or ())
+        shown = report_sections(self.record) if modes is None else modes
+        return render_documents(self.outline, self.meta.suite_file, shown)
 
     def page(self, calls: Calls | None = None) -> Page:
         """Describe the run for the terminal. `calls` replaces the run's own count of model calls."""
