@@ -1,14 +1,18 @@
 """The gate's error rates and power over the whole path: the first verdict, and then whatever it offers people to read.
 
     python -m benchmarks.whole_path [passes|blocks|reading] [RUNS]
+    python -m benchmarks.whole_path systems RUNS FOLDER_OF_NQ301
 
 Each run draws its own certificate. The simulated person labels correctly, and stops at the first PASS.
 """
 
+import csv
 import sys
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import permutations
 from math import sqrt
+from pathlib import Path
 
 import numpy as np
 from msgspec import structs
@@ -198,7 +202,42 @@ def reading_table(runs):
     )
 
 
-def main(part=None, runs=1000):
+def worse_systems(folder):
+    """Yield NQ301's pairs of systems whose first is over 5 points worse, as (question, side, people or GPT-4)."""
+    systems = {}
+    with (Path(folder) / "systems.csv").open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["human"] and row["gpt4"]:
+                systems.setdefault(row["system"], {})[row["qid"]] = float(row["human"]), float(row["gpt4"])
+    for ours, theirs in permutations(systems.values(), 2):
+        table = np.array([(ours[question], theirs[question]) for question in ours if question in theirs])
+        if (table[:, 0, 0] - table[:, 1, 0]).mean() < -0.05:
+            yield table
+
+
+def systems_table(runs, folder):
+    """Resample 300 questions for each pair. The certificate has GPT-4's error rates over all systems."""
+    random = np.random.default_rng(0)
+
+    def passes(table, standing, runs):
+        design, count = replace(PAIRED, judge=(0.867, 0.832), standing=standing), 0
+        for _ in range(runs):
+            truths, said = table[random.integers(len(table), size=design.cases)].T
+            scores = Scores(np.arange(design.cases), *(SideScores.of(side, True) for side in said))
+            count += "PASS" in Trial(design, draw_judge(random, design), truths, scores).verdicts()
+        return count / runs
+
+    tables = list(worse_systems(folder))
+    found = [passes(table, "qualified", runs) for table in tables]
+    rows = [[f"Mean of {len(tables)} pairs", with_error(np.mean(found), runs * len(tables))]]
+    for name, standing in (("The worst pair, on fresh runs", "qualified"), ("The same pair, audited", "audit")):
+        rows.append([name, with_error(passes(tables[np.argmax(found)], standing, 5 * runs), 5 * runs)])
+    print_table("False PASS in percent between different systems", ["Pairs", "Whole path"], rows)
+
+
+def main(part=None, runs=1000, folder=None):
+    if part == "systems":
+        systems_table(int(runs), folder)
     if part in (None, "passes"):
         error_table("PASS", ON_THE_THRESHOLD, int(runs))
     if part in (None, "blocks"):

@@ -13,7 +13,7 @@ from assay.gate.stats.bounds import ALPHA, effective_size
 from assay.gate.stats.looks import LOOKS
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
-from assay.records.policy import JudgeError, ThresholdKind
+from assay.records.policy import Qualification, ThresholdKind
 from assay.records.results import Side
 from assay.records.rows import Passage, Prediction
 from assay.records.text.figures import figure, listing
@@ -42,11 +42,18 @@ class Sizing(Struct, frozen=True, kw_only=True):
     expected: float
     groups: int
     power: float
+    """The chance of a PASS with nobody reading or, if the judge only flags, once people have confirmed its flags."""
     supported: float
-    """The strictest threshold that these groups clear with the wanted power."""
+    """The strictest threshold that these groups prove with the wanted power."""
     groups_needed: int | None
-    audit_labels: int | None = None
-    """For a judge: the random audit of this run that would reach the wanted power, where the certificate does not."""
+    """The groups that would prove this threshold with the wanted power."""
+    screen: bool = False
+    catches: float | None = None
+    """For a screen: the drop that it would usually catch."""
+    flags_only: bool = False
+    power_after_confirming: float | None = None
+    readings: int = 0
+    """For a judge: the usual number of flagged answers in a run that needs reading."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -92,13 +99,14 @@ def plan(
         judged, stored = judging(loaded, dataset, inputs, opened)
         spending, identical = [*generation(loaded, dataset), *judged], _identical_share(inputs)
     early = stops_early(loaded, dataset.index)
-    errors = {name: _measured_error(loaded, name) for name in loaded.used_judges}
+    judges = {name: _as_certified(loaded, name) for name in loaded.used_judges}
     sizings: list[Sizing] = []
     for name, metric in loaded.metrics.items():
         policy = metric.policy
-        error = policy.judge and (errors[policy.judge] or (GOOD_PAIR_JUDGE if policy.pairwise else GOOD_JUDGE))
+        judge = judges.get(policy.judge or "", Qualification())
+        error = (judge.error or (GOOD_PAIR_JUDGE if policy.pairwise else GOOD_JUDGE)) if policy.judge else None
         alpha = LOOKS[-1].alpha if early and policy.may_stop_early else ALPHA
-        world = World(0.0, min(changed, 1 - identical), identical, policy.pairwise, error or None, alpha)
+        world = World(0.0, min(changed, 1 - identical), identical, policy.pairwise, error, alpha, judge.flags_only)
         grouping = dataset.index.grouping(np.flatnonzero(dataset.applies[name]), loaded.spec.weights)
         sizings += _size(metric, world, round(effective_size(grouping.weights)), (expect or {}).get(name), power)
     return Plan(
@@ -110,7 +118,7 @@ def plan(
         stored_replies=stored,
         stops_early=early,
         sizings=sizings,
-        uncertified=[name for name, error in errors.items() if error is None],
+        uncertified=[name for name, judge in judges.items() if judge.error is None],
     )
 
 
@@ -138,16 +146,18 @@ def _identical_share(inputs: Inputs) -> float:
     return sum(_content(ours) == _content(theirs) for ours, theirs in pairs) / len(inputs)
 
 
-def _measured_error(suite: Suite, judge: str) -> JudgeError | None:
+def _as_certified(suite: Suite, judge: str) -> Qualification:
     certificate = certificate_for(suite, judge)
-    return certificate.measures.error if certificate and certificate.outcome == "qualified" else None
+    if certificate is None or certificate.outcome not in ("qualified", "flags"):
+        return Qualification()
+    return Qualification("qualified", error=certificate.measures.error, flags_only=certificate.outcome == "flags")
 
 
 def _size(metric: Metric, shared: World, groups: int, expected: float | None, power: float) -> Iterator[Sizing]:
     policy = metric.policy
     (low, high), simulated = policy.range, min(groups, MOST_GROUPS)
     width = 1.0 if policy.pairwise else high - low
-    for kind, threshold in policy.thresholds.items() if policy.basis == "interval" else ():
+    for kind, threshold in policy.thresholds.items() if policy.basis != "observed" else ():
         # Every threshold is turned into a floor on a scale from 0 (bad) to 1 (good).
         bad, sign = (high, -1) if kind == "max" or policy.lower_is_better else (low, 1)
         least = -threshold / width if kind == "max_drop" else sign * (threshold - bad) / width
@@ -159,6 +169,10 @@ def _size(metric: Metric, shared: World, groups: int, expected: float | None, po
         bounds = world.lower_bounds(simulated)
         chance, cleared = float((bounds >= least).mean()), float(np.quantile(bounds, 1 - power, method="lower"))
         supported = -cleared * width if kind == "max_drop" else bad + sign * cleared * width
+        screen = policy.basis == "screen"
+        forecast = world.forecast(simulated, least, policy.basis) if screen or world.judge else None
+        if forecast:
+            chance = forecast.confirmed if world.flags_only else forecast.first
         yield Sizing(
             metric=metric.name,
             kind=kind,
@@ -169,7 +183,11 @@ def _size(metric: Metric, shared: World, groups: int, expected: float | None, po
             power=chance,
             supported=(floor if kind == "min" else ceil)(round(supported * 100, 6)) / 100,
             groups_needed=world.groups_needed(least, power),
-            audit_labels=world.labels_needed(least, power, simulated) if world.judge and chance < power else None,
+            screen=screen,
+            catches=forecast.catches * width if forecast and forecast.catches else None,
+            flags_only=world.flags_only,
+            power_after_confirming=forecast.confirmed if forecast and world.judge else None,
+            readings=round(forecast.readings * groups / simulated) if forecast else 0,
         )
 
 
@@ -201,7 +219,7 @@ def plan_page(plan: Plan) -> Page:
     sections = [
         Section(t("Spending"), costs, spending, notes, range(1, 5), 100),
         Section(t("Power"), headers, sizings, list(_assumptions(plan)), range(2, 7), 100),
-        Section(t("Next step"), notes=[_advice(sizing) for sizing in plan.sizings if sizing.power < plan.power]),
+        Section(t("Next step"), notes=[_advice(one, plan.power) for one in plan.sizings if one.power < plan.power]),
     ]
     sentence = t(
         "{cases} cases, {calls} model calls at most. Nothing has been spent.",
@@ -231,6 +249,10 @@ def _assumptions(plan: Plan) -> Iterator[str]:
             power=f"{plan.power:.0%}",
             changed=f"{plan.changed:.0%}",
         )
+    for sizing in plan.sizings:
+        yield from _remarks(sizing, plan.power)
+    if any(sizing.screen for sizing in plan.sizings):
+        yield t("A screen is no proof. The last two columns say what a proof would need, and what it could show.")
     if plan.uncertified:
         yield t(
             "No certificate yet for {judges}: this assumes a good judge, calibrated on 200 labels.",
@@ -238,10 +260,30 @@ def _assumptions(plan: Plan) -> Iterator[str]:
         )
 
 
-def _advice(sizing: Sizing) -> str:
+def _remarks(sizing: Sizing, power: float) -> Iterator[str]:
+    if sizing.catches:
+        drop = figure(sizing.catches, sizing.range)
+        yield t("The screen of {metric} would usually catch a drop of {drop}.", metric=sizing.metric, drop=drop)
+    if sizing.flags_only:
+        yield t(
+            "The judge of {metric} only flags, so its figures assume that people read up to about {count} answers.",
+            metric=sizing.metric,
+            count=sizing.readings,
+        )
+    elif sizing.power_after_confirming and sizing.power < min(power, sizing.power_after_confirming):
+        yield t(
+            "If people confirm the judge's flags, {metric} passes {chance} of the time, "
+            "with up to about {count} answers to read.",
+            metric=sizing.metric,
+            chance=f"{sizing.power_after_confirming:.0%}",
+            count=sizing.readings,
+        )
+
+
+def _advice(sizing: Sizing, power: float) -> str:
     ways = [t("set {kind}: {value}", kind=sizing.kind, value=f"{sizing.supported:g}")]
     if sizing.groups_needed and sizing.groups_needed > sizing.groups:
         ways.append(t("add {count} groups", count=sizing.groups_needed - sizing.groups))
-    if sizing.audit_labels:
-        ways.append(t("audit {count} cases of each run", count=sizing.audit_labels))
+    if (sizing.power_after_confirming or 0) >= power:
+        ways.append(t("have people confirm the judge's flags"))
     return t("{metric} will often end in REVIEW. Do one of these: {ways}.", metric=sizing.metric, ways="; ".join(ways))

@@ -7,20 +7,39 @@ scores or for groups of several cases errs on the safe side.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import sqrt
+from statistics import median
 
 import numpy as np
 
-from assay.gate.estimators import MIN_AUDIT, ByAudit, ByCertificate, Estimator
-from assay.gate.scores import Series, SideScores
+from assay.gate.estimators import ByCertificate, Estimator
+from assay.gate.index import CaseIndex
+from assay.gate.scores import Scores, Series, SideScores
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 from assay.gate.stats.correction import Correction
-from assay.records.policy import JudgeError
+from assay.gate.stats.looks import Look
+from assay.gate.verdict import MetricGate
+from assay.records.policy import EDITION, Basis, JudgeError, MetricPolicy, Policy, Qualification, Thresholds
+from assay.records.report import ThresholdResult
 
 RUNS = 400
 _FEWEST_RUNS = 20
 MOST_GROUPS = 10_000
 GOOD_JUDGE = JudgeError(good=((0.0, 1.0, 5), (1.0, 1.0, 95)), bad=((0.0, 1.0, 90), (1.0, 1.0, 10)))
 GOOD_PAIR_JUDGE = JudgeError(good=((-1.0, 1.0, 20), (1.0, 1.0, 180)))
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """How runs of one size fare against one threshold."""
+
+    first: float
+    """The chance of a PASS with nobody reading."""
+    confirmed: float
+    """The chance of a PASS if people confirm the judge's flags whenever that is needed."""
+    readings: int
+    """The usual number of flagged answers in a run that needs reading. Reading often stops before the last."""
+    catches: float | None
+    """For a screen: the drop that it would usually catch."""
 
 
 @dataclass(frozen=True)
@@ -34,28 +53,67 @@ class World:
     pairwise: bool = False
     judge: JudgeError | None = None
     alpha: float = ALPHA
+    flags_only: bool = False
 
     def lower_bounds(self, groups: int) -> Floats:
         """Simulate runs of this many groups, and return the lower bound of each."""
-        return np.fromiter(self._simulate(groups, 0), np.float64)
+        return np.fromiter(self._simulate(groups), np.float64)
 
     def groups_needed(self, floor: float, power: float) -> int | None:
         """Find the fewest groups that clear the floor with this power."""
-        return _fewest(lambda groups: _reaches(self._simulate(groups, 0), floor, power), 5, MOST_GROUPS)
+        return _fewest(lambda groups: _reaches(self._simulate(groups), floor, power), 5, MOST_GROUPS)
 
-    def labels_needed(self, floor: float, power: float, groups: int) -> int | None:
-        """Find the smallest audit of this many groups that clears the floor with this power."""
-        least = min(MIN_AUDIT, groups)
-        return _fewest(lambda labels: _reaches(self._simulate(groups, labels), floor, power), least, groups)
+    def forecast(self, groups: int, floor: float, basis: Basis) -> Forecast:
+        """Put simulated runs through the gate, and again with the judge's flags confirmed where they do not pass."""
+        limits: Thresholds = {"min": floor} if self.changed is None else {"max_drop": -floor}
+        judge = Qualification("qualified", error=self.judge, flags_only=self.flags_only)
+        metric = MetricPolicy(
+            limits, basis=basis, range=self._range, judge="judge" if self.judge else None, pairwise=self.pairwise
+        )
+        policy, look = Policy({"metric": metric}, edition=EDITION), Look(1.0, self.alpha, 1.0)
+        names = [str(number) for number in range(groups)]
+        index = CaseIndex(names, np.arange(groups), names, np.zeros(groups, np.bool_), np.ones(groups))
 
-    def _simulate(self, groups: int, audit: int) -> Iterator[float]:
+        def decide(scores: Scores) -> ThresholdResult:
+            return MetricGate("metric", policy, scores, index, judge, look).report(1, advise=False).thresholds[0]
+
+        random, first, confirmed = np.random.default_rng(0), 0, 0
+        readings, catches = [], []
+        for _ in range(RUNS):
+            truths, scores = self._run(random, groups)
+            result = decide(scores)
+            catches += [result.catches] if result.catches else []
+            if result.verdict == "PASS":
+                first += 1
+            elif self.judge:
+                readings.append(self._confirm(truths, scores))
+                confirmed += decide(scores).verdict == "PASS"
+        return Forecast(
+            first / RUNS,
+            (first + confirmed) / RUNS,
+            round(median(readings)) if readings else 0,
+            median(catches) if catches else None,
+        )
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return (-1.0 if self.pairwise else 0.0, 1.0)
+
+    def _simulate(self, groups: int) -> Iterator[float]:
         random, grouping = np.random.default_rng(0), Grouping(np.arange(groups))
-        estimator = (ByAudit if audit else ByCertificate if self.judge else Estimator)(self.judge)
+        estimator = (ByCertificate if self.judge else Estimator)(self.judge, self.flags_only)
         scale = (0.0 if self.changed is None else -1.0, 1.0)
         for _ in range(RUNS):
-            yield estimator.bounds(self._series(random, groups, audit), grouping, scale).low(self.alpha)
+            truths, scores = self._run(random, groups)
+            if self.flags_only:
+                self._confirm(truths, scores)
+            series = Series.of(scores.candidate, self._range)
+            if scores.baseline:
+                series = series.minus(Series.of(scores.baseline, self._range), scores.identical)
+            yield estimator.lower(series, grouping, scale)(self.alpha, 1.0)
 
-    def _series(self, random: np.random.Generator, groups: int, audit: int) -> Series:
+    def _run(self, random: np.random.Generator, groups: int) -> tuple[list[Floats], Scores]:
+        """Draw one run: the truth about each side, and the scores that the gate sees."""
         luck, half = random.random(groups), (self.changed or 0) / 2
         gains, losses = luck < half, luck > 1 - half
         steady = random.random(groups) < (self.rate - half) / max(1 - 2 * half, 1e-9)
@@ -65,15 +123,21 @@ class World:
         else:
             candidate, baseline = 1.0 * (gains | steady & ~losses), 1.0 * (losses | steady & ~gains)
             truths = [candidate] if self.changed is None else [candidate, baseline]
-        sides = [SideScores.of(self._votes(random, truth), self.judge is not None) for truth in truths]
+        ours, *theirs = (SideScores.of(self._votes(random, truth), self.judge is not None) for truth in truths)
         if self.pairwise:
-            sides[0].score[same], sides[0].judged[same] = 0.0, False
-        # Rows are independent, so the first of those that a judge decided are a random sample of them.
-        drawn = np.flatnonzero(~same)[:audit]
+            ours.score[same], ours.judged[same] = 0.0, False
+        if not theirs:
+            return truths, Scores(np.arange(groups), ours)
+        theirs[0].score[same] = ours.score[same]
+        return truths, Scores(np.arange(groups), ours, theirs[0], same)
+
+    def _confirm(self, truths: list[Floats], scores: Scores) -> int:
+        """Label every flagged answer with the truth, and count them."""
+        sides = [side for side in (scores.candidate, scores.baseline) if side]
+        flagged = scores.candidate.score != (scores.baseline.score if scores.baseline else float(not self.pairwise))
         for side, truth in zip(sides, truths, strict=True):
-            side.human[drawn], side.audit_probability[drawn] = truth[drawn], 1.0
-        level, *other = (Series.of(side, (-1.0 if self.pairwise else 0.0, 1.0)) for side in sides)
-        return level.minus(other[0], same) if other else level
+            side.human[flagged] = truth[flagged]
+        return int(flagged.sum()) * len(sides)
 
     def _votes(self, random: np.random.Generator, truth: Floats) -> Floats:
         if self.judge is None:
