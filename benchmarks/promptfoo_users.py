@@ -1,12 +1,15 @@
 """Other people's promptfoo configs: how many load and plan, and do they give promptfoo's own results?
 
-    python -m benchmarks.promptfoo_users FOLDER [--compare]
+    python -m benchmarks.promptfoo_users FOLDER [--validate] [--run-code] [--compare]
 
-FOLDER holds one project in each subfolder, with a promptfooconfig.yaml somewhere in it. Loading a config imports the
-code that it names, so read that first. Everything runs in a network namespace with only loopback (Linux, root).
+FOLDER holds one project in each subfolder, with a promptfooconfig.yaml somewhere in it. Everything runs in a network
+namespace with only loopback (Linux, root). A config that cannot be planned without running its code is counted apart,
+unless you have read that code and pass `--run-code`.
 
-`--compare` needs `promptfoo` on the PATH. It points a copy of each config at a stand-in and runs both tools, leaving
-out configs that name a command, a file of code or a provider that cannot be pointed there.
+`--validate` and `--compare` need `promptfoo` on the PATH. The first asks whether promptfoo accepts each config, in a
+copy whose files of code are replaced by stubs. The second points a copy of each config at a stand-in and runs both
+tools, inline code included. It leaves out configs that name a command, a file of code or a provider that cannot be
+pointed there.
 promptfoo's results are kept in FOLDER, and used again.
 """
 
@@ -15,6 +18,7 @@ import multiprocessing
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import zlib
@@ -25,6 +29,7 @@ from ruamel.yaml import YAML
 
 import assay
 from assay.suite.importers.promptfoo.models import PREFIXES
+from assay.suite.importers.promptfoo.node_process import NodeProcess
 from benchmarks import promptfoo_parity as parity
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -38,6 +43,63 @@ NO_SIGN_IN = {
     "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
     "GOOGLE_APPLICATION_CREDENTIALS": os.devnull,
 }
+_STUB = "function () { if (!new.target) return [{ vars: {} }]; this.id = () => 'stub'; this.callApi = () => ({}); }"
+STUBS = {
+    ".py": "def __getattr__(name):\n    return lambda *given: [{'vars': {}}]\n",
+    ".sh": "",
+    **dict.fromkeys((".js", ".cjs"), f"module.exports = {_STUB}"),
+    **dict.fromkeys((".mjs", ".ts", ".mts", ".cts"), f"export default {_STUB}"),
+}
+
+
+class NeedsItsCode(BaseException):
+    """Not an Exception, so that Assay does not report it as a problem of the config."""
+
+
+def forbid_code(project):
+    """Stop this process before it runs any of a project's code. Inline JavaScript may still be parsed."""
+    call = NodeProcess.call
+
+    def only_parse(self, source, given, timeout):
+        if given is not None or "file" in json.loads(source):
+            raise NeedsItsCode
+        return call(self, source, given, timeout)
+
+    def audit(event, given):
+        if event == "exec" and Path(given[0].co_filename).is_relative_to(project.resolve()):
+            raise NeedsItsCode
+        if event == "subprocess.Popen" and "host.cjs" not in str(given[1]):
+            raise NeedsItsCode
+
+    NodeProcess.call = only_parse
+    sys.addaudithook(audit)
+
+
+def validation(project, config):
+    """Return whether `promptfoo validate` accepts a config, and what it says."""
+    kept = project.with_name(f"{project.name}.validate.json")
+    if re.search(r"\bmcp\b['\"]?:", config.read_text(encoding="utf-8")):
+        return {"accepted": None, "said": "not asked, since it would start an MCP server"}
+
+    def copy_without_code(source, target):
+        suffix = Path(source).suffix.lower()
+        return Path(target).write_text(STUBS[suffix]) if suffix in STUBS else shutil.copyfile(source, target)
+
+    if not kept.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            left_out = shutil.ignore_patterns(".assay", "package.json", "tsconfig*.json", "__pycache__", ".env")
+            copy = shutil.copytree(project, Path(scratch, "copy"), ignore=left_out, copy_function=copy_without_code)
+            quiet = {f"PROMPTFOO_DISABLE_{name}": "1" for name in parity.QUIET}
+            done = subprocess.run(
+                ["promptfoo", "validate", "-c", config.name],
+                cwd=copy / config.parent.relative_to(project),
+                env=placeholders(config) | NO_SIGN_IN | quiet | {"PATH": os.environ["PATH"], "HOME": scratch},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+        kept.write_text(json.dumps({"accepted": not done.returncode, "said": done.stdout + done.stderr}))
+    return json.loads(kept.read_text())
 
 
 def placeholders(config):
@@ -53,7 +115,7 @@ def refusal(config):
     """Return why Assay cannot load and plan the config, or None."""
     os.environ.update(placeholders(config))
     try:
-        for suite in assay.load_variants(config, grader=parity.GRADER).values():
+        for suite in assay.load_variants(config, grader=parity.GRADER, plan_only=True).values():
             assay.plan(suite)
     except assay.InputError as error:
         return str(error).replace(f"{config.parent}/", "")
@@ -223,11 +285,19 @@ def tally(theirs, ours):
 
 def measure(project):
     config = min(project.rglob("promptfooconfig.yaml"), key=lambda path: len(path.parts))
-    why = refusal(config)
-    print(f"{'REFUSED' if why else 'loads  '} {project.name}", flush=True)
+    accepted = validation(project, config)["accepted"] if "--validate" in sys.argv else None
+    if not {"--run-code", "--compare"} & set(sys.argv):
+        forbid_code(project)
+    try:
+        why = refusal(config)
+        outcome = "refused" if why else "load and plan"
+    except NeedsItsCode:
+        why, outcome = None, "need their code run"
+    theirs = {True: "promptfoo accepts", False: "promptfoo rejects", None: "promptfoo not asked"}[accepted]
+    print(f"{project.name}: {outcome}; {theirs}", flush=True)
     for line in why.splitlines()[1:4] or [why] if why else ():
         print(f"  {line[:230]}")
-    counts = Counter({"configs": 1, "load and plan": int(not why)})
+    counts = Counter({"configs": 1, outcome: 1, theirs: 1, f"{theirs}, {outcome}": 1})
     if "--compare" in sys.argv and not NAMES_CODE.search(config.read_text(encoding="utf-8")):
         try:
             theirs, ours = compare(project, config, not why)
@@ -250,7 +320,7 @@ def main():
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         for counts in pool.imap(measure, sorted(path for path in Path(sys.argv[1]).iterdir() if path.is_dir())):
             total.update(counts)
-    print(*(f"{name}: {count}" for name, count in total.items()), sep="\n")
+    print(*(f"{name}: {count}" for name, count in sorted(total.items())), sep="\n")
 
 
 if __name__ == "__main__":
