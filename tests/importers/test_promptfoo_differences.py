@@ -41,7 +41,7 @@ def test_a_judge_that_did_not_pass_is_no_pass(tmp_path, cli, openai, reply, code
             "tests.0.asserts: This key is not supported. Did you mean 'assert'?",
         ),
         ([], "There are no tests"),
-        (None, "There are no tests"),
+        (None, "nothing of this test would be sent"),
         ("file://tests/*.yaml", "No file matches 'tests/*.yaml'"),
         ([{"vars": {"txet": "a"}, "assert": [{"type": "is-json"}]}], "'text' is undefined"),
         ([asserting("a", ("not-contains", "{{secret}}"))], "'secret' is undefined"),

@@ -32,8 +32,12 @@ class PromptfooChoices(TypedDict, total=False):
     expand_variables: bool
 
 
-def load_variants(given: SuiteSource, **choices: Unpack[PromptfooChoices]) -> dict[str, Suite]:
+def load_variants(
+    given: SuiteSource, *, plan_only: bool = False, **choices: Unpack[PromptfooChoices]
+) -> dict[str, Suite]:
     """Load the suites in a source, by label. A promptfoo config has one for each prompt on each provider.
+
+    With `plan_only`, a config needs none of the programs, packages and keys that a run calls, and cannot be run.
 
     for label, suite in assay.load_variants("promptfooconfig.yaml").items():
         print(label, assay.run(suite).verdict)
@@ -42,11 +46,11 @@ def load_variants(given: SuiteSource, **choices: Unpack[PromptfooChoices]) -> di
         suite = given if isinstance(given, Suite) else load_suite(given)
         return {suite.name: suite}
     with recording() as reads:
-        variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices)
+        variants = _read_variants(suite_file(Path(given), (*SUITE_FILES, *CONFIG_FILES)), choices, plan_only)
     return {label: replace(suite, reads=reads) for label, suite in variants.items()}
 
 
-def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
+def _read_variants(path: Path, choices: PromptfooChoices, plan_only: bool) -> dict[str, Suite]:
     chosen = {name: value for name, value in choices.items() if value}
     if path.suffix in (".js", ".cjs", ".mjs", ".ts"):
         raise InputError(t("A config in JavaScript is not supported. Write it as YAML or JSON."), path)
@@ -54,22 +58,24 @@ def _read_variants(path: Path, choices: PromptfooChoices) -> dict[str, Suite]:
     if _is_promptfoo(document):
         from assay.suite.importers.promptfoo import loading
 
-        return loading.load_variants(document, chosen)
+        return loading.load_variants(document, chosen, plan_only)
     if chosen:
         raise InputError(t("--{flag} is only for promptfoo configs.", flag=next(iter(chosen)).replace("_", "-")), path)
     suite = load_suite(document)
     return {suite.name: suite}
 
 
-def suite_from(given: SuiteSource, grader: str | None = None) -> Suite:
+def suite_from(given: SuiteSource, grader: str | None = None, *, plan_only: bool = False) -> Suite:
     """Load one suite. A config with several variants gives their shared cases and judges, and refuses to be run."""
-    variants = load_variants(given, grader=grader)
+    variants = load_variants(given, grader=grader, plan_only=plan_only)
     first, *others = variants.values()
     return replace(first, live={"candidate": _Undecided(list(variants))}) if others else first
 
 
 def _is_promptfoo(document: Document) -> bool:
     keys = set(document.data) if isinstance(document.data, dict) else set()
+    if document.path.name in CONFIG_FILES and (keys or document.data is None) and "dataset" not in keys:
+        return True
     theirs = keys & {"prompts", "providers", "targets", "tests", "redteam"}
     return "promptfoo" in keys or bool(theirs and not keys & {"dataset", "metrics"})
 

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ from assay.suite.importers.promptfoo.node_process import ThrownError
 from assay.suite.importers.promptfoo.outputs import output_of, transformed
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
 from assay.suite.importers.promptfoo.reading import FILE, LABELS, AssertionEntry, Node
-from assay.suite.importers.promptfoo.scripts import read_script, read_transform
+from assay.suite.importers.promptfoo.scripts import read_transform, refuse_to_run, script_file, script_for_run
 from assay.suite.importers.promptfoo.sheets import split_list
 from assay.suite.importers.promptfoo.similarity import EmbeddingModel, closeness, embedder_for
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
@@ -54,6 +54,8 @@ class Assertion:
     """Its score is 1 or 0; `raw` is what a weighted test adds up, where that differs."""
     code_digest: str | None = None
     embedder: EmbeddingModel | None = None
+    transform: Callable[[Prediction], Prediction] | None = None
+    """For a rubric, what turns the answer into the text that the judge reads."""
 
     @property
     def name(self) -> str:
@@ -74,7 +76,8 @@ def read_assertion(node: Node, variables: Mapping[str, Any], grader: Node | None
         return plain
     inner, script = plain.rule, read_transform(node["transform"])
     if inner is None:
-        raise node["transform"].error(t("A judge reads the whole output. Put 'transform' in the test's 'options'."))
+        change = None if node.reading.plan_only else partial(transformed, transform=script, variables=variables)
+        return replace(plain, transform=change, code_digest=script.digest)
 
     def rule(prediction: Prediction, context: Context) -> Result:
         return inner(as_shown(transformed(prediction, script, variables)), context)
@@ -331,7 +334,7 @@ def _context(entry: AssertionEntry, prediction: Prediction, context: Context) ->
 def _javascript(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> Assertion:
     if not node["value"].is_file:
         entry = msgspec.structs.replace(entry, value=render(entry.value, variables))
-    script = read_script(node["value"].holding(entry.value), ("output", "context"), "get_assert")
+    script = script_for_run(node["value"].holding(entry.value), ("output", "context"), "get_assert")
     shown, about_markup = f"{entry.type} {shorten(' '.join(entry.value.split()), 120)}", names_markup(entry.value)
 
     def once(output: Any, context: Context) -> Result:
@@ -372,12 +375,16 @@ def _result(entry: AssertionEntry, shown: str, graded: tuple[bool, float | None,
 
 def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> Assertion:
     code_digest = None
-    if node["value"].is_file:
+    call: Callable[..., Any] = refuse_to_run
+    if node["value"].is_file and node.reading.plan_only:
+        script_file(node["value"])
+    elif node["value"].is_file:
         function = load_function(python_reference(entry.value, "get_assert"), node.reading.folder)
         call, code_digest = function.call, function.digest
     else:
         entry = msgspec.structs.replace(entry, value=render(entry.value, variables))
-        call = _compile(entry.value)
+        compiled = _compile(entry.value)
+        call = call if node.reading.plan_only else compiled
     shown = f"{entry.type} {shorten(' '.join(entry.value.split()), 120)}"
 
     def rule(prediction: Prediction, context: Context) -> Result:

@@ -1,5 +1,6 @@
 """A config's tests, one for each combination of variables, with the defaults applied."""
 
+import base64
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -12,7 +13,7 @@ from msgspec import structs
 from assay.files.document import Document
 from assay.files.paths import relative
 from assay.files.tables import column_key, read_rows
-from assay.files.textfile import read_text
+from assay.files.textfile import read_text, reading
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import phrase
@@ -26,7 +27,8 @@ from assay.suite.importers.promptfoo.templates import expanded, js_json, names_a
 
 MAX_CASES = 100_000
 _SHEETS = (".csv", ".tsv", ".xlsx", ".xls")
-_NOT_TEXT = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")
+_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+_NOT_TEXT = (".pdf", ".mp3", ".mp4", ".wav")
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def read_tests(root: Node, variables: Collection[str], expand_variables: bool) -
                 raise scenario.error(t("The tests expand to more than {count} cases.", count=MAX_CASES))
             written += itertools.starmap(_in_scenario, itertools.product(*parts)) if all(parts) else parts[0] + parts[1]
     if not (tests.items() or written):
-        if tests.value is None and shared.assertions:
+        if tests.value is None and (shared.assertions or root["redteam"].value is None):
             written = [_Written(TestEntry(vars={}), TestOptions(), [], default)]
         else:
             root.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
@@ -183,6 +185,8 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
         own.entry,
         threshold=shared.entry.threshold if own.entry.threshold is None else own.entry.threshold,
         metadata=shared.entry.metadata | own.entry.metadata,
+        providers=shared.entry.providers if own.entry.providers is None else own.entry.providers,
+        prompts=shared.entry.prompts if own.entry.prompts is None else own.entry.prompts,
     )
     if shared.entry.provider_output is not None:
         raise shared.node["providerOutput"].error(t("This key is not supported. {hint}", hint=""))
@@ -244,6 +248,9 @@ def _loaded(variable: Node, name: str, others: Mapping[str, Any]) -> Any:
     if not variable.is_file:
         return variable.value.removesuffix("\n") if isinstance(variable.value, str) else variable.value
     path = variable.paths()[0]
+    if kind := _IMAGES.get(path.suffix.lower()):
+        with reading(path):
+            return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
     if path.suffix.lower() in _NOT_TEXT:
         raise variable.unsupported_file(path)
     return js_json(variable.load(path).value) if path.suffix.lower() in (".yaml", ".yml") else read_text(path).strip()

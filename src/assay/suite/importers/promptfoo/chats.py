@@ -93,7 +93,9 @@ def _messages(prompt: str) -> tuple[Message, ...]:
             return (Message("user", prompt),)
         if stray := {key for item in given for key in item} - {"role", "content"}:
             raise ValueError(", ".join(stray))
-        return msgspec.convert([item | {"content": _text(item["content"])} for item in given], tuple[Message, ...])
+        roles = ["system" if item["role"] == "developer" else item["role"] for item in given]
+        turns = [{"role": role, "content": _text(item["content"])} for role, item in zip(roles, given, strict=True)]
+        return msgspec.convert(turns, tuple[Message, ...])
     except (YAMLError, ValueError, TypeError, LookupError) as error:
         raise InputError(t("A chat prompt is a list of 'role' and text 'content': {cause}", cause=error)) from None
 

@@ -36,6 +36,18 @@ for (const [kind, names] of Object.entries(watched)) {
 modules.syncBuiltinESMExports();
 // Newer versions of Node load modules without going through `fs`.
 modules.registerHooks?.({
+  // TypeScript leaves out a file's ending, or writes .js for .ts, and Node alone finds neither.
+  resolve(name, context, next) {
+    try {
+      return next(name, context);
+    } catch (error) {
+      if (!name.startsWith(".") || !/\.[cm]?ts$/.test(context.parentURL ?? "")) throw error;
+      const endings = [".ts", ".js", "/index.ts", "/index.js"];
+      const names = [name.replace(/\.([cm]?)js$/, ".$1ts"), ...endings.map((ending) => name + ending)];
+      const isFile = (one) => fs.statSync(new URL(one, context.parentURL), { throwIfNoEntry: false })?.isFile();
+      return next(names.find(isFile) ?? name, context);
+    }
+  },
   load(url, context, next) {
     if (url.startsWith("file:")) note("read", url);
     return next(url, context);

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,29 +35,30 @@ from assay.suite.importers.promptfoo.metrics import (
 )
 from assay.suite.importers.promptfoo.models import provider_entry
 from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
-from assay.suite.importers.promptfoo.providers import PromptedTarget, read_provider
+from assay.suite.importers.promptfoo.providers import ConfiguredProvider, PromptedTarget, read_provider
 from assay.suite.importers.promptfoo.reading import (
     Choices,
     CommandLineOptions,
     Config,
+    ConfigReading,
     EvaluateOptions,
     Node,
-    ConfigReading,
+    ProviderEntry,
     idle_top_keys,
 )
-from assay.suite.importers.promptfoo.templates import Prompt, read_prompts
+from assay.suite.importers.promptfoo.templates import Prompt, allowing_undefined, read_prompts
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.targets import TargetSpec
 
 T = TypeVar("T")
 
 
-def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str, Suite]:
+def load_variants(document: Document, overrides: Mapping[str, Any], plan_only: bool) -> dict[str, Suite]:
     """Build a suite for each prompt on each provider, from a config or from a suite that names one."""
     config, choices, own = _config_and_additions(document)
     choices = structs.replace(choices, **overrides)
-    reading = ConfigReading(config.path.parent)
-    root = Node(config.data, config, reading)
+    reading = ConfigReading(config.path.parent, plan_only)
+    root = Node({} if config.data is None else config.data, config, reading)
     about = root.read(Config, ignored=idle_top_keys(config.data))
     options = _options(root)
     if about.env:
@@ -77,17 +79,35 @@ def load_variants(document: Document, overrides: Mapping[str, Any]) -> dict[str,
         "slices": ["category"] if any(test.entry.metadata.get("category") for test in tests.values()) else [],
     }
     fixed = {"repeats": choices.repeat or own.get("repeats", options.repeat)}
-    suite = _suite(document, defaults | own | fixed, tests, slots, models)
-    suite = replace(suite, notices=tuple(reading.notices.values()))
+    rubrics = [requirement(one) for test in tests.values() for one in test.assertions if not one.rule]
+
+    @cache
+    def suite_of(names: tuple[str, ...]) -> Suite:
+        chosen = {name: tests[name] for name in names}
+        own_slots = slots if len(chosen) == len(tests) else lay_out(chosen, judges)
+        keys = defaults | own | fixed
+        if elsewhere := slots.keys() - own_slots.keys():
+            keys["metrics"] = {
+                name: one for name, one in _mapping(document, own, "metrics").items() if name not in elsewhere
+            }
+        suite = _suite(document, keys, chosen, own_slots, models, rubrics)
+        return replace(suite, notices=tuple(reading.notices.values()))
+
+    if not targets:
+        suite = suite_of(tuple(tests))
+        return {suite.name: suite}
     return {
-        label: replace(
-            suite,
-            spec=structs.replace(suite.spec, candidate=spec),
-            targets={"candidate": spec, **suite.targets},
-            live={"candidate": target},
-        )
-        for label, (spec, target) in targets.items()
-    } or {suite.name: suite}
+        label: _with_candidate(suite_of(target.test_names), spec, target) for label, (spec, target) in targets.items()
+    }
+
+
+def _with_candidate(suite: Suite, spec: TargetSpec, target: PromptedTarget) -> Suite:
+    return replace(
+        suite,
+        spec=structs.replace(suite.spec, candidate=spec),
+        targets={"candidate": spec, **suite.targets},
+        live={"candidate": target},
+    )
 
 
 def _options(root: Node) -> CommandLineOptions:
@@ -100,7 +120,7 @@ def _options(root: Node) -> CommandLineOptions:
 
 def _config_and_additions(document: Document) -> tuple[Document, Choices, dict[str, Any]]:
     """Return the config, with the choices and other keys of any suite that names it."""
-    if "promptfoo" not in document.data:
+    if "promptfoo" not in (document.data or {}):
         return document, Choices(), {}
     own = dict(document.data)
     given = own.pop("promptfoo")
@@ -136,6 +156,7 @@ def _targets(
             entries.append((provider_entry(node)[0], node))
     entries = _kept(entries, choices.filter_providers, lambda item: [item[0].label or item[0].id, item[0].id])
     filled, settings, pairs = [_filled(prompt, tests) for prompt in prompts], model_settings(root["defaultTest"]), []
+    unasked = dict(tests)
     for entry, node in entries:
         with node.checking():
             own = [pair for pair in zip(prompts, filled, strict=True) if _is_for(pair[0], entry.prompts)]
@@ -145,22 +166,31 @@ def _targets(
             if priced and usual.spec.model and not usual.spec.price:
                 problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
                 root.reading.refuse(node.error(problem))
-            for prompt, texts in own:
+            for prompt, all_texts in own:
+                texts = {name: text for name, text in all_texts.items() if _may_answer(entry, tests[name])}
+                if not texts:
+                    continue
                 changes = prompt.entry.config
                 provider = read_provider(node, choices.prices, changes | settings) if changes else usual
-                pairs.append((prompt, texts, provider))
+                pairs.append((prompt, _sendable(texts, tests, provider), provider))
+                for name in texts:
+                    unasked.pop(name, None)
+    # A test that nothing answers would be left out in silence, unless a filter or another problem explains it.
+    if not root.reading.has_problems and not (pairs and (choices.filter_providers or choices.filter_prompts)):
+        for test in unasked.values():
+            root.reading.refuse(test.node.error(t("This test's 'providers' and 'prompts' leave nothing to run it.")))
     labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
     return {
         label: (
             structs.replace(provider.spec, version=digest([prompt.template, provider.label])),
-            PromptedTarget(provider, texts, tests, options, priced=priced),
+            PromptedTarget(provider, texts, tests, options, priced=priced, plan_only=root.reading.plan_only),
         )
         for label, (prompt, texts, provider) in zip(labels, pairs, strict=True)
     }
 
 
 def _is_for(prompt: Prompt, wanted: list[str] | None) -> bool:
-    """Tell whether a provider's list of `prompts` takes this one, by its label, its id or its label's group."""
+    """Tell whether a list of `prompts` takes this one, by its label, its id or its label's group."""
     names = [name for name in (prompt.label, prompt.entry.id) if name]
     return wanted is None or any(
         fnmatchcase(name, pattern) or name == pattern or name.startswith(f"{pattern}:")
@@ -169,12 +199,37 @@ def _is_for(prompt: Prompt, wanted: list[str] | None) -> bool:
     )
 
 
-def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, str]:
+def _may_answer(provider: ProviderEntry, test: Test) -> bool:
+    """Tell whether a test's list of `providers` takes this one, by its label, its id or the start of either."""
+    names = [name for name in (provider.label, provider.id) if name]
+    return test.entry.providers is None or any(
+        name.replace("://./", "://") == wanted.replace("://./", "://")
+        or name.startswith(wanted[:-1] if wanted.endswith("*") else f"{wanted}:")
+        for name in names
+        for wanted in test.entry.providers
+    )
+
+
+def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, tuple[str, list[str]]]:
+    """Return the prompt for each test that takes it, with the names of the variables that the test lacks."""
     texts = {}
     for name, test in tests.items():
-        with test.node.checking():
-            texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or "")
+        if _is_for(prompt, test.entry.prompts):
+            with test.node.checking(), allowing_undefined(test.node.reading, test.variables, prompt.template) as lacks:
+                texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or ""), lacks
     return texts
+
+
+def _sendable(
+    texts: Mapping[str, tuple[str, list[str]]], tests: Mapping[str, Test], provider: ConfiguredProvider
+) -> dict[str, str]:
+    """Return the prompts. Refuse a test of which nothing would be sent, since its checks could pass all the same."""
+    for name, (text, lacks) in texts.items():
+        test = tests[name]
+        if lacks and not (text.strip() or test.entry.provider_output is not None or provider.is_sent_variables(test)):
+            problem = t("'{name}' is undefined, so nothing of this test would be sent.", name=lacks[0])
+            test.node.reading.refuse(test.node.error(problem))
+    return {name: text for name, (text, _) in texts.items()}
 
 
 def _add_notices(reading: ConfigReading, about: Config, tests: Mapping[str, Test]) -> None:
@@ -198,6 +253,7 @@ def _suite(
     tests: Mapping[str, Test],
     slots: Mapping[str, Slot],
     models: Mapping[str, ModelSpec | None],
+    rubrics: list[str],
 ) -> Suite:
     if "dataset" in keys:
         raise document.error(t("The cases are the config's tests."), ("dataset",))
@@ -206,7 +262,6 @@ def _suite(
         if name not in slots and not own.keys() & {"check", "judge"}:
             problem = t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, slots))
             raise document.error(problem, ("metrics", name))
-    rubrics = [requirement(one) for test in tests.values() for one in test.assertions if not one.rule]
     language: Language = "zh" if keys.get("language") == "zh" else "en"
     rubric = {"criterion": CRITERION[language], "needs": ["reference"]}
     judges = {

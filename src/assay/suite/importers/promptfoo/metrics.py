@@ -4,6 +4,7 @@
 one vote a case, so that a certificate's error rates apply to it.
 """
 
+import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.checks.apply import WRITTEN
+from assay.checks.apply import WRITTEN, as_shown
 from assay.checks.registry import Check, SlowCheck, unknown
 from assay.files.tables import column_key
 from assay.files.textfile import mend_text
@@ -90,7 +91,7 @@ class Rules:
             try:
                 self._known[key] = rule(prediction, test.context)
             except (Exception, SystemExit) as error:
-                self._known[key] = unknown(Unknown.CHECK_ERROR, shorten(mask(mend_text(cause_of(error))), 300))
+                self._known[key] = _raised(error)
         return self._known[key]
 
     def results(self, name: str, prediction: Prediction) -> dict[int, Result]:
@@ -108,6 +109,10 @@ class Rules:
         if failures := _failures(counted):
             return Result(0.0).because(failures)
         return next((result for result in counted if result.unknown), PASSED)
+
+
+def _raised(error: BaseException) -> Result:
+    return unknown(Unknown.CHECK_ERROR, shorten(mask(mend_text(cause_of(error))), 300))
 
 
 def _failures(results: Iterable[Result]) -> Wording:
@@ -133,7 +138,7 @@ def weighted(test: Test, results: Mapping[int, Result]) -> Result:
 class Grader(Judge):
     """One judge for every rubric: it is shown the answer and the case's requirement, and not the question."""
 
-    def __init__(self, judge: Judge, requirement_of: Callable[[Case], str | None]) -> None:
+    def __init__(self, judge: Judge, requirement_of: Callable[[Case], Assertion | str | None]) -> None:
         super().__init__(judge.spec, judge.rubric, judge.providers)
         self.judge, self._requirement_of = judge, requirement_of
 
@@ -144,7 +149,20 @@ class Grader(Judge):
         return one.answer == other.answer
 
     async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
-        return await self.judge.score(Case(case.id, ground_truth=self._requirement_of(case)), prediction, side, ask)
+        return await self._ask(self._requirement_of(case), case, prediction, side, ask)
+
+    async def _ask(
+        self, rubric: Assertion | str | None, case: Case, prediction: Prediction, side: Side, ask: Ask
+    ) -> Result:
+        if isinstance(rubric, Assertion) and rubric.transform:
+            # The answer as it was written may hold what was redacted for the judge.
+            visible = structs.replace(prediction, extra={STRUCTURED: prediction.extra.get(STRUCTURED)})
+            try:
+                prediction = as_shown(await asyncio.to_thread(rubric.transform, visible))
+            except (Exception, SystemExit) as error:
+                return _raised(error)
+        text = requirement(rubric) if isinstance(rubric, Assertion) else rubric
+        return await self.judge.score(Case(case.id, ground_truth=text), prediction, side, ask)
 
 
 class WeightedGrader(Grader):
@@ -164,8 +182,7 @@ class WeightedGrader(Grader):
             return settled
         for position, assertion in enumerate(test.assertions):
             if not assertion.rule:
-                asked = Case(case.id, ground_truth=requirement(assertion))
-                results[position] = await self.judge.score(asked, prediction, side, ask)
+                results[position] = await self._ask(assertion, case, prediction, side, ask)
         return structs.replace(weighted(test, results), source="judge")
 
 
@@ -246,9 +263,9 @@ def bind(metric: Metric, slot: Slot, rules: Rules) -> Metric:
         position = positions[name]
         return rules.whole(name, prediction) if position is None else rules.result(name, position, prediction)
 
-    def requirement_of(case: Case) -> str:
+    def requirement_of(case: Case) -> Assertion:
         name = case.extra["test"]
-        return requirement(rules.tests[name].assertions[positions[name] or 0])
+        return rules.tests[name].assertions[positions[name] or 0]
 
     code = {one.code_digest for name in positions for one in rules.tests[name].assertions if one.code_digest}
     metric = replace(

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs
@@ -24,15 +25,25 @@ from assay.suite.importers.promptfoo.chats import ConfiguredChat
 from assay.suite.importers.promptfoo.models import PREFIXES, chat_model, provider_entry
 from assay.suite.importers.promptfoo.outputs import REPLY_PATHS, from_reply, transformed, with_output
 from assay.suite.importers.promptfoo.reading import EvaluateOptions, Node, ProviderEntry
-from assay.suite.importers.promptfoo.scripts import Script, cause_of, file_script, read_transform
+from assay.suite.importers.promptfoo.scripts import (
+    Script,
+    cause_of,
+    file_script,
+    read_transform,
+    refuse_to_run,
+    script_file,
+)
 from assay.suite.importers.promptfoo.services import ConfiguredService
 from assay.suite.importers.promptfoo.templates import js_json, render
 from assay.targets import TargetSpec, open_target
 from assay.targets.base import Target, Turn, failure
+from assay.targets.command import CommandTarget
 from assay.targets.function import FunctionTarget
 from assay.targets.replies import json_object
 
 Requesting = Callable[[str, Test], Any]
+_PYTHON_FILE = re.compile(r"(?:file://|python:).*\.py(?::\w+)?")
+_JAVASCRIPT_FILE = re.compile(r"(?:file://)?[^:]+\.[cm]?[jt]s")
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,12 @@ class ConfiguredProvider:
     request: Requesting
     transform: Script | None
 
+    def is_sent_variables(self, test: Test) -> bool:
+        """Tell whether any of a test's variables reaches the provider apart from the prompt."""
+        if isinstance(self.target, ConfiguredService):
+            return bool(test.variables.keys() & set(re.findall(r"\w+", js_json([self.entry.id, self.entry.config]))))
+        return not (self.target is None or self.spec.model)
+
 
 class PromptedTarget(Target):
     """One prompt on one provider, with the transforms of the provider and of each test."""
@@ -59,7 +76,9 @@ class PromptedTarget(Target):
         options: EvaluateOptions,
         *,
         priced: bool,
+        plan_only: bool,
     ) -> None:
+        self._plan_only, self.test_names = plan_only, tuple(prompts)
         self._provider, self._target, self._tests = provider, provider.target, tests
         self._price = provider.spec.price if priced else None
         self._delay = (provider.entry.delay or options.delay) / 1000
@@ -86,6 +105,8 @@ class PromptedTarget(Target):
 
     def prepare(self) -> None:
         """Check that the provider, and any model that an assertion asks, can be called."""
+        if self._plan_only:
+            return
         if self._target and any(request[1] is None for request in self._requests.values()):
             self._target.prepare()
         for embedder in {one.embedder for test in self._tests.values() for one in test.assertions if one.embedder}:
@@ -97,6 +118,8 @@ class PromptedTarget(Target):
 
     async def send(self, request: Any) -> Prediction:
         """Get the provider's output, and transform it."""
+        if self._plan_only:
+            refuse_to_run()
         prompt, output, call, *transforming = request
         if output is not None or self._target is None:
             empty = Prediction("", latency_ms=0.0, extra={"prompt": prompt, "cost": 0})
@@ -141,6 +164,7 @@ def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[st
     entry, config = provider_entry(node)
     label, spec = entry.label or entry.id.partition("?")[0], TargetSpec()
     merged = config.holding(config.value | dict(overrides))
+    is_script = _PYTHON_FILE.fullmatch(entry.id) or _JAVASCRIPT_FILE.fullmatch(entry.id)
     target: Target | None
     request: Requesting
     if model := chat_model(entry, merged, prices, judge=False):
@@ -152,11 +176,15 @@ def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[st
     elif re.match(r"https?(?:$|://)", entry.id):
         service = ConfiguredService(entry, config)
         target, request = service, lambda prompt, test: service.request_for(prompt, test.variables)
+    elif node.reading.plan_only and (entry.id.startswith("exec:") or is_script):
+        if not entry.id.startswith("exec:"):
+            script_file(node.holding(entry.id))
+        target, request = _NotLoaded(), lambda prompt, test: (prompt, test.context)
     elif entry.id.startswith("exec:"):
         target, request = _command(entry, node)
-    elif re.fullmatch(r"(?:file://|python:).*\.py(?::\w+)?", entry.id):
+    elif _PYTHON_FILE.fullmatch(entry.id):
         target, request = _function(entry, node)
-    elif re.fullmatch(r"(?:file://)?[^:]+\.[cm]?[jt]s", entry.id):
+    elif _JAVASCRIPT_FILE.fullmatch(entry.id):
         target = _JavaScriptProvider(entry, node)
         request = lambda prompt, test: (prompt, test.context | {"prompt": {"raw": prompt}})  # noqa: E731
     else:
@@ -164,6 +192,16 @@ def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[st
         raise node.error(t("The provider '{name}' is not supported. Known: {names}.", name=entry.id, names=known))
     transform = read_transform(node.holding(entry.transform)) if entry.transform else None
     return ConfiguredProvider(label, entry, spec, target, request, transform)
+
+
+class _NotLoaded(Target):
+    """A script or a command, in a config that was loaded only for a plan."""
+
+    def request(self, turn: Turn) -> Any:
+        return turn.case.input
+
+    async def send(self, request: Any) -> Prediction:
+        refuse_to_run()
 
 
 def _options(entry: ProviderEntry, node: Node) -> dict[str, Any]:
@@ -198,10 +236,27 @@ class _PythonProvider(FunctionTarget):
         return structs.replace(from_reply(reply), latency_ms=found.latency_ms) if reply else found
 
 
+class _InOtherPython(CommandTarget):
+    async def send(self, request: Any) -> Prediction:
+        found = await super().send(request)
+        if found.error:
+            return found
+        reply = json_object(found.answer or "") or {}
+        return structs.replace(from_reply(reply.get("returned")), latency_ms=found.latency_ms)
+
+
 def _function(entry: ProviderEntry, node: Node) -> tuple[Target, Requesting]:
     reference, options = python_reference(entry.id, "call_api"), _options(entry, node)
-    if "pythonExecutable" in entry.config:
-        raise node.error(t("'pythonExecutable' is not supported: the file runs in Assay's own Python."))
+    if python := options["config"].get("pythonExecutable"):
+        path, _, function = script_file(node.holding(entry.id))
+        words = (
+            str(python),
+            str(Path(__file__).with_name("python_host.py")),
+            str(path.resolve()),
+            function or "call_api",
+        )
+        other = _InOtherPython(TargetSpec(command=words), node.reading.folder)
+        return other, lambda prompt, test: (list(words), js_json([prompt, options, test.context]))
     target = _PythonProvider(TargetSpec(python=reference, response=REPLY_PATHS), node.reading.folder)
     names = list(inspect.signature(load_function(reference, node.reading.folder).call).parameters)[1:]
     return target, lambda prompt, test: (prompt, dict(zip(names, (options, test.context), strict=False)))

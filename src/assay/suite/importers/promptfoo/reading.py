@@ -104,6 +104,8 @@ class TestEntry(CamelCase, frozen=True):
     metadata: dict[str, Any] = {}
     options: Any = None
     provider_output: Any = None
+    providers: list[str] | None = None
+    prompts: list[str] | None = None
 
 
 class TestOptions(CamelCase, frozen=True):
@@ -169,6 +171,8 @@ class ConfigReading:
     """One pass over a config. Paths in it, and in the files that it names, are relative to `folder`."""
 
     folder: Path
+    plan_only: bool = False
+    """Whether to leave unloaded the code that only a run calls."""
     notices: dict[str, Notice] = field(default_factory=dict)
     scripts: dict[str, Any] = field(default_factory=dict)
     embedders: dict[str, Any] = field(default_factory=dict)
@@ -178,6 +182,11 @@ class ConfigReading:
     def node_process(self) -> NodeProcess:
         """Return the one process for this config's JavaScript."""
         return NodeProcess(self.folder.resolve())
+
+    @property
+    def has_problems(self) -> bool:
+        """Tell whether any problem has been noted so far."""
+        return bool(self._problems)
 
     def refuse(self, error: InputError) -> None:
         """Note a problem, to be reported with all the others."""

@@ -4,10 +4,12 @@ import asyncio
 import inspect
 import json
 import re
+import shutil
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 from assay.files.user_code.functions import describe, load_function
 from assay.files.user_code.reads import content_digest, note_file, note_incomplete
@@ -39,6 +41,11 @@ class Script:
             raise InputError(cause_of(error)) from None
 
 
+def refuse_to_run(*given: Any) -> NoReturn:
+    """Stand in for whatever a config would call, when it was loaded only for a plan."""
+    raise InputError(t("This config was loaded only for a plan. Load it again to run it."))
+
+
 def cause_of(error: BaseException) -> str:
     """Describe what a script raised or threw."""
     return str(error) if isinstance(error, ThrownError) else describe(error)
@@ -59,21 +66,36 @@ def read_script(node: Node, parameters: tuple[str, ...], python_name: str, *, is
     return _javascript(node, inline, _MOST_SECONDS)
 
 
+def script_for_run(node: Node, parameters: tuple[str, ...], python_name: str, *, is_expression: bool = False) -> Script:
+    """Read code that only a run calls. For a plan, a file must exist, and inline code is parsed if Node is here."""
+    if not node.reading.plan_only:
+        return read_script(node, parameters, python_name, is_expression=is_expression)
+    if node.is_file:
+        script_file(node)
+    elif shutil.which("node"):
+        read_script(node, parameters, python_name, is_expression=is_expression)
+    return Script(refuse_to_run, digest(node.value), node.is_file)
+
+
 def read_transform(node: Node, subject: str = "output") -> Script:
-    """Read a transform of the output, or of the variables."""
-    return read_script(node, (subject, "context"), "get_transform")
+    """Read a transform of the output, or of the variables, which a plan needs too."""
+    return (script_for_run if subject == "output" else read_script)(node, (subject, "context"), "get_transform")
+
+
+def script_file(node: Node) -> tuple[Path, str, str | None]:
+    """Return the file of code that a node names, with its name as written and any function after it."""
+    found = SCRIPT_FILE.fullmatch(node.value.strip())
+    if not found:
+        raise node.error(t("This kind of file is not supported here: {name}", name=node.value))
+    return node.holding(found[1]).paths()[0], found[1], found[3]
 
 
 def file_script(
     node: Node, python_name: str, provider: Mapping[str, Any] | None = None, timeout: float = _MOST_SECONDS
 ) -> Script:
     """Load a function from a file. With `provider`, the file exports a class that is built from those options."""
-    found = SCRIPT_FILE.fullmatch(node.value.strip())
-    if not found:
-        raise node.error(t("This kind of file is not supported here: {name}", name=node.value))
-    name, language, function = found.groups()
-    path = node.holding(name).paths()[0]
-    if language == "py":
+    path, name, function = script_file(node)
+    if path.suffix == ".py":
         if not (function or python_name):
             raise node.error(t("Name the function, as in {example}.", example=f"file://{name}:make_prompt"))
         loaded = load_function(f"{name}:{function or python_name}", node.reading.folder)

@@ -11,14 +11,15 @@ from msgspec import structs
 
 from assay.checks.values import ABSENT, parse_json
 from assay.files.tables import column_key
+from assay.providers.headers import FROM_ENVIRONMENT
 from assay.providers.transport import Response
 from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 from assay.suite.importers.promptfoo.models import hidden_headers
 from assay.suite.importers.promptfoo.outputs import from_reply, with_output
 from assay.suite.importers.promptfoo.reading import HttpConfig, Node, ProviderEntry
-from assay.suite.importers.promptfoo.scripts import Script, cause_of, read_script
-from assay.suite.importers.promptfoo.templates import js_json, js_text, render
+from assay.suite.importers.promptfoo.scripts import Script, cause_of, script_for_run
+from assay.suite.importers.promptfoo.templates import allowing_undefined, js_json, js_text, render
 from assay.targets import TargetSpec
 from assay.targets.base import Turn, failure
 from assay.targets.http import HttpRequest, HttpTarget
@@ -42,8 +43,11 @@ class ConfiguredService(HttpTarget):
     """An HTTP endpoint. A `transformResponse` that is a plain path needs no Node."""
 
     def __init__(self, entry: ProviderEntry, config: Node) -> None:
-        self._given = given = config.read(HttpConfig, ignored=("timeout", "timeoutMs"))
+        self._given = given = config.read(HttpConfig, ignored=("timeout", "timeoutMs", "useHttps"))
+        self._reading = config.reading
         headers = hidden_headers(config["headers"].holding(given.headers))
+        if config.reading.plan_only:
+            headers = {name: value for name, value in headers.items() if not FROM_ENVIRONMENT.search(value)}
         if isinstance(given.body, str) and "content-type" not in map(str.lower, headers):
             headers["Content-Type"] = "application/x-www-form-urlencoded"
         self._as_json = all("json" in value for name, value in headers.items() if name.lower() == "content-type")
@@ -59,7 +63,8 @@ class ConfiguredService(HttpTarget):
         self._script: Script | None = None
         if self._path is None:
             written = config["transformResponse" if given.transform_response else "responseParser"]
-            self._script = read_script(written, ("json", "text", "context"), "transform_response", is_expression=True)
+            parameters = ("json", "text", "context")
+            self._script = script_for_run(written, parameters, "transform_response", is_expression=True)
         http = HttpSpec(url, method, headers, {}, retries=given.max_retries)
         super().__init__(TargetSpec(http=http, response={"answer": self._path or "@"}), config.reading.folder)
 
@@ -71,8 +76,9 @@ class ConfiguredService(HttpTarget):
         """Build the request for one filled prompt."""
         variables = {**variables, "prompt": prompt}
         made = self.request(_Variables(Case(""), given=variables))
-        query = urlencode(render(self._given.query_params, variables))
-        return made._replace(url=made.url + query, body=_body(self._given.body, variables, self._as_json))
+        with allowing_undefined(self._reading, variables, js_json([self._given.query_params, self._given.body])):
+            query = urlencode(render(self._given.query_params, variables))
+            return made._replace(url=made.url + query, body=_body(self._given.body, variables, self._as_json))
 
     def _read_content(self, response: Response) -> Prediction:
         text = response.body.decode(errors="replace")

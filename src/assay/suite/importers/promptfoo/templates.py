@@ -1,6 +1,7 @@
 """A config's prompts and other Nunjucks templates, filled in by Jinja with values printed as JavaScript does.
 
-Two differences are deliberate: an undefined variable is an error, and a variable's own text is never a template.
+Two differences are deliberate: an undefined variable is an error outside what is sent to a provider, and a variable's
+own text is never a template.
 """
 
 import json
@@ -8,7 +9,10 @@ import os
 import os.path
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,14 +26,16 @@ from assay.files.textfile import read_text
 from assay.files.user_code.functions import describe
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.text import shorten
-from assay.suite.importers.promptfoo.reading import LABELS, Node, PromptEntry
+from assay.suite.importers.promptfoo.reading import LABELS, ConfigReading, Node, PromptEntry
 from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_script
 
 _NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MARKUP = re.compile(r"\{[{%#]")
 _MOST_EXPANSIONS = 5
 _MAX_EXPANDED_CHARACTERS = 2**24
+_left_empty: ContextVar[list[str] | None] = ContextVar("left_empty", default=None)
 
 
 def js_text(value: Any) -> str:
@@ -63,10 +69,45 @@ class _Undefined(jinja2.StrictUndefined):
     def __bool__(self) -> bool:  # type: ignore[override]
         return False
 
+    def __str__(self) -> str:  # type: ignore[override]
+        names = _left_empty.get()
+        if names is None or self._undefined_obj is os.environ:
+            self._fail_with_undefined_error()
+        names.append(str(self._undefined_name))
+        return ""
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        return iter(str(self))
+
+
+@contextmanager
+def allowing_undefined(reading: ConfigReading, variables: Mapping[str, Any], used: str) -> Iterator[list[str]]:
+    """Print undefined variables as empty text inside the block, with a notice, and yield the list of their names.
+
+    Raise InputError if one looks like a misspelling of a variable that the template `used` does not mention.
+    """
+    names: list[str] = []
+    token = _left_empty.set(names)
+    try:
+        yield names
+    finally:
+        _left_empty.reset(token)
+    for name in names:
+        unused = {other.lower(): other for other in variables.keys() - set(re.findall(r"\w+", used))}
+        if close := get_close_matches(name.lower(), unused, cutoff=0.75):
+            raise InputError(t("'{name}' is undefined. Did you mean '{other}'?", name=name, other=unused[close[0]]))
+        reading.notice(phrase("Where a test has no variable '{name}', it is left empty, as in promptfoo.", name=name))
+
+
+def _dump(value: Any, indent: int | None = None) -> str:
+    return str(value) if isinstance(value, jinja2.Undefined) else js_json(value, indent)
+
 
 class _Nunjucks(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """`order.items` is the key, never Python's method."""
+        if isinstance(obj, jinja2.Undefined):
+            return obj
         if isinstance(obj, Mapping):
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         if attribute == "length" and isinstance(obj, str | list):
@@ -81,7 +122,7 @@ def _pairs(value: Any) -> Any:
 @cache
 def _environment() -> _Nunjucks:
     made = _Nunjucks(undefined=_Undefined, finalize=js_text, keep_trailing_newline=True)
-    made.filters.update(dump=js_json, load=json.loads, string=js_text, pairs=_pairs)
+    made.filters.update(dump=_dump, load=json.loads, string=js_text, pairs=_pairs)
     made.globals.update(env=os.environ, null=None)
     return made
 
