@@ -13,8 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assay.records.errors import AssayError, InputError
 from assay.records.messages import Language, t, using_language
-from assay.server.pages import accounts, judges, labelling, runs, tasks
-from assay.server.pages.common import LANGUAGE_COOKIE, page
+from assay.server.pages import accounts, history, judges, labelling, runs, tasks
+from assay.server.pages.common import LANGUAGE_COOKIE, address_of, page
 from assay.server.site import Site, site_of
 from assay.server.wire import RefusedError
 from assay.store.labelling import NotFoundError
@@ -78,7 +78,7 @@ def _refusal(request: Request) -> Response | None:
 
 def page_routers() -> list[APIRouter]:
     """List the routes of every page."""
-    return [module.router for module in (accounts, runs, tasks, labelling, judges)]
+    return [module.router for module in (accounts, history, runs, tasks, labelling, judges)]
 
 
 @asynccontextmanager
@@ -121,7 +121,7 @@ def _show_error(request: Request, error: Exception) -> Response:
     if request.url.path.startswith(API):
         return JSONResponse({"detail": problem}, status, headers)
     if status == 401:
-        return page(request, "login.html", 401, next=request.url.path if request.method == "GET" else "/", problem="")
+        return page(request, "login.html", 401, next=address_of(request), problem="")
     # The router's own two errors are in English.
     problem = t("There is no such page.") if problem in ("Not Found", "Method Not Allowed") else problem
     return page(request, "error.html", status, problem=problem)

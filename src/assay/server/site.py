@@ -36,7 +36,8 @@ class Site:
     def suite(self, name: str) -> Suite:
         """Load a suite that the server was started with."""
         if name not in self.suites:
-            raise InputError(t("This needs the suite '{name}'. Start the server with: assay serve SUITE", name=name))
+            problem = t("This server was started without the suite '{name}'. Ask whoever runs it to add it.", name=name)
+            raise InputError(problem)
         return suite_from(self.suites[name])
 
     def served(self, name: str) -> Suite | None:

@@ -1,9 +1,6 @@
-"""What pages show of stored runs: a report cut down, the change between two runs, and a metric's trend."""
+"""What pages show of stored runs: a report cut down, and the change between two runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
-from math import ceil, floor
 
 import msgspec
 from msgspec import Struct, structs
@@ -14,9 +11,8 @@ from assay.labels.review.plan import regressed_cases, subject_of
 from assay.labels.tasks import MAX_ITEMS
 from assay.records.digests import digest
 from assay.records.messages import language
-from assay.records.report import Change, MetricReport, Report, RunMeta, Verdict
+from assay.records.report import Change, MetricReport, Report, RunMeta
 from assay.records.results import NOT_JUDGED, Column, Result, Review, Ruling, Side
-from assay.records.text.figures import figure, span
 from assay.runs.book.keeping import stored_record
 from assay.runs.notices import reworded
 from assay.runs.record import META, REPORT, RunRecord
@@ -184,71 +180,7 @@ def _chosen(record: RunRecord, side: Side) -> Iterator[Ruling]:
             yield structs.replace(ruling, side=side, sampling_probability=None)
 
 
-@dataclass(frozen=True)
-class Point:
-    """One run on a chart, in percent of its width and of its height from the top."""
-
-    run_id: str
-    x: float
-    value: float | None
-    low: float
-    high: float
-    verdict: Verdict | None
-    text: str
-
-
-@dataclass(frozen=True)
-class Trend:
-    metric: str
-    stretches: list[list[Point]]
-    """Runs that were measured in the same way. No line joins one stretch to the next."""
-    limits: list[float]
-    top: str
-    bottom: str
-
-    @property
-    def breaks(self) -> list[float]:
-        return [(before[-1].x + after[0].x) / 2 for before, after in pairwise(self.stretches)]
-
-
 def instrument(report: Report, metric: str) -> tuple[str | None, ...]:
     """Return the digests of what a metric was measured with."""
     manifest, judge = report.manifest, report.policy.metrics[metric].judge or ""
     return manifest.checks.get(metric), manifest.judges.get(judge), manifest.rubrics.get(judge)
-
-
-def trends(history: Sequence[tuple[str, Report]]) -> list[Trend]:
-    """Chart each metric of these (run id, report) pairs, which come oldest first."""
-    names = dict.fromkeys(name for _, report in reversed(history) for name in report.metrics)
-    return [_trend(name, [(run, report) for run, report in history if name in report.metrics]) for name in names]
-
-
-def _trend(name: str, history: Sequence[tuple[str, Report]]) -> Trend:
-    policy = history[-1][1].policy.metrics[name]
-    limits = [
-        -value if kind == "max_drop" else value
-        for kind, value in policy.thresholds.items()
-        if kind != "max_drop" or policy.pairwise
-    ]
-    ends = [*limits, *(end for _, report in history for end in (report.metrics[name].low, report.metrics[name].high))]
-    step = (policy.range[1] - policy.range[0]) / 20
-    top = ceil(max(ends) / step) * step
-    bottom = min(floor(min(ends) / step) * step, top - step)
-
-    def height(value: float) -> float:
-        return round(95 - 90 * (value - bottom) / (top - bottom), 2)
-
-    def point(at: int) -> Point:
-        run_id, metric = history[at][0], history[at][1].metrics[name]
-        shown = (policy.range, policy.pairwise)
-        text = f"{figure(metric.value, *shown)} {span(metric.low, metric.high, *shown)}"
-        x, value = round(100 * (at + 0.5) / len(history), 2), None if metric.value is None else height(metric.value)
-        return Point(run_id, x, value, height(metric.low), height(metric.high), metric.verdict, text)
-
-    stretches = groupby(range(len(history)), key=lambda at: instrument(history[at][1], name))
-    return Trend(
-        name,
-        [[point(at) for at in stretch] for _, stretch in stretches],
-        [height(limit) for limit in limits],
-        *(figure(end, policy.range, policy.pairwise) for end in (top, bottom)),
-    )

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from assay.records.errors import InputError
 from assay.records.messages import t
@@ -23,6 +23,7 @@ else:
 T = TypeVar("T")
 
 _CHUNK_BYTES = 4 * 2**20
+_COMMIT = "commit"
 
 
 def next_retest(store: Store) -> int:
@@ -59,6 +60,8 @@ def save_run(
         connection.execute(runs.insert(), row)
         names = [{"run_id": meta.run_id, "name": path.name, "digest": digest} for path, digest in files.items()]
         connection.execute(run_files.insert(), names)
+        commit = {"run_id": meta.run_id, "part": _COMMIT, "content": report.manifest.commit or ""}
+        connection.execute(run_summaries.insert(), commit)
 
 
 def add_content(connection: Connection, path: Path, digest: str) -> None:
@@ -116,6 +119,65 @@ def suite_names(store: Store) -> list[str]:
     """List the suites that have a stored run."""
     with store.reading() as connection:
         return sorted(connection.scalars(select(runs.c.suite).distinct()))
+
+
+def search_runs(
+    store: Store, *, suite: str, verdict: str, text: str, current: bool, limit: int, offset: int
+) -> Sequence[Row[Any]]:
+    """List the reports that match, the newest first, each with its `commit` and whether a review has `replaced` it.
+
+    `text` is part of a commit or of an id. An empty filter matches everything.
+    """
+    _index_commits(store)
+    commit, replaced = run_summaries.c.content, exists().where(runs.alias("later").c.reviews == runs.c.id)
+    query = select(runs, commit.label("commit"), replaced.label("replaced")).join(
+        run_summaries, (run_summaries.c.run_id == runs.c.id) & (run_summaries.c.part == _COMMIT)
+    )
+    filters = [
+        (suite, runs.c.suite == suite),
+        (verdict, runs.c.verdict == verdict),
+        (text, commit.icontains(text, autoescape=True) | runs.c.id.icontains(text, autoescape=True)),
+        (current, ~replaced),
+    ]
+    query = query.where(*(condition for given, condition in filters if given))
+    with store.reading() as connection:
+        return connection.execute(query.order_by(runs.c.number.desc()).limit(limit).offset(offset)).all()
+
+
+def _index_commits(store: Store) -> None:
+    """Note the commit of each run that came from an earlier release or from another store."""
+    noted = select(run_summaries.c.run_id).where(run_summaries.c.part == _COMMIT)
+    with store.reading() as connection:
+        missing = connection.scalars(select(runs.c.id).where(runs.c.id.not_in(noted))).all()
+    for run_id in missing:
+        keep_parts(store, run_id, {_COMMIT: stored_json(store, run_id, "report.json", Report).manifest.commit or ""})
+
+
+def first_report(store: Store, run_id: str) -> Row[Any]:
+    """Return a run's row from before any review. Its time and number say when the candidate was tested."""
+    with store.reading() as connection:
+        row = connection.execute(select(runs).where(runs.c.id == run_id)).one()
+    return first_report(store, row.reviews) if row.reviews else row
+
+
+def suite_history(store: Store, suite: str, limit: int, before: int | None = None) -> list[tuple[str, str]]:
+    """List a suite's last runs, the newest first, as the id of each run's current report and the time of the run.
+
+    A review does not move a run in this order. `before` is the number of a run.
+    """
+    own = select(*runs.c["id", "reviews", "created_at"]).where(runs.c.suite == suite)
+    first = own.where(runs.c.reviews.is_(None)).order_by(runs.c.number.desc()).limit(limit)
+    with store.reading() as connection:
+        reviews = connection.execute(own.where(runs.c.reviews.is_not(None)).order_by(runs.c.number))
+        following = {row.reviews: row.id for row in reviews}
+        rows = connection.execute(first if before is None else first.where(runs.c.number < before)).all()
+    history = []
+    for row in rows:
+        current = row.id
+        while current in following:
+            current = following[current]
+        history.append((current, row.created_at))
+    return history
 
 
 def held_parts(store: Store, run_ids: Sequence[str], part: str) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
 from assay.records.errors import InputError
 from assay.records.messages import Language, t
 from assay.report.page import TEMPLATES
+from assay.server.activity import describe
 from assay.server.pages.common import LANGUAGE_COOKIE, Text, go_to, page
 from assay.server.site import VIEWS, Admin, Anyone, CurrentSite, Site, cookie_name, token_holder
 from assay.store import activity, users
@@ -49,7 +51,8 @@ def login_form(
 
 def _sign_in(request: Request, site: Site, token: str, destination: str) -> Response:
     if (user := token_holder(site, token)) is None:
-        return page(request, "login.html", 401, next=destination, problem=t("This token is wrong or was revoked."))
+        problem, here = t("This token is wrong or was revoked."), f"/login?{urlencode({'next': destination})}"
+        return page(request, "login.html", 401, next=destination, problem=problem, here=here)
     activity.record(site.store, user.name, "session.start", user.name)
     response = go_to(destination)
     response.set_cookie(
@@ -138,4 +141,5 @@ def activity_page(
 ) -> Response:
     """Show the activity log, newest first."""
     found = activity.entries(site.store, before, _ENTRIES_ON_A_PAGE + 1)
-    return page(request, "audit.html", entries=found[:_ENTRIES_ON_A_PAGE], more=len(found) > _ENTRIES_ON_A_PAGE)
+    entries = [(entry, describe(entry)) for entry in found[:_ENTRIES_ON_A_PAGE]]
+    return page(request, "audit.html", entries=entries, more=len(found) > _ENTRIES_ON_A_PAGE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from fastapi import Form, Query, Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
@@ -53,9 +53,23 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
     user = getattr(request.state, "user", None)
     duties = {"view": VIEWS, "label": LABELS, "arbitrate": (Role.ARBITRATOR,), "manage": (Role.APPROVER,), "admin": ()}
     may = {duty: bool(user and user.has(*roles)) for duty, roles in duties.items()}
-    here = request.url.path + (f"?{request.url.query}" if request.url.query else "") if request.method == "GET" else "/"
-    text = render(template, _TEMPLATES, user=user, may=may, csrf=csrf_token(request), here=here, **values)
-    return HTMLResponse(text, status)
+    shared = {"user": user, "may": may, "csrf": csrf_token(request), "here": address_of(request)}
+    return HTMLResponse(render(template, _TEMPLATES, **shared | values), status)
+
+
+def address_of(request: Request) -> str:
+    """Return the path and query that lead back to what the reader sees. For a form, that is the page that held it."""
+    if request.method == "GET":
+        return _with_query(request.url.path, request.url.query)
+    try:
+        referrer = urlsplit(request.headers.get("referer", ""))
+    except ValueError:
+        return "/"
+    return _with_query(referrer.path, referrer.query) if referrer.netloc == request.url.netloc else "/"
+
+
+def _with_query(path: str, query: str) -> str:
+    return f"{path}?{query}" if query else path
 
 
 def go_to(path: str) -> RedirectResponse:

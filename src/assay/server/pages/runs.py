@@ -13,7 +13,6 @@ from assay.labels.review.plan import add_explanation, index_regressions
 from assay.labels.review.queue import (
     decide_again,
     folder_holding,
-    follow_corrections,
     keep_current,
     open_queue,
     queues_of,
@@ -24,16 +23,15 @@ from assay.runs.book.keeping import stored_record
 from assay.runs.verification.release import manifest_differences
 from assay.server.pages.common import PAGE_SIZE, Number, PageNumber, Text, Texts, download, go_to, page, scratch_folder
 from assay.server.site import Approver, CurrentSite, Site, Viewer
-from assay.server.summaries import full_report, instrument, paired_changes, regressed_in, summaries, trends
+from assay.server.summaries import full_report, instrument, paired_changes, regressed_in, summaries
 from assay.store import activity
 from assay.store.reviews import find_run, list_runs, read_explanations, read_regressions
-from assay.store.runs import restore_run, suite_names
+from assay.store.runs import restore_run
 from assay.suite import Suite
 
 router = APIRouter()
 _deciding = threading.Lock()
 
-_RUNS_IN_A_TREND = 60
 # A stored report brings its own script, so it gets an origin of its own, with no cookie and no network.
 _SANDBOX = (
     "sandbox allow-scripts; default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
@@ -43,16 +41,6 @@ _SANDBOX = (
 
 def _keep_current(site: Site, run_id: str) -> str:
     return keep_current(site.store, run_id, site.readable(find_run(site.store, run_id).suite))
-
-
-@router.get("/runs")
-def run_list(request: Request, site: CurrentSite, _user: Viewer, suite: str = "", number: PageNumber = 1) -> Response:
-    """List the reports, after those that rest on a corrected label have been decided again."""
-    follow_corrections(site.store, site.readable)
-    found = list_runs(site.store, suite, PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
-    shown, more = found[:PAGE_SIZE], len(found) > PAGE_SIZE
-    rows = list(zip(shown, summaries(site.store, [run.id for run in shown]), strict=True))
-    return page(request, "runs.html", rows=rows, suite=suite, suites=suite_names(site.store), number=number, more=more)
 
 
 @router.get("/runs/{run_id}")
@@ -92,20 +80,6 @@ def run_folder(site: CurrentSite, _user: Viewer, run_id: str) -> Response:
         restore_run(site.store, run_id, folder / "run")
         archive = shutil.make_archive(str(folder / "run"), "zip", folder / "run")
         return download(Path(archive).read_bytes(), f"{run_id}.zip")
-
-
-@router.get("/trends")
-def trend_page(request: Request, site: CurrentSite, _user: Viewer, suite: str = "") -> Response:
-    """Chart each metric over a suite's recent runs."""
-    suite = suite or next((run.suite for run in list_runs(site.store, None, 1)), "")
-    found = list_runs(site.store, suite, _RUNS_IN_A_TREND)
-    superseded = {run.reviews for run in found}
-    ids = [run.id for run in reversed(found) if run.id not in superseded]
-    history = [(run_id, summary.report) for run_id, summary in zip(ids, summaries(site.store, ids), strict=True)]
-    dates = {run.id: run.created_at for run in found}
-    return page(
-        request, "trends.html", suite=suite, suites=suite_names(site.store), trends=trends(history), dates=dates
-    )
 
 
 @router.get("/compare")

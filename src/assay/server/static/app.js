@@ -58,5 +58,16 @@ addEventListener("pageshow", () => {
 
 document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
 
+// The server never sees a fragment, which holds the address of a case or a filter.
+const destination = document.querySelector('[action="/login"] [name=next]');
+if (destination && !destination.value.includes("#")) destination.value += location.hash;
+document.querySelector(".account a[lang]").addEventListener("click", (event) => {
+  event.currentTarget.hash = location.hash;
+});
+
+document.querySelector("[data-filters]")?.addEventListener("change", (event) => {
+  if (event.target.type !== "search") event.currentTarget.submit();
+});
+
 const local = new Intl.DateTimeFormat(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
 for (const time of document.querySelectorAll("time")) time.textContent = local.format(new Date(time.dateTime));
