@@ -70,8 +70,8 @@ def _of_tasks(action: str, _task: str, details: _Details) -> str | None:
             "handed in a sheet filled in by {name}. New labels: {count}.", name=details["person"], count=details["labels"]
         ),
         "history.export": t("exported every label of a task. Rows: {count}.", count=details["rows"]),
-        "label.correct": t("corrected a label on item {item}.", item=item),
-        "label.arbitrate": t("settled a disagreement between people on item {item}.", item=item),
+        "label.correction": t("corrected a label on item {item}.", item=item),
+        "label.arbitration": t("settled a disagreement between people on item {item}.", item=item),
         "disagreement.tag": tags.get(str(details["tag"])),
     }.get(action)
 
@@ -81,12 +81,16 @@ def _of_reviews(action: str, _run: str, details: _Details) -> str | None:
         "review.open": t("opened a run's review queue. Items: {count}.", count=details["items"]),
         "review.explain": t("explained the regression of the case {case}.", case=details["case"]),
         "review.decide": t("decided a run again, which gave {verdict}.", verdict=details["verdict"]),
-        "review.accept": t("accepted a run's REVIEW: {why}", why=details["why"]),
+        "review.accept": t(
+            "is named in the suite's file of acceptances as accepting a run's REVIEW until {time}: {why}",
+            time=details["time"],
+            why=details["why"],
+        ),
     }.get(action)
 
 
 def _of_judges(action: str, judge: str, details: _Details) -> str | None:
-    outcomes = {"qualified": t("qualified"), "refused": t("not qualified"), "undecided": t("unclear")}
+    outcomes = {"qualified": t("qualified"), "flags": t("certified to flag"), "refused": t("not qualified"), "undecided": t("unclear")}
     outcome, count = outcomes.get(str(details["outcome"]), details["outcome"]), details["labels"]
     return {
         "judge.calibrate": t(

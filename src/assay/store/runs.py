@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, exists, func, select
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Attempts, Report, RunMeta
+from assay.store.activity import log
 from assay.store.database import Store, now
 from assay.store.tables import attempts, file_chunks, run_files, run_summaries, runs
 
@@ -62,6 +63,11 @@ def save_run(
         connection.execute(run_files.insert(), names)
         commit = {"run_id": meta.run_id, "part": _COMMIT, "content": report.manifest.commit or ""}
         connection.execute(run_summaries.insert(), commit)
+        # An acceptance is made in a file beside the suite, so the store first learns of it from a run.
+        for notice in report.notices:
+            if notice.code == "accepted" and notice.phrase:
+                terms = dict(notice.phrase.values)
+                log(connection, str(terms.pop("person")), "review.accept", meta.run_id, **terms)
 
 
 def add_content(connection: Connection, path: Path, digest: str) -> None:
@@ -122,7 +128,7 @@ def suite_names(store: Store) -> list[str]:
 
 
 def search_runs(
-    store: Store, *, suite: str, verdict: str, text: str, current: bool, limit: int, offset: int
+    store: Store, *, limit: int, offset: int = 0, suite: str = "", verdict: str = "", text: str = "", current: bool = False
 ) -> Sequence[Row[Any]]:
     """List the reports that match, the newest first, each with its `commit` and whether a review has `replaced` it.
 
@@ -178,6 +184,12 @@ def suite_history(store: Store, suite: str, limit: int, before: int | None = Non
             current = following[current]
         history.append((current, row.created_at))
     return history
+
+
+def previous_run(store: Store, run_id: str) -> str | None:
+    """Return the id of the current report of the suite's run before this one, if there is one."""
+    first = first_report(store, run_id)
+    return next((earlier for earlier, _ in suite_history(store, first.suite, 1, first.number)), None)
 
 
 def held_parts(store: Store, run_ids: Sequence[str], part: str) -> dict[str, str]:

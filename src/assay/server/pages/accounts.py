@@ -20,6 +20,7 @@ router = APIRouter()
 _STATIC = Path(__file__).parents[1] / "static"
 _ASSETS = {
     "style.css": (TEMPLATES, "text/css"),
+    "cases.js": (TEMPLATES, "text/javascript"),
     "app.css": (_STATIC, "text/css"),
     "app.js": (_STATIC, "text/javascript"),
     "icon.svg": (_STATIC, "image/svg+xml"),

@@ -23,7 +23,7 @@ PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 
 PAGE_SIZE = 25
 LANGUAGE_COOKIE = "assay_language"
-_TEMPLATES = Path(__file__).parents[1] / "templates"
+TEMPLATES = Path(__file__).parents[1] / "templates"
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
     duties = {"view": VIEWS, "label": LABELS, "arbitrate": (Role.ARBITRATOR,), "manage": (Role.APPROVER,), "admin": ()}
     may = {duty: bool(user and user.has(*roles)) for duty, roles in duties.items()}
     shared = {"user": user, "may": may, "csrf": csrf_token(request), "here": address_of(request)}
-    return HTMLResponse(render(template, _TEMPLATES, **shared | values), status)
+    return HTMLResponse(render(template, TEMPLATES, **shared | values), status)
 
 
 def address_of(request: Request) -> str:

@@ -1,4 +1,4 @@
-"""The pages about several runs: their list and their trends."""
+"""The pages about several runs: their list, their trends, and the comparison of two."""
 
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -7,16 +7,19 @@ from fastapi import APIRouter, Query, Request, Response
 
 from assay.labels.review.queue import follow_corrections
 from assay.records.report import Verdict
-from assay.server.pages.common import PAGE_SIZE, PageNumber, page
+from assay.runs.verification.release import manifest_differences
+from assay.server.outlines import compare_runs
+from assay.server.pages.common import PAGE_SIZE, PageNumber, go_to, page
 from assay.server.site import CurrentSite, Viewer
 from assay.server.summaries import summaries
 from assay.server.trends import PastRun, trends
-from assay.store.reviews import list_runs
-from assay.store.runs import search_runs, suite_history, suite_names
+from assay.store.reviews import find_run, list_runs, newest_report
+from assay.store.runs import first_report, previous_run, search_runs, suite_history, suite_names
 
 router = APIRouter()
 
 _RUNS_IN_A_TREND = 60
+_RUNS_TO_CHOOSE_FROM = 300
 _Name = Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")]
 
 
@@ -58,8 +61,8 @@ def trend_page(
     suite = suite or next((run.suite for run in list_runs(site.store, None, 1)), "")
     times = dict(suite_history(site.store, suite, _RUNS_IN_A_TREND))
     recent = [
-        PastRun(run_id, times[run_id], summary.report)
-        for run_id, summary in zip(times, summaries(site.store, list(times)), strict=True)
+        PastRun(run_id, times[run_id], report)
+        for run_id, report in zip(times, summaries(site.store, list(times)), strict=True)
     ]
     profiles = list(dict.fromkeys(run.report.manifest.profile or "" for run in recent))
     profile = profile if profile in profiles else next(iter(profiles), "")
@@ -72,4 +75,32 @@ def trend_page(
         profile=profile,
         profiles=sorted(profiles),
         trends=trends(history),
+    )
+
+
+@router.get("/compare")
+def comparison(request: Request, site: CurrentSite, _user: Viewer, old: _Name = "", new: _Name = "") -> Response:
+    """Show what changed between two runs, from the earlier to the later. By default, those are the last two."""
+    store = site.store
+    choices = search_runs(store, limit=_RUNS_TO_CHOOSE_FROM)
+    if not (old and new):
+        new = new or old or (suite_history(store, choices[0].suite, 1)[0][0] if choices else "")
+        if earlier := new and previous_run(store, find_run(store, new).id):
+            return go_to("/compare?" + urlencode({"old": earlier, "new": new}))
+        return page(request, "compare.html", choices=choices, ids=["", new], runs=[])
+    # A review makes a later report, but of the same candidate, so it is the first reports that set the order.
+    found = [(first_report(store, run.id), run) for run in (find_run(store, old), find_run(store, new))]
+    found.sort(key=lambda each: (each[0].number, each[1].number))
+    ids = [run.id for _, run in found]
+    reports = summaries(store, ids)
+    listed = {choice.id for choice in choices}
+    return page(
+        request,
+        "compare.html",
+        choices=[*choices, *(row for one in set(ids) - listed for row in search_runs(store, text=one, limit=1))],
+        ids=ids,
+        runs=[PastRun(run.id, first.created_at, report) for (first, run), report in zip(found, reports, strict=True)],
+        newest=[newest_report(store, run_id) for run_id in ids],
+        pair=compare_runs(store, *ids),
+        differences=manifest_differences(*(report.manifest for report in reports)),
     )

@@ -71,3 +71,6 @@ document.querySelector("[data-filters]")?.addEventListener("change", (event) => 
 
 const local = new Intl.DateTimeFormat(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
 for (const time of document.querySelectorAll("time")) time.textContent = local.format(new Date(time.dateTime));
+for (const option of document.querySelectorAll("option[data-time]")) {
+  option.text = option.text.replace(/^.*? UTC/, local.format(new Date(option.dataset.time)));
+}
