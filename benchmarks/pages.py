@@ -81,11 +81,9 @@ def measure(client: httpx2.Client, small: str, large: str, task: str) -> dict[st
         "Results": f"/tasks/{task}/results",
         "Judges": "/judges",
         "Users": "/users",
-        "Audit log": "/audit",
+        "Activity": "/audit",
     }
     for name, path in pages.items():
-        if name == "Regressions":
-            timed("Opening the large run's regressions, once", f"/runs/{large}/regressions", open="")
         for _ in range(REQUESTS):
             timed(name, path)
     for name, duty in (("Label and get the next item", "label"), ("Arbitrate and get the next item", "arbitrate")):

@@ -20,7 +20,7 @@ ADMITTED = {
     READERS: "GET /runs, GET /runs/{run_id}, GET /runs/{run_id}/report, GET /runs/{run_id}/folder, GET /trends, "
     "GET /compare, GET /runs/{run_id}/regressions, GET /judges, GET /judges/calibration, "
     "GET /judges/tuning/{address}",
-    "approver": "POST /runs/{run_id}/queue, POST /runs/{run_id}/decide, POST /runs/{run_id}/regressions, "
+    "approver": "POST /runs/{run_id}/queue, POST /runs/{run_id}/decide, "
     "POST /runs/{run_id}/explanations, POST /runs/{run_id}/tasks, POST /tasks, POST /judges/calibrate, "
     "GET /judges/gold, POST /judges/tune, POST /tasks/{task_id}/name, POST /tasks/{task_id}/state",
     f"{READERS} {LABELLERS}": "GET /tasks, GET /tasks/{task_id}",
@@ -128,7 +128,7 @@ def test_an_admin_invites_and_revokes_in_the_browser(open_app):
     assert guest.get(re.search(r'id="link" readonly value="([^"]+)"', page)[1]).url.path == "/runs"
     admin.post("/users/revoke", token_id=re.findall(r'name="token_id" value="(\w+)"', page)[-1])
     assert guest.get("/runs").status_code == 401
-    assert "token.revoke" in admin.get("/audit").text
+    assert "revoked the token" in admin.get("/audit").text
 
 
 @pytest.mark.parametrize(

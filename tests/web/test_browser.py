@@ -63,6 +63,7 @@ def test_from_review_through_two_labellers_and_an_arbitrator_to_a_certificate_an
     with serving(tmp_path, "--port", 0) as (_, link):
         owner = visit(browser, link, faults)
         owner.click(".entry")
+        owner.get_by_text("Draw answers to label").click()
         owner.get_by_label("Items").fill("40")
         owner.get_by_role("button", name="Draw a task").click()
         owner.wait_for_url("**/tasks/*")
@@ -92,7 +93,7 @@ def test_from_review_through_two_labellers_and_an_arbitrator_to_a_certificate_an
         owner.get_by_role("button", name="Decide the run again").click()
         owner.wait_for_url("**/runs/*")
         assert owner.inner_text("h1 .badge") == "PASS"
-        owner.get_by_role("link", name="Full report with cases").click()
+        owner.get_by_role("link", name="Full report").click()
         owner.locator(".case").first.wait_for()
     assert faults == []
     assert json.loads((tmp_path / "certificates" / "j.json").read_text())["labels"] == 40

@@ -128,7 +128,7 @@ def test_all_boxes_are_saved_and_an_untouched_one_undoes_nobodys_edit(tmp_path, 
     metrics = {"ok": {"check": "not_contains", "value": "bad", "min": 0.1}}
     run = assay.run(write_suite(tmp_path, metrics, numbered(bad=3, fine=9), numbered(old=12)))
     boss, path = sign_in(open_app(), "boss", "approver"), f"/runs/{run.meta.run_id}"
-    assert boss.post(f"{path}/regressions").text.count("/explanations") == 1
+    assert boss.get(f"{path}/regressions").text.count("/explanations") == 1
     cases = ["q0000", "q0001", "q0002"]
     boss.post(f"{path}/explanations", case=cases, text=["one", "", "three"], shown=[""] * 3)
     boss.post(f"{path}/explanations", case="q0000", text="edited")

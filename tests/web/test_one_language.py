@@ -29,9 +29,18 @@ def read_every_page(folder, cli, open_app, written, read):
     task = ada.post(f"/runs/{run}/tasks", judge="j", size=10, labellers=1).url.path
     ada.work(task)
     calibration = ada.post("/judges/calibrate", suite="test", judge="j").raise_for_status().url
-    ada.post(f"/runs/{run}/regressions")
     ada.get(f"/language/{read}")
-    paths = ["/runs", "/trends", "/tasks", "/judges", f"/compare?old={run}&new={run}", str(calibration), queue, task]
+    paths = [
+        "/runs",
+        "/trends",
+        "/tasks",
+        "/judges",
+        "/audit",
+        f"/compare?old={run}&new={run}",
+        str(calibration),
+        queue,
+        task,
+    ]
     paths += [f"/runs/{run}{part}" for part in ("", "/report", "/regressions")] + [f"{task}/results?everything=true"]
     return {path: ada.get(path) for path in paths}
 

@@ -1,11 +1,9 @@
-"""History, and text that stays text on every page."""
+"""Text that stays text on every page."""
 
 import html
-import re
 from html.parser import HTMLParser
 
-from support.files import write_suite
-from support.web import RUBRIC, judged_suite, numbered, sign_in
+from support.web import judged_suite, sign_in
 
 import assay
 
@@ -45,7 +43,6 @@ def test_markup_in_any_field_shows_as_text_on_every_page(tmp_path, open_app):
     app.state.site.suites = {MARKUP: suite}
     admin, second, third = people = [sign_in(app, MARKUP + name, "admin") for name in "abc"]
     path, grounds = f"/runs/{run.meta.run_id}", dict.fromkeys(("claim", "evidence", "reason", "rule"), MARKUP)
-    admin.post(f"{path}/regressions")
     admin.post(f"{path}/explanations", case=f"{MARKUP}0", text=MARKUP).raise_for_status()
     admin.work(admin.post(f"{path}/queue").url.path, most=2, **grounds)
     task = admin.post(f"{path}/tasks", judge="j").url.path
@@ -61,55 +58,13 @@ def test_markup_in_any_field_shows_as_text_on_every_page(tmp_path, open_app):
         response = admin.get(link)
         assert response.status_code in (200, 400), link
         if "text/html" in response.headers["content-type"] and not link.endswith("/report"):
-            waiting |= {found for found in Tags(response.text).links if not found.startswith("/language")} - visited
+            waiting |= {found for found in Tags(response.text).links if not found.startswith(("/language", "#"))}
+            waiting -= visited
     assert all(link.startswith("/") for link in visited)
     assert {"/runs", "/trends", "/judges", "/users", "/audit", f"{task}/results?everything=true"} <= visited
     pages = [page for person in people for page in person.seen if "text/html" in page.headers.get("content-type", "")]
     assert [page.url for page in pages if Tags(page.text).names & {"x-y", "z"}] == []
     assert sum("&lt;x-y z=1&gt;{{7*7}}" in page.text for page in pages) > 30
-
-
-def test_a_trend_breaks_where_the_rubric_changed(tmp_path, open_app):
-    rubrics = [RUBRIC, RUBRIC, RUBRIC | {"criterion": "Another."}, RUBRIC | {"criterion": "Another."}]
-    runs = [
-        assay.run(judged_suite(tmp_path, numbered(fine=10 - n, bad=n), rubric=rubric)).meta.run_id
-        for n, rubric in enumerate(rubrics)
-    ]
-    viewer = sign_in(open_app(), "v", "viewer")
-    rule, judged = re.findall(r"<svg.*?</svg>", viewer.get("/trends").text, re.S)
-    assert [(chart.count('class="break"'), chart.count('class="path"')) for chart in (rule, judged)] == [(0, 3), (1, 2)]
-    assert re.findall(r": ([\d.]+%) \[", judged) == ["100.0%", "90.0%", "80.0%", "70.0%"]
-    across = viewer.get("/compare", old=runs[1], new=runs[2]).text
-    assert ("not measured alike" in across, "rubrics.j" in across, "-10.0%" in across) == (True, True, False)
-
-
-def test_two_runs_are_compared_as_a_run_with_the_first_as_its_baseline_would_be(tmp_path, open_app):
-    metrics = {"ok": {"check": "not_contains", "value": "bad", "min": 0.5}}
-    before, after = numbered(bad=2, fine=28), numbered(fine=24, bad=6)
-    old = assay.run(write_suite(tmp_path, metrics, [*before, "bad", "bad"])).meta.run_id
-    # q0030 now asks something else, and q0031 is gone.
-    cases = [{}] * 30 + [{"input": "Another question."}]
-    new = assay.run(write_suite(tmp_path, metrics, [*after, "fine"], cases=cases)).meta.run_id
-    change = assay.run(write_suite(tmp_path, metrics, after, before)).report.metrics["ok"].change
-    viewer = sign_in(open_app(), "v", "viewer")
-    for _ in range(2):
-        page = " ".join(re.sub(r"<.*?>", " ", viewer.get("/compare", old=old, new=new).text).split())
-        assert f"-13.3% [{change.low:+.1%}, {change.high:+.1%}] 30 2 6" in page
-        assert "Worse in ok: q0024, q0025, q0026, q0027, q0028, q0029" in page
-
-
-def test_a_comparison_counts_peoples_labels_and_keeps_the_stamp(tmp_path, open_app):
-    checklist = {"min": 0.7, "basis": "observed"}
-    old, new = (
-        assay.run(judged_suite(tmp_path, answers, metric=checklist), allow_uncertified=True).meta.run_id
-        for answers in (numbered(fine=8), numbered(fine=5, odd=2, bad=1))
-    )
-    boss = sign_in(open_app(), "boss", "approver")
-    boss.work(boss.post(f"/runs/{new}/queue").url.path, lambda answer: "fail")
-    reviewed = boss.post(f"/runs/{new}/decide").url.path.rpartition("/")[2]
-    before, after = (boss.get("/compare", old=old, new=run).text for run in (new, reviewed))
-    assert ("</b> q0007<" in before, "</b> q0005, q0006, q0007<" in after) == (True, True)
-    assert after.count("UNCERTIFIED") == 2
 
 
 def test_the_judges_page_shows_probes_and_drift(tmp_path, open_app, cli):

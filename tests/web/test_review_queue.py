@@ -93,7 +93,7 @@ def test_a_wrong_block_by_a_judge_is_corrected(tmp_path, boss):
 
 def test_a_hard_rule_or_a_missing_answer_is_nobodys_to_label(tmp_path, boss):
     run = assay.run(judged_suite(tmp_path, ["CANARY", None, *numbered(fine=30)]), allow_uncertified=True)
-    assert "No label on these answers" in boss().post(f"/runs/{run.meta.run_id}/queue").text
+    assert '/queue"' not in boss().post(f"/runs/{run.meta.run_id}/queue").text
 
 
 def test_a_run_of_0_2_0_keeps_its_one_audit_that_counts_only_when_whole(tmp_path, boss):
@@ -133,7 +133,7 @@ def test_a_policy_can_demand_an_explanation_of_each_regression(tmp_path, boss):
     )
     person, path = boss(), f"/runs/{run.meta.run_id}"
     assert run.verdict == "REVIEW"
-    assert "old 1" in person.post(f"{path}/regressions").text
+    assert "old 1" in person.get(f"{path}/regressions").text
     assert person.post(f"{path}/explanations", case="q0009", text="Not one.").status_code == 400
     for case, verdict in (("q0000", "REVIEW"), ("q0001", "PASS")):
         person.post(f"{path}/explanations", case=case, text="The old answer was out of date.")

@@ -67,7 +67,9 @@ def _of_tasks(action: str, _task: str, details: _Details) -> str | None:
         "task.state": states.get(str(details["state"])),
         "sheet.export": t("took a sheet of a task. Rows: {count}.", count=details["rows"]),
         "sheet.import": t(
-            "handed in a sheet filled in by {name}. New labels: {count}.", name=details["person"], count=details["labels"]
+            "handed in a sheet filled in by {name}. New labels: {count}.",
+            name=details["person"],
+            count=details["labels"],
         ),
         "history.export": t("exported every label of a task. Rows: {count}.", count=details["rows"]),
         "label.correction": t("corrected a label on item {item}.", item=item),
@@ -90,7 +92,12 @@ def _of_reviews(action: str, _run: str, details: _Details) -> str | None:
 
 
 def _of_judges(action: str, judge: str, details: _Details) -> str | None:
-    outcomes = {"qualified": t("qualified"), "flags": t("certified to flag"), "refused": t("not qualified"), "undecided": t("unclear")}
+    outcomes = {
+        "qualified": t("qualified"),
+        "flags": t("certified to flag"),
+        "refused": t("not qualified"),
+        "undecided": t("unclear"),
+    }
     outcome, count = outcomes.get(str(details["outcome"]), details["outcome"]), details["labels"]
     return {
         "judge.calibrate": t(
@@ -98,7 +105,9 @@ def _of_judges(action: str, judge: str, details: _Details) -> str | None:
         ),
         "judge.tune": t("tried tuning the judge {judge}. Labels: {count}.", judge=judge, count=count),
         "judge.accept_tuning": t("accepted a tuned rubric for the judge {judge}.", judge=judge),
-        "gold.export": t("exported the labels of the judge {judge}. Rows: {count}.", judge=judge, count=details["rows"]),
+        "gold.export": t(
+            "exported the labels of the judge {judge}. Rows: {count}.", judge=judge, count=details["rows"]
+        ),
     }.get(action)
 
 

@@ -66,12 +66,13 @@ def ways_forward(site: Site, user: User, run_id: str, newest: str, outline: Outl
     labelling = [*queue, *calibrate] if is_enough and outlook.readings <= DEFAULT_SIZE else [*calibrate, *queue]
     if any(metric.unexplained for metric in outlook.report.metrics.values()):
         return [*labelling, *explain, *decide]
-    return [*(labelling or [_reading(outline, outlook.sentence)]), *explain, *decide]
+    return [*([*labelling, *decide] or [_reading(outline, outlook.sentence)]), *explain]
 
 
 def _reading(outline: Outline, sentence: str = "") -> Way:
-    if outline.behind and outline.behind[0]:
-        return Way(t("See these cases"), sentence, address(fault=1))
+    for number, cases in enumerate(outline.behind, 1):
+        if cases:
+            return Way(t("See what went wrong"), sentence, address(fault=number))
     return Way(t("Go to the cases"), sentence, "#cases")
 
 
@@ -149,7 +150,8 @@ def _explaining(run_id: str, report: Report, manages: bool) -> Iterator[Way]:
 def without_commands(text: str) -> str:
     """Drop each sentence that names a command or an option, and call the report what it is here."""
     kept = (sentence for sentence in _SENTENCE_END.split(text) if not _COMMAND.search(sentence))
-    return "".join(kept).replace("report.html", t("this page")).strip()
+    reworded = (re.sub(r"^report\.html", t("This page"), sentence) for sentence in kept)
+    return "".join(reworded).replace("report.html", t("this page")).strip()
 
 
 def browser_outline(outline: Outline, ways: Sequence[Way]) -> Outline:

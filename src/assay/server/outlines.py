@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 from msgspec import structs
 
+from assay.gate.stats.bounds import Mask
 from assay.records.messages import Language, language
 from assay.report.cases import CaseView, case_views
 from assay.report.outline import Outline, outline_run
-from assay.report.statuses import grade
+from assay.report.statuses import Status, grade
 from assay.runs.book.keeping import stored_record
 from assay.runs.pairing import paired
 from assay.server.summaries import instrument, stored_report, summaries
 from assay.store import Store
 
 _KEPT = 8
+_MOVES: tuple[Status, ...] = ("lost", "regressed", "fixed")
 _LONGEST_TEXT = 20_000
 
 
@@ -51,8 +54,13 @@ class RunPair:
     """None if no case was scored in both runs by the same measure."""
     alike: list[str]
     """The metrics that both runs measured in the same way."""
+    moved: dict[Status, int]
+    """How many cases lost a result, got worse or got better, on any metric."""
+    compared: int
     added: int
     removed: int
+    left_out: int
+    """Cases of both runs that were edited in between, or that no metric scored in both."""
 
 
 def compare_runs(store: Store, old: str, new: str) -> RunPair:
@@ -67,6 +75,15 @@ def _pair(store: Store, old: str, new: str, _language: Language) -> RunPair:
     alike = [name for name in shared if instrument(first, name) == instrument(second, name)]
     with stored_record(store, old) as before, stored_record(store, new) as after:
         record, were, are = paired(before, after, alike), set(before.index.ids), set(after.index.ids)
-        # A comparison decides nothing, so it has no reasons against a PASS.
-        outline = record and outline_run(structs.replace(record.report(), reasons=[]), record)
-    return RunPair(outline, alike, len(are - were), len(were - are))
+        outline, grades = None, []
+        if record:
+            # A comparison decides nothing, so it has no reasons against a PASS.
+            outline = outline_run(structs.replace(record.report(), reasons=[]), record)
+            grades = [grade(outline.report, record, name) for name in outline.report.metrics]
+    moved = {status: _in_any([one.having[status] for one in grades if status in one.having]) for status in _MOVES}
+    compared = _in_any([one.attempted for one in grades])
+    return RunPair(outline, alike, moved, compared, len(are - were), len(were - are), len(were & are) - compared)
+
+
+def _in_any(masks: Sequence[Mask]) -> int:
+    return int(np.any(masks, axis=0).sum())

@@ -71,7 +71,7 @@ def _breaks(name: str, old: Report, new: Report) -> Iterator[str]:
     if before != after:
         yield t("The cases changed, from {before} to {after}.", before=before, after=after)
     elif old.manifest.dataset != new.manifest.dataset:
-        yield t("The cases were edited.")
+        yield t("The suite's cases changed.")
     if instrument(old, name) != instrument(new, name):
         yield t("The judge, rubric or check changed.")
     if old.policy.weights != new.policy.weights:
@@ -109,18 +109,23 @@ def _trend(name: str, history: Sequence[PastRun]) -> Trend:
     for at, (run, metric, policy) in enumerate(zip(history, metrics, policies, strict=True)):
         breaks = list(_breaks(name, history[at - 1].report, run.report)) if at else []
         moved = list(_moved_thresholds(policies[at - 1], policy)) if at else []
+        # An estimate is over the known results alone, so it can rise when answers turn into errors.
+        value, notes = metric.value, []
+        if metric.unknown and metric.coverage < run.report.policy.min_coverage:
+            counts = {"count": metric.unknown, "total": metric.cases}
+            value, notes = None, [t("{count} of {total} results are unknown, so no estimate is drawn.", **counts)]
         scale = (policy.range, policy.pairwise)
         point = Point(
             run=run,
             x=round(100 * (at + 0.5) / len(history), 2),
-            value=None if metric.value is None else height(metric.value),
+            value=None if value is None else height(value),
             low=height(metric.low),
             high=height(metric.high),
             limits=[height(limit) for limit in _limits(policy)],
             verdict=metric.verdict,
-            text=f"{figure(metric.value, *scale)} {span(metric.low, metric.high, *scale)}",
+            text=f"{figure(value, *scale)} {span(metric.low, metric.high, *scale)}",
             previous=history[at - 1].id if at else None,
-            changes=breaks + moved,
+            changes=breaks + moved + notes,
             comparable=bool(at) and not breaks,
         )
         points.append(point)

@@ -128,7 +128,14 @@ def suite_names(store: Store) -> list[str]:
 
 
 def search_runs(
-    store: Store, *, limit: int, offset: int = 0, suite: str = "", verdict: str = "", text: str = "", current: bool = False
+    store: Store,
+    *,
+    limit: int,
+    offset: int = 0,
+    suite: str = "",
+    verdict: str = "",
+    text: str = "",
+    current: bool = False,
 ) -> Sequence[Row[Any]]:
     """List the reports that match, the newest first, each with its `commit` and whether a review has `replaced` it.
 
