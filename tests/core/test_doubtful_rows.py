@@ -45,7 +45,7 @@ def test_a_dressed_up_yes_or_no_column_is_read(tmp_path, column):
         (CASE, "expect_refusal", 1, "should_refuse"),
         (CASE, "shuold_refuse", "yes", "should_refuse"),
         (CASE, "must_contains", "30", "must_contain"),
-        (CASE, "expected_tools", ["refund"], "expected_tool"),
+        (CASE, "expected_tool_calls", ["refund"], "expected_tool"),
         (CASE, "group", "g1", "group_id"),
         (PREDICTION, "error_message", "timeout", "error"),
         (PREDICTION, "retrieved_docs", ["d1"], "retrieved"),

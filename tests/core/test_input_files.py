@@ -277,7 +277,7 @@ def test_a_mistake_in_the_suite_is_exit_2_before_any_call(tmp_path, cli, server,
         ("cases.jsonl", "[1]", "must be a JSON object"),
         ("candidate.jsonl", '{"id": "q0000", "answer": "a"}\n' * 2, "candidate.jsonl:2: 'q0000' is already on line 1"),
         ("candidate.jsonl", '{"id": "other", "answer": "a"}', "No id here is in the data set"),
-        ("candidate.jsonl", '{"id": "q0000", "reply": "a"}', "No row has an 'answer'"),
+        ("candidate.jsonl", '{"id": "q0000", "said": "a"}', "No row has an 'answer'"),
     ],
     ids=range(13),
 )

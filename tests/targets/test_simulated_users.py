@@ -200,3 +200,22 @@ def test_the_page_of_the_docs(examples, server, monkeypatch):
     page.save("assay.yaml")
     page.run()
     assert len(server.calls) == 3
+
+
+@pytest.mark.tier2
+def test_a_plan_counts_both_speakers_up_to_the_turn_limit():
+    user = {"model": customer, "max_turns": 4}
+    cases = [CASE, CASE | {"id": "b", "input": "Hello"}, {"id": "c", "input": "When are you open?"}]
+    suite = assay.load_suite({"dataset": cases, "candidate": agent, "metrics": STATE, "simulated_user": user})
+    calls = {one.name: one.calls for one in assay.plan(suite).spending}
+    assert calls == {"candidate": 4 + 4 + 1, "simulated_user (candidate)": 5 + 4}
+
+
+@pytest.mark.tier2
+def test_a_judge_sees_every_reply_and_call_and_the_run_verifies(cli, server):
+    judges = {"met": server.judge(rubric="goal_met")}
+    keys = {"simulated_user": customer, "judges": judges, "allow_uncertified": True, "out": "out"}
+    assay.evaluate([CASE], agent, {"met": {"judge": "met"}, **STATE}, **keys)
+    [call] = server.calls
+    assert call.section("answer") == "Ugh. Which order?\n\nIt is refunded." and "[T2] refund" in call.prompt
+    assert cli("verify", "out").code == 0

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assay.datasets.cases import TIME_COLUMNS
 from assay.files import cells
+from assay.files.column_names import LOG_NAMES, ONLY_BESIDE, names_of
 from assay.files.dates import moment
 from assay.files.shapes import CASE, PREDICTION, no_column
 from assay.files.tables import Row, column_key, read_rows
@@ -15,21 +15,11 @@ from assay.files.traces.reading import Traces
 from assay.records.errors import InputError
 from assay.records.messages import t
 
-_SPELLINGS = {name: shape.spellings(name) for shape in (PREDICTION, CASE) for name in shape.fields} | {
-    "id": (*CASE.spellings("id"), "request_id", "message_id"),
-    "input": (*CASE.spellings("input"), "query", "user_message", "request"),
-    "answer": (*PREDICTION.spellings("answer"), "response", "completion", "reply"),
-    # In a log, `source` names a channel and not a passage.
-    "contexts": tuple(spelling for spelling in CASE.spellings("contexts") if spelling != "source"),
-    "log_source": ("log_source", "source"),
-    "created_at": TIME_COLUMNS,
-    "conversation_id": ("conversation_id", "session_id", "session", "thread_id", "会话"),
-    "user": ("user", "user_id", "用户"),
-    "handoff": ("handoff", "hand_off", "escalated", "转人工"),
-    "retry": ("retry", "retried", "重试"),
-    "thumbs": ("thumbs", "thumb", "feedback", "反馈"),
-    "variant": ("variant", "arm", "version", "版本"),
-}
+_SPELLINGS = {
+    # In a log, `source` names a channel and not a passage, and a `reference` is seldom the right answer.
+    name: tuple(key for key in names_of(name, in_log=True) if key != "source" and key not in ONLY_BESIDE)
+    for name in (*PREDICTION.fields, *CASE.fields, *LOG_NAMES)
+} | {"log_source": ("log_source", "source")}
 _FIELD_MEANT = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
 _EXPECTED = _FIELD_MEANT.keys() | request_logs.MARKS
 _MAX_LAYOUTS = 1024

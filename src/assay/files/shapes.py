@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from assay.files import cells
+from assay.files.column_names import BORROWED_NAMES, ONLY_BESIDE, OWN_NAMES
 from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
 from assay.files.tables import Row, Rows, column_key, read_rows
@@ -46,6 +47,8 @@ class Shape(Generic[R]):
     keeps_extra: bool = False
     keeps_input: bool = True
     """When this is false, the question is read only to stand in for a missing id."""
+    borrows: bool = False
+    """Whether a field that a file lacks is also looked for under other tools' names."""
     guarded: Mapping[str, str] = field(default_factory=dict)
     """Fields whose absence would go unnoticed, each with a pattern for the letters of other names that people give it.
 
@@ -57,13 +60,15 @@ class Shape(Generic[R]):
 
     def by_field(self, columns: Mapping[str, str]) -> dict[str, str]:
         """Return a user's mapping of fields to columns, with aliases such as `question` changed to their fields."""
-        fields = {
-            alias: name for name, aliases in self.aliases.items() for alias in aliases if alias not in self.fields
-        }
+        fields = {alias: name for name in self.fields for alias in self.spellings(name) if alias not in self.fields}
         return {fields.get(name, name): column for name, column in columns.items()}
 
     def column_keys(self) -> set[str]:
         return {spelling for name in self.fields for spelling in self.spellings(name)}
+
+    def borrowed_keys(self) -> set[str]:
+        """Return the names under which other tools keep this shape's fields."""
+        return {key for name in self.fields if self.borrows for key in BORROWED_NAMES.get(name, ())}
 
     def near_miss(self, key: str) -> str | None:
         """Give the guarded field that a column which is no field seems to be meant for."""
@@ -141,13 +146,16 @@ def _origin(value: Any) -> str:
     return word
 
 
+def _text_only(value: Any) -> str | None:
+    """A `response` that is an object is an API's whole reply, and must not be scored as the answer."""
+    return None if isinstance(value, dict | list) else cells.answer(value)
+
+
 def _error(value: Any) -> str | None:
     return cells.name(value) or None if value else None
 
 
-_ID_ALIASES = {"id": ("case_id", "编号"), "input": ("question", "prompt", "问题")}
-
-KEY: Shape[dict[str, str]] = Shape(dict, {"id": cells.name, "input": cells.text}, _ID_ALIASES)
+KEY: Shape[dict[str, str]] = Shape(dict, {"id": cells.name, "input": cells.text}, OWN_NAMES, borrows=True)
 """The shape that reads only the id and the question of a row."""
 
 CASE = Shape(
@@ -170,15 +178,8 @@ CASE = Shape(
         "created_at": cells.name,
         "conversation_id": cells.name,
     },
-    {
-        **_ID_ALIASES,
-        "contexts": ("source", "材料", "证据"),
-        "must_contain": ("必须包含",),
-        "should_refuse": ("应拒答", "應拒答"),
-        "critical": ("关键", "關鍵"),
-        "category": ("类别", "分类"),
-        "ground_truth": ("参考答案", "标准答案"),
-    },
+    OWN_NAMES,
+    borrows=True,
     required=("id",),
     keeps_extra=True,
     guarded={
@@ -214,7 +215,8 @@ PREDICTION = Shape(
         "copy_of": cells.name,
         "error_phrase": cells.worded,
     },
-    {**_ID_ALIASES, "answer": ("output", "回答", "答案")},
+    OWN_NAMES,
+    borrows=True,
     required=("id",),
     keeps_extra=True,
     keeps_input=False,
@@ -259,7 +261,17 @@ class RowReader(Generic[R]):
                 raise InputError(no_column(column, self.columns_seen), self.table.path)
 
     def _rows(self) -> Rows:
-        return self.table.read(self.shape.column_keys() | {*self._mapping.values()})
+        return self.table.read(self.shape.column_keys() | self.shape.borrowed_keys() | {*self._mapping.values()})
+
+    @cached_property
+    def _borrowed(self) -> dict[str, str]:
+        """Choose the borrowed column of each field from the whole file, since one row may only lack its own."""
+        if self.table.rows is None and not self.table.path.is_file():
+            return {}
+        present = {column_key(column) for _, row in self._rows() for column in row}
+        free = {key for key in present - {*self._mapping.values()} if ONLY_BESIDE.get(key, key) in present}
+        lacking = (name for name in self.shape.fields if present.isdisjoint(self.shape.spellings(name)))
+        return {name: key for name in lacking for key in reversed(BORROWED_NAMES.get(name, ())) if key in free}
 
     def read(self, row: Row, line: int | None = None, whole: bool = False) -> R:
         """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused."""
@@ -379,6 +391,9 @@ class RowReader(Generic[R]):
                 # `Critical?` and `is_critical` can mean nothing else. They stay among the other columns too.
                 own = set(map(letters, self.shape.spellings(name)))
                 key = next((key for key in by_key if key not in taken and _plain_name(key) in own), None)
+            elif mapped is None and self.shape.borrows and not by_key.keys().isdisjoint(BORROWED_NAMES.get(name, ())):
+                key = next((key for key in by_key if key == self._borrowed.get(name)), None)
+                convert = _text_only if name == "answer" else convert
             if key:
                 fields.append((by_key[key], name, convert))
                 self.fields_seen.add(name)

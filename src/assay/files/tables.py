@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from assay.files.column_names import names_of
 from assay.files.spelling import column_key as column_key
 from assay.files.textfile import mend_json, open_text, read_text, reading
 from assay.files.workbooks import is_blank, read_sheets
@@ -41,7 +42,6 @@ _TITLE = re.compile(
 _FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
 _BETWEEN_OBJECTS = re.compile(r"\n\}\s*(?=\{)")
 """Where one indented object ends and the next begins, as jq and OpenTelemetry's console exporter print them."""
-_QUESTION_COLUMNS = ("input", "question", "prompt", "query", "问题")
 
 
 # A number keeps its spelling until its column is known, so the id 1e5 does not become 100000.0.
@@ -326,7 +326,7 @@ def _row_kind(row: dict[str, Any], columns: Sequence[str]) -> Literal["total", "
     notes = {name: str(cell) for name, cell in rest if not _FIGURE.fullmatch(str(cell))}
     if not notes:
         return "total" if plain or len(row) < len(columns) else "data"
-    question = next((name for name in columns if column_key(name) in _QUESTION_COLUMNS), None)
+    question = next((name for name in columns if column_key(name) in names_of("input")), None)
     if question and question not in notes and (question != first or question != columns[0]):
         return "total" if plain or len(row) < len(columns) else "data"
     asks = question in notes and notes[question or ""].rstrip().endswith(("?", "？"))

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from assay.files import cells
+from assay.files.chats import question_in
+from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
 from assay.files.spool import RepeatedIdError, Spool, Unsorted
@@ -111,6 +113,8 @@ class Dataset:
     evidence: dict[str, Passage]
     notices: tuple[Notice, ...] = ()
     partial: bool = False
+    has_chats: bool = False
+    """Some inputs were lists of messages, whose earlier ones are now the cases' `history`."""
 
 
 def load_dataset(suite: Suite) -> Dataset:
@@ -132,7 +136,10 @@ def _load(suite: Suite, table: Table) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
-    rows = _with_goals(suite, reader, table.path) if suite.user else iter(reader)
+    chats = _ChatInputs(suite, table.path)
+    rows = chats.split(reader)
+    if suite.user:
+        rows = _with_goals(suite, rows, table.path)
     if wheres:
         rows = seen.watch(rows)
     if suite.tier.where:
@@ -154,12 +161,40 @@ def _load(suite: Suite, table: Table) -> Dataset:
         applies = applicable(suite.metrics, cases)
     except InputError as error:
         raise error if error.path else InputError(error.problem, table.path) from None
-    dataset = Dataset(table, cases, index_cases(cases, suite.slice_columns, suite.policy), applies, evidence)
+    index = index_cases(cases, suite.slice_columns, suite.policy)
+    dataset = Dataset(table, cases, index, applies, evidence, has_chats=chats.found)
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)
     _check_mode_of_cases(suite, cases)
     return dataset
+
+
+class _ChatInputs:
+    """Turns each input that is a list of messages into its last question, with the rest as `history`."""
+
+    def __init__(self, suite: Suite, path: Path) -> None:
+        self._path, self.found = path, False
+        self._sends = any(target.live for target in suite.targets.values())
+        # A promptfoo config's own prompts decide what such a variable means.
+        self._splits = all(target.uses is not None for target in suite.live.values())
+
+    def split(self, rows: Iterable[tuple[int, Case]]) -> Iterator[tuple[int, Case]]:
+        """Pass the rows on. A chat that cannot be split is refused only if a live target would be sent it."""
+        for line, case in rows:
+            try:
+                listed = case.input[:1] == "[" and self._splits and "history" not in case.extra
+                chat = question_in(case.input) if listed else None
+            except ValueError as error:
+                if self._sends:
+                    raise InputError(
+                        t("Column '{name}': {cause}", name="input", cause=error), self._path, line
+                    ) from None
+                chat = None
+            if chat and chat[0]:
+                self.found = True
+                case = structs.replace(case, extra=case.extra | {"history": to_builtins(list(chat[0]))})
+            yield line, structs.replace(case, input=chat[1]) if chat else case
 
 
 def _with_goals(suite: Suite, rows: Iterable[tuple[int, Case]], path: Path) -> Iterator[tuple[int, Case]]:
@@ -201,7 +236,8 @@ def _prediction_columns(suite: Suite, dataset: Table) -> frozenset[str]:
     tables = [suite.saved_table(target, dataset) for target in suite.targets.values() if not target.live]
     shared = [table for table in tables if table.path == dataset.path]
     mapped = {column_key(column) for table in shared for column in table.columns.values()}
-    return frozenset(mapped | PREDICTION.column_keys() if shared else ())
+    recorded = {*BORROWED_NAMES["retrieved"], *BORROWED_NAMES["tool_calls"]}
+    return frozenset(mapped | recorded | PREDICTION.column_keys() if shared else ())
 
 
 def _check_columns(suite: Suite, index: CaseIndex, columns: set[str]) -> None:

@@ -39,7 +39,7 @@ def check_encodings(suite: Suite, dataset: Table) -> tuple[Notice, ...]:
 def _texts(suite: Suite, tables: list[Table], besides: Path) -> Iterator[str]:
     if suite.document.path != besides:
         yield cells.text(suite.document.data)
-    expected = CASE.column_keys() | PREDICTION.column_keys()
+    expected = CASE.column_keys() | CASE.borrowed_keys() | PREDICTION.column_keys()
     for table in tables:
         for _, row in table.read(expected):
             yield cells.text(row)

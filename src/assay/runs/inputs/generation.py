@@ -120,6 +120,8 @@ class Generation(Provider):
             raise InputError(t("No case has an 'input'. Name its column under the data set's 'columns'."))
         if needs_contexts and not uses & {"contexts", "case"}:
             raise InputError(t("To test the generator alone, send it 'contexts'."))
+        if self._dataset.has_chats and not uses & {"history", "case"}:
+            raise InputError(t("Some inputs are lists of messages, so send the target 'history' beside 'input'."))
         if self._has_conversations() and not uses & {"history", "session_id"}:
             raise InputError(t("The cases hold conversations, so send the target 'history' or 'session_id'."))
 

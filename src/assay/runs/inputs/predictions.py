@@ -11,6 +11,7 @@ from msgspec import structs
 
 from assay.checks.rules import retrieval
 from assay.files import cells
+from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import Inputs
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import Spool, Unsorted
@@ -24,11 +25,11 @@ from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.results import Side
-from assay.records.rows import Passage, Prediction
+from assay.records.rows import Case, Passage, Prediction
 from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
 from assay.runs.inputs.dataset import Dataset, KeptTable, numbered
-from assay.runs.inputs.generation import Generation, input_digest, without_keys
+from assay.runs.inputs.generation import Generation, input_digest, opening_history, without_keys
 from assay.runs.inputs.simulation import Simulation
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
@@ -40,8 +41,6 @@ from assay.targets import TargetSpec, open_target
 from assay.targets.signals import held_to_signals
 from assay.targets.simulated_user import brief_of
 
-# Other tools give the question these names.
-_QUESTION_COLUMNS = ("user_input", "query")
 _USER_SPEAKS = re.compile(r"^ *(?:user|human|question|q|用户|问题|问) *[:：]", re.I | re.M)
 _MODEL_SPEAKS = re.compile(r"^ *(?:assistant|ai|answer|a|助手|回答|答) *[:：]", re.I | re.M)
 
@@ -140,7 +139,7 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
     table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
     questions: dict[str, set[str]] = {}
     shares_rows = (table.path, table.sheet) == (dataset.table.path, dataset.table.sheet)
-    elsewhere: tuple[str, ...] = (column_key(dataset.table.columns.get("input", "")), *_QUESTION_COLUMNS)
+    elsewhere: tuple[str, ...] = (column_key(dataset.table.columns.get("input", "")), *BORROWED_NAMES["input"])
     if "input" in PREDICTION.by_field(table.columns):
         elsewhere = ()
 
@@ -178,7 +177,7 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
         raise InputError(problem, table.path)
     _check_questions(questions, dataset, reader)
     saved = arrived.arrange(ids)
-    if lends or "input_digest" in reader.fields_seen:
+    if lends or dataset.has_chats or "input_digest" in reader.fields_seen:
         return Spool.of(Prediction, _fit(saved, dataset, lends))
     return saved
 
@@ -208,7 +207,7 @@ def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:
 def _check_questions(questions: dict[str, set[str]], dataset: Dataset, reader: RowReader[Prediction]) -> None:
     """Refuse a row that names another question than its case has, as after the cases were renumbered."""
     # A column named `prompt` often holds the whole prompt, with the question inside it.
-    wraps = "prompt" in reader.columns_seen and not reader.columns_seen & {"input", "question", "问题"}
+    wraps = "prompt" in reader.columns_seen and reader.columns_seen & {*PREDICTION.spellings("input")} == {"prompt"}
     for case in dataset.cases if questions else ():
         for named in questions.get(case.id, ()) if case.input else ():
             if named != case.input and not _asks(named, case.input, wraps):
@@ -244,11 +243,21 @@ def _fit(saved: Spool[Prediction], dataset: Dataset, lends: bool) -> Iterator[Pr
             prediction = structs.replace(
                 saved[dataset.index.position(case.repeat_of)], id=case.id, copy_of=case.repeat_of
             )
+        if dataset.has_chats and not prediction.earlier_turns:
+            prediction = structs.replace(prediction, earlier_turns=opening_history(case))
         played = conversation_in(prediction)
         other_brief = played and played.brief != digest(brief_of(case))
-        if other_brief or prediction.input_digest not in (None, input_digest(case)):
+        if other_brief or not _answers(prediction, case):
             prediction = Prediction(case.id, error=t("the question has changed since this answer was saved"))
         yield prediction
+
+
+def _answers(prediction: Prediction, case: Case) -> bool:
+    """Tell whether a saved answer is to this question. In 0.2.0, a question under a borrowed name was not recorded."""
+    if prediction.input_digest in (None, input_digest(case)):
+        return True
+    borrowed = any(case.extra.get(key) == case.input for key in BORROWED_NAMES["input"])
+    return borrowed and prediction.input_digest == input_digest(Case(case.id))
 
 
 def _check_passage_ids(suite: Suite, inputs: Inputs) -> None:

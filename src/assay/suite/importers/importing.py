@@ -12,17 +12,20 @@ from msgspec import structs
 from ruamel.yaml import YAML
 
 from assay.files import cells
+from assay.files.column_names import names_of
 from assay.files.tables import column_key, read_rows
 from assay.files.traces.reading import holds_traces
 from assay.files.writing import replacing, write_rows
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.text import shorten
+from assay.suite.importers import deepeval_results
 from assay.suite.importers.inspect_logs import read_archive, read_log
 from assay.suite.importers.names import file_names, numbered
 from assay.suite.importers.promptfoo.results import read_results
 from assay.suite.importers.ragas_rows import read_ragas
 from assay.suite.importers.recorded import Grade, GradedAnswer, Marker, Recording, case_row, read_json
+from assay.suite.importers.tau_bench import read_tau_bench
 
 DEFAULT_PASS_AT = 0.8
 
@@ -55,7 +58,7 @@ def import_results(
     *,
     pass_at: Mapping[str, float] | None = None,
 ) -> ImportedSuite:
-    """Turn the results of promptfoo, Inspect or Ragas into a suite in a new folder.
+    """Turn the results of promptfoo, Inspect, Ragas, DeepEval or tau-bench into a suite in a new folder.
 
     Several files are taken as versions of one product on the same cases.
 
@@ -95,12 +98,19 @@ def _read(path: Path) -> Recording:
     match document:
         case {"results": {"results": rows}}:
             return read_results(rows, document.get("config"), path)
+        case [{"task_id": _, "reward": _, "info": _}, *_]:
+            return read_tau_bench(document, path)
         case {"eval": header, "version": _}:
             return read_log(header, samples if isinstance(samples := document.get("samples"), list) else (), path)
+    if (tests := deepeval_results.tests_in(document)) is not None:
+        return deepeval_results.read_deepeval(tests, path)
     if path.suffix.lower() == ".jsonl" and any("testIdx" in row for _, row in islice(read_rows(path), 1)):
         return read_results([cells.plain(row) for _, row in read_rows(path)], None, path)
     if holds_traces(path):
         raise InputError(t("This file holds traces. Import it apart from results, in Python with import_traces."), path)
+    expected = {*names_of("input"), *names_of("answer")}
+    if any(column_key(name) in deepeval_results.MARKS for _, row in read_rows(path, expected) for name in row):
+        return deepeval_results.read_deepeval((cells.plain(row) for _, row in read_rows(path, expected)), path)
     return read_ragas(path)
 
 
@@ -156,8 +166,8 @@ class _Verdicts:
     @staticmethod
     def _reply(label: str, mark: Grade) -> str:
         """A tool's own pass keeps its score, so that a pass with score 0 is read as a contradiction."""
-        score = {} if mark.passed is None else {"score": mark.score}
-        reason = shorten(mark.reason, 2000) or f"score {mark.score}"
+        score = {} if mark.passed is None or mark.score is None else {"score": mark.score}
+        reason = shorten(mark.reason, 2000) or (label if mark.score is None else f"score {mark.score}")
         return msgspec.json.encode({"reason": reason, **score, "label": label}).decode()
 
 

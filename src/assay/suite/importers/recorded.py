@@ -1,7 +1,7 @@
 """What another tool's run comes down to: cases, answers, and the marks that it gave them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from assay.files.textfile import mend_json, read_text
 from assay.providers.replies import is_cut_short
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.rows import Case, Prediction
+from assay.records.rows import Case, Message, Prediction
 
 _WORDS = dict.fromkeys(("c", "pass", "true", "yes"), 1.0) | dict.fromkeys(("i", "n", "fail", "false", "no"), 0.0)
 _WORDS["p"] = 0.5
@@ -78,13 +78,19 @@ def with_metadata(case: Case, metadata: Mapping[str, Any] | None) -> Case:
     extra = {column_key(key): item for key, item in (metadata or {}).items()}
     category = extra.pop("category", None)
     return msgspec.structs.replace(
-        case, category=None if category is None else cells.name(category) or None, extra=extra
+        case, category=None if category is None else cells.name(category) or None, extra=extra | case.extra
     )
+
+
+def with_history(case: Case, earlier: Sequence[Message]) -> Case:
+    """Keep the messages before a case's input, so that a live target can be sent them."""
+    history = {"history": msgspec.to_builtins(list(earlier))} if earlier else {}
+    return msgspec.structs.replace(case, extra=case.extra | history)
 
 
 def case_row(case: Case) -> dict[str, Any]:
     """Flatten a case into one row. An extra column that would be read as a field gets a prefix."""
-    taken = {*CASE.column_keys(), "extra"}
+    taken = {*CASE.column_keys(), *CASE.borrowed_keys(), "extra"}
     fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(case, extra={}))
     foreign = {key for key in case.extra if key in taken or CASE.near_miss(key) in CASE.fields}
     return fields | {FOREIGN + key if key in foreign else key: value for key, value in case.extra.items()}
