@@ -33,12 +33,12 @@ def open_suite(path: Path, grader: str | None = None) -> "Suite":
     return _speaking(suite_from(path, grader))
 
 
-def open_variants(path: Path, **choices: Unpack["PromptfooChoices"]) -> dict[str, "Suite"]:
+def open_variants(path: Path, *, plan_only: bool = False, **choices: Unpack["PromptfooChoices"]) -> dict[str, "Suite"]:
     """Load each variant of a suite or config, and say what in it has no effect before anything is spent."""
     from assay.suite.sources import load_variants
 
     set_places(suite=path)
-    variants = load_variants(path, **choices)
+    variants = load_variants(path, plan_only=plan_only, **choices)
     for notice in _speaking(next(iter(variants.values()))).notices:
         print(notice.reworded().message, file=sys.stderr)
     return variants

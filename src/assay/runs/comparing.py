@@ -168,7 +168,9 @@ def compare(
         if options.get("max_cost"):
             options["max_cost"] /= len(variants)
         for label, variant in variants.items():
-            against = runs[reference].folder if reference in runs else baseline
+            # A promptfoo config may give each provider other tests, and those cannot be paired.
+            same_cases = variant.spec.dataset == first.spec.dataset
+            against = runs[reference].folder if reference in runs and same_cases else baseline
             runs[label] = running.run(variant, out=folders[label], baseline=against, **options)
         done = Comparison(first.name, runs, reference, folder)
         (folder / TABLE).write_text(render(TABLE, name=done.name, table=_table(done)), encoding="utf-8")
@@ -226,13 +228,14 @@ def _table(done: Comparison) -> Section:
     reports = list(done.reports.values())
     lines = [{(line.metric, line.is_change): line for line in metric_lines(report)} for report in reports]
     rows: list[list[object]] = [[t("Verdict"), *(Mark(report.verdict, report.verdict) for report in reports)]]
-    for name in reports[0].metrics:
-        metrics = [report.metrics[name] for report in reports]
-        rows.append([name, *(_estimate(own[name, False]) for own in lines)])
-        if any(metric.unknown for metric in metrics):
-            rows.append([Mark(f"  {t('unknown')}", "muted"), *(f"{one.unknown}/{one.cases}" for one in metrics)])
+    for name in dict.fromkeys(name for report in reports for name in report.metrics):
+        metrics = [report.metrics.get(name) for report in reports]
+        rows.append([name, *(_estimate(own.get((name, False))) for own in lines)])
+        if any(metric and metric.unknown for metric in metrics):
+            unknown = (f"{one.unknown}/{one.cases}" if one else "" for one in metrics)
+            rows.append([Mark(f"  {t('unknown')}", "muted"), *unknown])
         changes = [own.get((name, True)) for own in lines]
-        if any(changes) and any(metric.verdict for metric in metrics):
+        if any(changes) and any(metric and metric.verdict for metric in metrics):
             rows.append([Mark(f"  {t('change')}", "muted"), *map(_estimate, changes)])
     notes = [
         *([t("UNCERTIFIED")] if any(report.uncertified for report in reports) else []),

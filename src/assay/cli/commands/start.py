@@ -220,7 +220,7 @@ def plan(
 
     expected = numbers_by_name(expect)
     plans = {}
-    for label, variant in open_variants(suite, grader=grader).items():
+    for label, variant in open_variants(suite, plan_only=True, grader=grader).items():
         loaded = variant.with_predictions("candidate", candidate).with_predictions("baseline", baseline)
         plans[label] = plan(loaded, power=power, expect=expected, changed=changed, profile=profile, store=store)
     if as_json and len(plans) > 1:
