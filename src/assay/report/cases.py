@@ -125,7 +125,10 @@ class CaseView(Struct, frozen=True):
         """Say which metrics gave the case its status, and what they found. Of a leak, only the kind is told."""
         worst = [metric for metric in self.metrics if metric.name in self.leaks]
         worst = worst or [metric for metric in self.metrics if self.status in metric.statuses]
-        return " | ".join(map(self.safe_summary, worst))
+        # A failed call gives every metric the same finding, which is told once.
+        lost = {metric.candidate.finding: metric for metric in reversed(worst) if metric.candidate.state == "unknown"}
+        told = (one for one in worst if one.candidate.state != "unknown" or lost[one.candidate.finding] is one)
+        return " | ".join(map(self.safe_summary, told))
 
     def safe_summary(self, metric: MetricView) -> str:
         """Summarise one metric. A judge that read both answers could quote a secret from the baseline's."""

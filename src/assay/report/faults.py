@@ -1,5 +1,6 @@
 """The gate's reasons, grouped so that one fault is told once, in plain words and with a count."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -131,7 +132,9 @@ def _same_fault(one: _Group, other: _Group) -> bool:
     if one.kind != other.kind or one.kind not in ("quality", "unknown"):
         return False
     smaller, larger = sorted(int(group.cases.sum()) for group in (one, other))
-    return int((one.cases & other.cases).sum()) >= max(0.8 * smaller, 0.5 * larger)
+    # An answer that was lost is lost to every metric, however few of the cases one of them applies to.
+    least = smaller if one.kind == "unknown" and 2 * smaller < larger else max(0.8 * smaller, 0.5 * larger)
+    return int((one.cases & other.cases).sum()) >= least
 
 
 def _worded(group: _Group, report: Report, run: ScoredRun, grades: Mapping[str, Grades]) -> Fault:
@@ -194,7 +197,10 @@ def _steps(group: _Group, report: Report) -> list[str]:
     """Give the gate's advice for a REVIEW. For a BLOCK, say where to look and how to check the fix."""
     worst = [reason for reason in group.all_reasons if reason.verdict == group.verdict]
     overall = [reason for reason in worst if reason.code not in _SLICE_CODES] or worst[:1]
+    # Metrics that lost the same answers give the same advice, each with its own count.
+    alike = {re.sub(r"\d+", "", reason.next_step): reason.next_step for reason in reversed(overall)}
     steps = list(dict.fromkeys(reason.next_step for reason in overall))
+    steps = [step for step in steps if group.kind != "unknown" or step in alike.values()]
     if group.kind == "other" or group.metric is None:
         return steps[:1]
     if group.verdict != "BLOCK":
