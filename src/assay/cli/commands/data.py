@@ -277,7 +277,7 @@ def retire(
 
 @app.command("import")
 def import_(
-    files: Annotated[list[Path], typer.Argument(help="Traces, promptfoo results, Inspect logs or Ragas rows.")],
+    files: Annotated[list[Path], typer.Argument(help="Traces, or the results of another evaluation tool.")],
     out: Annotated[Path, typer.Option(help="A new folder for the suite.")] = Path("imported"),
     pass_at: Annotated[
         list[str] | None, typer.Option(metavar="METRIC=SCORE", help="The lowest score that passes. Default: 0.8.")

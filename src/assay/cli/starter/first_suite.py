@@ -13,6 +13,7 @@ import numpy as np
 
 from assay.datasets.redaction import Redactor
 from assay.datasets.traces import CASES, HAS_EVIDENCE, PREDICTIONS, ImportedTraces, write_trace_cases
+from assay.files.column_names import names_of
 from assay.files.shapes import CASE, RowReader, Table, no_column
 from assay.files.tables import column_key, read_rows, sheet_to_read
 from assay.gate.index import question_key
@@ -24,11 +25,11 @@ from assay.runs.planning.plan import USUAL_CHANGED, USUAL_RATE
 from assay.runs.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, World
 
 _HINTS = {
-    "question": r"^(?:user_|customer_)?(?:questions?|query|input|prompt|message)$|^(?:用户|客户)?(?:问题|提问)$",
+    "question": rf"^(?:user_|customer_|用户|客户)?(?:{'|'.join(names_of('input'))}|questions|message|提问)$",
     "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|^(?:旧|基线|原)",
     "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|^(?:新|候选)",
     "facts": r"^(?:must_contain|(?:key|required|expected)_facts?|必须包含|关键事实)$",
-    "answer": r"^(?:answer|output|response|reply|回答|答案|回复)$",
+    "answer": f"^(?:{'|'.join(names_of('answer'))})$",
 }
 # So that "new_customer" or "新增时间" is never taken for the new answers.
 _ONLY_ABOUT_ANSWERS = re.compile(
@@ -65,7 +66,7 @@ def read_sheet(
 ) -> SheetColumns:
     """Read a team's sheet. A column that was not named is found by its header, if exactly one fits."""
     named = {column_key(name) for name in (question, candidate, baseline, facts) if name}
-    expected = CASE.column_keys() | named
+    expected = CASE.column_keys() | CASE.borrowed_keys() | named
     sheet = sheet_to_read(path, expected, sheet)
     columns = {column_key(name): name for _, row in read_rows(path, expected, sheet) for name in row}
 
@@ -76,7 +77,7 @@ def read_sheet(
         for hint in hints:
             fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))
             found = found or [
-                key for key in fitting if hint in ("question", "facts") or _ONLY_ABOUT_ANSWERS.fullmatch(key)
+                key for key in fitting if hint in ("question", "facts", "answer") or _ONLY_ABOUT_ANSWERS.fullmatch(key)
             ]
         if len(found) > 1 or (needed and not found):
             problem = t(
@@ -93,8 +94,10 @@ def read_sheet(
     old = find("baseline", baseline, "baseline", "answer", needed=False)
     stated = find("facts", facts, "facts", needed=False)
     mapping = {"input": asked} | ({"must_contain": stated} if stated else {})
-    cases = [case for _, case in RowReader(CASE, Table(path, mapping, sheet, holds_answers=True))]
-    unused = tuple(name for key, name in columns.items() if key not in named | CASE.column_keys())
+    reader = RowReader(CASE, Table(path, mapping, sheet, holds_answers=True))
+    cases = [case for _, case in reader]
+    read = {key for field in (*reader.fields_seen, "retrieved", "tool_calls") for key in names_of(field)}
+    unused = tuple(name for key, name in columns.items() if key not in named | read | CASE.column_keys())
     return SheetColumns(asked, new, old, cases, sheet, stated, unused)
 
 

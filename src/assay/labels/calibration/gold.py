@@ -8,7 +8,7 @@ from typing import Any
 from assay.checks.apply import narrow
 from assay.files import cells
 from assay.files.inputs import read_evidence, with_evidence
-from assay.files.shapes import CASE, PREDICTION, RowReader, Shape, Table
+from assay.files.shapes import CASE, RowReader, Shape, Table
 from assay.files.tables import read_rows
 from assay.gate.index import slice_names
 from assay.judges import Judge
@@ -99,7 +99,8 @@ _OWN_FIELDS = {
 _ROW: Shape[dict[str, Any]] = Shape(
     dict,
     {**CASE.fields, **_OWN_FIELDS},
-    {**CASE.aliases, "answer": PREDICTION.aliases["answer"], "label": ("gold_label", "标签", "标注")},
+    {**CASE.aliases, "label": ("gold_label", "标签", "标注")},
+    borrows=True,
     required=("id",),
     keeps_extra=True,
 )

@@ -118,7 +118,7 @@ class Service:
         return digest(
             [
                 [held.staging, held.allow_uncertified, spec.dataset, spec.evidence, spec.admission, suite.tier],
-                [contents, suite.targets, suite.policy],
+                [contents, suite.targets, suite.policy, *([suite.user.identity()] if suite.user else [])],
                 {name: metric.digest for name, metric in suite.metrics.items()},
                 {name: judge_digest(judge) for name, judge in suite.used_judges.items()},
             ]
