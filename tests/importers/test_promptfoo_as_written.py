@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from support.files import read_rows
+from support.model_server import Http
 from support.promptfoo import GRADER, asserting, echo_or_judge, write_config
 
 import assay
@@ -36,6 +37,11 @@ def test_a_plan_needs_no_program_package_or_key_and_cannot_be_run(tmp_path, monk
         assay.run(suite)
 
 
+def test_the_plan_command_and_function_need_no_program(tmp_path, cli):
+    config = write_config(tmp_path, [asserting("a", ("equals", "a"))], providers=["exec: a-missing-program"])
+    assert (cli("plan", config).code, assay.plan(config).cases, cli("run", config).code) == (0, 1, 2)
+
+
 def test_a_plan_still_names_a_missing_file(tmp_path):
     config = write_config(tmp_path, [asserting("a", ("python", "file://check.py"))], providers=["file://app.js"])
     with pytest.raises(assay.InputError, match=r"(?s)check\.py.*app\.js"):
@@ -62,13 +68,23 @@ def test_an_undefined_variable_that_is_surely_a_mistake_is_refused(tmp_path, pro
         assay.load_variants(write_config(tmp_path, [asserting("a", ("not-contains", "b"))], prompts=[prompt]))
 
 
+def test_a_service_may_take_its_variables_without_a_prompt(tmp_path, cli, server):
+    server.respond = lambda call: Http(200, {"said": call.body["q"]}, {"Content-Type": "application/json"})
+    (tmp_path / "promptfooconfig.yaml").write_text(
+        f"providers:\n- id: {server.url}/ask\n"
+        "  config: {body: {q: '{{prompt_id}}{{session}}'}, transformResponse: json.said}\n"
+        "tests: [{vars: {prompt_id: a}, assert: [{type: equals, value: a}]}]"
+    )
+    assert cli("run", tmp_path).code == 0
+
+
 def test_a_config_without_tests_is_answered_and_never_passes(tmp_path, cli):
     assert cli("run", write_config(tmp_path, None, prompts=["Hello"])).code == 3
     assert answers(tmp_path / "assay-report") == ["Hello"]
     assert cli("run", write_config(tmp_path, None, prompts=["Hello"], redteam={})).code == 2
 
 
-@pytest.mark.parametrize("shared", [[asserting("c", ("equals", "c"))]])
+@pytest.mark.parametrize("shared", [[], [asserting("c", ("equals", "c"))]])
 def test_a_test_runs_only_on_its_own_providers(tmp_path, shared):
     providers = [{"id": "echo", "label": label} for label in ("small", "large:v2", "idle")]
     tests = [
@@ -93,6 +109,18 @@ def test_a_developer_message_is_the_system_prompt(tmp_path, cli, openai):
     prompt = '[{"role": "developer", "content": "Be brief"}, {"role": "user", "content": "{{text}}"}]'
     cli("run", write_config(tmp_path, [asserting("a", ("equals", "a"))], prompts=[prompt], providers=[MODEL]))
     assert openai.calls[0].body["messages"][0] == {"role": "system", "content": "Be brief"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"), [([{"generated_text": "b"}], 0), ({"generated_text": "b"}, 0), ({"error": "loading"}, 3)]
+)
+def test_hugging_face_text_generation(tmp_path, cli, server, reply, code):
+    server.respond = lambda call: Http(200, reply, {"Content-Type": "application/json"})
+    config = {"apiEndpoint": f"{server.url}/generate", "apiKey": "hf-mock-key", "max_new_tokens": 5}
+    providers = [{"id": "huggingface:text-generation:some/model", "config": config}]
+    assert cli("run", write_config(tmp_path, [asserting("a", ("equals", "b"))], providers=providers)).code == code
+    assert server.calls[0].body == {"inputs": "a", "parameters": {"return_full_text": False, "max_new_tokens": 5}}
+    assert server.calls[0].headers["authorization"] == "Bearer hf-mock-key"
 
 
 def test_an_image_variable_is_a_data_address(tmp_path, cli):

@@ -215,7 +215,9 @@ def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, tuple[str, l
     texts = {}
     for name, test in tests.items():
         if _is_for(prompt, test.entry.prompts):
-            with test.node.checking(), allowing_undefined(test.node.reading, test.variables, prompt.template) as lacks:
+            # The prompt of a config that has none cannot be misspelled.
+            meant = test.variables if "prompts" in (prompt.node.document.data or {}) else {}
+            with test.node.checking(), allowing_undefined(test.node.reading, meant, prompt.template) as lacks:
                 texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or ""), lacks
     return texts
 

@@ -22,6 +22,7 @@ from assay.records.rows import Prediction, Usage
 from assay.suite.importers.promptfoo.assertions import python_reference
 from assay.suite.importers.promptfoo.cases import Test
 from assay.suite.importers.promptfoo.chats import ConfiguredChat
+from assay.suite.importers.promptfoo.hugging_face import TEXT_GENERATION, TextGeneration
 from assay.suite.importers.promptfoo.models import PREFIXES, chat_model, provider_entry
 from assay.suite.importers.promptfoo.outputs import REPLY_PATHS, from_reply, transformed, with_output
 from assay.suite.importers.promptfoo.reading import EvaluateOptions, Node, ProviderEntry
@@ -62,7 +63,7 @@ class ConfiguredProvider:
         """Tell whether any of a test's variables reaches the provider apart from the prompt."""
         if isinstance(self.target, ConfiguredService):
             return bool(test.variables.keys() & set(re.findall(r"\w+", js_json([self.entry.id, self.entry.config]))))
-        return not (self.target is None or self.spec.model)
+        return not (self.target is None or self.spec.model or isinstance(self.target, TextGeneration))
 
 
 class PromptedTarget(Target):
@@ -176,6 +177,9 @@ def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[st
     elif re.match(r"https?(?:$|://)", entry.id):
         service = ConfiguredService(entry, config)
         target, request = service, lambda prompt, test: service.request_for(prompt, test.variables)
+    elif entry.id.startswith(TEXT_GENERATION):
+        generation = TextGeneration(entry.id, config)
+        target, request = generation, lambda prompt, test: generation.request_for(prompt)
     elif node.reading.plan_only and (entry.id.startswith("exec:") or is_script):
         if not entry.id.startswith("exec:"):
             script_file(node.holding(entry.id))
@@ -188,7 +192,9 @@ def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[st
         target = _JavaScriptProvider(entry, node)
         request = lambda prompt, test: (prompt, test.context | {"prompt": {"raw": prompt}})  # noqa: E731
     else:
-        known = ", ".join([*PREFIXES, "echo", "http", "file://*.py", "file://*.js", "exec"])
+        known = ", ".join(
+            [*PREFIXES, "huggingface:text-generation", "echo", "http", "file://*.py", "file://*.js", "exec"]
+        )
         raise node.error(t("The provider '{name}' is not supported. Known: {names}.", name=entry.id, names=known))
     transform = read_transform(node.holding(entry.transform)) if entry.transform else None
     return ConfiguredProvider(label, entry, spec, target, request, transform)
