@@ -291,6 +291,9 @@ def measure(project):
     try:
         why = refusal(config)
         outcome = "refused" if why else "load and plan"
+        # Importing a Python file turns any error into a line of the refusal.
+        if why and {NeedsItsCode.__name__ in line for line in why.splitlines()[1:-1]} == {True}:
+            raise NeedsItsCode
     except NeedsItsCode:
         why, outcome = None, "need their code run"
     theirs = {True: "promptfoo accepts", False: "promptfoo rejects", None: "promptfoo not asked"}[accepted]
