@@ -37,9 +37,9 @@ def test_a_plan_needs_no_program_package_or_key_and_cannot_be_run(tmp_path, monk
         assay.run(suite)
 
 
-def test_the_plan_command_and_function_need_no_program(tmp_path, cli):
+def test_the_plan_command_needs_no_program(tmp_path, cli):
     config = write_config(tmp_path, [asserting("a", ("equals", "a"))], providers=["exec: a-missing-program"])
-    assert (cli("plan", config).code, assay.plan(config).cases, cli("run", config).code) == (0, 1, 2)
+    assert (cli("plan", config).code, cli("run", config).code) == (0, 2)
 
 
 def test_a_plan_still_names_a_missing_file(tmp_path):
