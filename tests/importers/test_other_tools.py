@@ -147,3 +147,10 @@ def test_a_borrowed_name_is_read_only_where_the_file_has_no_own_name():
     assert [one.answer for one in run.record.inputs.candidate] == [None, "Yes"]
     run = assay.evaluate(cases, [{"id": "a", "response": {"error": "Down"}}, {"id": "b", "response": "Yes"}], metrics)
     assert [one.answer for one in run.record.inputs.candidate] == [None, "Yes"]
+
+
+def test_an_answer_frozen_before_its_question_column_was_read_still_counts():
+    cases, metrics = [{"id": "a", "query": "Open?"}], {"long": {"check": "min_length", "value": 1, "hard": True}}
+    before = assay.evaluate(cases, lambda case: "Yes", metrics, columns={"input": ""})
+    assert before.record.inputs.cases[0].input == ""
+    assert assay.evaluate(cases, before, metrics).verdict == "PASS"

@@ -219,3 +219,10 @@ def test_a_judge_sees_every_reply_and_call_and_the_run_verifies(cli, server):
     [call] = server.calls
     assert call.section("answer") == "Ugh. Which order?\n\nIt is refunded." and "[T2] refund" in call.prompt
     assert cli("verify", "out").code == 0
+
+
+def test_a_state_that_the_last_turn_does_not_report_is_unknown():
+    def forgetful(message, history):
+        return {"answer": "It is refunded."} if history else {"answer": "Which order?", "state": {"refunded": True}}
+
+    assert only(assay.evaluate([CASE], forgetful, STATE, simulated_user=customer)).unknown == "missing_value"

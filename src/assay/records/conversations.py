@@ -49,7 +49,8 @@ def conversation_in(prediction: Prediction) -> SimulatedConversation | None:
 def as_prediction(conversation: SimulatedConversation, opening: tuple[Message, ...]) -> Prediction:
     """Join the turns. The answer is all that the agent said, so that no judge or labeller misses an early fault."""
     replies = [turn.agent for turn in conversation.turns]
-    extra = {key: value for reply in replies for key, value in reply.extra.items()}
+    # A state from an earlier turn may be out of date, so only the last turn's columns count.
+    extra = dict(replies[-1].extra) if replies else {}
     if "cost" in extra:
         costs: list[Any] = [reply.extra.get("cost") for reply in replies]
         extra["cost"] = sum(costs) if all(type(cost) in (int, float) for cost in costs) else None
