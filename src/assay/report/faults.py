@@ -1,6 +1,5 @@
 """The gate's reasons, grouped so that one fault is told once, in plain words and with a count."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -197,11 +196,8 @@ def _steps(group: _Group, report: Report) -> list[str]:
     """Give the gate's advice for a REVIEW. For a BLOCK, say where to look and how to check the fix."""
     worst = [reason for reason in group.all_reasons if reason.verdict == group.verdict]
     overall = [reason for reason in worst if reason.code not in _SLICE_CODES] or worst[:1]
-    # Metrics that lost the same answers give the same advice, each with its own count.
-    alike = {re.sub(r"\d+", "", reason.next_step): reason.next_step for reason in reversed(overall)}
     steps = list(dict.fromkeys(reason.next_step for reason in overall))
-    steps = [step for step in steps if group.kind != "unknown" or step in alike.values()]
-    if group.kind == "other" or group.metric is None:
+    if group.kind in ("other", "unknown") or group.metric is None:
         return steps[:1]
     if group.verdict != "BLOCK":
         return steps[:3]
