@@ -10,6 +10,7 @@ from assay.checks.tool_calls import read_calls, split_outcome
 from assay.checks.values import as_text, canonical
 from assay.files.inputs import Row
 from assay.gate.index import slice_names
+from assay.records.conversations import SIMULATED, conversation_in
 from assay.records.messages import t
 from assay.records.policy import Cause, MetricPolicy
 from assay.records.report import Report
@@ -224,13 +225,16 @@ class _Cutter:
 def _side_view(prediction: Prediction, relevant: Sequence[str], leaked: bool, cutter: _Cutter) -> SideView:
     turns = prediction.earlier_turns[-cutter.most(len(prediction.earlier_turns)) :]
     speakers = {"system": t("System"), "user": t("User"), "assistant": t("Assistant")} if turns else {}
+    # A simulated conversation's turns are already shown as a conversation.
+    hidden = SIMULATED if conversation_in(prediction) else None
+    columns = {name: cell for name, cell in prediction.extra.items() if name != hidden}
     return SideView(
         prediction.answer and cutter.text(prediction.answer),
         cutter.text(str(prediction.error_phrase or prediction.error or "")),
         [(speakers[turn.role], cutter.text(turn.content, len(turns))) for turn in turns],
         _calls(prediction.tool_calls, cutter),
         None if prediction.retrieved is None else _passages(prediction.retrieved, relevant, cutter),
-        cutter.text(canonical(prediction.extra)) if prediction.extra else "",
+        cutter.text(canonical(columns)) if columns else "",
         leaked,
     )
 
