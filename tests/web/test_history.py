@@ -106,6 +106,7 @@ def test_a_review_counts_in_a_comparison_and_replaces_its_report_without_moving_
     boss = sign_in(app, "boss", "approver")
     boss.work(boss.post(f"/runs/{new}/queue").url.path, lambda answer: "fail")
     assert main_button(boss.get(f"/runs/{new}")) == "Decide again"
+    assert "Next step Press “Decide again”." in words(boss.get(f"/runs/{new}"))
     reviewed = boss.post(f"/runs/{new}/decide").url.path.rpartition("/")[2]
     before, after = (boss.get("/compare", old=old, new=run) for run in (new, reviewed))
     assert cases_with(before, "regressed") == ["q0007"]

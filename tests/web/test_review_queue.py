@@ -93,7 +93,8 @@ def test_a_wrong_block_by_a_judge_is_corrected(tmp_path, boss):
 
 def test_a_hard_rule_or_a_missing_answer_is_nobodys_to_label(tmp_path, boss):
     run = assay.run(judged_suite(tmp_path, ["CANARY", None, *numbered(fine=30)]), allow_uncertified=True)
-    assert '/queue"' not in boss().post(f"/runs/{run.meta.run_id}/queue").text
+    page = boss().post(f"/runs/{run.meta.run_id}/queue")
+    assert (page.url.path, "/queue" in page.text) == (f"/runs/{run.meta.run_id}", False)
 
 
 def test_a_run_of_0_2_0_keeps_its_one_audit_that_counts_only_when_whole(tmp_path, boss):

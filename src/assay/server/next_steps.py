@@ -38,13 +38,15 @@ class Way:
     """If set, the reader chooses how many people label each item, and this is the default."""
     metrics: Sequence[str] = ()
     """The metrics that it can help with."""
+    supersedes: bool = False
+    """It leads to another verdict, so the report's own next steps are out of date."""
 
 
 def ways_forward(site: Site, user: User, run_id: str, newest: str, outline: Outline) -> list[Way]:
     """List the buttons that can work for this user on this report. The first is the page's main button."""
     report, manages = outline.report, user.has(Role.APPROVER)
     if newest != run_id:
-        return [Way(t("Open the current report"), "", f"/runs/{newest}")]
+        return [Way(t("Open the current report"), "", f"/runs/{newest}", supersedes=True)]
     explain = list(_explaining(run_id, report, manages))
     if report.verdict == "PASS":
         return [_after_a_pass(site, run_id), *explain]
@@ -58,7 +60,7 @@ def ways_forward(site: Site, user: User, run_id: str, newest: str, outline: Outl
     decide, queue = list(_deciding(run_id, outlook)), list(_queueing(site, run_id, report, outlook))
     calibrate = list(_calibrating(site, run_id, outlook.report))
     if decide and outlook.report.verdict != report.verdict:
-        return [*decide, *explain]
+        return [replace(decide[0], supersedes=True), *explain]
     if report.verdict == "BLOCK":
         return [_reading(outline), *queue, *calibrate, *explain, *decide]
     # A calibration also serves every later run, so it goes first unless the queue alone is enough, and shorter.
@@ -160,6 +162,8 @@ def browser_outline(outline: Outline, ways: Sequence[Way]) -> Outline:
 
 
 def _steps(fault: Fault, ways: Sequence[Way]) -> list[str]:
+    if ways[0].supersedes:
+        return [t("Press “{button}”.", button=ways[0].button)]
     steps = [step for step in map(without_commands, fault.steps) if step]
     metrics = {reason.metric for reason in fault.reasons}
     buttons = [way.button for way in ways if fault.verdict == "REVIEW" and metrics.intersection(way.metrics)]
