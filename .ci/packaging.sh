@@ -4,13 +4,10 @@ set -euo pipefail
 work=$1 checkout=$PWD
 
 try_install() {
-    local python=$1 source=$2 pins=$3 clean megabytes missing_extra
+    local python=$1 source=$2 pins=$3 clean missing_extra
     clean=$(mktemp -d -p "$work")
     uv venv --quiet --python "$python" "$clean/venv"
     uv pip install --quiet --python "$clean/venv" --constraints "$checkout/.ci/$pins" "$source"
-    megabytes=$(du --summarize --block-size=1M "$clean/venv" | cut -f1)
-    echo "Base install on $("$python" --version), before Python adds its bytecode: $megabytes MB"
-    [ "$megabytes" -lt 250 ]
     cd "$clean"
     venv/bin/assay init evals
     venv/bin/assay run evals

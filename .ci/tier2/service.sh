@@ -7,3 +7,8 @@ if ! command -v actionlint >/dev/null; then
     micromamba create --quiet --yes --prefix "$work/actionlint" --channel conda-forge actionlint
     export PATH="$PATH:$work/actionlint/bin"
 fi
+# A browser test puts the app behind a real proxy.
+if ! command -v nginx >/dev/null || ! command -v openssl >/dev/null; then
+    apt-get update -qq
+    apt-get install -y -qq nginx-light openssl >/dev/null
+fi

@@ -42,7 +42,7 @@ OUT_OF_REACH = phrase(
 
 
 @dataclass(frozen=True)
-class Forecast:
+class LabelForecast:
     """Further labels of each kind, each from a new group, and the chance that the judge then meets the bar."""
 
     more: tuple[int, ...]
@@ -86,7 +86,7 @@ def _futures(counts: Histogram, seed: int, sizes: Sequence[int] = SIZES, worst: 
     return futures
 
 
-def _cheapest(options: Sequence[Forecast]) -> Forecast | None:
+def _cheapest(options: Sequence[LabelForecast]) -> LabelForecast | None:
     """Choose the fewest labels that give a good chance, or nearly the best chance there is. None if that is poor."""
     options = [option for option in options if any(option.more)]
     best = max(option.chance for option in options)
@@ -95,8 +95,8 @@ def _cheapest(options: Sequence[Forecast]) -> Forecast | None:
     return min(enough, key=lambda option: (sum(option.more), -option.chance), default=None)
 
 
-def forecast_kappa(certificate: Certificate, admission: Admission) -> Forecast | None:
-    """Forecast the failing and passing answers, or the pairs, that it takes to meet the bar on kappa."""
+def forecast_kappa(certificate: Certificate, admission: Admission) -> LabelForecast | None:
+    """LabelForecast the failing and passing answers, or the pairs, that it takes to meet the bar on kappa."""
     measures = certificate.measures
     if certificate.pairwise:
         kinds, offset = [_futures(measures.good, 0, worst=-1.0)], 0
@@ -110,16 +110,18 @@ def forecast_kappa(certificate: Certificate, admission: Admission) -> Forecast |
         low = value - np.sqrt(np.sum([(future.value - future.low) ** 2 for future in futures], 0))
         met = (value >= KAPPA[admission.preset]) & (low >= KAPPA_LOWER_BOUND[admission.preset])
         enough = all(future.groups >= MIN_GROUPS_OF_EACH_KIND for future in futures)
-        options.append(Forecast(more, float(met.mean()) * enough))
+        options.append(LabelForecast(more, float(met.mean()) * enough))
     return _cheapest(options)
 
 
-def forecast_errors(right: Histogram, limit: float) -> Forecast | None:
-    """Forecast the labels that it takes to bound an error rate. `right` scores 1 where the judge was right."""
+def forecast_errors(right: Histogram, limit: float) -> LabelForecast | None:
+    """LabelForecast the labels that it takes to bound an error rate. `right` scores 1 where the judge was right."""
     clean = clean_samples_needed(limit)
     sizes = sorted({*SIZES, max(clean - rate_of(right).groups, 0), clean, 2 * clean})
     futures = _futures(right, 0, sizes)
-    return _cheapest([Forecast((size,), float((future.low >= 1 - limit).mean())) for size, future in futures.items()])
+    return _cheapest(
+        [LabelForecast((size,), float((future.low >= 1 - limit).mean())) for size, future in futures.items()]
+    )
 
 
 def with_advice(need: Requirement, certificate: Certificate, admission: Admission) -> Requirement:
@@ -168,7 +170,7 @@ def _label_more(counts: Sequence[int], names: Sequence[Phrase]) -> Phrase:
     return phrase("Label about {wanted}, each from a new question or conversation.", wanted=wanted)
 
 
-def _step(forecast: Forecast | None, names: Sequence[Phrase]) -> Wording:
+def _step(forecast: LabelForecast | None, names: Sequence[Phrase]) -> Wording:
     if forecast is None:
         return OUT_OF_REACH
     chance = phrase(
