@@ -1,20 +1,15 @@
-"""The gate with a judge that errs: false PASS at the threshold, power, and what an audit saves."""
+"""Simulated runs with a judge that errs, and how often taking it at its word would give a false PASS."""
 
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import product
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from assay.gate.scores import Scores, SideScores
 from assay.gate.verdict import decide
-from assay.records.policy import JudgeError, MetricPolicy, Policy, Qualification
-from benchmarks.synthetic import error_rate, make_index, percent, print_table, share
+from assay.records.policy import EDITION, JudgeError, MetricPolicy, Policy, Qualification
+from benchmarks.synthetic import make_index, percent, print_table, share
 
-JUDGES = ((0.8, 0.95), (0.9, 0.95))
-SIZES = (300, 1000, 5000)
-EVIDENCE = ("uncorrected", "certificate", "certificate, reviewed", "audit", "audit, reviewed")
 BOTH_FAIL, WINS = 0.05, 0.03
 
 
@@ -27,7 +22,6 @@ class Scenario:
     cases: int = 300
     judge: tuple = (0.9, 0.95)
     """Its chance of catching a failure, and of passing a good answer."""
-    evidence: str = "certificate"
     group_size: int = 1
     labels: int = 200
     gold_failures: float = 0.5
@@ -76,8 +70,6 @@ def calibrated(random, scenario):
     def gold(value, count):
         return counted(votes(random, scenario, np.full(count, value), random.random(count)))
 
-    if scenario.evidence == "uncorrected":
-        return Qualification("assumed")
     failures = round(scenario.labels * scenario.gold_failures)
     both = (
         (gold(1.0, scenario.labels),)
@@ -108,106 +100,26 @@ def simulate(random, scenario):
     return truths, Scores(np.arange(len(draw)), *sides, identical=same if len(sides) == 2 else None)
 
 
-def add_people(random, scenario, truths, scores):
-    sides = [side for side in (scores.candidate, scores.baseline) if side]
-    said = sides[0].score - (sides[1].score if len(sides) == 2 else 0)
-    if scenario.evidence.startswith("audit"):
-        for value in np.unique(said):
-            stratum = np.flatnonzero(said == value)
-            count = min(max(round(scenario.labels * len(stratum) / len(said)), 2), len(stratum))
-            drawn = random.choice(stratum, count, replace=False)
-            for side, truth in zip(sides, truths, strict=True):
-                side.human[drawn], side.audit_probability[drawn] = truth[drawn], count / len(stratum)
-    if scenario.evidence.endswith("reviewed"):
-        # The most flattering review: it overturns every false alarm, and looks at nothing else.
-        alarms = sides[0].score < truths[0]
-        sides[0].human[alarms] = truths[0][alarms]
-
-
-def metric_report(random, scenario):
-    truths, scores = simulate(random, scenario)
-    add_people(random, scenario, truths, scores)
-    index, judges = index_for(scenario.cases, scenario.group_size), {"j": calibrated(random, scenario)}
-    return decide(Policy({"m": scenario.policy}), index, {"m": scores}, judges, advise=False).metrics["m"]
-
-
-def passes(scenario, seed):
-    random = np.random.default_rng(seed)
-    return lambda: metric_report(random, scenario).verdict == "PASS"
-
-
-def false_pass(numbered):
-    seed, scenario = numbered
-    trial = passes(scenario, seed)
-    return share(trial, 300) if scenario.evidence == "uncorrected" else error_rate(trial, 4000)
-
-
-def power(numbered):
-    return share(passes(numbered[1], numbered[0]), 500)
-
-
-def margin_with_audit(labels, rate):
-    random, scenario = (
-        np.random.default_rng(labels),
-        Scenario("rate", rate, 0.5, 1000, (0.95, 0.99), "audit", labels=labels),
-    )
-    return rate - np.mean([metric_report(random, scenario).low for _ in range(1000)])
-
-
-def margin_of_labels_alone(labels, rate):
-    random, index, policy = np.random.default_rng(labels), index_for(labels, 1), Policy({"m": MetricPolicy()})
-    samples = (Scores(np.arange(labels), SideScores.of(1.0 * (random.random(labels) < rate))) for _ in range(1000))
-    return rate - np.mean([decide(policy, index, {"m": scores}).metrics["m"].low for scores in samples])
-
-
 AT_THE_THRESHOLD = {
-    "Rate 0.8": Scenario("rate", 0.8, 0.8),
-    "Rate 0.9, 40 failures in gold": Scenario("rate", 0.9, 0.9, gold_failures=0.2),
-    "Ordinal 0.7": Scenario("ordinal", 0.7, 0.7),
-    "Rate 0.8, groups of 5": Scenario("rate", 0.8, 0.8, group_size=5),
-    "Paired -0.05": Scenario("paired", -0.05, -0.05),
-    "Paired -0.05, groups of 5": Scenario("paired", -0.05, -0.05, group_size=5),
-    "Pairwise -0.05": Scenario("pairwise", -0.05, -0.05),
+    "Ordinal 0.7": Scenario("ordinal", 0.7, 0.7, 5000, (0.8, 0.95)),
+    "Paired -0.05": Scenario("paired", -0.05, -0.05, 5000, (0.8, 0.95)),
+    "Pairwise -0.05": Scenario("pairwise", -0.05, -0.05, 5000, (0.8, 0.95)),
 }
-GOOD_CANDIDATES = {
-    "Rate 0.95 against 0.85": Scenario("rate", 0.95, 0.85),
-    "Rate 0.90 against 0.80": Scenario("rate", 0.90, 0.80),
-    "Unchanged, margin 0.05": Scenario("paired", 0.0, -0.05),
-    "The same, half identical": Scenario("paired", 0.0, -0.05, identical=0.5),
-    "Pairwise +0.10, margin 0.05": Scenario("pairwise", 0.10, -0.05),
-}
+
+
+def passes_uncorrected(random, scenario):
+    policy, index = Policy({"m": scenario.policy}, edition=EDITION), index_for(scenario.cases, scenario.group_size)
+    scores, judges = {"m": simulate(random, scenario)[1]}, {"j": Qualification("assumed")}
+    return decide(policy, index, scores, judges, advise=False).metrics["m"].verdict == "PASS"
 
 
 def main():
-    with ProcessPoolExecutor() as pool:
-        grid = product(AT_THE_THRESHOLD.values(), EVIDENCE, JUDGES, SIZES)
-        cells = [replace(base, evidence=evidence, judge=judge, cases=cases) for base, evidence, judge, cases in grid]
-        worst = np.reshape(
-            list(pool.map(false_pass, enumerate(cells))), (len(AT_THE_THRESHOLD), len(EVIDENCE), -1)
-        ).max(2)
-        rows = [[name, *map(percent, row)] for name, row in zip(AT_THE_THRESHOLD, worst, strict=True)]
-        print_table("Worst false PASS in percent, over both judges and 300 to 5,000 cases", ["Truth", *EVIDENCE], rows)
-        grid = product(GOOD_CANDIDATES.values(), ("certificate", "audit"), SIZES)
-        cells = [replace(base, evidence=evidence, cases=cases) for base, evidence, cases in grid]
-        found = np.reshape(list(pool.map(power, enumerate(cells))), (len(GOOD_CANDIDATES), 2, -1))
-    rows = [
-        [name, *(" / ".join(percent(p, 0) for p in part) for part in row)]
-        for name, row in zip(GOOD_CANDIDATES, found, strict=True)
-    ]
-    print_table(
-        "PASS in percent at 300 / 1,000 / 5,000 cases; judge 0.9/0.95; 200 labels",
-        ["Candidate", "certificate", "audit"],
-        rows,
+    random = np.random.default_rng(0)
+    rows = (
+        [name, percent(share(partial(passes_uncorrected, random, scenario), 300), 0)]
+        for name, scenario in AT_THE_THRESHOLD.items()
     )
-    rows = [
-        [rate, labels, percent(margin_with_audit(labels, rate)), percent(margin_of_labels_alone(2 * labels, rate))]
-        for rate, labels in product((0.8, 0.9), (50, 100))
-    ]
-    print_table(
-        "Margin in points; judge 0.95/0.99; 1,000 cases",
-        ["Rate", "Audit labels", "Audit", "Twice the labels alone"],
-        rows,
-    )
+    print_table("False PASS in percent, with the judge taken at its word", ["Truth", "PASS"], rows)
 
 
 if __name__ == "__main__":

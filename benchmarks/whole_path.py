@@ -22,7 +22,7 @@ from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.audit import STAGES
 from assay.gate.stats.looks import EVERYTHING, LOOKS
 from assay.gate.verdict import MetricGate, count_thresholds
-from assay.records.policy import Policy, Qualification
+from assay.records.policy import EDITION, Policy, Qualification
 from benchmarks.judge_error import Scenario, calibrated, index_for, simulate, votes
 from benchmarks.synthetic import percent, print_table
 
@@ -46,7 +46,7 @@ def setting(design):
     slices = {("part", str(number)): rows[number :: design.slices] for number in range(design.slices)}
     index = replace(index, probability=np.array([1, 0.5, 0.2])[rows % 3], slices=slices)
     metric = structs.replace(design.policy, basis=design.basis)
-    return Policy({"m": metric}, "sampling" if design.weighted else "group", edition=2), index
+    return Policy({"m": metric}, "sampling" if design.weighted else "group", edition=EDITION), index
 
 
 def draw_judge(random, design):

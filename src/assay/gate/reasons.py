@@ -70,6 +70,11 @@ def remedy(cause: str) -> str:
             return t(
                 "Let the check decide from the case alone whether it applies, or add a metric that covers these cases."
             )
+        case Unknown.PEOPLE_UNDECIDED:
+            return t(
+                "People could not decide these cases. "
+                "'assay review export DIR sheet.xlsx --labelled' writes them for a correction."
+            )
         case Unknown.NO_CLAIMS:
             return t("The answers make no claim to check. Leave refusals out with 'where'.")
         case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:

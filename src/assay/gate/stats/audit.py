@@ -2,7 +2,7 @@
 
 They hold however the judge errs. A better judge only makes the strata purer, and so the bounds tighter.
 The estimate is that of double sampling for stratification (Neyman 1938; Cochran 1977, chapter 12). Padding each stratum
-in turn, and the variance term for groups, are Assay's own approximations, checked by benchmarks/judge_error.py.
+in turn, and the variance term for groups, are Assay's own approximations, checked by benchmarks/whole_path.py.
 """
 
 from functools import cache

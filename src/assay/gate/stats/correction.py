@@ -8,7 +8,7 @@ pairwise judge (b = 0). The true mean exceeds x exactly when
 
 That is linear in three independent estimates: this run's mean, g and b. Their one-sided margins are combined in
 quadrature (MOVER; Zou and Donner 2008), and the bound is the least x that cannot be ruled out (Fieller 1954).
-Using padded bounds as the margins, for changes and pairs too, is Assay's own, checked by benchmarks/judge_error.py.
+Using padded bounds as the margins, for changes and pairs too, is Assay's own, checked by benchmarks/whole_path.py.
 """
 
 from functools import cache
