@@ -84,7 +84,7 @@ def plan(
 
     >>> assay.plan("assay.yaml", expect={"facts": 0.97}).sizings[0].groups_needed
     """
-    loaded = suite_from(suite).with_profile(profile)
+    loaded = suite_from(suite, plan_only=True).with_profile(profile)
     if not (0.5 <= power < 1 and 0 <= changed <= 1):
         raise InputError(t("The power lies between 0.5 and 1, and the changed share between 0 and 1."))
     for name, value in (expect or {}).items():

@@ -14,6 +14,7 @@ from assay.records.rows import Usage
 from assay.records.text import estimate_tokens
 from assay.runs.inputs.dataset import Dataset
 from assay.runs.inputs.predictions import live_generation
+from assay.runs.inputs.simulation import MESSAGE_TOKENS, Simulation
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.score import score
 from assay.store import Store
@@ -50,11 +51,16 @@ def _spending(name: str, calls: int, input_tokens: int, output_tokens: int, pric
 
 
 def generation(suite: Suite, dataset: Dataset) -> Iterator[Spending]:
-    """Estimate what each live target would spend."""
+    """Estimate what each live target, and the simulated user that talks to it, would spend."""
     for side, target in suite.targets.items():
         if target.live:
-            calls, tokens = len(dataset.cases), live_generation(suite, side, dataset).estimate_input_tokens()
+            asked = live_generation(suite, side, dataset)
+            calls, tokens = asked.estimate_use()
             yield _spending(side, calls, tokens, calls * ANSWER_TOKENS, target.price)
+            if suite.user and isinstance(asked, Simulation):
+                calls, tokens = asked.estimate_user()
+                price = suite.user.spec.model.price
+                yield _spending(f"simulated_user ({side})", calls, tokens, calls * MESSAGE_TOKENS, price)
 
 
 def judging(suite: Suite, dataset: Dataset, inputs: Inputs, store: Store) -> tuple[list[Spending], int]:
