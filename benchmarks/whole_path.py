@@ -1,6 +1,6 @@
 """The gate's error rates and power over the whole path: the first verdict, and then whatever it offers people to read.
 
-    python -m benchmarks.whole_path [passes|blocks|reading] [RUNS]
+    python -m benchmarks.whole_path [passes|blocks|lopsided|reading] [RUNS]
     python -m benchmarks.whole_path systems RUNS FOLDER_OF_NQ301
 
 Each run draws its own certificate. The simulated person labels correctly, and stops at the first PASS.
@@ -21,8 +21,8 @@ from assay.gate.reading import Reader
 from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.audit import STAGES
 from assay.gate.stats.looks import EVERYTHING, LOOKS
-from assay.gate.verdict import MetricGate, count_thresholds
-from assay.records.policy import EDITION, Policy, Qualification
+from assay.gate.verdict import MetricGate, count_thresholds, decide
+from assay.records.policy import EDITION, MetricPolicy, Policy, Qualification
 from benchmarks.judge_error import Scenario, calibrated, index_for, simulate, votes
 from benchmarks.synthetic import percent, print_table
 
@@ -186,6 +186,23 @@ def error_table(verdict, designs, runs):
     print_table(f"False {verdict} in percent, over {runs} runs", ["Design", "First verdict", "Whole path"], rows)
 
 
+def lopsided_table(runs):
+    """A quarter of the groups lose one of their five cases, and a twentieth gain all five, so the mean is unchanged."""
+    random, rows = np.random.default_rng(0), []
+
+    def blocked(groups, margin):
+        luck, first = np.repeat(random.random(groups), 5), np.arange(5 * groups) % 5 == 0
+        sides = SideScores.of(1.0 * ~((luck < 0.25) & first)), SideScores.of(1.0 * (luck < 0.95))
+        policy = Policy({"m": MetricPolicy({"max_drop": margin})}, edition=EDITION)
+        scores = {"m": Scores(np.arange(5 * groups), *sides)}
+        return decide(policy, index_for(5 * groups, 5), scores, advise=False).verdict == "BLOCK"
+
+    for groups in (30, 60, 200):
+        found = (np.mean([blocked(groups, margin) for _ in range(runs)]) for margin in (0.05, 0.01))
+        rows.append([groups, *(with_error(share, runs) for share in found)])
+    print_table("BLOCK in percent, for many small losses and a few large gains", ["Groups", "0.05", "0.01"], rows)
+
+
 def reading_table(runs):
     random, rows = np.random.default_rng(0), []
     for name, design in GOOD.items():
@@ -242,6 +259,8 @@ def main(part=None, runs=1000, folder=None):
         error_table("PASS", ON_THE_THRESHOLD, int(runs))
     if part in (None, "blocks"):
         error_table("BLOCK", NO_WORSE, int(runs))
+    if part in (None, "lopsided"):
+        lopsided_table(int(runs))
     if part in (None, "reading"):
         reading_table(int(runs))
 

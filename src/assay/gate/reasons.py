@@ -336,6 +336,9 @@ class _MetricReasons:
         report, facts = self.report, self._drop(self.name, self.report, result)
         if result.shown_worse:
             message = self._worse(self.name, report, result)
+        elif self.judge.flags_only and report.worth_confirming:
+            standing = self._standing(self.name, result)
+            message = t("{standing}, and each flag counts against it until a person has read it.", standing=standing)
         elif result.kind == "max_drop":
             message = t(
                 "{subject} changed by {change}, against an allowed drop of {limit}, which could be chance.", **facts

@@ -261,20 +261,21 @@ def _assumptions(plan: Plan) -> Iterator[str]:
 
 
 def _remarks(sizing: Sizing, power: float) -> Iterator[str]:
+    subject = f"{sizing.metric} ({sizing.kind})"
     if sizing.catches:
         drop = figure(sizing.catches, sizing.range)
         yield t("The screen of {metric} would usually catch a drop of {drop}.", metric=sizing.metric, drop=drop)
     if sizing.flags_only:
         yield t(
             "The judge of {metric} only flags, so its figures assume that people read up to about {count} answers.",
-            metric=sizing.metric,
+            metric=subject,
             count=sizing.readings,
         )
     elif sizing.power_after_confirming and sizing.power < min(power, sizing.power_after_confirming):
         yield t(
             "If people confirm the judge's flags, {metric} passes {chance} of the time, "
             "with up to about {count} answers to read.",
-            metric=sizing.metric,
+            metric=subject,
             chance=f"{sizing.power_after_confirming:.0%}",
             count=sizing.readings,
         )
