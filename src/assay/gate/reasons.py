@@ -205,15 +205,7 @@ class _MetricReasons:
         yield from self._outright()
         if not report.judge_accepted:
             message = t("The judge '{judge}' is not qualified for these cases.", judge=self.metric.judge)
-            step = self.judge.next_step or t(
-                "Label some answers ('assay label draw SUITE'), then: assay calibrate "
-                "SUITE --judge {judge} --gold FILE. "
-                "To start without that, add --allow-uncertified.",
-                judge=shell_word(self.metric.judge or ""),
-            )
-            answers = report.cases * (2 if report.change and not self.metric.pairwise else 1)
-            if answers <= MOST_TO_READ and not self.judge.needs_audit:
-                step = t("{first}. {second}", first=step.rstrip(".。"), second=_read_them_all())
+            step = self._qualify()
             yield self._reason("judge_not_qualified", "REVIEW", " ".join([message, *self.judge.problems]), step)
         if report.coverage < self.min_coverage:
             message = t(
@@ -277,7 +269,20 @@ class _MetricReasons:
                 metric=self.name,
                 cases=listing(unresolved),
             )
-            yield self._reason(f"{kind}_unresolved", "REVIEW", message, self._resolve_unknowns(), unresolved)
+            step = self._resolve_unknowns() if self.report.judge_accepted else self._qualify()
+            yield self._reason(f"{kind}_unresolved", "REVIEW", message, step, unresolved)
+
+    def _qualify(self) -> str:
+        step = self.judge.next_step or t(
+            "Label some answers ('assay label draw SUITE'), then: assay calibrate "
+            "SUITE --judge {judge} --gold FILE. "
+            "To start without that, add --allow-uncertified.",
+            judge=shell_word(self.metric.judge or ""),
+        )
+        answers = self.report.cases * (2 if self.report.change and not self.metric.pairwise else 1)
+        if answers <= MOST_TO_READ and not self.judge.needs_audit:
+            return t("{first}. {second}", first=step.rstrip(".。"), second=_read_them_all())
+        return step
 
     def _resolve_unknowns(self) -> str:
         causes = Counter(self.report.unknown_causes)

@@ -55,7 +55,7 @@ def collect_scores(
     """Turn one metric's results and people's rulings into arrays, leaving out the cases that were not attempted."""
     attempted = [at for at, result in enumerate(column.candidate) if result is not None and result is not NOT_JUDGED]
     positions = np.array(attempted, np.intp)
-    not_applicable = sum(result is None for result in column.candidate)
+    not_applicable = 0 if len(attempted) == len(column.candidate) else column.candidate.count(None)
     results = _at(column.candidate, attempted)
     scores = Scores(positions, _side(results, policy), not_applicable=not_applicable)
     if len(attempted) + not_applicable < len(column.candidate):
@@ -89,7 +89,8 @@ def failing(scores: Floats, policy: MetricPolicy) -> Mask:
 
 
 def _at(results: Sequence[Result | None], positions: Sequence[int]) -> list[Result]:
-    return [results[position] or NOT_JUDGED for position in positions]
+    chosen = results if len(positions) == len(results) else [results[position] for position in positions]
+    return [NOT_JUDGED if result is None else result for result in chosen]
 
 
 def _side(results: Sequence[Result], policy: MetricPolicy) -> SideScores:
