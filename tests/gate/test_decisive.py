@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from assay.gate.scores import Scores, SideScores
-from assay.gate.stats.signs import chance_of_drop
+from assay.gate.stats.signs import sign_flip_chance
 from assay.gate.verdict import decide
 from assay.records.policy import JudgeError, MetricPolicy, Policy, Qualification
 from benchmarks import whole_path
@@ -40,11 +40,11 @@ def report(metric, scores, **keys):
 
 
 def test_the_sign_test_agrees_with_the_binomial_and_with_every_flip_counted():
-    assert chance_of_drop(np.array([-1.0] * 14 + [1.0] * 4 + [0.0] * 9)) == pytest.approx(stats.binom.cdf(4, 18, 0.5))
+    assert sign_flip_chance(np.array([-1.0] * 14 + [1.0] * 4 + [0.0] * 9)) == pytest.approx(stats.binom.cdf(4, 18, 0.5))
     random, flips = np.random.default_rng(0), np.array(list(product((-1, 1), repeat=9)))
     for _ in range(10):
         changes = np.append(random.choice([-1, -0.5, -0.25, 0.25, 0.5], 8), -1)
-        assert chance_of_drop(changes) == pytest.approx(np.mean(flips @ np.abs(changes) <= changes.sum()))
+        assert sign_flip_chance(changes) == pytest.approx(np.mean(flips @ np.abs(changes) <= changes.sum()))
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,15 @@ def test_the_sign_test_agrees_with_the_binomial_and_with_every_flip_counted():
 def test_a_drop_blocks_if_it_is_both_shown_and_beyond_the_margin(down, up, proof, screen):
     found = [report(MetricPolicy(MARGIN, basis=basis), paired(down, up)).verdict for basis in ("interval", "screen")]
     assert found == [proof, screen]
+
+
+@pytest.mark.parametrize(("losses", "verdict"), [(12, "REVIEW"), (24, "BLOCK")])
+def test_small_losses_block_only_once_a_rare_large_gain_could_not_balance_them(losses, verdict):
+    # One gain of 1 balances five losses of 0.2, and a sample can miss it by chance.
+    assert ((5 / 6) ** losses < 0.025) == (verdict == "BLOCK")
+    ours = np.where(np.arange(40) < losses, 0.8, 1.0)
+    scores = Scores(np.arange(40), SideScores.of(ours), SideScores.of(np.ones(40)))
+    assert report(MetricPolicy(MARGIN), scores).verdict == verdict
 
 
 def test_a_stored_run_keeps_the_rules_that_decided_it():

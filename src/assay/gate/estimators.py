@@ -59,9 +59,9 @@ class Estimator:
         """Estimate the mean with unknown rows at their worst, as a screen does."""
         return self.mean(series, grouping, range)
 
-    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
+    def chance_of_drop(self, change: Series, grouping: Grouping, range: Range) -> float:
         """Return the least level at which the candidate is shown worse, with unknown rows in its favour."""
-        return _sign_test(change.high, grouping)
+        return chance_of_drop(change.high, grouping, range[1])
 
     def lower(self, series: Series, grouping: Grouping, range: Range) -> Bound:
         """Bound the mean from below, with unknown rows at their worst."""
@@ -85,10 +85,6 @@ class Estimator:
     def other_steps(self) -> list[str]:
         """Advise on a REVIEW that labels on this run are unlikely to settle."""
         return []
-
-
-def _sign_test(rows: Floats, grouping: Grouping) -> float:
-    return chance_of_drop(grouping.means(rows) * grouping.weights)
 
 
 def _at_share(bound: Bound, share: float) -> Bound:
@@ -148,16 +144,16 @@ class ByCertificate(Corrected):
         assert self.error
         return Flags(series, range, self.error, self.lower_is_better)
 
-    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
+    def chance_of_drop(self, change: Series, grouping: Grouping, range: Range) -> float:
         if not change.judged.any():
-            return _sign_test(change.high, grouping)
-        flags = self._flags(change, (-1.0, 1.0))
-        confirmed = _sign_test(flags.standing(change.most), grouping) / self.share_for_labels
+            return chance_of_drop(change.high, grouping, range[1])
+        flags = self._flags(change, range)
+        confirmed = chance_of_drop(flags.standing(change.most), grouping, range[1]) / self.share_for_labels
         if self.flags_only:
             return confirmed
         # The judge's own votes stop counting once people have overturned enough of them.
         votes = (change.settled_high + change.votes, flags.standing(change.least))
-        return min(confirmed, max(_sign_test(rows, grouping) for rows in votes) / FIRST_CHANCE)
+        return min(confirmed, max(chance_of_drop(rows, grouping, range[1]) for rows in votes) / FIRST_CHANCE)
 
     def corrected_mean(self, known: Series, grouping: Grouping) -> float | None:
         assert self.error
@@ -254,13 +250,16 @@ class ByAudit(Corrected):
         audits = (Audit(grouping, strata, self._stage(series, size)) for size in self.stages)
         return [_at_share(_highest([audit.lower(series.least, range[0]) for audit in audits]), self.share_for_labels)]
 
-    def chance_of_drop(self, change: Series, grouping: Grouping) -> float:
-        samples = [change.most]
+    def chance_of_drop(self, change: Series, grouping: Grouping, range: Range) -> float:
+        samples = [(change.most, range[1])]
         for size in self.stages:
             drawn = change.audit_place[change.judged] < size
             if drawn.any():
-                samples.append(change.most * self._stage(change, size) / np.where(change.judged, drawn.mean(), 1.0))
-        return min(_sign_test(rows, grouping) for rows in samples[1:] or samples) / self.share_for_labels
+                rows = change.most * self._stage(change, size) / np.where(change.judged, drawn.mean(), 1.0)
+                samples.append((rows, range[1] / float(drawn.mean())))
+        return (
+            min(chance_of_drop(rows, grouping, best) for rows, best in samples[1:] or samples) / self.share_for_labels
+        )
 
     @staticmethod
     def _strata(series: Series) -> Ints:

@@ -245,7 +245,7 @@ class MetricGate:
 
         def chance_of_drop(lower_is_better: bool) -> float:
             gains = series.negated() if lower_is_better else series
-            return max(estimator.chance_of_drop(gains, grouping) for grouping in groupings)
+            return max(estimator.chance_of_drop(gains, grouping, range) for grouping in groupings)
 
         low, high = (groupings[0].mean(series.low), groupings[0].mean(series.high)) if len(rows) else range
         return Measured(

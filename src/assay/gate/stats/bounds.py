@@ -60,6 +60,11 @@ def beta_quantile(mean: float, variance: float, worst: float, top: float, alpha:
     return worst + span * float(betaincinv(share * size, (1 - share) * size, alpha))
 
 
+def pad_weight(weights: Floats) -> float:
+    """Return the weight of the imaginary group, which leans towards the heavy groups."""
+    return sqrt(float((weights * weights * weights).sum()) / float(weights.sum()))
+
+
 def padded_lower(scores: Floats, weights: Floats, worst: float) -> Bound:
     """Bound the weighted mean of independent group scores from below."""
     if not len(scores):
@@ -69,7 +74,7 @@ def padded_lower(scores: Floats, weights: Floats, worst: float) -> Bound:
     mean = float((weights * scores).sum()) / total
     residuals = scores - mean
     lean, spread = float((squares * residuals).sum()), float((squares * residuals * residuals).sum())
-    pad = sqrt(float((squares * weights).sum()) / total)
+    pad = pad_weight(weights)
 
     def lower(alpha: float, scale: float) -> float:
         padded_total = scale * total + pad

@@ -1,13 +1,15 @@
 """The sign-flip test (Fisher 1935): without a real change, each group is as likely to move up as down.
 
-It needs no padding and no correction for the judge, whose errors also go either way alike.
+It needs no correction for the judge, whose errors also go either way alike. Where groups can move by different amounts,
+many small losses may be balanced by a rare large gain that the sample missed, so one such gain is imagined. That
+padding is Assay's own, checked by benchmarks/whole_path.py.
 """
 
 from math import exp
 
 import numpy as np
 
-from assay.gate.stats.bounds import ROUNDING, Floats
+from assay.gate.stats.bounds import ROUNDING, Floats, Grouping, pad_weight
 
 FEWEST_MOVES = 6
 """Five groups all move down by chance once in 32 times, so it takes six to show a drop at 2.5%."""
@@ -16,7 +18,14 @@ _STEPS = 24
 _MOST_TO_ENUMERATE = 4000
 
 
-def chance_of_drop(changes: Floats) -> float:
+def chance_of_drop(rows: Floats, grouping: Grouping, best: float) -> float:
+    """Return the least level at which these changes show a drop. `best` is the largest gain that a row can make."""
+    changes, largest = grouping.means(rows) * grouping.weights, best * pad_weight(grouping.weights)
+    small_losses = (changes < -ROUNDING) & (changes > ROUNDING - largest)
+    return sign_flip_chance(np.append(changes, largest) if small_losses.any() else changes)
+
+
+def sign_flip_chance(changes: Floats) -> float:
     """Return the chance of a total this low or lower, if the sign of each group's change were a coin's toss."""
     from scipy.special import bdtr
 
