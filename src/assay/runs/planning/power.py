@@ -29,7 +29,7 @@ GOOD_PAIR_JUDGE = JudgeError(good=((-1.0, 1.0, 20), (1.0, 1.0, 180)))
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Prospects:
     """How runs of one size fare against one threshold."""
 
     first: float
@@ -63,7 +63,7 @@ class World:
         """Find the fewest groups that clear the floor with this power."""
         return _fewest(lambda groups: _reaches(self._simulate(groups), floor, power), 5, MOST_GROUPS)
 
-    def forecast(self, groups: int, floor: float, basis: Basis) -> Forecast:
+    def forecast(self, groups: int, floor: float, basis: Basis) -> Prospects:
         """Put simulated runs through the gate, and again with the judge's flags confirmed where they do not pass."""
         limits: Thresholds = {"min": floor} if self.changed is None else {"max_drop": -floor}
         judge = Qualification("qualified", error=self.judge, flags_only=self.flags_only)
@@ -88,7 +88,7 @@ class World:
             elif self.judge:
                 readings.append(self._confirm(truths, scores))
                 confirmed += decide(scores).verdict == "PASS"
-        return Forecast(
+        return Prospects(
             first / RUNS,
             (first + confirmed) / RUNS,
             round(median(readings)) if readings else 0,
