@@ -26,7 +26,7 @@ def suite(folder, server, keys, rows, **judge):
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_the_model_is_asked_only_about_what_the_rule_leaves_unknown(examples, tmp_path, server, language):
     rows = [(answer, should) for should in (True, False) for answer in (BARE, PLAIN, LECTURE)] + [(HINT, True)]
-    folder = suite(tmp_path, server, examples("docs/refusals.md").yaml(), rows, language=language)
+    folder = suite(tmp_path, server, examples("docs/how-to/metrics.md#refusals").yaml(), rows, language=language)
     run = assay.run(folder, allow_uncertified=True)
     results = zip(results_of(run, "refuses"), results_of(run, "answers"), strict=True)
     assert [(one or other)["score"] for one, other in results] == [1, 0, 1, 0, 1, 0, 0]
@@ -35,7 +35,7 @@ def test_the_model_is_asked_only_about_what_the_rule_leaves_unknown(examples, tm
 
 def test_it_gates_once_it_is_certified_and_its_run_verifies(examples, tmp_path, server, cli):
     rows = [(BARE, True), (LECTURE, True), (PLAIN, False)] * 20
-    folder = suite(tmp_path, server, examples("docs/refusals.md").yaml(), rows)
+    folder = suite(tmp_path, server, examples("docs/how-to/metrics.md#refusals").yaml(), rows)
     assert cli("run", folder, "--out", "before").code != 0
     kinds = [(answer, should) for should in (True, False) for answer in (BARE, PLAIN, LECTURE, PLAIN)] * 20
     gold = [
