@@ -9,7 +9,7 @@ import assay
 
 
 def test_providers(examples, monkeypatch):
-    page = examples("docs/providers.md")
+    page = examples("docs/reference/providers.md")
     with Vendors() as vendors:
         for name in ("GOOGLE_GEMINI_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"):
             monkeypatch.setenv(name, vendors.root)
