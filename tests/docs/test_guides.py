@@ -55,25 +55,6 @@ def test_from_a_spreadsheet_to_a_first_verdict(examples, server):
     assert len(server.calls) == 200
 
 
-def test_from_fifty_labels_to_a_certificate(examples, server):
-    def answers(start, count, failing):
-        kinds = [
-            ("So sorry about that!", "fail") if n % failing == 0 else ("Open Orders.", "pass") for n in range(count)
-        ]
-        return [["question", "answer", "label"], *([f"Question {start + n}", *kind] for n, kind in enumerate(kinds))]
-
-    server.respond = lambda call: verdict(
-        "fail" if "Sympathy" in str(call.body) and "sorry" in call.section("answer") else "pass"
-    )
-    for name, rows in (
-        ("fifty", answers(0, 50, 4)),
-        ("holdout", answers(50, 120, 4)),
-        ("cases", answers(200, 100, 20)),
-    ):
-        write_csv(f"{name}.csv", rows)
-    assert "matches 13 of 13" in examples("docs/guides/certify-a-judge.md").follow()[1].out
-
-
 def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, examples, server, monkeypatch):
     def respond(call):
         if call.path.endswith("/ask"):

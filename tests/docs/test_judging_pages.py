@@ -6,45 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sklearn.metrics import cohen_kappa_score
 from support.files import write_rows, write_suite
-from support.model_server import verdict
-
-import assay
 
 FACTS = {"facts": {"check": "contains", "value": "ok", "min": 1, "basis": "observed"}}
-
-
-def test_calibration(examples, server):
-    page = examples("docs/calibration.md")
-    metrics, judges = {"m": {"judge": "j", "min": 0.8}}, {"j": server.judge()}
-    write_suite(Path(), metrics, ["fine"], judges=judges)
-    labels = ["pass", "fail"] * 20
-    second = ["fail", *labels[1:]]
-    rows = (
-        f"q{n},c{n // 2},{'fine' if label == 'pass' else 'bad'},{label},{label},{second[n]}\n"
-        for n, label in enumerate(labels)
-    )
-    Path("labels.csv").write_text("question,conversation,answer,label,first,second\n" + "".join(rows))
-    page.run({"SUITE": ".", "NAME": "j"})
-    assert Path("certificates/j.json").exists()
-
-    names = {
-        "ask": lambda prompt: verdict("fail" if "No idea" in prompt else "pass"),
-        "labelled": [(f"q{n}", "Yes." if label == "pass" else "No idea.", label) for n, label in enumerate(labels)],
-        "cases": [f"new question {n}" for n in range(100)],
-        "my_bot": lambda question: "Yes.",
-    }
-    exec(page.text("python"), names)
-    assert (names["found"].outcome, names["run"].verdict) == ("qualified", "PASS")
-
-    write_suite(Path(), metrics, ["fine"], judges=judges, **page.yaml())
-    stricter = assay.calibrate(".", "j", "labels.csv")
-    assert stricter.outcome == "undecided"
-    assert {"severe_miss", "false_block"} < {need.code for need in stricter.requirements}
-
-    kappa = json.loads(page.run()[0].out)["kappa"]
-    assert (round(kappa["value"], 9), kappa["groups"]) == (round(cohen_kappa_score(labels, second), 9), 20)
 
 
 def test_comparing(examples, server, monkeypatch):

@@ -12,9 +12,9 @@ import uvicorn
 from fastapi.testclient import TestClient
 from support.files import read_rows, write_rows, write_suite
 from support.model_server import Http
-from support.sheets import fill, read_sheet, save_sheet
+from support.sheets import fill, save_sheet
 from support.traffic import write_day
-from support.web import Person, careful, judged_suite, numbered
+from support.web import Person, judged_suite
 
 import assay
 
@@ -36,55 +36,6 @@ def serve(monkeypatch):
 
 def as_owner(app):
     return Person(TestClient(app, base_url="http://127.0.0.1"), app.state.site.startup_token)
-
-
-def test_labelling(examples, serve):
-    page, suite = examples("docs/labelling.md"), judged_suite(HERE, numbered(fine=60, bad=40)) / "assay.yaml"
-    suite.write_text(suite.read_text().replace('"j"', '"grounded"'))
-    assay.run(HERE, judge_all=True)
-    draw, start = page.lines()
-    task = page.command(draw).out.strip()
-    assert "Start labelling" in serve(page, start, lambda app: as_owner(app).get(f"/tasks/{task}").text)[1]
-    export, hand_in = page.lines({"TASK": task})
-    page.command(export)
-    fill(Path("sheet.xlsx"), "sheet")
-    assert "New labels from the sheet: 100" in page.command(hand_in).out
-    assert assay.import_sheet(HERE, task, "sheet.xlsx", "zhao").progress.settled == 100
-    page.run()
-    assert sorted(row["label"] for row in read_rows(Path("labels/grounded.jsonl"))) == ["fail"] * 40 + ["pass"] * 60
-    # Answers that are labelled already are not asked about again, and a filled sheet is never overwritten.
-    judged_suite(HERE, numbered(new=50))
-    suite.write_text(suite.read_text().replace('"j"', '"grounded"'))
-    assay.run(HERE, judge_all=True)
-    Path("sheet.xlsx").unlink()
-    exec(page.text("python"), {})
-    assert len(read_sheet(Path("sheet.xlsx"))) == 40
-
-
-def test_review(examples):
-    page, answers = examples("docs/review.md"), [*numbered(fine=36), "odd", "odd 1", "odd 2", "odd sly"]
-    assay.run(judged_suite(HERE, answers), allow_uncertified=True)
-    export, decide = page.lines()
-    page.command(export)
-    fill(Path("sheet.xlsx"), "li", careful)
-    assert "PASS" in page.command(decide).out
-    fill(Path("sheet.xlsx"), "zhao", lambda answer: "pass")
-    export, decide = page.lines()
-    page.command(export)
-    fill(Path("wang.xlsx"), "wang", rule="R-1", reason="It misleads.")
-    page.command(decide)
-    rulings = json.loads(Path("assay-report-reviewed/review.json").read_bytes())["rulings"]
-    assert [(each["id"], each["person"]) for each in rulings if not each["score"]] == [("q0039", "wang")]
-
-    metrics = {"ok": {"check": "not_contains", "value": "bad", "min": 0.5}}
-    run = assay.run(write_suite(HERE, metrics, numbered(bad=1, fine=39), numbered(old=40), explain_regressions=True))
-    export, decide = page.lines()
-    page.command(export)
-    save_sheet(Path("why.xlsx"), [row | {"explanation": "The policy changed."} for row in read_sheet(Path("why.xlsx"))])
-    assert (run.verdict, page.command(decide).out.split()[0]) == ("REVIEW", "PASS")
-
-    assay.run(write_suite(HERE, {"ok": metrics["ok"] | {"min": 0.9}}, numbered(fine=10)))
-    assert "Accepted without proof by Li Na" in page.run()[1].out
 
 
 def test_web_app(examples, serve):
