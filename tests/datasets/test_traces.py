@@ -381,5 +381,5 @@ def test_spans_that_are_each_others_parents(read):
 
 def test_the_examples_in_the_docs(examples):
     Path("traces.jsonl").write_bytes((RECORDED / "langsmith.jsonl").read_bytes())
-    examples("docs/traces.md").follow()
+    examples("docs/how-to/data.md#").follow()
     assert load(Path("imported/predictions.jsonl"))[0]["tool_calls"] == [CALL]

@@ -81,5 +81,5 @@ def test_a_suite_that_adds_to_a_config(examples, server):
 
 def test_importing_results(examples, server):
     shutil.copy(ROOT / "tests/importers/written/promptfoo/results.json", ".")
-    imported, _ = examples("docs/importing.md").run()
+    imported, _ = examples("docs/how-to/data.md#import-another-tools-results").run()
     assert ("Cases from promptfoo: 7." in imported.out, server.calls) == (True, [])
