@@ -128,7 +128,7 @@ def in_assay(folder):
 
 
 def metric_names(case):
-    """As docs/promptfoo.md says that assertions are named."""
+    """As docs/how-to/promptfoo.md says that assertions are named."""
     seen = Counter()
     for assertion in case["assertions"]:
         name = assertion.get("metric", assertion["type"])

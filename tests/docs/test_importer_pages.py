@@ -39,7 +39,7 @@ def fill_in(sheet):
 
 
 def test_coming_from_promptfoo(examples):
-    page = examples("docs/guides/from-promptfoo.md")
+    page = examples("docs/how-to/promptfoo.md#turn-the-config-into-a-release-gate")
     assertions = [{"type": "contains", "value": "3 days"}, {"type": "llm-rubric", "value": "Mentions the card"}]
     config = write_config(
         Path(),
@@ -48,7 +48,7 @@ def test_coming_from_promptfoo(examples):
         providers=["openai:chat:shop-1"],
         defaultTest={"assert": assertions},
     )
-    page.run()
+    examples("docs/how-to/promptfoo.md#").run()
     page.run()
     page.save()
     page.run()
@@ -65,7 +65,7 @@ def test_coming_from_promptfoo(examples):
 
 
 def test_a_suite_that_adds_to_a_config(examples, server):
-    examples("docs/promptfoo.md").save("assay.yaml")
+    examples("docs/how-to/promptfoo.md#add-to-a-config").save("assay.yaml")
     # The server counts 100 tokens in and 10 out, which cost 0.000056 at the page's prices.
     tests = [
         asserting(f"Order {n}", {"type": "cost", "threshold": most}, ("llm-rubric", "Mentions the card"))

@@ -195,7 +195,7 @@ def test_the_page_of_the_docs(examples, server, monkeypatch):
     server.respond = lambda call: customer(call.prompt)
     for name in ("agent.py", "shadow.py"):
         shutil.copy(ROOT / "examples/agent" / name, name)
-    page = examples("docs/simulated-users.md")
+    page = examples("docs/how-to/targets.md#let-a-model-play-the-customer")
     page.save("goals.jsonl")
     page.save("assay.yaml")
     page.run()
