@@ -1,11 +1,9 @@
 """Real processes, from a submission to a verified release."""
 
 import base64
-import csv
 import os
 import re
 import threading
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -16,7 +14,6 @@ from support.postgres import PASSWORD, free_port
 from support.team import BAD, ODD, add_people, eventually, kill, sha, write_answers, write_service
 
 from assay.files.seal import SigningKey
-from assay.files.writing import write_rows
 from assay.store import Store
 from assay.store.runs import zstd
 
@@ -85,28 +82,8 @@ def test_submit_pending_review_success_on_postgresql_with_a_kill_midway(
     assert "Traceback" not in log.read_text()
 
 
-def follow_without_a_service(guide, forge, monkeypatch):
-    """The jobs of the pull request and of its merge each run the guide's suite, with a store of their own."""
-    forge.heads[12] = sha(1)
-    for name, value in {"COMMIT": sha(1), "MERGED_COMMIT": sha(2)}.items():
-        monkeypatch.setenv(name, value)
-    job = "assay run suite --candidate predictions.csv --out assay-report --commit {0} --store {0}.db  # {1}"
-    guide.command(job.format(sha(1), "REVIEW"))
-    guide.run()
-    with open("li.csv", encoding="utf-8-sig", newline="") as sheet:
-        rows = [row | {"label": "pass"} for row in csv.DictReader(sheet)]
-    write_rows(Path("li.csv"), rows)
-    guide.run()
-    guide.run({"acme/support-bot": f"acme/bot --api-url {forge.url}"})
-    assert forge.state(sha(1), "assay/gate") == "success"
-    guide.command(job.format(sha(2), "PASS"))
-    assert "It may be released." in guide.run()[0].out
-
-
-def test_the_guide(tmp_path, spawn, examples, forge, monkeypatch):
-    guide, port = examples("docs/guides/pull-request-review.md"), {"8765": free_port()}
-    # The part without a service comes first on the page, and is run last, on the suite that the service's part writes.
-    guide.left = [*guide.left[4:], *guide.left[:4]]
+def test_the_guide(tmp_path, spawn, examples):
+    guide, port = examples("docs/how-to/service.md#try-the-service"), {"8765": free_port()}
     start, submit = guide.text("sh", port), guide.text("sh", port)
     token, *release = (guide.text("sh") for _ in range(4))
     served, reviewed = (
@@ -125,4 +102,3 @@ def test_the_guide(tmp_path, spawn, examples, forge, monkeypatch):
     (tmp_path / "reviewed").touch()
     assert shell.wait() == 0, log.read_text()
     assert re.search(r"It may be released\..*exit code 1\nThe baseline of support-bot is", log.read_text(), re.S)
-    follow_without_a_service(guide, forge, monkeypatch)

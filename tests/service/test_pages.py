@@ -15,7 +15,7 @@ pytestmark = pytest.mark.tier2
 
 
 def test_starting_it_and_submitting(examples, location, forge, serve, monkeypatch):
-    page, forge.heads[12] = examples("docs/service.md"), sha(1)
+    page, forge.heads[12] = examples("docs/how-to/service.md#set-up-the-service"), sha(1)
     write_suite(Path("suites/support-bot"), {"no_leak": METRICS["no_leak"]}, None, cases=[{}] * 4)
     page.save(fill={"acme/support-bot": f"acme/bot, api_url: '{forge.url}'"})
     write_answers(Path("predictions.jsonl"), GOOD)
@@ -33,8 +33,8 @@ def test_starting_it_and_submitting(examples, location, forge, serve, monkeypatc
     assert eventually(lambda: forge.state(sha(1), "assay/support-bot") == "success")
 
 
-def test_tiers_waivers_and_baselines(examples, start):
-    page = examples("docs/releases.md")
+def test_profiles_waivers_and_baselines(examples, start):
+    page = examples("docs/how-to/service.md#manage-releases")
     rule = {"check": "not_contains", "value": "bad", "min": 0.9, "basis": "observed"}
     metrics = {"format": {"check": "not_contains", "value": "```"}, "no_leak": METRICS["no_leak"], "facts": rule}
     profiles = page.yaml()

@@ -140,7 +140,8 @@ def test_a_mistyped_store_is_not_taken_for_an_empty_one(tmp_path, cli, monkeypat
 
 @pytest.mark.tier2
 def test_the_page(examples, postgres, tmp_path, monkeypatch):
-    page, first = examples("docs/store.md"), assay.run(write_suite(tmp_path, RULE, ["fine"]))
+    page = examples("docs/how-to/service.md#keep-and-move-the-store")
+    first = assay.run(write_suite(tmp_path, RULE, ["fine"]))
     monkeypatch.setenv("POSTGRES_URL", postgres)
     page.run({"postgresql://assay:PASSWORD@db.example.com/assay": postgres})
     assert "with 1 runs" in page.run()[1].out
