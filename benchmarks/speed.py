@@ -1,11 +1,15 @@
 """Whole-process time and memory of `assay`, with its defaults on, beside its peers in the same run.
 
-The peers, their workloads and the mock judge are in ../shared/peers. Set WORK to the folder that its setup.sh filled
-(`./setup.sh phoenix ragas aiohttp`); without it, Assay is measured alone.
+    python -m benchmarks.speed [--peers FOLDER]
+
+Without a folder, the only peer is a bare HTTP loop. To compare with Phoenix (arize-phoenix-evals on PyPI) and Ragas
+(ragas), install them apart and give a folder with a script, `run.sh PEER WORKLOAD`. It runs one workload and prints
+`{"rc": 0, "wall": SECONDS, "rss_mb": MEGABYTES}`. A100000 is `RULES` on 100,000 of `peer_rows`, and B200 and B0 are
+2,000 judge calls with that many milliseconds of latency. The memory figures need GNU time.
 """
 
+import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,12 +17,12 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from benchmarks.synthetic import print_table
 
 ROOT = Path(__file__).parents[1]
-PEERS = ROOT.parent / "shared" / "peers"
 RULES = {
     "is_json": {"check": "json", "min": 0.8},
     "contains": {"check": "contains", "value": "refund", "min": 0.8},
@@ -30,36 +34,42 @@ RULES = {
 class Cost:
     seconds: float
     megabytes: int
+    cpu_seconds: float = 0.0
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes} MB"
 
 
-def measure(*arguments, codes=(0,)):
-    """GNU time reports the memory, because a child of this process would inherit its peak."""
-    with tempfile.NamedTemporaryFile("r") as peak:
-        command = ["time", "-q", "-f", "%M", "-o", peak.name, Path(sys.executable).with_name("assay"), *arguments]
+def measure_python(*arguments, codes=(0,)):
+    """Measure one Python process. GNU time reports the memory, because a child of this one would inherit its peak."""
+    with tempfile.NamedTemporaryFile("r") as used:
+        command = ["time", "-q", "-f", "%M %U %S", "-o", used.name, sys.executable, *arguments]
         started = time.perf_counter()
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=ROOT)
         seconds = time.perf_counter() - started
         assert done.returncode in codes, done.stdout + done.stderr
-        return Cost(seconds, int(peak.read()) // 1024)
+        kilobytes, user, system = map(float, used.read().split())
+        return Cost(seconds, int(kilobytes) // 1024, user + system)
 
 
-def first_run(suite, *flags, repeats=3, **keys):
-    """The best of several runs, each with a new store."""
-    return min(
-        measure("run", suite, "--store", Path(tempfile.mkdtemp(dir=suite)) / "store.db", *flags, **keys)
-        for _ in range(repeats)
-    )
+def measure(*arguments, codes=(0,)):
+    """Measure one `assay` command."""
+    return measure_python("-m", "assay", *arguments, codes=codes)
 
 
-def peer(name, workload, repeats=1):
-    if "WORK" not in os.environ:
+def first_run(suite, *flags, repeats=3, by="seconds", **keys):
+    """Return the best of several runs, each with a new store."""
+    stores = (Path(tempfile.mkdtemp(dir=suite)) / "store.db" for _ in range(repeats))
+    return min((measure("run", suite, "--store", store, *flags, **keys) for store in stores), key=attrgetter(by))
+
+
+def peer(folder, name, workload):
+    """Measure a peer with the script in `folder`, if there is one."""
+    if folder is None:
         return None
-    runs = [json.loads(subprocess.check_output(["sh", PEERS / "run.sh", name, workload])) for _ in range(repeats)]
-    assert all(run["rc"] == 0 for run in runs), runs
-    return min(Cost(run["wall"], run["rss_mb"]) for run in runs)
+    run = json.loads(subprocess.check_output(["sh", folder / "run.sh", name, workload]))
+    assert run["rc"] == 0, run
+    return Cost(run["wall"], run["rss_mb"])
 
 
 def write_suite(scratch, rows, **keys):
@@ -88,7 +98,9 @@ def judged_suite(scratch, url, count, **keys):
 
 @contextmanager
 def mock_judge(latency_ms):
-    with subprocess.Popen([sys.executable, PEERS / "mock.py", str(latency_ms), "ok"], stdout=subprocess.PIPE) as mock:
+    """Run the mock judge in a process of its own, and give its address."""
+    command = [sys.executable, "-m", "benchmarks.mock_judge", str(latency_ms)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as mock:
         try:
             yield f"http://127.0.0.1:{int(mock.stdout.readline())}/v1"
         finally:
@@ -103,27 +115,28 @@ def beside(work, ours, **peers):
     return [work, ours, "; ".join(compared)]
 
 
-def rule_rows(scratch):
+def rule_rows(scratch, peers):
     small = first_run(write_suite(scratch, peer_rows(100_000), metrics=RULES))
-    yield beside("100,000 cases, 3 rules", small, Phoenix=peer("phoenix", "A100000"))
+    yield beside("100,000 cases, 3 rules", small, Phoenix=peer(peers, "phoenix", "A100000"))
     large = first_run(write_suite(scratch, peer_rows(1_000_000), metrics=RULES), repeats=2)
     yield ["1,000,000 cases", large, f"{large.seconds / small.seconds:.1f}x the time of 100,000"]
 
 
-def other_rows(scratch):
+def other_rows(scratch, peers):
     flags = ("--judge-all", "--allow-uncertified")
     for latency, concurrency in ((200, 256), (0, 64)):
         with mock_judge(latency) as url:
             suite = judged_suite(scratch, url, 2000, concurrency=concurrency)
             ours = first_run(suite, *flags, repeats=5)
             _, *again = (measure("run", suite, *flags) for _ in range(4))
-        workload = f"B{latency}"
-        peers = {
-            "Phoenix": peer("phoenix:unthrottled", workload),
-            "Ragas": peer("ragas", workload),
-            "Bare loop": peer("aiohttp", workload, 5),
+            loop = ("-m", "benchmarks.bare_loop", url, suite / "cases.jsonl", concurrency)
+            bare = min(measure_python(*loop) for _ in range(5))
+        others = {
+            "Phoenix": peer(peers, "phoenix:unthrottled", f"B{latency}"),
+            "Ragas": peer(peers, "ragas", f"B{latency}"),
+            "Bare loop": bare,
         }
-        yield beside(f"2,000 judge calls, {latency} ms, {concurrency} at once", ours, **peers)
+        yield beside(f"2,000 judge calls, {latency} ms, {concurrency} at once", ours, **others)
     yield beside("The same run again, with no calls", min(again))
     yield beside("`assay --help`", min(measure("--help") for _ in range(5)))
     where = (("--out", f"{scratch}/out", "--store", f"{scratch}/example{n}.db") for n in range(3))
@@ -132,10 +145,13 @@ def other_rows(scratch):
     )
 
 
-def main():
+def main(peers=None):
+    """Print the table of speed."""
     with tempfile.TemporaryDirectory() as scratch:
-        print_table("Speed", ["Work", "Assay", "Beside"], chain(rule_rows(scratch), other_rows(scratch)))
+        print_table("Speed", ["Work", "Assay", "Beside"], chain(rule_rows(scratch, peers), other_rows(scratch, peers)))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--peers", type=Path, metavar="FOLDER")
+    main(parser.parse_args().peers)
