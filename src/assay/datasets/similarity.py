@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +65,8 @@ MAX_CHARACTERS = 20_000
 _BANDS, _ROWS = 48, 4
 _SEED = 7
 _CHARACTERS_AT_ONCE = 200_000
-_PAIRS_AT_ONCE = 50_000
+_PAIRS_AT_ONCE = 20_000
+_TEXTS_AT_ONCE = 2000
 # Each text meets only this many others in a bucket, which keeps the work linear where thousands share a template.
 _NEIGHBOURS = 3
 _MOST_MATCHES = 16
@@ -73,7 +74,7 @@ _MOST_MATCHES = 16
 _SLACK = 0.11
 # A Chinese character says as much as two letters or more, so shingles are two of the one or four of the other.
 _SHINGLE = re.compile(rf"(?=([{CJK}].|.{{4}}))")
-_MARKS = re.compile(r"(?!(?<=\d)[-.:/]\d|-\d)[\s!-/:-@\[-`{-~\u2016-\u2027\u3001-\u3004\u3008-\u301f·]")
+_MARKS = re.compile(r"[\s!-/:-@\[-`{-~\u2016-\u2027\u3001-\u3004\u3008-\u301f·](?!(?:(?<=\d[.:/])|(?<=-))\d)")
 
 
 def bare(text: str) -> str:
@@ -85,8 +86,7 @@ def _shingles(text: str) -> set[str]:
     return set(_SHINGLE.findall(text[:MAX_CHARACTERS])) or {text}
 
 
-def _jaccard(one: str, other: str) -> float:
-    ours, theirs = _shingles(one), _shingles(other)
+def _jaccard(ours: set[str], theirs: set[str]) -> float:
     shared = len(ours & theirs)
     return shared / (len(ours) + len(theirs) - shared)
 
@@ -110,6 +110,7 @@ class NearIndex:
         self._texts, self._similarity = texts, similarity
         self._signatures = _signatures(texts)
         self._keys = self._signatures.view(np.uint64)
+        self._shingles_at = lru_cache(_TEXTS_AT_ONCE)(lambda at: _shingles(texts[at]))
 
     def _order(self, band: int) -> Ints:
         """Sort the texts by one band. Within a bucket, those that also agree on the next band stand side by side."""
@@ -125,6 +126,7 @@ class NearIndex:
     def pairs(self) -> Iterator[tuple[int, int, float]]:
         """Yield enough similar pairs to connect each cluster. Texts that are connected already are not compared."""
         clusters, size, tried = Clusters(len(self._texts)), len(self._texts), set[int]()
+        shingles = self._shingles_at
         for band in range(_BANDS):
             order = self._order(band)
             keys, roots = self._keys[order, band], clusters.roots()
@@ -134,7 +136,7 @@ class NearIndex:
                 for one, other in self._likely(np.minimum(*ends), np.maximum(*ends), self._signatures):
                     if one * size + other not in tried and clusters.root(one) != clusters.root(other):
                         tried.add(one * size + other)
-                        if (similarity := _jaccard(self._texts[one], self._texts[other])) >= self._similarity:
+                        if (similarity := _jaccard(shingles(one), shingles(other))) >= self._similarity:
                             clusters.join(one, other)
                             yield one, other, similarity
 
@@ -142,16 +144,25 @@ class NearIndex:
     def _buckets(self) -> list[tuple[Ints, NDArray[np.uint64]]]:
         return [(order := self._order(band), self._keys[order, band]) for band in range(_BANDS)]
 
-    def matches(self, others: Sequence[str]) -> Iterator[tuple[int, int, float]]:
-        """Yield each similar pair of an indexed text and one of `others`, as their positions and similarity."""
-        signatures, likely = _signatures(others), set[tuple[int, int]]()
-        for (order, keys), wanted in zip(self._buckets, signatures.view(np.uint64).T, strict=True):
-            first, last = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right")
-            for step in range(min(int((last - first).max(initial=0)), _MOST_MATCHES)):
-                theirs = np.flatnonzero(first + step < last)
-                likely.update(self._likely(order[first[theirs] + step], theirs, signatures))
-        scored = ((one, other, _jaccard(self._texts[one], others[other])) for one, other in sorted(likely))
-        return (pair for pair in scored if pair[2] >= self._similarity)
+    def matches(self, others: Sequence[str], wanted: NDArray[np.bool_]) -> Iterator[tuple[int, int, float]]:
+        """Yield each similar pair of a `wanted` indexed text and one of `others`, as their positions and similarity."""
+        for start in range(0, len(others) if wanted.any() else 0, _TEXTS_AT_ONCE):
+            part = others[start : start + _TEXTS_AT_ONCE]
+            signatures, shingles = _signatures(part), list(map(_shingles, part))
+            for one, other in self._likely(*self._sharing_a_band(signatures, wanted), signatures):
+                if (similarity := _jaccard(self._shingles_at(one), shingles[other])) >= self._similarity:
+                    yield one, start + other, similarity
+
+    def _sharing_a_band(self, signatures: NDArray[np.uint16], wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+        """Return the distinct pairs, in order, of a `wanted` indexed text and a signature in one of its buckets."""
+        pairs = []
+        for (order, keys), their_keys in zip(self._buckets, signatures.view(np.uint64).T, strict=True):
+            first, last = np.searchsorted(keys, their_keys), np.searchsorted(keys, their_keys, "right")
+            theirs, steps = np.nonzero(np.arange(_MOST_MATCHES) < (last - first)[:, None])
+            ours = order[first[theirs] + steps]
+            pairs.append((ours * len(signatures) + theirs)[wanted[ours]])
+        ordered = np.sort(np.concatenate(pairs))
+        return np.divmod(ordered[np.diff(ordered, prepend=-1) != 0], len(signatures))
 
 
 Vectors = NDArray[np.float32]

@@ -3,31 +3,33 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from assay.checks.registry import Check, Returned
 from assay.checks.values import as_text, parse_json
 from assay.records.errors import import_extra
 from assay.records.policy import Aspect
 from assay.records.rows import Case, Prediction
-from assay.records.text import CJK, fold, normalise
+from assay.records.text import fold, has_cjk, normalise
 from assay.records.text.numbers import CLOSE, OPEN, by_value
 from assay.records.text.words import words
 
 _ARTICLES = {"a", "an", "the"}
 # Not the asterisks, backticks and hashes of Markdown.
+_SYMBOLS = r"<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿✓✔✅✗✘❌√👍👎"
+# These patterns take a character first and then look behind it, since `re` can skip quickly to a first character.
 _SYMBOL = re.compile(
-    r"([<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿]|!(?==)|(?<=\w)#|(?<=\w)\*(?=[\da-z])|(?<= )[*-](?= \w\b)"
-    r"|[✓✔✅✗✘❌√👍👎]|\A[*-]\Z)"
+    rf"([{_SYMBOLS}!#*-](?:(?<=[{_SYMBOLS}])|(?<=!)(?==)|(?<=\w#)|(?<=\w\*)(?=[\da-z])|(?<= [*-])(?= \w\b)"
+    r"|(?<=\A[*-])\Z))"
 )
 # "A" is a name in "A, C", "A or B" and "vitamin A".
 _ARTICLE = re.compile(
-    r"(?i)\b(?:the|an|(?<!half )a(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
+    r"[TtAa](?<!\w.)(?i:(?<=t)he|(?<=a)n"
+    r"|(?<=a)(?<!half a)(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
 )
 # The minus of the blood group O- or the grade A- is a symbol, unlike the hyphen of "e-mail" or "F-16".
-_TRAILING_MINUS = re.compile(rf"(?<=[a-z])-(?![a-z\d{OPEN}-])")
+_TRAILING_MINUS = re.compile(rf"-(?<=[a-z]-)(?![a-z\d{OPEN}-])")
 _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
-_HAS_CJK = re.compile(f"[{CJK}]").search
 
 
 def _against(measure: Callable[[str, Sequence[str]], Returned], any_of: bool, aspect: Aspect | None = None) -> Check:
@@ -44,13 +46,15 @@ def _against(measure: Callable[[str, Sequence[str]], Returned], any_of: bool, as
 
 def _tokens(text: str) -> list[str]:
     """Split a text into words. A text of nothing but symbols is one token, so that "+" differs from "-"."""
-    return _split(by_value(text, dates=False), words) or [fold(text)]
+    return _split(_VALUE, by_value(text, dates=False), words) or [fold(text)]
 
 
-def _split(valued: str, split: Callable[[str], list[str]]) -> list[str]:
-    """Return each number as one token, and the text between the numbers as `split` cuts it."""
-    parts = _VALUE.split(valued)
-    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else split(part))]
+def _split(whole: re.Pattern[str], text: str, split: Callable[[str], list[str]]) -> list[str]:
+    """Return what `whole` captures as single tokens, and the text between them as `split` cuts it."""
+    tokens: list[str] = []
+    for at, part in enumerate(whole.split(text)):
+        tokens += [part] if at % 2 else split(part)
+    return tokens
 
 
 def _content(text: str) -> list[str]:
@@ -61,12 +65,11 @@ def _content(text: str) -> list[str]:
 def _exact(text: str) -> list[str]:
     """Split a text into its words and the symbols that change what they say."""
     valued = by_value(_ARTICLE.sub("", normalise(text)))
-    return _split(_TRAILING_MINUS.sub("\u2212", valued), _words_and_symbols) or [fold(text)]
+    return _split(_VALUE, _TRAILING_MINUS.sub("\u2212", valued), _words_and_symbols) or [fold(text)]
 
 
 def _words_and_symbols(text: str) -> list[str]:
-    parts = _SYMBOL.split(text)
-    return [token for at, part in enumerate(parts) for token in ([part] if at % 2 else words(part))]
+    return _split(_SYMBOL, text, words)
 
 
 def _f_measure(shared: int, ours: int, theirs: int) -> float:
@@ -74,12 +77,22 @@ def _f_measure(shared: int, ours: int, theirs: int) -> float:
 
 
 def _overlap(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> float:
-    return _f_measure((Counter(ours) & Counter(theirs)).total(), len(ours), len(theirs))
+    return _f_measure(_shared(Counter(ours), Counter(theirs)), len(ours), len(theirs))
+
+
+def _shared(ours: Counter[Any], theirs: Counter[Any]) -> int:
+    """Return `(ours & theirs).total()`, without its loop in Python."""
+    both = ours.keys() & theirs.keys()
+    return sum(map(min, map(ours.__getitem__, both), map(theirs.__getitem__, both)))
 
 
 def exact_match(*, any_of: bool = False) -> Check:
     """The words and symbols of `ground_truth`, ignoring case, punctuation and articles. With `any_of` it is a list."""
-    return _against(lambda answer, references: _exact(answer) in map(_exact, references), any_of, "correct")
+
+    def measure(answer: str, references: Sequence[str]) -> bool:
+        return answer in references or _exact(answer) in map(_exact, references)
+
+    return _against(measure, any_of, "correct")
 
 
 def token_f1(*, any_of: bool = False) -> Check:
@@ -121,7 +134,7 @@ def bleu(*, any_of: bool = False) -> Check:
     spaced, chinese = (scorer(tokenize=name, effective_order=True) for name in ("13a", "zh"))
 
     def measure(answer: str, references: Sequence[str]) -> float:
-        metric = chinese if any(map(_HAS_CJK, references)) else spaced
+        metric = chinese if any(map(has_cjk, references)) else spaced
         percent: float = metric.sentence_score(normalise(answer), list(map(normalise, references))).score
         return min(round(percent / 100, 12), 1)
 

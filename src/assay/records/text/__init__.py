@@ -2,18 +2,21 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 CJK = r"\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _SPACE_BESIDE_CJK = re.compile(rf" (?:(?=[{CJK}])|(?<=[{CJK}] ))")
-_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
-_DASH = re.compile(r"[\u2010-\u2015\u2212]")
-_DASH_THAT_IS_NO_MINUS = re.compile(r"(?<![\d\s])—(?=\d)")
+has_cjk = re.compile(f"[{CJK}]").search
+_INVISIBLE_OR_DASH = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff\u2010-\u2015\u2212]")
+_DASH_THAT_IS_NO_MINUS = re.compile(r"—(?<![\d\s]—)(?=\d)")
 # In half width these would run into the next number: ①30 would read 130, and 100，200 as one hundred thousand.
 _BEFORE_ANOTHER_NUMBER = re.compile(r"[①-⑳，](?=[0-9])")
 # So would these into the number before them: 10² would read 102, and 3½ would read 31/2.
 _AFTER_A_NUMBER = re.compile(r"\d(?:([⁺⁻]?[⁰¹²³⁴-⁹])|([\u00a0\u2009\u202f](?=\d{3}(?!\d)))|(?=[¼-¾⅐-⅞①-⑳₀-₉]))")
+_MAY_JOIN_A_NUMBER = re.compile(r"[⁰¹²³⁴-⁹\u00a0\u2009\u202f¼-¾⅐-⅞①-⑳₀-₉]").search
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
+_MAY_HAVE_THOUSANDS = re.compile(r",\d{3}").search
 _SENTENCE_END = re.compile(
     r"(?<=[。！？!?；;\n])(?![。！？!?”’」』）)\"])|(?<=[。！？][”’」』）])"
     # A full stop, unless it ends an initial, a title or the number of a list item.
@@ -26,13 +29,20 @@ def normalise(text: str) -> str:
     """Make width, invisible characters, dashes and spacing irrelevant. Letter case is kept."""
     if text.isascii():
         return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
-    text = _BEFORE_ANOTHER_NUMBER.sub(r"\g<0> ", text)
-    text = _DASH_THAT_IS_NO_MINUS.sub("- ", text) if "—" in text else text
-    text = _AFTER_A_NUMBER.sub(_kept_apart, text)
+    return _normalise_unicode(text)
+
+
+@lru_cache(16)
+def _normalise_unicode(text: str) -> str:
+    """The few latest results are kept, since one answer is read by several rules and for several facts."""
+    text = _BEFORE_ANOTHER_NUMBER.sub(lambda mark: f"{mark[0]} ", text)
+    text = _DASH_THAT_IS_NO_MINUS.sub("- ", text)
+    text = _AFTER_A_NUMBER.sub(_kept_apart, text) if _MAY_JOIN_A_NUMBER(text) else text
     # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
     text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
-    text = _DASH.sub("-", _INVISIBLE.sub("", text)).replace("’", "'").replace("\u2044", "/")
-    return _SPACE_BESIDE_CJK.sub("", " ".join(text.split()))
+    text = _INVISIBLE_OR_DASH.sub(lambda mark: "-" if unicodedata.category(mark[0]) != "Cf" else "", text)
+    text = " ".join(text.replace("’", "'").replace("\u2044", "/").split())
+    return _SPACE_BESIDE_CJK.sub("", text) if has_cjk(text) else text
 
 
 def _kept_apart(found: re.Match[str]) -> str:
@@ -47,7 +57,7 @@ def fold(text: str) -> str:
 
 def without_thousands(text: str) -> str:
     """Remove the commas that group a number's digits."""
-    return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text) if "," in text else text
+    return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text) if _MAY_HAVE_THOUSANDS(text) else text
 
 
 def quotes(text: str, quote: str) -> bool:

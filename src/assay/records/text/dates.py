@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
-from assay.records.text.numerals import HAN_NUMERAL, english_words, value_of
+from assay.records.text.numerals import HAN_NUMERAL, value_of, word_starts
 
 Day = tuple[int | None, int, int | None]
 """Year, month and day; a part that is not given is None."""
@@ -35,11 +36,11 @@ _IN_DIGITS = (
     r"(?<!\d:)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?)? ?(?P<half>[ap])\.?m\b",
     r"(?<!\d:)(?P<half>[上下中]午|[早晚]上|凌晨)?(?P<hour>\d\d?):(?P<minute>\d\d)(?::00)?(?!:?\d)",
 )
-_IN_CHINESE = (
-    rf"(?:(?P<year>\d{{4}}|{HAN_NUMERAL}{{4}})年)?(?P<month>{_COUNT})月(?:(?P<day>{_COUNT})[日号號])?",
+_CHINESE_DATE = rf"(?:(?P<year>\d{{4}}|{HAN_NUMERAL}{{4}})年)?(?P<month>{_COUNT})月(?:(?P<day>{_COUNT})[日号號])?"
+_CHINESE_TIME = (
     # 三点 alone may be three points, so Chinese numerals need more to be a time.
     rf"(?P<half>[上下中]午|[早晚]上|凌晨)?(?P<hour>\d\d?|(?(half){HAN_NUMERAL}{{1,3}}|(?!)))[点點]"
-    rf"(?:(?P<thirty>半)|(?P<minute>\d\d|{HAN_NUMERAL}{{2,3}})分?)?",
+    rf"(?:(?P<thirty>半)|(?P<minute>\d\d|{HAN_NUMERAL}{{2,3}})分?)?"
 )
 _IN_ENGLISH = (
     rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?",
@@ -47,6 +48,7 @@ _IN_ENGLISH = (
     rf"{_MONTH},? (?:of )?{_YEAR}",
 )
 _MAY_BE_IN_DIGITS = re.compile(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])").search
+_FIRST_CHARACTER = f"[0-9上下中早晚凌{HAN_NUMERAL[1:]}"
 
 
 @cache
@@ -57,23 +59,35 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 def moments(text: str) -> list[Moment]:
     """Find every date and time of day in normalised text, in order."""
     patterns: tuple[str, ...] = _IN_DIGITS if _MAY_BE_IN_DIGITS(text) else ()
-    if "月" in text or "点" in text or "點" in text:
-        patterns += _IN_CHINESE
-    if not _MONTH_WORDS.isdisjoint(english_words(text)):
+    if "月" in text:
+        patterns += (_CHINESE_DATE,)
+    if "点" in text or "點" in text:
+        patterns += (_CHINESE_TIME,)
+    if starts := word_starts(text, _MONTH_WORDS):
         patterns += _IN_ENGLISH
+    if not patterns:
+        return []
+    # Trying the few places where a date can start is much quicker than a search.
+    starts = sorted(starts + [first.start() for first in re.finditer(_FIRST_CHARACTER, text)])
     found: list[Moment] = []
-
-    def take(match: re.Match[str]) -> str:
-        parts = match.groupdict()
-        days, time = ((), _time(parts)) if "hour" in parts else (tuple(_readings(parts)), "")
-        if not (days or time):
-            return match[0]
-        found.append(Moment(*match.span(), days, time))
-        return "|" * len(match[0])
-
     for pattern in patterns:
-        text = _compiled(pattern).sub(take, text)
+        pieces, kept_from, position = [], 0, 0
+        for match in filter(None, map(_compiled(pattern).match, repeat(text), starts)):
+            if match.start() >= position:
+                position = match.end()
+                if moment := _moment(match):
+                    found.append(moment)
+                    pieces += [text[kept_from : moment.start], "|" * len(match[0])]
+                    kept_from = position
+        # What one pattern has read is hidden from the next.
+        text = "".join([*pieces, text[kept_from:]])
     return sorted(found)
+
+
+def _moment(match: re.Match[str]) -> Moment | None:
+    parts = match.groupdict()
+    days, time = ((), _time(parts)) if "hour" in parts else (tuple(_readings(parts)), "")
+    return Moment(*match.span(), days, time) if days or time else None
 
 
 def _time(parts: dict[str, str | None]) -> str:

@@ -90,9 +90,10 @@ OPEN, CLOSE = "\x02", "\x03"
 """The marks around a value. They make it whole: the marked 5 is no part of the marked 15."""
 
 _PERCENT = re.compile(r"\x03(?:percent|per cent)\b")
-_RANGE = re.compile(r"(?<=[\x03%])(?:-|~|to|至|到)(?=\x02)")
+_RANGE = re.compile(r"([\x03%])(?:-|to|至|到)(?=\x02)")
 
 
+@lru_cache(16)
 def by_value(text: str, case_sensitive: bool = False, articles: bool = True, dates: bool = True) -> str:
     """Return the text normalised and in lower case, with each number as its value between two marks.
 
@@ -100,7 +101,7 @@ def by_value(text: str, case_sensitive: bool = False, articles: bool = True, dat
     """
     text = normalise(text).replace(OPEN, " ").replace(CLOSE, " ")
     found = numerals(text)
-    times = moments(text) if dates else []
+    times = moments(text) if dates and found else []
     spans = [(moment.start, moment.end, _marked_moment(moment, text)) for moment in times]
     for numeral in outside(found, times):
         if numeral.kind == "wording" or (numeral.kind == "article" and not articles and not _has_unit(numeral, text)):
@@ -112,7 +113,7 @@ def by_value(text: str, case_sensitive: bool = False, articles: bool = True, dat
         for start, end, marked in sorted(spans):
             pieces += [text[position:start].strip(), marked]
             position = end
-        text = _RANGE.sub("~", _PERCENT.sub(f"{CLOSE}%", "".join([*pieces, text[position:].strip()])))
+        text = _RANGE.sub(lambda found: f"{found[1]}~", _PERCENT.sub(f"{CLOSE}%", "".join([*pieces, text[position:].strip()])))
     return text if case_sensitive else text.casefold()
 
 

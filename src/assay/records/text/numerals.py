@@ -40,7 +40,9 @@ _HAN_DIGITS = {
 _HAN_SCALES = dict(zip("十拾百佰千仟万萬亿億", (10**n for n in (1, 1, 2, 2, 3, 3, 4, 4, 8, 8)), strict=True))
 _VALUES = _HAN_DIGITS | {word: n for n, word in enumerate(_SMALL)} | {word: n * 10 for n, word in enumerate(_TENS, 2)}
 _SCALES = _HAN_SCALES | _ENGLISH_SCALES | {"k": 1000, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "dozen": 12}
-_NUMBER_WORDS = frozenset(word.encode() for word in (*_SMALL, *_TENS, *_ENGLISH_SCALES, "dozen"))
+_NUMBER_WORDS = frozenset(word.encode() for word in (*_SMALL, *_TENS))
+_SCALE_WORDS = frozenset(word.encode() for word in (*_ENGLISH_SCALES, "dozen"))
+_BEFORE_A_SCALE = frozenset((b"a", b"half"))
 _LOWER_LETTERS = bytes(byte | 32 if chr(byte).isalpha() and byte < 128 else 32 for byte in range(256))
 
 _HAN_DIGIT = f"[{''.join(_HAN_DIGITS)}]"
@@ -94,10 +96,9 @@ class _Patterns:
     def __init__(self) -> None:
         flags = re.ASCII | re.IGNORECASE
         self.numeral = re.compile(_NUMERAL, flags).match
-        self.digit = re.compile("[0-9]").search
-        self.digit_or_han = re.compile(f"[0-9{HAN_NUMERAL[1:]}").search
+        self.digit_or_han = re.compile(f"[0-9{HAN_NUMERAL[1:]}").finditer
         words = "|".join([*_SMALL, *_TENS, f"(?:half )?a(?= {_SCALE})"])
-        self.any_start = re.compile(rf"[0-9{HAN_NUMERAL[1:]}|\b(?:{words})\b", flags).search
+        self.first_word = re.compile(rf"\b(?:{words})\b", flags).match
         self.minus = re.compile(_MINUS, flags).search
         self.currency = re.compile(rf"(?:{_CURRENCY})\Z", flags).search
         self.versioned = re.compile(_VERSIONED, flags).search
@@ -108,30 +109,44 @@ class _Patterns:
         self.ends_a_word = re.compile(rf"(?<=[统統唯周週期拜]){_HAN_DIGIT}{{2}}").match
         self.vague = re.compile(r"(?:[几幾]|(?<![人天次件总總])[数數])\Z").search
         self.han_unit = re.compile(f"[多余]?(?:{_HAN_UNIT})").match
+        self.rest_of_range = re.compile(f"[到至~-]{_HAN_WHOLE}(?:{_HAN_UNIT})").match
 
 
 _patterns = cache(_Patterns)
 
 
-def english_words(text: str) -> list[bytes]:
-    """Return the runs of ASCII letters in lower case. This is much quicker than a search for any of many words."""
-    return text.encode("ascii", "replace").translate(_LOWER_LETTERS).split()
+def word_starts(text: str, words: frozenset[bytes]) -> list[int]:
+    """Return where any of these English words starts, in any case. This is much quicker than a pattern of them."""
+    letters, present = _english_words(text)
+    starts = []
+    for word in words & present:
+        at = letters.find(spaced := b" %s " % word)
+        while at >= 0:
+            starts.append(at)
+            at = letters.find(spaced, at + 1)
+    return starts
+
+
+@lru_cache(1)
+def _english_words(text: str) -> tuple[bytes, set[bytes]]:
+    """Return the text's ASCII letters in lower case, with a space for all else and at each end, and their words."""
+    letters = f" {text} ".encode("ascii", "replace").translate(_LOWER_LETTERS)
+    return letters, set(letters.split())
 
 
 def numerals(text: str) -> list[Numeral]:
     """Find every number in normalised text, in order."""
     patterns = _patterns()
-    if not _NUMBER_WORDS.isdisjoint(english_words(text)):
-        search = patterns.any_start
-    else:
-        search = patterns.digit if text.isascii() else patterns.digit_or_han
+    starts = [found.start() for found in patterns.digit_or_han(text)]
+    words = _NUMBER_WORDS | _BEFORE_A_SCALE if word_starts(text, _SCALE_WORDS) else _NUMBER_WORDS
+    if spelt := word_starts(text, words):
+        starts = sorted(starts + [start for start in spelt if patterns.first_word(text, start)])
     found: list[Numeral] = []
     position = 0
-    while site := search(text, position):
-        numeral = _numeral_at(text, site.start(), found[-1].end if found else 0, patterns)
-        if numeral:
+    for start in starts:
+        if start >= position and (numeral := _numeral_at(text, start, position, patterns)):
             found.append(numeral)
-        position = numeral.end if numeral else site.end()
+            position = numeral.end
     return found
 
 
@@ -202,7 +217,7 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
         return written, "name", end, ""
     if half := patterns.half(text, end):
         return _text(value_of(written) + Decimal("0.5")), "number", half.end(), half[1] or ""
-    kind: Kind = "article" if written in ("one", "一") and written != text.lower().strip(".。") else "number"
+    kind: Kind = "article" if written in ("one", "一") and written != text.strip(".。")[:4].lower() else "number"
     if form == "han" and not _is_counted(match, patterns):
         kind = "wording"
     elif form == "han" and _is_estimate(match, patterns):
@@ -226,8 +241,7 @@ def _is_counted(match: re.Match[str], patterns: _Patterns) -> bool:
         return True
     if written == text.strip(".。") or text.endswith(("第", "零下"), 0, match.start()):
         return True
-    start_of_range = re.match(rf"[到至~-]{_HAN_WHOLE}(?:{_HAN_UNIT})", text[match.end() : match.end() + 12])
-    return bool(patterns.han_unit(text, match.end()) or start_of_range)
+    return bool(patterns.han_unit(text, match.end()) or patterns.rest_of_range(text, match.end(), match.end() + 12))
 
 
 def _text(value: Decimal) -> str:

@@ -11,6 +11,8 @@ from assay.records.text.numbers import may_be_negative, outside, unit_of
 from assay.records.text.numerals import Numeral, numerals
 
 _SHORT = 200
+# A Chinese numeral that is a whole text counts as a number, so a very short sentence is not read alone.
+_FRAGMENT = 12
 # No number, date or unit runs across one of these.
 _SENTENCE_END = re.compile(r"[.。](?:(?<=。)| (?=[A-Z][a-z]))")
 
@@ -73,28 +75,28 @@ def _hours(moment: Moment, text: str) -> list[str]:
     return [moment.time.partition(":")[0], *re.findall(r"[1-9]\d?", text[moment.start : moment.end])]
 
 
-def _likeliest_first(sources: Sequence[str], digits: str) -> Iterator[str]:
-    """Yield the sentences that have these digits, then every source. Most numbers are copied as they are."""
+def _likeliest_first(sources: Sequence[str], written: str) -> Iterator[str]:
+    """Yield the sentences that hold a number as it is written, then every source. Most numbers are copied."""
     for source in sources:
-        if len(source) > _SHORT:
-            yield from _sentences_with(source, digits)
+        if len(source) > _SHORT and written in source:
+            yield from (sentence for sentence in _sentences(source) if written in sentence)
     yield from sources
 
 
-@lru_cache(256)
-def _sentences_with(source: str, digits: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(source) if digits in sentence] if digits in source else []
+@lru_cache(64)
+def _sentences(source: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(source) if len(sentence) > _FRAGMENT]
 
 
 def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: str) -> bool:
-    for source in _likeliest_first(sources, value):
+    written = text[numeral.start : numeral.end]
+    for source in _likeliest_first(sources, written):
         held = _evidence(source)
         for other in held.numbers.get(value, ()):
             if _agree(numeral, text, other, held.text):
                 return True
     if numeral.kind != "name":
         # "3.10" stands in the evidence as a version, or "007" as an id.
-        written = text[numeral.start : numeral.end]
         return written != value and _holds_number(sources, written, numeral._replace(value=written), text)
     # The evidence may write "iPhone 15" for "iPhone15", or "3.10" without the word that makes it a version.
     parts = _parts(value) if re.search("[a-z]", value) else [value]
@@ -126,7 +128,11 @@ def _unit(numeral: Numeral, text: str) -> str | None:
 
 
 def _holds_moment(sources: Sequence[str], moment: Moment, text: str) -> bool:
-    held = [_evidence(source) for source in sources]
+    likeliest = next(_likeliest_first(sources, text[moment.start : moment.end]), "")
+    return _is_held(moment, text, [_evidence(likeliest)]) or _is_held(moment, text, list(map(_evidence, sources)))
+
+
+def _is_held(moment: Moment, text: str, held: Sequence[Quantities]) -> bool:
     if moment.days:
         days = [day for source in held for other in source.moments for day in other.days]
         return any(_holds_day(days, day, held) for day in moment.days)

@@ -7,7 +7,11 @@ from assay.records.text import fold, without_thousands
 _UNSPACED = r"\u0e01-\u0e5b\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 # Compiled on first use: its ranges take milliseconds.
-_WORD = rf"[{_UNSPACED}]|(?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
+_WORD = (
+    # The first choice only saves time, on the commonest kind of word.
+    rf" ?([a-z]+(?=[ ,.])|[{_UNSPACED}]|(?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+"
+    rf"|(?:[^\W_{_UNSPACED}]+|[{_MARKS}])+)"
+)
 
 
 def words(text: str) -> list[str]:
