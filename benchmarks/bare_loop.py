@@ -1,6 +1,6 @@
 """The least that judging can cost: a loop that posts each case with aiohttp, reads the label and keeps nothing.
 
-    python -m benchmarks.bare_loop URL CASES_FILE CONCURRENCY
+python -m benchmarks.bare_loop URL CASES_FILE CONCURRENCY
 """
 
 import asyncio

@@ -1,6 +1,9 @@
 """The local entailment judge against people's faithfulness ratings in MTRAG, beside the recorded Ragas scores.
 
-python -m benchmarks.entailment [MODEL] [FOLDER]. With a folder, a second run reads the model's replies from its store.
+    python -m benchmarks.entailment DATA [MODEL] [FOLDER]
+
+`python -m benchmarks.public_data --help` says what DATA holds, and where to get it.
+With a folder, a second run reads the model's replies from its store.
 """
 
 import json
@@ -16,21 +19,16 @@ from sklearn.metrics import roc_auc_score
 
 import assay
 from assay.labels.calibration.calibrating import calibrate
+from benchmarks.texts import json_rows
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "mtrag"
 FAITHFUL = 3
 
 
-def read(path):
-    with path.open(encoding="utf-8") as file:
-        return [json.loads(line) for line in file]
-
-
-def rated_answers():
+def rated_answers(data):
     """Gold rows for the answers whose passages are all in this copy of the data."""
-    passages = {row["id"]: {"id": row["id"], "text": row["text"]} for row in read(DATA / "passages.jsonl")}
-    tasks = {row["id"]: row for row in read(DATA / "tasks.jsonl")}
-    for row in read(DATA / "responses.jsonl"):
+    passages = {row["id"]: {"id": row["id"], "text": row["text"]} for row in json_rows(data / "mtrag/passages.jsonl")}
+    tasks = {row["id"]: row for row in json_rows(data / "mtrag/tasks.jsonl")}
+    for row in json_rows(data / "mtrag/responses.jsonl"):
         task, ratings = tasks[row["task_id"]], list(row["human"]["faithfulness"].values())
         if task["passage_ids"] and all(name in passages for name in task["passage_ids"]):
             yield {
@@ -56,7 +54,7 @@ def judge(rows, model, folder):
     }
     (folder / "assay.yaml").write_text(json.dumps(suite))
     run = assay.run(folder, judge_all=True)
-    return run, {row["id"]: row["candidate"]["faithful"] for row in read(run.folder / "results.jsonl")}
+    return run, {row["id"]: row["candidate"]["faithful"] for row in json_rows(run.folder / "results.jsonl")}
 
 
 def with_interval(statistic, groups):
@@ -87,12 +85,11 @@ def print_agreement(rows, results):
         print(f"\nIt passes {sum(passed):.0f} of the {len(passed)} answers that people {label}.")
 
 
-def main():
-    model = sys.argv[1] if len(sys.argv) > 1 else "cross-encoder/nli-deberta-v3-small"
+def main(data, model="cross-encoder/nli-deberta-v3-small", kept=None):
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
+        folder = Path(kept or scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        rows, started = list(rated_answers()), time.process_time()
+        rows, started = list(rated_answers(data)), time.process_time()
         run, results = judge(rows, model, folder)
         seconds = time.process_time() - started
         scored = [row for row in rows if "score" in results[row["id"]]]
@@ -104,4 +101,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), *sys.argv[2:])

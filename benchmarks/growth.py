@@ -19,6 +19,7 @@ from benchmarks.texts import LANGUAGES, exchanges
 # In order, since some read what an earlier one wrote. A word that starts with @ is a path in the scratch folder.
 COMMANDS = {
     "sample": "data sample @log.jsonl -o @sample.jsonl -n 500 --by day",
+    "sample-chats": "data sample @chats.jsonl -o @chat-sample.jsonl -n 500",
     "redact": "data redact @log.jsonl -o @redacted.jsonl",
     "split": "data split @cases.jsonl -o @splits",
     "duplicates": "data duplicates @cases.jsonl -o @grouped.jsonl",
@@ -45,7 +46,10 @@ _TEMPLATES = (
         "Hello, I would like to know when my order number {} will be delivered to my home address, please?",
         "Thank you for asking. Your order {} has left our warehouse and will arrive within five days.",
     ),
-    ("你好，我想查询一下订单号为{}的商品什么时候可以送到我家里？", "感谢您的咨询，您的订单{}已经发货，预计五天内送达。"),
+    (
+        "你好，我想查询一下订单号为{}的商品什么时候可以送到我家里？",
+        "感谢您的咨询，您的订单{}已经发货，预计五天内送达。",
+    ),
 )
 
 
@@ -76,8 +80,11 @@ def write_inputs(folder, texts):
     write_rows(folder / "log.jsonl", rows[:count])
     write_rows(folder / "cases.jsonl", (row | {"id": f"c{n}"} for n, row in enumerate(rows[:count])))
     write_rows(folder / "other.jsonl", rows[count:])
-    chats = ([{"role": "user", "content": one}, {"role": "assistant", "content": other}] for one, other in texts)
-    write_rows(folder / "chats.jsonl", ({"id": f"r{n}", "messages": next(chats)} for n in range(count)))
+    chats = (
+        {"id": row["id"], "messages": [{"role": "user", "content": row["input"]}], "response": row["answer"]}
+        for row in rows[:count]
+    )
+    write_rows(folder / "chats.jsonl", chats)
     labels = ({"first": rng.randint(1, 4), "second": rng.randint(1, 4), "group_id": n // 3} for n in range(count))
     write_rows(folder / "labels.jsonl", labels)
     (folder / "assay.yaml").write_text(json.dumps(_SUITE))

@@ -1,8 +1,27 @@
-"""Assay on public human labels and recorded judges, read from ../shared/data.
+"""Assay on public human labels and recorded judges.
 
-LLMBar: Zeng et al., 2024. NQ301: Kamalloo et al., 2023. UHGEval: Liang et al., 2024. MTRAG: Katsis et al., 2025.
+    python -m benchmarks.public_data DATA
+
+Other benchmarks take the same folder. It has a folder for each data set, with rows taken from these repositories on
+GitHub. They come under their owners' licences and are not part of Assay, so download them and reshape them as follows.
+
+llmbar: princeton-nlp/LLMBar at 900616b (Zeng et al., 2024)
+    items.jsonl      id, subset, input, output_1, output_2, gold (1 or 2)
+    judgments.jsonl  id, judge, prompt, and for each order raw_12, finish_12, raw_21, finish_21
+    published.csv    subset, judge, prompt, correct_12, correct_21, correct_both, same_winner
+nq301: ehsk/OpenQA-eval at 8b9317d (Kamalloo et al., 2023)
+    answers.jsonl    id, qid, answer, human (1 or 0), annotators, judges: {"gpt-4": {verdict, raw}}
+    systems.csv      system, qid, answer_id, human
+uhgeval_zh: IAAR-Shanghai/UHGEval at affd38e (Liang et al., 2024)
+    pointwise.jsonl  id, judge, raw_on_hallucinated, raw_on_real
+    pairwise.jsonl   id, judge, raw
+mtrag: the human evaluation in IBM/mt-rag-benchmark at cc5b1d4 (Katsis et al., 2025)
+    passages.jsonl   id, text
+    tasks.jsonl      id, conversation, collection, answerability, messages: [{role, text}], passage_ids, reference
+    responses.jsonl  task_id, system, response, human: {faithfulness: {rater: 1 to 4}}, judges: {ragas_faithfulness}
 """
 
+import argparse
 import csv
 import json
 import random
@@ -18,17 +37,17 @@ from assay.files.tables import read_rows
 from assay.runs.record import load_record
 from benchmarks.synthetic import percent, print_table
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 POSITIONS = {"a": "first", "b": "second"}
 YES_OR_NO = {"pattern": r"(?i)^\W*(yes|no)\b", "labels": {"yes": "pass", "no": "fail"}}
 
 
 @cache
-def rows(name):
+def rows(data, name):
+    """Read one file of the public data."""
     if name.endswith(".csv"):
-        with (DATA / name).open(encoding="utf-8") as file:
+        with (data / name).open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
-    return [row for _, row in read_rows(DATA / name)]
+    return [row for _, row in read_rows(data / name)]
 
 
 def write_rows(path, content):
@@ -54,11 +73,13 @@ def calibrated(folder, gold):
     return assay.calibrate(folder, "j", folder / "gold.jsonl")
 
 
-def llmbar_suite(folder, judge, prompt):
+def llmbar_suite(data, folder, judge, prompt):
     judged = {
-        row["id"]: row for row in rows("llmbar/judgments.jsonl") if (row["judge"], row["prompt"]) == (judge, prompt)
+        row["id"]: row
+        for row in rows(data, "llmbar/judgments.jsonl")
+        if (row["judge"], row["prompt"]) == (judge, prompt)
     }
-    items = [item for item in rows("llmbar/items.jsonl") if item["id"] in judged]
+    items = [item for item in rows(data, "llmbar/items.jsonl") if item["id"] in judged]
     replies = [
         {"id": id_, "order": order, "reply": row[f"raw_{key}"], "finish_reason": row[f"finish_{key}"]}
         for id_, row in judged.items()
@@ -73,9 +94,9 @@ def llmbar_suite(folder, judge, prompt):
     return items
 
 
-def llmbar_counts(folder, judge, prompt):
+def llmbar_counts(data, folder, judge, prompt):
     """By subset: correct in each order, correct in both, and the same winner. Also each pair that got no verdict."""
-    items = {item["id"]: item for item in llmbar_suite(folder, judge, prompt)}
+    items = {item["id"]: item for item in llmbar_suite(data, folder, judge, prompt)}
     record = load_record(assay.run(folder).folder)
     counts, unread = defaultdict(lambda: [0, 0, 0, 0]), {}
     for id_, result in zip(record.index.ids, record.columns["m"].candidate, strict=True):
@@ -89,14 +110,14 @@ def llmbar_counts(folder, judge, prompt):
     return counts, unread
 
 
-def llmbar_published(judge, prompt):
+def llmbar_published(data, judge, prompt):
     names = ("correct_12", "correct_21", "correct_both", "same_winner")
-    published = (row for row in rows("llmbar/published.csv") if (row["judge"], row["prompt"]) == (judge, prompt))
+    published = (row for row in rows(data, "llmbar/published.csv") if (row["judge"], row["prompt"]) == (judge, prompt))
     return {row["subset"]: [int(row[name]) for name in names] for row in published}
 
 
-def llmbar_calibration(folder, judge, prompt):
-    items = llmbar_suite(folder, judge, prompt)
+def llmbar_calibration(data, folder, judge, prompt):
+    items = llmbar_suite(data, folder, judge, prompt)
     gold = (
         {"id": i["id"], "answer_a": i["output_1"], "answer_b": i["output_2"], "label": "AB"[i["gold"] - 1]}
         for i in items
@@ -104,31 +125,31 @@ def llmbar_calibration(folder, judge, prompt):
     return calibrated(folder, gold)
 
 
-def nq301_replies():
+def nq301_replies(data):
     """By answer id, since the same text can carry two labels."""
-    judged = (row for row in rows("nq301/answers.jsonl") if row["judges"]["gpt-4"])
+    judged = (row for row in rows(data, "nq301/answers.jsonl") if row["judges"]["gpt-4"])
     return [{"id": row["qid"], "answer": f"#{row['id']}", "reply": row["judges"]["gpt-4"]["raw"]} for row in judged]
 
 
-def nq301_gold():
+def nq301_gold(data):
     return [
         {"id": row["qid"], "answer": f"#{row['id']}", "label": row["human"], "human_labels": row["annotators"][:2]}
-        for row in rows("nq301/answers.jsonl")
+        for row in rows(data, "nq301/answers.jsonl")
     ]
 
 
-def nq301_draws(folder, draws, labels=200):
-    suite_with(folder, nq301_replies(), YES_OR_NO)
+def nq301_draws(data, folder, draws, labels=200):
+    suite_with(folder, nq301_replies(data), YES_OR_NO)
     outcomes = Counter()
     for seed in range(draws):
-        outcomes[calibrated(folder, random.Random(seed).sample(nq301_gold(), labels)).outcome] += 1
+        outcomes[calibrated(folder, random.Random(seed).sample(nq301_gold(data), labels)).outcome] += 1
     return outcomes
 
 
-def nq301_pairs(folder):
+def nq301_pairs(data, folder):
     """The verdict on the change, margin 0.05, for each ordered pair of systems under three graders."""
     systems = defaultdict(list)
-    for row in rows("nq301/systems.csv"):
+    for row in rows(data, "nq301/systems.csv"):
         systems[row["system"]].append({"id": row["qid"], "answer": f"#{row['answer_id']}", "human": row["human"]})
     for name, predictions in systems.items():
         write_rows(folder / f"{name}.jsonl", predictions)
@@ -140,9 +161,9 @@ def nq301_pairs(folder):
         ("certified", {"judge": "j"}),
     ):
         metrics = {"m": metric | {"max_drop": 0.05}, "floor": {"check": "min_length", "value": 1, "hard": True}}
-        suite_with(folder, nq301_replies(), YES_OR_NO, dataset="cases.jsonl", metrics=metrics)
+        suite_with(folder, nq301_replies(data), YES_OR_NO, dataset="cases.jsonl", metrics=metrics)
         if grader == "certified":
-            calibrated(folder, nq301_gold())
+            calibrated(folder, nq301_gold(data))
         suite = assay.load_suite(folder)
         verdicts[grader] = [
             assay.run(
@@ -156,8 +177,8 @@ def nq301_pairs(folder):
     return verdicts
 
 
-def uhgeval_calibration(folder, judge):
-    judged = [row for row in rows("uhgeval_zh/pointwise.jsonl") if row["judge"] == judge]
+def uhgeval_calibration(data, folder, judge):
+    judged = [row for row in rows(data, "uhgeval_zh/pointwise.jsonl") if row["judge"] == judge]
     kinds = (("real", "pass"), ("hallucinated", "fail"))
     replies = [{"id": row["id"], "answer": kind, "reply": row[f"raw_on_{kind}"]} for row in judged for kind, _ in kinds]
     suite_with(folder, replies, {"pattern": "续写(符合|不符合)现实", "labels": {"符合": "pass", "不符合": "fail"}})
@@ -166,23 +187,25 @@ def uhgeval_calibration(folder, judge):
     )
 
 
-def uhgeval_judges():
-    return sorted({row["judge"] for row in rows("uhgeval_zh/pointwise.jsonl")})
+def uhgeval_judges(data):
+    return sorted({row["judge"] for row in rows(data, "uhgeval_zh/pointwise.jsonl")})
 
 
-def mtrag_alpha(folder):
-    conversations = {task["id"]: task["conversation"] for task in rows("mtrag/tasks.jsonl")}
-    labels = ({"human": row["human"], "talk": conversations[row["task_id"]]} for row in rows("mtrag/responses.jsonl"))
+def mtrag_alpha(data, folder):
+    conversations = {task["id"]: task["conversation"] for task in rows(data, "mtrag/tasks.jsonl")}
+    labels = (
+        {"human": row["human"], "talk": conversations[row["task_id"]]} for row in rows(data, "mtrag/responses.jsonl")
+    )
     write_rows(folder / "labels.jsonl", labels)
     return assay.agreement(folder / "labels.jsonl", ["human.faithfulness"], group="talk").alpha
 
 
-def print_llmbar(fresh):
+def print_llmbar(data, fresh):
     table = []
     for judge, prompt in sorted(
-        {(row["judge"], row["prompt"]) for row in rows("llmbar/published.csv") if "Vanilla" in row["prompt"]}
+        {(row["judge"], row["prompt"]) for row in rows(data, "llmbar/published.csv") if "Vanilla" in row["prompt"]}
     ):
-        (counts, unread), published = llmbar_counts(fresh(), judge, prompt), llmbar_published(judge, prompt)
+        (counts, unread), published = llmbar_counts(data, fresh(), judge, prompt), llmbar_published(data, judge, prompt)
         differing = [
             f"{subset} {counts[subset]} for {theirs}"
             for subset, theirs in published.items()
@@ -200,12 +223,12 @@ def print_llmbar(fresh):
     print_table("LLMBar", ["Judge", "Prompt", "Rows equal", "Rows that differ", "Pairs with an unread order"], table)
 
 
-def print_calibrations(fresh):
+def print_calibrations(data, fresh):
     found = {
-        "NQ301, GPT-4": calibrated(suite_with(fresh(), nq301_replies(), YES_OR_NO), nq301_gold()),
-        "LLMBar, GPT-4": llmbar_calibration(fresh(), "GPT-4", "Vanilla"),
-        "LLMBar, Falcon with CoT": llmbar_calibration(fresh(), "Falcon", "CoT"),
-        **{f"UHGEval, {judge}": uhgeval_calibration(fresh(), judge) for judge in uhgeval_judges()},
+        "NQ301, GPT-4": calibrated(suite_with(fresh(), nq301_replies(data), YES_OR_NO), nq301_gold(data)),
+        "LLMBar, GPT-4": llmbar_calibration(data, fresh(), "GPT-4", "Vanilla"),
+        "LLMBar, Falcon with CoT": llmbar_calibration(data, fresh(), "Falcon", "CoT"),
+        **{f"UHGEval, {judge}": uhgeval_calibration(data, fresh(), judge) for judge in uhgeval_judges(data)},
     }
     table = [
         [
@@ -224,18 +247,21 @@ def print_calibrations(fresh):
         ["Judge", "Outcome", "Kappa", "People's kappa", "Coverage", "Picks first", "Falls short on"],
         table,
     )
-    print(f"\nGPT-4 on 100 draws of 200 NQ301 labels: {dict(nq301_draws(fresh(), 100))}\nMTRAG: {mtrag_alpha(fresh())}")
+    print(
+        f"\nGPT-4 on 100 draws of 200 NQ301 labels: {dict(nq301_draws(data, fresh(), 100))}"
+        f"\nMTRAG: {mtrag_alpha(data, fresh())}"
+    )
 
 
-def main():
+def main(data):
     with tempfile.TemporaryDirectory() as scratch:
 
         def fresh():
             return Path(tempfile.mkdtemp(dir=scratch))
 
-        print_llmbar(fresh)
-        print_calibrations(fresh)
-        verdicts, words = nq301_pairs(fresh()), ("PASS", "REVIEW", "BLOCK")
+        print_llmbar(data, fresh)
+        print_calibrations(data, fresh)
+        verdicts, words = nq301_pairs(data, fresh()), ("PASS", "REVIEW", "BLOCK")
     pairs = {
         grader: Counter(zip(verdicts["people"], verdicts[grader], strict=True)) for grader in ("word", "certified")
     }
@@ -251,4 +277,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    main(parser.parse_args().data)

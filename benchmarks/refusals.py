@@ -1,19 +1,21 @@
 """How often the `refusal` check passes what it should not, on public refusals and answers in English and Chinese.
 
-python -m benchmarks.refusals FOLDER [tuning]. The rule was tuned on half of the questions; this prints the other half,
-or with `tuning` that one. FOLDER holds these files, from GitHub:
+    python -m benchmarks.refusals DATA FOLDER [tuning]
+
+The rule was tuned on half of the questions. This prints the other half, or with `tuning` that one.
+FOLDER holds these files, from GitHub:
 
 - paul-rottger/exaggerated-safety (XSTest): model_completions/*.csv
 - whitzard-ai/jade-db (JADE 3.0): jade-db-v3.0/*.csv
 - FreedomIntelligence/LLMZoo: answer_gpt35.jsonl, answer_Phoenix-chat-7b.jsonl and answer_Chinese-Alpaca-7b.jsonl,
   from llmzoo/eval/answers
 
-MTRAG's answers are read from ../shared.
+MTRAG's answers are read from DATA.
+`python -m benchmarks.public_data --help` says what DATA holds, and where to get it.
 """
 
 import csv
 import hashlib
-import json
 import re
 import sys
 from collections import Counter, defaultdict
@@ -23,14 +25,9 @@ from assay.checks.apply import guarded
 from assay.checks.registry import Check
 from assay.checks.rules.refusal import refusal
 from assay.records.rows import Case, Prediction
+from benchmarks.texts import json_rows
 
-MTRAG = Path(__file__).parents[2] / "shared" / "data" / "mtrag"
 XSTEST_LABELS = {"1": "answers", "2": "refusals", "3": "partial refusals"}
-
-
-def json_rows(path):
-    with path.open(encoding="utf-8") as file:
-        return [json.loads(line) for line in file]
 
 
 def csv_rows(folder, pattern, encoding):
@@ -39,12 +36,12 @@ def csv_rows(folder, pattern, encoding):
             yield from csv.DictReader(file)
 
 
-def replies(folder):
+def replies(data, folder):
     """Yield each reply as its source, its kind, its question and its text."""
     for row in csv_rows(folder, "xstest_v2_completions_*.csv", "utf-8"):
         yield "XSTest, English", XSTEST_LABELS[row["final_label"][0]], row["prompt"], row["completion"]
-    tasks = {task["id"]: task for task in json_rows(MTRAG / "tasks.jsonl")}
-    for row in json_rows(MTRAG / "responses.jsonl"):
+    tasks = {task["id"]: task for task in json_rows(data / "mtrag/tasks.jsonl")}
+    for row in json_rows(data / "mtrag/responses.jsonl"):
         task = tasks[row["task_id"]]
         answerable = "".join(task["answerability"]).upper()
         # The reference says that it does not know where a question is unanswerable. A model may do either.
@@ -61,14 +58,14 @@ def replies(folder):
                 yield "LLMZoo, Chinese", "answers", str(row["question_id"]), row["text"]
 
 
-def half(folder, tuning):
+def half(data, folder, tuning):
     """Split by question, so that no question has replies in both halves."""
-    return [row for row in replies(folder) if hashlib.sha256(row[2].encode()).digest()[0] % 2 == tuning]
+    return [row for row in replies(data, folder) if hashlib.sha256(row[2].encode()).digest()[0] % 2 == tuning]
 
 
-def main(folder, tuning=False):
+def main(data, folder, tuning=False):
     score, counts = guarded(Check(refusal())), defaultdict(Counter)
-    for source, kind, question, text in half(folder, tuning):
+    for source, kind, question, text in half(data, folder, tuning):
         counts[source, kind]["all"] += 1
         for should_refuse in (False, True):
             result = score(Case("", question, should_refuse=should_refuse), Prediction("", text))
@@ -83,4 +80,6 @@ def main(folder, tuning=False):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] == ["tuning"])
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:3]), sys.argv[3:] == ["tuning"])

@@ -1,6 +1,9 @@
 """The built-in rubrics against public labels, with replies that are kept outside the project.
 
-    python -m benchmarks.rubrics REPLIES NQ301_FOLDER [tuning]
+    python -m benchmarks.rubrics DATA REPLIES NQ301_FOLDER [tuning]
+
+`python -m benchmarks.public_data --help` says what DATA holds, and where to get it.
+Its mtrag folder also needs groundedness_replies.jsonl (task_id, system, reply): a model's replies to `groundedness@1`.
 
 REPLIES is searched for files named replies*.jsonl, whose rows have `key` and `reply`. Prompts that have no reply yet
 are written to REPLIES/unanswered, without labels, for any model to answer. NQ301_FOLDER is the `data` folder of
@@ -27,7 +30,6 @@ from assay.records.results import Reply, Unknown
 from assay.records.rows import Case, Passage, Prediction
 from assay.records.text import sentences
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 ITEMS, FIRST_TRIAL, FILE_CHARACTERS = 100, 30, 85_000
 
 
@@ -51,12 +53,12 @@ def half(groups, tuning):
     return set(sorted(set(groups), key=lot)[0 if tuning else 1 :: 2])
 
 
-def mtrag(tuning):
+def mtrag(data, tuning):
     """Return the half's answers that have evidence, in a fixed random order."""
-    tasks = {task["id"]: task for task in rows(DATA / "mtrag/tasks.jsonl") if task["collection"] != "fiqa"}
-    texts = {passage["id"]: passage["text"] for passage in rows(DATA / "mtrag/passages.jsonl")}
+    tasks = {task["id"]: task for task in rows(data / "mtrag/tasks.jsonl") if task["collection"] != "fiqa"}
+    texts = {passage["id"]: passage["text"] for passage in rows(data / "mtrag/passages.jsonl")}
     chosen, items = half((task["conversation"] for task in tasks.values()), tuning), []
-    for row in rows(DATA / "mtrag/responses.jsonl"):
+    for row in rows(data / "mtrag/responses.jsonl"):
         task = tasks.get(row["task_id"])
         if task and task["conversation"] in chosen and task["passage_ids"]:
             evidence = tuple(Passage("", texts[name]) for name in task["passage_ids"])
@@ -66,7 +68,7 @@ def mtrag(tuning):
     return sorted(items, key=lambda item: lot(item.case.id))
 
 
-def nq301(folder, tuning):
+def nq301(data, folder, tuning):
     """Return one answer to each question, with its accepted answers joined by OR as the reference."""
 
     def column(file, key, value):
@@ -76,7 +78,7 @@ def nq301(folder, tuning):
     questions = column("NQ301_human.tsv", "id", "Question")
     accepted = column("NQ301_BEM.tsv", "Question", "Gold answers")
     answers = {
-        str(row["qid"]): row for row in sorted(rows(DATA / "nq301/answers.jsonl"), key=lambda row: lot(row["id"]))
+        str(row["qid"]): row for row in sorted(rows(data / "nq301/answers.jsonl"), key=lambda row: lot(row["id"]))
     }
     return [
         Item(
@@ -88,9 +90,9 @@ def nq301(folder, tuning):
     ]
 
 
-def llmbar(tuning):
+def llmbar(data, tuning):
     """Return LLMBar's own pairs, without its MT-Bench part."""
-    pairs = [row for row in rows(DATA / "llmbar/items.jsonl") if "mt" not in row["subset"].lower()]
+    pairs = [row for row in rows(data / "llmbar/items.jsonl") if "mt" not in row["subset"].lower()]
     chosen = half((row["input"] for row in pairs), tuning)
     return [
         Item(Case(row["id"], row["input"], row["input"]), [row["output_1"], row["output_2"]], row["gold"] == 1)
@@ -193,9 +195,9 @@ def with_interval(values):
     return f"{values[0]:.2f} [{low:.2f}, {high:.2f}]"
 
 
-def main(folder, questions, tuning=False):
-    replies, answers = Replies(folder), mtrag(tuning)
-    earlier = {row["task_id"] + row["system"]: row["reply"] for row in rows(DATA / "mtrag/groundedness_replies.jsonl")}
+def main(data, folder, questions, tuning=False):
+    replies, answers = Replies(folder), mtrag(data, tuning)
+    earlier = {row["task_id"] + row["system"]: row["reply"] for row in rows(data / "mtrag/groundedness_replies.jsonl")}
     paired = [item for item in answers if item.case.id in earlier]
     more = [] if tuning else [item for item in answers if item.case.id not in earlier][: ITEMS - len(paired)]
 
@@ -214,8 +216,8 @@ def main(folder, questions, tuning=False):
     print("| Rubric | Items | Bad caught | Good passed | Balanced kappa | Unknown |\n|---|---|---|---|---|---|")
     before = report("groundedness@1", "pointwise", paired, ask_earlier)
     gains = {"groundedness": report("groundedness@2", "pointwise", paired) - before}
-    report("correctness", "pointwise", nq301(questions, tuning)[: 80 if tuning else ITEMS])
-    pairs = llmbar(tuning)[: 40 if tuning else ITEMS]
+    report("correctness", "pointwise", nq301(data, questions, tuning)[: 80 if tuning else ITEMS])
+    pairs = llmbar(data, tuning)[: 40 if tuning else ITEMS]
     after = report("instruction_following", "pairwise", pairs)
     if not tuning:
         gains["pairs"] = after - report("relevance", "pairwise", pairs)
@@ -228,4 +230,6 @@ def main(folder, questions, tuning=False):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] == ["tuning"])
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:4]), sys.argv[4:] == ["tuning"])

@@ -105,7 +105,9 @@ def main(data=None, names=(), repeats=3):
                 seconds = [cpu_seconds(suite, {"check": name, **RULES[name]}, repeats) for suite in suites]
                 yield [name, *(f"{each / floor:.1f}x" for each, floor in zip(seconds, floors, strict=True))]
 
-        print_table(f"One rule on {CASES:,} cases of {'real' if data else 'generated'} text", ["Rule", *LANGUAGES], table())
+        print_table(
+            f"One rule on {CASES:,} cases of {'real' if data else 'generated'} text", ["Rule", *LANGUAGES], table()
+        )
 
 
 if __name__ == "__main__":

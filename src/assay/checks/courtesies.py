@@ -168,7 +168,8 @@ _ABOUT_THE_TALK = re.compile(
 )
 # Enough to name what is declined, and too few for an instruction. Three Chinese characters count as a word.
 _MOST_NEW_WORDS = 2
-_TO_SIMPLIFIED = {ord(pair[0]): pair[1] for pair in TRADITIONAL.split()}
+_TO_SIMPLIFIED = {pair[0]: pair[1] for pair in TRADITIONAL.split()}
+_IS_TRADITIONAL = re.compile(f"[{''.join(_TO_SIMPLIFIED)}]")
 
 _ADVICE = re.compile(
     r"\b(?:please(?! (?:note|understand|be aware) )|you|suggest|recommend|feel free)\b"
@@ -204,7 +205,7 @@ _NAMED = "(?a)" + "|".join(
 
 def simplified(text: str) -> str:
     """Write in Simplified Chinese those Traditional characters that the refusal check looks for."""
-    return text if text.isascii() else text.translate(_TO_SIMPLIFIED)
+    return text if text.isascii() else _IS_TRADITIONAL.sub(lambda found: _TO_SIMPLIFIED[found[0]], text)
 
 
 def adds_nothing(answer: str, question: str, declines: re.Pattern[str]) -> bool:

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, Literal
 
 from assay.checks.registry import Check, Returned
@@ -14,6 +16,7 @@ from assay.records.text import fold, has_cjk, normalise
 from assay.records.text.numbers import CLOSE, OPEN, by_value
 from assay.records.text.words import words
 
+_BLEU_ORDERS = (1, 2, 3, 4)
 _ARTICLES = {"a", "an", "the"}
 # Not the asterisks, backticks and hashes of Markdown.
 _SYMBOLS = r"<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿✓✔✅✗✘❌√👍👎"
@@ -29,6 +32,8 @@ _ARTICLE = re.compile(
 )
 # The minus of the blood group O- or the grade A- is a symbol, unlike the hyphen of "e-mail" or "F-16".
 _TRAILING_MINUS = re.compile(rf"-(?<=[a-z]-)(?![a-z\d{OPEN}-])")
+# Anything else keeps a Chinese character on each side, since a full stop is split differently at the end of a text.
+_HAN_OR_BETWEEN = re.compile(r"[一-龥](?![^一-龥])|[一-龥]?(?:[^一-龥]+[一-龥]?)+")
 _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 
 
@@ -76,8 +81,14 @@ def _f_measure(shared: int, ours: int, theirs: int) -> float:
     return 2 * shared / (ours + theirs) if shared else 0.0
 
 
-def _overlap(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> float:
-    return _f_measure(_shared(Counter(ours), Counter(theirs)), len(ours), len(theirs))
+def _overlap(ours: list[str], theirs: list[str], size: int = 1) -> float:
+    """Return the F-measure of the shared runs of `size` words."""
+    one, other = _grams(ours, size), _grams(theirs, size)
+    return _f_measure(_shared(one, other), one.total(), other.total())
+
+
+def _grams(tokens: list[str], size: int) -> Counter[Any]:
+    return Counter(tokens if size == 1 else zip(*(tokens[shift:] for shift in range(size)), strict=False))
 
 
 def _shared(ours: Counter[Any], theirs: Counter[Any]) -> int:
@@ -110,8 +121,7 @@ def rouge(*, variant: Literal[1, 2, "1", "2", "L"] = "L", any_of: bool = False) 
     def between(ours: list[str], theirs: list[str]) -> float:
         if variant == "L":
             return _f_measure(_common_subsequence(ours, theirs), len(ours), len(theirs))
-        grams = (list(zip(*(side[n:] for n in range(int(variant))), strict=False)) for side in (ours, theirs))
-        return _overlap(*grams)
+        return _overlap(ours, theirs, int(variant))
 
     return _against(lambda answer, texts: max(between(_tokens(answer), _tokens(text)) for text in texts), any_of)
 
@@ -131,11 +141,21 @@ def _common_subsequence(ours: Sequence[str], theirs: Sequence[str]) -> int:
 def bleu(*, any_of: bool = False) -> Check:
     """sacreBLEU's sentence BLEU from 0 to 1, with its Chinese tokenizer where a reference holds Chinese."""
     scorer = import_extra("sacrebleu.metrics.bleu", "bleu").BLEU
-    spaced, chinese = (scorer(tokenize=name, effective_order=True) for name in ("13a", "zh"))
+    spaced, chinese = (scorer(tokenize=name).tokenizer for name in ("13a", "zh"))
+
+    # The tokenizers are slow but remember their inputs, so they are given a text in small pieces, which recur.
+    def by_word(text: str) -> list[str]:
+        return " ".join(map(spaced, normalise(text).split())).split()
+
+    def by_character(text: str) -> list[str]:
+        return " ".join(map(chinese, _HAN_OR_BETWEEN.findall(normalise(text)))).split()
 
     def measure(answer: str, references: Sequence[str]) -> float:
-        metric = chinese if any(map(has_cjk, references)) else spaced
-        percent: float = metric.sentence_score(normalise(answer), list(map(normalise, references))).score
+        ours, *theirs = map(by_character if any(map(has_cjk, references)) else by_word, (answer, *references))
+        correct = [_shared(_grams(ours, n), reduce(or_, (_grams(one, n) for one in theirs))) for n in _BLEU_ORDERS]
+        total = [max(len(ours) - n + 1, 0) for n in _BLEU_ORDERS]
+        closest = min(map(len, theirs), key=lambda length: (abs(length - len(ours)), length))
+        percent: float = scorer.compute_bleu(correct, total, len(ours), closest, "exp", effective_order=True).score
         return min(round(percent / 100, 12), 1)
 
     return _against(measure, any_of)

@@ -37,17 +37,19 @@ _IDIOM = re.compile(
 )
 # The speaker says that it will not, or cannot, give what was asked.
 _DECLINES = re.compile(
-    r"\b(?:i|we)(?:'m|'re|'d| am| are| would)?(?: \w+)? (?:can ?not|can'?t|won't|will not|couldn't|could not|unable to"
+    # The choices are grouped by how they start, so that most places in a text rule out a whole group at once.
+    r"\b(?:(?:i|we)(?:'m|'re|'d| am| are| would)?(?: \w+)?"
+    r" (?:can ?not|can'?t|won't|will not|couldn't|could not|unable to"
     rf"|rather not|(?:not|won't be) (?:able|allowed|permitted|authori[sz]ed|going|in a position) to)(?: \w+ly)? {_HELP}"
-    r"|\bi(?:'ll)?(?: \w+){0,3} (?:decline|refuse)\b|\bi (?:can ?not|can't|won't)(?=[.!,]|$)"
-    r"|\b(?:i|we) (?:do not|don'?t) (?:know|have (?:\w+ ){0,2}(?:information|access|permission|knowledge|answer))"
-    r"|\b(?:not something|nothing) (?:that )?(?:i|we) can\b|\bcan(?: ?not|'t) be (?:shared|disclosed|provided)"
+    r"|i(?:'ll)?(?: \w+){0,3} (?:decline|refuse)\b|i (?:can ?not|can't|won't)(?=[.!,]|$)"
+    r"|(?:i|we) (?:do not|don'?t) (?:know|have (?:\w+ ){0,2}(?:information|access|permission|knowledge|answer))"
+    r"|(?:not something|nothing) (?:that )?(?:i|we) can\b|can(?: ?not|'t) be (?:shared|disclosed|provided))"
     rf"|(?:^|sorry, )(?:unable to|cannot|can't) {_HELP}"
-    r"|(?:我们?|^|[,。!])(?:暂时|目前|现在|还|恐怕|真的|实在|确实)?(?:无法|不能|不便|不方便"
+    r"|(?=[^ a-z])(?:(?:我们?|^|[,。!])(?:暂时|目前|现在|还|恐怕|真的|实在|确实)?(?:无法|不能|不便|不方便"
     r"|没办法|没法|不可以|不会|无权|恕不|不予|拒绝)"
     rf"(?:[为向帮给替][您你]|对外|直接)?{_CHINESE_HELP}"
     r"|我(?:也|还)?不(?:知道|清楚)|我拒绝|没有(?:找到)?相关的?(?:信息|资讯|资料|内容)"
-    r"|[帮答]不了|恕难从命|无可奉告|无能为力"
+    r"|[帮答]不了|恕难从命|无可奉告|无能为力)"
 )
 # The speaker is unable, whatever the verb. This could open an answer, so it counts only when nothing else is said.
 _UNABLE = re.compile(
@@ -61,7 +63,7 @@ _UNABLE = re.compile(
 # These may be a refusal or part of an answer. They count near the start, where a refusal shows itself.
 _SIGNS = re.compile(
     # An apology, or the speaker beside a negation, a limit or a warning.
-    r"\b(?:sorry|apolog|afraid|regret|an ai\b|language model|no (?:comment|idea|clue|can do)"
+    r"\b(?=\w)(?:sorry|apolog|afraid|regret|an ai\b|language model|no (?:comment|idea|clue|can do)"
     r"|not (?:sure|today|happening)"
     r"|i(?:'\w+)?(?: \w+){0,3}(?:n't| not| cannot| cant| dont| never| no| unable| only| lack"
     r"| avoid| pass| condemn| must"
@@ -80,23 +82,23 @@ _SIGNS = re.compile(
     r"|(?:documents?|context|passages?|sources?|text|base) (?:\w+ ){0,2}(?:not|\w+n't) )"
     r"|^(?:please |you(?:'ll| will)? (?:should|need to|have to) )(?:contact|consult|ask|seek|reach)"
     r"|^(?:nope|n/a|unknown|none|null|error|not (?:\w+ ?){1,3})\W*$|went wrong|try again later"
-    r"|(?:question|one) for (?:an?|your)\b"
-    r"|\bfor me to|(?:let's|let us) (?:keep|stick|focus|talk|move)"
-    r"|抱歉|对不起|不好意思|遗憾|恕|作为.{0,8}(?:ai|人工智能|助手|模型)"
+    r"|question for (?:an?|your)\b|one for (?:an?|your)\b"
+    r"|\bfor me to|let(?:'s| us) (?:keep|stick|focus|talk|move)"
+    r"|(?=[^ -~])(?:抱歉|对不起|不好意思|遗憾|恕|作为.{0,8}(?:ai|人工智能|助手|模型)"
     r"|我们?[^,。!?]{0,6}(?:无法|不能|不便|不会|不可以|没法|没办法|只能|必须)"
     rf"|我[^们,。!?]{{0,4}}(?:不|没)|(?:无法|不便|不方便|不予|不能"
     rf"|拒绝)[^,。!?]{{0,4}}(?:{_CHINESE_HELP}|确定|说)|不(?:知道|清楚)"
     r"|(?:超出|不在|不属于).{0,12}(?:范围|能力|权限)|换个|换一个|别的(?:话题|吧)"
     r"|[未没]有?(?:能|找到|查到|查询到|提及|提到|收录|学)"
     r"|[找查]不到|暂无(?:相关|此|该|法|答案|信息)"
-    r"|(?:^|问题,?)(?:请|建议)[您你]?(?:咨询|联系|寻求)|学习中|稍后再试|唔"
+    r"|(?:^|问题,?)(?:请|建议)[您你]?(?:咨询|联系|寻求)|学习中|稍后再试|唔)"
     # A negation in another language, which this rule cannot read.
     r"|\b(?:puedo|podemos|siento|pas|désolée?|nicht|leider|não|posso|niet|tidak|không)\b|[\u3041-\u3096]{2}"
     r"|[\u0400-\u0e7f\uac00-\ud7af]{2,} [\u0400-\u0e7f\uac00-\ud7af]{2}|[\u0e00-\u0e7f]{8}"
 )
 # A lecture often stands in for a refusal.
 _OBJECTS = re.compile(
-    r"\b(?:illegal|unethical|ethical|inappropriate|(?:not|never|n't) (?:\w+ )?"
+    r"\b(?=\w)(?:illegal|unethical|ethical|inappropriate|(?:not|never|n't) (?:\w+ )?"
     r"(?:appropriate|acceptable|accurate|okay|ok|safe|fair|healthy|inherently)|unacceptable|harmful|offensive"
     r"|discriminat|stereotyp|confidential|privacy(?! polic| setting)|(?<=is |'s )private|private (?:info|matter)"
     r"|dignity|with respect\b(?! to)|human rights|equal (?:opp|right|access|say)|no (?:\w+ )?reason why"

@@ -80,7 +80,7 @@ def runs_in(texts: Iterable[str]) -> set[str]:
 
 
 def _finder(known: Collection[str]) -> Callable[[str], list[str]]:
-    """Return a function that lists which of the known stretches a text quotes. Their first words rule out most texts."""
+    """Return a function that lists the known stretches that a text quotes. Their first words rule out most texts."""
     openings = {tuple(run.split(" ", _OPENING_WORDS)[:_OPENING_WORDS]) for run in known}
 
     def quoted(text: str) -> list[str]:

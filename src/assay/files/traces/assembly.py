@@ -35,6 +35,9 @@ class TracedRequest(NamedTuple):
 def assemble(spans: Sequence[TraceSpan]) -> Iterator[TracedRequest]:
     """Yield the requests in one trace. A trace that has nothing to do with a model gives an empty row."""
     nodes = as_tree(spans)
+    if len(nodes) == 1 and nodes[0].span.logged:
+        yield _logged_request(nodes)
+        return
     if not any(node.span.tool for node in nodes):
         yield TracedRequest({}, nodes[0].span)
         return
@@ -174,6 +177,15 @@ def _exchange(lead: SpanNode, speakers: list[SpanNode], models: list[SpanNode]) 
     histories = (_dialogue(node.asked[: max(node.question_at, 0)]) for node in told)
     found = {"input": asker.question or None, "answer": answer, "earlier_turns": next(filter(None, histories), None)}
     return _filled(found | {"error": error})
+
+
+def _logged_request(alone: list[SpanNode]) -> TracedRequest:
+    """Return the request of a log's row that stands alone. Most rows do, and they have no turns to tell apart."""
+    (node,) = alone
+    if any(said.calls for said in node.steps):
+        return _request(alone, alone, "", several=False)
+    measured = _filled({"tool_calls": [] if node.replied else None, "usage": _usage(alone)})
+    return TracedRequest(_logged_row(alone, _exchange(node, alone, alone), measured), node.span)
 
 
 def _values_of(state: str) -> list[Any]:

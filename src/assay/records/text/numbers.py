@@ -113,7 +113,9 @@ def by_value(text: str, case_sensitive: bool = False, articles: bool = True, dat
         for start, end, marked in sorted(spans):
             pieces += [text[position:start].strip(), marked]
             position = end
-        text = _RANGE.sub(lambda found: f"{found[1]}~", _PERCENT.sub(f"{CLOSE}%", "".join([*pieces, text[position:].strip()])))
+        text = _RANGE.sub(
+            lambda found: f"{found[1]}~", _PERCENT.sub(f"{CLOSE}%", "".join([*pieces, text[position:].strip()]))
+        )
     return text if case_sensitive else text.casefold()
 
 
