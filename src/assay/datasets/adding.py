@@ -12,6 +12,7 @@ from assay.datasets.logs import Log
 from assay.datasets.redaction import Redactor
 from assay.datasets.sampling import as_case
 from assay.datasets.similarity import bare
+from assay.files.column_names import ONLY_BESIDE, names_of
 from assay.files.ledger import Ledger, fingerprint, short_digest
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.tables import Row, column_key
@@ -120,7 +121,8 @@ def _extended(cases: Cases, filled: bool, new: Iterable[Row]) -> Iterator[Row]:
 
     def column_for(field: str) -> str:
         name = cases.table.columns.get(field) or field
-        return next((columns[key] for key in CASE.spellings(column_key(name)) if key in columns), name)
+        known = (key for key in names_of(column_key(name)) if ONLY_BESIDE.get(key, key) in columns)
+        return next((columns[key] for key in known if key in columns), name)
 
     for row in new:
         yield {column_for(field): value for field, value in row.items()}

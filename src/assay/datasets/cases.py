@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from assay.files.column_names import names_of
 from assay.files.dates import moment
 from assay.files.shapes import CASE, RowReader, Table
 from assay.files.tables import Row, column_key
@@ -20,7 +21,7 @@ from assay.suite.sources import PathLike, suite_from
 Source = str | os.PathLike[str] | Table
 """A file, or a `Table` that also names its sheet and columns."""
 
-TIME_COLUMNS = ("created_at", "timestamp", "@timestamp", "time", "ts", "datetime", "date", "created", "时间", "日期")
+TIME_COLUMNS = names_of("created_at", in_log=True)
 
 
 def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -46,7 +47,7 @@ class Cases:
 
     def __iter__(self) -> Iterator[tuple[int, Row, Case]]:
         table, reader = self.table, RowReader(CASE, self.table)
-        expected = {*CASE.column_keys(), *map(column_key, table.columns.values())}
+        expected = {*CASE.column_keys(), *CASE.borrowed_keys(), *map(column_key, table.columns.values())}
         lines: dict[str, int] = {}
         line = 0
         for line, row in table.read(expected):

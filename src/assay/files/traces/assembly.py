@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from assay.files import cells
+from assay.files.column_names import names_of
 from assay.files.shapes import FOREIGN, PREDICTION
 from assay.files.spelling import column_key
 from assay.files.tables import Row
@@ -20,7 +21,7 @@ from assay.files.traces.tree import SpanNode, around, as_tree, outermost
 from assay.records.rows import Usage
 
 # Metadata under one of these names must not pass for text that the trace did not record.
-_RESERVED = PREDICTION.column_keys() | {"query", "user_message", "request", "response", "completion", "reply"}
+_RESERVED = PREDICTION.column_keys() | {*names_of("input", in_log=True), *PREDICTION.borrowed_keys()}
 _RESERVED |= {"origin", "history", "turn"}
 _THUMBS = re.compile(r"thumb|^(?:end_)?user_?(?:feedback|score|rating|vote)$|^liked?$")
 
