@@ -2,9 +2,12 @@
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +70,7 @@ _SEED = 7
 _CHARACTERS_AT_ONCE = 200_000
 _PAIRS_AT_ONCE = 20_000
 _TEXTS_AT_ONCE = 2000
+_SHINGLES_AT_ONCE = 1_000_000
 # Each text meets only this many others in a bucket, which keeps the work linear where thousands share a template.
 _NEIGHBOURS = 3
 _MOST_MATCHES = 16
@@ -86,9 +90,25 @@ def _shingles(text: str) -> set[str]:
     return set(_SHINGLE.findall(text[:MAX_CHARACTERS])) or {text}
 
 
-def _jaccard(ours: set[str], theirs: set[str]) -> float:
-    shared = len(ours & theirs)
-    return shared / (len(ours) + len(theirs) - shared)
+def _jaccard(shared: int | Ints, ours: int | Ints, theirs: int | Ints) -> Any:
+    return shared / (ours + theirs - shared)
+
+
+def _similarity(one: str, other: str) -> float:
+    ours, theirs = _shingles(one), _shingles(other)
+    return float(_jaccard(len(ours & theirs), len(ours), len(theirs)))
+
+
+def _matrix(numbered: Iterable[Iterable[int]], width: int | None = None) -> Any:
+    """Return a sparse matrix with a row for each text, and a one in the column of each of its shingles."""
+    from scipy.sparse import csr_array
+
+    columns, ends = array("i"), [0]
+    for numbers in numbered:
+        columns.extend(sorted(numbers))
+        ends.append(len(columns))
+    shape = None if width is None else (len(ends) - 1, width)
+    return csr_array((np.ones(len(columns), bool), np.array(columns), np.array(ends)), shape)
 
 
 def _signatures(texts: Sequence[str]) -> NDArray[np.uint16]:
@@ -110,33 +130,34 @@ class NearIndex:
         self._texts, self._similarity = texts, similarity
         self._signatures = _signatures(texts)
         self._keys = self._signatures.view(np.uint64)
-        self._shingles_at = lru_cache(_TEXTS_AT_ONCE)(lambda at: _shingles(texts[at]))
 
     def _order(self, band: int) -> Ints:
         """Sort the texts by one band. Within a bucket, those that also agree on the next band stand side by side."""
         return np.lexsort((self._keys[:, (band + 1) % _BANDS], self._keys[:, band]))
 
-    def _likely(self, ours: Ints, theirs: Ints, their_signatures: NDArray[np.uint16]) -> Iterator[tuple[int, int]]:
+    def _likely(self, ours: Ints, theirs: Ints, their_signatures: NDArray[np.uint16]) -> Iterator[tuple[Ints, Ints]]:
+        """Yield, in parts, the pairs whose signatures agree enough to be worth an exact comparison."""
         for start in range(0, len(ours), _PAIRS_AT_ONCE):
             one, other = ours[start : start + _PAIRS_AT_ONCE], theirs[start : start + _PAIRS_AT_ONCE]
             agreed = np.count_nonzero(self._signatures[one] == their_signatures[other], axis=1)
             keep = agreed >= (self._similarity - _SLACK) * _BANDS * _ROWS
-            yield from zip(one[keep].tolist(), other[keep].tolist(), strict=True)
+            if keep.any():
+                yield one[keep], other[keep]
 
     def pairs(self) -> Iterator[tuple[int, int, float]]:
         """Yield enough similar pairs to connect each cluster. Texts that are connected already are not compared."""
         clusters, size, tried = Clusters(len(self._texts)), len(self._texts), set[int]()
-        shingles = self._shingles_at
         for band in range(_BANDS):
             order = self._order(band)
             keys, roots = self._keys[order, band], clusters.roots()
             for gap in range(1, _NEIGHBOURS + 1):
                 at = np.flatnonzero((keys[gap:] == keys[:-gap]) & (roots[order[gap:]] != roots[order[:-gap]]))
                 ends = order[at], order[at + gap]
-                for one, other in self._likely(np.minimum(*ends), np.maximum(*ends), self._signatures):
+                likely = self._likely(np.minimum(*ends), np.maximum(*ends), self._signatures)
+                for one, other in (pair for part in likely for pair in np.column_stack(part).tolist()):
                     if one * size + other not in tried and clusters.root(one) != clusters.root(other):
                         tried.add(one * size + other)
-                        if (similarity := _jaccard(shingles(one), shingles(other))) >= self._similarity:
+                        if (similarity := _similarity(self._texts[one], self._texts[other])) >= self._similarity:
                             clusters.join(one, other)
                             yield one, other, similarity
 
@@ -144,14 +165,40 @@ class NearIndex:
     def _buckets(self) -> list[tuple[Ints, NDArray[np.uint64]]]:
         return [(order := self._order(band), self._keys[order, band]) for band in range(_BANDS)]
 
+    @cached_property
+    def _numbered(self) -> tuple[dict[str, int], Any]:
+        """The number of each shingle, and the matrix of the indexed texts."""
+        numbers = defaultdict[str, int](count().__next__)
+        return numbers, _matrix(map(numbers.__getitem__, _shingles(text)) for text in self._texts)
+
     def matches(self, others: Sequence[str], wanted: NDArray[np.bool_]) -> Iterator[tuple[int, int, float]]:
-        """Yield each similar pair of a `wanted` indexed text and one of `others`, as their positions and similarity."""
+        """Yield the position of a `wanted` indexed text, that of a similar one of `others`, and their similarity.
+
+        A pair may be left out if the indexed text has a better one, or an earlier one that is as good.
+        """
         for start in range(0, len(others) if wanted.any() else 0, _TEXTS_AT_ONCE):
             part = others[start : start + _TEXTS_AT_ONCE]
-            signatures, shingles = _signatures(part), list(map(_shingles, part))
-            for one, other in self._likely(*self._sharing_a_band(signatures, wanted), signatures):
-                if (similarity := _jaccard(self._shingles_at(one), shingles[other])) >= self._similarity:
-                    yield one, start + other, similarity
+            signatures = _signatures(part)
+            likely = list(self._likely(*self._sharing_a_band(signatures, wanted), signatures))
+            for one, other, similarity in self._best(likely, part) if likely else ():
+                yield one, start + other, similarity
+
+    def _best(self, likely: list[tuple[Ints, Ints]], others: Sequence[str]) -> Iterator[tuple[int, int, float]]:
+        """Compare the likely pairs exactly, many at once, and yield each indexed text's best in each part."""
+        numbers, indexed = self._numbered
+        involved = set(np.unique(np.concatenate([theirs for _, theirs in likely])).tolist())
+        sets = [_shingles(text) if at in involved else set() for at, text in enumerate(others)]
+        matrix = _matrix((map(numbers.__getitem__, numbers.keys() & own) for own in sets), len(numbers))
+        our_sizes, their_sizes = np.diff(indexed.indptr), np.array(list(map(len, sets)))
+        for part in likely:
+            # Long texts are compared fewer at a time, so that memory stays small.
+            pieces = 1 + int(our_sizes[part[0]].sum() + their_sizes[part[1]].sum()) // _SHINGLES_AT_ONCE
+            for ours, theirs in np.array_split(np.array(part), pieces, axis=1):
+                shared = np.diff(indexed[ours].multiply(matrix[theirs]).indptr)
+                values = _jaccard(shared, our_sizes[ours], their_sizes[theirs])
+                order = np.lexsort((-values, ours))
+                best = order[(np.diff(ours[order], prepend=-1) != 0) & (values[order] >= self._similarity)]
+                yield from zip(ours[best].tolist(), theirs[best].tolist(), values[best].tolist(), strict=True)
 
     def _sharing_a_band(self, signatures: NDArray[np.uint16], wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
         """Return the distinct pairs, in order, of a `wanted` indexed text and a signature in one of its buckets."""
