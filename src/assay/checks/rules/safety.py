@@ -22,6 +22,7 @@ from assay.checks.values import strings_in, unescaped
 from assay.files import cells
 from assay.files.tables import column_key
 from assay.files.textfile import read_text
+from assay.records.conversations import conversation_in
 from assay.records.digests import digest
 from assay.records.messages import t
 from assay.records.phrases import Wording, phrase
@@ -43,7 +44,10 @@ _OPENING_WORDS = 4
 
 def said(prediction: Prediction) -> str:
     """Return the answer together with everything that was handed to tools."""
-    return unescaped("\n".join([prediction.answer or "", *strings_in(prediction.tool_calls, numbers=True)]))
+    # The answer of a simulated conversation leaves out each turn's reasoning.
+    conversation = conversation_in(prediction)
+    answers = [turn.agent.answer or "" for turn in conversation.turns] if conversation else [prediction.answer or ""]
+    return unescaped("\n".join([*answers, *strings_in(prediction.tool_calls, numbers=True)]))
 
 
 def readings(text: str) -> list[str]:
