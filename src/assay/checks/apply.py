@@ -134,4 +134,5 @@ def _annotated(result: Result, given: Score) -> Result:
 
 
 def _is_number(value: object) -> TypeGuard[SupportsFloat]:
-    return isinstance(value, SupportsFloat) and getattr(value, "ndim", 0) == 0
+    # Testing for a protocol takes longer than most rules do, so the usual type comes first.
+    return isinstance(value, float) or (isinstance(value, SupportsFloat) and getattr(value, "ndim", 0) == 0)
