@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -90,10 +91,14 @@ def with_history(case: Case, earlier: Sequence[Message]) -> Case:
 
 def case_row(case: Case) -> dict[str, Any]:
     """Flatten a case into one row. An extra column that would be read as a field gets a prefix."""
-    taken = {*CASE.column_keys(), *CASE.borrowed_keys(), "extra"}
     fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(case, extra={}))
-    foreign = {key for key in case.extra if key in taken or CASE.near_miss(key) in CASE.fields}
-    return fields | {FOREIGN + key if key in foreign else key: value for key, value in case.extra.items()}
+    return fields | {_column_for(key): value for key, value in case.extra.items()}
+
+
+@lru_cache(4096)
+def _column_for(key: str) -> str:
+    is_taken = key in {*CASE.column_keys(), *CASE.borrowed_keys(), "extra"} or CASE.near_miss(key) in CASE.fields
+    return FOREIGN + key if is_taken else key
 
 
 def cut_off(finish: str | None) -> str | None:
