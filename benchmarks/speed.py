@@ -20,6 +20,7 @@ from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
+from assay.cli.starter.first_suite import SUGGESTED_MODEL
 from benchmarks.synthetic import print_table
 
 ROOT = Path(__file__).parents[1]
@@ -89,7 +90,8 @@ def peer_rows(count):
 
 
 def judged_suite(scratch, url, count, **keys):
-    model = {"provider": "openai", "name": "gpt-4o-mini", "base_url": url}
+    provider, name = SUGGESTED_MODEL.split(":")
+    model = {"provider": provider, "name": name, "base_url": url}
     judge = {"rubric": {"criterion": "The answer addresses the question politely."}, "model": model}
     return write_suite(
         scratch, peer_rows(count), judges={"j": judge}, metrics={"m": {"judge": "j", "min": 0.8}}, **keys
