@@ -154,3 +154,9 @@ def test_watching_follows_edits_and_outlives_mistakes(tmp_path):
         assert "other" in screen()
     finally:
         process.kill()
+
+
+def test_a_screen_and_a_proof_of_one_check_can_be_compared():
+    metrics = [{"says": {"check": "contains", "value": "yes", "min": 0.5} | more} for more in ({}, {"basis": "screen"})]
+    proof, screen = (assay.evaluate(["?"], ["yes"], one).report.manifest for one in metrics)
+    assert (proof.checks == screen.checks, proof.policy == screen.policy) == (True, False)

@@ -63,10 +63,9 @@ def build_metric(name: str, given: dict[str, Any], judges: Mapping[str, Judge], 
         judge = find_judge(spec.judge, judges, document, (*at, "judge"))
     filters = (matching(spec.where) if spec.where else None, check.applies if check else None)
     entry = msgspec.to_builtins({key: getattr(spec, key) for key in common} | options)
-    definition = [
-        {key: value for key, value in entry.items() if key not in Limits.__struct_fields__},
-        check and check.digest,
-    ]
+    # A screen measures the same thing as a proof, so that their runs can be compared.
+    limits = {*Limits.__struct_fields__, *(["basis"] if spec.basis == "screen" else [])}
+    definition = [{key: value for key, value in entry.items() if key not in limits}, check and check.digest]
     policy = _build_policy(spec, check, judge, document, at)
     check = on_field(check, spec.field, policy.worst) if check and spec.field else check
     return Metric(
