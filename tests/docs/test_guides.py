@@ -1,8 +1,9 @@
-"""The guides and the README, run as written."""
+"""The tutorial, the Chinese quick start and the READMEs, run as written."""
 
 import csv
 import io
 import shutil
+import subprocess
 import tomllib
 from contextlib import redirect_stdout
 
@@ -33,11 +34,12 @@ def test_the_readmes(examples):
     )
     for page in (examples("README.md"), examples("README.zh.md")):
         # Installing is tested on the built wheel, and the test command is this one.
-        assert [outcome.code for _ in range(2) for outcome in page.run(skip=["python3 -m venv"])] == [0, 1]
+        [first] = page.lines()
+        assert "PASS" in page.command(first.rpartition(" && ")[2]).out
         with redirect_stdout(io.StringIO()) as printed:
             exec(page.text("python"), {})
         assert printed.getvalue() == "PASS\n"
-        assert page.follow(skip=["python3 -m venv"]) == []
+        assert [outcome.code for outcome in page.follow(skip=["python3 -m venv"])] == [1]
 
 
 def test_from_a_spreadsheet_to_a_first_verdict(examples, server):
@@ -51,14 +53,36 @@ def test_from_a_spreadsheet_to_a_first_verdict(examples, server):
     for row in range(2, 52):
         book.active.cell(row, 3, "It depends.")
     book.save("next-week.xlsx")
-    assert "regressed: 2" in examples("docs/guides/first-verdict.md").follow()[1].out
+    examples("docs/tutorial.md#1-write-a-suite").run()
+    assert "regressed: 2" in examples("docs/tutorial.md#2-get-a-verdict").follow()[0].out
+    examples("docs/tutorial.md#4-move-the-baseline").run()
+    examples("docs/tutorial.md#5-add-a-judge").run()
     assert len(server.calls) == 200
 
 
+def test_from_traces_to_a_first_verdict(examples):
+    shutil.copy(ROOT / "tests" / "datasets" / "traces" / "langsmith.jsonl", "traces.jsonl")
+    assert "grounded" in examples("docs/tutorial.md#starting-from-traces").run()[1].out
+
+
+def test_from_a_chinese_workbook_to_a_first_verdict(tmp_path, examples):
+    book = openpyxl.Workbook()
+    book.active.append(["编号", "问题", "旧回答", "新回答", "必须包含"])
+    for n in range(100):
+        book.active.append([f"{n:03}", f"套餐{n}年费多少？", "年费是 4980 元。", "每年 4980 元。", 4980])
+    book.save("问答.xlsx")
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert "所有门槛均已达到" in examples("docs/quick-start.zh.md#1-从表格得到结论").run()[2].out
+    assert "assay run" in (tmp_path / ".gitlab-ci.yml").read_text(encoding="utf-8")
+
+
 def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, examples, server, monkeypatch):
+    reworded = []
+
     def respond(call):
         if call.path.endswith("/ask"):
-            text = f"{call.body['question'][:-4]}是 4980 元。"
+            question = call.body["question"]
+            text = f"{question[:-4]}是 4980 元。" + ("安装免费。" if question in reworded else "")
             return Http(200, {"answer": text, "sources": [{"id": "价目表", "text": text}]})
         return verdict("0", rule="G-01") if "免费" in call.section("answer") else verdict("3")
 
@@ -72,7 +96,7 @@ def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, examples, server
         "用例.csv",
         [
             ["客服用例"],
-            ["编号", "问题", "must_contain"],
+            ["编号", "问题", "必须包含"],
             *([f"{n:03}", f"套餐{n}年费多少钱？", 4980] for n in range(80)),
         ],
         "gbk",
@@ -82,9 +106,23 @@ def test_a_chinese_team_gates_a_rag_service_in_gitlab(tmp_path, examples, server
         for n in range(120)
     )
     write_csv("标注.csv", [["问题", "contexts", "回答", "标签"], *labels], "gbk")
-    outcomes = examples("docs/guides/quick-start.zh.md").follow()
-    assert "所有门槛均已达到" in outcomes[4].out
+    examples("docs/quick-start.zh.md#3-调用你的服务加上裁判").follow()
+    assert "所有门槛均已达到" in examples("docs/quick-start.zh.md#4-校准裁判").run()[1].out
     assert "assay run" in (tmp_path / ".gitlab-ci.yml").read_text(encoding="utf-8")
+    examples("docs/quick-start.zh.md#5-保存基线").run()
+
+    # The judge flags these answers wrongly, since their passages say the same.
+    reworded += [f"套餐{n}年费多少钱？" for n in range(12)]
+    review = examples("docs/quick-start.zh.md#6-处理-review")
+    review.run()
+    book = openpyxl.load_workbook("复核.xlsx")
+    header, *rows = book.active.iter_rows()
+    column = [cell.value for cell in header].index("标签")
+    for row in rows:
+        row[column].value = "通过"
+    book.save("复核.xlsx")
+    review.run()
+    assert assay.verify("assay-report-reviewed").verdict == "PASS"
 
 
 def test_a_check_a_provider_and_a_rubric_from_another_package(tmp_path, examples, monkeypatch):

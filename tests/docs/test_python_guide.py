@@ -6,9 +6,15 @@ from support.files import ROOT
 
 
 def test_the_python_guide(examples):
-    page, names = examples("docs/guides/python.md"), {"__name__": "__main__"}
-    while page.left:
-        exec(page.text("python"), names)
+    names = {"__name__": "__main__"}
+    for section in (
+        examples("docs/how-to/python.md#"),
+        examples("docs/how-to/python.md#cases-and-answers"),
+        examples("docs/how-to/python.md#reading-a-run"),
+        examples("docs/how-to/python.md#judges"),
+        examples("docs/how-to/python.md#what-is-written"),
+    ):
+        exec(section.text("python"), names)
     assert names["run"].verdict == "PASS"
 
 
@@ -37,7 +43,7 @@ def test_the_notebook(tmp_path):
 def test_a_notebooks_judge_keeps_its_certificate_until_it_is_edited(tmp_path):
     from nbformat import v4
 
-    blocks = [block for _, block in code_blocks("docs/guides/python.md")]
+    blocks = [block for _, block in code_blocks("docs/how-to/python.md")]
     judged = next(block for block in blocks if "assay.calibrate" in block)
     run_in_a_kernel(v4.new_notebook(cells=[v4.new_code_cell(block) for block in (blocks[0], judged)]), tmp_path)
     again = judged.replace("assay.calibrate", "print") + "run.verdict, run.meta.calls.cached"

@@ -1,4 +1,4 @@
-"""The examples on the pages about suites and files of rows."""
+"""The examples in the reference for suites and files."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ import assay
 
 
 def test_the_suites_page(examples, server):
-    page = examples("docs/suites.md")
+    page = examples("docs/reference/suites.md#")
     local = f"provider: openai, base_url: '{server.url}'"
     page.save("assay.yaml", {"provider: openai": local, "provider: deepseek": local})
     server.respond = lambda call: verdict("tie" if call.section("first") else "3")
@@ -27,6 +27,25 @@ def test_the_suites_page(examples, server):
     assert (metrics["grounded"].value, metrics["preferred"].value) == (2 / 3, 0)
     assert not [call for call in server.calls if call.section("answer") == answers["prose"]]
 
+
+def test_a_profile_proves_a_wider_margin_and_keeps_the_screens_limit(examples):
+    keys = examples("docs/reference/suites.md#profiles").yaml()
+    cases = [{"must_contain": ["ok"]}] * 600
+
+    def verdicts(lost):
+        answers = ["no"] * lost + ["ok"] * (600 - lost)
+        suite = write_suite(
+            Path(f"lost-{lost}"), keys["metrics"], answers, ["ok"] * 600, cases, profiles=keys["profiles"]
+        )
+        return [assay.run(suite, profile=profile).verdict for profile in ("commit", "release")]
+
+    assert verdicts(2) == ["PASS", "PASS"]
+    # Six points are provably under 11, but they are over the screen's 5.
+    assert verdicts(36) == ["PASS", "BLOCK"]
+
+
+def test_your_own_check(examples):
+    page = examples("docs/reference/suites.md#your-own-check")
     own = write_suite(Path("own"), page.yaml()["metrics"], ["See policy 4.", "No idea.", ""])
     (own / "checks.py").write_text("def cites_policy(case, prediction):\n    return prediction.answer[0] == 'S'\n")
     cites = assay.run(own).report.metrics["cites"]
@@ -34,7 +53,9 @@ def test_the_suites_page(examples, server):
 
 
 def test_the_files_page(examples):
-    suite = examples("docs/files.md").yaml() | {"metrics": {"answered": {"check": "min_length", "value": 1}}}
+    suite = examples("docs/reference/suites.md#files-of-rows").yaml() | {
+        "metrics": {"answered": {"check": "min_length", "value": 1}}
+    }
     Path("assay.yaml").write_text(json.dumps(suite))
     book = openpyxl.Workbook()
     for month, ticket in (("February", "006"), ("March", "007")):

@@ -173,7 +173,7 @@ def test_a_promoted_judge_reads_every_case_and_decides_nothing(tmp_path):
 
 @pytest.mark.tier2
 def test_the_page_of_the_docs(examples):
-    page = examples("docs/explaining.md")
+    page = examples("docs/how-to/daily-loop.md#explaining-failures")
     run, causes = ran(Path())
     shutil.move(run.folder, "assay-report")
     outcomes = page.run({"CASE": next(iter(causes)), "NAME": "j"})

@@ -44,7 +44,8 @@ def test_linters_accept_them(tmp_path, location, examples):
     shutil.copy(ROOT / "action.yml", tmp_path)
     for path in CI.glob("github-*.yml"):
         shutil.copy(path, workflows)
-    job = {"runs-on": "ubuntu-latest", "steps": examples("docs/ci.md").yaml({"YOUR-ORG/assay@COMMIT": "./"})}
+    steps = examples("docs/how-to/ci.md#the-github-action").yaml({"YOUR-ORG/assay@COMMIT": "./"})
+    job = {"runs-on": "ubuntu-latest", "steps": steps}
     (workflows / "action.yml").write_text(json.dumps({"on": "pull_request", "jobs": {"gate": job}}))
     assert shell("actionlint", tmp_path) == 0
     assert shell("check-jsonschema --builtin-schema vendor.github-actions action.yml", ROOT) == 0

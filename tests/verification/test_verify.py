@@ -231,7 +231,7 @@ def test_a_folder_that_holds_no_run_is_told_apart_from_a_damaged_one(tmp_path, c
 
 
 def test_the_page(examples, tmp_path, signer):
-    page = examples("docs/verification.md")
+    page = examples("docs/how-to/ci.md#verifying-a-run")
     sign(run_of(tmp_path).folder)
     (tmp_path / "certificates").mkdir()
     (tmp_path / "certificates" / "polite.json").write_text("{}")

@@ -1,4 +1,4 @@
-"""The examples on calibrating, comparing and pytest."""
+"""The examples on comparing variants, on pytest and on setting up CI."""
 
 import json
 import shlex
@@ -12,7 +12,7 @@ FACTS = {"facts": {"check": "contains", "value": "ok", "min": 1, "basis": "obser
 
 
 def test_comparing(examples, server, monkeypatch):
-    page = examples("docs/comparing.md")
+    page = examples("docs/how-to/daily-loop.md#comparing-prompts-and-models")
     server.respond = lambda call: "ok"
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     write_suite(Path(), FACTS, None, cases=[{}])
@@ -31,7 +31,7 @@ def test_comparing(examples, server, monkeypatch):
 
 
 def test_pytest(examples):
-    page = examples("docs/pytest.md")
+    page = examples("docs/how-to/python.md#pytest")
     write_suite(Path("evals/support"), FACTS, ["ok"])
     [command] = page.lines()
     page.save("pyproject.toml")
@@ -41,3 +41,11 @@ def test_pytest(examples):
         done = subprocess.run([sys.executable, "-m", *words], capture_output=True, text=True)
         assert "PASS evals/support::assay" in done.stdout
         assert "2 passed" in done.stdout
+
+
+def test_adding_ci_to_a_suite(examples):
+    write_suite(Path(), FACTS, ["ok"])
+    suite = Path("assay.yaml").read_bytes()
+    examples("docs/how-to/ci.md#").run()
+    assert "assay run" in Path(".github/workflows/assay.yml").read_text(encoding="utf-8")
+    assert Path("assay.yaml").read_bytes() == suite
