@@ -32,8 +32,7 @@ _ARTICLE = re.compile(
 )
 # The minus of the blood group O- or the grade A- is a symbol, unlike the hyphen of "e-mail" or "F-16".
 _TRAILING_MINUS = re.compile(rf"-(?<=[a-z]-)(?![a-z\d{OPEN}-])")
-# Anything else keeps a Chinese character on each side, since a full stop is split differently at the end of a text.
-_HAN_OR_BETWEEN = re.compile(r"[一-龥](?![^一-龥])|[一-龥]?(?:[^一-龥]+[一-龥]?)+")
+_HAN_RUN = re.compile(r"([\u4e00-\u9fa5]+)")
 _VALUE = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 
 
@@ -148,7 +147,15 @@ def bleu(*, any_of: bool = False) -> Check:
         return " ".join(map(spaced, normalise(text).split())).split()
 
     def by_character(text: str) -> list[str]:
-        return " ".join(map(chinese, _HAN_OR_BETWEEN.findall(normalise(text)))).split()
+        parts, tokens = _HAN_RUN.split(normalise(text)), list[str]()
+        for at, part in enumerate(parts):
+            if at % 2:
+                tokens += part
+            else:
+                # One character stands in for the neighbours, since a full stop splits differently at a text's end.
+                padded = "字" * (at > 0) + part + "字" * (at < len(parts) - 1)
+                tokens += chinese(padded).replace("字", "").split()
+        return tokens
 
     def measure(answer: str, references: Sequence[str]) -> float:
         ours, *theirs = map(by_character if any(map(has_cjk, references)) else by_word, (answer, *references))
