@@ -81,7 +81,7 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
             "uncertified", t("UNCERTIFIED: judges were taken at their word, and their errors are not in the bounds.")
         )
     if profile := report.manifest.profile:
-        yield Notice("profile", t("This is the '{profile}' tier of the suite.", profile=profile))
+        yield Notice("profile", t("This is the '{profile}' profile of the suite.", profile=profile))
     if worse := [name for name in report.metrics if _worse_within_margin(report, name)]:
         message = t("Shown to be worse than the baseline, though within max_drop: {metrics}.", metrics=", ".join(worse))
         yield Notice("worse_within_margin", message)

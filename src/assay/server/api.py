@@ -104,7 +104,7 @@ def find_job(
     wire.check_commit(commit)
     if job := job_for_commit(service.store, suite, commit, profile):
         return standing(service, job)
-    raise RefusedError(t("Nothing was submitted for the commit {commit} at this tier.", commit=commit), 404)
+    raise RefusedError(t("Nothing was submitted for the commit {commit} with this profile.", commit=commit), 404)
 
 
 @job_routes.get("/jobs/{job}")

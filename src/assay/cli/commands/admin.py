@@ -105,7 +105,7 @@ def revoke(
 
 @people.command()
 def log(store: StoreLocation = None, as_json: Json = False, lang: Lang = None) -> None:
-    """Print the audit log, the newest entry first."""
+    """Print the activity log, the newest entry first."""
     from assay.cli.output import print_json
     from assay.store import open_store
     from assay.store.activity import entries

@@ -26,7 +26,7 @@ def publish(
         bool, typer.Option("--merge-queue", help="The commit is a merge queue's, and gets a pull request's status.")
     ] = False,
     name: Annotated[str, typer.Option(help="The status is called assay/NAME.")] = "gate",
-    tier: Annotated[str | None, typer.Option(help="The profile that the status is for.")] = None,
+    tier: Annotated[str | None, typer.Option("--profile", "--tier", help="The profile that the status is for.")] = None,
     accept_uncertified: Annotated[
         bool, typer.Option("--accept-uncertified", help="Let a run made with --allow-uncertified be a success.")
     ] = False,

@@ -53,7 +53,9 @@ def verify(
     policy: Annotated[str | None, typer.Option(help="Demand this policy: a digest or a trusted run.")] = None,
     max_age: Annotated[str | None, typer.Option(help="Demand a report no older than this, such as 36h or 7d.")] = None,
     signer: Annotated[list[str] | None, typer.Option(help="Demand a signature by this public key; repeatable.")] = None,
-    tier: Annotated[str | None, typer.Option(help="Demand this profile, or a higher one.")] = None,
+    tier: Annotated[
+        str | None, typer.Option("--profile", "--tier", help="Demand this profile, or a higher one.")
+    ] = None,
     accept_uncertified: Annotated[
         bool, typer.Option("--accept-uncertified", help="Release a run made with --allow-uncertified.")
     ] = False,
@@ -127,7 +129,7 @@ def monitor(
     store: StoreLocation = None,
     as_json: Json = False,
 ) -> None:
-    """Audit production traffic. Exit code 3 while an alarm stands."""
+    """Watch production traffic. Exit code 3 while an alarm stands."""
     from assay.monitoring import pages
     from assay.monitoring.monitor import monitor
     from assay.monitoring.signals import compare_variants

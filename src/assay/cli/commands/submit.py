@@ -25,7 +25,7 @@ Commit = Annotated[str | None, typer.Option(help="The commit's whole hash. Defau
 Out = Annotated[Path, typer.Option(help="Where the signed run's folder goes.")]
 Signers = Annotated[list[str] | None, typer.Option("--signer", help="Demand a signature by this public key.")]
 Timeout = Annotated[str, typer.Option(help="How long to wait for the job.")]
-Why = Annotated[str, typer.Option(help="For the audit log.")]
+Why = Annotated[str, typer.Option(help="For the activity log.")]
 
 
 @app.command()

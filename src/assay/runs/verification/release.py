@@ -56,7 +56,7 @@ def _meanings() -> dict[str, str]:
         "assay_version": t("Another version of Assay decided."),
         "commit": t("Another commit was tested."),
         "build": t("Another build was tested."),
-        "profile": t("Another tier of the suite ran, with its own cases and metrics."),
+        "profile": t("Another profile of the suite ran, with its own cases and metrics."),
         "dataset": t("The cases differ, so the figures are not about the same questions."),
         "candidate": t("The candidate's predictions differ."),
         "baseline": t("Changes are measured from another baseline."),
@@ -98,7 +98,7 @@ def bindings() -> dict[str, str]:
     return {
         "commit": t("commit"),
         "build": t("build"),
-        "profile": t("tier"),
+        "profile": t("profile"),
         "baseline": t("baseline"),
         "policy": t("policy"),
     }
