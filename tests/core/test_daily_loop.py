@@ -28,11 +28,11 @@ def ids_in(folder):
 
 
 def test_the_page(suite, examples):
-    page = examples("docs/daily-loop.md")
-    page.run()
+    examples("docs/how-to/daily-loop.md#").run()
     assert (ids_in("assay-report/partial"), len(ids_in("assay-report"))) == (["q0000", "q0001"], 4)
     assert assay.verify("assay-report/partial").verdict == "REVIEW"
-    assert json.loads(page.run()[0].out)["next"] == "assay show assay-report q0002"
+    [outcome] = examples("docs/how-to/daily-loop.md#scripts-and-coding-agents").run()
+    assert json.loads(outcome.out)["next"] == "assay show assay-report q0002"
 
 
 def test_a_partial_run_leaves_a_full_run_in_a_named_folder(suite):

@@ -181,7 +181,7 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
             yield Problem(notice.code, notice.reworded().message)
     if (demands.release or demands.tier is not None) and not reaches_tier(manifest.profile, meta, demands.tier):
         message = t(
-            "This run is of the tier '{found}', which cannot stand in for '{wanted}'. The tiers are: {tiers}.",
+            "This run is of the profile '{found}', which cannot stand in for '{wanted}'. The profiles are: {tiers}.",
             found=manifest.profile or t("whole suite"),
             wanted=demands.tier or t("whole suite"),
             tiers=", ".join(meta.suite.get("profiles", {})) or "-",
