@@ -6,9 +6,10 @@ import weakref
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, compress, islice, repeat
+from operator import eq
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
@@ -17,6 +18,7 @@ import msgspec
 
 from assay.files.user_code.reads import unrecorded
 from assay.records.errors import InputError
+from assay.records.ids import PackedIds
 from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 
@@ -38,7 +40,7 @@ class RepeatedIdError(InputError):
 class Spool(Generic[R]):
     """A sequence of records whose memory does not grow with their text. Each read gives fresh copies."""
 
-    def __init__(self, kind: type[R], source: Path | IO[bytes], offsets: Sequence[int]) -> None:
+    def __init__(self, kind: type[R], source: "Path | SpooledTemporaryFile[bytes]", offsets: Sequence[int]) -> None:
         self._kind: type[R] = kind
         self._source, self._offsets, self._lock = source, offsets, threading.Lock()
 
@@ -71,12 +73,17 @@ class Spool(Generic[R]):
 
     def read_bytes(self, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """Return the lines of each span of positions, without decoding them."""
-        source, offsets, blocks = self._source, self._offsets, []
-        with self._lock, source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source) as file:
+        offsets, blocks = self._offsets, []
+        with self._lock, self._opened() as file:
             for start, stop in spans:
                 file.seek(offsets[start])
                 blocks.append(file.read(offsets[stop] - offsets[start]))
         return blocks
+
+    def _opened(self) -> AbstractContextManager[IO[bytes]]:
+        # The documented `_file` is the buffer or the file itself, whose methods are much faster than the wrapper's.
+        source = self._source
+        return source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source._file)
 
     def blocks(self) -> Iterator[bytes]:
         """Yield the whole content, a batch of lines at a time."""
@@ -110,10 +117,14 @@ class SpoolWriter(Generic[R]):
         """Add records that are already encoded."""
         pending = iter(lines)
         while chunk := list(islice(pending, _ROWS_PER_WRITE)):
-            self._offsets.extend(accumulate(map(len, chunk), initial=self._offsets.pop()))
-            # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
-            with unrecorded():
-                self._file.write(b"".join(chunk))
+            self.add_chunk(chunk)
+
+    def add_chunk(self, lines: list[bytes]) -> None:
+        """Add a few encoded records in one write."""
+        self._offsets.extend(accumulate(map(len, lines), initial=self._offsets.pop()))
+        # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
+        with unrecorded():
+            self._file.write(b"".join(lines))
 
 
 class Unsorted(Generic[R]):
@@ -122,33 +133,58 @@ class Unsorted(Generic[R]):
     def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path) -> None:
         """`records` come with their line numbers in `source`."""
         self._kind: type[R] = kind
-        self.arrival: dict[str, int] = {}
-        self._arrived: Spool[R] = Spool.of(kind, self._each_once(records, source))
+        self._arrival: dict[bytes, int] = {}
+        writer = SpoolWriter(kind)
+        writer.add_lines(self._each_once(records, source))
+        self._arrived: Spool[R] = writer.spool
 
-    def _each_once(self, records: Iterable[tuple[int, R]], source: Path) -> Iterator[R]:
+    def _each_once(self, records: Iterable[tuple[int, R]], source: Path) -> Iterator[bytes]:
         lines = array("q")
-        for line, record in records:
-            first = self.arrival.setdefault(record.id, len(lines))
-            if first != len(lines):
+        for position, (line, record) in enumerate(records):
+            first = self._arrival.setdefault(record.id.encode(), position)
+            if first != position:
                 problem = t(
                     "'{id}' is already on line {line}. Each row needs its own id.", id=record.id, line=lines[first]
                 )
                 raise RepeatedIdError(problem, source, line)
             lines.append(line)
-            yield record
+            yield encode_line(record)
 
-    def arrange(self, ids: Sequence[str]) -> Spool[R]:
-        """Return the records with these ids, in this order. An id that never arrived gets an empty record."""
-        if ids == list(self.arrival):
-            return self._arrived
+    def __len__(self) -> int:
+        return len(self._arrival)
+
+    def __contains__(self, id_: str) -> bool:
+        return id_.encode() in self._arrival
+
+    def in_order(self) -> Spool[R]:
+        """Return all the records in the order of their ids."""
+        return self._pick(sorted(self._arrival))[0]
+
+    def arrange(self, ids: Sequence[str]) -> tuple[Spool[R], list[str]]:
+        """Return the records with these ids in this order, and the ids of the other records, sorted.
+
+        An id that never arrived gets an empty record.
+        """
+        picked, positions = self._pick(ids.encoded() if isinstance(ids, PackedIds) else map(str.encode, ids), ids)
+        # The last place is for the -1 of the ids that never arrived.
+        left_out = bytearray([True]) * (len(self) + 1)
+        for position in positions:
+            left_out[position] = False
+        return picked, sorted(map(bytes.decode, compress(self._arrival, left_out)))
+
+    def _pick(self, keys: Iterable[bytes], ids: Sequence[str] = ()) -> tuple[Spool[R], Sequence[int]]:
+        positions = array("q", map(self._arrival.get, keys, repeat(-1)))
+        if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
+            return self._arrived, positions
         writer = SpoolWriter(self._kind)
-        for start in range(0, len(ids), _ROWS_PER_WRITE):
-            positions = {id_: self.arrival.get(id_) for id_ in ids[start : start + _ROWS_PER_WRITE]}
-            found = iter(self._arrived.read_bytes((at, at + 1) for at in positions.values() if at is not None))
-            writer.add_lines(
-                encode_line(self._kind(id_)) if at is None else next(found) for id_, at in positions.items()
-            )
-        return writer.spool
+        for start in range(0, len(positions), _ROWS_PER_WRITE):
+            part = positions[start : start + _ROWS_PER_WRITE]
+            lines = self._arrived.read_bytes([(at, at + 1) for at in part if at >= 0])
+            for offset, at in enumerate(part) if len(lines) < len(part) else ():
+                if at < 0:
+                    lines.insert(offset, encode_line(self._kind(ids[start + offset])))
+            writer.add_chunk(lines)
+        return writer.spool, positions
 
 
 def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int]]:

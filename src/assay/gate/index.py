@@ -3,9 +3,11 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import nan
+from operator import eq
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,7 @@ from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask
 from assay.gate.stats.looks import Look, shuffled_shares
 from assay.records.digests import digest
 from assay.records.errors import InputError
+from assay.records.ids import PackedIds
 from assay.records.messages import t
 from assay.records.policy import Policy, Weights
 from assay.records.rows import Case, Message
@@ -72,33 +75,43 @@ def slice_names(case: Case, column: str) -> list[str]:
 def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Policy | None = None) -> CaseIndex:
     """Index the cases by group and slice. Production, constructed and synthetic cases are slices if they are mixed."""
     variables = policy.variables if policy and policy.edition >= 2 else None
-    ids: list[str] = []
-    groups, critical, probability = [], [], []
-    questions = array("q")
-    group_numbers: dict[str, int] = {}
+    groups, critical, probability, questions = array("q"), array("b"), array("d"), array("q")
+    group_numbers: dict[bytes, int] = {}
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for position, case in enumerate(cases):
-        ids.append(case.id)
-        groups.append(group_numbers.setdefault(case.group_id or case.id, len(group_numbers)))
-        if variables is not None:
-            questions.append(question_key(case, variables))
-        critical.append(case.critical)
-        probability.append(case.sampling_probability or np.nan)
-        if case.origin and "origin" not in slice_columns:
-            slices["origin", case.origin].append(position)
-        for column in slice_columns:
-            for name in dict.fromkeys(slice_names(case, column)):
-                slices[column, name].append(position)
+
+    def noting_each() -> Iterator[bytes]:
+        for position, case in enumerate(cases):
+            yield (key := case.id.encode())
+            groups.append(
+                group_numbers.setdefault(case.group_id.encode() if case.group_id else key, len(group_numbers))
+            )
+            if variables is not None:
+                questions.append(question_key(case, variables))
+            critical.append(case.critical)
+            probability.append(case.sampling_probability or nan)
+            if case.origin and "origin" not in slice_columns:
+                slices["origin", case.origin].append(position)
+            for column in slice_columns:
+                for name in dict.fromkeys(slice_names(case, column)):
+                    slices[column, name].append(position)
+
+    ids = PackedIds(noting_each())
     if len(slices) > MAX_SLICES:
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
         )
-    declared, names = np.array(groups, np.intp), list(group_numbers)
+    names = (
+        ids
+        if len(group_numbers) == len(ids) and all(map(eq, group_numbers, ids.encoded()))
+        else PackedIds(group_numbers)
+    )
+    group_numbers.clear()
+    declared = np.asarray(groups, np.intp)
     kept, merged = np.unique(merge_equal_groups(declared, questions), return_inverse=True)
     return CaseIndex(
         ids,
         merged,
-        [names[number] for number in kept.tolist()],
+        names if len(kept) == len(names) else PackedIds(names[number].encode() for number in kept),
         np.array(critical, np.bool_),
         np.array(probability, np.float64),
         {
@@ -140,7 +153,7 @@ def merge_equal_groups(groups: Ints, questions: ArrayLike) -> Ints:
     Groups that only overlap stay apart, or one "thanks" would chain every conversation into a single group.
     """
     keys = np.asarray(questions, np.int64)
-    if len(np.unique(keys)) == len(keys):
+    if np.diff(np.sort(keys)).all():
         return groups
     order = np.lexsort((keys, groups))
     ordered, keys = groups[order], keys[order]

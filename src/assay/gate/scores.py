@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import compress
 
 import numpy as np
 
@@ -53,13 +54,14 @@ def collect_scores(
     column: Column, rulings: Iterable[Ruling], policy: MetricPolicy, index: CaseIndex, qualification: Qualification
 ) -> Scores:
     """Turn one metric's results and people's rulings into arrays, leaving out the cases that were not attempted."""
-    attempted = [at for at, result in enumerate(column.candidate) if result is not None and result is not NOT_JUDGED]
-    positions = np.array(attempted, np.intp)
-    not_applicable = 0 if len(attempted) == len(column.candidate) else column.candidate.count(None)
+    applies = np.array([result is not None for result in column.candidate], np.bool_)
+    waiting = np.array([result is NOT_JUDGED for result in column.candidate], np.bool_)
+    attempted = applies & ~waiting
+    positions = np.flatnonzero(attempted)
     results = _at(column.candidate, attempted)
-    scores = Scores(positions, _side(results, policy), not_applicable=not_applicable)
-    if len(attempted) + not_applicable < len(column.candidate):
-        scores.not_judged = np.flatnonzero([result is NOT_JUDGED for result in column.candidate])
+    scores = Scores(
+        positions, _side(results, policy), not_judged=np.flatnonzero(waiting), not_applicable=int((~applies).sum())
+    )
     sides = [(results, scores.candidate)]
     if column.baseline is not None:
         baseline = _at(column.baseline, attempted)
@@ -70,7 +72,7 @@ def collect_scores(
     if policy.pairwise:
         _settle_disagreements(scores, results, index, qualification.averages_orders and not policy.keep_disagreements)
     if rulings := list(rulings):
-        _apply(rulings, scores, {index.ids[at]: row for row, at in enumerate(attempted)}, policy)
+        _apply(rulings, scores, {case: row for row, case in enumerate(compress(index.ids, attempted))}, policy)
     causes = Counter(
         str(side_results[row].unknown or Unknown.PEOPLE_UNDECIDED)
         for side_results, side in sides
@@ -88,9 +90,8 @@ def failing(scores: Floats, policy: MetricPolicy) -> Mask:
     return np.equal(scores, policy.worst) | (scores < floor - ROUNDING) | (scores > ceiling + ROUNDING)
 
 
-def _at(results: Sequence[Result | None], positions: Sequence[int]) -> list[Result]:
-    chosen = results if len(positions) == len(results) else [results[position] for position in positions]
-    return [NOT_JUDGED if result is None else result for result in chosen]
+def _at(results: Sequence[Result | None], chosen: Mask) -> list[Result]:
+    return [result or NOT_JUDGED for result in compress(results, chosen.tobytes())]
 
 
 def _side(results: Sequence[Result], policy: MetricPolicy) -> SideScores:

@@ -6,11 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
-
-import aiohttp
-from yarl import URL
 
 from assay.providers.pacing import Pacer, back_off, ms_since, no_reply_within, requested_wait
 from assay.records.errors import AssayError, resumable
@@ -18,6 +16,10 @@ from assay.records.masking import Secrets, known_secrets
 from assay.records.messages import t
 from assay.records.results import Unknown
 from assay.records.text import shorten
+
+if TYPE_CHECKING:
+    import aiohttp
+    from yarl import URL
 
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_WAIT_SECONDS = 120.0
@@ -103,7 +105,7 @@ class Transport:
         classify: Callable[[Response], Action] = usual_action,
         *,
         method: str = "POST",
-        url: str | URL | None = None,
+        url: "str | URL | None" = None,
         headers: Mapping[str, str] | Callable[[], Awaitable[Mapping[str, str]]] | None = None,
         has_ended: HasEnded | None = None,
         before_retry: Callable[[Failure], Awaitable[None]] | None = None,
@@ -150,12 +152,14 @@ class Transport:
     async def _send(
         self,
         method: str,
-        url: str | URL,
+        url: "str | URL",
         headers: Mapping[str, str] | None,
         body: bytes | Path,
         has_ended: HasEnded | None,
         save_as: Path | None,
     ) -> Response | Failure:
+        import aiohttp
+
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),

@@ -23,7 +23,7 @@ from assay.records.masking import mask, masked, masked_settings
 from assay.records.messages import language, t
 from assay.records.phrases import edited
 from assay.records.report import RunMeta, Verdict
-from assay.records.results import Result, Review, Unknown
+from assay.records.results import PASSED, Result, Review, Unknown
 from assay.report.documents import DOCUMENTS
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord, read_report
 from assay.runs.run import Run
@@ -119,7 +119,7 @@ def _mask_keys(record: RunRecord) -> None:
     for column in record.columns.values():
         for results in (column.candidate, column.baseline or []):
             for position, result in enumerate(results):
-                if result is not None and (result.detail or result.replies or result.label):
+                if result is not PASSED and result is not None and (result.detail or result.replies or result.label):
                     results[position] = _without_keys(result)
 
 

@@ -100,8 +100,10 @@ class Grouping:
 
     def __init__(self, groups: Ints, row_weights: Floats | None = None) -> None:
         """Without row weights, each group counts once."""
-        _, self.groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        self.row_weights: Floats = 1 / sizes[self.groups] if row_weights is None else row_weights
+        # Most often each row is a group of its own, and then the memory that sorting takes is spared.
+        alone = (groups[1:] > groups[:-1]).all()
+        self.groups: Ints = np.arange(len(groups)) if alone else np.unique(groups, return_inverse=True)[1]
+        self.row_weights: Floats = 1 / np.bincount(self.groups)[self.groups] if row_weights is None else row_weights
         self.weights = self._totals(self.row_weights)
 
     def __len__(self) -> int:

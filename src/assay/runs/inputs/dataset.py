@@ -152,9 +152,9 @@ def _load(suite: Suite, table: Table) -> Dataset:
     arrived = Unsorted(Case, rows, table.path)
     if reader.columns_seen:
         _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
-    if not arrived.arrival:
+    if not arrived:
         raise InputError(t("The data set has no cases."), table.path)
-    cases = arrived.arrange(sorted(arrived.arrival))
+    cases = arrived.in_order()
     del arrived
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     try:

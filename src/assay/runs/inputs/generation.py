@@ -150,7 +150,8 @@ class Generation(Provider):
 
         self._target.prepare()
         run_async(ask_all())
-        return Unsorted(Prediction, enumerate(arrived.spool), self._dataset.table.path).arrange(self._dataset.index.ids)
+        answers = Unsorted(Prediction, enumerate(arrived.spool), self._dataset.table.path)
+        return answers.arrange(self._dataset.index.ids)[0]
 
     async def complete(self, request: Request) -> Reply:
         """Ask one case or conversation. The reply has the last usage, as earlier ones are reported on the way."""

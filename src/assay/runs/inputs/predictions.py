@@ -153,16 +153,16 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
 
     reader = RowReader(replace(PREDICTION, build=build, keeps_input=True), table)
     arrived = Unsorted(Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
-    ids = list(dataset.index.ids)
-    strays = sorted(arrived.arrival.keys() - set(ids))
-    if strays and len(strays) == len(arrived.arrival) and not dataset.partial:
+    ids = dataset.index.ids
+    saved, strays = arrived.arrange(ids)
+    if strays and len(strays) == len(arrived) and not dataset.partial:
         problem = t(
             "No id here is in the data set. This file has {theirs}; the data set has {ours}.",
             theirs=listing(strays, 3),
             ours=listing(ids, 3),
         )
         raise InputError(problem, table.path)
-    if arrived.arrival:
+    if arrived:
         _check_answers(suite, reader)
     if strays and not (suite.tier.where or dataset.partial):
         message = phrase(
@@ -171,12 +171,11 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
             ids=listing(strays),
         )
         notices.append(Notice.of("unmatched_predictions", message))
-    lends = repeats > 1 and not any(case.repeat_of and case.id in arrived.arrival for case in dataset.cases)
+    lends = repeats > 1 and not any(case.repeat_of and case.id in arrived for case in dataset.cases)
     if lends and side == "candidate":
         problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
         raise InputError(problem, table.path)
     _check_questions(questions, dataset, reader)
-    saved = arrived.arrange(ids)
     if lends or dataset.has_chats or "input_digest" in reader.fields_seen:
         return Spool.of(Prediction, _fit(saved, dataset, lends))
     return saved

@@ -80,11 +80,11 @@ def _rows_digest(suite: Suite, upload: Path, most: int) -> str:
         rows = Unsorted(Prediction, reader, upload)
     except InputError as error:
         raise upload_problem(error, upload) from error
-    if not rows.arrival:
+    if not rows:
         raise RefusedError(t("This suite needs a file of predictions."), 400)
-    if len(rows.arrival) > most:
+    if len(rows) > most:
         raise RefusedError(t("An upload may hold up to {count} rows.", count=most), 413)
-    return rows.arrange(sorted(rows.arrival)).digest
+    return rows.in_order().digest
 
 
 def _check_pull_request(service: Service, job: Job) -> None:
