@@ -99,7 +99,7 @@ def test_rows_are_sorted_alike_in_memory_and_on_disk(limit, monkeypatch):
     ids = [f"{number:03}" for number in range(300)]
     given = random.Random(1).sample(ids, 250)
     rows = enumerate(Prediction(name, "答" * int(name)) for name in given)
-    found = spool.Unsorted(Prediction, rows, "rows").arrange(ids)
+    found, _ = spool.Unsorted(Prediction, rows, "rows").arrange(ids)
     assert list(found) == [Prediction(name, "答" * int(name) if name in given else None) for name in ids]
     assert found.digest == "sha256:" + hashlib.sha256(b"".join(map(spool.encode_line, found))).hexdigest()
 

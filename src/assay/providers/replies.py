@@ -1,6 +1,7 @@
 """Reading a model's reply: why it stopped writing, and its content, which is text or a list of typed blocks."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import structs
@@ -21,6 +22,7 @@ _FILTERED = (
 )
 
 
+@lru_cache(maxsize=64)
 def _word(finish: str) -> str:
     """Give one spelling to `end_turn`, `endTurn`, `END-TURN` and `FinishReason.END_TURN`."""
     return re.sub(r"[\W_]", "", finish.lower()).removeprefix("finishreason").removeprefix("stopreason")

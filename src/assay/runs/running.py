@@ -100,7 +100,7 @@ def run(
         change = attempt_key(loaded, record.manifest)
         record.attempts = count_attempt(opened, change, caller.retest)
         if loaded.used_judges:
-            meanwhile(partial(import_module, "scipy.special"), compile_documents, partial(import_module, "rich.table"))
+            meanwhile(partial(import_module, "scipy.special"), compile_documents)
         _score(loaded, dataset, record, caller, judge_all, allow_uncertified, progress, cluster)
 
         share_labels(record, opened)

@@ -4,12 +4,14 @@ import asyncio
 import contextvars
 import os
 import threading
+import time
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_PAUSE_SECONDS = 0.01
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much is done, and how much there is."""
@@ -112,13 +114,23 @@ async def on_this_loop(work: Callable[[], T]) -> T:
 
 
 def meanwhile(*chores: Callable[[], object]) -> None:
-    """Do chores one at a time while the event loop waits for replies. A thread would fight it for the interpreter."""
+    """Do a chore whenever the event loop only waits for replies. A thread would fight it for the interpreter."""
 
-    async def schedule() -> None:
-        for number, chore in enumerate(chores):
-            asyncio.get_running_loop().call_later(0.15 + 0.25 * number, chore)
+    left = list(chores)
 
-    run_async(schedule())
+    def look(worked_before: float) -> None:
+        if time.thread_time() - worked_before < _PAUSE_SECONDS / 10:
+            left.pop(0)()
+        look_later()
+
+    def look_later() -> None:
+        if left:
+            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, look, time.thread_time())
+
+    async def start() -> None:
+        look_later()
+
+    run_async(start())
 
 
 async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], concurrency: int) -> None:
