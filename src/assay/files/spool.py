@@ -30,7 +30,7 @@ _BATCH_BYTES = 4 * 2**20
 _ROWS_PER_WRITE = 64
 # Sorting reads single lines from all over the file, and a larger buffer would be filled again for each.
 _BUFFER_BYTES = 512
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 
 
 class RepeatedIdError(InputError):
@@ -41,7 +41,7 @@ class Spool(Generic[R]):
     """A sequence of records whose memory does not grow with their text. Each read gives fresh copies."""
 
     def __init__(self, kind: type[R], source: "Path | SpooledTemporaryFile[bytes]", offsets: Sequence[int]) -> None:
-        self._kind: type[R] = kind
+        self._decoder: msgspec.json.Decoder[R] = msgspec.json.Decoder(kind)
         self._source, self._offsets, self._lock = source, offsets, threading.Lock()
 
     @classmethod
@@ -69,7 +69,7 @@ class Spool(Generic[R]):
 
     def take(self, spans: Iterable[tuple[int, int]]) -> list[R]:
         """Return the records in these spans of positions, each given as a start and a stop."""
-        return msgspec.json.Decoder(self._kind).decode_lines(b"".join(self.read_bytes(spans)))
+        return self._decoder.decode_lines(b"".join(self.read_bytes(spans)))
 
     def read_bytes(self, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """Return the lines of each span of positions, without decoding them."""
@@ -123,7 +123,7 @@ class SpoolWriter(Generic[R]):
         """Add a few encoded records in one write."""
         self._offsets.extend(accumulate(map(len, lines), initial=self._offsets.pop()))
         # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
-        with unrecorded():
+        with unrecorded() if self._offsets[-1] > _IN_MEMORY_BYTES else nullcontext():
             self._file.write(b"".join(lines))
 
 
@@ -158,24 +158,24 @@ class Unsorted(Generic[R]):
 
     def in_order(self) -> Spool[R]:
         """Return all the records in the order of their ids."""
-        return self._pick(sorted(self._arrival))[0]
+        return self._pick(array("q", sorted(self._arrival.values(), key=list(self._arrival).__getitem__)))
 
     def arrange(self, ids: Sequence[str]) -> tuple[Spool[R], list[str]]:
         """Return the records with these ids in this order, and the ids of the other records, sorted.
 
         An id that never arrived gets an empty record.
         """
-        picked, positions = self._pick(ids.encoded() if isinstance(ids, PackedIds) else map(str.encode, ids), ids)
+        keys = ids.encoded() if isinstance(ids, PackedIds) else map(str.encode, ids)
+        positions = array("q", map(self._arrival.get, keys, repeat(-1)))
         # The last place is for the -1 of the ids that never arrived.
         left_out = bytearray([True]) * (len(self) + 1)
         for position in positions:
             left_out[position] = False
-        return picked, sorted(map(bytes.decode, compress(self._arrival, left_out)))
+        return self._pick(positions, ids), sorted(map(bytes.decode, compress(self._arrival, left_out)))
 
-    def _pick(self, keys: Iterable[bytes], ids: Sequence[str] = ()) -> tuple[Spool[R], Sequence[int]]:
-        positions = array("q", map(self._arrival.get, keys, repeat(-1)))
+    def _pick(self, positions: Sequence[int], ids: Sequence[str] = ()) -> Spool[R]:
         if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
-            return self._arrived, positions
+            return self._arrived
         writer = SpoolWriter(self._kind)
         for start in range(0, len(positions), _ROWS_PER_WRITE):
             part = positions[start : start + _ROWS_PER_WRITE]
@@ -184,7 +184,7 @@ class Unsorted(Generic[R]):
                 if at < 0:
                     lines.insert(offset, encode_line(self._kind(ids[start + offset])))
             writer.add_chunk(lines)
-        return writer.spool, positions
+        return writer.spool
 
 
 def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int]]:
@@ -202,6 +202,13 @@ def file_digest(path: Path) -> str:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def encode_lines(records: Iterable[msgspec.Struct]) -> Iterator[bytes]:
+    """Encode records as the lines of a JSONL file, many at a time."""
+    pending = iter(records)
+    while block := _encoder.encode_lines(islice(pending, _ROWS_PER_WRITE)):
+        yield block
+
+
 def encode_line(record: msgspec.Struct) -> bytes:
     """Encode a record as one line of a JSONL file."""
-    return _encode(record) + b"\n"
+    return _encoder.encode(record) + b"\n"

@@ -23,6 +23,7 @@ from assay.records.rows import Case, Message
 from assay.records.text import fold
 
 MAX_SLICES = 5000
+_IDS_PER_LANDMARK = 8
 
 
 @dataclass
@@ -58,8 +59,15 @@ class CaseIndex:
             return Grouping(groups)
         return Grouping(groups, np.ones(len(positions)) if weights == "case" else 1 / self.probability[positions])
 
+    @cached_property
+    def _landmarks(self) -> Sequence[str]:
+        """Some of the ids as plain strings, which are searched much faster than packed ones."""
+        return self.ids[_IDS_PER_LANDMARK - 1 :: _IDS_PER_LANDMARK]
+
     def position(self, case: str) -> int:
-        return bisect_left(self.ids, case)
+        """Return where this id stands among the cases, or where it would stand."""
+        start = bisect_left(self._landmarks, case) * _IDS_PER_LANDMARK
+        return bisect_left(self.ids, case, start, min(start + _IDS_PER_LANDMARK - 1, len(self.ids)))
 
     def ids_at(self, positions: Ints) -> list[str]:
         return [self.ids[position] for position in positions.tolist()]

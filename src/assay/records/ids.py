@@ -13,26 +13,23 @@ class PackedIds(Sequence[str]):
     def __init__(self, encoded: Iterable[bytes]) -> None:
         text = BytesIO()
         self._offsets = array("q", accumulate(map(text.write, encoded), initial=0))
-        self._text = text.getvalue()
+        self._text, self._positions = text.getvalue(), range(len(self._offsets) - 1)
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self._positions)
 
     @overload
     def __getitem__(self, at: int) -> str: ...
     @overload
     def __getitem__(self, at: slice) -> list[str]: ...
     def __getitem__(self, at: int | slice) -> str | list[str]:
-        found = range(len(self))[at]
+        found = self._positions[at]
         if isinstance(found, range):
             return [self[position] for position in found]
         return self._text[self._offsets[found] : self._offsets[found + 1]].decode()
 
     def __iter__(self) -> Iterator[str]:
         return map(bytes.decode, self.encoded())
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, PackedIds) and vars(self) == vars(other)
 
     def encoded(self) -> Iterator[bytes]:
         """Yield each id as UTF-8, which sorts in the same order as the text does."""

@@ -16,7 +16,7 @@ from msgspec import structs
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE
 from assay.files.paths import relative
 from assay.files.seal import write_seal
-from assay.files.spool import encode_line, file_digest
+from assay.files.spool import encode_lines, file_digest
 from assay.records.digests import digest
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask, masked, masked_settings
@@ -92,7 +92,7 @@ def publish(
     (work / SIGNATURE).unlink(missing_ok=True)
     report, digests = run.report, record.inputs.save(work)
     with (work / RESULTS).open("wb") as file:
-        file.writelines(map(encode_line, record.case_results()))
+        file.writelines(encode_lines(record.case_results()))
     if record.review != Review():
         write_json(work / REVIEW, record.review)
     write_json(work / REPORT, report)

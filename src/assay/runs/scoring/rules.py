@@ -47,14 +47,15 @@ class RuleRunner:
             return run_async(self._in_threads(cases, predictions, check.workers))
         if (self.metric.entry or {}).get("check") != "python":
             return list(map(self._score, cases, predictions))
+        # Processor time counts, so that a check which only waits on a service is not multiplied unasked.
+        now = time.thread_time()
         for row, (case, prediction) in enumerate(zip(cases, predictions, strict=True)):
             if self._cluster or self._is_heavy(rows_left - row):
                 return results + self._spread(cases[row:], predictions[row:])
-            # Processor time, so that a check which only waits on a service is not multiplied behind its author's back.
-            started = time.thread_time()
             results.append(self._score(case, prediction))
+            started, now = now, time.thread_time()
             if row or self._rows:  # The very first call may load a model.
-                self._seconds += time.thread_time() - started
+                self._seconds += now - started
             self._rows += 1
         return results
 
