@@ -128,7 +128,10 @@ class SpoolWriter(Generic[R]):
 
 
 class Unsorted(Generic[R]):
-    """Records in the order of their arrival, until all ids are known. A second record with the same id is an error."""
+    """Records in the order of their arrival, until all ids are known. A second record with the same id is an error.
+
+    They can be put in order once, and after that no id can be looked up.
+    """
 
     def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path) -> None:
         """`records` come with their line numbers in `source`."""
@@ -151,7 +154,7 @@ class Unsorted(Generic[R]):
             yield encode_line(record)
 
     def __len__(self) -> int:
-        return len(self._arrival)
+        return len(self._arrived)
 
     def __contains__(self, id_: str) -> bool:
         return id_.encode() in self._arrival
@@ -171,9 +174,12 @@ class Unsorted(Generic[R]):
         left_out = bytearray([True]) * (len(self) + 1)
         for position in positions:
             left_out[position] = False
-        return self._pick(positions, ids), sorted(map(bytes.decode, compress(self._arrival, left_out)))
+        others = sorted(map(bytes.decode, compress(self._arrival, left_out)))
+        return self._pick(positions, ids), others
 
     def _pick(self, positions: Sequence[int], ids: Sequence[str] = ()) -> Spool[R]:
+        # The ids take most of a large run's memory, so they go before the copy is made.
+        del self._arrival
         if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
             return self._arrived
         writer = SpoolWriter(self._kind)

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise, starmap
 from math import nan
-from operator import eq
+from operator import lt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,16 +84,14 @@ def slice_names(case: Case, column: str) -> list[str]:
 def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Policy | None = None) -> CaseIndex:
     """Index the cases by group and slice. Production, constructed and synthetic cases are slices if they are mixed."""
     variables = policy.variables if policy and policy.edition >= 2 else None
-    groups, critical, probability, questions = array("q"), array("b"), array("d"), array("q")
-    group_numbers: dict[bytes, int] = {}
+    critical, probability, questions = array("b"), array("d"), array("q")
+    group_ids: list[bytes] = []
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
 
     def noting_each() -> Iterator[bytes]:
         for position, case in enumerate(cases):
-            yield (key := case.id.encode())
-            groups.append(
-                group_numbers.setdefault(case.group_id.encode() if case.group_id else key, len(group_numbers))
-            )
+            yield case.id.encode()
+            group_ids.append((case.group_id or "").encode())
             if variables is not None:
                 questions.append(question_key(case, variables))
             critical.append(case.critical)
@@ -108,27 +107,34 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Pol
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
         )
-    names = (
-        ids
-        if len(group_numbers) == len(ids) and all(map(eq, group_numbers, ids.encoded()))
-        else PackedIds(group_numbers)
-    )
-    group_numbers.clear()
-    declared = np.asarray(groups, np.intp)
-    kept, merged = np.unique(merge_equal_groups(declared, questions), return_inverse=True)
+    declared, names = _number_groups(ids, group_ids)
+    merged = merge_equal_groups(declared, questions)
+    if merged is not declared:
+        kept, merged = np.unique(merged, return_inverse=True)
+        names = PackedIds(names[number].encode() for number in kept)
     return CaseIndex(
         ids,
         merged,
-        names if len(kept) == len(names) else PackedIds(names[number].encode() for number in kept),
+        names,
         np.array(critical, np.bool_),
-        np.array(probability, np.float64),
+        np.asarray(probability, np.float64),
         {
             key: np.array(slices[key], np.intp)
             for key in sorted(slices)
             if key[0] in slice_columns or len(slices[key]) < len(ids)
         },
-        declared if len(kept) < len(names) else None,
+        None if np.array_equal(merged, declared) else declared,
     )
+
+
+def _number_groups(ids: PackedIds, group_ids: Sequence[bytes]) -> tuple[Ints, PackedIds]:
+    """Number the groups in the order of their first cases, and name them. A case without a group is its own."""
+    if not any(group_ids) and all(starmap(lt, pairwise(ids.encoded()))):
+        return np.arange(len(ids)), ids
+    numbers: dict[bytes, int] = {}
+    names = (group or case for case, group in zip(ids.encoded(), group_ids, strict=True))
+    groups = np.fromiter((numbers.setdefault(name, len(numbers)) for name in names), np.intp, len(ids))
+    return groups, PackedIds(numbers)
 
 
 _HISTORY_COLUMNS = ("history", "earlier_turns")

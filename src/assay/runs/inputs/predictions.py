@@ -154,6 +154,7 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
     reader = RowReader(replace(PREDICTION, build=build, keeps_input=True), table)
     arrived = Unsorted(Prediction, numbered(reader, repeats) if repeats > 1 else reader, table.path)
     ids = dataset.index.ids
+    lends = repeats > 1 and not any(case.repeat_of and case.id in arrived for case in dataset.cases)
     saved, strays = arrived.arrange(ids)
     if strays and len(strays) == len(arrived) and not dataset.partial:
         problem = t(
@@ -171,7 +172,6 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
             ids=listing(strays),
         )
         notices.append(Notice.of("unmatched_predictions", message))
-    lends = repeats > 1 and not any(case.repeat_of and case.id in arrived for case in dataset.cases)
     if lends and side == "candidate":
         problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
         raise InputError(problem, table.path)
