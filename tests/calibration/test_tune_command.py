@@ -14,7 +14,7 @@ from support.model_server import Http
 from support.tunable import answer, labelled
 
 import assay
-from assay.labels.calibration.tuning.edits import _edit
+from assay.labels.calibration.tuning.edits import set_values
 
 RUBRIC = "# Ours.\ncriterion: >-\n  The answer\n  helps.   \n\nversion: '1'  # keep\n"
 slow = pytest.mark.tier2
@@ -253,7 +253,7 @@ LAYOUTS = [
 def test_an_edit_adds_exactly_the_guideline_whatever_the_layout(tmp_path_factory, layout, guideline):
     path = tmp_path_factory.mktemp("edit") / "r.yaml"
     path.write_bytes(layout.encode())
-    old, after = YAML(typ="safe").load(layout), _edit(path, (), {"guidelines": (guideline,)}).after
+    old, after = YAML(typ="safe").load(layout), set_values(path, (), {"guidelines": (guideline,)}).after
     assert YAML(typ="safe").load(after) == old | {"guidelines": [*old.get("guidelines", ""), guideline]}
     assert ("\r\n" in after, after.count("# why"), after.count("# end")) == (
         "\r\n" in layout,

@@ -43,6 +43,20 @@ def test_a_partial_run_leaves_a_full_run_in_a_named_folder(suite):
 
 
 @pytest.mark.parametrize(
+    ("critical", "verdict", "codes"), [(False, "REVIEW", []), (True, "BLOCK", ["critical_failure"])]
+)
+def test_rerunning_the_failures_applies_no_threshold_to_them(tmp_path, cli, critical, verdict, codes):
+    metrics = {"says": {"check": "contains", "value": "yes", "min": 0.8}}
+    cases = [{"critical": critical and at == 0} for at in range(300)]
+    suite = write_suite(tmp_path, metrics, ["no"] * 20 + ["yes"] * 280, cases=cases)
+    assert assay.run(suite).verdict == ("BLOCK" if critical else "PASS")
+    again = assay.run(suite, failed=True)
+    assert (again.verdict, again.metrics["says"].value) == (verdict, 0)
+    assert [reason.code for reason in again.report.reasons] == [*codes, "partial_run"]
+    assert assay.verify(again.folder).problems == []
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--only", "q9"], "No case matches 'q9'"),

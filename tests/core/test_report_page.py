@@ -36,7 +36,7 @@ def shown(page, count):
 def test_from_the_first_screen_to_a_case_and_back(tmp_path, browser):
     page = browser.new_page(bypass_csp=True)
     page.goto(report(tmp_path))
-    assert page.locator(".example del, .example ins").all_inner_texts() == ["30", "14"]
+    assert page.locator(".example del, .example ins").all_inner_texts() == ["30", "14", OLD["answer"], "[hand_over]"]
     page.click("text=6 of 40 cases left out a required fact. >> nth=0")
     assert shown(page, 6) == [f"q{n:04}" for n in range(34, 40)]
     page.click(".case h3 a >> text=q0036")

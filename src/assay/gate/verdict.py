@@ -373,6 +373,19 @@ class Decision:
         verdicts = {report.verdict for report in judged} - {None}
         return self.verdict == "BLOCK" or verdicts == {"PASS"}
 
+    def on_chosen_cases(self) -> "Decision":
+        """Set the thresholds aside, since a rate on chosen cases says nothing about the rate on all of them."""
+        metrics = {name: _without_thresholds(report) for name, report in self.metrics.items()}
+        return Decision(worst_verdict([*(report.verdict for report in metrics.values()), "REVIEW"]), metrics)
+
+
+def _without_thresholds(report: MetricReport) -> MetricReport:
+    if not (report.thresholds or any(part.thresholds for part in report.slices)):
+        return report
+    slices = [structs.replace(part, thresholds=[], verdict=None) for part in report.slices]
+    verdict: Verdict | None = "BLOCK" if report.failed_outright else "REVIEW" if report.unresolved else None
+    return structs.replace(report, thresholds=[], slices=slices, verdict=verdict)
+
 
 def decide(
     policy: Policy,

@@ -107,7 +107,7 @@ def publish(
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
     # A partial run is no point in the suite's history.
-    if all(notice.code != "partial_run" for notice in record.notices):
+    if not record.partial:
         save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
     return run.placed(meta, _take_folder(work, out, store, report.verdict, meta))
 

@@ -12,6 +12,7 @@ from assay.gate.reasons import conclude, explain, objections, what_was_shown
 from assay.records.messages import Language, language, t
 from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
+from assay.records.text.figures import figure
 from assay.report.view import main_cause
 from assay.suite import Suite
 
@@ -74,6 +75,14 @@ def _worse_within_margin(report: Report, name: str) -> bool:
     return change.low > 0 if report.policy.metrics[name].lower_is_better else change.high < 0
 
 
+def _with_raw_value(report: Report, name: str) -> str:
+    """A corrected value can be 100% beside flagged answers, so the reader needs the judge's own figure too."""
+    raw, metric = report.metrics[name].uncorrected, report.policy.metrics[name]
+    if raw is None:
+        return name
+    return t("{metric} (the judge alone: {value})", metric=name, value=figure(raw, metric.range, metric.pairwise))
+
+
 def verdict_notices(report: Report) -> Iterator[Notice]:
     """Derive the notices that follow from a report's own figures."""
     if report.uncertified:
@@ -90,7 +99,7 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
         yield Notice("observed_basis", message)
     for estimator in reversed(ESTIMATORS):
         if used := [name for name, metric in report.metrics.items() if metric.correction == estimator.name]:
-            yield from estimator().notices(", ".join(used))
+            yield from estimator().notices(", ".join(_with_raw_value(report, name) for name in used))
     if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
         yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
     if skipped := max(metric.not_judged for metric in report.metrics.values()):

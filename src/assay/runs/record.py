@@ -58,9 +58,15 @@ class RunRecord:
         """Return the folder that holds the suite's book of labels, if it is known."""
         return None if self.suite_file is None else self.suite_file.parent
 
+    @property
+    def partial(self) -> bool:
+        """Say whether the run covers only some of its suite's cases."""
+        return any(notice.code == "partial_run" for notice in self.notices)
+
     def decide(self) -> Decision:
         """Put the results through the gate."""
-        return decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
+        decision = decide_results(self.policy, self.index, self.columns, self.judges, self.review, self.look)
+        return decision.on_chosen_cases() if self.partial else decision
 
     def _with_outlook(self, decision: Decision) -> Decision:
         """Mark the metrics that confirming could settle, so that no review is advised in vain."""

@@ -137,7 +137,7 @@ def accept(
     print(
         t(
             "Commit {path} and run again. With the same predictions, 'assay run' still exits with 3, "
-            "and 'assay publish' and 'assay verify --release' let the run through.",
+            "and 'assay publish' and 'assay verify --release' no longer stop at the REVIEW.",
             path=done.path,
         )
     )

@@ -162,6 +162,14 @@ def screen_refusal() -> str:
     return t("This run is a screen, which is no proof. Run a profile with 'basis: interval', or add --accept-screen.")
 
 
+def _lapsed_acceptances(report: Report) -> Iterator[str]:
+    for notice in report.notices:
+        if notice.code == "accepted":
+            yield t("The acceptance that this run names has expired or was withdrawn.")
+        elif notice.code == "not_accepted":
+            yield notice.reworded().message
+
+
 def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -> Iterator[Problem]:
     manifest = report.manifest
     if demands.release and report.verdict != "PASS" and not waived:
@@ -171,7 +179,7 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
             reasons=listing(reason_names(report)),
         )
         step = t("The report gives the next step. After a review or a waiver, verify the new report.")
-        yield Problem("not_passed", f"{message} {step}")
+        yield Problem("not_passed", " ".join([message, *_lapsed_acceptances(report), step]))
     if demands.release and report.uncertified and not demands.accept_uncertified:
         yield Problem("uncertified", t("Judges were taken at their word. Calibrate them, or add --accept-uncertified."))
     if demands.release and report.screen and not demands.accept_screen:
