@@ -42,8 +42,8 @@ def test_an_accepted_review_stays_a_review_and_may_be_released_until_its_line_is
     assert "only because a person accepted" in " ".join(verified.out.split())
     (home / FILE).write_text("")
     assert not releasable(home)
-    [problem] = assay.verify(home / "assay-report", release=True).problems
-    assert "expired or was withdrawn" in problem.message
+    refused = cli("verify", home / "assay-report", "--release")
+    assert "expired or was withdrawn" in " ".join((refused.out + refused.err).split())
 
 
 @pytest.mark.parametrize(
