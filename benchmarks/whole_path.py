@@ -17,11 +17,12 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
+from assay.gate.metric import MetricGate, count_thresholds
 from assay.gate.reading import Reader
 from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.audit import STAGES
 from assay.gate.stats.looks import EVERYTHING, LOOKS
-from assay.gate.verdict import MetricGate, count_thresholds, decide
+from assay.gate.verdict import decide
 from assay.records.policy import EDITION, MetricPolicy, Policy, Qualification
 from benchmarks.judge_error import Scenario, calibrated, index_for, simulate, votes
 from benchmarks.synthetic import percent, print_table

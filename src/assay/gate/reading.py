@@ -10,19 +10,12 @@ from typing import Literal
 import numpy as np
 
 from assay.gate.index import CaseIndex
+from assay.gate.metric import MetricGate, count_thresholds, second_chance, worst_verdict
 from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.bounds import Floats, Mask
 from assay.gate.stats.correction import Correction
 from assay.gate.stats.looks import shuffled_shares
-from assay.gate.verdict import (
-    MetricGate,
-    count_thresholds,
-    judges_by_metric,
-    planned_look,
-    score_collector,
-    second_chance,
-    worst_verdict,
-)
+from assay.gate.verdict import judges_by_metric, planned_look, score_collector
 from assay.records.policy import Policy, Qualification
 from assay.records.report import MetricReport, SecondChance, SliceReport, Verdict
 from assay.records.results import Column, Review, Side, Unknown

@@ -14,7 +14,7 @@ from rich.console import Console
 from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
 from assay.files.user_code.functions import giving
-from assay.gate.verdict import worst_verdict
+from assay.gate.metric import worst_verdict
 from assay.providers import BUILT_IN, ModelSpec
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language

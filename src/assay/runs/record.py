@@ -11,10 +11,11 @@ from msgspec import structs
 from assay.files.inputs import Inputs
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
+from assay.gate.metric import worst_verdict
 from assay.gate.reading import readings
 from assay.gate.reasons import conclude, explain, objections, what_was_shown
 from assay.gate.scores import collect_scores
-from assay.gate.verdict import Decision, decide_results, worst_verdict
+from assay.gate.verdict import Decision, decide_results
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import joined, phrase

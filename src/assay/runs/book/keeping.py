@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from assay.gate.verdict import worst_verdict
+from assay.gate.metric import worst_verdict
 from assay.records.book import Entry, Line, criterion_of
 from assay.records.errors import InputError
 from assay.records.masking import masked

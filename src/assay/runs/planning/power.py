@@ -13,11 +13,11 @@ import numpy as np
 
 from assay.gate.estimators import ByCertificate, Estimator
 from assay.gate.index import CaseIndex
+from assay.gate.metric import MetricGate
 from assay.gate.scores import Scores, Series, SideScores
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Floats, Grouping
 from assay.gate.stats.correction import Correction
 from assay.gate.stats.looks import Look
-from assay.gate.verdict import MetricGate
 from assay.records.policy import EDITION, Basis, JudgeError, MetricPolicy, Policy, Qualification, Thresholds
 from assay.records.report import ThresholdResult
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from assay.gate.verdict import worst_verdict
+from assay.gate.metric import worst_verdict
 from assay.labels import offers
 from assay.labels.blind import GivenAnswer, as_answer, as_shown, choices, show
 from assay.labels.records import Grounds, Task
