@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import structs
 
-from assay.checks.rules.refusal import REVISION, refusal
 from assay.judges.base import Ask, Judge
 from assay.records.errors import InputError
 from assay.records.messages import t
@@ -56,14 +55,17 @@ class RefusalJudge(Judge):
     """
 
     def __init__(self, judge: Judge) -> None:
+        # The rule compiles many patterns, which other judges should not wait for.
+        from assay.checks.rules.refusal import REVISION, refusal
+
         if judge.spec.kind != "pointwise":
             raise InputError(t("The 'refusal' rubric needs a pointwise judge."))
         super().__init__(judge.spec, judge.rubric, judge.providers)
-        self._judge, self._rule = judge, refusal()
+        self._judge, self._rule, self._revision = judge, refusal(), REVISION
 
     def identity(self) -> dict[str, Any]:
         """Return the model's identity with the rule's revision, since either can change a verdict."""
-        return self._judge.identity() | {"rule": REVISION}
+        return self._judge.identity() | {"rule": self._revision}
 
     def sees_same(self, case: Case, one: Prediction, other: Prediction) -> bool:
         """Tell whether both answers would be shown alike."""

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import structs
-from rich.console import Console
 
 from assay.files.inputs import CANDIDATE
 from assay.files.textfile import reading
@@ -20,7 +19,6 @@ from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.report import EXIT_CODES, Report, Verdict
 from assay.report.page import Mark, Page, Section, render
-from assay.report.terminal import print_page
 from assay.report.view import Line, metric_lines
 from assay.runs import running
 from assay.runs.folder import DEFAULT_OUT, clear_folder, write_json
@@ -33,6 +31,9 @@ from assay.suite.sources import PathLike, load_variants
 from assay.targets import open_target
 from assay.targets.function import FunctionTarget
 from assay.targets.spec import TextFile
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 def vary(suite: Suite, candidates: Sequence[Path], models: Sequence[str], prompts: Sequence[Path]) -> dict[str, Suite]:
@@ -249,8 +250,10 @@ def _estimate(line: Line | None) -> str:
     return f"{line.value} {line.interval}" if line else ""
 
 
-def print_outcome(console: Console, done: Run | Comparison) -> None:
+def print_outcome(console: "Console", done: Run | Comparison) -> None:
     """Print a run's report, or a comparison's variants side by side."""
+    from assay.report.terminal import print_page
+
     if isinstance(done, Comparison):
         print_page(console, _page(done))
     else:

@@ -18,7 +18,6 @@ from assay.report.outline import Outline, outline_run
 from assay.report.page import Page, Section
 from assay.report.statuses import status_names
 from assay.report.view import finding, line_groups
-from assay.runs.modes.table import report_sections
 from assay.runs.record import RunRecord
 
 _OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
@@ -67,6 +66,8 @@ class Run:
 
     def documents(self, modes: Sequence[Section] | None = None) -> dict[str, bytes]:
         """Render summary.md, report.html and junit.xml, by their file names, with these tables of failure modes."""
+        from assay.runs.modes.table import report_sections
+
         shown = report_sections(self.record) if modes is None else modes
         return render_documents(self.outline, self.meta.suite_file, shown)
 

@@ -42,6 +42,8 @@ from assay.store.runs import count_attempt, next_retest
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
+_NEEDED_AFTER_JUDGING = ("scipy.special", "assay.runs.modes.table", "assay.report.terminal")
+
 
 def run(
     suite: PathLike | Suite,
@@ -100,7 +102,7 @@ def run(
         change = attempt_key(loaded, record.manifest)
         record.attempts = count_attempt(opened, change, caller.retest)
         if loaded.used_judges:
-            meanwhile(partial(import_module, "scipy.special"), compile_documents)
+            meanwhile(*(partial(import_module, name) for name in _NEEDED_AFTER_JUDGING), compile_documents)
         _score(loaded, dataset, record, caller, judge_all, allow_uncertified, progress, cluster)
 
         share_labels(record, opened)
