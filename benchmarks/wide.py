@@ -62,7 +62,7 @@ def calibration(scratch, count):
     suite = write_suite(scratch, [], judges={"j": judge})
     labels = [("pass", "fail")[n % 3 == 0] for n in range(count)]
     rows = (
-        {"id": n, "answer": CHINESE, "label": label, "reply": json.dumps({"label": label})}
+        {"id": n, "input": f"问题 {n}", "answer": CHINESE, "label": label, "reply": json.dumps({"label": label})}
         for n, label in enumerate(labels)
     )
     write_rows(suite / "gold.jsonl", rows)
