@@ -132,7 +132,8 @@ def read_archive(path: Path) -> Recording:
             # A run that was interrupted has its journal, and no header yet.
             header = member(archive, "header.json" if "header.json" in archive.namelist() else "_journal/start.json")
             names = dict.fromkeys(name for name in archive.namelist() if name.startswith("samples/"))
-            return read_log(header["eval"], (member(archive, name) for name in names), path)
+            about = msgspec.convert(header, dict[str, Any])["eval"]
+            return read_log(about, (member(archive, name) for name in names), path)
     except (zipfile.BadZipFile, ZstdError, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
         raise not_written_by("Inspect", path, error) from None
 
