@@ -236,3 +236,38 @@ def test_a_recorded_reply_does_not_pass_a_later_answer():
     judges = {"j": {"rubric": {"criterion": "It is good."}, "model": {"recorded": replies}}}
     runs = [assay.evaluate([{"id": "a"}], [one], {"m": {"judge": "j"}}, judges=judges) for one in ("ok", "bad", "ok")]
     assert [run.rows()[0]["m.unknown"] for run in runs] == [None, "missing_reply", None]
+
+
+async def awaited_not_stock(case, prediction):
+    return prediction.answer != "I don't know."
+
+
+@pytest.mark.parametrize(
+    ("check", "unknown"),
+    [
+        (lambda case, prediction: prediction.answer != "I don't know.", 50),
+        (lambda case, prediction: "sorry" not in (prediction.answer or ""), 50),
+        (lambda case, prediction: "Fine" in prediction.answer, 50),
+        (awaited_not_stock, 50),
+        (lambda case, prediction: prediction.answer == "Fine." if case.id < "50" else True, 0),
+        (lambda case, prediction: len(prediction.retrieved) == 1, 0),
+    ],
+)
+def test_a_function_that_reads_a_missing_answer_never_passes_it(check, unknown):
+    cases = [{"id": f"{n:02}", "input": f"question {n}"} for n in range(100)]
+    rows = [{"id": f"{n:02}", "retrieved": ["d"], "answer": "Fine." if n < 50 else None} for n in range(100)]
+    run = assay.evaluate(cases, rows, {"m": {"check": check, "min": 0.9}})
+    assert run.verdict == ("REVIEW" if unknown else "PASS")
+    assert run.metrics["m"].unknown_causes == ({"missing_prediction": 50} if unknown else {})
+
+
+def test_the_failures_can_be_run_again_and_get_no_advice_on_floors():
+    cases = [{"id": str(n), "input": str(n)} for n in range(40)]
+    metrics = {"m": {"check": "equals", "value": "yes"}}
+    assay.evaluate(cases, lambda question: "no" if len(question) == 1 else "yes", metrics, out="report")
+    again = assay.evaluate(cases, lambda question: "yes", metrics, out="report", failed=True)
+    assert (again.metrics["m"].cases, [reason.code for reason in again.report.reasons]) == (10, ["partial_run"])
+    with pytest.raises(assay.InputError, match="Name one with 'out'"):
+        assay.evaluate(cases, str, metrics, failed=True)
+    with pytest.raises(assay.InputError, match=r"to assay\.evaluate"):
+        assay.run({"dataset": cases, "candidate": lambda question: "yes", "metrics": metrics}, candidate=str)

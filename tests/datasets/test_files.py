@@ -44,7 +44,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 def test_a_log_may_be_zipped_or_half_written(tmp_path):
     (path := tmp_path / "a.jsonl.gz").write_bytes(gzip.compress('{"id": "一"}\n{"id": "二'.encode()))
-    assert list(read_rows(path, growing=True)) == [(1, {"id": "一"})]
+    assert list(read_rows(path, growing=True)) == [(1, {"id": "一"}), (2, {})]
     with pytest.raises(InputError, match=r"gz:2: Not valid JSON"):
         list(read_rows(path))
     path.write_bytes(path.read_bytes()[:-9])

@@ -117,10 +117,10 @@ class Log:
     def __iter__(self) -> Iterator[LogEntry]:
         self.skipped, asked, unasked = 0, set(), set()
         for entry in self._entries():
-            if self._questions and entry.row.get("input") in (None, ""):
+            if not entry.row or (self._questions and entry.row.get("input") in (None, "")):
                 self.skipped += 1
                 # A trace without a question, such as a health check, is no sign of a column with another name.
-                if not entry.traced:
+                if entry.row and not entry.traced:
                     unasked.add(entry.path)
                 continue
             asked.add(entry.path)

@@ -137,9 +137,10 @@ def _json_lines(path: Path, encoding: str | None, growing: bool = False) -> Rows
         try:
             value = _parse_json(line, path, number)
         except InputError:
-            if growing and not line.endswith("\n"):
-                return
-            raise
+            if not growing or line.endswith("\n"):
+                raise
+            # A half-written line stands as an empty row, so that it is counted among those left out.
+            value = {}
         yield number, _as_row(value, path, number)
 
 

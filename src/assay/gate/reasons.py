@@ -1,7 +1,7 @@
 """Why the verdict is what it is, and what to do next. The words are derived from the figures alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import ceil, floor
 
 from assay.files.paths import shell_word
@@ -90,7 +90,9 @@ def remedy(cause: str) -> str:
             )
 
 
-def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification]) -> list[Reason]:
+def explain(
+    policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping[str, Qualification], notices: Sequence[Notice]
+) -> list[Reason]:
     """List every reason against a PASS, the blocking ones first."""
     reasons = [
         reason
@@ -98,12 +100,18 @@ def explain(policy: Policy, metrics: Mapping[str, MetricReport], judges: Mapping
         if report.verdict in ("BLOCK", "REVIEW")
         for reason in _MetricReasons(name, policy, report, judges).all()
     ]
-    if not any(metric.absolute for metric in policy.metrics.values()):
+    # A floor that suits some chosen cases would be bad advice for the whole suite.
+    if not (is_partial_run(notices) or any(metric.absolute for metric in policy.metrics.values())):
         reasons.append(_no_floor(policy, metrics))
-    return sorted(reasons, key=lambda reason: reason.verdict != "BLOCK")
+    return sorted([*reasons, *_objections(policy, notices)], key=lambda reason: reason.verdict != "BLOCK")
 
 
-def objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
+def is_partial_run(notices: Iterable[Notice]) -> bool:
+    """Say whether these are the notices of a run that covers only some of its suite's cases."""
+    return any(notice.code == "partial_run" for notice in notices)
+
+
+def _objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
     """Turn the notices about a spent or altered set of cases into reasons, since no result on it can earn a PASS."""
     steps = {
         "retired_holdout": t("Run on a new holdout, or on your regression set."),

@@ -8,6 +8,7 @@ from assay.records.errors import InputError, suggestion
 from assay.records.messages import Language, t
 from assay.records.policy import Mode, Weights
 from assay.runs import running
+from assay.runs.partial import Selection
 from assay.runs.run import Run
 from assay.runs.scoring.workers import Progress, on_this_loop
 from assay.suite import load_suite
@@ -19,9 +20,12 @@ Answers = Callable[..., Any] | PathLike | Iterable[Any] | Run
 Metrics = Mapping[str, Any] | Sequence[Callable[..., Any] | str] | Callable[..., Any] | str
 
 _OPTION_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("allow_uncertified", "judge_all", "retest"), bool),
+    **dict.fromkeys(("allow_uncertified", "judge_all", "retest", "failed"), bool),
     **dict.fromkeys(("out", "store"), str | os.PathLike | None),
     "columns": Mapping,
+    "limit": int | None,
+    "only": Iterable,
+    "where": Mapping | None,
     "max_cost": int | float | None,
     "profile": str | None,
     "progress": Callable,
@@ -54,6 +58,10 @@ class Options(TypedDict, total=False):
     retest: bool
     max_cost: float | None
     store: PathLike | None
+    limit: int | None
+    only: Sequence[str]
+    where: Mapping[str, Any] | None
+    failed: bool
     progress: Progress
 
 
@@ -85,6 +93,8 @@ def _check_options(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name}: " + t("Unknown key. {hint}", hint=suggestion(name, Options.__annotations__)))
         if not isinstance(value, _OPTION_TYPES.get(name, object)):
             raise InputError(t("'{name}' cannot be {kind}.", name=name, kind=type(value).__name__))
+        if name in Selection.__annotations__ and options.get("out") is None:
+            raise InputError(t("'{name}' needs a folder for the report. Name one with 'out'.", name=name))
 
 
 async def evaluate_async(cases: Cases, candidate: Answers, metrics: Metrics, **options: Unpack[Options]) -> Run:

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from assay.gate.estimators import ESTIMATORS
 from assay.gate.index import CaseIndex
-from assay.gate.reasons import conclude, explain, objections, what_was_shown
+from assay.gate.reasons import conclude, explain, what_was_shown
 from assay.records.messages import Language, language, t
 from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
@@ -122,7 +122,7 @@ def reworded(report: Report, written_in: Language) -> Report:
     findings = {(reason.code, reason.metric): reason.finding for reason in report.reasons}
     reasons = [
         reason.with_finding(findings.get((reason.code, reason.metric), ""))
-        for reason in (*explain(report.policy, report.metrics, judges), *objections(report.policy, notices))
+        for reason in explain(report.policy, report.metrics, judges, notices)
     ]
     cause = main_cause(report.attribution) if report.verdict == "BLOCK" else ""
     shown = what_was_shown(report.policy, report.metrics)

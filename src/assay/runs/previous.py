@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from assay.files.user_code.reads import unrecorded
+from assay.gate.reasons import is_partial_run
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Report
@@ -36,7 +37,7 @@ def is_partial(folder: Path) -> bool:
     """Tell whether a folder holds a finished run of only some cases."""
     try:
         with unrecorded():
-            return any(notice.code == "partial_run" for notice in read_report(folder)[0].notices)
+            return is_partial_run(read_report(folder)[0].notices)
     except InputError:
         return False
 

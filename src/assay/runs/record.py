@@ -13,7 +13,7 @@ from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
 from assay.gate.metric import worst_verdict
 from assay.gate.reading import readings
-from assay.gate.reasons import conclude, explain, objections, what_was_shown
+from assay.gate.reasons import conclude, explain, is_partial_run, what_was_shown
 from assay.gate.scores import collect_scores
 from assay.gate.verdict import Decision, decide_results
 from assay.records.errors import InputError
@@ -62,7 +62,7 @@ class RunRecord:
     @property
     def partial(self) -> bool:
         """Say whether the run covers only some of its suite's cases."""
-        return any(notice.code == "partial_run" for notice in self.notices)
+        return is_partial_run(self.notices)
 
     def decide(self) -> Decision:
         """Put the results through the gate."""
@@ -84,10 +84,8 @@ class RunRecord:
     def report(self) -> Report:
         """Derive the verdict, its reasons, and everything else that the report says."""
         decision = self._with_outlook(self.decide())
-        reasons = [self._with_finding(reason) for reason in explain(self.policy, decision.metrics, self.judges)]
-        against = objections(self.policy, self.notices)
-        verdict = worst_verdict([decision.verdict, *(reason.verdict for reason in against)])
-        reasons += against
+        reasons = list(map(self._with_finding, explain(self.policy, decision.metrics, self.judges, self.notices)))
+        verdict = worst_verdict([decision.verdict, *(reason.verdict for reason in reasons if reason.metric is None)])
         report = Report(
             suite=self.name,
             verdict=verdict,

@@ -1,5 +1,6 @@
 """A run's stages: check the cases, gather the predictions, score them, consult the labels, and publish the folder."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -137,6 +138,11 @@ def run_in_memory(
 
 
 def _path(given: PathLike | None) -> Path | None:
+    if not isinstance(given, str | os.PathLike | None):
+        problem = t(
+            "assay.run takes paths, not {kind}. Give functions and rows to assay.evaluate.", kind=type(given).__name__
+        )
+        raise InputError(problem)
     return None if given is None else Path(given)
 
 

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Meta
 
 from assay.checks.apply import check_error
-from assay.checks.registry import Check, Returned, SlowCheck, failed, no_value, out_of_range, unknown
+from assay.checks.registry import NOT_APPLICABLE, Check, Returned, SlowCheck, failed, no_value, out_of_range, unknown
 from assay.files import cells
 from assay.files.tables import column_key
 from assay.files.user_code.commands import command_digests, run_command, split_command
@@ -54,6 +54,15 @@ def score(*, column: str, range: tuple[float, float] | None = None, pass_at: flo
     return Check(scorer, needs_answer=False, range=scale if pass_at is None else (0.0, 1.0))
 
 
+class _Unanswered(Prediction, frozen=True, dict=True, gc=True):
+    """Notes whether its missing answer is read, since a function may need only the passages or the tool calls."""
+
+    def __getattribute__(self, name: str) -> object:
+        if name == "answer":
+            vars(self)["answer_was_read"] = True
+        return object.__getattribute__(self, name)
+
+
 def python(
     *,
     function: str,
@@ -66,10 +75,18 @@ def python(
 
     It may also return a `Score` or `NOT_APPLICABLE`. If it is async, `workers` calls run at once, each for at most
     `timeout` seconds. It is given the visible answer, and `prediction.extra["answer_as_written"]` has any hidden part.
+    If it reads an answer that is missing, the result is unknown, whatever it returns.
     """
     loaded = load_function(function, folder)
 
     def scorer(case: Case, prediction: Prediction) -> Returned:
+        if prediction.answer is not None:
+            return call(case, prediction)
+        watched = _Unanswered(**msgspec.structs.asdict(prediction))
+        found = call(case, watched)
+        return unknown(Unknown.MISSING_PREDICTION) if vars(watched) and found is not NOT_APPLICABLE else found
+
+    def call(case: Case, prediction: Prediction) -> Returned:
         try:
             with loaded.watching():
                 found = loaded.call(case, prediction)

@@ -29,7 +29,9 @@ def export(
     suite: Suite = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
+    from assay.gate.thresholds import MOST_TO_READ
     from assay.labels.review.folder import export_review, review_outlook
+    from assay.runs.record import read_report
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
@@ -47,6 +49,13 @@ def export(
     elif review_outlook(folder, suite).has_news:
         print(t("People have already labelled all that this run needs. To decide again, run:"))
         print(command_line("review", "import", folder, *place_options(suite)))
+    elif any(reason.code == "judge_not_qualified" for reason in read_report(folder)[0].reasons):
+        message = t(
+            "The judge is not qualified, and people can take its place only for up to {limit} answers, counting "
+            "the baseline's. The report names the next step.",
+            limit=MOST_TO_READ,
+        )
+        print(message)
     else:
         print(t("No label on these answers would change this verdict. The report names the next step."))
 
