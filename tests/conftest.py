@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -12,6 +13,9 @@ from assay.records.messages import using_language
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# A background job inherits an ignored Ctrl-C, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

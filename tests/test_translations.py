@@ -21,3 +21,8 @@ def test_a_phrase_names_each_value_once_and_plainly():
         for template in (english, chinese_catalog().get(english, english)):
             names = re.findall(r"\{(\w+)\}", template)
             assert len(set(names)) == template.count("{"), template
+
+
+def test_translations_keep_the_places_in_their_commands():
+    for english, chinese in chinese_catalog().items():
+        assert sorted(re.findall(r"SUITE|DIR\b", english)) == sorted(re.findall(r"SUITE|DIR\b", chinese, re.A)), english

@@ -111,10 +111,11 @@ def test_the_two_modes_cannot_be_mixed(tmp_path, mode, baseline, keys, problem):
         run(tmp_path, [RIGHT], [baseline], mode=mode, **{"metrics": {"facts": METRICS["facts"]}} | keys)
 
 
-def test_a_long_suite_keeps_to_one_screen_and_shows_what_failed(tmp_path, cli):
+def test_a_long_suite_keeps_to_one_screen_and_shows_what_failed(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     passing = {f"short{n}": {"check": "max_length", "value": 99, "hard": True} for n in range(40)}
     write_suite(tmp_path, passing | METRICS, [STALE] * 30, [RIGHT] * 30, [CASE] * 30)
-    screen = cli("run", tmp_path).out
+    screen = cli("run").out
     assert len(screen.splitlines()) <= 30
     assert "not shown: 40" in screen
     assert [line.split()[0] for line in screen.splitlines() if line.rstrip().endswith("BLOCK")] == ["recall", "facts"]

@@ -67,8 +67,10 @@ def choose_encoding(sample: bytes, path: Path, declared: str | None = None) -> s
     # A UTF-8 file with a few broken bytes must fail at those bytes, and not be read whole as something else.
     if whole > 2 * broken or _is_utf8(sample):
         return "utf-8-sig"
-    from chardetng_py import detect  # type: ignore[import-untyped]
-
+    try:
+        from chardetng_py import detect  # type: ignore[import-untyped]
+    except ImportError:
+        raise unsure(path) from None
     guess = _codec(detect(sample), path)
     # Many European encodings agree on the few letters that a file uses.
     if guess not in _GUESSED and sample.decode(guess, "replace") == sample.decode("cp1252", "replace"):

@@ -175,6 +175,11 @@ def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
     return Reason(code="no_absolute_threshold", verdict="REVIEW", message=message, next_step=step)
 
 
+def answers_judged(metric: MetricPolicy, report: MetricReport) -> int:
+    """Count the answers that people would have to read in a judge's place."""
+    return report.cases * (2 if report.change and not metric.pairwise else 1)
+
+
 def _read_them_all() -> str:
     return t(
         "People can also decide this run without the judge: 'assay review "
@@ -287,8 +292,7 @@ class _MetricReasons:
             "To start without that, add --allow-uncertified.",
             judge=shell_word(self.metric.judge or ""),
         )
-        answers = self.report.cases * (2 if self.report.change and not self.metric.pairwise else 1)
-        if answers <= MOST_TO_READ and not self.judge.needs_audit:
+        if answers_judged(self.metric, self.report) <= MOST_TO_READ and not self.judge.needs_audit:
             return t("{first}. {second}", first=step.rstrip(".。"), second=_read_them_all())
         return step
 

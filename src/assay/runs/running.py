@@ -12,7 +12,8 @@ import msgspec
 
 from assay.files.checkout import current_commit
 from assay.files.user_code.reads import recording
-from assay.records.messages import chosen_language, using_language
+from assay.records.errors import InputError
+from assay.records.messages import chosen_language, t, using_language
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.report.documents import compile_documents

@@ -65,7 +65,7 @@ def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
     for part in parts:
         _refuse_unread_keys(part)
     validator = jsonschema_rs.validator_for(document, retriever=refuse_remote, validate_formats=True)
-    # A pattern that gives up counts as no match, which `not` would turn into a pass.
+    # A pattern that gives up shows neither a match nor a mismatch, but the validator would count it as one.
     patterns = (pattern for part in parts for pattern in (part.get("pattern"), *part.get("patternProperties", ())))
     risky = [jsonschema_rs.validator_for({"pattern": one}) for one in patterns if one and _MAY_BACKTRACK.search(one)]
 
@@ -73,11 +73,11 @@ def json_schema(*, schema: str | dict[str, Any], folder: Path) -> Check:
         value = parse_json(prediction.answer or "")
         if value is ABSENT:
             return failed(phrase("not valid JSON"))
-        if not validator.is_valid(value):
-            return failed(shorten(next(iter(validator.iter_errors(value))).message, 200))
         for error in (error for one in risky for text in strings_in(value) for error in one.iter_errors(text)):
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded):
                 return unknown(Unknown.CHECK_ERROR, shorten(error.message, 200))
+        if not validator.is_valid(value):
+            return failed(shorten(next(iter(validator.iter_errors(value))).message, 200))
         return True
 
     return Check(scorer, digest=digest(document), layer="generation")

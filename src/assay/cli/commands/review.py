@@ -16,6 +16,16 @@ Sheet = Annotated[Path, typer.Argument(metavar="SHEET", help="The .xlsx or .csv 
 Suite = Annotated[Path | None, typer.Option(help="Pick up this suite's certificates too.")]
 
 
+def _too_many_to_read(folder: Path) -> bool:
+    from assay.gate.reasons import answers_judged
+    from assay.gate.thresholds import MOST_TO_READ
+    from assay.runs.record import read_report
+
+    report = read_report(folder)[0]
+    doubted = (name for name, metric in report.metrics.items() if not metric.judge_accepted)
+    return any(answers_judged(report.policy.metrics[name], report.metrics[name]) > MOST_TO_READ for name in doubted)
+
+
 @app.command()
 def export(
     folder: Folder,
@@ -31,7 +41,6 @@ def export(
     """Write what a person must decide as a blind sheet."""
     from assay.gate.thresholds import MOST_TO_READ
     from assay.labels.review.folder import export_review, review_outlook
-    from assay.runs.record import read_report
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
@@ -49,7 +58,7 @@ def export(
     elif review_outlook(folder, suite).has_news:
         print(t("People have already labelled all that this run needs. To decide again, run:"))
         print(command_line("review", "import", folder, *place_options(suite)))
-    elif any(reason.code == "judge_not_qualified" for reason in read_report(folder)[0].reasons):
+    elif _too_many_to_read(folder):
         message = t(
             "The judge is not qualified, and people can take its place only for up to {limit} answers, counting "
             "the baseline's. The report names the next step.",
