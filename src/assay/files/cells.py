@@ -113,7 +113,7 @@ def number(value: Any) -> float | None:
         return float(value) if abs(value) < 1e300 else None
     if blank(value):
         return None
-    word = fold(str(value)).replace(" ", "").replace("'", "")
+    word = _without_spaces(str(value)).replace("'", "")
     word, scale = (word[:-1], 100) if word.endswith("%") else (word, 1)
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", word):
         raise ValueError(t("the comma in '{value}' could mark thousands or decimals; write it without", value=value))
@@ -129,7 +129,12 @@ def number(value: Any) -> float | None:
 
 def milliseconds(value: Any) -> float | None:
     """Read a time in milliseconds, with or without its unit."""
-    return number(fold(value).removesuffix("ms").removesuffix("毫秒") if type(value) is str else value)
+    return number(_without_spaces(value).removesuffix("ms").removesuffix("毫秒") if type(value) is str else value)
+
+
+def _without_spaces(written: str) -> str:
+    """The spaces go before the text is folded, since folding would turn the no-break one in `1 200,5` into a comma."""
+    return fold("".join(written.split()))
 
 
 def probability(value: Any) -> float | None:

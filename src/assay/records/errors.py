@@ -52,7 +52,7 @@ def resumable(problem: str) -> AssayError:
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest known word, or all of them when none is near."""
-    names = sorted(known)
+    names = sorted(set(known))
     nearest = get_close_matches(typed.lower(), names, n=1)
     if nearest:
         return t("Did you mean '{name}'?", name=nearest[0])

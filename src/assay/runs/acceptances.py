@@ -60,11 +60,15 @@ def add_acceptance(folder: Path, acceptance: Acceptance) -> None:
 
 def _is_current(acceptance: Acceptance) -> bool:
     """The file can be edited by hand, so the longest term is enforced when it is read."""
-    return acceptance.at - _CLOCK_SKEW <= datetime.now(UTC) < _end_of(acceptance)
+    return -_CLOCK_SKEW <= datetime.now(UTC) - acceptance.at < _term_of(acceptance)
+
+
+def _term_of(acceptance: Acceptance) -> timedelta:
+    return min(acceptance.expires_at - acceptance.at, LONGEST)
 
 
 def _end_of(acceptance: Acceptance) -> datetime:
-    return acceptance.at + min(acceptance.expires_at - acceptance.at, LONGEST)
+    return acceptance.at + _term_of(acceptance)
 
 
 def _covering(report: Report, acceptances: Iterable[Acceptance]) -> Acceptance | None:

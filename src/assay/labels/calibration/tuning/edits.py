@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from assay.files.document import Document
 from assay.files.textfile import read_text
 from assay.files.writing import replacing
 from assay.judges import Judge
@@ -110,12 +111,14 @@ def set_values(path: Path, keys: Sequence[str], values: dict[str, Any]) -> FileE
     before = read_text(path)
     text, reader = before, YAML(typ="safe", pure=True)
     try:
+        # The file may have been edited since tuning began, so it must pass the loader's checks again.
+        Document.load(path)
         wanted = _merged(reader.load(text), keys, values)
         for key, value in values.items():
             text = _with_value(text if text.endswith("\n") else text + "\n", keys, key, value)
         if reader.load(text) != wanted:
             return None
-    except (YAMLError, LookupError, TypeError):
+    except (InputError, YAMLError, AttributeError, LookupError, TypeError):
         return None
     return FileEdit(path, before, text.replace("\n", "\r\n") if b"\r\n" in path.read_bytes() else text)
 
