@@ -29,6 +29,16 @@ def test_any_space_may_group_a_numbers_thousands(space, written, value):
     assert [columns[name].candidate[0].score for name in metrics] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("1,234,567.5", 1234567.5), ("12,34,567", 1234567), ("1,2345,6789", 123456789), ("1,2,3", None), ("1,2.5", None)],
+)
+def test_commas_are_dropped_only_where_they_group_digits(written, value):
+    answers = [{"id": "a", "answer": "Yes", "points": written}]
+    metrics = {"m": {"check": "score", "column": "points", "range": [0, 1e9]}}
+    assert assay.evaluate([{"id": "a", "input": "Ready?"}], answers, metrics).rows()[0]["m"] == value
+
+
 def test_a_choice_that_is_known_twice_is_named_once():
     assert suggestion("?", ["pass", "fail", "pass"]) == "Known: fail, pass."
 

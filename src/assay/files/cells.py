@@ -107,6 +107,10 @@ def pass_or_fail(word: str) -> str | None:
     return "pass" if word in _PASS else "fail" if word in _FAIL else None
 
 
+# Digits are grouped in threes, in China also in fours, and in India in twos before the last three.
+_GROUPED = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d{1,4}(?:,\d{4})+|\d{1,2}(?:,\d\d)+,\d{3})(?:\.\d*)?")
+
+
 def number(value: Any) -> float | None:
     """Read a number, which may have a percent sign or a decimal comma. A blank cell gives None."""
     if isinstance(value, int | float):
@@ -119,7 +123,10 @@ def number(value: Any) -> float | None:
         raise ValueError(t("the comma in '{value}' could mark thousands or decimals; write it without", value=value))
     if "," in word:
         decimal_comma = word.count(",") == 1 and word.rfind(",") > word.rfind(".")
-        word = word.replace(".", "").replace(",", ".") if decimal_comma else word.replace(",", "")
+        if decimal_comma:
+            word = word.replace(".", "").replace(",", ".")
+        elif _GROUPED.fullmatch(word):
+            word = word.replace(",", "")
     try:
         parsed = float(word) / scale
     except ValueError:
