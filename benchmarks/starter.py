@@ -123,7 +123,7 @@ def main(data, trials=50):
         ]
         for name in CHANGES
     ]
-    print_table(f"PASS / REVIEW / BLOCK where the judge qualified", ["Change", "Screen", "Release"], rows)
+    print_table("PASS / REVIEW / BLOCK where the judge qualified", ["Change", "Screen", "Release"], rows)
     print(f"\nCalibrations: {dict(Counter(outcomes.values()))}")
 
 
