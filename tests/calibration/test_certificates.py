@@ -216,6 +216,12 @@ def test_gold_without_the_evidence_that_the_rubric_needs_is_a_mistake(project, c
     assert (outcome.code, "'contexts'" in outcome.err) == (2, True)
 
 
+def test_a_blank_probability_among_unequal_ones_is_refused(project):
+    project.label(extra=lambda n: {"sampling_probability": None if n == 6 else 0.125})
+    with pytest.raises(assay.InputError, match=r":7: Other rows have a sampling_probability"):
+        calibrate(project)
+
+
 def test_gold_is_weighted_by_its_sampling_probability(project):
     project.suite()
     project.label(missed=5, extra=lambda n: {"sampling_probability": 1 if 40 <= n < 80 else 0.125})

@@ -128,6 +128,12 @@ def read_gold(suite: Suite, name: str, table: Table) -> list[Gold]:
     if not any(gold.label for gold in rows.values()):
         columns = ", ".join(sorted(reader.columns_seen)) or "-"
         raise InputError(t("No row has a 'label'. The columns are: {columns}.", columns=columns), path)
+    drawn = {
+        lines[key]: gold.item.case.sampling_probability for key, gold in rows.items() if gold.label and not gold.chosen
+    }
+    if None in drawn.values() and any(chance and chance < 1 for chance in drawn.values()):
+        problem = t("Other rows have a sampling_probability, and this one has none. Give it one, or mark it 'chosen'.")
+        raise InputError(problem, path, min(line for line, chance in drawn.items() if chance is None))
     return [rows[key] for key in sorted(rows)]
 
 
