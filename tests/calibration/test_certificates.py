@@ -217,6 +217,7 @@ def test_gold_without_the_evidence_that_the_rubric_needs_is_a_mistake(project, c
 
 
 def test_a_blank_probability_among_unequal_ones_is_refused(project):
+    project.suite()
     project.label(extra=lambda n: {"sampling_probability": None if n == 6 else 0.125})
     with pytest.raises(assay.InputError, match=r":7: Other rows have a sampling_probability"):
         calibrate(project)
