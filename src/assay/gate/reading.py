@@ -20,7 +20,8 @@ from assay.records.policy import Policy, Qualification
 from assay.records.report import MetricReport, SecondChance, SliceReport, Verdict
 from assay.records.results import Column, Review, Side, Unknown
 
-_NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.SIMULATOR_ERROR, Unknown.NOT_JUDGED)
+NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.SIMULATOR_ERROR, Unknown.NOT_JUDGED)
+"""The unknown results that no person is asked to decide."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def readings(
             for side, side_scores in _sides(scores).items():
                 results = getattr(column, side)
                 unknown = scores.positions[np.isnan(side_scores.score)].tolist()
-                closed |= {(at, side) for at in unknown if not results[at] or results[at].unknown in _NOTHING_TO_READ}
+                closed |= {(at, side) for at in unknown if not results[at] or results[at].unknown in NOTHING_TO_READ}
             found[name] = Reader(name, policy, scores, index, judge, count(), look, closed).reading(estimate)
     return found
 

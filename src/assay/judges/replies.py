@@ -8,7 +8,7 @@ from typing import Any
 
 from assay.judges.rubric import ReplyFormat
 from assay.records.results import Reply, Unknown
-from assay.records.text import fold, shorten
+from assay.records.text import fold, printable, shorten
 from assay.records.text.patterns import SlowPatternError, UserPattern
 
 _THINK_OPEN = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
@@ -176,6 +176,11 @@ def clean_text(value: Any) -> str:
     """Return a field of a reply as text that is short enough and safe to store."""
     # JSON can spell half of a surrogate pair, which no file could hold.
     return shorten(str(value or "").strip().encode(errors="replace").decode(), 2000)
+
+
+def clean_line(value: Any) -> str:
+    """Return a value from a reply as one printable line."""
+    return printable(" ".join(clean_text(value).split()))
 
 
 def label_text(value: Any) -> str:

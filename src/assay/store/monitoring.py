@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 from assay.records.digests import digest
 from assay.records.monitoring import AlarmEvent, Breach, Day
 from assay.store.database import Store, now
+from assay.store.labelling import as_json
 from assay.store.tables import monitor_days, monitor_events, monitor_marks, monitor_rows
 
 _BREACH = "breach"
@@ -21,10 +22,6 @@ _encode = msgspec.json.Encoder(enc_hook=repr, order="sorted").encode
 
 Pieces = Iterable[tuple[str, str, str]]
 """What is known of the logs' rows, each piece as a kind, a day and a text."""
-
-
-def _json(record: object) -> str:
-    return msgspec.json.encode(record).decode()
 
 
 class Journal:
@@ -47,7 +44,7 @@ class Journal:
         """Record a day, or the rows that came after its first `rows_before`. Only the first record counts."""
         key = digest([batch.day, rows_before])[-len(batch.day) :] if rows_before else batch.day
         own = select(monitor_days.c.id).where(monitor_days.c.suite == self.suite, monitor_days.c.day == key)
-        row = {"suite": self.suite, "day": key, "content": _json(batch), "results": _json(results)}
+        row = {"suite": self.suite, "day": key, "content": as_json(batch), "results": as_json(results)}
         with self.store.writing(exclusive=True) as connection:
             if connection.scalar(own) is None:
                 connection.execute(monitor_days.insert(), row | {"created_at": now()})
@@ -57,7 +54,7 @@ class Journal:
     def add_breaches(self, breaches: Iterable[Breach], seen: Pieces, marks: Iterable[str]) -> None:
         """Record what hard rules found together with the rows that they saw, so that a crash loses neither."""
         with self.store.writing() as connection:
-            self._add_pieces(connection, ((_BREACH, breach.day, _json(breach)) for breach in breaches))
+            self._add_pieces(connection, ((_BREACH, breach.day, as_json(breach)) for breach in breaches))
             self._add_pieces(connection, seen)
             self._mark(connection, marks)
 
@@ -93,7 +90,7 @@ class Journal:
         """Add the events that follow from those so far, in one transaction, so that two machines never both do."""
         with self.store.writing(exclusive=True) as connection:
             for event in (added := following(self._events(connection))):
-                connection.execute(monitor_events.insert(), {"suite": self.suite, "content": _json(event)})
+                connection.execute(monitor_events.insert(), {"suite": self.suite, "content": as_json(event)})
         return added
 
     def marks(self) -> set[str]:

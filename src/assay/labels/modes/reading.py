@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from assay.judges.context import tool_log
 from assay.judges.prompts import Material, object_schema
-from assay.judges.replies import UnreadableError, clean_text, final_text, label_text, read_list
+from assay.judges.replies import UnreadableError, clean_line, final_text, label_text, read_list
 from assay.judges.rubric import Rubric
 from assay.labels.modes.naming import NamedMode, is_other
 from assay.providers import Provider, Request
@@ -16,7 +16,7 @@ from assay.records.errors import AssayError, InputError
 from assay.records.messages import language, t
 from assay.records.results import CALL_FAILED
 from assay.records.rows import seen_evidence
-from assay.records.text import bare_quote, estimate_tokens, fold, printable, quotes, shorten
+from assay.records.text import bare_quote, estimate_tokens, fold, quotes, shorten
 from assay.runs.modes.failures import FailedAnswer
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, for_each, run_async
@@ -109,14 +109,10 @@ def _sections(failure: FailedAnswer, tokens: int) -> dict[str, str]:
 
 def _checked_quote(entry: dict[str, Any], sections: dict[str, str]) -> str:
     """Return the entry's quotation if the case holds it. A scrap counts only if it is a whole text."""
-    quote = _one_line(entry.get("quote"))
+    quote = clean_line(entry.get("quote"))
     texts = [sections[name] for name in _QUOTABLE if name in sections]
     enough = estimate_tokens(bare_quote(quote)) >= _SHORTEST_QUOTE_TOKENS or bare_quote(quote) in map(bare_quote, texts)
     return quote if enough and any(quotes(text, quote) for text in texts) else ""
-
-
-def _one_line(value: Any) -> str:
-    return printable(" ".join(clean_text(value).split()))
 
 
 def _numbered(definitions: Sequence[str]) -> str:
@@ -193,7 +189,7 @@ class ModeReader:
         entries = (await self._entries(system, sections, "modes", **fields))[:_MOST_MODES]
         proposed: dict[str, NamedMode] = {}
         for entry in entries:
-            name, definition = shorten(_one_line(entry.get("name"))), shorten(_one_line(entry.get("definition")), 400)
+            name, definition = shorten(clean_line(entry.get("name"))), shorten(clean_line(entry.get("definition")), 400)
             usable = name and definition and not (name.isdecimal() or is_other(name))
             if usable and _checked_quote(entry, cases.get(label_text(entry.get("case")), {})):
                 proposed.setdefault(fold(name), NamedMode(name, [definition]))

@@ -13,7 +13,7 @@ from msgspec import structs
 from assay.datasets.strata import draw, shuffle_key
 from assay.files.inputs import Row
 from assay.gate.estimators import estimator_of
-from assay.gate.reading import Reading, readings
+from assay.gate.reading import NOTHING_TO_READ, Reading, readings
 from assay.gate.scores import SideScores, collect_scores
 from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
 from assay.gate.verdict import decide_results
@@ -72,8 +72,7 @@ DISPUTE_AUDIT_SIZE = 200
 FLAGS_FOR_EACH_DECOY = 8
 MOST_DECOYS = 4
 
-_NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.SIMULATOR_ERROR, Unknown.NOT_JUDGED)
-_NOT_RECORDED = (*_NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
+_NOT_RECORDED = (*NOTHING_TO_READ, Unknown.MISSING_VALUE, Unknown.MISSING_EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -221,7 +220,7 @@ class _MetricPlan:
         for row, side in self._answers(self._rows(self.report.unknown_ids)):
             result = result_at(self.record, self.name, int(self.scores.positions[row]), side)
             counts = side == "candidate" or self.policy.compares
-            if counts and result and np.isnan(self.sides[side].score[row]) and result.unknown not in _NOTHING_TO_READ:
+            if counts and result and np.isnan(self.sides[side].score[row]) and result.unknown not in NOTHING_TO_READ:
                 yield row, side
 
     def _needed(self) -> Iterator[tuple[Need, Iterable[tuple[int, Side]]]]:

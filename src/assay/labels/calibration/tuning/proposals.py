@@ -7,14 +7,14 @@ from typing import Any
 
 from assay.judges import Judge
 from assay.judges.prompts import Material, gather, object_schema, system_prompt
-from assay.judges.replies import clean_text, label_text
+from assay.judges.replies import clean_line, label_text
 from assay.judges.rubric import Example
 from assay.labels.calibration.gold import Gold
 from assay.labels.calibration.history import RubricChange
 from assay.labels.calibration.measuring import Judged, label_of
 from assay.providers import Provider, Request
 from assay.records.results import Result
-from assay.records.text import estimate_tokens, fold, printable, shorten
+from assay.records.text import estimate_tokens, fold, shorten
 
 CANDIDATES = 2
 MOST_GUIDELINES = 5
@@ -161,12 +161,12 @@ class CandidateReader:
         return changes
 
     def _guideline(self, value: Any) -> str | None:
-        text = _one_line(value)
+        text = clean_line(value)
         return text if self._admits([text], isinstance(value, str)) else None
 
     def _example(self, value: Any) -> Example | None:
         fields = value if isinstance(value, dict) else {}
-        texts, label = {name: _one_line(fields.get(name)) for name in _EXAMPLE_TEXTS}, label_text(fields.get("label"))
+        texts, label = {name: clean_line(fields.get(name)) for name in _EXAMPLE_TEXTS}, label_text(fields.get("label"))
         fits = _takes_examples(self._judge) and bool(texts["answer"]) and label in self._judge.rubric.point_labels
         return Example(label=label, **texts) if self._admits(list(texts.values()), fits) else None
 
@@ -189,7 +189,3 @@ class CandidateReader:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
-
-
-def _one_line(value: Any) -> str:
-    return printable(" ".join(clean_text(value).split()))
