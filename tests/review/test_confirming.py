@@ -52,11 +52,6 @@ def test_regressions_and_fixes_are_mixed_and_nothing_else_is_asked(tmp_path):
     assert assay.import_review(run.folder, [label_from_the_top(rows, 80, tmp_path / "li.csv")]).run.verdict == "PASS"
 
 
-def test_the_limit_on_reading_in_a_judges_place_is_named(tmp_path, cli):
-    run = assay.run(judged_suite(tmp_path, numbered(fine=201), metric={"min": 0.9}))
-    assert "only for up to 200 answers" in cli("review", "export", run.folder, tmp_path / "sheet.csv").out
-
-
 def test_no_sheet_is_written_where_spotless_labels_could_not_pass(tmp_path, cli):
     run = assay.run(judged_suite(tmp_path, numbered(fine=3), metric={"min": 0.9}))
     assert "No label on these answers" in cli("review", "export", run.folder, tmp_path / "sheet.csv").out

@@ -10,6 +10,7 @@ from msgspec import structs
 from assay.gate.estimators import MIN_AUDIT, Estimator, choose_estimator
 from assay.gate.index import CaseIndex
 from assay.gate.scores import Range, Scores, Series, failing
+from assay.gate.standing_in import needs_baseline, only_people_can_decide, unread_votes
 from assay.gate.stats.audit import audit_places, stages_for
 from assay.gate.stats.bounds import ALPHA, Bound, Bounds, Floats, Grouping, Ints, Mask, padded_bounds
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look, shuffled_shares
@@ -185,6 +186,7 @@ class MetricGate:
         positions = self._scores.positions[self._sample][known]
         grouping = self._index.grouping(positions, self._policy.weights, as_declared=True)
         return {
+            "to_read": self._votes_to_read(),
             "correction": self._correction(),
             "second_chance": self._second_chance,
             "uncorrected": grouping.mean(score[known]) if known.any() else None,
@@ -193,6 +195,12 @@ class MetricGate:
             "audited": int(self._level.audited.sum()),
             "not_judged": len(self._scores.not_judged),
         }
+
+    def _votes_to_read(self) -> int:
+        if self._policy.edition < 3 or not only_people_can_decide(self._metric, self._judge):
+            return 0
+        unread = unread_votes(self._scores, needs_baseline(self._metric, self._policy))
+        return sum(int(votes.sum()) for votes in unread.values())
 
     def _correction(self) -> str:
         """Name the estimator. Where only the baseline's answers were read, the change alone shows the confirming."""

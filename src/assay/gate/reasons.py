@@ -6,7 +6,8 @@ from math import ceil, floor
 
 from assay.files.paths import shell_word
 from assay.gate.estimators import estimator_of
-from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ
+from assay.gate.standing_in import only_people_can_decide
+from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, within_reach
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.policy import MetricPolicy, Policy, Qualification
@@ -175,18 +176,6 @@ def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
     return Reason(code="no_absolute_threshold", verdict="REVIEW", message=message, next_step=step)
 
 
-def answers_judged(metric: MetricPolicy, report: MetricReport) -> int:
-    """Count the answers that people would have to read in a judge's place."""
-    return report.cases * (2 if report.change and not metric.pairwise else 1)
-
-
-def _read_them_all() -> str:
-    return t(
-        "People can also decide this run without the judge: 'assay review "
-        "export DIR sheet.xlsx' writes its answers to label."
-    )
-
-
 def _wholly_beyond(result: ThresholdResult) -> bool:
     """The interval shown is narrower than the one that blocks, which allows for the number of thresholds."""
     if result.kind == "max":
@@ -286,15 +275,29 @@ class _MetricReasons:
             yield self._reason(f"{kind}_unresolved", "REVIEW", message, step, unresolved)
 
     def _qualify(self) -> str:
+        """Name both ways past an unqualified judge, the one that takes less labelling first."""
         step = self.judge.next_step or t(
             "Label some answers ('assay label draw SUITE'), then: assay calibrate "
             "SUITE --judge {judge} --gold FILE. "
             "To start without that, add --allow-uncertified.",
             judge=shell_word(self.metric.judge or ""),
         )
-        if answers_judged(self.metric, self.report) <= MOST_TO_READ and not self.judge.needs_audit:
-            return t("{first}. {second}", first=step.rstrip(".。"), second=_read_them_all())
-        return step
+        report = self.report
+        reachable = all(within_reach(result, report, self.metric) for result in report.thresholds)
+        if not (only_people_can_decide(self.metric, self.judge) and reachable):
+            return step
+        if 0 < report.to_read <= MOST_TO_READ:
+            return t(
+                "People can decide this run without the judge: 'assay review export DIR sheet.xlsx' writes the "
+                "answers to label, about {count}. A certificate would serve later runs too. {certify}",
+                count=report.to_read,
+                certify=step,
+            )
+        reading = t(
+            "People can also decide this run without the judge: 'assay review "
+            "export DIR sheet.xlsx' writes its answers to label."
+        )
+        return t("{first}. {second}", first=step.rstrip(".。"), second=reading)
 
     def _resolve_unknowns(self) -> str:
         causes = Counter(self.report.unknown_causes)

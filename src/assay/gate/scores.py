@@ -34,6 +34,11 @@ class SideScores:
         unread = np.isnan(self.human)
         return self.score if unread.all() else np.where(unread, self.score, self.human)
 
+    @property
+    def unchecked(self) -> Mask:
+        """Mark the judge's votes that no person has read."""
+        return self.judged & np.isnan(self.human)
+
 
 @dataclass
 class Scores:
@@ -164,7 +169,7 @@ class Series:
         low, high = (np.where(unknown, end, final) if unknown.any() else final for end in range)
         if not side.judged.any():
             return cls.without_votes(low, high)
-        unchecked = side.judged & np.isnan(side.human)
+        unchecked = side.unchecked
         return cls(
             low,
             high,

@@ -125,8 +125,12 @@ def worth_reading_in_full(report: MetricReport, policy: MetricPolicy) -> bool:
     """Say whether only the judge's error keeps a small run open, so that reading every answer could pass it."""
     if not estimator_of(report).people_can_narrow or report.cases > MOST_TO_READ:
         return False
+    return any(within_reach(result, report, policy) for result in report.thresholds if result.verdict == "REVIEW")
+
+
+def within_reach(result: ThresholdResult, report: MetricReport, policy: MetricPolicy) -> bool:
+    """Say whether there are enough cases for faultless answers to clear a threshold."""
+    if result.kind == "max_drop" or policy.basis != "interval":
+        return True
     spotless = padded_bounds([policy.best] * report.groups, range=policy.range)
-    still_open = [result for result in report.thresholds if result.verdict == "REVIEW"]
-    return any(
-        result.kind == "max_drop" or not spotless.low() < result.threshold < spotless.high() for result in still_open
-    )
+    return not spotless.low() < result.threshold < spotless.high()

@@ -8,6 +8,7 @@ from msgspec import structs
 from assay.gate.index import CaseIndex
 from assay.gate.metric import MetricGate, count_thresholds, worst_verdict
 from assay.gate.scores import Scores, collect_scores
+from assay.gate.standing_in import without_unread_baseline
 from assay.gate.stats.looks import EVERYTHING, LOOKS, Look
 from assay.records.policy import Policy, Qualification
 from assay.records.report import MetricReport, Verdict
@@ -116,6 +117,9 @@ def score_collector(
 
     def scores_of(name: str) -> Scores:
         rulings = (ruling for ruling in review.rulings if ruling.metric == name)
-        return collect_scores(columns[name], rulings, policy.metrics[name], index, used[name])
+        metric, judge = policy.metrics[name], used[name]
+        return without_unread_baseline(
+            collect_scores(columns[name], rulings, metric, index, judge), metric, policy, judge
+        )
 
     return scores_of

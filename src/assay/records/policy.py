@@ -74,7 +74,7 @@ ThresholdKind = Literal["min", "max", "max_drop"]
 Thresholds = dict[ThresholdKind, float]
 
 MIN_COVERAGE = 0.95
-EDITION = 2
+EDITION = 3
 """The edition of the gate's rules that a new run is decided by."""
 
 
@@ -139,4 +139,5 @@ class Policy(Record, frozen=True):
 
     Since edition 2, equal questions are one group, slices are held to more, and a spent set cannot pass. A
     candidate that is shown worse is blocked, and a judged metric has one second chance, which shares its error.
+    Since edition 3, people who take a judge's place read the baseline's answers only if the verdict needs them.
     """

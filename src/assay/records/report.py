@@ -119,6 +119,8 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     """Such cases that a person still has to decide."""
     unexplained: list[str] = []
     judge_accepted: bool = True
+    to_read: int = 0
+    """How many of the judge's votes people would still have to read in its place. Counted since edition 3."""
     correction: str = "none"
     """The name of the estimator that allowed for the judge's error: "none", "certificate", "confirmed" or "audit"."""
     second_chance: SecondChance | None = None

@@ -8,10 +8,10 @@ import numpy as np
 
 from assay.files.inputs import Inputs
 from assay.gate.index import CaseIndex
-from assay.gate.scores import Scores, SideScores, collect_scores
+from assay.gate.scores import Scores, SideScores
 from assay.gate.stats.bounds import Floats, Mask
+from assay.gate.verdict import score_collector
 from assay.records.messages import t
-from assay.records.policy import Qualification
 from assay.records.report import Report
 from assay.records.results import Column, Review
 
@@ -100,10 +100,9 @@ def grade(report: Report, run: ScoredRun, name: str) -> Grades:
 
 def _scores(report: Report, run: ScoredRun, name: str) -> Scores:
     policy, column = report.policy.metrics[name], run.columns[name]
-    rulings = [ruling for ruling in run.review.rulings if ruling.metric == name]
-    if rulings or policy.judge or report.metrics[name].cases < len(column.candidate):
-        judge = report.judges.get(policy.judge or "", Qualification())
-        return collect_scores(column, rulings, policy, run.index, judge)
+    reviewed = any(ruling.metric == name for ruling in run.review.rulings)
+    if reviewed or policy.judge or report.metrics[name].cases < len(column.candidate):
+        return score_collector(report.policy, run.index, run.columns, report.judges, run.review)(name)
     # A rule that scored every case needs none of the gate's bookkeeping, which a large run would feel.
     sides = (side for side in (column.candidate, column.baseline) if side is not None)
     ours, *theirs = (SideScores.of(np.array([one and one.score for one in side], np.float64)) for side in sides)

@@ -102,6 +102,14 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
             yield from estimator().notices(", ".join(_with_raw_value(report, name) for name in used))
     if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
         yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
+    not_compared = [name for name, metric in report.metrics.items() if metric.change is None and metric.reviewed]
+    if not_compared and report.manifest.baseline:
+        message = t(
+            "No change is shown for {metrics}: the judge is not qualified, and no threshold needed people to label "
+            "the baseline's answers.",
+            metrics=", ".join(not_compared),
+        )
+        yield Notice("baseline_not_labelled", message)
     if skipped := max(metric.not_judged for metric in report.metrics.values()):
         message = t("Judging stopped early, with {count} cases unjudged; --judge-all judges everything.", count=skipped)
         yield Notice("stopped_early", message)

@@ -101,8 +101,9 @@ class Run:
                     row[f"case.{key}"] = row.pop(key)
                 row[key], row[f"{name}.reason"] = result.score, finding(result, 10_000) or None
                 row[f"{name}.label"], row[f"{name}.unknown"] = result.label, result.unknown and result.unknown.value
+            compared = self.report.metrics[name].change is not None
             for row, result in zip(rows, self._reviewed(name, "baseline", column.baseline or []), strict=False):
-                row[f"{name}.baseline"] = result.score
+                row[f"{name}.baseline"] = result.score if compared else None
         return rows
 
     def _reviewed(self, metric: str, side: Side, results: list[Result | None]) -> list[Result]:

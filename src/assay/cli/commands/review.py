@@ -16,16 +16,6 @@ Sheet = Annotated[Path, typer.Argument(metavar="SHEET", help="The .xlsx or .csv 
 Suite = Annotated[Path | None, typer.Option(help="Pick up this suite's certificates too.")]
 
 
-def _too_many_to_read(folder: Path) -> bool:
-    from assay.gate.reasons import answers_judged
-    from assay.gate.thresholds import MOST_TO_READ
-    from assay.runs.record import read_report
-
-    report = read_report(folder)[0]
-    doubted = (name for name, metric in report.metrics.items() if not metric.judge_accepted)
-    return any(answers_judged(report.policy.metrics[name], report.metrics[name]) > MOST_TO_READ for name in doubted)
-
-
 @app.command()
 def export(
     folder: Folder,
@@ -39,12 +29,18 @@ def export(
     suite: Suite = None,
 ) -> None:
     """Write what a person must decide as a blind sheet."""
-    from assay.gate.thresholds import MOST_TO_READ
     from assay.labels.review.folder import export_review, review_outlook
+    from assay.labels.tasks import MAX_ITEMS
 
     speak_as_the_run(folder)
     if rows := export_review(folder, sheet, disputes=disputes or (), suite=suite, labelled=labelled):
-        if not (disputes or labelled) and (outlook := review_outlook(folder, suite)).readings < outlook.most:
+        outlook = None if disputes or labelled else review_outlook(folder, suite)
+        if outlook and outlook.readings > MAX_ITEMS:
+            print(outlook.sentence)
+            print(
+                t("A sheet holds at most {limit} answers. Import this one, and then export the next.", limit=MAX_ITEMS)
+            )
+        elif outlook and outlook.readings < outlook.most:
             print(outlook.sentence)
             print(
                 t("Work from the top. You can import a sheet that is filled in only in part, to see if it is enough.")
@@ -58,13 +54,6 @@ def export(
     elif review_outlook(folder, suite).has_news:
         print(t("People have already labelled all that this run needs. To decide again, run:"))
         print(command_line("review", "import", folder, *place_options(suite)))
-    elif _too_many_to_read(folder):
-        message = t(
-            "The judge is not qualified, and people can take its place only for up to {limit} answers, counting "
-            "the baseline's. The report names the next step.",
-            limit=MOST_TO_READ,
-        )
-        print(message)
     else:
         print(t("No label on these answers would change this verdict. The report names the next step."))
 

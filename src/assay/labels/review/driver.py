@@ -62,7 +62,9 @@ class RunReview:
         unread = [item for item in self.once_each(planned.items) if not self.standing_of(item).settled]
         readings = ceil(planned.readings * len(unread) / max(len(planned.items), 1))
         metrics = tuple(dict.fromkeys(item.metric for item in unread))
-        return planned.items, Outlook(report, readings, len(unread), metrics, self.has_news())
+        return planned.items, Outlook(
+            report, readings + planned.later, len(unread) + planned.later, metrics, self.has_news()
+        )
 
     def standing_of(self, item: Item) -> Standing:
         """Return what people have said about an item."""

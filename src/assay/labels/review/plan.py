@@ -14,9 +14,10 @@ from assay.datasets.strata import draw, shuffle_key
 from assay.files.inputs import Row
 from assay.gate.estimators import estimator_of
 from assay.gate.reading import NOTHING_TO_READ, Reading, readings
-from assay.gate.scores import SideScores, collect_scores
-from assay.gate.thresholds import MOST_TO_READ, worth_reading_in_full
-from assay.gate.verdict import decide_results
+from assay.gate.scores import Scores, SideScores
+from assay.gate.standing_in import needs_baseline, only_people_can_decide, unread_votes
+from assay.gate.thresholds import worth_reading_in_full
+from assay.gate.verdict import decide, score_collector
 from assay.labels.blind import checked_text
 from assay.labels.records import Item, Need
 from assay.labels.tasks import MAX_ITEMS
@@ -82,6 +83,8 @@ class ReadingList:
     items: list[Item]
     readings: int = 0
     """About how many of the items will be read before the verdict is settled."""
+    later: int = 0
+    """How many more answers must be read in a later round, because a round holds only so many."""
 
 
 def plan_review(
@@ -104,11 +107,12 @@ def plan_review(
         if report.verdict == "BLOCK" and not (own or theirs):
             return ReadingList([])
         needed, flags, expected = needed + own, [*flags, theirs], expected + len(own) + likely
+    later = max(len(needed) - MAX_ITEMS, 0)
     needed = sorted(needed, key=lambda pick: (pick.probability is None, pick.need != "critical"))[:MAX_ITEMS]
     needed.sort(key=lambda pick: (pick.need != "critical", shuffle_key(seed, "order", *pick[:3])))
     in_turn = [pick for turn in zip_longest(*flags) for pick in turn if pick]
     items = items_of(record, [*needed, *in_turn][:MAX_ITEMS])
-    return ReadingList(items, min(expected, len(items)))
+    return ReadingList(items, min(expected, len(items)), later)
 
 
 class _MetricPlan:
@@ -122,7 +126,7 @@ class _MetricPlan:
         self.judge = record.judges.get(self.policy.judge or "", Qualification())
         self.verdicts = {part.verdict for part in report.thresholds} | {part.verdict for part in report.slices}
         self.rulings = [ruling for ruling in record.review.rulings if ruling.metric == name]
-        self.scores = collect_scores(record.columns[name], self.rulings, self.policy, record.index, self.judge)
+        self.scores = self._scores_with(self.rulings)
         self.sides: dict[Side, SideScores] = {"candidate": self.scores.candidate}
         if self.scores.baseline is not None:
             self.sides["baseline"] = self.scores.baseline
@@ -187,13 +191,14 @@ class _MetricPlan:
         kept = [ruling for ruling in self.rulings if (ruling.id, ruling.side) not in replaced]
         return self._decided_with([*kept, *rulings]).verdict != self._decided_with(self.rulings).verdict
 
+    def _scores_with(self, rulings: Iterable[Ruling]) -> Scores:
+        record, review = self.record, Review(tuple(rulings))
+        return score_collector(record.policy, record.index, record.columns, record.judges, review)(self.name)
+
     def _decided_with(self, rulings: Iterable[Ruling]) -> MetricReport:
-        record = self.record
+        record, scores = self.record, {self.name: self._scores_with(rulings)}
         alone = structs.replace(record.policy, metrics={self.name: self.policy}, explain_regressions=False)
-        review = Review(tuple(rulings))
-        return decide_results(alone, record.index, record.columns, record.judges, review, record.look).metrics[
-            self.name
-        ]
+        return decide(alone, record.index, scores, record.judges, record.look).metrics[self.name]
 
     def _pick(self, row: int, side: Side, need: Need) -> Pick:
         return Pick(self.name, int(self.scores.positions[row]), side, need)
@@ -235,10 +240,9 @@ class _MetricPlan:
         if (self.policy.basis == "observed" or at_its_word) and "BLOCK" in self.verdicts:
             rows = self._rows(report.change.regressed if report.change else [])
             yield "disputed", self._judged_answers([*rows, *map(int, np.flatnonzero(ours.score == self.policy.worst))])
-        if not report.judge_accepted and not self.judge.needs_audit:
-            votes = self._judged_answers(self._judged_rows())
-            if len(votes) <= MOST_TO_READ:
-                yield "unqualified", votes
+        if only_people_can_decide(self.policy, self.judge):
+            unread = unread_votes(self.scores, needs_baseline(self.policy, self.record.policy))
+            yield "unqualified", [(int(row), side) for side, votes in unread.items() for row in np.flatnonzero(votes)]
 
     def _drawn_audit(self) -> dict[int, float]:
         """Return the audit of a run from Assay 0.2.0, whose rules know no confirming, with each row's chance.

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from msgspec import structs
 
+from assay.gate.standing_in import only_people_can_decide
 from assay.records.book import Draw, Entry, Line
 from assay.records.people import person_key
 from assay.records.results import NOT_JUDGED, Result, Ruling, Side
@@ -103,7 +104,9 @@ def _rulings(
     policy = record.policy.metrics[metric]
     chances = {(case, side): chance for case, side, chance in draw.answers} if draw else {}
     judge = record.judges.get(policy.judge or "")
-    unvouched = judge is not None and judge.standing == "unverified" and not judge.needs_audit
+    # Before edition 3, a checklist kept the vote of a judge that may only flag or that needs an audit.
+    counted_as = policy if record.policy.edition >= 3 else structs.replace(policy, basis="interval")
+    unvouched = judge is not None and only_people_can_decide(counted_as, judge)
     whole = draw is not None and _is_whole(draw, labelled)
     for (case, side), (position, result, _, standing) in labelled.items():
         if policy.hard and result.source != "judge" and result.score not in (None, policy.best):
