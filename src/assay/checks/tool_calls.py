@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from assay.checks.values import as_text
 from assay.files import cells
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.phrases import Wording, phrase
 from assay.records.text import fold, shorten
 
@@ -25,7 +26,7 @@ _BOOKKEEPING_KEYS = {
     *("result", "output", "traceid", "spanid", "parentid", "parentspanid", "requestid", "runid", "messageid"),
 }
 # These measure a call. In an expected call that has no arguments, one could be an argument in the wrong place.
-_MEASURE = re.compile(
+_MEASURE = lazy_pattern(
     r"(?:latency|duration|elapsed|took|(?:start|end|finish|complete|create|call|execution|response)(?:e?d)?(?:at|time)"
     r"|time|ts)(?:time)?(?:[mnu]?s|secs?|seconds|millis|milliseconds)?"
     r"|cost(?:usd)?|usage|(?:input|output|total)?tokens|attempts?|retries|retrycount|cached|step|turn|metadata"
@@ -52,11 +53,11 @@ _WHOLE_CALL = {
     "iserror": {"false"},
     "error": {"", "false"},
 }
-_RESULT_KEY = re.compile(r"(?:tool)?(?:result|output|response|observation)")
+_RESULT_KEY = lazy_pattern(r"(?:tool)?(?:result|output|response|observation)")
 _STATUS_KEYS = {"status", "statuscode", "success", "iserror", "error"}
-_NAME = re.compile(r"[\w.:/-]+")
+_NAME = lazy_pattern(r"[\w.:/-]+")
 # DeepEval's tool names may hold spaces. A bracket would mean that the arguments were written into the name.
-_RECORDED_NAME = re.compile(r"\s*\w[^(){}]*")
+_RECORDED_NAME = lazy_pattern(r"\s*\w[^(){}]*")
 _NOTHING = ("none", "无", "-")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 

@@ -45,8 +45,8 @@ def _root(
     """
 
 
-def build_app() -> typer.Typer:
-    """Gather the commands of every module in `commands` into one application."""
+def build_app(only: str | None = None) -> typer.Typer:
+    """Gather the commands of every module in `commands` into one application, or `only` those of one module."""
     app = typer.Typer(
         name="assay",
         cls=GroupedCommands,
@@ -56,14 +56,16 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+    for name in [only] if only else (module.name for module in pkgutil.iter_modules(commands.__path__)):
+        app.add_typer(import_module(f"{commands.__name__}.{name}").app)
     return app
 
 
 def command() -> None:
     """Start the process. A run makes millions of objects and few cycles, so garbage is collected seldom."""
     gc.set_threshold(200_000, 20, 100)
+    # OpenBLAS's idle threads would spin for 2**28 cycles, and so double the time that NumPy and SciPy take to load.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
         if _RUN_USER_CODE.isdisjoint(sys.argv[1:4]):
             main()
@@ -96,7 +98,9 @@ def _command_name(words: list[str]) -> str:
 
 def _dispatch(arguments: list[str] | None) -> None:
     try:
-        app, words = typer.main.get_command(build_app()), sys.argv[1:] if arguments is None else arguments
+        words = sys.argv[1:] if arguments is None else arguments
+        # The command that people wait for most often does not build the fifty others.
+        app = typer.main.get_command(build_app("start" if words[:1] == ["run"] else None))
         # Help is printed while the words are still being read, so --lang comes too late for it.
         prepare_help(app, chinese=language() == "zh" or "--lang=zh" in "=".join(words))
         app(arguments)

@@ -12,6 +12,7 @@ import msgspec
 from assay.files.spelling import column_key, is_near
 from assay.files.tables import TypedFloat
 from assay.files.textfile import mend_json, mend_text
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import Phrase
 from assay.records.rows import Message, Passage, Usage
@@ -25,13 +26,13 @@ _FAIL = {"fail", "failed", "false", "no", "n", "bad", "incorrect", "wrong"}
 _FAIL |= {"不通过", "未通过", "不合格", "错误", "否", "错"}
 _NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
 SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-_LIST_SEPARATOR = re.compile(r"[|;；\n]")
-_PYTHON_TOKEN = re.compile(r""" '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" | [\w.+-]+ | \S """, re.VERBOSE)
-_MEANT_AS_A_LIST = re.compile(r"""\s*(?:(?:array\()?[\[［]\s*['"‘“{\[]|\[[^\[\]]*[,，、][^\[\]]*\]\s*$)""")
-_IN_BRACES = re.compile(r"\s*\{[^{}:]+\}\s*")
+_LIST_SEPARATOR = lazy_pattern(r"[|;；\n]")
+_PYTHON_TOKEN = lazy_pattern(r""" '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" | [\w.+-]+ | \S """, re.VERBOSE)
+_MEANT_AS_A_LIST = lazy_pattern(r"""\s*(?:(?:array\()?[\[［]\s*['"‘“{\[]|\[[^\[\]]*[,，、][^\[\]]*\]\s*$)""")
+_IN_BRACES = lazy_pattern(r"\s*\{[^{}:]+\}\s*")
 """PostgreSQL writes an array as `{d1,d2}`."""
-_IDS_WITH_COMMAS = re.compile(r"(?:[A-Za-z][\w.#/-]*\d[\w.#/-]*|\d+)(?:\s*[,，、]\s*[\w.#/-]*\d[\w.#/-]*)+", re.ASCII)
-_SENTENCE = re.compile(r"[。！？]|[a-z]{2}[.!?]$|(?:\S+\s+){6}\S|[\u4e00-\u9fff]{14}")
+_IDS_WITH_COMMAS = lazy_pattern(r"(?:[A-Za-z][\w.#/-]*\d[\w.#/-]*|\d+)(?:\s*[,，、]\s*[\w.#/-]*\d[\w.#/-]*)+", re.ASCII)
+_SENTENCE = lazy_pattern(r"[。！？]|[a-z]{2}[.!?]$|(?:\S+\s+){6}\S|[\u4e00-\u9fff]{14}")
 _PASSAGE_KEYS = {
     "id": ("id", "doc_id", "chunk_id", "document_id", "passage_id", "node_id", "_id", "id_"),
     "text": ("text", "content", "page_content", "chunk_text", "contents", "body", "snippet", "内容"),
@@ -39,7 +40,7 @@ _PASSAGE_KEYS = {
     "scope": ("scope", "适用范围"),
     "effective_from": ("effective_from", "effective_date", "valid_from", "生效日期"),
 }
-_ABOUT_A_PASSAGE = re.compile(r"title|name|heading|section|url|uri|link|path|author|query|标题")
+_ABOUT_A_PASSAGE = lazy_pattern(r"title|name|heading|section|url|uri|link|path|author|query|标题")
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -108,7 +109,7 @@ def pass_or_fail(word: str) -> str | None:
 
 
 # Digits are grouped in threes, in China also in fours, and in India in twos before the last three.
-_GROUPED = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d{1,4}(?:,\d{4})+|\d{1,2}(?:,\d\d)+,\d{3})(?:\.\d*)?")
+_GROUPED = lazy_pattern(r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d{1,4}(?:,\d{4})+|\d{1,2}(?:,\d\d)+,\d{3})(?:\.\d*)?")
 
 
 def number(value: Any) -> float | None:

@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.text import normalise, shorten
 
 _SHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
-_CHINESE_DATE = re.compile(r"(\d{4})\s*年\s*(\d\d?)\s*月\s*(\d\d?)\s*[日号]?")
-_CHINESE_HALF_DAY = re.compile(r"([上下])午\s*([\d:]+)")
-_YEAR_FIRST = re.compile(r"\d{4}\D")
+_CHINESE_DATE = lazy_pattern(r"(\d{4})\s*年\s*(\d\d?)\s*月\s*(\d\d?)\s*[日号]?")
+_CHINESE_HALF_DAY = lazy_pattern(r"([上下])午\s*([\d:]+)")
+_YEAR_FIRST = lazy_pattern(r"\d{4}\D")
 # Parsing with two defaults shows whether the text left out its year, month or day.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 

@@ -15,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from assay.files.cells import MAX_NESTING
 from assay.files.textfile import mend_text, read_text
 from assay.records.errors import InputError, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import Wording
 
@@ -25,8 +26,8 @@ Keys = tuple[Key, ...]
 MAX_VALUES = 1_000_000
 _type_info: Callable[[Any], types.Type] = cache(types.type_info)
 # A web page or a Chinese keyboard leaves these, and on screen they pass for the plain ones.
-_LOOKALIKE = re.compile(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
-_FILE_NAME_WITH_A_NUL = re.compile(r"\0[^\0]{0,255}\.\w+(?::\w+)?$")
+_LOOKALIKE = lazy_pattern(r"[ -]*(?:[\xa0\u3000]|[\w.-]+:[\xa0\u3000]|[a-z_]+：)")
+_FILE_NAME_WITH_A_NUL = lazy_pattern(r"\0[^\0]{0,255}\.\w+(?::\w+)?$")
 
 
 class _JsonConstructor(SafeConstructor):

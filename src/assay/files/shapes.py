@@ -16,6 +16,7 @@ from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
 from assay.files.tables import Row, Rows, column_key, read_rows
 from assay.records.errors import InputError, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.rows import Case, Origin, Passage, Prediction
 from assay.records.text import normalise
@@ -32,8 +33,8 @@ _MAX_LAYOUTS = 1024
 _TEXT = cells.text
 _NESTS = ("metadata", "meta", "extra")
 _RANKS = ("priority", "severity", "importance", "tags", "tag", "优先级", "严重程度", "重要性", "标签")
-_CRITICAL = re.compile(r"""(?:^|[,;|，；、"'])\s*(critical|关键|關鍵)\s*(?:$|[,;|，；、"'])""", re.IGNORECASE)
-_AROUND_A_YES_OR_NO = re.compile(r"^(?:is|是否)|(?:yn|yesno|truefalse|tf|01|10|是否|flag|吗)$")
+_CRITICAL = lazy_pattern(r"""(?:^|[,;|，；、"'])\s*(critical|关键|關鍵)\s*(?:$|[,;|，；、"'])""", re.IGNORECASE)
+_AROUND_A_YES_OR_NO = lazy_pattern(r"^(?:is|是否)|(?:yn|yesno|truefalse|tf|01|10|是否|flag|吗)$")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from assay.files.spelling import column_key as column_key
 from assay.files.textfile import mend_json, open_text, read_text, reading
 from assay.files.workbooks import is_blank, read_sheets
 from assay.records.errors import InputError, import_extra, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
 Row = dict[str, Any]
@@ -25,7 +26,7 @@ _Grid = Iterator[tuple[int, list[Any]]]
 
 MAX_ROW_CHARACTERS = 16 * 2**20
 MAX_JSON_ARRAY_BYTES = 512 * 2**20
-FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
+FORMULA = lazy_pattern(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
@@ -33,14 +34,14 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
 _SUFFIXES = (*_JSON_LINES, ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
 # A row may well have the id Sum or Mean, and hardly ever the id Total.
-_TITLE = re.compile(
+_TITLE = lazy_pattern(
     r"\s*(?:(?P<plain>(?:Grand |Sub-?)?Totals?|(?:Grand |Sub-?)totals?|(?:GRAND )?TOTALS?"
     r"|[合总總小共]\s*[计計]|汇总|总数)"
     r"|Sum|SUM|Average|AVERAGE|Avg|Mean|平均[值分]?)"
     r"[\s:：]*(?:[(（][^()（）]*[)）]|(?<=[\s:：计計])共?\s?\d[\d.,]*\s?(?:%|cases|rows|items|questions|[条个题项條])?)?[\s:：]*"
 )
-_FIGURE = re.compile(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
-_BETWEEN_OBJECTS = re.compile(r"\n\}\s*(?=\{)")
+_FIGURE = lazy_pattern(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
+_BETWEEN_OBJECTS = lazy_pattern(r"\n\}\s*(?=\{)")
 """Where one indented object ends and the next begins, as jq and OpenTelemetry's console exporter print them."""
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
 SAMPLE_BYTES = 4 * 2**20
@@ -30,9 +31,9 @@ _MARKS = {
 # Windows saves more characters under each of these names than the standard of that name has.
 _SUPERSETS = {"utf-8": "utf-8-sig", "gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950"}
 _GUESSED = {"gb18030": "GBK", "cp950": "Big5", "cp1252": "Windows-1252"}
-_HALF_IN_UTF8 = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]|\xf0(?:\x9f[\x80-\xbf]?)?(?![\x80-\xff]|(?<=\xf0)[A-Za-z])")
-_HIGH_BYTES = re.compile(rb"(?:[\x80-\xff][@-~]?)+")
-_CHINESE = re.compile(r"[\u4e00-\u9fff]+")
+_HALF_IN_UTF8 = lazy_pattern(rb"\xed[\xa0-\xbf][\x80-\xbf]|\xf0(?:\x9f[\x80-\xbf]?)?(?![\x80-\xff]|(?<=\xf0)[A-Za-z])")
+_HIGH_BYTES = lazy_pattern(rb"(?:[\x80-\xff][@-~]?)+")
+_CHINESE = lazy_pattern(r"[\u4e00-\u9fff]+")
 _ENOUGH_BYTES = 64
 
 
@@ -140,7 +141,7 @@ def other_readings(chunks: Iterable[bytes], codec: str) -> set[str]:
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _announced: set[tuple[Path, str]] = set()
-_JSON_ESCAPE = re.compile(r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE)
+_JSON_ESCAPE = lazy_pattern(r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE)
 
 
 def mend_json(text: str) -> str:

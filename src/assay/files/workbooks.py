@@ -1,6 +1,5 @@
 """A workbook's sheets as grids of cells."""
 
-import re
 import zlib
 from collections.abc import Iterator
 from functools import partial
@@ -10,14 +9,15 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from assay.files.textfile import reading
 from assay.records.errors import InputError, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_EMPTY_CELLS = 2_000_000
 _EMPTY_FOR_EACH_FILLED = 20
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,10})["'][^<>]*(?<!/)>\s*<(?!/)""")
-_ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)([\s/>][^<>]*)")
-_ODS_REPEATS = re.compile(rb'-repeated="(\d{1,10})"')
+_FILLED_CELL = lazy_pattern(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,10})["'][^<>]*(?<!/)>\s*<(?!/)""")
+_ODS_TAG = lazy_pattern(rb"<table:(table|table-row|(?:covered-)?table-cell)([\s/>][^<>]*)")
+_ODS_REPEATS = lazy_pattern(rb'-repeated="(\d{1,10})"')
 
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:

@@ -7,7 +7,6 @@ keeps for itself, under names that it chose, go through `replacing` directly.
 import csv
 import filecmp
 import os
-import re
 import secrets
 import tempfile
 from collections import defaultdict
@@ -22,6 +21,7 @@ import msgspec
 from assay.files.tables import FORMULA, Row, TypedFloat, column_key, holds_only_rows, read_rows
 from assay.files.textfile import os_cause
 from assay.records.errors import InputError, import_extra, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
 Kinds = dict[str, set[type]]
@@ -35,7 +35,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 _EXACT_IN_A_SHEET = 10**15
 _PARQUET_BATCH = 4096
 # Excel keeps a list as one quoted text of at most 255 characters, with commas between its options.
-_MENU = re.compile(r"\w[\w ,.-]{0,254}")
+_MENU = lazy_pattern(r"\w[\w ,.-]{0,254}")
 
 
 def _as_json(value: Any) -> Any:

@@ -22,6 +22,7 @@ from assay.providers.hub import MODEL_FILES, load_model, loading, model_folder
 from assay.providers.pacing import ms_since
 from assay.records.digests import digest
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.results import Claim, Reply, Result, Side, Unknown
 from assay.records.rows import Case, Prediction, Usage, citable_names, seen_evidence
@@ -34,9 +35,9 @@ METHOD = 1
 """Part of the judge's identity. Raise it with any change that could let through an answer that failed before."""
 _PREMISE_TOKENS = 120
 _PREMISE_SENTENCES = 3
-_PIECE = re.compile(r".{1,300}(?:\s+|$)|.{1,120}", re.S)
-_FIGURE = re.compile(r"\d")
-_COUNT_OF_ITEMS = re.compile(
+_PIECE = lazy_pattern(r".{1,300}(?:\s+|$)|.{1,120}", re.S)
+_FIGURE = lazy_pattern(r"\d")
+_COUNT_OF_ITEMS = lazy_pattern(
     r"\b\d+ (?:\w+ )?(?:steps|ways|options|tips|reasons|things|points)\b|\d+ ?[个种点条步]", re.I
 )
 _COURTESY = {"sure", "certainly", "of course", "thanks", "thank you", "hello", "hi", "您 好", "你 好", "好 的", "谢 谢"}

@@ -7,20 +7,21 @@ from functools import cache
 from typing import Any
 
 from assay.judges.rubric import ReplyFormat
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.results import Reply, Unknown
 from assay.records.text import fold, printable, shorten
 from assay.records.text.patterns import SlowPatternError, UserPattern
 
-_THINK_OPEN = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
-_THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
-_FENCE = re.compile(r"```[a-zA-Z]*")
-_OBJECT_START = re.compile(r'\{\s*"')
-_LABEL_FIELD = re.compile(r'"label"\s*:\s*"?([\w-]+)', re.I)
-_VERDICT_WORD = re.compile(r"(?<![a-z])(pass|fail|abstain|tie)(?:e?s|ed|d)?(?![a-z])")
-_STATED_LABEL = re.compile(r"(?:label|verdict|winner|score|标签|结论)(?: is| should be|应?[为是])?\W{0,6}([a-z\d]+)")
-_NOT_PASSED = re.compile(r"(?:not|n't) (?:a )?pass|[不未]能?通过|不合格")
+_THINK_OPEN = lazy_pattern(r"<(?:think|thinking|reasoning)>", re.I)
+_THINK_CLOSE = lazy_pattern(r"</(?:think|thinking|reasoning)>", re.I)
+_FENCE = lazy_pattern(r"```[a-zA-Z]*")
+_OBJECT_START = lazy_pattern(r'\{\s*"')
+_LABEL_FIELD = lazy_pattern(r'"label"\s*:\s*"?([\w-]+)', re.I)
+_VERDICT_WORD = lazy_pattern(r"(?<![a-z])(pass|fail|abstain|tie)(?:e?s|ed|d)?(?![a-z])")
+_STATED_LABEL = lazy_pattern(r"(?:label|verdict|winner|score|标签|结论)(?: is| should be|应?[为是])?\W{0,6}([a-z\d]+)")
+_NOT_PASSED = lazy_pattern(r"(?:not|n't) (?:a )?pass|[不未]能?通过|不合格")
 # A conclusion ends its clause, as in "so it fails." and unlike "it fails to mention" or "a score of 3 needs".
-_CONCLUSION = re.compile(
+_CONCLUSION = lazy_pattern(
     r"(?:(?P<negated>(?:not|n't|never|cannot) (?:be )?(?:an? )?)?(?<![a-z])(?P<word>pass|fail|abstain|tie)(?:e?s|ed|d)?"
     r"|(?:label|verdict|winner|score|标签|结论)(?: is| should be|应?[为是])?\W{0,6}(?P<stated>[a-z\d]+)"
     r"|(?P<denied>[不未][能予]?)?(?:通过|合格))"
@@ -29,12 +30,12 @@ _CONCLUSION = re.compile(
     r"|(?:on |to meet |to satisfy )?(?:the|this|my|our) (?:criteri|rubric|eval|assess|test|check)))"
     r"|(?<=[过格])(?:该|此|本|这)?(?:标准|评))"
 )
-_NOT_ASSERTED = re.compile(
+_NOT_ASSERTED = lazy_pattern(
     r"\b(?:whether|if|unless|otherwise|would|or|either|says|states|no need|no reason)\b|是否|能否|还是|或|如果|否则|若"
 )
-_CLAUSE_END = re.compile(r"(?<=[.!?;。])|\n")
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
-_APOLOGY = re.compile(
+_CLAUSE_END = lazy_pattern(r"(?<=[.!?;。])|\n")
+_ESCAPE = lazy_pattern(r"\\u([0-9a-fA-F]{4})")
+_APOLOGY = lazy_pattern(
     r"^(?:i(?:'m| am) (?:sorry|unable)|i (?:cannot|can't|apologi[sz]e)|sorry|as an ai|很?抱歉|对不起|我(?:无法|不能))"
 )
 _MAX_OBJECTS = 50

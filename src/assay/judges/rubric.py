@@ -11,6 +11,7 @@ from assay.files.document import Document
 from assay.judges.certificates.files import judge_file, read_certificate
 from assay.records.digests import digest
 from assay.records.errors import InputError, suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import Language, t
 from assay.records.policy import Aspect
 from assay.records.text import fold
@@ -19,12 +20,12 @@ BUILT_IN = Path(__file__).parent / "rubrics"
 ENTRY_POINTS = "assay.rubrics"
 ABSTAIN = "abstain"
 PAIR_LABELS = ("first", "second", "tie")
-PLACEHOLDER = re.compile(r"\{\{\s*(\w+|case\.[^{}\s]+(?: [^{}\s]+)*)\s*\}\}")
+PLACEHOLDER = lazy_pattern(r"\{\{\s*(\w+|case\.[^{}\s]+(?: [^{}\s]+)*)\s*\}\}")
 COLUMN = "case."
 """This prefix names a column of the case, in `needs` or in a prompt."""
 
 _MATERIAL = ("evidence", "contexts", "reference", "tool_calls", "goal")
-_CATEGORY = re.compile(r"[^\W\d_]\w{0,31}")
+_CATEGORY = lazy_pattern(r"[^\W\d_]\w{0,31}")
 # Sheets and gold files give these words a meaning of their own.
 _RESERVED = {
     *("left", "right", "minor", "major", "severe", "unknown", "insufficient", "insufficient_evidence"),

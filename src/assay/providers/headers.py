@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
-SECRET_NAME = re.compile(r"authorization|cookie|password|(key|token|secret|auth)$", re.I)
-FROM_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
-_HEADER_NAME = re.compile(r"[\w.-]+", re.A)
+SECRET_NAME = lazy_pattern(r"authorization|cookie|password|(key|token|secret|auth)$", re.I)
+FROM_ENVIRONMENT = lazy_pattern(r"\{\{\s*env\.(\w+)\s*\}\}")
+_HEADER_NAME = lazy_pattern(r"[\w.-]+", re.A)
 
 
 def _variable(name: str) -> str:

@@ -2,9 +2,11 @@
 
 import re
 
+from assay.records.lazy_patterns import lazy_pattern
+
 
 def _any_of(*phrases: str) -> re.Pattern[bytes]:
-    return re.compile("|".join(phrases).encode(), re.I)
+    return lazy_pattern("|".join(phrases).encode(), re.I)
 
 
 HOPELESS = _any_of(

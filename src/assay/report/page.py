@@ -13,6 +13,7 @@ import msgspec
 from markupsafe import Markup
 
 from assay.gate.reasons import count_causes
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import language, t
 from assay.records.report import Verdict
 from assay.records.text import printable
@@ -84,8 +85,8 @@ def write_page(path: Path, page: Page) -> None:
 
 
 TEMPLATES = Path(__file__).parent / "templates"
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|~&!$]|(?<![^\W_])_|_(?![^\W_])")
-_AUTOMATIC_LINK = re.compile(r"[@#]|:(?=[/\w+-]+:|//)|(?<=www)\.|(?<=\bGH)-", re.I)
+_MARKDOWN_SPECIAL = lazy_pattern(r"[\\`*\[\]<>|~&!$]|(?<![^\W_])_|_(?![^\W_])")
+_AUTOMATIC_LINK = lazy_pattern(r"[@#]|:(?=[/\w+-]+:|//)|(?<=www)\.|(?<=\bGH)-", re.I)
 
 
 def markdown_text(value: object) -> str:

@@ -9,8 +9,9 @@ from contextvars import ContextVar
 from pathlib import Path, PurePath
 
 from assay.files.paths import shell_word
+from assay.records.lazy_patterns import lazy_pattern
 
-_COMMAND = re.compile(
+_COMMAND = lazy_pattern(
     r"""assay [a-z]+(?: (?:"[^"\n]*"|\[?[^\s'"，。；）(\u4e00-\u9fff]*[^\s'".,;:)，。；）\u4e00-\u9fff]))*"""
 )
 _places: ContextVar[dict[str, Path]] = ContextVar("places")

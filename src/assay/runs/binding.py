@@ -12,6 +12,7 @@ from assay.files.ledger import FOLDER as LEDGER
 from assay.files.paths import relative
 from assay.files.user_code.reads import Reads, content_digest, stamp_of
 from assay.records.digests import digest
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.phrases import phrase
 from assay.records.report import Manifest, Notice
 from assay.records.text.figures import listing
@@ -26,12 +27,12 @@ EDITED = "edited:"
 _SCRIPTS = {"", ".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".ps1", ".bat", ".cmd"}
 _LARGEST_SCRIPT = 2**20
 # These libraries open files in native code, which Python does not report.
-_NATIVE_READER = re.compile(
+_NATIVE_READER = lazy_pattern(
     r"^\s*(?:import|from)\s.*\b(?:pyarrow|polars|faiss|duckdb|h5py|netcdf4|lmdb|lancedb|chromadb|chroma|hnswlib|annoy"
     r"|tantivy|onnxruntime|safetensors|sentencepiece|llama_cpp|xgboost|lightgbm|fitz|pymupdf|cv2)\b",
     re.I | re.M,
 )
-_USE_OF_A_HOLDOUT = re.compile(rb'"event": ?"(?:used|fixed)"')
+_USE_OF_A_HOLDOUT = lazy_pattern(rb'"event": ?"(?:used|fixed)"')
 
 
 def manifest_of(suite: Suite, inputs: Inputs, commit: str | None, build: str | None) -> Manifest:

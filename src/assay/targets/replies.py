@@ -15,6 +15,7 @@ from assay.files.shapes import PREDICTION, RowReader, Table
 from assay.files.textfile import mend_text
 from assay.providers.replies import is_blocks, is_cut_short, text_of
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import Wording, phrase
 from assay.records.rows import Prediction
@@ -22,9 +23,9 @@ from assay.records.text import shorten
 from assay.targets.base import failure
 from assay.targets.signals import ReplySignals, Route, read_signals
 
-_DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
-_KEY_IN_PATH = re.compile(r'"([^"]*)"|\[[^\]]*\]|([^\W\d][\w-]*)')
-_WEB_PAGE = re.compile(r"\s*+(?:<[?!][^>]*+>\s*+)*?<(?:!doctype\s+html|html|head|body|meta|title)[\s>]", re.I)
+_DOTTED = lazy_pattern(r"[\w-]+(\.[\w-]+)*")
+_KEY_IN_PATH = lazy_pattern(r'"([^"]*)"|\[[^\]]*\]|([^\W\d][\w-]*)')
+_WEB_PAGE = lazy_pattern(r"\s*+(?:<[?!][^>]*+>\s*+)*?<(?:!doctype\s+html|html|head|body|meta|title)[\s>]", re.I)
 _SIGNAL_FIELDS = ("finish", "finish_reason", "stop_reason", "done_reason", "error")
 # Assay sets these itself, so a reply cannot.
 _OURS = frozenset(

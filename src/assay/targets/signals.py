@@ -14,6 +14,7 @@ from msgspec import structs
 
 from assay.files import cells
 from assay.providers.replies import is_cut_short
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.phrases import Wording, phrase
 from assay.records.rows import Prediction
 
@@ -24,11 +25,11 @@ Route = tuple[str, ...]
 _FINISH_KEYS = ("finish", "finishreason", "stopreason", "stoptype", "donereason", "completionreason", "blockreason")
 _USAGE_KEYS = ("usage", "usagemetadata", "tokenusage")
 _STATUS_BLOCKS = ("baseresp", "baseresponse", "header", "status")
-_WRAPPERS = re.compile(
+_WRAPPERS = lazy_pattern(
     r"body|candidates|choices|data|delta|details|event|generations|message(?:stop)?|meta|(?:response)?metadata"
     r"|outputs?|payload|promptfeedback|response|result|" + "|".join(_STATUS_BLOCKS)
 )
-_ERROR_KEY = re.compile(r"errors?|err(?:no|code)?|error(?:text|message|msg|code|no)|\w*exception")
+_ERROR_KEY = lazy_pattern(r"errors?|err(?:no|code)?|error(?:text|message|msg|code|no)|\w*exception")
 _NO_ERROR = {"", "0", "none", "null", "ok", "success", "false"}
 _FAILED_IF = {
     **dict.fromkeys(("success", "issuccess", "succeeded", "ok"), "false"),
@@ -36,10 +37,10 @@ _FAILED_IF = {
     **dict.fromkeys(("aborted", "failed"), "true"),
 }
 _CODE_KEYS = ("code", "statuscode", "ret", "retcode", "returncode", "resultcode", "respcode")
-_GOOD_CODE = re.compile(r"0+|2\d\d")
+_GOOD_CODE = lazy_pattern(r"0+|2\d\d")
 # Services also use these for success, but only under the plain name `code`.
-_OTHER_GOOD_CODE = re.compile(r"1|[12]0{3,}")
-_FAILED_STATUS = re.compile(
+_OTHER_GOOD_CODE = lazy_pattern(r"1|[12]0{3,}")
+_FAILED_STATUS = lazy_pattern(
     r"-\d+|[45]\d\d+|\w*error|fail(?:ed|ure)?|incomplete|partial|truncated|timeout|timedout|cancell?ed|aborted"
     r"|interrupted|expired|stopped|(?![无無未没沒])\w*(?:失[败敗]|[错錯][误誤]|出错|[异異]常|超[时時]|繁忙|取消|[中截][断斷])\w*"
 )
@@ -47,7 +48,7 @@ _UNDER_WAY = {"queued", "pending", "inprogress", "running", "processing", "处�
 _NOT_DONE = (("done", "false"), ("stoptype", "none"))
 _KIND_KEYS = ("type", "event", "object")
 # Dify sends `message_replace` when its moderation withdraws the answer.
-_FAILED_KIND = re.compile(
+_FAILED_KIND = lazy_pattern(
     r"(?!tool)\w*(?:error|exception|failed|failure|incomplete|abort|aborted|cancell?ed|timeout)|messagereplace"
 )
 _MAX_DEPTH = 8

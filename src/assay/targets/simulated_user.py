@@ -13,6 +13,7 @@ from assay.judges.replies import UnreadableError, final_text, find_objects
 from assay.providers import Request, open_provider
 from assay.providers.chat import ChatProvider
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.results import Reply
@@ -45,18 +46,18 @@ _SCHEMA = {
     "required": ["message", "status", "quote"],
     "additionalProperties": False,
 }
-_OUT_OF_ROLE = re.compile(
+_OUT_OF_ROLE = lazy_pattern(
     r"^\W*(?:assistant|agent|助手|客服)\W{0,2}[:：]|\b(?:as|i am|i'm) an? (?:ai|language model)\b"
     r"|simulated (?:user|customer)|\bhow (?:can|may) i (?:help|assist) you\b|goal_met|gave_up"
     r"|(?:作为|我是)一?个? ?(?:ai|人工智能|语言模型)|模拟(?:用户|顾客)|有什么可以帮您",
     re.I | re.M,
 )
 # These are email addresses, order numbers and long numbers. A short number may be an amount that it worked out.
-_IDENTIFIER = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,8}[-_]?\d{3,}\w*|\d{6,}", re.I | re.A)
-_ASKS = re.compile(
+_IDENTIFIER = lazy_pattern(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b[A-Z]{1,8}[-_]?\d{3,}\w*|\d{6,}", re.I | re.A)
+_ASKS = lazy_pattern(
     r"[?？]\W*$|\bplease (?:confirm|provide|tell|give|share|send|reply)|请您?(?:确认|提供|告[诉知]|回复)", re.I
 )
-_COURTESY = re.compile(
+_COURTESY = lazy_pattern(
     r"\b(?:anything|something) else|\bother questions|还有(?:什么|其他|别的)|还需要(?:什么|其他|别的)", re.I
 )
 

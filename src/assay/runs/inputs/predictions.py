@@ -20,6 +20,7 @@ from assay.providers.local import RecordedProvider
 from assay.records.conversations import SIMULATED, broken_by_simulator, conversation_in
 from assay.records.digests import digest
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.masking import known_secrets
 from assay.records.messages import t
 from assay.records.phrases import phrase
@@ -41,8 +42,8 @@ from assay.targets import TargetSpec, open_target
 from assay.targets.signals import held_to_signals
 from assay.targets.simulated_user import brief_of
 
-_USER_SPEAKS = re.compile(r"^ *(?:user|human|question|q|用户|问题|问) *[:：]", re.I | re.M)
-_MODEL_SPEAKS = re.compile(r"^ *(?:assistant|ai|answer|a|助手|回答|答) *[:：]", re.I | re.M)
+_USER_SPEAKS = lazy_pattern(r"^ *(?:user|human|question|q|用户|问题|问) *[:：]", re.I | re.M)
+_MODEL_SPEAKS = lazy_pattern(r"^ *(?:assistant|ai|answer|a|助手|回答|答) *[:：]", re.I | re.M)
 
 
 def gather_predictions(

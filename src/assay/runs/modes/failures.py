@@ -10,6 +10,7 @@ import numpy as np
 from assay.files.inputs import Row
 from assay.gate.index import slice_names
 from assay.gate.stats.bounds import Mask
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.phrases import Phrase
 from assay.records.results import Result, Side
 from assay.records.rows import Case, Prediction
@@ -24,7 +25,7 @@ Feature = tuple[str, ...]
 
 _LONGEST_TEXT = 600
 _MOST_PASSES = 300
-_TERM = re.compile(r"([\u3400-\u9fff]+)|[^\W\d_\u3400-\u9fff]{2,}")
+_TERM = lazy_pattern(r"([\u3400-\u9fff]+)|[^\W\d_\u3400-\u9fff]{2,}")
 _COMMON_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -37,7 +38,7 @@ _COMMON_WORDS = frozenset(
 )
 _PLAIN_LABELS = frozenset(("fail", "first", "second", "tie", "ms", "cost"))
 """These say nothing of why an answer failed. A pairwise judge gives one for each order, joined by a slash."""
-_PARTICLES = re.compile("[的了是在和与但却而也都把被]")
+_PARTICLES = lazy_pattern("[的了是在和与但却而也都把被]")
 
 
 @dataclass(frozen=True)
