@@ -14,8 +14,7 @@ from assay.gate.index import CaseIndex, index_cases
 from assay.gate.metric import worst_verdict
 from assay.gate.reading import readings
 from assay.gate.reasons import conclude, explain, is_partial_run, what_was_shown
-from assay.gate.scores import collect_scores
-from assay.gate.verdict import Decision, decide_results
+from assay.gate.verdict import Decision, decide_results, score_collector
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import joined, phrase
@@ -128,11 +127,8 @@ class RunRecord:
         )
 
     def _outcomes(self, name: str) -> Outcomes:
-        metric = self.policy.metrics[name]
-        rulings = (ruling for ruling in self.review.rulings if ruling.metric == name)
-        judge = self.judges.get(metric.judge or "", Qualification())
-        scores = collect_scores(self.columns[name], rulings, metric, self.index, judge)
-        return outcomes_of(scores, metric, len(self.index.ids))
+        scores = score_collector(self.policy, self.index, self.columns, self.judges, self.review)(name)
+        return outcomes_of(scores, self.policy.metrics[name], len(self.index.ids))
 
     def _with_finding(self, reason: Reason) -> Reason:
         """Add what was found to the reason for a failure that blocks by itself."""
