@@ -1,8 +1,10 @@
 """`assay agreement`: read columns of labels, and measure how far their raters agree."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,7 +13,7 @@ from msgspec import Struct
 
 from assay.files import cells
 from assay.files.shapes import Table, no_column
-from assay.files.tables import column_key
+from assay.files.tables import Rows, column_key
 from assay.gate.stats import agreement as statistics
 from assay.gate.stats.agreement import Level, Reliability, Resampled, Tables, reliability
 from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask, padded_bounds
@@ -23,6 +25,13 @@ from assay.records.report import Estimate
 from assay.records.text.figures import listing
 
 MAX_LABELS = 50
+_UNIT = re.compile(
+    r"""[(\[（【].*[)\]）】]                       # Anything in brackets.
+      | \d+\ ?(?:[-–~～至到]|to)\ ?\d+\ ?分?      # A scale, such as 1-5.
+      | \w{2,}/\w{2,}                             # The choices, such as pass/fail.
+      | [-–—%\#] | points? | pts | stars? | scores? | 分 | 分数 | 星""",
+    re.I | re.X,
+)
 
 
 class Share(Estimate, frozen=True, kw_only=True):
@@ -225,12 +234,26 @@ def _probability(cell: Any) -> float | None:
     return value and cells.probability(value)
 
 
+def _without_units(table: Table, expected: set[str]) -> Rows:
+    """Yield a table's rows, except a first one that only gives the columns' units, such as `(1-5)` or `pass/fail`."""
+    rows = table.read(expected)
+    first = list(islice(rows, 1))
+    filled = [cell for _, row in first for cell in row.values() if not cells.blank(cell)]
+    if not all(isinstance(cell, str) and _UNIT.fullmatch(cell.strip()) for cell in filled):
+        return chain(first, rows)
+    # A list of ratings also stands in brackets, and labels such as `1-5` recur in the rows below.
+    rest = list(rows)
+    below = {cell for _, row in rest for cell in row.values() if isinstance(cell, str)}
+    is_data = any(isinstance(cells.structured(cell), list) or (cell in below and label_word(cell)) for cell in filled)
+    return chain(first if is_data else [], rest)
+
+
 def _read_columns(table: Table, names: list[str]) -> tuple[list[int], dict[str, list[Any]]]:
     found: dict[str, list[Any]] = {name: [] for name in (*names, "group_id")}
     lines: list[int] = []
     seen: set[str] = set()
     layouts: dict[tuple[str, ...], list[tuple[list[Any], str, list[str]]]] = {}
-    for line, row in table.read(set(map(column_key, names))):
+    for line, row in _without_units(table, set(map(column_key, names))):
         if (layout := layouts.get(columns := tuple(row))) is None:
             keys = {column_key(column): column for column in columns}
             seen |= keys.keys()
