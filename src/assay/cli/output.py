@@ -116,9 +116,9 @@ def show_page(result: object, page: "Page", as_json: bool = False, html: Path | 
         rows = (
             cell for section in page.sections for row in section.rows[-20:] for cell in row if isinstance(cell, str)
         )
-        print_json(
-            result, [page.sentence, *(note for section in page.sections for note in section.notes), *page.notes, *rows]
-        )
+        commands = (f"  {row[1]}" for section in page.sections for row in section.rows[-1:] if row and row[0] == "$")
+        notes = (note for section in page.sections for note in section.notes)
+        print_json(result, [*commands, page.sentence, *notes, *page.notes, *rows])
     else:
         from assay.report.terminal import make_console, print_page
 

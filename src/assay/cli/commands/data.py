@@ -284,22 +284,23 @@ def import_(
     ] = None,
     redact: Annotated[bool, typer.Option(help="Replace personal data in traces with placeholders.")] = True,
     patterns: Patterns = None,
+    as_json: Json = False,
 ) -> None:
     """Turn traces, or another tool's results, into a suite with predictions."""
     from assay.files.traces.reading import holds_traces
 
     if not all(map(holds_traces, files)):
-        _import_results(files, out, pass_at)
+        _import_results(files, out, pass_at, as_json)
         return
     from assay.datasets import pages, traces
 
     if pass_at:
         raise InputError(t("--pass-at is for another tool's results, not for traces."))
     done = traces.import_traces(files, out, redact=redact, patterns=pairs(patterns))
-    show_page(done, pages.traces_page(done, command_line("run", out).strip()))
+    show_page(done, pages.traces_page(done, command_line("run", out).strip()), as_json)
 
 
-def _import_results(files: list[Path], out: Path, pass_at: list[str] | None) -> None:
+def _import_results(files: list[Path], out: Path, pass_at: list[str] | None, as_json: bool) -> None:
     from assay.report.page import Page, Section
     from assay.suite.importers.importing import import_results
 
@@ -323,4 +324,6 @@ def _import_results(files: list[Path], out: Path, pass_at: list[str] | None) -> 
         Section(t("Predictions"), rows=list(done.predictions.items())),
         Section(t("Next step"), rows=steps),
     ]
-    show_page(done, Page(None, t("Cases from {tool}: {count}.", tool=done.tool, count=done.cases), "", sections))
+    show_page(
+        done, Page(None, t("Cases from {tool}: {count}.", tool=done.tool, count=done.cases), "", sections), as_json
+    )

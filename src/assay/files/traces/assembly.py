@@ -31,6 +31,8 @@ class TracedRequest(NamedTuple):
 
     row: Row
     span: TraceSpan
+    rootless: bool = False
+    """The outermost span names a parent that was not exported."""
 
 
 def assemble(spans: Sequence[TraceSpan]) -> Iterator[TracedRequest]:
@@ -158,7 +160,7 @@ def _request(speakers: list[SpanNode], nodes: list[SpanNode], suffix: str, sever
     named = next((span for span in (lead.span, *spans) if span.tool), lead.span)
     if exchange.keys().isdisjoint(("answer", "error")):
         row["not_recorded"] = "answer"
-    return TracedRequest(columns | _filled(row | measured) | exchange, named)
+    return TracedRequest(columns | _filled(row | measured) | exchange, named, rootless=bool(path[0].span.parent))
 
 
 def _exchange(lead: SpanNode, speakers: list[SpanNode], models: list[SpanNode]) -> Row:

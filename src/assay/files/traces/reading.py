@@ -10,6 +10,7 @@ from tempfile import SpooledTemporaryFile
 
 import msgspec
 
+from assay.files.paths import shell_word
 from assay.files.tables import Row, read_rows
 from assay.files.traces import jaeger, langfuse, langsmith, mlflow, openai_agents, otlp, request_logs
 from assay.files.traces.assembly import TracedRequest, assemble
@@ -53,6 +54,15 @@ def holds_traces(path: Path) -> bool:
         return True
 
 
+def advice_to_import(path: Path) -> str:
+    """Return the message for a file of traces that was given in place of cases or predictions."""
+    return t(
+        "This file holds traces. Turn them into cases and predictions first, with 'assay import {path}' or in Python "
+        "with assay.import_traces.",
+        path=shell_word(path),
+    )
+
+
 def how_to_record(tool: str) -> str:
     """Return a sentence on how to make a tool record the text of its messages."""
     return {
@@ -84,6 +94,8 @@ class Traces:
         """How many requests each tool recorded."""
         self.without_text = Counter[str]()
         """How many of each tool's requests lack their question, or both an answer and an error."""
+        self.rootless = 0
+        """How many requests lack the span that their other spans stand under."""
 
     def add(self, row: Row, file: int, line: int, columns: Row | None = None) -> list[Row] | None:
         """Take the spans in a row, and return the requests that are whole already. A plain row gives None.
@@ -112,13 +124,19 @@ class Traces:
             yield self._paths[file], line, traced, row
 
     def missing_text(self) -> list[str]:
-        """Return, for each tool that left text out, how many requests lack it and how to record it."""
-        return [
+        """Say how many requests lack their text or their root span, and how to record what they lack."""
+        rootless = t(
+            "Requests whose root span is not in the traces: {count}. Their question and answer come from an inner "
+            "step, and may not be what the user wrote and read. Export whole traces, after the requests have ended.",
+            count=self.rootless,
+        )
+        without_text = [
             t("Requests whose question or answer is not in the traces: {count}.", count=count)
             + " "
             + how_to_record(tool)
             for tool, count in self.without_text.items()
         ]
+        return [*without_text, rootless] if self.rootless else without_text
 
     def _keep(self, span: TraceSpan) -> None:
         self._offsets.append(self._offsets[-1] + self._file.write(_encode(span)))
@@ -178,6 +196,7 @@ class Traces:
             self.tools[tool] += 1
             if not request.span.logged and ("input" not in row or row.keys().isdisjoint(("answer", "error"))):
                 self.without_text[tool] += 1
+            self.rootless += request.rootless and "input" in row
         return row
 
     def _unreadable(self, error: Exception, place: tuple[int, int]) -> InputError:
