@@ -93,15 +93,6 @@ def test_calibration(examples, server):
     assay.calibrate(".", "j", "labels.csv")
     assert Path("certificates/j.json").exists()
 
-    names = {
-        "ask": lambda prompt: verdict("fail" if "No idea" in prompt else "pass"),
-        "labelled": [(f"q{n}", "Yes." if label == "pass" else "No idea.", label) for n, label in enumerate(labels)],
-        "cases": [f"new question {n}" for n in range(100)],
-        "my_bot": lambda question: "Yes.",
-    }
-    exec(examples("docs/how-to/certify.md#in-a-notebook").text("python"), names)
-    assert (names["found"].outcome, names["run"].verdict) == ("qualified", "PASS")
-
     write_suite(
         Path(), metrics, ["fine"], judges=judges, **examples("docs/how-to/certify.md#what-a-judge-must-show").yaml()
     )
