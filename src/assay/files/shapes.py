@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
@@ -243,8 +244,9 @@ EVIDENCE = Shape(
 class RowReader(Generic[R]):
     """Turns rows into records. Which column feeds which field is worked out once for each set of columns."""
 
-    def __init__(self, shape: Shape[R], table: Table) -> None:
-        self.shape, self.table = shape, table
+    def __init__(self, shape: Shape[R], table: Table, beside: "RowReader[Any] | None" = None) -> None:
+        """`beside` is a reader of another kind of record, whose rows this one is given."""
+        self.shape, self.table, self._beside = shape, table, beside
         self.columns_seen: set[str] = set()
         self.fields_seen: set[str] = set()
         self._named = shape.by_field(table.columns)
@@ -255,27 +257,41 @@ class RowReader(Generic[R]):
             raise InputError(problem, table.path)
 
     def __iter__(self) -> Iterator[tuple[int, R]]:
-        for line, row in self._rows():
-            yield line, self.read(row, line, whole=True)
+        for line, row in self.rows():
+            yield line, self.read(row, line, True)
+        self.check_named_columns()
+
+    def check_named_columns(self) -> None:
+        """Once every row has been read, refuse a column that the user named and no row had."""
         for name, column in self._named.items():
             if column and self.columns_seen and name not in self.fields_seen:
                 raise InputError(no_column(column, self.columns_seen), self.table.path)
 
-    def _rows(self) -> Rows:
+    def rows(self) -> Rows:
+        """Yield each of the table's rows with its line."""
         return self.table.read(self.shape.column_keys() | self.shape.borrowed_keys() | {*self._mapping.values()})
+
+    @cached_property
+    def _all_columns(self) -> set[str]:
+        if self._beside:
+            return self._beside._all_columns
+        return set(map(column_key, set(chain.from_iterable(row for _, row in self.rows()))))
 
     @cached_property
     def _borrowed(self) -> dict[str, str]:
         """Choose the borrowed column of each field from the whole file, since one row may only lack its own."""
         if self.table.rows is None and not self.table.path.is_file():
             return {}
-        present = {column_key(column) for _, row in self._rows() for column in row}
+        present = self._all_columns
         free = {key for key in present - {*self._mapping.values()} if ONLY_BESIDE.get(key, key) in present}
         lacking = (name for name in self.shape.fields if present.isdisjoint(self.shape.spellings(name)))
         return {name: key for name in lacking for key in reversed(BORROWED_NAMES.get(name, ())) if key in free}
 
-    def read(self, row: Row, line: int | None = None, whole: bool = False) -> R:
-        """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused."""
+    def read(self, row: Row, line: int | None = None, whole: bool = False, known_id: str = "") -> R:
+        """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused.
+
+        `known_id` is the id that another reader has already found for this row.
+        """
         columns = tuple(row)
         fields, extras, near_misses = self._layouts.get(columns) or self._lay_out(columns)
         values: dict[str, Any] = {}
@@ -294,17 +310,23 @@ class RowReader(Generic[R]):
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
         if near_misses and whole:
             self._refuse_near_misses(near_misses, row, values, line)
-        if not values.get("id") and values.get("input"):
-            self._name_by_question(values, line)
-        elif not values.get("id") and "goal" in values.get("extra", ()):
+        if known_id:
+            values["id"] = known_id
+        elif values.get("id"):
+            pass
+        elif question := values.get("input"):
+            values["id"] = id_from_input(question)
+            if self.table.holds_answers:
+                self._number_if_asked_again(values, line)
+        elif "goal" in values.get("extra", ()):
             values["id"] = id_from_input(cells.text(values["extra"]["goal"]))
         shape = self.shape
-        if not shape.keeps_input:
-            values.pop("input", None)
+        if not shape.keeps_input and "input" in values:
+            del values["input"]
         if "conversation_id" in values and not values.get("group_id"):
             values["group_id"] = values["conversation_id"]
         for name in shape.required:
-            if values.get(name, "") == "":
+            if name not in values or values[name] == "":
                 raise InputError(self._lacking(name, columns), self.table.path, line)
         return shape.build(**values)
 
@@ -344,9 +366,9 @@ class RowReader(Generic[R]):
                 )
                 raise InputError(problem, self.table.path, line)
 
-    def _name_by_question(self, values: dict[str, Any], line: int | None) -> None:
-        values["id"] = question = id_from_input(values["input"])
-        if self.table.holds_answers and line in self._asked_again:
+    def _number_if_asked_again(self, values: dict[str, Any], line: int | None) -> None:
+        question = values["id"]
+        if line in self._asked_again:
             values["id"] = f"{question} ({self._asked_again[line]})"
             if "group_id" in self.shape.fields and "conversation_id" not in values:
                 values.setdefault("group_id", question)
@@ -360,7 +382,7 @@ class RowReader(Generic[R]):
         own = {name: column for name, column in self._named.items() if name in KEY.fields}
         keys, of_case = RowReader(KEY, replace(self.table, columns=own, holds_answers=False)), CASE.column_keys()
         alike = defaultdict(list)
-        for line, row in self._rows():
+        for line, row in self.rows():
             case = {column: cell for column, cell in row.items() if column_key(column) in of_case}
             rank = b"".join(hashlib.blake2s(cells.text(part).encode()).digest() for part in (case, row))
             alike[keys.read(row, line).get("id")].append((rank, line))

@@ -1,14 +1,16 @@
 """Records kept as lines of JSON and read by position: in memory while they are few, and on disk once they are many."""
 
 import hashlib
+import os
 import threading
 import weakref
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from itertools import accumulate, compress, islice, repeat
+from io import BytesIO
+from itertools import accumulate, chain, compress, count, islice, repeat
 from operator import eq
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -23,13 +25,14 @@ from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 
 R = TypeVar("R", Case, Prediction)
+T = TypeVar("T")
 
 _IN_MEMORY_BYTES = 32 * 2**20
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * 2**20
 _ROWS_PER_WRITE = 64
-# Sorting reads single lines from all over the file, and a larger buffer would be filled again for each.
-_BUFFER_BYTES = 512
+_PICKED_BYTES = 2**16
+_ONE_READER = threading.Lock()
 _encoder = msgspec.json.Encoder()
 
 
@@ -41,14 +44,16 @@ class Spool(Generic[R]):
     """A sequence of records whose memory does not grow with their text. Each read gives fresh copies."""
 
     def __init__(self, kind: type[R], source: "Path | SpooledTemporaryFile[bytes]", offsets: Sequence[int]) -> None:
+        self._kind: type[R] = kind
         self._decoder: msgspec.json.Decoder[R] = msgspec.json.Decoder(kind)
-        self._source, self._offsets, self._lock = source, offsets, threading.Lock()
+        self._source, self._offsets = source, offsets
 
     @classmethod
     def of(cls, kind: type[R], records: Iterable[R]) -> "Spool[R]":
         """Keep these records, in this order."""
         writer = SpoolWriter(kind)
-        writer.add_lines(map(encode_line, records))
+        for chunk in chunks(records):
+            writer.add(chunk)
         return writer.spool
 
     @classmethod
@@ -61,8 +66,7 @@ class Spool(Generic[R]):
         return len(self._offsets) - 1
 
     def __iter__(self) -> Iterator[R]:
-        for span in batches(self):
-            yield from self.take([span])
+        return chain.from_iterable(self.take([span]) for span in batches(self))
 
     def __getitem__(self, position: int) -> R:
         return self.take([(position, position + 1)])[0]
@@ -73,17 +77,29 @@ class Spool(Generic[R]):
 
     def read_bytes(self, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """Return the lines of each span of positions, without decoding them."""
-        offsets, blocks = self._offsets, []
-        with self._lock, self._opened() as file:
-            for start, stop in spans:
-                file.seek(offsets[start])
-                blocks.append(file.read(offsets[stop] - offsets[start]))
-        return blocks
+        offsets = self._offsets
+        with self._opened() as file:
+            if isinstance(file, BytesIO):
+                held = file.getvalue()
+                return [held[offsets[start] : offsets[stop]] for start, stop in spans]
+            number = file.fileno()
+            return [_read_at(number, offsets[stop] - offsets[start], offsets[start]) for start, stop in spans]
 
     def _opened(self) -> AbstractContextManager[IO[bytes]]:
-        # The documented `_file` is the buffer or the file itself, whose methods are much faster than the wrapper's.
+        # The documented `_file` is the buffer or the file itself.
         source = self._source
         return source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source._file)
+
+    def picked(self, positions: Sequence[int]) -> "Spool[R]":
+        """Return a spool of the records at these positions, in this order."""
+        if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
+            return self
+        writer = SpoolWriter(self._kind)
+        rows = max(1, _PICKED_BYTES * len(self) // max(self._offsets[-1], 1))
+        for start in range(0, len(positions), rows):
+            part = positions[start : start + rows]
+            writer.add_lines(self.read_bytes(zip(part, map((1).__add__, part), strict=True)))
+        return writer.spool
 
     def blocks(self) -> Iterator[bytes]:
         """Yield the whole content, a batch of lines at a time."""
@@ -108,23 +124,22 @@ class SpoolWriter(Generic[R]):
     """Fills a new spool. Nothing may be added once the spool has been read."""
 
     def __init__(self, kind: type[R]) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=_BUFFER_BYTES)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._offsets = array("q", [0])
         self.spool: Spool[R] = Spool(kind, self._file, self._offsets)
         weakref.finalize(self.spool, self._file.close)
 
-    def add_lines(self, lines: Iterable[bytes]) -> None:
-        """Add records that are already encoded."""
-        pending = iter(lines)
-        while chunk := list(islice(pending, _ROWS_PER_WRITE)):
-            self.add_chunk(chunk)
+    def add(self, records: Iterable[R]) -> None:
+        """Add a few records in one write."""
+        self.add_lines(_encoder.encode_lines(records).splitlines(keepends=True))
 
-    def add_chunk(self, lines: list[bytes]) -> None:
+    def add_lines(self, lines: list[bytes]) -> None:
         """Add a few encoded records in one write."""
         self._offsets.extend(accumulate(map(len, lines), initial=self._offsets.pop()))
         # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
         with unrecorded() if self._offsets[-1] > _IN_MEMORY_BYTES else nullcontext():
             self._file.write(b"".join(lines))
+            self._file.flush()
 
 
 class Unsorted(Generic[R]):
@@ -137,31 +152,37 @@ class Unsorted(Generic[R]):
         """`records` come with their line numbers in `source`."""
         self._kind: type[R] = kind
         self._arrival: dict[bytes, int] = {}
-        writer = SpoolWriter(kind)
-        writer.add_lines(self._each_once(records, source))
-        self._arrived: Spool[R] = writer.spool
-
-    def _each_once(self, records: Iterable[tuple[int, R]], source: Path) -> Iterator[bytes]:
-        lines = array("q")
-        for position, (line, record) in enumerate(records):
-            first = self._arrival.setdefault(record.id.encode(), position)
-            if first != position:
+        self.lines = array("q")
+        """The line of each record. After `in_order`, they are in the order of its records."""
+        self._writer: SpoolWriter[R] = SpoolWriter(kind)
+        for chunk in chunks(records):
+            lines, arrived = zip(*chunk, strict=True)
+            positions = range(len(self.lines), len(self.lines) + len(lines))
+            firsts = list(map(self._arrival.setdefault, [record.id.encode() for record in arrived], positions))
+            self.lines.extend(lines)
+            if len(self._arrival) < len(self.lines):
+                at = list(map(eq, firsts, positions)).index(False)
                 problem = t(
-                    "'{id}' is already on line {line}. Each row needs its own id.", id=record.id, line=lines[first]
+                    "'{id}' is already on line {line}. Each row needs its own id.",
+                    id=arrived[at].id,
+                    line=self.lines[firsts[at]],
                 )
-                raise RepeatedIdError(problem, source, line)
-            lines.append(line)
-            yield encode_line(record)
+                raise RepeatedIdError(problem, source, lines[at])
+            self._writer.add(arrived)
 
     def __len__(self) -> int:
-        return len(self._arrived)
+        return len(self.lines)
 
     def __contains__(self, id_: str) -> bool:
         return id_.encode() in self._arrival
 
     def in_order(self) -> Spool[R]:
         """Return all the records in the order of their ids."""
-        return self._pick(array("q", sorted(self._arrival.values(), key=list(self._arrival).__getitem__)))
+        positions = array("q", sorted(self._arrival.values(), key=list(self._arrival).__getitem__))
+        # The ids take most of a large run's memory, so they go before the copy is made.
+        del self._arrival
+        self.lines = array("q", map(self.lines.__getitem__, positions))
+        return self._writer.spool.picked(positions)
 
     def arrange(self, ids: Sequence[str]) -> tuple[Spool[R], list[str]]:
         """Return the records with these ids in this order, and the ids of the other records, sorted.
@@ -175,22 +196,29 @@ class Unsorted(Generic[R]):
         for position in positions:
             left_out[position] = False
         others = sorted(map(bytes.decode, compress(self._arrival, left_out)))
-        return self._pick(positions, ids), others
-
-    def _pick(self, positions: Sequence[int], ids: Sequence[str] = ()) -> Spool[R]:
-        # The ids take most of a large run's memory, so they go before the copy is made.
         del self._arrival
-        if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
-            return self._arrived
-        writer = SpoolWriter(self._kind)
-        for start in range(0, len(positions), _ROWS_PER_WRITE):
-            part = positions[start : start + _ROWS_PER_WRITE]
-            lines = self._arrived.read_bytes([(at, at + 1) for at in part if at >= 0])
-            for offset, at in enumerate(part) if len(lines) < len(part) else ():
-                if at < 0:
-                    lines.insert(offset, encode_line(self._kind(ids[start + offset])))
-            writer.add_chunk(lines)
-        return writer.spool
+        absent = compress(count(), map((-1).__eq__, positions))
+        for chunk in chunks(enumerate(absent, len(self))):
+            self._writer.add(self._kind(ids[place]) for _, place in chunk)
+            for position, place in chunk:
+                positions[place] = position
+        return self._writer.spool.picked(positions), others
+
+
+def _seek_and_read(file: int, size: int, offset: int) -> bytes:
+    with _ONE_READER:
+        os.lseek(file, offset, os.SEEK_SET)
+        return os.read(file, size)
+
+
+# A file's position is shared between threads and with a forked process. Only Windows cannot read without moving it.
+_read_at: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
+
+
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    """Yield the items a few at a time: enough to share the cost of a step, and few enough for large rows."""
+    pending = iter(items)
+    return iter(lambda: list(islice(pending, _ROWS_PER_WRITE)), [])
 
 
 def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int]]:
@@ -210,9 +238,7 @@ def file_digest(path: Path) -> str:
 
 def encode_lines(records: Iterable[msgspec.Struct]) -> Iterator[bytes]:
     """Encode records as the lines of a JSONL file, many at a time."""
-    pending = iter(records)
-    while block := _encoder.encode_lines(islice(pending, _ROWS_PER_WRITE)):
-        yield block
+    return map(_encoder.encode_lines, chunks(records))
 
 
 def encode_line(record: msgspec.Struct) -> bytes:

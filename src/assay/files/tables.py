@@ -57,6 +57,7 @@ class TypedFloat(float):
 
 
 _decode = msgspec.json.Decoder(float_hook=TypedFloat).decode
+_decode_row = msgspec.json.Decoder(Row, float_hook=TypedFloat).decode
 
 
 def read_rows(
@@ -130,19 +131,27 @@ def _table_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 def _json_lines(path: Path, encoding: str | None, growing: bool = False) -> Rows:
     for number, line in enumerate(_table_lines(path, encoding), 1):
-        if line.isspace():
-            continue
-        if number == 1 and line.lstrip().startswith("[") and path.suffix.lower() != ".gz":
-            yield from _json_document(path, encoding)
-            return
         try:
-            value = _parse_json(line, path, number)
-        except InputError:
-            if not growing or line.endswith("\n"):
-                raise
-            # A half-written line stands as an empty row, so that it is counted among those left out.
-            value = {}
-        yield number, _as_row(value, path, number)
+            row = _decode_row(line)
+        except (msgspec.DecodeError, RecursionError):
+            if line.isspace():
+                continue
+            if number == 1 and line.lstrip().startswith("[") and path.suffix.lower() != ".gz":
+                yield from _json_document(path, encoding)
+                return
+            row = _unusual_line(line, path, number, growing)
+        yield number, row
+
+
+def _unusual_line(line: str, path: Path, number: int, growing: bool) -> Row:
+    try:
+        value = _parse_json(line, path, number)
+    except InputError:
+        if not growing or line.endswith("\n"):
+            raise
+        # A half-written line stands as an empty row, so that it is counted among those left out.
+        value = {}
+    return _as_row(value, path, number)
 
 
 def _parse_json(text: str, path: Path, first_line: int) -> Any:

@@ -54,8 +54,8 @@ def choose_encoding(sample: bytes, path: Path, declared: str | None = None) -> s
     named = _codec(declared, path) if declared else None
     if marked := next((codec for mark, codec in _MARKS.items() if sample.startswith(mark)), None):
         return marked
-    if named == "utf-8-sig" or (named and sample.isascii()):
-        return named
+    if named == "utf-8-sig" or (sample.isascii() and (named or b"\0" not in sample[:4])):
+        return named or "utf-8-sig"
     as_utf8 = sample.decode(errors="replace")
     broken = as_utf8.count("\ufffd")
     whole = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - broken
@@ -225,7 +225,7 @@ def inspect_encoding(path: Path, encoding: str | None = None) -> tuple[str | Non
         codec = choose_encoding(binary.read(SAMPLE_BYTES), path, encoding)
         _announced.add((path.absolute(), codec))
         binary.seek(0)
-        chunks = (chunk + binary.readline(SAMPLE_BYTES) for chunk in iter(partial(binary.read, SAMPLE_BYTES), b""))
+        chunks = (chunk + binary.readline(SAMPLE_BYTES) for chunk in iter(partial(binary.read, 2**16), b""))
         return describe_encoding(path, codec), set() if encoding else other_readings(chunks, codec)
 
 

@@ -3,16 +3,17 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from math import nan
 from operator import lt
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from assay.files.spool import chunks
 from assay.gate.stats.bounds import Floats, Grouping, Ints, Mask
 from assay.gate.stats.looks import Look, shuffled_shares
 from assay.records.digests import digest
@@ -88,21 +89,22 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Pol
     group_ids: list[bytes] = []
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
 
-    def noting_each() -> Iterator[bytes]:
-        for position, case in enumerate(cases):
-            yield case.id.encode()
-            group_ids.append((case.group_id or "").encode())
-            if variables is not None:
-                questions.append(question_key(case, variables))
-            critical.append(case.critical)
-            probability.append(case.sampling_probability or nan)
+    def note(start: int, chunk: list[Case]) -> list[bytes]:
+        group_ids.extend([case.group_id.encode() if case.group_id else b"" for case in chunk])
+        if variables is not None:
+            questions.extend([question_key(case, variables) for case in chunk])
+        critical.extend([case.critical for case in chunk])
+        probability.extend([case.sampling_probability or nan for case in chunk])
+        for position, case in enumerate(chunk, start):
             if case.origin and "origin" not in slice_columns:
                 slices["origin", case.origin].append(position)
-            for column in slice_columns:
+        for column in slice_columns:
+            for position, case in enumerate(chunk, start):
                 for name in dict.fromkeys(slice_names(case, column)):
                     slices[column, name].append(position)
+        return [case.id.encode() for case in chunk]
 
-    ids = PackedIds(noting_each())
+    ids = PackedIds(chain.from_iterable(note(len(critical), chunk) for chunk in chunks(cases)))
     if len(slices) > MAX_SLICES:
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)

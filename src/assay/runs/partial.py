@@ -75,6 +75,7 @@ def select(suite: Suite, dataset: Dataset, selection: Selection, failed: set[str
         applies={name: applies[name] for name in suite.metrics},
         notices=(*dataset.notices, Notice.of("partial_run", message)),
         partial=True,
+        answers={side: read.at(kept) for side, read in dataset.answers.items()},
     )
 
 

@@ -1,7 +1,7 @@
 """Reading a suite's cases with their repeats and turns, and all that can be checked before a prediction exists."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,14 +15,16 @@ from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
 from assay.files.spool import RepeatedIdError, Spool, Unsorted
-from assay.files.tables import Row, Rows, column_key
+from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, index_cases
 from assay.gate.stats.bounds import Mask
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.report import Notice
+from assay.records.results import Side
 from assay.records.rows import Case, Passage, Prediction, repeat_id
 from assay.runs.inputs.encodings import check_encodings
+from assay.runs.inputs.shared_rows import AnswersRead, SharedRows
 from assay.suite import Metric, Suite
 from assay.suite.columns import ValuesSeen, matching
 from assay.suite.spec import Where
@@ -86,22 +88,6 @@ def _turn_number(case: Case) -> float | None:
         return None
 
 
-_LARGEST_KEPT_FILE = 8 * 2**20
-
-
-@dataclass(frozen=True)
-class KeptTable(Table):
-    """A small file that holds answers beside its cases. It is parsed once for all its readers."""
-
-    parsed: list[tuple[int, Row]] = field(default_factory=list, repr=False, compare=False)
-
-    def read(self, expected: Collection[str] = (), blanks: bool = False) -> Rows:
-        """Yield each row with its line."""
-        if not self.parsed:
-            self.parsed.extend(list(super().read(expected, blanks)))
-        return iter(self.parsed)
-
-
 @dataclass(frozen=True)
 class Dataset:
     """A suite's cases in id order, and the cases that each metric applies to."""
@@ -115,6 +101,8 @@ class Dataset:
     partial: bool = False
     has_chats: bool = False
     """Some inputs were lists of messages, whose earlier ones are now the cases' `history`."""
+    answers: Mapping[Side, AnswersRead] = field(default_factory=dict)
+    """The predictions that stood in the cases' own rows."""
 
 
 def load_dataset(suite: Suite) -> Dataset:
@@ -122,9 +110,6 @@ def load_dataset(suite: Suite) -> Dataset:
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
     notices = check_encodings(suite, table)
-    in_columns = any(target.column and not target.predictions for target in suite.targets.values())
-    if in_columns and table.path.is_file() and table.path.stat().st_size <= _LARGEST_KEPT_FILE:
-        table = KeptTable(**vars(table))
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
@@ -137,7 +122,8 @@ def _load(suite: Suite, table: Table) -> Dataset:
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
     chats = _ChatInputs(suite, table.path)
-    rows = chats.split(reader)
+    shared = SharedRows(suite, reader)
+    rows = chats.split(shared)
     if suite.user:
         rows = _with_goals(suite, rows, table.path)
     if wheres:
@@ -155,14 +141,15 @@ def _load(suite: Suite, table: Table) -> Dataset:
     if not arrived:
         raise InputError(t("The data set has no cases."), table.path)
     cases = arrived.in_order()
-    del arrived
+    answers = shared.answers(arrived.lines)
+    del arrived, shared, rows
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     try:
         applies = applicable(suite.metrics, cases)
     except InputError as error:
         raise error if error.path else InputError(error.problem, table.path) from None
     index = index_cases(cases, suite.slice_columns, suite.policy)
-    dataset = Dataset(table, cases, index, applies, evidence, has_chats=chats.found)
+    dataset = Dataset(table, cases, index, applies, evidence, has_chats=chats.found, answers=answers)
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)
@@ -181,20 +168,19 @@ class _ChatInputs:
 
     def split(self, rows: Iterable[tuple[int, Case]]) -> Iterator[tuple[int, Case]]:
         """Pass the rows on. A chat that cannot be split is refused only if a live target would be sent it."""
-        for line, case in rows:
-            try:
-                listed = case.input[:1] == "[" and self._splits and "history" not in case.extra
-                chat = question_in(case.input) if listed else None
-            except ValueError as error:
-                if self._sends:
-                    raise InputError(
-                        t("Column '{name}': {cause}", name="input", cause=error), self._path, line
-                    ) from None
-                chat = None
-            if chat and chat[0]:
-                self.found = True
-                case = structs.replace(case, extra=case.extra | {"history": to_builtins(list(chat[0]))})
-            yield line, structs.replace(case, input=chat[1]) if chat else case
+        return ((row[0], self._split(*row)) if row[1].input[:1] == "[" else row for row in rows)
+
+    def _split(self, line: int, case: Case) -> Case:
+        try:
+            chat = question_in(case.input) if self._splits and "history" not in case.extra else None
+        except ValueError as error:
+            if self._sends:
+                raise InputError(t("Column '{name}': {cause}", name="input", cause=error), self._path, line) from None
+            return case
+        if chat and chat[0]:
+            self.found = True
+            case = structs.replace(case, extra=case.extra | {"history": to_builtins(list(chat[0]))})
+        return structs.replace(case, input=chat[1]) if chat else case
 
 
 def _with_goals(suite: Suite, rows: Iterable[tuple[int, Case]], path: Path) -> Iterator[tuple[int, Case]]:

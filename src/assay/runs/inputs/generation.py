@@ -14,7 +14,7 @@ from msgspec import structs
 
 from assay.files import cells
 from assay.files.inputs import with_evidence
-from assay.files.spool import Spool, SpoolWriter, Unsorted, encode_line
+from assay.files.spool import Spool, SpoolWriter, Unsorted
 from assay.judges import Ask
 from assay.providers import ModelSpec, Provider, Request
 from assay.providers.base import Price, before_next_call
@@ -139,7 +139,7 @@ class Generation(Provider):
                 unfinished.reused(len(self._episodes[first]))
             elif unfinished:
                 unfinished.answered(scope)
-            arrived.add_lines(map(encode_line, _decode(reply.text)))
+            arrived.add(_decode(reply.text))
             progress(stage, done := done + len(self._episodes[first]), len(self._dataset.cases))
 
         async def ask_all() -> None:

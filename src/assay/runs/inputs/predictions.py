@@ -13,7 +13,7 @@ from assay.checks.rules import retrieval
 from assay.files import cells
 from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import Inputs
-from assay.files.shapes import CASE, PREDICTION, RowReader, Table
+from assay.files.shapes import PREDICTION, RowReader
 from assay.files.spool import Spool, Unsorted
 from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
@@ -29,8 +29,9 @@ from assay.records.results import Side
 from assay.records.rows import Case, Passage, Prediction
 from assay.records.text import fold, shorten
 from assay.records.text.figures import listing
-from assay.runs.inputs.dataset import Dataset, KeptTable, numbered
+from assay.runs.inputs.dataset import Dataset, numbered
 from assay.runs.inputs.generation import Generation, input_digest, opening_history, without_keys
+from assay.runs.inputs.shared_rows import table_of
 from assay.runs.inputs.simulation import Simulation
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
@@ -136,8 +137,17 @@ def live_generation(suite: Suite, side: Side, dataset: Dataset) -> Generation:
 
 
 def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[Notice]) -> Spool[Prediction]:
-    """Read one side's saved predictions, in the order of the cases."""
-    table, repeats = _table_of(suite, side, dataset.table), suite.spec.repeats
+    """Return one side's saved predictions, in the order of the cases."""
+    read = dataset.answers.get(side)
+    if read and read.target == suite.targets[side]:
+        read.reader.check_named_columns()
+        _check_answers(suite, read.reader)
+        return _fitted(read.predictions, read.reader, dataset)
+    return _joined_by_id(suite, side, dataset, notices)
+
+
+def _joined_by_id(suite: Suite, side: Side, dataset: Dataset, notices: list[Notice]) -> Spool[Prediction]:
+    table, repeats = table_of(suite, side, dataset.table), suite.spec.repeats
     questions: dict[str, set[str]] = {}
     shares_rows = (table.path, table.sheet) == (dataset.table.path, dataset.table.sheet)
     elsewhere: tuple[str, ...] = (column_key(dataset.table.columns.get("input", "")), *BORROWED_NAMES["input"])
@@ -177,21 +187,15 @@ def saved_predictions(suite: Suite, side: Side, dataset: Dataset, notices: list[
         problem = t("The suite has {count} repeats, and this file has one answer for each id.", count=repeats)
         raise InputError(problem, table.path)
     _check_questions(questions, dataset, reader)
+    return _fitted(saved, reader, dataset, lends)
+
+
+def _fitted(
+    saved: Spool[Prediction], reader: RowReader[Prediction], dataset: Dataset, lends: bool = False
+) -> Spool[Prediction]:
     if lends or dataset.has_chats or "input_digest" in reader.fields_seen:
         return Spool.of(Prediction, _fit(saved, dataset, lends))
     return saved
-
-
-def _table_of(suite: Suite, side: Side, cases: Table) -> Table:
-    """Return a side's table. In the data set's own file, the cases' and the other side's columns are left out."""
-    table = suite.saved_table(suite.targets[side], cases)
-    if table.path != cases.path:
-        return table
-    if isinstance(cases, KeptTable) and not suite.targets[side].predictions:
-        table = KeptTable(**vars(table), parsed=cases.parsed)
-    answers = [column_key(target.column) for target in suite.targets.values() if target.column]
-    ignored = frozenset({*CASE.column_keys(), *answers})
-    return replace(table, ignored=ignored, holds_answers=cases.holds_answers)
 
 
 def _check_answers(suite: Suite, reader: RowReader[Prediction]) -> None:
