@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from assay.gate.index import CaseIndex, index_cases
 from assay.gate.stats.bounds import Mask
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
+from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.records.rows import Case, Passage, Prediction, repeat_id
@@ -88,6 +89,9 @@ def _turn_number(case: Case) -> float | None:
         return None
 
 
+_PARENTS_OF_SPANS = ("parent_observation_id", "parent_run_id", "parent_span_id")
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A suite's cases in id order, and the cases that each metric applies to."""
@@ -113,11 +117,24 @@ def load_dataset(suite: Suite) -> Dataset:
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
-            return replace(_load(suite, replace(table, holds_answers=False)), notices=notices)
-    return replace(_load(suite, table), notices=notices)
+            return _load(suite, replace(table, holds_answers=False), notices)
+    return _load(suite, table, notices)
 
 
-def _load(suite: Suite, table: Table) -> Dataset:
+@contextmanager
+def pointing_to_import(table: Table) -> Iterator[None]:
+    """Add the way to import traces to an error about a file that holds them."""
+    try:
+        yield
+    except InputError as error:
+        from assay.files.traces.reading import advice_to_import, holds_traces
+
+        if error.path == table.path and table.rows is None and holds_traces(table.path):
+            raise InputError(f"{advice_to_import(table.path)} {error.problem}", error.path, error.line) from None
+        raise
+
+
+def _load(suite: Suite, table: Table, notices: tuple[Notice, ...]) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
@@ -135,7 +152,8 @@ def _load(suite: Suite, table: Table) -> Dataset:
         rows = (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks)
     if suite.spec.repeats > 1:
         rows = repeated(rows, suite.spec.repeats)
-    arrived = Unsorted(Case, rows, table.path)
+    with pointing_to_import(table):
+        arrived = Unsorted(Case, rows, table.path)
     if reader.columns_seen:
         _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
     if not arrived:
@@ -149,7 +167,14 @@ def _load(suite: Suite, table: Table) -> Dataset:
     except InputError as error:
         raise error if error.path else InputError(error.problem, table.path) from None
     index = index_cases(cases, suite.slice_columns, suite.policy)
-    dataset = Dataset(table, cases, index, applies, evidence, has_chats=chats.found, answers=answers)
+    if not reader.columns_seen.isdisjoint(_PARENTS_OF_SPANS):
+        message = phrase(
+            "The rows of {file} look like the steps of traces, and each was taken for a case. For one case for each "
+            "request, use 'assay import' or assay.import_traces.",
+            file=table.path.name,
+        )
+        notices += (Notice.of("steps_as_cases", message),)
+    dataset = Dataset(table, cases, index, applies, evidence, notices, has_chats=chats.found, answers=answers)
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)

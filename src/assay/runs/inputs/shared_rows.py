@@ -1,7 +1,7 @@
 """Reading the answers that stand in the cases' own rows, so that their file is parsed once."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 
@@ -25,6 +25,7 @@ class AnswersRead:
     target: TargetSpec
     predictions: Spool[Prediction]
     reader: RowReader[Prediction]
+    blank: list[tuple[int, str]]
 
     def at(self, positions: Sequence[int]) -> "AnswersRead":
         """Keep only the predictions at these positions."""
@@ -41,13 +42,18 @@ def table_of(suite: Suite, side: Side, cases: Table) -> Table:
     return replace(table, ignored=ignored, holds_answers=cases.holds_answers)
 
 
+def blank_answers(rows: Iterable[tuple[int, Prediction]]) -> list[tuple[int, str]]:
+    """List the line and the id of each row that has no answer, and nothing to say why."""
+    return [(line, one.id) for line, one in rows if one.answer is None and not (one.error or one.tool_calls)]
+
+
 class SharedRows:
     """Yields the cases with their lines, and keeps the answers beside them on the way."""
 
     def __init__(self, suite: Suite, cases: RowReader[Case]) -> None:
         self._suite, self._cases, self._lines = suite, cases, array("q")
         self._sides = {
-            side: (RowReader(PREDICTION, table, beside=cases), SpoolWriter(Prediction))
+            side: (RowReader(PREDICTION, table, beside=cases), SpoolWriter(Prediction), list[tuple[int, str]]())
             for side, target in suite.targets.items()
             # Repeats and a side's own ids need the join by id that any other file of predictions gets.
             if target.column and suite.spec.repeats == 1 and KEY.fields.keys().isdisjoint(KEY.by_field(target.columns))
@@ -59,10 +65,12 @@ class SharedRows:
             lines, rows = zip(*chunk, strict=True)
             cases = list(map(self._cases.read, rows, lines, repeat(True)))
             self._lines.extend(lines)
-            for side, (reader, writer) in list(self._sides.items()):
+            for side, (reader, writer, blank) in list(self._sides.items()):
                 try:
                     read = map(reader.read, rows, lines, repeat(True), [case.id for case in cases])
-                    writer.add([held_to_signals(one) if one.extra else one for one in read])
+                    answers = [held_to_signals(one) if one.extra else one for one in read]
+                    blank += blank_answers(zip(lines, answers, strict=True))
+                    writer.add(answers)
                 except InputError:
                     # The side is read again by itself, which reports this once the cases have been checked.
                     del self._sides[side]
@@ -73,6 +81,6 @@ class SharedRows:
         """Return each side's answers from these lines, in this order."""
         positions = array("q", np.searchsorted(self._lines, lines).astype(np.int64).tobytes())
         return {
-            side: AnswersRead(self._suite.targets[side], writer.spool, reader).at(positions)
-            for side, (reader, writer) in self._sides.items()
+            side: AnswersRead(self._suite.targets[side], writer.spool, reader, blank).at(positions)
+            for side, (reader, writer, blank) in self._sides.items()
         }

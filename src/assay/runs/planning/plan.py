@@ -19,7 +19,7 @@ from assay.records.rows import Passage, Prediction
 from assay.records.text.figures import figure, listing
 from assay.report.page import Mark, Page, Section
 from assay.runs.inputs.dataset import Dataset, load_dataset
-from assay.runs.inputs.predictions import saved_predictions
+from assay.runs.inputs.saved import saved_predictions
 from assay.runs.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, MOST_GROUPS, World
 from assay.runs.planning.spending import ANSWER_TOKENS, VERDICT_TOKENS, Spending, generation, judging
 from assay.runs.qualification import certificate_for
