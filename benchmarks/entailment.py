@@ -2,7 +2,7 @@
 
     python -m benchmarks.entailment DATA [MODEL] [FOLDER]
 
-`python -m benchmarks.public_data --help` says what DATA holds, and where to get it.
+`python -m benchmarks.prepare_data --help` says how to get DATA.
 With a folder, a second run reads the model's replies from its store.
 """
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.growth [--data FOLDER] [--rows 5000] [COMMAND ...]
 
-Without a folder the text is generated. `python -m benchmarks.public_data --help` says what the folder holds.
+Without a folder the text is generated. `python -m benchmarks.prepare_data --help` says how to get the folder.
 """
 
 import argparse

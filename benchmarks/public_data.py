@@ -2,23 +2,7 @@
 
     python -m benchmarks.public_data DATA
 
-Other benchmarks take the same folder. It has a folder for each data set, with rows taken from these repositories on
-GitHub. They come under their owners' licences and are not part of Assay, so download them and reshape them as follows.
-
-llmbar: princeton-nlp/LLMBar at 900616b (Zeng et al., 2024)
-    items.jsonl      id, subset, input, output_1, output_2, gold (1 or 2)
-    judgments.jsonl  id, judge, prompt, and for each order raw_12, finish_12, raw_21, finish_21
-    published.csv    subset, judge, prompt, correct_12, correct_21, correct_both, same_winner
-nq301: ehsk/OpenQA-eval at 8b9317d (Kamalloo et al., 2023)
-    answers.jsonl    id, qid, answer, human (1 or 0), annotators, judges: {"gpt-4": {verdict, raw}}
-    systems.csv      system, qid, answer_id, human
-uhgeval_zh: IAAR-Shanghai/UHGEval at affd38e (Liang et al., 2024)
-    pointwise.jsonl  id, judge, raw_on_hallucinated, raw_on_real
-    pairwise.jsonl   id, judge, raw
-mtrag: the human evaluation in IBM/mt-rag-benchmark at cc5b1d4 (Katsis et al., 2025)
-    passages.jsonl   id, text
-    tasks.jsonl      id, conversation, collection, answerability, messages: [{role, text}], passage_ids, reference
-    responses.jsonl  task_id, system, response, human: {faithfulness: {rater: 1 to 4}}, judges: {ragas_faithfulness}
+`python -m benchmarks.prepare_data --help` says how to get DATA.
 """
 
 import argparse

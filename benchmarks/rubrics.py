@@ -1,17 +1,17 @@
 """The built-in rubrics against public labels, with replies that are kept outside the project.
 
-    python -m benchmarks.rubrics DATA REPLIES NQ301_FOLDER [tuning]
+    python -m benchmarks.rubrics DATA REPLIES [tuning]
 
-`python -m benchmarks.public_data --help` says what DATA holds, and where to get it.
-Its mtrag folder also needs groundedness_replies.jsonl (task_id, system, reply): a model's replies to `groundedness@1`.
+`python -m benchmarks.prepare_data --help` says how to get DATA. `tuning` selects the half of it on which rubrics may be
+edited.
 
 REPLIES is searched for files named replies*.jsonl, whose rows have `key` and `reply`. Prompts that have no reply yet
-are written to REPLIES/unanswered, without labels, for any model to answer. NQ301_FOLDER is the `data` folder of
-github.com/ehsk/OpenQA-eval, which holds the questions. `tuning` selects the half on which rubrics may be edited.
+are written to REPLIES/unanswered, without labels, for any model to answer. If REPLIES has groundedness_replies.jsonl
+(task_id, system, reply), with replies to `groundedness@1`, those answers are taken first and both versions are
+compared.
 """
 
 import asyncio
-import csv
 import hashlib
 import json
 import re
@@ -68,21 +68,16 @@ def mtrag(data, tuning):
     return sorted(items, key=lambda item: lot(item.case.id))
 
 
-def nq301(data, folder, tuning):
+def nq301(data, tuning):
     """Return one answer to each question, with its accepted answers joined by OR as the reference."""
 
-    def column(file, key, value):
-        with (folder / file).open(encoding="utf-8", newline="") as lines:
-            return {row[key]: row[value] for row in csv.DictReader(lines, delimiter="\t")}
-
-    questions = column("NQ301_human.tsv", "id", "Question")
-    accepted = column("NQ301_BEM.tsv", "Question", "Gold answers")
+    questions = {str(row["qid"]): row for row in rows(data / "nq301/questions.jsonl")}
     answers = {
         str(row["qid"]): row for row in sorted(rows(data / "nq301/answers.jsonl"), key=lambda row: lot(row["id"]))
     }
     return [
         Item(
-            Case(qid, questions[qid], ground_truth=accepted[questions[qid]].replace(" | ", " OR ")),
+            Case(qid, questions[qid]["question"], ground_truth=" OR ".join(questions[qid]["gold"])),
             [answers[qid]["answer"]],
             bool(answers[qid]["human"]),
         )
@@ -195,11 +190,15 @@ def with_interval(values):
     return f"{values[0]:.2f} [{low:.2f}, {high:.2f}]"
 
 
-def main(data, folder, questions, tuning=False):
+def main(data, folder, tuning=False):
     replies, answers = Replies(folder), mtrag(data, tuning)
-    earlier = {row["task_id"] + row["system"]: row["reply"] for row in rows(data / "mtrag/groundedness_replies.jsonl")}
+    earlier = {
+        row["task_id"] + row["system"]: row["reply"]
+        for path in folder.glob("groundedness_replies.jsonl")
+        for row in rows(path)
+    }
     paired = [item for item in answers if item.case.id in earlier]
-    more = [] if tuning else [item for item in answers if item.case.id not in earlier][: ITEMS - len(paired)]
+    sample = (paired + [item for item in answers if item.case.id not in earlier])[: 40 if tuning else ITEMS]
 
     async def ask_earlier(provider, request):
         return Reply(earlier[request.case_id])
@@ -213,16 +212,18 @@ def main(data, folder, questions, tuning=False):
         print(f"| {rubric}, {kind} | {len(items)} | {figures} |")
         return kappas(table)
 
-    print("| Rubric | Items | Bad caught | Good passed | Balanced kappa | Unknown |\n|---|---|---|---|---|---|")
-    before = report("groundedness@1", "pointwise", paired, ask_earlier)
-    gains = {"groundedness": report("groundedness@2", "pointwise", paired) - before}
-    report("correctness", "pointwise", nq301(data, questions, tuning)[: 80 if tuning else ITEMS])
+    print("| Rubric | Items | Bad caught | Good passed | Class-balanced kappa | Unknown |\n|---|---|---|---|---|---|")
+    gains = {}
+    if paired:
+        before = report("groundedness@1", "pointwise", paired, ask_earlier)
+        gains["groundedness"] = report("groundedness@2", "pointwise", paired) - before
+    report("groundedness@2", "pointwise", sample)
+    report("correctness", "pointwise", nq301(data, tuning)[: 80 if tuning else ITEMS])
     pairs = llmbar(data, tuning)[: 40 if tuning else ITEMS]
     after = report("instruction_following", "pairwise", pairs)
     if not tuning:
         gains["pairs"] = after - report("relevance", "pairwise", pairs)
-        report("groundedness@2", "pointwise", paired + more)
-        report("faithfulness", "claims", paired[:FIRST_TRIAL])
+        report("faithfulness", "claims", sample[:FIRST_TRIAL])
         report("citation_support", "pointwise", with_citations(answers)[:FIRST_TRIAL])
     for name, gain in gains.items():
         print(f"Gain on the same items, {name}: {with_interval(gain)}")
@@ -230,6 +231,6 @@ def main(data, folder, questions, tuning=False):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    main(*map(Path, sys.argv[1:4]), sys.argv[4:] == ["tuning"])
+    main(*map(Path, sys.argv[1:3]), sys.argv[3:] == ["tuning"])

@@ -1,6 +1,8 @@
 """What the suite that `assay init` writes says about harmless and harmful changes, on NQ301 (Kamalloo et al., 2023).
 
-    python -m benchmarks.starter FOLDER [TRIALS]
+    python -m benchmarks.starter DATA [TRIALS]
+
+`python -m benchmarks.prepare_data --help` says how to get DATA.
 
 Each trial draws 200 questions and one system as the baseline. The candidate takes other systems' answers to some of
 them, chosen by people's labels so that it is exactly as good, or exactly 10 points worse. The judge is GPT-4's recorded
@@ -104,7 +106,7 @@ def trial(folder, answers, systems, rng):
 
 
 def main(data, trials=50):
-    answers, systems = read(Path(data))
+    answers, systems = read(Path(data) / "nq301")
     outcomes, screens, releases = {}, defaultdict(Counter), defaultdict(Counter)
     for seed in range(int(trials)):
         with tempfile.TemporaryDirectory() as folder:
@@ -128,4 +130,6 @@ def main(data, trials=50):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -1,9 +1,10 @@
 """The gate's error rates and power over the whole path: the first verdict, and then whatever it offers people to read.
 
     python -m benchmarks.whole_path [passes|blocks|lopsided|reading] [RUNS]
-    python -m benchmarks.whole_path systems RUNS FOLDER_OF_NQ301
+    python -m benchmarks.whole_path systems RUNS DATA
 
 Each run draws its own certificate. The simulated person labels correctly, and stops at the first PASS.
+`python -m benchmarks.prepare_data --help` says how to get DATA.
 """
 
 import csv
@@ -223,7 +224,7 @@ def reading_table(runs):
 def worse_systems(folder):
     """Yield NQ301's pairs of systems whose first is over 5 points worse, as (question, side, people or GPT-4)."""
     systems = {}
-    with (Path(folder) / "systems.csv").open(encoding="utf-8") as file:
+    with (Path(folder) / "nq301/systems.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
             if row["human"] and row["gpt4"]:
                 systems.setdefault(row["system"], {})[row["qid"]] = float(row["human"]), float(row["gpt4"])
