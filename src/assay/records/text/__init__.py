@@ -10,10 +10,12 @@ has_cjk = re.compile(f"[{CJK}]").search
 _INVISIBLE_OR_DASH = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff\u2010-\u2015\u2212]")
 _DASH_THAT_IS_NO_MINUS = re.compile(r"—(?<![\d\s]—)(?=\d)")
 # In half width these would run into the next number: ①30 would read 130, and 100，200 as one hundred thousand.
-_BEFORE_ANOTHER_NUMBER = re.compile(r"[①-⑳，](?=[0-9])")
+_MARK_BEFORE_A_NUMBER = re.compile(r"[①-⑳](?=[0-9])")
+_COMMA_BEFORE_A_NUMBER = re.compile(r"，(?=[0-9])")
 # So would these into the number before them: 10² would read 102, and 3½ would read 31/2.
 _AFTER_A_NUMBER = re.compile(r"\d(?:([⁺⁻]?[⁰¹²³⁴-⁹])|([\u00a0\u2009\u202f](?=\d{3}(?!\d)))|(?=[¼-¾⅐-⅞①-⑳₀-₉]))")
 _MAY_JOIN_A_NUMBER = re.compile(r"[⁰¹²³⁴-⁹\u00a0\u2009\u202f¼-¾⅐-⅞①-⑳₀-₉]").search
+_ASCII_SPACES = bytes(32 if chr(byte).isspace() else byte for byte in range(256))
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _MAY_HAVE_THOUSANDS = re.compile(r",\d{3}").search
@@ -27,22 +29,28 @@ _SENTENCE_END = re.compile(
 
 def normalise(text: str) -> str:
     """Make width, invisible characters, dashes and spacing irrelevant. Letter case is kept."""
-    if text.isascii():
-        return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
-    return _normalise_unicode(text)
+    if not text.isascii():
+        return _normalise_unicode(text)
+    # This is `" ".join(text.split())`, without making a string of each word.
+    text = text.encode().translate(_ASCII_SPACES).decode()
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.strip()
 
 
 @lru_cache(16)
 def _normalise_unicode(text: str) -> str:
     """The few latest results are kept, since one answer is read by several rules and for several facts."""
-    text = _BEFORE_ANOTHER_NUMBER.sub(lambda mark: f"{mark[0]} ", text)
-    text = _DASH_THAT_IS_NO_MINUS.sub("- ", text)
-    text = _AFTER_A_NUMBER.sub(_kept_apart, text) if _MAY_JOIN_A_NUMBER(text) else text
-    # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
-    text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
+    text = _DASH_THAT_IS_NO_MINUS.sub("- ", text) if "—" in text else text
+    if not unicodedata.is_normalized("NFKC", text):
+        if _MAY_JOIN_A_NUMBER(text):
+            text = _AFTER_A_NUMBER.sub(_kept_apart, _MARK_BEFORE_A_NUMBER.sub(r"\g<0> ", text))
+        text = _COMMA_BEFORE_A_NUMBER.sub(", ", text)
+        # This is NFKC. In two steps, the slow composition is skipped where nothing composes, as in Chinese.
+        text = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
     text = _INVISIBLE_OR_DASH.sub(lambda mark: "-" if unicodedata.category(mark[0]) != "Cf" else "", text)
     text = " ".join(text.replace("’", "'").replace("\u2044", "/").split())
-    return _SPACE_BESIDE_CJK.sub("", text) if has_cjk(text) else text
+    return _SPACE_BESIDE_CJK.sub("", text) if " " in text and has_cjk(text) else text
 
 
 def _kept_apart(found: re.Match[str]) -> str:

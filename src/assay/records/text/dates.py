@@ -6,7 +6,8 @@ from functools import cache
 from itertools import repeat
 from typing import NamedTuple
 
-from assay.records.text.numerals import HAN_NUMERAL, value_of, word_starts
+from assay.records.text.landmarks import MONTH_NAMES, MONTHS, landmarks
+from assay.records.text.numerals import HAN_NUMERAL, value_of
 
 Day = tuple[int | None, int, int | None]
 """Year, month and day; a part that is not given is None."""
@@ -23,11 +24,8 @@ class Moment(NamedTuple):
     """On the 24-hour clock, as in `14:05`."""
 
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH_NAMES = [*_MONTHS, *(name[:3] for name in _MONTHS), "sept"]
-_MONTH_WORDS = frozenset(name.encode() for name in _MONTH_NAMES)
 # "May" is a month only with a capital.
-_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTH_NAMES).replace('may', '(?-i:May|MAY)')})(?![a-z])\.?"
+_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(MONTH_NAMES).replace('may', '(?-i:May|MAY)')})(?![a-z])\.?"
 _DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?![\da-z%]|[.:]\d|,\d{3}\b)", r"(?P<year>[12]\d{3})(?!\d)"
 _COUNT = rf"\d\d?|{HAN_NUMERAL}{{1,3}}"
 _IN_DIGITS = (
@@ -42,13 +40,10 @@ _CHINESE_TIME = (
     rf"(?P<half>[上下中]午|[早晚]上|凌晨)?(?P<hour>\d\d?|(?(half){HAN_NUMERAL}{{1,3}}|(?!)))[点點]"
     rf"(?:(?P<thirty>半)|(?P<minute>\d\d|{HAN_NUMERAL}{{2,3}})分?)?"
 )
-_IN_ENGLISH = (
-    rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?",
-    rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?",
-    rf"{_MONTH},? (?:of )?{_YEAR}",
-)
-_MAY_BE_IN_DIGITS = re.compile(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])").search
-_FIRST_CHARACTER = f"[0-9上下中早晚凌{HAN_NUMERAL[1:]}"
+_DAY_FIRST = rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?"
+_MONTH_FIRST = (rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?", rf"{_MONTH},? (?:of )?{_YEAR}")
+_MAY_BE_IN_DIGITS = re.compile(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])").match
+_FIRST_CHINESE_CHARACTER = f"[上下中早晚凌{HAN_NUMERAL[1:]}"
 
 
 @cache
@@ -58,19 +53,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def moments(text: str) -> list[Moment]:
     """Find every date and time of day in normalised text, in order."""
-    patterns: tuple[str, ...] = _IN_DIGITS if _MAY_BE_IN_DIGITS(text) else ()
-    if "月" in text:
-        patterns += (_CHINESE_DATE,)
-    if "点" in text or "點" in text:
-        patterns += (_CHINESE_TIME,)
-    if starts := word_starts(text, _MONTH_WORDS):
-        patterns += _IN_ENGLISH
-    if not patterns:
-        return []
-    # Trying the few places where a date can start is much quicker than a search.
-    starts = sorted(starts + [first.start() for first in re.finditer(_FIRST_CHARACTER, text)])
     found: list[Moment] = []
-    for pattern in patterns:
+    for pattern, starts in _attempts(text):
         pieces, kept_from, position = [], 0, 0
         for match in filter(None, map(_compiled(pattern).match, repeat(text), starts)):
             if match.start() >= position:
@@ -82,6 +66,23 @@ def moments(text: str) -> list[Moment]:
         # What one pattern has read is hidden from the next.
         text = "".join([*pieces, text[kept_from:]])
     return sorted(found)
+
+
+def _attempts(text: str) -> list[tuple[str, list[int]]]:
+    """List the patterns that are worth trying on a text, each with the places where it could start."""
+    marks = landmarks(text)
+    patterns: tuple[str, ...] = _IN_DIGITS if any(map(_MAY_BE_IN_DIGITS, repeat(text), marks.digits)) else ()
+    if "月" in text:
+        patterns += (_CHINESE_DATE,)
+    if "点" in text or "點" in text:
+        patterns += (_CHINESE_TIME,)
+    starts = marks.digits
+    if patterns and not text.isascii():
+        starts = sorted([*starts, *map(re.Match.start, re.finditer(_FIRST_CHINESE_CHARACTER, text))])
+    attempts = [(pattern, starts) for pattern in patterns]
+    if marks.months and marks.digits:
+        attempts += [(_DAY_FIRST, marks.digits), *((pattern, marks.months) for pattern in _MONTH_FIRST)]
+    return attempts
 
 
 def _moment(match: re.Match[str]) -> Moment | None:
@@ -103,7 +104,7 @@ def _time(parts: dict[str, str | None]) -> str:
 def _readings(parts: dict[str, str | None]) -> Iterator[Day]:
     year, day = (int(value_of(part)) if (part := parts.get(name)) else None for name in ("year", "day"))
     written = (parts["month"] or "").lower()
-    month = next((n for n, name in enumerate(_MONTHS, 1) if name.startswith(written)), None) or int(value_of(written))
+    month = next((n for n, name in enumerate(MONTHS, 1) if name.startswith(written)), None) or int(value_of(written))
     orders = [(month, day), (day, month)] if "either_order" in parts and day and day != month else [(month, day)]
     for one, other in orders:
         if one and one <= 12 and (other is None or 1 <= other <= 31):

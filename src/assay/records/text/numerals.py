@@ -5,13 +5,17 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import pairwise
 from math import gcd
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
+
+from assay.records.text.landmarks import ENGLISH_SCALES, FIRST_WORDS, SCALE, SMALL, TENS, landmarks
 
 Kind = Literal["number", "article", "name", "wording"]
 """An article is a lone "one" or 一. A name is an id or a version. Wording only looks like a number, as 千万 does."""
 
 
-class Numeral(NamedTuple):
+class Numeral(Struct, frozen=True, gc=False):
     """One number, from its sign to its last digit or scale word."""
 
     start: int
@@ -24,12 +28,6 @@ class Numeral(NamedTuple):
     """A symbol or unit that is written inside the number, as in `-$5`, `百分之五` and `三天半`."""
 
 
-_SMALL = (  # noqa: SIM905
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-).split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
-_ENGLISH_SCALES = {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
 _USUAL_DENOMINATORS = (*range(2, 11), 16, 32, 64, 100, 1000)
 _HAN_DIGITS = {
@@ -38,12 +36,8 @@ _HAN_DIGITS = {
     for digit in digits
 }
 _HAN_SCALES = dict(zip("十拾百佰千仟万萬亿億", (10**n for n in (1, 1, 2, 2, 3, 3, 4, 4, 8, 8)), strict=True))
-_VALUES = _HAN_DIGITS | {word: n for n, word in enumerate(_SMALL)} | {word: n * 10 for n, word in enumerate(_TENS, 2)}
-_SCALES = _HAN_SCALES | _ENGLISH_SCALES | {"k": 1000, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "dozen": 12}
-_NUMBER_WORDS = frozenset(word.encode() for word in (*_SMALL, *_TENS))
-_SCALE_WORDS = frozenset(word.encode() for word in (*_ENGLISH_SCALES, "dozen"))
-_BEFORE_A_SCALE = frozenset((b"a", b"half"))
-_LOWER_LETTERS = bytes(byte | 32 if chr(byte).isalpha() and byte < 128 else 32 for byte in range(256))
+_VALUES = _HAN_DIGITS | {word: n for n, word in enumerate(SMALL)} | {word: n * 10 for n, word in enumerate(TENS, 2)}
+_SCALES = _HAN_SCALES | ENGLISH_SCALES | {"k": 1000, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "dozen": 12}
 
 _HAN_DIGIT = f"[{''.join(_HAN_DIGITS)}]"
 HAN_NUMERAL = f"[{''.join(_HAN_DIGITS)}{''.join(_HAN_SCALES)}]"
@@ -55,25 +49,24 @@ _HAN_UNIT = (
     "[天日周週年月个個秒元块塊角毛折倍次件张張人岁歲位名米克斤吨升度号號楼樓层層台条條项項份本页章期级种家笔箱瓶片粒晚%]"
     "|小[时時]|分[钟鐘]|公[里斤]|[千毫厘][克米升瓦]|工作日|自然[日月]|星期|[美欧港]元|英[镑里]|[摄华]氏度"
 )
-_SCALE = f"(?:{'|'.join(_ENGLISH_SCALES)}|dozen)"
-_DIGIT_WORD = f"(?:{'|'.join(_SMALL[:10])})"
-_UP_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -]{_DIGIT_WORD}\b)?|{'|'.join(reversed(_SMALL))})\b"
+_DIGIT_WORD = f"(?:{'|'.join(SMALL[:10])})"
+_UP_TO_99 = rf"(?:(?:{'|'.join(TENS)})(?:[ -]{_DIGIT_WORD}\b)?|{'|'.join(reversed(SMALL))})\b"
 _DECIMAL = r"(?:[1-9]\d{0,2}(?:(?:,\d\d){1,3},\d{3}|(?:,\d{3}){1,12}|(?: \d{3}){0,4} 000)(?!,?\d)|\d+)(?:\.\d+)?"
 _NUMERAL = (
     # Most numbers are plain, and nothing after them could belong to them.
-    rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)]| (?![\dx×*]|and a half|{_SCALE})"
+    rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)]| (?![\dx×*]|and a half|{SCALE})"
     rf"|(?!{HAN_NUMERAL}|分之|.半|[多余]{_HAN_SCALE})[\u3000-\u9fff])"
     rf"|(?P<ratio>(?:(?P<units>\d{{1,9}}) )?(?P<top>\d{{1,4}})/(?P<bottom>\d{{1,4}})(?![/.]?\d)(?(units)(?<=/\d)|))"
     r"|(?P<power>(?:(?P<factor>\d{1,9}(?:\.\d{1,20})?) ?[x×*] ?(?=10\^))?"
     r"(?P<base>\d{1,4})\^(?P<to>[-+]?\d\d?)(?!\.?\d))"
     r"|(?P<name>\d+(?:\.\d+){2,}|\d+(?:-\d+){2,}|\d+(?:[/:^]\d+)+|\d+(?!e[-+]?\d{1,3}\b|x\d)[a-z]+\d[a-z\d]*"
-    rf"|\d+[多余]{_HAN_SCALE}+|(?:{'|'.join(_TENS)})-(?:first|second|third|[a-z]{{3,5}}th)\b)"
+    rf"|\d+[多余]{_HAN_SCALE}+|(?:{'|'.join(TENS)})-(?:first|second|third|[a-z]{{3,5}}th)\b)"
     rf"|(?P<part>(?:(?P<of>{_HAN_WHOLE}|[百千]|\d{{1,9}})分之)(?P<share>{_HAN}|\d{{1,9}}(?:\.\d{{1,9}})?))"
-    rf"|(?P<digits>(?:{_DECIMAL}|\.\d+)(?:e[-+]?\d{{1,3}}\b|[ -]{_SCALE}\b(?: {_SCALE}\b)?|(?:k|bn|mn)\b"
+    rf"|(?P<digits>(?:{_DECIMAL}|\.\d+)(?:e[-+]?\d{{1,3}}\b|[ -]{SCALE}\b(?: {SCALE}\b)?|(?:k|bn|mn)\b"
     rf"|(?:{_HAN_SCALE}{{1,2}}(?:\d{{1,4}}(?![\d.年月])(?!,\d))?){{1,4}})?)"
     rf"|(?P<fraction>(?P<count>{_DIGIT_WORD})(?:-| (?!quarter))(?P<nth>{'|'.join(_DENOMINATORS)})s?\b(?![ -]part))"
-    rf"|(?P<english>(?:{_UP_TO_99}|(?:half )?a(?= {_SCALE}\b))(?: point(?: {_DIGIT_WORD}\b){{1,9}})?"
-    rf"(?:[ -]{_SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}})"
+    rf"|(?P<english>(?:{_UP_TO_99}|(?:half )?a(?= {SCALE}\b))(?: point(?: {_DIGIT_WORD}\b){{1,9}})?"
+    rf"(?:[ -]{SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}})"
     rf"|(?P<han>{_HAN})"
 )
 _CURRENCY = r"[$€£¥]|\b(?:usd|eur|gbp|cny|rmb) ?"
@@ -96,9 +89,8 @@ class _Patterns:
     def __init__(self) -> None:
         flags = re.ASCII | re.IGNORECASE
         self.numeral = re.compile(_NUMERAL, flags).match
-        self.digit_or_han = re.compile(f"[0-9{HAN_NUMERAL[1:]}").finditer
-        words = "|".join([*_SMALL, *_TENS, f"(?:half )?a(?= {_SCALE})"])
-        self.first_word = re.compile(rf"\b(?:{words})\b", flags).match
+        self.han = re.compile(HAN_NUMERAL).finditer
+        self.first_word = re.compile(rf"\b(?:{'|'.join(FIRST_WORDS)})\b", flags).match
         self.minus = re.compile(_MINUS, flags).search
         self.currency = re.compile(rf"(?:{_CURRENCY})\Z", flags).search
         self.versioned = re.compile(_VERSIONED, flags).search
@@ -115,32 +107,14 @@ class _Patterns:
 _patterns = cache(_Patterns)
 
 
-def word_starts(text: str, words: frozenset[bytes]) -> list[int]:
-    """Return where any of these English words starts, in any case. This is much quicker than a pattern of them."""
-    letters, present = _english_words(text)
-    starts = []
-    for word in words & present:
-        at = letters.find(spaced := b" %s " % word)
-        while at >= 0:
-            starts.append(at)
-            at = letters.find(spaced, at + 1)
-    return starts
-
-
-@lru_cache(1)
-def _english_words(text: str) -> tuple[bytes, set[bytes]]:
-    """Return the text's ASCII letters in lower case, with a space for all else and at each end, and their words."""
-    letters = f" {text} ".encode("ascii", "replace").translate(_LOWER_LETTERS)
-    return letters, set(letters.split())
-
-
 def numerals(text: str) -> list[Numeral]:
     """Find every number in normalised text, in order."""
-    patterns = _patterns()
-    starts = [found.start() for found in patterns.digit_or_han(text)]
-    words = _NUMBER_WORDS | _BEFORE_A_SCALE if word_starts(text, _SCALE_WORDS) else _NUMBER_WORDS
-    if spelt := word_starts(text, words):
-        starts = sorted(starts + [start for start in spelt if patterns.first_word(text, start)])
+    patterns, marks = _patterns(), landmarks(text)
+    starts = marks.digits
+    if marks.number_words:
+        starts = sorted(starts + [start for start in marks.number_words if patterns.first_word(text, start)])
+    if not text.isascii():
+        starts = sorted([*starts, *map(re.Match.start, patterns.han(text))])
     found: list[Numeral] = []
     position = 0
     for start in starts:
@@ -222,7 +196,12 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
         kind = "wording"
     elif form == "han" and _is_estimate(match, patterns):
         return written, "name", end, ""
-    return _text(value_of(written)), kind, end, ""
+    return _value_as_text(written), kind, end, ""
+
+
+@lru_cache(4096)
+def _value_as_text(written: str) -> str:
+    return _text(value_of(written))
 
 
 def _is_estimate(match: re.Match[str], patterns: _Patterns) -> bool:
@@ -237,7 +216,7 @@ def _is_counted(match: re.Match[str], patterns: _Patterns) -> bool:
     text, written = match.string, match[0]
     if written[0] in "万萬亿億" or written == "千万":
         return False
-    if len(written) > 1 and written[0] not in "百千" and not all(digit in _HAN_DIGITS for digit in written):
+    if len(written) > 1 and written[0] not in "百千" and not _HAN_DIGITS.keys() >= set(written):
         return True
     if written == text.strip(".。") or text.endswith(("第", "零下"), 0, match.start()):
         return True

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import structs
+
 from assay.records.text import normalise
 from assay.records.text.dates import Day, Moment, moments
 from assay.records.text.numbers import may_be_negative, outside, unit_of
@@ -62,7 +64,9 @@ def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
         for numeral in found:
             if not _holds_number(sources, value, numeral, text):
                 known = any(value in _evidence(source).numbers for source in sources)
-                stray.append(unit_of(text, *numeral[:2])[1] if known else text[numeral.start : numeral.end])
+                stray.append(
+                    unit_of(text, numeral.start, numeral.end)[1] if known else text[numeral.start : numeral.end]
+                )
     return list(dict.fromkeys(stray))
 
 
@@ -97,7 +101,7 @@ def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: st
                 return True
     if numeral.kind != "name":
         # "3.10" stands in the evidence as a version, or "007" as an id.
-        return written != value and _holds_number(sources, written, numeral._replace(value=written), text)
+        return written != value and _holds_number(sources, written, structs.replace(numeral, value=written), text)
     # The evidence may write "iPhone 15" for "iPhone15", or "3.10" without the word that makes it a version.
     parts = _parts(value) if re.search("[a-z]", value) else [value]
     return bool(parts) and all(any(_has_written(_evidence(source), part) for source in sources) for part in parts)

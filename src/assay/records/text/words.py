@@ -1,21 +1,47 @@
 """Words to count and compare. Scripts that use no spaces are taken a character at a time."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 
 from assay.records.text import fold, without_thousands
 
 _UNSPACED = r"\u0e01-\u0e5b\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-# Compiled on first use: its ranges take milliseconds.
-_WORD = rf" ?([{_UNSPACED}]|(?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_{_UNSPACED}]+|[{_MARKS}])+)"
-_MAY_BE_SIGN_OR_POINT = re.compile(r"[-.][0-9]").search
+# The common marks after a run go with it, so that most runs have nothing between them.
+_UNSPACED_RUN = rf"([{_UNSPACED}]+)[,。、]?"
+_WORD = rf" ?((?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_]+|[{_MARKS}])+)"
+# These patterns are compiled on first use, since their ranges take milliseconds.
+_compiled = cache(re.compile)
 _ONLY_ALPHANUMERIC = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
+_SIGNS_AND_DIGITS = bytes.maketrans(b".123456789", b"-" + b"0" * 9)
 
 
 def words(text: str) -> list[str]:
     """Split text into words, in lower case and without punctuation. A number stays whole, with its sign."""
-    text = without_thousands(fold(text))
-    if text.isascii() and not _MAY_BE_SIGN_OR_POINT(text):
-        # Most English needs no pattern, and is split several times faster without one.
-        return text.encode().translate(_ONLY_ALPHANUMERIC).decode().split()
-    return re.findall(_WORD, text)
+    return folded_words(without_thousands(fold(text)))
+
+
+def folded_words(text: str) -> list[str]:
+    """Split text that is already folded, and has no commas in its numbers, into words."""
+    if text.isascii():
+        return _spaced_words(text)
+    return split_characters(_compiled(_UNSPACED_RUN), text, _spaced_words)
+
+
+def split_characters(runs: re.Pattern[str], text: str, split: Callable[[str], list[str]]) -> list[str]:
+    """Return each character that `runs` captures as a token, and the text between the runs as `split` cuts it."""
+    parts = iter(runs.split(text))
+    tokens = split(next(parts))
+    for run in parts:
+        tokens += run
+        if between := next(parts):
+            tokens += split(between)
+    return tokens
+
+
+def _spaced_words(text: str) -> list[str]:
+    # Most English has no sign or decimal point, and is split several times faster without the pattern.
+    if text.isascii() and (narrow := text.encode()).translate(_SIGNS_AND_DIGITS).find(b"-0") < 0:
+        return narrow.translate(_ONLY_ALPHANUMERIC).decode().split()
+    return _compiled(_WORD).findall(text)
