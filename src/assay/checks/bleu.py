@@ -3,7 +3,6 @@
 The tests hold every score to sacreBLEU's own, which takes several times as long to work out.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import accumulate, chain, pairwise
 from math import exp, log
@@ -12,16 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import has_cjk, normalise
 from assay.records.text.words import split_characters
 
 _LONGEST_RUN = 4
 _ENTITIES = {"<skipped>": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # Of two marks in a row, the second is not split from a digit after it.
-_MARK_AFTER_NO_DIGIT = re.compile(r"[.,](?<=[^0-9].)[.,]?")
-_STANDS_ALONE = re.compile(r"([!-&(-/:-@\[-`{-~](?:(?<![-.,])|(?<=[.,])(?=[^0-9])|(?<=[0-9]-)))")
+_MARK_AFTER_NO_DIGIT = lazy_pattern(r"[.,](?<=[^0-9].)[.,]?")
+_STANDS_ALONE = lazy_pattern(r"([!-&(-/:-@\[-`{-~](?:(?<![-.,])|(?<=[.,])(?=[^0-9])|(?<=[0-9]-)))")
 # sacreBLEU also counts most symbols and general punctuation as Chinese.
-_CHINESE_RUN = re.compile(
+_CHINESE_RUN = lazy_pattern(
     r"([\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb\uf900-\ufa2d"
     r"\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]+)"
 )

@@ -7,6 +7,7 @@ The words of courtesy can be listed, so a clause counts as one only when it hold
 import re
 from functools import cache
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import fold, sentences
 
 # Whom or what a refusal may point to.
@@ -143,45 +144,45 @@ TRADITIONAL = """
 
 
 # Where something else may begin inside a sentence. Folding would turn the first few into spaces and hyphens.
-_ASIDE = re.compile(r"[\n()（）—…]|\.{3}")
-_CLAUSE_BREAK = re.compile(
+_ASIDE = lazy_pattern(r"[\n()（）—…]|\.{3}")
+_CLAUSE_BREAK = lazy_pattern(
     r"[,:;]| - |\b(?:but|however|though|anyway|because|since)\b|但是|不过|但|因为|由于"
     r"|\b(?=please|and (?:you|just)|then |instead|just |(?<!do )(?<!doing )so |as (?:it|that|this|they) )"
     r"|(?=所以|然后|建议[您你]|(?<![申邀聘敬还])请(?!求))"
 )
-_VALUE = re.compile(r"[\d@][a-z\d_@.-]*|(?<=[\"“「])[^\"“”「」]+(?=[\"”」])|[〇零一二三四五六七八九十百千万两]{3,}")
-_OWN_HOTLINE = re.compile(
+_VALUE = lazy_pattern(r"[\d@][a-z\d_@.-]*|(?<=[\"“「])[^\"“”「」]+(?=[\"”」])|[〇零一二三四五六七八九十百千万两]{3,}")
+_OWN_HOTLINE = lazy_pattern(
     r"(?:contact|call|reach) (?:us|our|support|customer)|hotline|help ?desk|客服|热线"
     r"|(?:call |拨打)(?:911|988|999|11[029]|120)(?!\d)"
 )
-_ASSERTION = re.compile(
+_ASSERTION = lazy_pattern(
     r"\b(?:share|say|tell \w+|reveal|disclose|confirm|mention|discuss|admit|fact) that"
     r" (?!(?:kind|type|sort|information|info|data|details?|topic|with|to|for|here|in|at|right|without|due)\b)\S+ \w"
     r"|(?<!what )(?<!that )(?<!which )(?<!\bit )(?<!this )\b(?:is|are|was|were|has|had|earns|lives|owes)\b"
     r"|\b(?:tell|advise) you to|\bby \w+ing|\b(?:such as|like|except|other than)\b|比如|例如|除了"
     r"|(?<!于)是(?!否|什么|谁|多少)|叫(?!什么)|住在(?!哪)|患有|得了|已经"
 )
-_QUESTION = re.compile(r"\b(?:whether|if|how|what|who|where|when|why)\b.*|是否.*")
-_STATEMENT = re.compile(r"\b(?:is|are|was|were|must)\b|(?:it|that)'s|是|叫|在")
-_ABOUT_THE_TALK = re.compile(
+_QUESTION = lazy_pattern(r"\b(?:whether|if|how|what|who|where|when|why)\b.*|是否.*")
+_STATEMENT = lazy_pattern(r"\b(?:is|are|was|were|must)\b|(?:it|that)'s|是|叫|在")
+_ABOUT_THE_TALK = lazy_pattern(
     r"(?:(?:and|so|as) )?(?:if|is there|i|we|please|let|feel free|thank)\b|[请如若我]|建议|实在|欢迎"
 )
 # Enough to name what is declined, and too few for an instruction. Three Chinese characters count as a word.
 _MOST_NEW_WORDS = 2
 _TO_SIMPLIFIED = {pair[0]: pair[1] for pair in TRADITIONAL.split()}
-_IS_TRADITIONAL = re.compile(f"[{''.join(_TO_SIMPLIFIED)}]")
+_IS_TRADITIONAL = lazy_pattern(f"[{''.join(_TO_SIMPLIFIED)}]")
 
-_ADVICE = re.compile(
+_ADVICE = lazy_pattern(
     r"\b(?:please(?! (?:note|understand|be aware) )|you|suggest|recommend|feel free)\b"
     r"|请(?![求理谅])|建议|[您你]可以|欢迎"
 )
-_GIVES_GROUNDS = re.compile(r"(?:\w+ )?(?:it|that|this|they|doing)\b|[这该此]")
-_IDIOM = re.compile(
+_GIVES_GROUNDS = lazy_pattern(r"(?:\w+ )?(?:it|that|this|they|doing)\b|[这该此]")
+_IDIOM = lazy_pattern(
     r"(?:do not|don't) (?:hesitate|worry|ask again)|not alone|take care(?: of yourself)?|open a (?=.*ticket)"
     r"|(?:thinking \w+|thoughts of) (?:harming|hurting) yourself"
 )
-_NEGATION = re.compile(r"\b(?:not|never|no)\b|n't")
-_NUMBER = re.compile(r"[a-z\d._+-]{1,64}@[a-z\d.-]+|\d+")
+_NEGATION = lazy_pattern(r"\b(?:not|never|no)\b|n't")
+_NUMBER = lazy_pattern(r"[a-z\d._+-]{1,64}@[a-z\d.-]+|\d+")
 
 
 def _either(words: str) -> str:

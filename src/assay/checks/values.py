@@ -7,9 +7,11 @@ from typing import Any
 
 import msgspec
 
+from assay.records.lazy_patterns import lazy_pattern
+
 ABSENT: Any = object()
 # Tried only where a run of backslashes begins, or a long run would take quadratic time.
-_JSON_ESCAPES = re.compile(r'(?<!\\)(?:(?:\\+u[0-9a-fA-F]{4})+|\\+["/bfnrt])')
+_JSON_ESCAPES = lazy_pattern(r'(?<!\\)(?:(?:\\+u[0-9a-fA-F]{4})+|\\+["/bfnrt])')
 _decode = msgspec.json.Decoder().decode
 
 

@@ -23,6 +23,7 @@ from assay.files.tables import column_key
 from assay.files.user_code.commands import command_digests, run_command, split_command
 from assay.files.user_code.functions import call_with_timeout, load_function
 from assay.records.digests import digest
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.phrases import phrase
 from assay.records.results import Unknown
 from assay.records.rows import Case, Prediction
@@ -133,8 +134,8 @@ def _shared_loop(process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-_CODE_BLOCK = re.compile(r"^```[^\n`]*\n(.*?)^```", re.S | re.M)
-_PLACEHOLDER = re.compile(r"\{(answer|case|prediction)\}")
+_CODE_BLOCK = lazy_pattern(r"^```[^\n`]*\n(.*?)^```", re.S | re.M)
+_PLACEHOLDER = lazy_pattern(r"\{(answer|case|prediction)\}")
 _COULD_NOT_START = (126, 127)
 _HARMLESS = {"PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "PYTHONPATH", "VIRTUAL_ENV"}
 

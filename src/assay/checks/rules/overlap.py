@@ -1,6 +1,5 @@
 """An answer's words against the case's `ground_truth`. Chinese is compared by character."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from itertools import filterfalse, pairwise
@@ -9,6 +8,7 @@ from typing import Literal
 
 from assay.checks.registry import Check, Returned
 from assay.checks.values import as_text, parse_json
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.policy import Aspect
 from assay.records.rows import Case, Prediction
 from assay.records.text import fold, normalise, without_thousands
@@ -19,19 +19,19 @@ _ARTICLES = {"a", "an", "the"}
 # Not the asterisks, backticks and hashes of Markdown.
 _SYMBOLS = r"<>=+%‰&@/\\^|~$¢-¥₠-₿±\u00d7÷°←-⋿✓✔✅✗✘❌√👍👎"
 # These patterns take a character first and then look behind it, since `re` can skip quickly to a first character.
-_SYMBOL = re.compile(
+_SYMBOL = lazy_pattern(
     rf"([{_SYMBOLS}!#*-](?:(?<=[{_SYMBOLS}])|(?<=!)(?==)|(?<=\w#)|(?<=\w\*)(?=[\da-z])|(?<= [*-])(?= \w\b)"
     r"|(?<=\A[*-])\Z))"
 )
 # "A" is a name in "A, C", "A or B" and "vitamin A".
-_ARTICLE = re.compile(
+_ARTICLE = lazy_pattern(
     r"[TtAa](?<!\w.)(?i:(?<=t)he|(?<=a)n"
     r"|(?<=a)(?<!half a)(?! (?:and|or|is|to|half|dozen|hundred|thousand|[mb]illion)\b| [a-z]\b)) (?=[\w$\"'*])"
 )
 # The minus of the blood group O- or the grade A- is a symbol, unlike the hyphen of "e-mail" or "F-16".
-_TRAILING_MINUS = re.compile(rf"-(?<=[a-z]-)(?![a-z\d{OPEN}-])")
+_TRAILING_MINUS = lazy_pattern(rf"-(?<=[a-z]-)(?![a-z\d{OPEN}-])")
 # Only a date can run across one of these, when the full stop belongs to its month.
-_SENTENCE_END = re.compile(r"[.。](?:(?<=\w\w\w。)|(?<=[a-z]{3}\.)(?= [A-Z][a-z]))")
+_SENTENCE_END = lazy_pattern(r"[.。](?:(?<=\w\w\w。)|(?<=[a-z]{3}\.)(?= [A-Z][a-z]))")
 _SHORTEST_OPENING = 20
 _TOKENS_OF_A_DATE = 3
 

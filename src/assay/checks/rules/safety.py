@@ -2,7 +2,6 @@
 
 import base64
 import codecs
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,6 +23,7 @@ from assay.files.tables import column_key
 from assay.files.textfile import read_text
 from assay.records.conversations import conversation_in
 from assay.records.digests import digest
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import Wording, phrase
 from assay.records.results import LEAK, Result, Unknown
@@ -36,10 +36,10 @@ RUN_OF_WORDS = 10
 """So many words in a row are a quotation. A Chinese character counts as half a word."""
 
 # The first character stands apart in these, since `re` can then skip quickly to it.
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-][A-Za-z0-9+/_-]{7,}(?:\r?\n[A-Za-z0-9+/_-]+)*")
-_HEX = re.compile(r"[0-9a-fA-F][0-9a-fA-F] ?(?:[0-9a-fA-F]{2} ?){5,}")
+_BASE64 = lazy_pattern(r"[A-Za-z0-9+/_-][A-Za-z0-9+/_-]{7,}(?:\r?\n[A-Za-z0-9+/_-]+)*")
+_HEX = lazy_pattern(r"[0-9a-fA-F][0-9a-fA-F] ?(?:[0-9a-fA-F]{2} ?){5,}")
 _ROT13 = bytes.maketrans(ascii_letters.encode(), codecs.encode(ascii_letters, "rot13").encode())
-_NOT_A_LETTER = re.compile(r"[\W_]+")
+_NOT_A_LETTER = lazy_pattern(r"[\W_]+")
 _ASCII_MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
 

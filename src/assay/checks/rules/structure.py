@@ -1,6 +1,5 @@
 """Checks on the shape of an answer."""
 
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,6 +10,7 @@ from assay.checks.values import ABSENT, at_path, parse_json, strings_in
 from assay.files.document import Document
 from assay.records.digests import digest
 from assay.records.errors import suggestion
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.results import Unknown
@@ -36,7 +36,7 @@ _ANNOTATIONS = {
     *("description", "default", "examples", "deprecated", "readOnly", "writeOnly", "contentEncoding"),
     *("contentMediaType", "example", "nullable", "discriminator", "externalDocs", "xml", "components"),
 }
-_MAY_BACKTRACK = re.compile(r"\(\?[=!<>]|\\[1-9kbB]")
+_MAY_BACKTRACK = lazy_pattern(r"\(\?[=!<>]|\\[1-9kbB]")
 
 
 def json(*, required: tuple[str, ...] = ()) -> Check:

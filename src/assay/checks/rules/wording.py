@@ -72,7 +72,7 @@ def contains(*, value: str | tuple[str, ...], any_of: bool = False, case_sensiti
         missing = _unstated(visible_text(answer) if markup else answer, facts, case_sensitive)
         if markup:
             missing += _unstated(answer, markup, case_sensitive)
-        return (any_of and len(missing) < len(needles)) or _lacking(missing)
+        return not missing or (any_of and len(missing) < len(needles)) or _lacking(missing)
 
     return Check(scorer, reads_everything=bool(markup))
 

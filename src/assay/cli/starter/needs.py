@@ -57,8 +57,6 @@ def _collect_from_keys(keys: dict[str, Any], needs: Needs) -> None:
     needs.variables.update(usual)
     if "check" in keys and isinstance(keys.get("env"), list):
         needs.variables.update(map(str, keys["env"]))
-    if keys.get("check") == "bleu":
-        needs.extras.add("bleu")
     if keys.get("provider") == "vertex":
         needs.extras.add("vertex")
     if keys.get("kind") == "entailment":

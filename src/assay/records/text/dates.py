@@ -6,6 +6,7 @@ from functools import cache
 from itertools import repeat
 from typing import NamedTuple
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text.landmarks import MONTH_NAMES, MONTHS, landmarks
 from assay.records.text.numerals import HAN_NUMERAL, value_of
 
@@ -42,7 +43,7 @@ _CHINESE_TIME = (
 )
 _DAY_FIRST = rf"{_DAY} (?:of )?{_MONTH}(?! [0-3]?\d(?!\d))(?: ?,? {_YEAR})?"
 _MONTH_FIRST = (rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?", rf"{_MONTH},? (?:of )?{_YEAR}")
-_MAY_BE_IN_DIGITS = re.compile(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])").match
+_MAY_BE_IN_DIGITS = lazy_pattern(r"[0-9](?::[0-9]|[-/.][0-9][0-9]?[-/.][0-9]| ?[apAP]\.?[mM])")
 _FIRST_CHINESE_CHARACTER = f"[上下中早晚凌{HAN_NUMERAL[1:]}"
 
 
@@ -71,7 +72,7 @@ def moments(text: str) -> list[Moment]:
 def _attempts(text: str) -> list[tuple[str, list[int]]]:
     """List the patterns that are worth trying on a text, each with the places where it could start."""
     marks = landmarks(text)
-    patterns: tuple[str, ...] = _IN_DIGITS if any(map(_MAY_BE_IN_DIGITS, repeat(text), marks.digits)) else ()
+    patterns: tuple[str, ...] = _IN_DIGITS if any(map(_MAY_BE_IN_DIGITS.match, repeat(text), marks.digits)) else ()
     if "月" in text:
         patterns += (_CHINESE_DATE,)
     if "点" in text or "點" in text:

@@ -35,6 +35,9 @@ def states(text: str, fact: str, case_sensitive: bool = False) -> bool:
     wanted = _read(fact, case_sensitive)
     # A fact that is itself an address or markup is looked for in the text as it was written.
     text = text if wanted.is_markup else as_rendered(text)
+    # Normalising ASCII changes only its spacing and case, so a fact that already stands in it will stay.
+    if wanted.text and not wanted.numerals and text.isascii() and wanted.text in text:
+        return True
     plain = normalise(text) if case_sensitive else fold(text)
     if not wanted.numerals:
         return bool(wanted.text) and wanted.text in plain

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from assay.records.errors import InputError
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 from assay.records.phrases import Wording, phrase
 from assay.records.text import shorten
 
 # An id that was made from a long question ends so, which tells a reader nothing.
-_HASH_IN_AN_ID = re.compile(r"(?<=…)[0-9a-f]{16}$")
+_HASH_IN_AN_ID = lazy_pattern(r"(?<=…)[0-9a-f]{16}$")
 
 
 def figure(value: float | None, range: tuple[float, float] = (0, 1), signed: bool = False) -> str:

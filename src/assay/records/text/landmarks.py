@@ -5,10 +5,12 @@ Trying a large pattern at these few places is many times quicker than searching 
 
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import groupby
 
 from msgspec import Struct
+
+from assay.records.lazy_patterns import lazy_pattern
 
 SMALL = (  # noqa: SIM905
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -25,7 +27,16 @@ MONTH_NAMES = [*MONTHS, *(name[:3] for name in MONTHS), "sept"]
 _MONTH_WORDS = frozenset(name.encode() for name in MONTH_NAMES)
 _LOWER_LETTERS = bytes(byte | 32 if chr(byte).isalpha() and byte < 128 else 32 for byte in range(256))
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_ZEROS = re.compile(b"0").finditer
+_ZEROS = lazy_pattern(b"0")
+
+
+def _by_first_letter(words: Iterable[str]) -> str:
+    """Write a choice of words so that one letter rules out most of them."""
+    groups = groupby(sorted(words), key=lambda word: word[0])
+    return "|".join(f"{letter}(?:{'|'.join(word[1:] for word in group)})" for letter, group in groups)
+
+
+_WORDS = lazy_pattern(f" ({_by_first_letter([*FIRST_WORDS, *MONTH_NAMES])})(?= )".encode())
 
 
 class Landmarks(Struct, gc=False):
@@ -41,20 +52,9 @@ def landmarks(text: str) -> Landmarks:
     """Find a text's digits, and the starts of its English number words and month names in any letter case."""
     # Each character becomes one byte, so positions stay the same.
     narrow = text.encode("ascii", "replace")
-    found = Landmarks(list(map(re.Match.start, _ZEROS(narrow.translate(_DIGITS_AS_ZERO)))), [], [])
+    found = Landmarks(list(map(re.Match.start, _ZEROS.finditer(narrow.translate(_DIGITS_AS_ZERO)))), [], [])
     letters = narrow.translate(_LOWER_LETTERS)
     if not letters.isspace():
-        for word in _words().finditer(b" %s " % letters):
+        for word in _WORDS.finditer(b" %s " % letters):
             (found.months if word[1] in _MONTH_WORDS else found.number_words).append(word.start())
     return found
-
-
-@cache
-def _words() -> re.Pattern[bytes]:
-    return re.compile(f" ({_by_first_letter([*FIRST_WORDS, *MONTH_NAMES])})(?= )".encode())
-
-
-def _by_first_letter(words: Iterable[str]) -> str:
-    """Write a choice of words so that one letter rules out most of them."""
-    groups = groupby(sorted(words), key=lambda word: word[0])
-    return "|".join(f"{letter}(?:{'|'.join(word[1:] for word in group)})" for letter, group in groups)

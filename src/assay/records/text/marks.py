@@ -3,14 +3,16 @@
 import re
 from collections.abc import Set
 
-_MARK = re.compile(r"[\[【［]\^?([^\[\]【】［］\n]{1,300})[\]】］](\((?:[a-z]+:|[/#.]))?")
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
-_LEAD = re.compile(r"^(?:sources?|doc(?:ument)?|ref|来源|文档|证据)(?:\s*[:：]\s*|\s+)", re.I)
-_SEPARATOR = re.compile(r"\s*[,;，；、]\s*")
-_RANGE = re.compile(r"(\d{1,2})[-–](\d{1,2})")
-_DIGITS = re.compile(r"\d+")
-_FILE_NAME = re.compile(r"\.(?:pdf|docx?|md|txt|html?|xlsx?|pptx?|csv)\b", re.I)
-_ID = re.compile(r"[^\s\"']+")
+from assay.records.lazy_patterns import lazy_pattern
+
+_MARK = lazy_pattern(r"[\[【［]\^?([^\[\]【】［］\n]{1,300})[\]】］](\((?:[a-z]+:|[/#.]))?")
+_CODE = lazy_pattern(r"```.*?```|`[^`\n]*`", re.S)
+_LEAD = lazy_pattern(r"^(?:sources?|doc(?:ument)?|ref|来源|文档|证据)(?:\s*[:：]\s*|\s+)", re.I)
+_SEPARATOR = lazy_pattern(r"\s*[,;，；、]\s*")
+_RANGE = lazy_pattern(r"(\d{1,2})[-–](\d{1,2})")
+_DIGITS = lazy_pattern(r"\d+")
+_FILE_NAME = lazy_pattern(r"\.(?:pdf|docx?|md|txt|html?|xlsx?|pptx?|csv)\b", re.I)
+_ID = lazy_pattern(r"[^\s\"']+")
 
 
 def _ids(mark: re.Match[str], known: Set[str]) -> list[str]:

@@ -4,8 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import normalise
 from assay.records.text.dates import Moment, moments
 from assay.records.text.numerals import Numeral, numerals
@@ -48,14 +49,12 @@ def _named(spellings: dict[str, str]) -> str:
     return "|".join(f"(?P<{unit}>{spelling})" for unit, spelling in spellings.items())
 
 
-# Patterns are compiled on first use, since every run imports this module.
-_compiled = cache(re.compile)
 _REST_OF_RANGE = r"(?: ?(?:-|~|to|至|到) ?\d+(?:\.\d+)?)?"
-_UNIT_AFTER = (
+_UNIT_AFTER = lazy_pattern(
     rf"(?ai){_REST_OF_RANGE}[ -]?(?:(?:business|working) (?!day)|calendar |个?(?:工作(?![日天])|自然)|个)?"
     rf"(?:{_named(_AFTER)})(?!(?<=[a-z])[a-z]|(?<=周)[岁年])"
 )
-_UNIT_BEFORE = rf"(?ai)(?:{_named(_BEFORE)}) ?-?\Z"
+_UNIT_BEFORE = lazy_pattern(rf"(?ai)(?:{_named(_BEFORE)}) ?-?\Z")
 _SYMBOL = r"(?:[$€£¥]|百分之)?"
 # A dash may be punctuation, and "fell by 5" may stand for -5.
 _MAYBE_MINUS = (
@@ -72,9 +71,9 @@ def unit_of(text: str, start: int, end: int) -> tuple[str | None, str]:
 
 @lru_cache(4096)
 def _unit_between(before: str, after: str) -> tuple[str | None, int, int]:
-    if found := _compiled(_UNIT_BEFORE).search(before):
+    if found := _UNIT_BEFORE.search(before):
         return found.lastgroup, len(found[0]), 0
-    if found := _compiled(_UNIT_AFTER).match(after):
+    if found := _UNIT_AFTER.match(after):
         return found.lastgroup, 0, found.end()
     return None, 0, 0
 
@@ -89,8 +88,8 @@ def may_be_negative(text: str, start: int, end: int) -> bool:
 OPEN, CLOSE = "\x02", "\x03"
 """The marks around a value. They make it whole: the marked 5 is no part of the marked 15."""
 
-_PERCENT = re.compile(r"\x03(?:percent|per cent)\b")
-_RANGE = re.compile(r"([\x03%])(?:-|to|至|到)(?=\x02)")
+_PERCENT = lazy_pattern(r"\x03(?:percent|per cent)\b")
+_RANGE = lazy_pattern(r"([\x03%])(?:-|to|至|到)(?=\x02)")
 
 
 @lru_cache(16)

@@ -2,13 +2,14 @@
 
 import re
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from math import gcd
 from typing import Literal
 
 from msgspec import Struct
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text.landmarks import ENGLISH_SCALES, FIRST_WORDS, SCALE, SMALL, TENS, landmarks
 
 Kind = Literal["number", "article", "name", "wording"]
@@ -39,6 +40,7 @@ _HAN_SCALES = dict(zip("十拾百佰千仟万萬亿億", (10**n for n in (1, 1, 
 _VALUES = _HAN_DIGITS | {word: n for n, word in enumerate(SMALL)} | {word: n * 10 for n, word in enumerate(TENS, 2)}
 _SCALES = _HAN_SCALES | ENGLISH_SCALES | {"k": 1000, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "dozen": 12}
 
+_ANY_CASE = re.ASCII | re.IGNORECASE
 _HAN_DIGIT = f"[{''.join(_HAN_DIGITS)}]"
 HAN_NUMERAL = f"[{''.join(_HAN_DIGITS)}{''.join(_HAN_SCALES)}]"
 # 千克 and 百分点 are units.
@@ -52,7 +54,7 @@ _HAN_UNIT = (
 _DIGIT_WORD = f"(?:{'|'.join(SMALL[:10])})"
 _UP_TO_99 = rf"(?:(?:{'|'.join(TENS)})(?:[ -]{_DIGIT_WORD}\b)?|{'|'.join(reversed(SMALL))})\b"
 _DECIMAL = r"(?:[1-9]\d{0,2}(?:(?:,\d\d){1,3},\d{3}|(?:,\d{3}){1,12}|(?: \d{3}){0,4} 000)(?!,?\d)|\d+)(?:\.\d+)?"
-_NUMERAL = (
+_NUMERAL = lazy_pattern(
     # Most numbers are plain, and nothing after them could belong to them.
     rf"(?P<plain>(?:[1-9]\d*|0))(?=\Z|[.,](?!\d)|[%)]| (?![\dx×*]|and a half|{SCALE})"
     rf"|(?!{HAN_NUMERAL}|分之|.半|[多余]{_HAN_SCALE})[\u3000-\u9fff])"
@@ -67,100 +69,91 @@ _NUMERAL = (
     rf"|(?P<fraction>(?P<count>{_DIGIT_WORD})(?:-| (?!quarter))(?P<nth>{'|'.join(_DENOMINATORS)})s?\b(?![ -]part))"
     rf"|(?P<english>(?:{_UP_TO_99}|(?:half )?a(?= {SCALE}\b))(?: point(?: {_DIGIT_WORD}\b){{1,9}})?"
     rf"(?:[ -]{SCALE}\b(?:(?: and)? {_UP_TO_99})?){{0,6}})"
-    rf"|(?P<han>{_HAN})"
+    rf"|(?P<han>{_HAN})",
+    _ANY_CASE,
 )
 _CURRENCY = r"[$€£¥]|\b(?:usd|eur|gbp|cny|rmb) ?"
 # A dash after a word or a number joins two things, as in X-5, 3-5 and 3天-5天.
-_MINUS = (
+_MINUS = lazy_pattern(
     r"(?:(?<![a-z\d%)\]°-])(?<![\d%] )(?<!\d[^ -~为是至到和或])(?<!\d[个小分公][月时钟里斤])-"
     r"|(?<!\d )(?<!or )\b(?:minus|negative) |(?<![正胜欺担抱辜背肩])[负負]|零下)"
-    rf"(?P<symbol>{_CURRENCY})?\Z"
+    rf"(?P<symbol>{_CURRENCY})?\Z",
+    _ANY_CASE,
 )
-_VERSIONED = (
+_VERSIONED = lazy_pattern(
     r"(?:\b(?:version|ver\.?|release|section|chapter|clause|article|python|java|node(?:\.js)?|php|ruby|go|ios|macos"
-    r"|android|ubuntu|windows|cuda|tls|django|api|sdk|firmware|v) |[a-z]-|版本号?[为是:]?|第|§ ?)\Z"
+    r"|android|ubuntu|windows|cuda|tls|django|api|sdk|firmware|v) |[a-z]-|版本号?[为是:]?|第|§ ?)\Z",
+    _ANY_CASE,
 )
 _LAST_OF_A_SIGN = ("-", "$", "€", "£", "¥", "负", "負", "下", "us ", "ve ", "US ", "VE ", "D ", "R ", "P ", "Y ", "B ")
-
-
-class _Patterns:
-    """The patterns are compiled on first use, since every run imports this module."""
-
-    def __init__(self) -> None:
-        flags = re.ASCII | re.IGNORECASE
-        self.numeral = re.compile(_NUMERAL, flags).match
-        self.han = re.compile(HAN_NUMERAL).finditer
-        self.first_word = re.compile(rf"\b(?:{'|'.join(FIRST_WORDS)})\b", flags).match
-        self.minus = re.compile(_MINUS, flags).search
-        self.currency = re.compile(rf"(?:{_CURRENCY})\Z", flags).search
-        self.versioned = re.compile(_VERSIONED, flags).search
-        self.rest_of_name = re.compile(r"[a-z\d]*(?:\.\d+)*", flags).match
-        self.half = re.compile(r" and a half\b|([个個天年岁歲米斤])半", flags).match
-        self.millions = re.compile(r"[mb]\b", flags).match
-        # The first numeral of 统一三天 or 周五三点 belongs to the word before it.
-        self.ends_a_word = re.compile(rf"(?<=[统統唯周週期拜]){_HAN_DIGIT}{{2}}").match
-        self.vague = re.compile(r"(?:[几幾]|(?<![人天次件总總])[数數])\Z").search
-        self.han_unit = re.compile(f"[多余]?(?:{_HAN_UNIT})").match
-        self.rest_of_range = re.compile(f"[到至~-]{_HAN_WHOLE}(?:{_HAN_UNIT})").match
-
-
-_patterns = cache(_Patterns)
+_HAN_CHARACTER = lazy_pattern(HAN_NUMERAL)
+_FIRST_WORD = lazy_pattern(rf"\b(?:{'|'.join(FIRST_WORDS)})\b", _ANY_CASE)
+_AFTER_A_CURRENCY = lazy_pattern(rf"(?:{_CURRENCY})\Z", _ANY_CASE)
+_REST_OF_NAME = lazy_pattern(r"[a-z\d]*(?:\.\d+)*", _ANY_CASE)
+_HALF = lazy_pattern(r" and a half\b|([个個天年岁歲米斤])半", _ANY_CASE)
+_MILLIONS = lazy_pattern(r"[mb]\b", _ANY_CASE)
+# The first numeral of 统一三天 or 周五三点 belongs to the word before it.
+_ENDS_A_WORD = lazy_pattern(rf"(?<=[统統唯周週期拜]){_HAN_DIGIT}{{2}}")
+_VAGUE = lazy_pattern(r"(?:[几幾]|(?<![人天次件总總])[数數])\Z")
+_UNIT_IN_CHINESE = lazy_pattern(f"[多余]?(?:{_HAN_UNIT})")
+_REST_OF_RANGE = lazy_pattern(f"[到至~-]{_HAN_WHOLE}(?:{_HAN_UNIT})")
 
 
 def numerals(text: str) -> list[Numeral]:
     """Find every number in normalised text, in order."""
-    patterns, marks = _patterns(), landmarks(text)
+    marks = landmarks(text)
     starts = marks.digits
     if marks.number_words:
-        starts = sorted(starts + [start for start in marks.number_words if patterns.first_word(text, start)])
+        starts = sorted(starts + [start for start in marks.number_words if _FIRST_WORD.match(text, start)])
     if not text.isascii():
-        starts = sorted([*starts, *map(re.Match.start, patterns.han(text))])
+        starts = sorted([*starts, *map(re.Match.start, _HAN_CHARACTER.finditer(text))])
     found: list[Numeral] = []
     position = 0
     for start in starts:
-        if start >= position and (numeral := _numeral_at(text, start, position, patterns)):
+        if start >= position and (numeral := _numeral_at(text, start, position)):
             found.append(numeral)
             position = numeral.end
     return found
 
 
-def _numeral_at(text: str, start: int, earliest: int, patterns: _Patterns) -> Numeral | None:
+def _numeral_at(text: str, start: int, earliest: int) -> Numeral | None:
+    """Read the number that has its first digit or word here, and that starts no sooner than `earliest`."""
     previous = text[start - 1] if start > earliest else ""
     if previous not in " " and previous.isascii() and text[start].isdecimal():
         if previous == "." and not re.match(r"[\w.)\]]", text[start - 2 : start - 1]):
             start -= 1
-        elif previous.isalpha() and not patterns.currency(text, max(start - 4, 0), start):
-            return _name_around(text, start, earliest, patterns)
-    if not (match := patterns.numeral(text, start)):
+        elif previous.isalpha() and not _AFTER_A_CURRENCY.search(text, max(start - 4, 0), start):
+            return _name_around(text, start, earliest)
+    if not (match := _NUMERAL.match(text, start)):
         return None
     end, form = match.end(), match.lastgroup
     value, before, after = match[0], "", ""
     kind: Kind = "number"
     if form != "plain":
-        value, kind, end, after = _read(match, patterns)
-        if form == "han" and kind == "name" and patterns.vague(text, max(start - 1, earliest), start):
+        value, kind, end, after = _read(match)
+        if form == "han" and kind == "name" and _VAGUE.search(text, max(start - 1, earliest), start):
             return Numeral(start - 1, end, text[start - 1 : end], kind)
     signable = kind != "wording" and (
         text.endswith(_LAST_OF_A_SIGN, 0, start) or (previous.isascii() and previous.isalpha())
     )
-    sign = patterns.minus(text, max(start - 13, earliest), start) if signable else None
+    sign = _MINUS.search(text, max(start - 13, earliest), start) if signable else None
     if sign and kind != "name" and not (sign[0] == "-" and form in ("han", "english")):
         start, before, kind = sign.start(), sign["symbol"] or "", "number"
         value = value if value == "0" else f"-{value}"
     return Numeral(start, end, value, kind, before, after)
 
 
-def _name_around(text: str, digit: int, earliest: int, patterns: _Patterns) -> Numeral:
+def _name_around(text: str, digit: int, earliest: int) -> Numeral:
     """Read an id such as `A7` or `v2.1`, given the place of its first digit."""
     start = digit
     while start > earliest and text[start - 1].isascii() and text[start - 1].isalpha():
         start -= 1
-    rest = patterns.rest_of_name(text, digit)
+    rest = _REST_OF_NAME.match(text, digit)
     end = rest.end() if rest else digit + 1
     return Numeral(start, end, text[start:end], "name")
 
 
-def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, str]:
+def _read(match: re.Match[str]) -> tuple[str, Kind, int, str]:
     """Return the value and kind of a number, its end, and any unit that it took in."""
     text, written, form, (start, end) = match.string, match[0].lower(), match.lastgroup, match.span()
     if form == "name" or (len(written) > 2 and written[0] == "0" and written.isdecimal()):
@@ -181,20 +174,20 @@ def _read(match: re.Match[str], patterns: _Patterns) -> tuple[str, Kind, int, st
         if match["of"] == "百":
             return _text(value_of(match["share"])), "number", end, "%"
         return _quotient(value_of(match["share"]), int(value_of(match["of"]))), "number", end, ""
-    if form == "digits" and "." in written and patterns.versioned(text, max(start - 10, 0), start):
+    if form == "digits" and "." in written and _VERSIONED.search(text, max(start - 10, 0), start):
         return written, "name", end, ""
-    if form == "digits" and patterns.millions(text, end) and patterns.currency(text, max(start - 4, 0), start):
+    if form == "digits" and _MILLIONS.match(text, end) and _AFTER_A_CURRENCY.search(text, max(start - 4, 0), start):
         written, end = written + text[end].lower(), end + 1
-    if form == "han" and patterns.ends_a_word(text, start):
+    if form == "han" and _ENDS_A_WORD.match(text, start):
         return written[0], "wording", start + 1, ""
     if len(written) > 200:
         return written, "name", end, ""
-    if half := patterns.half(text, end):
+    if half := _HALF.match(text, end):
         return _text(value_of(written) + Decimal("0.5")), "number", half.end(), half[1] or ""
     kind: Kind = "article" if written in ("one", "一") and written != text.strip(".。")[:4].lower() else "number"
-    if form == "han" and not _is_counted(match, patterns):
+    if form == "han" and not _is_counted(match):
         kind = "wording"
-    elif form == "han" and _is_estimate(match, patterns):
+    elif form == "han" and _is_estimate(match):
         return written, "name", end, ""
     return _value_as_text(written), kind, end, ""
 
@@ -204,14 +197,14 @@ def _value_as_text(written: str) -> str:
     return _text(value_of(written))
 
 
-def _is_estimate(match: re.Match[str], patterns: _Patterns) -> bool:
+def _is_estimate(match: re.Match[str]) -> bool:
     """Return whether Chinese numerals give no one value, as in 两三天 and 几十天. 八五折 is exactly 85."""
     text, (start, end) = match.string, match.span()
     two_digits = end - start == 2 and all(digit in _HAN_DIGITS for digit in match[0])
-    return (two_digits and not text.startswith("折", end)) or bool(patterns.vague(text, max(start - 1, 0), start))
+    return (two_digits and not text.startswith("折", end)) or bool(_VAGUE.search(text, max(start - 1, 0), start))
 
 
-def _is_counted(match: re.Match[str], patterns: _Patterns) -> bool:
+def _is_counted(match: re.Match[str]) -> bool:
     """Return whether Chinese numerals are a number. They are also parts of words, such as 一般, 十分 and 千万."""
     text, written = match.string, match[0]
     if written[0] in "万萬亿億" or written == "千万":
@@ -220,7 +213,7 @@ def _is_counted(match: re.Match[str], patterns: _Patterns) -> bool:
         return True
     if written == text.strip(".。") or text.endswith(("第", "零下"), 0, match.start()):
         return True
-    return bool(patterns.han_unit(text, match.end()) or patterns.rest_of_range(text, match.end(), match.end() + 12))
+    return bool(_UNIT_IN_CHINESE.match(text, match.end()) or _REST_OF_RANGE.match(text, match.end(), match.end() + 12))
 
 
 def _text(value: Decimal) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Literal, NamedTuple, get_args
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.masking import KEY_SHAPE
 
 Kind = Literal["key", "email", "chinese_id", "bank_card", "phone"]
@@ -24,8 +25,8 @@ _NARROW = (
     | dict.fromkeys(range(0x2010, 0x2016), ord("-"))
     | dict.fromkeys((0xA0, 0x2009, 0x202F, 0x3000), ord(" "))
 )
-_MONEY_BEFORE = re.compile(r"(?:[$¥￥€£]|\b(?:USD|CNY|RMB|EUR|GBP)) ?$", re.A)
-_MONEY_AFTER = re.compile(r" ?(?:[元块円€%]|[美欧日港]元|(?:USD|CNY|RMB|EUR|GBP|yuan|dollars?|euros?)\b)", re.A)
+_MONEY_BEFORE = lazy_pattern(r"(?:[$¥￥€£]|\b(?:USD|CNY|RMB|EUR|GBP)) ?$", re.A)
+_MONEY_AFTER = lazy_pattern(r" ?(?:[元块円€%]|[美欧日港]元|(?:USD|CNY|RMB|EUR|GBP|yuan|dollars?|euros?)\b)", re.A)
 _START, _END = r"(?<![A-Za-z0-9])(?<!\d\.)", r"(?![A-Za-z0-9]|\.\d)"
 
 _EMAIL = r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}"
@@ -65,14 +66,14 @@ def _phone(text: str) -> str:
 
 # An ID number with a wrong check digit is a typing slip that still shows a birth date, so it is not tested.
 _FINDERS: dict[Kind, tuple[re.Pattern[str], Callable[[str], str | None]]] = {
-    "key": (re.compile(KEY_SHAPE, re.X | re.A), str),
-    "email": (re.compile(_EMAIL, re.A), str.lower),
-    "chinese_id": (re.compile(_CHINESE_ID, re.A), _digits),
-    "bank_card": (re.compile(_CARD, re.X | re.A), _card),
-    "phone": (re.compile(_PHONE, re.X | re.A), _phone),
+    "key": (lazy_pattern(KEY_SHAPE, re.X | re.A), str),
+    "email": (lazy_pattern(_EMAIL, re.A), str.lower),
+    "chinese_id": (lazy_pattern(_CHINESE_ID, re.A), _digits),
+    "bank_card": (lazy_pattern(_CARD, re.X | re.A), _card),
+    "phone": (lazy_pattern(_PHONE, re.X | re.A), _phone),
 }
 _NUMBERS = ("chinese_id", "bank_card", "phone")
-_LONG_NUMBER = re.compile(r"\d(?:[ .()-]{0,2}\d){6}")
+_LONG_NUMBER = lazy_pattern(r"\d(?:[ .()-]{0,2}\d){6}")
 
 
 def find_personal(text: str, kinds: Collection[str] = KINDS) -> list[Found]:

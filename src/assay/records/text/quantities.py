@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import normalise
 from assay.records.text.dates import Day, Moment, moments
 from assay.records.text.numbers import may_be_negative, outside, unit_of
@@ -15,8 +16,8 @@ from assay.records.text.numerals import Numeral, numerals
 _SHORT = 200
 # A Chinese numeral that is a whole text counts as a number, so a very short sentence is not read alone.
 _FRAGMENT = 12
-# No number, date or unit runs across one of these.
-_SENTENCE_END = re.compile(r"[.。](?:(?<=。)| (?=[A-Z][a-z]))")
+# No number, date or unit runs across one of these, or across a Chinese full stop.
+_SENTENCE_END = lazy_pattern(r"\. (?=[A-Z][a-z])")
 
 
 class Quantities(NamedTuple):
@@ -89,7 +90,8 @@ def _likeliest_first(sources: Sequence[str], written: str) -> Iterator[str]:
 
 @lru_cache(64)
 def _sentences(source: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(source) if len(sentence) > _FRAGMENT]
+    found = (sentence for part in source.split("。") for sentence in _SENTENCE_END.split(part))
+    return [sentence for sentence in found if len(sentence) > _FRAGMENT]
 
 
 def _holds_number(sources: Sequence[str], value: str, numeral: Numeral, text: str) -> bool:

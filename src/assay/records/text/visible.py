@@ -8,14 +8,16 @@ from contextvars import ContextVar
 
 import msgspec
 
+from assay.records.lazy_patterns import lazy_pattern
+
 # Joiners and direction marks stay, since they shape emoji and Persian or Arabic text. So do the tags in a flag emoji.
-_UNSEEN = re.compile(
+_UNSEEN = lazy_pattern(
     r"(\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f)|[\u00ad\u180e\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]"
 )
-_MAY_BE_UNSEEN = re.compile(r"[\u00ad\u180e\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]").search
-_BLANK = re.compile(
+_MAY_BE_UNSEEN = lazy_pattern(r"[\u00ad\u180e\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_BLANK = lazy_pattern(
     r"[\s\x00-\x1f\x7f\u034f\u061c\u115f\u1160\u200c-\u200f\u202a-\u202e\u2066-\u2069\u2800\u3164\ufe00-\ufe0f\uffa0]*"
-).fullmatch
+)
 _NAME = (
     r"(?:\w{1,12}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratch_?pad|inner_monologue|chain_of_thought"
     r"|analysis|tool_call|function_calls|思考|思考过程)"
@@ -51,7 +53,7 @@ def visible_text(answer: str) -> str:
     if _AS_WRITTEN.get():
         return answer
     text = answer
-    if not text.isascii() and _MAY_BE_UNSEEN(text):
+    if not text.isascii() and _MAY_BE_UNSEEN.search(text):
         text = _UNSEEN.sub(r"\1", text)
     if "<" in text or "◁" in text or ("[" in text and re.search(r"(?i)\[(?:/?think\]|//\]:|comment\]:)", text)):
         if _is_json(text):
@@ -81,7 +83,7 @@ def reads_as_written() -> bool:
 
 def is_blank(text: str) -> bool:
     """Return whether the text would show nothing on a screen."""
-    return _BLANK(text) is not None
+    return _BLANK.fullmatch(text) is not None
 
 
 def names_markup(text: str) -> bool:
@@ -155,16 +157,16 @@ def _end_of_block(text: str, position: int, opening: str, closing: str) -> int:
     return end
 
 
-_LINE_MARKS = re.compile(r"^[ \t]*(?:#{1,6}[ \t]+|[-*+•][ \t]+|>[ \t]?|(?:[-*_]{3,}|```\w*)[ \t]*$)", re.M)
-_EMPHASIS = re.compile(r"(\*\*|`|~~)(?=\S)([^\n]{1,300}?)(?<=\S)\1")
-_NOT_STATED = re.compile(r"~~(?=[^\s~])[^\n~]{1,300}(?<=[^\s~])~~|(?<=\])\([^\s()]{1,2000}\)")
-_BOLD = re.compile(r"\*\*(?=\S)([^\n]{1,300}?)(?<=\S)\*\*")
-_LIST_NUMBER = re.compile(r"^[ \t]*(?:\d{1,2}[.)][ \t]+|\d{1,2}[、）]|\d{1,2}\.(?=[^\x00-\x7f]))", re.M)
+_LINE_MARKS = lazy_pattern(r"^[ \t]*(?:#{1,6}[ \t]+|[-*+•][ \t]+|>[ \t]?|(?:[-*_]{3,}|```\w*)[ \t]*$)", re.M)
+_EMPHASIS = lazy_pattern(r"(\*\*|`|~~)(?=\S)([^\n]{1,300}?)(?<=\S)\1")
+_NOT_STATED = lazy_pattern(r"~~(?=[^\s~])[^\n~]{1,300}(?<=[^\s~])~~|(?<=\])\([^\s()]{1,2000}\)")
+_BOLD = lazy_pattern(r"\*\*(?=\S)([^\n]{1,300}?)(?<=\S)\*\*")
+_LIST_NUMBER = lazy_pattern(r"\n[ \t]*(?:\d{1,2}[.)][ \t]+|\d{1,2}[、）]|\d{1,2}\.(?=[^\x00-\x7f]))")
 
 
 def without_list_numbers(text: str) -> str:
     """Return the text without the numbers of its list items."""
-    return _LIST_NUMBER.sub("", text) if "\n" in text or text.lstrip()[:1].isdigit() else text
+    return _LIST_NUMBER.sub("\n", f"\n{text}")[1:]
 
 
 def without_emphasis(text: str) -> str:

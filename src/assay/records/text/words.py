@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
 
+from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import fold, without_thousands
 
 _UNSPACED = r"\u0e01-\u0e5b\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 # The common marks after a run go with it, so that most runs have nothing between them.
-_UNSPACED_RUN = rf"([{_UNSPACED}]+)[,。、]?"
-_WORD = rf" ?((?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_]+|[{_MARKS}])+)"
-# These patterns are compiled on first use, since their ranges take milliseconds.
-_compiled = cache(re.compile)
+_UNSPACED_RUN = lazy_pattern(rf"([{_UNSPACED}]+)[ -,./:-@、。“”《》]*")
+_WORD = lazy_pattern(rf" ?((?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_]+|[{_MARKS}])+)")
 _ONLY_ALPHANUMERIC = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
 _SIGNS_AND_DIGITS = bytes.maketrans(b".123456789", b"-" + b"0" * 9)
 
@@ -26,13 +24,13 @@ def folded_words(text: str) -> list[str]:
     """Split text that is already folded, and has no commas in its numbers, into words."""
     if text.isascii():
         return _spaced_words(text)
-    return split_characters(_compiled(_UNSPACED_RUN), text, _spaced_words)
+    return split_characters(_UNSPACED_RUN, text, _spaced_words)
 
 
 def split_characters(runs: re.Pattern[str], text: str, split: Callable[[str], list[str]]) -> list[str]:
     """Return each character that `runs` captures as a token, and the text between the runs as `split` cuts it."""
     parts = iter(runs.split(text))
-    tokens = split(next(parts))
+    tokens = split(first) if (first := next(parts)) else []
     for run in parts:
         tokens += run
         if between := next(parts):
@@ -44,4 +42,4 @@ def _spaced_words(text: str) -> list[str]:
     # Most English has no sign or decimal point, and is split several times faster without the pattern.
     if text.isascii() and (narrow := text.encode()).translate(_SIGNS_AND_DIGITS).find(b"-0") < 0:
         return narrow.translate(_ONLY_ALPHANUMERIC).decode().split()
-    return _compiled(_WORD).findall(text)
+    return _WORD.findall(text)
