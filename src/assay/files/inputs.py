@@ -121,4 +121,7 @@ def read_evidence(table: Table) -> dict[str, Passage]:
     for line, passage in RowReader(EVIDENCE, table):
         if found.setdefault(passage.id, passage) is not passage:
             raise InputError(t("'{id}' appears twice. Each row needs its own id.", id=passage.id), table.path, line)
+    # An export that failed must not switch off the checks that compare answers with these passages.
+    if not found:
+        raise InputError(t("The evidence has no passages."), table.path)
     return dict(sorted(found.items()))
