@@ -32,7 +32,7 @@ def test_a_floor_needs_only_the_candidates_answers_and_no_change_is_then_shown(t
 
     done = assay.import_review(run.folder, [fill(sheet, "li")]).run
     assert (done.verdict, done.metrics["good"].value, done.metrics["good"].change) == ("PASS", 1, None)
-    assert "cases fixed: 0" in done.report.conclusion
+    assert done.report.conclusion == "Every threshold is met."
     assert "baseline_not_labelled" in [notice.code for notice in done.report.notices]
     assert {row["good.baseline"] for row in done.rows()} == {None}
     assert not any(case.status == "fixed" for case in done.cases)

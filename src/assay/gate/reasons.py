@@ -133,7 +133,8 @@ def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, Metr
     if verdict == "REVIEW":
         return t("Not enough evidence to release. {reason}", reason=reasons[0].message)
     changes = [report.change for report in metrics.values() if report.change]
-    if not changes:
+    # Counts that leave a metric out would read as if nothing had regressed on it.
+    if len(changes) < len(metrics) or not changes:
         return t("Every threshold is met.")
     return t(
         "Every threshold is met; against the baseline, cases fixed: {fixed}, regressed: {regressed}.",
@@ -289,7 +290,7 @@ class _MetricReasons:
         if 0 < report.to_read <= MOST_TO_READ:
             return t(
                 "People can decide this run without the judge: 'assay review export DIR sheet.xlsx' writes the "
-                "answers to label, about {count}. A certificate would serve later runs too. {certify}",
+                "answers to label, about {count}. A certificate would serve later runs too: {certify}",
                 count=report.to_read,
                 certify=step,
             )
