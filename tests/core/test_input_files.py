@@ -139,7 +139,7 @@ def test_a_case_cannot_miss_its_slices_own_threshold_by_its_spelling(tmp_path, c
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("dataset: gone.csv", "gone.csv: 无法读取这个文件：文件或文件夹不存在"),
+        ("dataset: gone.csv", "gone.csv: 无法读取这个文件：文件或目录不存在"),
         ("dataset: folder.csv", "folder.csv: 无法读取这个文件："),
         ("dataset: empty.xlsx", "empty.xlsx: 这个文件是空的"),
         ("dataset: open.csv", "open.csv:2: 这一行有引号没有闭合"),

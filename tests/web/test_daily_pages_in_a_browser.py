@@ -152,7 +152,7 @@ def test_on_a_phone_in_chinese_a_trend_leads_to_the_cases_and_their_explanation(
         follow(page.get_by_role("link", name="中文"))
         follow(page.locator(".verdict.REVIEW h2 a"))
         follow(page.locator(".primary"))
-        expect(page.locator(".moves")).to_contain_text("ok 通过 → 未通过")
+        expect(page.locator(".moves")).to_contain_text("ok 通过 → 不通过")
         page.get_by_label("为什么可以接受").fill("旧的回答已经过时。")
         follow(page.locator(".primary"))
         expect(page.locator("h1 .badge")).to_have_text("PASS")

@@ -55,6 +55,11 @@ class Progress:
     remaining: int
     labels: int
 
+    @property
+    def size(self) -> int:
+        """How many items count. One that was skipped because it can no longer matter does not."""
+        return self.settled + self.remaining
+
     def blind(self) -> "Progress":
         """Count disputes as settled, since a labeller who saw one would know what the other person said."""
         return Progress(self.settled + self.disputed, 0, self.remaining - self.disputed, self.labels)

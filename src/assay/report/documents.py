@@ -1,6 +1,7 @@
 """A run's report as a screen, and as the documents in its folder."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -51,10 +52,28 @@ def render_documents(outline: Outline, suite_file: str | None, modes: Sequence[S
     documents = {}
     for name in DOCUMENTS:
         in_folder = name == "report.html" and suite_file is not None
-        where = t("Run the commands in this report's folder.") if in_folder else t("Run the commands beside the suite.")
-        text = render(name, placed=beside_page if in_folder else beside_suite, where_to_run=where, **values)
-        documents[name] = text.encode()
+        where = _where_to_run(suite) if in_folder else t("Run the commands beside the suite.")
+        with_paths = beside_page if in_folder else beside_suite
+        placed = partial(_placed_on_page, with_paths) if name == "report.html" else with_paths
+        documents[name] = render(name, placed=placed, where_to_run=where, **values).encode()
     return documents
+
+
+def _where_to_run(suite: PurePosixPath) -> str:
+    return t(
+        "Run the commands in this report's folder. If you downloaded the folder, 'assay review' needs nothing else, "
+        "and the other commands need the suite at {suite}.",
+        suite=suite,
+    )
+
+
+def _placed_on_page(with_paths: Callable[[str], str], text: str) -> str:
+    return on_this_page(with_paths(text))
+
+
+def on_this_page(text: str) -> str:
+    """Reword a text that points to report.html for someone who is already reading the report."""
+    return re.sub(r"(?:^|(?<=\. ))report\.html", t("This page"), text).replace("report.html", t("this page"))
 
 
 def compile_documents() -> None:

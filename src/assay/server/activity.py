@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from assay.records.messages import t
 from assay.store.activity import Activity
+from assay.store.users import role_names
 
 
 class Described(NamedTuple):
@@ -41,7 +42,9 @@ def _of_accounts(action: str, name: str, details: _Details) -> str | None:
     return {
         "session.start": t("signed in."),
         "user.set": t(
-            "gave {name} these roles: {roles}.", name=name, roles=", ".join(roles) if isinstance(roles, list) else roles
+            "gave {name} these roles: {roles}.",
+            name=name,
+            roles=role_names(roles) if isinstance(roles, list) else roles,
         ),
         "token.issue": t("made the token {token} for {name}.", token=details["token"], name=name),
         "token.revoke": t("revoked the token {token} of {name}.", token=details["token"], name=name),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from assay.gate.thresholds import MOST_TO_READ
 from assay.labels.drawing import DEFAULT_SIZE
 from assay.labels.records import Task
 from assay.labels.review.outlook import Outlook
@@ -13,6 +14,7 @@ from assay.labels.tasks import list_tasks, task_progress
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Report
+from assay.report.documents import on_this_page
 from assay.report.faults import Fault
 from assay.report.outline import Outline
 from assay.report.page import address
@@ -65,7 +67,7 @@ def ways_forward(site: Site, user: User, run_id: str, newest: str, outline: Outl
         return [_reading(outline), *queue, *calibrate, *explain, *decide]
     # A calibration also serves every later run, so it goes first unless the queue alone is enough, and shorter.
     is_enough = all(metric in outlook.metrics for way in calibrate for metric in way.metrics)
-    labelling = [*queue, *calibrate] if is_enough and outlook.readings <= DEFAULT_SIZE else [*calibrate, *queue]
+    labelling = [*queue, *calibrate] if is_enough and outlook.readings <= MOST_TO_READ else [*calibrate, *queue]
     if any(metric.unexplained for metric in outlook.report.metrics.values()):
         return [*labelling, *explain, *decide]
     return [*([*labelling, *decide] or [_reading(outline, outlook.sentence)]), *explain]
@@ -152,8 +154,7 @@ def _explaining(run_id: str, report: Report, manages: bool) -> Iterator[Way]:
 def without_commands(text: str) -> str:
     """Drop each sentence that names a command or an option, and call the report what it is here."""
     kept = (sentence for sentence in _SENTENCE_END.split(text) if not _COMMAND.search(sentence))
-    reworded = (re.sub(r"^report\.html", t("This page"), sentence) for sentence in kept)
-    return "".join(reworded).replace("report.html", t("this page")).strip()
+    return on_this_page("".join(kept).strip())
 
 
 def browser_outline(outline: Outline, ways: Sequence[Way]) -> Outline:

@@ -53,7 +53,7 @@ def serve(
         if shared and not list_users(opened):
             raise InputError(t("A shared server needs a user first. Run: assay users add NAME --role admin"))
         hosts = (*LOOPBACK, name, *(allowed.lower() for allowed in allow_hosts))
-        site = Site(opened, files, hosts, None if shared else new_token(), chosen_language())
+        site = Site(opened, files, hosts, None if shared else new_token(), chosen_language(), bool(held))
         app = create_app(site)
         with _listen(host, port) as listener:
             if held:

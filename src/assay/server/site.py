@@ -13,7 +13,7 @@ from assay.records.errors import InputError
 from assay.records.messages import Language, t
 from assay.records.people import local_person
 from assay.store import Store
-from assay.store.users import Role, User, hashed, session_of, user_of_session, user_of_token
+from assay.store.users import Role, User, hashed, role_names, session_of, user_of_session, user_of_token
 from assay.suite import Suite
 from assay.suite.sources import suite_from
 
@@ -32,6 +32,8 @@ class Site:
     """Signs in whoever started the server, as an admin, until it stops."""
     language: Language | None = None
     """The language for readers who have not chosen one. None leaves it to their browser."""
+    takes_submissions: bool = False
+    """The evaluation service runs beside the app."""
 
     def suite(self, name: str) -> Suite:
         """Load a suite that the server was started with."""
@@ -98,7 +100,7 @@ def admit(user: User | None, roles: tuple[Role, ...]) -> User:
     if user is None:
         raise HTTPException(401, t("This needs a valid token."), {"WWW-Authenticate": "Bearer"})
     if not user.has(*roles):
-        names = ", ".join(dict.fromkeys((*roles, Role.ADMIN)))
+        names = role_names(dict.fromkeys((*roles, Role.ADMIN)))
         raise HTTPException(403, t("This needs one of these roles: {roles}.", roles=names))
     return user
 

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select
 
 from assay.records.errors import InputError, suggestion
-from assay.records.messages import t
+from assay.records.messages import t, using_language
 from assay.records.people import person_name, same_person
 from assay.store.activity import log
 from assay.store.database import Store, now
@@ -26,6 +26,17 @@ class Role(StrEnum):
     APPROVER = "approver"
     CI = "ci"
     ADMIN = "admin"
+
+
+def role_name(role: str) -> str:
+    """Name a role in the reader's language."""
+    people = (t("viewer"), t("labeller"), t("arbitrator"), t("approver"), t("ci"), t("admin"))
+    return dict[str, str](zip(Role, people, strict=True)).get(role, role)
+
+
+def role_names(roles: Iterable[str]) -> str:
+    """List some roles in the reader's language."""
+    return ", ".join(map(role_name, roles))
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,9 @@ def hashed(secret: str) -> str:
 
 def set_user(store: Store, name: str, roles: Iterable[str], actor: str, *, replace: bool = False) -> User:
     """Add a user. An existing user's roles change only with `replace`, and the last admin stays one."""
-    names = {role.strip().lower() for role in roles}
+    with using_language("zh"):
+        in_chinese: dict[str, str] = {role_name(role).lower(): role.value for role in Role}
+    names = {in_chinese.get(typed, typed) for typed in (role.strip().lower() for role in roles)}
     if stray := next((role for role in sorted(names) if role not in tuple(Role)), None):
         raise InputError(t("Unknown role '{name}'. {hint}", name=stray, hint=suggestion(stray, Role)))
     if not names:
@@ -70,7 +83,7 @@ def set_user(store: Store, name: str, roles: Iterable[str], actor: str, *, repla
             problem = t(
                 "'{name}' is already a user, with the roles {roles}. To replace those, add --replace.",
                 name=earlier.name,
-                roles=", ".join(sorted(earlier.roles)),
+                roles=role_names(sorted(earlier.roles)),
             )
             raise InputError(problem)
         if Role.ADMIN not in user.roles and [each for each in everyone if Role.ADMIN in each.roles] == [earlier]:

@@ -80,12 +80,16 @@ def add(
 def show(store: StoreLocation = None, lang: Lang = None) -> None:
     """List users, their roles and the ids of their live tokens."""
     from assay.store import open_store
-    from assay.store.users import list_users, live_tokens
+    from assay.store.users import list_users, live_tokens, role_name
 
     with open_store(store, create=False) as opened:
         users, tokens = list_users(opened), live_tokens(opened)
     rows = [
-        (user.name, " ".join(sorted(user.roles)), " ".join(token.id for token in tokens if token.user == user.name))
+        (
+            user.name,
+            " ".join(map(role_name, sorted(user.roles))),
+            " ".join(token.id for token in tokens if token.user == user.name),
+        )
         for user in users
     ]
     _show_table([t("Name"), t("Roles"), t("Tokens")], rows)

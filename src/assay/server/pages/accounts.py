@@ -90,7 +90,12 @@ def asset(name: str) -> Response:
 def _users_page(request: Request, site: Site, status: int = 200, **values: object) -> Response:
     blank = {"issued": None, "problem": "", "typed_name": "", "typed_roles": ()}
     people, tokens = users.list_users(site.store), users.live_tokens(site.store)
-    shown = {"people": people, "tokens": tokens, "roles": list(Role), "base": request.base_url}
+    shown = {
+        "people": people,
+        "tokens": tokens,
+        "roles": {role: users.role_name(role) for role in Role},
+        "base": request.base_url,
+    }
     return page(request, "users.html", status, **shown | blank | values)
 
 

@@ -5,12 +5,14 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
+from assay.files.paths import shell_word
 from assay.labels.review.queue import follow_corrections
+from assay.records.messages import t
 from assay.records.report import Verdict
 from assay.runs.verification.release import manifest_differences
 from assay.server.outlines import compare_runs
 from assay.server.pages.common import PAGE_SIZE, PageNumber, go_to, page
-from assay.server.site import CurrentSite, Viewer
+from assay.server.site import CurrentSite, Site, Viewer
 from assay.server.summaries import summaries
 from assay.server.trends import PastRun, trends
 from assay.store.reviews import find_run, list_runs, newest_report
@@ -21,6 +23,20 @@ router = APIRouter()
 _RUNS_IN_A_TREND = 60
 _RUNS_TO_CHOOSE_FROM = 300
 _Name = Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")]
+
+
+def _way_to_a_first_run(site: Site) -> tuple[str, str]:
+    """Return what an empty list of runs says, and the command that goes with it, for this kind of server."""
+    if site.takes_submissions:
+        return t("No runs yet. A run appears here when your CI job submits its predictions with:"), "assay submit"
+    if site.startup_token is None:
+        return t("No runs yet. A run appears here once it is made with this server's store. Ask whoever runs it."), ""
+    if not site.suites:
+        return t(
+            "No runs yet, and no suite. Write one with this command, run it, and start the server again:"
+        ), "assay init"
+    suite = next(iter(site.suites.values()))
+    return t("No runs yet. Each run of this command appears here:"), f"assay run {shell_word(suite)}"
 
 
 @router.get("/runs")
@@ -46,6 +62,7 @@ def run_list(
         rows=list(zip(shown, summaries(site.store, [run.id for run in shown]), strict=True)),
         suites=suite_names(site.store),
         filters=filters,
+        first_step=_way_to_a_first_run(site),
         query=urlencode({name: value for name, value in filters.items() if value}),
         number=number,
         more=len(found) > PAGE_SIZE,

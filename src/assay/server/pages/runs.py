@@ -78,11 +78,10 @@ def run_page(request: Request, site: CurrentSite, user: Viewer, run_id: str) -> 
 
 @router.get("/runs/{run_id}/report")
 def whole_report(site: CurrentSite, _user: Viewer, run_id: str) -> Response:
-    """Serve a run's full report. One that a review has replaced says so at its top."""
+    """Serve a run's full report. Its top leads to the run's page, or to the report that has replaced it."""
     newest, content = _keep_current(site, run_id), full_report(site.store, run_id)
-    if newest != run_id:
-        banner = render("replaced.html", TEMPLATES, newest=find_run(site.store, newest))
-        content = content.replace(b"<main>", f"<main>{banner}".encode(), 1)
+    banner = render("report_banner.html", TEMPLATES, newest=find_run(site.store, newest), replaced=newest != run_id)
+    content = content.replace(b"<main>", f"<main>{banner}".encode(), 1)
     return HTMLResponse(content, headers={"Content-Security-Policy": _SANDBOX})
 
 
