@@ -1,14 +1,13 @@
-"""Near-duplicate search as the set grows, and the memory that sampling a long log takes."""
+"""How many lightly edited copies the search for near duplicates finds among invented questions."""
 
-import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import accumulate
 from pathlib import Path
+
+import assay
+from assay.files.writing import write_rows
+from benchmarks.synthetic import print_table
 
 _OPENINGS = {
     "en": ["How do I ", "Can you tell me why ", "What is the ", "I would like to ", "", ""],
@@ -71,56 +70,17 @@ def recall(rows, clusters, language):
     return sum(cluster.get(id_, -1) == cluster.get(id_[:-1]) for id_ in edits) / len(edits)
 
 
-def _write(path, rows):
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    return path
-
-
-def _assay(folder, *arguments):
-    """The command's JSON, its seconds by the clock and of CPU, and its peak memory in MB."""
-    started = time.perf_counter()
-    with (folder / "out.json").open("wb") as out:
-        child = subprocess.Popen([sys.executable, "-m", "assay", "data", *map(str, arguments), "--json"], stdout=out)
-        _, child.returncode, used = os.wait4(child.pid, 0)
-    assert child.returncode == 0
-    cost = f"{time.perf_counter() - started:.1f} | {used.ru_utime + used.ru_stime:.1f} | {used.ru_maxrss / 1024:.0f}"
-    return json.loads((folder / "out.json").read_bytes()), cost
-
-
-def _log(count):
-    for n in range(count):
-        time_ = f"2026-03-{1 + n * 30 // count:02}T{n % 24:02}:00:00Z"
-        yield {
-            "id": n,
-            "time": time_,
-            "customer": f"c{n * 7919 % 1000}",
-            "input": f"Where is order {n}?",
-            "answer": "Sent.",
-        }
-
-
-def main():
+def main(count=200_000):
+    """Print the share of edited copies that the search finds, and how many unrelated pairs it reports."""
+    rng = random.Random(count)
+    rows = planted({language: questions(round(count / 2.1), language, rng) for language in _OPENINGS}, rng)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # Sampling comes first: a child's peak memory starts from this process's.
-        print("| Log rows | Strata | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
-        for count in (500_000, 5_000_000):
-            log = _write(folder / "log.jsonl", _log(count))
-            done, cost = _assay(
-                folder, "sample", log, "-o", folder / "s.jsonl", "-n", 1000, "--by=day", "--by=customer"
-            )
-            print(f"| {count:,} | {done['strata']:,} | {cost} |", flush=True)
-        print("\n| Cases | English edits found | Chinese edits found | Other pairs | Seconds | CPU seconds | Peak MB |")
-        print("|---|---|---|---|---|---|---|")
-        for count in (25_000, 50_000, 100_000, 200_000):
-            rng = random.Random(count)
-            texts = {language: questions(round(count / 2.1), language, rng) for language in _OPENINGS}
-            rows = planted(texts, rng)
-            done, cost = _assay(folder, "duplicates", _write(folder / "cases.jsonl", rows))
-            others = sum(pair["first"].rstrip("+") != pair["second"].rstrip("+") for pair in done["pairs"])
-            found = " | ".join(f"{recall(rows, done['clusters'], language):.1%}" for language in _OPENINGS)
-            print(f"| {len(rows):,} | {found} | {others} | {cost} |", flush=True)
+        write_rows(Path(scratch, "cases.jsonl"), rows)
+        found = assay.find_duplicates(Path(scratch, "cases.jsonl"))
+    others = sum(pair.first.rstrip("+") != pair.second.rstrip("+") for pair in found.pairs)
+    shares = (f"{recall(rows, found.clusters, language):.1%}" for language in _OPENINGS)
+    headers = ["Cases", "English edits found", "Chinese edits found", "Other pairs"]
+    print_table("Near duplicates", headers, [[f"{len(rows):,}", *shares, others]])
 
 
 if __name__ == "__main__":
