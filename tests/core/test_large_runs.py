@@ -68,7 +68,7 @@ def test_chores_are_done_in_turn_while_the_loop_waits():
         while len(done) < 2 and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
-    meanwhile(lambda: done.append("first"), lambda: done.append("second"))
-    assert not done
-    run_async(wait())
+    with meanwhile(lambda: done.append("first"), lambda: done.append("second")):
+        assert not done
+        run_async(wait())
     assert done == ["first", "second"]

@@ -13,7 +13,7 @@ from support.postgres import PASSWORD
 import assay
 from assay.store import Store
 from assay.store.calls import add_replies, find_replies
-from assay.store.database import revisions, upgrade
+from assay.store.engines import revisions, upgrade
 from assay.store.runs import add_content, count_attempt, read_content, restore_run
 from assay.store.tables import calls, metadata, runs
 from assay.store.transfer import export_store, import_store

@@ -98,6 +98,11 @@ def find_check(name: str) -> Factory | None:
     return factory or next((point.load() for point in _plugins() if point.name == name), None)
 
 
+def is_pure(name: object) -> bool:
+    """Tell whether this names a built-in check that runs none of the user's code."""
+    return name not in ("python", "command") and any(factory.__name__ == name for factory in built_in_checks())
+
+
 def built_in_checks() -> Iterator[Factory]:
     """Yield every check that comes with Assay."""
     for module in pkgutil.iter_modules(rules.__path__):

@@ -84,9 +84,16 @@ class Inputs:
 
     def batches(self) -> Iterator[RowBatch]:
         """Yield all the rows, in batches that fit in memory."""
+        return map(self.batch, self.spans())
+
+    def spans(self) -> list[range]:
+        """Divide the positions into spans whose rows fit in memory."""
         spools = [self.candidate] if self.baseline is None else [self.candidate, self.baseline]
-        for start, stop in batches(self.cases, *spools):
-            yield self._batch(range(start, stop), [(start, stop)])
+        return [range(*span) for span in batches(self.cases, *spools)]
+
+    def batch(self, span: range) -> RowBatch:
+        """Return the rows of one span."""
+        return self._batch(span, [(span.start, span.stop)])
 
     def rows(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield the rows at these positions."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import compress
+from typing import cast
 
 import numpy as np
 
@@ -59,18 +60,24 @@ def collect_scores(
     column: Column, rulings: Iterable[Ruling], policy: MetricPolicy, index: CaseIndex, qualification: Qualification
 ) -> Scores:
     """Turn one metric's results and people's rulings into arrays, leaving out the cases that were not attempted."""
-    applies = np.array([result is not None for result in column.candidate], np.bool_)
-    waiting = np.array([result is NOT_JUDGED for result in column.candidate], np.bool_)
-    attempted = applies & ~waiting
-    positions = np.flatnonzero(attempted)
+    score = _numbers(column.candidate)
+    # Only a result without a number can be absent or waiting, and a large run has few of those.
+    blank = np.flatnonzero(np.isnan(score)).tolist()
+    absent = [at for at in blank if column.candidate[at] is None]
+    waiting = [at for at in blank if column.candidate[at] is NOT_JUDGED]
+    attempted = np.ones(len(score), np.bool_)
+    attempted[absent + waiting] = False
     results = _at(column.candidate, attempted)
     scores = Scores(
-        positions, _side(results, policy), not_judged=np.flatnonzero(waiting), not_applicable=int((~applies).sum())
+        np.flatnonzero(attempted),
+        _side(score[attempted], results, policy),
+        not_judged=np.array(waiting, np.intp),
+        not_applicable=len(absent),
     )
     sides = [(results, scores.candidate)]
     if column.baseline is not None:
         baseline = _at(column.baseline, attempted)
-        scores.baseline = _side(baseline, policy)
+        scores.baseline = _side(_numbers(baseline), baseline, policy)
         sides.append((baseline, scores.baseline))
         if policy.judge:
             scores.identical = np.array([result.source == "identical" for result in baseline], np.bool_)
@@ -81,7 +88,7 @@ def collect_scores(
     causes = Counter(
         str(side_results[row].unknown or Unknown.PEOPLE_UNDECIDED)
         for side_results, side in sides
-        for row in np.flatnonzero(np.isnan(side.final))
+        for row in np.flatnonzero(np.isnan(side.final)).tolist()
     )
     scores.causes = dict(sorted(causes.items()))
     return scores
@@ -95,12 +102,17 @@ def failing(scores: Floats, policy: MetricPolicy) -> Mask:
     return np.equal(scores, policy.worst) | (scores < floor - ROUNDING) | (scores > ceiling + ROUNDING)
 
 
-def _at(results: Sequence[Result | None], chosen: Mask) -> list[Result]:
+def _numbers(results: Sequence[Result | None]) -> Floats:
+    return np.fromiter([result and result.score for result in results], np.float64, len(results))
+
+
+def _at(results: Sequence[Result | None], chosen: Mask) -> Sequence[Result]:
+    if chosen.all() and all(results):
+        return cast(Sequence[Result], results)
     return [result or NOT_JUDGED for result in compress(results, chosen.tobytes())]
 
 
-def _side(results: Sequence[Result], policy: MetricPolicy) -> SideScores:
-    score = np.array([result.score for result in results], np.float64)
+def _side(score: Floats, results: Sequence[Result], policy: MetricPolicy) -> SideScores:
     if not policy.judge:
         return SideScores.of(score)
     # An identical pointwise answer shares the candidate's vote; an identical pair is a certain tie.

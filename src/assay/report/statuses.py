@@ -8,7 +8,7 @@ import numpy as np
 
 from assay.files.inputs import Inputs
 from assay.gate.index import CaseIndex
-from assay.gate.scores import Scores, SideScores
+from assay.gate.scores import SideScores
 from assay.gate.stats.bounds import Floats, Mask
 from assay.gate.verdict import score_collector
 from assay.records.messages import t
@@ -62,7 +62,7 @@ def status_names() -> dict[Status, str]:
 def grade(report: Report, run: ScoredRun, name: str) -> Grades:
     """Work out every case's statuses on one metric, from the same scores that the gate read."""
     metric, policy, size = report.metrics[name], report.policy.metrics[name], len(run.index.ids)
-    scores = _scores(report, run, name)
+    scores = score_collector(report.policy, run.index, run.columns, report.judges, run.review)(name)
 
     def by_position(side: SideScores | None) -> Floats:
         values = np.full(size, np.nan)
@@ -96,17 +96,6 @@ def grade(report: Report, run: ScoredRun, name: str) -> Grades:
     present = {status: mask for status, mask in having.items() if mask.any()}
     graded = not policy.pairwise and any(_between(side, policy.range).any() for side in (ours, theirs))
     return Grades(ours, theirs, attempted, present, graded, np.nan_to_num(harm))
-
-
-def _scores(report: Report, run: ScoredRun, name: str) -> Scores:
-    policy, column = report.policy.metrics[name], run.columns[name]
-    reviewed = any(ruling.metric == name for ruling in run.review.rulings)
-    if reviewed or policy.judge or report.metrics[name].cases < len(column.candidate):
-        return score_collector(report.policy, run.index, run.columns, report.judges, run.review)(name)
-    # A rule that scored every case needs none of the gate's bookkeeping, which a large run would feel.
-    sides = (side for side in (column.candidate, column.baseline) if side is not None)
-    ours, *theirs = (SideScores.of(np.array([one and one.score for one in side], np.float64)) for side in sides)
-    return Scores(np.arange(len(column.candidate)), ours, theirs[0] if theirs else None)
 
 
 def _between(scores: Floats, ends: tuple[float, float]) -> Mask:

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from assay import store as queries
 from assay.records.book import Acceptance
 from assay.records.digests import digest
 from assay.records.messages import t
@@ -21,7 +22,6 @@ from assay.runs.book.entries import append_lines, read_line_file
 from assay.runs.record import RunRecord
 from assay.runs.verification.release import GATE_FIELDS, is_safety, reason_name, reason_names
 from assay.store import Store
-from assay.store.book import belongs_to_a_service
 
 ACCEPTANCES_FILE = "assay-acceptances.jsonl"
 LONGEST = timedelta(days=30)
@@ -97,7 +97,13 @@ def heed_acceptances(record: RunRecord, store: Store) -> None:
     folder = record.suite_folder
     if not (record.review.acceptances or (folder and (folder / ACCEPTANCES_FILE).exists())):
         return
-    offered = () if belongs_to_a_service(store) else read_acceptances(folder) if folder else record.review.acceptances
+    offered = (
+        ()
+        if queries.book.belongs_to_a_service(store)
+        else read_acceptances(folder)
+        if folder
+        else record.review.acceptances
+    )
     record.notices = [notice for notice in record.notices if notice.code not in (ACCEPTED, NOT_ACCEPTED)]
     record.review = structs.replace(record.review, acceptances=())
     bound = binding_of(record.manifest)

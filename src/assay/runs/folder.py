@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from assay import store as queries
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE
 from assay.files.paths import relative
 from assay.files.seal import write_seal
@@ -29,7 +30,6 @@ from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecor
 from assay.runs.run import Run
 from assay.store import Store
 from assay.store.database import now
-from assay.store.runs import save_run
 
 DEFAULT_OUT = "assay-report"
 SIGNATURE = "signature.json"
@@ -108,7 +108,7 @@ def publish(
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
     # A partial run is no point in the suite's history.
     if not record.partial:
-        save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
+        queries.runs.save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
     return run.placed(meta, _take_folder(work, out, store, report.verdict, meta))
 
 

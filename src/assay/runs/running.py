@@ -1,15 +1,16 @@
 """A run's stages: check the cases, gather the predictions, score them, consult the labels, and publish the folder."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from assay import store as queries
 from assay.files.checkout import current_commit
 from assay.files.user_code.reads import recording
 from assay.records.errors import InputError
@@ -37,14 +38,12 @@ from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster, connect
 from assay.runs.scoring.score import prepare_judges, score
 from assay.runs.scoring.stopping import looks_until_settled, stops_early
-from assay.runs.scoring.workers import Progress, meanwhile, no_progress
+from assay.runs.scoring.workers import Chores, Progress, meanwhile, no_progress
 from assay.store import Store, open_store
-from assay.store.calls import last_retest
-from assay.store.runs import count_attempt, next_retest
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
-_NEEDED_AFTER_JUDGING = ("scipy.special", "assay.runs.modes.table", "assay.report.terminal")
+_NEEDED_AFTER_SCORING = ("scipy.special", "assay.runs.modes.table", "assay.report.terminal")
 
 
 def run(
@@ -89,23 +88,22 @@ def run(
         reads = stack.enter_context(recording())
         clear_folder(folder, loaded.row_files)
         work = stack.enter_context(workspace(folder))
-        opened = stack.enter_context(open_store(store, loaded.default_store))
+        opened = stack.enter_context(open_store(store, loaded.default_store, lazy=True))
+        opened.create()
         cluster = stack.enter_context(connect(ray, loaded))
         dataset = _check_before_spending(loaded)
         if selection:
             loaded, dataset = select(loaded, dataset, selection, failing)
             # The store keeps no partial run, so it cannot show that an earlier retest finished.
-            retest = last_retest(opened) + 1 if retest is True else retest
+            retest = queries.calls.last_retest(opened) + 1 if retest is True else retest
         caller = _open_caller(loaded, opened, retest, max_cost, cluster)
         commit = commit or current_commit(loaded.folder)
         caller.unfinished = stack.enter_context(Unfinished(opened, loaded, caller.retest, commit, build))
 
         record = _gather(loaded, dataset, caller, progress, commit, build, spend_holdout and not selection)
         change = attempt_key(loaded, record.manifest)
-        record.attempts = count_attempt(opened, change, caller.retest)
-        if loaded.used_judges:
-            meanwhile(*(partial(import_module, name) for name in _NEEDED_AFTER_JUDGING), compile_documents)
-        _score(loaded, dataset, record, caller, judge_all, allow_uncertified, progress, cluster)
+        with _counted(loaded, record, caller, change) as chores:
+            _score(loaded, dataset, record, caller, judge_all, allow_uncertified, progress, cluster, chores)
 
         share_labels(record, opened)
         heed_acceptances(record, opened)
@@ -132,7 +130,9 @@ def run_in_memory(
     ):
         dataset = _check_before_spending(suite)
         # The store has no run to show that an earlier retest finished, so each one takes a new number.
-        caller = _open_caller(suite, opened, last_retest(opened) + 1 if retest is True else retest, max_cost)
+        caller = _open_caller(
+            suite, opened, queries.calls.last_retest(opened) + 1 if retest is True else retest, max_cost
+        )
         record = _gather(suite, dataset, caller, progress)
         _score(suite, dataset, record, caller, judge_all, allow_uncertified, progress)
         return conclude_run(record)
@@ -159,7 +159,7 @@ def _open_caller(
 ) -> Caller:
     budget = None if max_cost is None else Budget(max_cost, paid_models(suite))
     # The service numbers retests itself, so that the retests of one change never reach another.
-    number = next_retest(store) if retest is True else None if retest is False else retest
+    number = queries.runs.next_retest(store) if retest is True else None if retest is False else retest
     return Caller(store, number, budget, cluster)
 
 
@@ -198,6 +198,29 @@ def _gather(
     )
 
 
+@contextmanager
+def _counted(suite: Suite, record: RunRecord, caller: Caller, change: str) -> Iterator[Chores]:
+    """Count the scoring in the block as an attempt, even if it fails, and give the chores that a spare moment can do.
+
+    The count comes first, so that a killed run cannot hide. It may wait for checks that always give the same results,
+    and for a new store's first pause between calls, since their replies are kept and would be used again.
+    """
+
+    @cache
+    def count() -> None:
+        record.attempts = queries.runs.count_attempt(caller.store, change, caller.retest)
+
+    only_computes = all(metric.pure for metric in suite.metrics.values())
+    if not (only_computes or (suite.used_judges and not caller.store.exists)):
+        count()
+    chores: Chores = [count, *(partial(import_module, name) for name in _NEEDED_AFTER_SCORING), compile_documents]
+    try:
+        with meanwhile(*chores) if suite.used_judges else nullcontext():
+            yield chores
+    finally:
+        count()
+
+
 def _score(
     suite: Suite,
     dataset: Dataset,
@@ -207,6 +230,7 @@ def _score(
     allow_uncertified: bool,
     progress: Progress,
     cluster: Cluster | None = None,
+    chores: Chores = (),
 ) -> None:
     """Fill in the record's results, its judges' qualifications, and what people have ruled on these answers."""
 
@@ -225,6 +249,7 @@ def _score(
         looks=looks,
         cluster=cluster,
         progress=progress,
+        chores=chores,
     )
     weigh_results()
     record.notices += retest_notices(caller.from_earlier_retests)

@@ -1,5 +1,8 @@
-"""The append-only database: rows are added, never changed. SQLite by default."""
+"""The append-only database: rows are added, never changed. SQLite by default.
 
-from assay.store.database import Store, open_store
+The modules of queries that `__init__.pyi` lists are imported on first use, so a run starts without SQLAlchemy.
+"""
 
-__all__ = ["Store", "open_store"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

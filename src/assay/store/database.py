@@ -1,33 +1,26 @@
-"""Connections, transactions and migrations."""
+"""Connections and transactions. SQLAlchemy is loaded at the first query, since a run has other work to start on."""
+
+from __future__ import annotations
 
 import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
-
-from assay.records.errors import AssayError, InputError, import_extra
+from assay.records.errors import AssayError, InputError
 from assay.records.messages import t
-from assay.store.tables import metadata
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection, Engine
 
 DEFAULT_STORE = Path(".assay", "store.db")
-MIGRATIONS = Path(__file__).parent / "migrations"
-_LOCK_WAIT_SECONDS = 120
 
 
 def now(ahead: timedelta = timedelta()) -> str:
     """Return the time as text that sorts in time order."""
     return (datetime.now(UTC) + ahead).isoformat(timespec="milliseconds")
-
-
-def revisions() -> list[str]:
-    """List the schema's revisions from the migration files' names, which spares importing Alembic."""
-    return sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 class Store:
@@ -54,11 +47,32 @@ class Store:
     @property
     def exists(self) -> bool:
         """Whether there may be anything to read. Asking creates nothing."""
-        return bool(self._engine) or not self._embedded or os.path.isfile(self.location)
+        if self._engine or not self._embedded:
+            return True
+        return os.path.isfile(self.location) and os.path.getsize(self.location) > 0
+
+    def create(self) -> None:
+        """Make an empty SQLite file if there is none, which shows that the place can be written."""
+        if not self._embedded:
+            return
+        path = Path(self.location)
+        if not path.parent.exists():
+            # The store holds every case and reply, so it is for its owner alone and stays out of git.
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (path.parent / ".gitignore").write_text("*\n", encoding="utf-8")
+        path.touch(mode=0o600)
 
     def _open(self) -> Engine:
-        self._engine = _embedded(Path(self.location)) if self._embedded else _server(self.location)
-        self._migrate()
+        from assay.store import engines
+
+        self.create()
+        place = self.location
+        self._engine = engines.embedded_engine(Path(place)) if self._embedded else engines.server_engine(place)
+        with self.reading() as connection:
+            if engines.is_current(connection):
+                return self._engine
+        with self.writing(exclusive=True) as connection:
+            engines.migrate(connection)
         return self._engine
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -84,6 +98,8 @@ class Store:
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
+        from sqlalchemy.exc import DatabaseError, IntegrityError
+
         try:
             with self.engine.connect() as connection:
                 yield connection
@@ -98,22 +114,6 @@ class Store:
             )
             raise AssayError(problem) from error
 
-    def _migrate(self) -> None:
-        newest = revisions()[-1]
-        with self.reading() as connection:
-            if _revision(connection) == newest:
-                return
-        with self.writing(exclusive=True) as connection:
-            found = _revision(connection)
-            if found is None:
-                metadata.create_all(connection)
-                connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
-                connection.execute(text("INSERT INTO alembic_version VALUES (:newest)"), {"newest": newest})
-            elif found not in revisions():
-                raise InputError(t("This store was written by a newer Assay. Upgrade Assay to open it."))
-            elif found != newest:
-                upgrade(connection, newest)
-
 
 def open_store(
     given: str | os.PathLike[str] | Store | None, default: Path = DEFAULT_STORE, create: bool = True, lazy: bool = False
@@ -125,53 +125,3 @@ def open_store(
     if not (create or "://" in location or Path(location).is_file()):
         raise InputError(t("There is no store here. Name one with --store."), location)
     return Store(location, lazy)
-
-
-def upgrade(connection: Connection, revision: str) -> None:
-    """Migrate the schema up to this revision."""
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, revision)
-
-
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    return found
-
-
-def _server(address: str) -> Engine:
-    import_extra("psycopg", "postgres")
-    try:
-        url = make_url(address)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or not url.drivername.startswith("postgres"):
-        raise InputError(t("A store is a file path or a postgresql:// address."))
-    return create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, hide_parameters=True)
-
-
-def _embedded(path: Path) -> Engine:
-    if not path.parent.exists():
-        # The store holds every case and reply, so it is for its owner alone and stays out of git.
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (path.parent / ".gitignore").write_text("*\n", encoding="utf-8")
-    path.touch(mode=0o600)
-    arguments = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=arguments, hide_parameters=True)
-    event.listen(engine, "connect", _configure_sqlite)
-    return engine
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    try:
-        connection.execute("PRAGMA journal_mode=WAL")
-    except sqlite3.OperationalError as error:
-        # The switch never waits for a lock. Whoever holds it is making the same switch, which lasts.
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-    connection.execute("PRAGMA synchronous=NORMAL")

@@ -14,7 +14,8 @@ from assay.files.spool import file_digest
 from assay.files.textfile import reading
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.store.database import Store, revisions
+from assay.store.database import Store
+from assay.store.engines import revisions
 from assay.store.tables import metadata
 
 CONTENTS = "store.json"

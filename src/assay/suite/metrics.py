@@ -11,7 +11,7 @@ from msgspec import structs
 
 from assay.checks.apply import on_field
 from assay.checks.derived import Derived
-from assay.checks.registry import Check, check_names, find_check, options_type
+from assay.checks.registry import Check, check_names, find_check, is_pure, options_type
 from assay.checks.rules import safety
 from assay.files.document import Document, Keys
 from assay.files.tables import column_key
@@ -42,6 +42,11 @@ class Metric:
     entry: dict[str, Any] | None = None
     """Its keys in the suite, with text as it was typed. The metric can be built again from these."""
     suite_path: Path | None = None
+
+    @property
+    def pure(self) -> bool:
+        """Whether it is a built-in check that runs none of the user's code, and so only computes."""
+        return self.check is not None and is_pure((self.entry or {}).get("check"))
 
     def applies(self, case: Case) -> bool:
         return all(test(case) for test in self.filters)

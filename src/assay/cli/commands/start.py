@@ -144,6 +144,7 @@ def run(
     from assay.runs.comparing import run_variants, withdraw
     from assay.runs.folder import DEFAULT_OUT
     from assay.runs.previous import last_run
+    from assay.runs.scoring.second_core import allowing_second_core
 
     source, partial = config or suite, bool(limit or only or where or failed)
     if env_file:
@@ -166,7 +167,7 @@ def run(
         )
         for label, one in variants.items() if concurrency else ():
             variants[label] = replace(one, spec=structs.replace(one.spec, concurrency=concurrency))
-        with showing_progress() as progress:
+        with showing_progress() as progress, allowing_second_core():
             done = run_variants(
                 variants,
                 out=out,

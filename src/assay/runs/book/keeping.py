@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from assay import store as queries
 from assay.gate.metric import worst_verdict
 from assay.records.book import Entry, Line, criterion_of
 from assay.records.errors import InputError
@@ -23,8 +24,6 @@ from assay.runs.book.questions import Question, Subject, check_digest, question_
 from assay.runs.book.rulings import apply_book, lines_behind
 from assay.runs.record import META, REPORT, REVIEW, RunRecord, load_record
 from assay.store import Store
-from assay.store import book as stored
-from assay.store.runs import restore_run, stored_json
 
 
 class _Task(Record, frozen=True):
@@ -44,7 +43,7 @@ class _Item(Record, frozen=True):
 def stored_record(store: Store, run_id: str) -> Iterator[RunRecord]:
     """Open a stored run in a scratch folder."""
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        restore_run(store, run_id, Path(folder))
+        queries.runs.restore_run(store, run_id, Path(folder))
         record = load_record(Path(folder))
         record.suite_file = None
         yield record
@@ -55,7 +54,7 @@ def open_book(store: Store | None, folder: Path | None, questions: Iterable[Ques
     criteria, lines = {question.criterion for question in questions}, list[Line]()
     if store:
         catch_up(store)
-        lines += stored.read_lines(store, criteria)
+        lines += queries.book.read_lines(store, criteria)
     if folder:
         lines += (line for line in read_book_file(folder) if criterion_of(line) in criteria)
     return Book(lines)
@@ -90,12 +89,12 @@ def is_overtaken(record: RunRecord) -> bool:
 def keep_lines(store: Store, lines: Collection[Line]) -> None:
     """Add lines to the store's book."""
     if lines:
-        stored.add_lines(store, {line_digest(line): line for line in lines})
+        queries.book.add_lines(store, {line_digest(line): line for line in lines})
 
 
 def share_lines(store: Store, folder: Path | None, lines: Collection[Line]) -> None:
     """Add lines to the file beside a suite. A service leaves its suites' folders to its admin."""
-    if folder and lines and not stored.belongs_to_a_service(store):
+    if folder and lines and not queries.book.belongs_to_a_service(store):
         add_to_book_file(folder, lines)
 
 
@@ -114,20 +113,20 @@ def with_checks(store: Store, questions: dict[str, Question], kind: str, run_id:
     unnamed = [metric for metric, question in questions.items() if not (question.judge or question.check)]
     if not (unnamed and run_id and kind == "review"):
         return questions
-    given = stored_json(store, run_id, META, RunMeta).suite.get("metrics", {})
-    digests = stored_json(store, run_id, REPORT, Report).manifest.checks
+    given = queries.runs.stored_json(store, run_id, META, RunMeta).suite.get("metrics", {})
+    digests = queries.runs.stored_json(store, run_id, REPORT, Report).manifest.checks
     checks = {metric: check_digest(given.get(metric, {}), digests.get(metric)) for metric in unnamed}
     return {**questions, **{metric: structs.replace(questions[metric], check=checks[metric]) for metric in unnamed}}
 
 
 def catch_up(store: Store) -> None:
     """Copy into the book each label that was given in a task since the last call."""
-    while rows := stored.task_labels_after(store, stored.bookmark(store, "tasks") or 0):
+    while rows := queries.book.task_labels_after(store, queries.book.bookmark(store, "tasks") or 0):
         keep_lines(store, list(_entries_of(store, rows)))
-        stored.set_bookmark(store, "tasks", rows[-1].id)
-    if stored.bookmark(store, "reviews") is None:
+        queries.book.set_bookmark(store, "tasks", rows[-1].id)
+    if queries.book.bookmark(store, "reviews") is None:
         _copy_earlier_reviews(store)
-        stored.set_bookmark(store, "reviews", 0)
+        queries.book.set_bookmark(store, "reviews", 0)
 
 
 def _entries_of(store: Store, rows: Sequence[Any]) -> Iterator[Entry]:
@@ -152,8 +151,8 @@ def _entries_of(store: Store, rows: Sequence[Any]) -> Iterator[Entry]:
 
 def _copy_earlier_reviews(store: Store) -> None:
     """Assay 0.2.0 kept what a sheet said only as the rulings of the reviewed run."""
-    found = stored.runs_with_file(store, REVIEW)
-    reviews = {run.id: stored_json(store, run.id, REVIEW, Review) for run in found}
+    found = queries.book.runs_with_file(store, REVIEW)
+    reviews = {run.id: queries.runs.stored_json(store, run.id, REVIEW, Review) for run in found}
     for run in found:
         review = reviews[run.id]
         before = set(reviews.get(run.reviews, Review()).rulings)
@@ -162,5 +161,5 @@ def _copy_earlier_reviews(store: Store) -> None:
             with stored_record(store, run.id) as record:
                 time = datetime.fromisoformat(run.created_at)
                 criteria = {question_of(record, ruling.metric).criterion for ruling in new}
-                known = Book(line for line in stored.read_lines(store, criteria) if line.at <= time)
+                known = Book(line for line in queries.book.read_lines(store, criteria) if line.at <= time)
                 keep_lines(store, lines_behind(record, new, known, time))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import replace
 
+from assay import store as queries
 from assay.checks.rules import retrieval
 from assay.files.inputs import Inputs
 from assay.files.spool import Spool
@@ -24,7 +25,6 @@ from assay.runs.inputs.simulation import Simulation
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.workers import Progress, no_progress
 from assay.store import Store
-from assay.store.calls import add_replies, find_replies
 from assay.suite import Suite
 from assay.suite.loading import located
 from assay.targets import TargetSpec, open_target
@@ -87,9 +87,9 @@ def _changed_since_first_use(store: Store, replies: list[str], used: Spool[Predi
     """Return the ids whose answer is not the one that these recorded replies first met. The store remembers those."""
     answered = (one for one in used if one.answer is not None and one.id not in others)
     now = {digest([replies, one.id]): (one.id, f'{{"text":"{digest(one.answer)}"}}') for one in answered}
-    first = find_replies(store, list(now), None)
+    first = queries.calls.find_replies(store, list(now), None)
     if new := [(key, answer) for key, (_, answer) in now.items() if key not in first]:
-        add_replies(store, new, 0)
+        queries.calls.add_replies(store, new, 0)
     return {case for key, (case, answer) in now.items() if key in first and first[key].reply != answer}
 
 

@@ -14,6 +14,7 @@ from typing import Self
 
 import msgspec
 
+from assay import store as queries
 from assay.files.checkout import current_commit
 from assay.files.spool import file_digest
 from assay.files.user_code.reads import note_incomplete, unrecorded
@@ -22,7 +23,6 @@ from assay.records.errors import InputError
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.store import Store
-from assay.store.calls import add_replies, drop_replies, find_replies
 from assay.suite import Suite
 
 _MAX_AGE_SECONDS = 24 * 3600
@@ -54,16 +54,16 @@ class Unfinished:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is None or issubclass(kind, InputError):
             for scope in self._scopes:
-                drop_replies(self._store, scope)
+                queries.calls.drop_replies(self._store, scope)
 
     def open(self, asked: object) -> str:
         """Return the prefix of the keys for one side's answers, and drop those that can no longer be trusted."""
         commit = self._commit or current_commit(self._folder)
         scope = "u" + digest([self._suite.name, commit, self._build, asked])[-15:]
         self._scopes.append(scope)
-        stored = find_replies(self._store, [scope], None).get(scope)
+        stored = queries.calls.find_replies(self._store, [scope], None).get(scope)
         if not (stored and self._still_holds(msgspec.json.decode(stored.reply, type=_Start))):
-            drop_replies(self._store, scope)
+            queries.calls.drop_replies(self._store, scope)
             self._before[scope] = {path: _stamp(path) for path in self._project_files()}
         return scope
 
@@ -74,7 +74,7 @@ class Unfinished:
             steady = (path for path, stamp in before.items() if stamp and stamp == _stamp(path))
             files = {os.path.relpath(path, self._folder): _content(path) for path in steady}
             start = msgspec.json.encode(_Start(time.time(), self._retest, files)).decode()
-            add_replies(self._store, [(scope, start)], self._retest)
+            queries.calls.add_replies(self._store, [(scope, start)], self._retest)
 
     def reused(self, count: int) -> None:
         """Count answers that the stopped run gave. What the target read for them was not seen in this run."""

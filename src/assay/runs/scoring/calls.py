@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import structs
 
+from assay import store as queries
 from assay.judges import Ask
 from assay.providers import Provider, Request
 from assay.providers.base import meter
@@ -23,7 +24,6 @@ from assay.runs.inputs.resuming import Unfinished
 from assay.runs.scoring.budget import Budget
 from assay.runs.scoring.cluster import Cluster
 from assay.store import Store
-from assay.store.calls import Stored, add_replies, find_replies
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -60,6 +60,11 @@ class _Batcher(Generic[Item, Outcome]):
                 future.set_result(outcome)
 
 
+def _find_replies(store: Store, retest: int | None, keys: Sequence[str]) -> "dict[str, queries.calls.Stored]":
+    """A new store is not asked, so that the first calls go out while its library is still to be loaded."""
+    return queries.calls.find_replies(store, keys, retest) if store.exists else {}
+
+
 class Caller:
     """Makes a run's model calls, and counts them.
 
@@ -73,8 +78,10 @@ class Caller:
         self.store, self.retest, self.calls = store, retest or 0, Calls()
         self.from_earlier_retests = 0
         self.unfinished: Unfinished | None = None
-        self._find = _Batcher[str, dict[str, Stored]](lambda keys: find_replies(store, keys, retest))
-        self._save = _Batcher[tuple[str, str], None](lambda replies: add_replies(store, replies, self.retest))
+        self._find = _Batcher(partial(_find_replies, store, retest))
+        self._save = _Batcher[tuple[str, str], None](
+            lambda replies: queries.calls.add_replies(store, replies, self.retest)
+        )
         self._in_flight: dict[str, asyncio.Event] = {}
 
     def asking_as(self, identity: object, repeat: int = 0) -> Ask:

@@ -12,21 +12,22 @@ from assay.checks.derived import Derived, Sheet
 from assay.checks.inapplicable import is_inapplicable, leave_out_inapplicable, settle_inapplicable
 from assay.checks.registry import unknown
 from assay.files import cells
-from assay.files.inputs import Inputs, Row, RowBatch
+from assay.files.inputs import Inputs, Row
 from assay.gate.stats.bounds import Mask
 from assay.judges import Ask, Judge
 from assay.providers.base import Price
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.results import NOT_JUDGED, Column, Result, Side, Unknown
-from assay.records.rows import Prediction
+from assay.records.rows import Case, Prediction
 from assay.runs.inputs.dataset import Dataset, applicable, episodes, repeats_of
 from assay.runs.qualification import current_rounds
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster
 from assay.runs.scoring.rules import RuleRunner
+from assay.runs.scoring.second_core import map_on_two_cores
 from assay.runs.scoring.turns import score_by_turn
-from assay.runs.scoring.workers import Progress, for_each, no_progress, run_async
+from assay.runs.scoring.workers import Chores, Progress, for_each, no_progress, run_async
 from assay.suite import Metric, Suite
 
 _IDENTICAL_PAIR = Result(0.0, source="identical")
@@ -44,6 +45,7 @@ def score(
     shown_to_judges: Inputs | None = None,
     cluster: Cluster | None = None,
     progress: Progress = no_progress,
+    chores: Chores = (),
 ) -> dict[str, Column]:
     """Score the inputs on each of the suite's metrics, and return the results by metric.
 
@@ -54,12 +56,13 @@ def score(
         looks: Each chooses the cases to judge next, or all of them with None.
         rounds: The round of each judge whose stored replies count, if not its current one.
         shown_to_judges: The same rows, redacted.
+        chores: Are done while a second core starts on the rules, if one does.
     """
     columns = {} if columns is None else columns
     new = suite.metrics.keys() - columns.keys()
     applies = dataset.applies if dataset else applicable(suite.metrics, inputs.cases)
     scoring = _Scoring(suite.metrics, inputs, applies, columns, progress)
-    scoring.apply_rules(cluster)
+    scoring.apply_rules(cluster, chores)
     if dataset:
         policies = {name: metric.policy for name, metric in suite.metrics.items()}
         settle_inapplicable(columns, policies, np.flatnonzero(dataset.index.critical).tolist(), dataset.index.slices)
@@ -117,27 +120,43 @@ class _Scoring:
         results: list[Result | None] = getattr(self.columns[name], side)
         return results
 
-    def apply_rules(self, cluster: Cluster | None = None) -> None:
+    def apply_rules(self, cluster: Cluster | None, chores: Chores) -> None:
         rules = [RuleRunner(metric, cluster) for metric in self.metrics.values() if metric.check]
-        for batch in self.inputs.batches() if rules else ():
-            for runner in rules:
-                self._apply_rule(runner, batch, "candidate", batch.candidate)
-                if batch.baseline is not None:
-                    self._apply_rule(runner, batch, "baseline", batch.baseline)
-            self._progress(t("Checking"), batch.positions[-1] + 1, len(self.inputs))
+        sides: list[Side] = ["candidate"] if self.inputs.baseline is None else ["candidate", "baseline"]
+        work = [(runner, side) for runner in rules for side in sides]
 
-    def _apply_rule(self, runner: RuleRunner, batch: RowBatch, side: Side, predictions: list[Prediction]) -> None:
+        def results_of(span: range) -> list[list[Result | None]]:
+            batch = self.inputs.batch(span)
+            return [self._apply_rule(runner, side, span, batch.cases, getattr(batch, side)) for runner, side in work]
+
+        spans, done = self.inputs.spans() if rules else [], 0
+        pure = all(runner.metric.pure for runner in rules)
+        found = map_on_two_cores(results_of, spans, chores) if pure else ((span, results_of(span)) for span in spans)
+        for span, lists in found:
+            for (runner, side), results in zip(work, lists, strict=True):
+                self._results(runner.metric.name, side)[span.start : span.stop] = results
+            done += len(span)
+            self._progress(t("Checking"), done, len(self.inputs))
+
+    def _apply_rule(
+        self, runner: RuleRunner, side: Side, span: range, cases: list[Case], predictions: list[Prediction]
+    ) -> list[Result | None]:
+        """Score one span. Its results are in their column at once, for the rules that come `after` this one."""
         metric = runner.metric
         results = self._results(metric.name, side)
-        for position in batch.positions if metric.after else ():
+        for position in span if metric.after else ():
             if results[position]:
                 results[position] = self._settled_by_rules(metric, position, side) or NOT_JUDGED
-        open_rows = [results[position] is NOT_JUDGED for position in batch.positions]
-        cases, answers = list(compress(batch.cases, open_rows)), list(compress(predictions, open_rows))
-        apply = partial(runner.score, rows_left=len(self.inputs) - batch.positions[0])
-        found = score_by_turn(metric, apply, cases, answers)
-        for position, result in zip(compress(batch.positions, open_rows), found, strict=True):
-            results[position] = result
+        open_rows = [result is NOT_JUDGED for result in results[span.start : span.stop]]
+        apply = partial(runner.score, rows_left=len(self.inputs) - span.start)
+        if all(open_rows):
+            results[span.start : span.stop] = score_by_turn(metric, apply, cases, predictions)
+        else:
+            cases, predictions = list(compress(cases, open_rows)), list(compress(predictions, open_rows))
+            found = score_by_turn(metric, apply, cases, predictions)
+            for position, result in zip(compress(span, open_rows), found, strict=True):
+                results[position] = result
+        return results[span.start : span.stop]
 
     def _settled_by_rules(self, metric: Metric, position: int, side: Side) -> Result | None:
         """Return the result of an answer that failed, or is unknown on, a metric that this one comes `after`."""

@@ -23,7 +23,7 @@ def score_by_turn(
     metric: Metric, score: ScoreRows, cases: Sequence[Case], predictions: Sequence[Prediction]
 ) -> list[Result]:
     """Score a batch with one rule, and give each simulated conversation the result of the turn that decides it."""
-    if not any(SIMULATED in one.extra for one in predictions) or isinstance(metric.check, Derived):
+    if not [one for one in predictions if SIMULATED in one.extra] or isinstance(metric.check, Derived):
         return score(cases, predictions)
     entry = metric.entry or {}
     name = entry.get("check")

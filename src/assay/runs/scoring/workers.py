@@ -6,8 +6,9 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +16,8 @@ _PAUSE_SECONDS = 0.01
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much is done, and how much there is."""
+Chores = Iterable[Callable[[], object]]
+"""Work that will be needed later, and may be done in any spare moment."""
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -113,14 +116,18 @@ async def on_this_loop(work: Callable[[], T]) -> T:
         lent.cancel()
 
 
-def meanwhile(*chores: Callable[[], object]) -> None:
-    """Do a chore whenever the event loop only waits for replies. A thread would fight it for the interpreter."""
+@contextmanager
+def meanwhile(*chores: Callable[[], object]) -> Iterator[None]:
+    """Inside the block, do a chore whenever the event loop only waits for replies.
 
+    A thread would fight the loop for the interpreter. A chore may be left undone or fail, so none may be relied on.
+    """
     left = list(chores)
 
     def look(worked_before: float) -> None:
-        if time.thread_time() - worked_before < _PAUSE_SECONDS / 10:
-            left.pop(0)()
+        if left and time.thread_time() - worked_before < _PAUSE_SECONDS / 10:
+            with suppress(Exception):
+                left.pop(0)()
         look_later()
 
     def look_later() -> None:
@@ -131,6 +138,10 @@ def meanwhile(*chores: Callable[[], object]) -> None:
         look_later()
 
     run_async(start())
+    try:
+        yield
+    finally:
+        left.clear()
 
 
 async def for_each(items: Iterable[T], job: Callable[[T], Awaitable[None]], concurrency: int) -> None:
