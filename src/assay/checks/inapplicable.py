@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from assay.checks.registry import NOT_APPLICABLE
 from assay.records.phrases import Phrase, phrase
 from assay.records.policy import MetricPolicy
-from assay.records.results import NOT_JUDGED, Column, Result, Unknown
+from assay.records.results import NOT_JUDGED, Column, Result, Unknown, other_than_passed
 
 
 def is_inapplicable(result: Result | None) -> bool:
@@ -52,7 +52,7 @@ def settle_inapplicable(
 
 
 def _inapplicable(column: Column) -> set[int]:
-    found = {at for at, result in enumerate(column.candidate) if result and result.unknown and is_inapplicable(result)}
+    found = {at for at, result in other_than_passed(column.candidate) if is_inapplicable(result)}
     return {at for at in found if column.baseline is None or is_inapplicable(column.baseline[at])}
 
 

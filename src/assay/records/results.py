@@ -1,6 +1,9 @@
 """What scoring produces. A result is a score or a named unknown, never both."""
 
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import compress, count, repeat
+from operator import is_not
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -124,6 +127,12 @@ LEAK = "leak"
 PASSED = Result(1.0)
 FAILED = Result(0.0)
 NOT_JUDGED = Result(unknown=Unknown.NOT_JUDGED)
+
+
+def other_than_passed(results: Sequence[Result | None]) -> Iterator[tuple[int, Result]]:
+    """Yield the results that are more than a bare pass, with their positions. A large run has few of them."""
+    positions = compress(count(), map(is_not, results, repeat(PASSED)))
+    return ((position, result) for position in positions if (result := results[position]))
 
 
 class Column(Struct):

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +25,7 @@ from assay.records.masking import mask, masked, masked_settings
 from assay.records.messages import language, t
 from assay.records.phrases import edited
 from assay.records.report import RunMeta, Verdict
-from assay.records.results import PASSED, Result, Review, Unknown
+from assay.records.results import Result, Review, Unknown, other_than_passed
 from assay.report.documents import DOCUMENTS
 from assay.runs.record import META, REPORT, RESULTS, REVIEW, WITHDRAWN, RunRecord, read_report
 from assay.runs.run import Run
@@ -88,28 +89,44 @@ def publish(
     record: RunRecord, work: Path, out: Path, store: Store, retest: int = 0, attempt_key: str | None = None
 ) -> Run:
     """Derive the report, write every file in `work`, keep them in the store, and move them to `out`."""
-    run = conclude_run(record)
     (work / SIGNATURE).unlink(missing_ok=True)
-    report, digests = run.report, record.inputs.save(work)
-    with (work / RESULTS).open("wb") as file:
-        file.writelines(encode_lines(record.case_results()))
-    if record.review != Review():
-        write_json(work / REVIEW, record.review)
-    write_json(work / REPORT, report)
-    suite_file = relative(record.suite_file.resolve(), out.resolve()) if record.suite_file else None
-    run = run.placed(structs.replace(run.meta, suite_file=suite_file))
-    for name, content in run.documents().items():
-        (work / name).write_bytes(content)
+
+    def keep(digests: dict[str, str]) -> dict[str, str]:
+        # A partial run is no point in the suite's history.
+        if not record.partial:
+            queries.runs.keep_content(store, {work / name: found for name, found in digests.items()})
+        return digests
+
+    # Writing, hashing and compressing the large files need no interpreter, so they go on beside the report.
+    with ThreadPoolExecutor(1) as aside:
+        inputs = aside.submit(lambda: keep(record.inputs.save(work)))
+        run = conclude_run(record)
+        with (work / RESULTS).open("wb", buffering=2**20) as file:
+            file.writelines(encode_lines(record.case_results()))
+        results = aside.submit(lambda: keep({RESULTS: file_digest(work / RESULTS)}))
+        run = _write_report(run, work, out)
+    report, digests = run.report, inputs.result() | results.result()
     digests = {name: digests.get(name) or file_digest(work / name) for name in RUN_FILES if (work / name).exists()}
     meta = structs.replace(run.meta, began_ns=int(work.name.split("-")[1]), files=digests)
     write_json(work / META, meta)
     write_seal(work / META, work / SIGNATURE)
     digests = digests | {SIGNATURE: file_digest(work / SIGNATURE)}
     files = {work / name: found for name, found in digests.items()} | {work / META: file_digest(work / META)}
-    # A partial run is no point in the suite's history.
     if not record.partial:
         queries.runs.save_run(store, report, meta, attempt_key or digest(record.manifest), retest, files)
     return run.placed(meta, _take_folder(work, out, store, report.verdict, meta))
+
+
+def _write_report(run: Run, work: Path, out: Path) -> Run:
+    """Write the review, the report and its documents, and return the run as it will stand in `out`."""
+    if run.record.review != Review():
+        write_json(work / REVIEW, run.record.review)
+    write_json(work / REPORT, run.report)
+    suite_file = relative(run.record.suite_file.resolve(), out.resolve()) if run.record.suite_file else None
+    run = run.placed(structs.replace(run.meta, suite_file=suite_file))
+    for name, content in run.documents().items():
+        (work / name).write_bytes(content)
+    return run
 
 
 def _mask_keys(record: RunRecord) -> None:
@@ -118,8 +135,8 @@ def _mask_keys(record: RunRecord) -> None:
     record.notices, record.review = [*map(masked, record.notices)], masked(record.review)
     for column in record.columns.values():
         for results in (column.candidate, column.baseline or []):
-            for position, result in enumerate(results):
-                if result is not PASSED and result is not None and (result.detail or result.replies or result.label):
+            for position, result in other_than_passed(results):
+                if result.detail or result.replies or result.label:
                     results[position] = _without_keys(result)
 
 

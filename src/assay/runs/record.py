@@ -1,7 +1,8 @@
 """Everything from which a run's report is derived, and reading it back from a run's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -148,14 +149,19 @@ class RunRecord:
 
     def case_results(self) -> Iterator[CaseResults]:
         """Yield the results case by case, as the folder holds them."""
-        ours = [(name, column.candidate) for name, column in self.columns.items()]
-        theirs = [(name, column.baseline) for name, column in self.columns.items() if column.baseline]
-        for at, case in enumerate(self.index.ids):
-            yield CaseResults(
-                case,
-                {name: result for name, results in ours if (result := results[at])},
-                {name: result for name, results in theirs if (result := results[at])} if theirs else {},
-            )
+        ours = {name: column.candidate for name, column in self.columns.items()}
+        theirs = {name: column.baseline for name, column in self.columns.items() if column.baseline}
+        return map(CaseResults, self.index.ids, _by_case(ours), _by_case(theirs))
+
+
+def _by_case(columns: Mapping[str, Sequence[Result | None]]) -> Iterator[dict[str, Result]]:
+    """Turn columns into one dict for each case. A case with the same results as the last one shares its dict."""
+    last: tuple[Result | None, ...] = ()
+    found: dict[str, Result] = {}
+    for row in zip(*columns.values(), strict=True) if columns else repeat(last):
+        if row != last:
+            last, found = row, {name: result for name, result in zip(columns, row, strict=True) if result}
+        yield found
 
 
 def read_report(folder: Path) -> tuple[Report, RunMeta]:

@@ -55,9 +55,8 @@ def save_run(
         "verdict": report.verdict,
         "created_at": meta.created_at,
     }
+    keep_content(store, files)
     with store.writing(exclusive=True) as connection:
-        for path, digest in files.items():
-            add_content(connection, path, digest)
         connection.execute(runs.insert(), row)
         names = [{"run_id": meta.run_id, "name": path.name, "digest": digest} for path, digest in files.items()]
         connection.execute(run_files.insert(), names)
@@ -68,6 +67,13 @@ def save_run(
             if notice.code == "accepted" and notice.phrase:
                 terms = dict(notice.phrase.values)
                 log(connection, str(terms.pop("person")), "review.accept", meta.run_id, **terms)
+
+
+def keep_content(store: Store, files: Mapping[Path, str]) -> None:
+    """Keep files under their digests. Each is whole or absent, whether or not a run comes to name it."""
+    with store.writing(exclusive=True) as connection:
+        for path, digest in files.items():
+            add_content(connection, path, digest)
 
 
 def add_content(connection: Connection, path: Path, digest: str) -> None:
