@@ -203,13 +203,14 @@ def _counted(suite: Suite, record: RunRecord, caller: Caller, change: str) -> It
     """Count the scoring in the block as an attempt, even if it fails, and give the chores that a spare moment can do.
 
     The count comes first, so that a killed run cannot hide. It may wait for checks that always give the same results,
-    and for a new store's first pause between calls, since their replies are kept and would be used again.
+    and in a new store until the first reply has come.
     """
 
     @cache
     def count() -> None:
         record.attempts = queries.runs.count_attempt(caller.store, change, caller.retest)
 
+    caller.before_saving = count
     only_computes = all(metric.pure for metric in suite.metrics.values())
     if not (only_computes or (suite.used_judges and not caller.store.exists)):
         count()

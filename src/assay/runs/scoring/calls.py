@@ -78,11 +78,14 @@ class Caller:
         self.store, self.retest, self.calls = store, retest or 0, Calls()
         self.from_earlier_retests = 0
         self.unfinished: Unfinished | None = None
+        self.before_saving: Callable[[], None] = lambda: None
         self._find = _Batcher(partial(_find_replies, store, retest))
-        self._save = _Batcher[tuple[str, str], None](
-            lambda replies: queries.calls.add_replies(store, replies, self.retest)
-        )
+        self._save = _Batcher(self._add_replies)
         self._in_flight: dict[str, asyncio.Event] = {}
+
+    def _add_replies(self, replies: Sequence[tuple[str, str]]) -> None:
+        self.before_saving()
+        queries.calls.add_replies(self.store, replies, self.retest)
 
     def asking_as(self, identity: object, repeat: int = 0) -> Ask:
         """Return a function whose calls are cached under this identity. Each `repeat` is a fresh call."""
