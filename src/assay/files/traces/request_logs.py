@@ -3,12 +3,13 @@
 from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.messages import Said, input_messages, output_messages
-from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, usage_in
+from assay.files.traces.spans import TraceSpan, as_object, as_objects, first, label, recorded, usage_in
 from assay.records.digests import digest
 
 MARKS = frozenset({"messages", "conversations", "request"})
 NAME = "request log"
 _CONTAINERS = (*MARKS, "response", "choices")
+_BESIDE_MESSAGES = frozenset(_CONTAINERS) - {"messages"}
 _REPLY_KEYS = ("choices", "candidates", "output", "role", "message", "content", "text", "answer")
 _ASKER_COLUMNS = ("user", "user_id", "conversation_id", "session_id")
 
@@ -44,6 +45,36 @@ def read_spans(row: Row) -> list[TraceSpan] | None:
     if span.output is not None or span.error:
         _join_tool_loop(span, label(request.get("previous_response_id")), label(response.get("id")))
     return [span]
+
+
+def plain_transcript(row: Row) -> Row | None:
+    """Return the request in a row whose `messages` are only roles with texts, or None for any other row.
+
+    Most chat logs are like this. They give the same request by way of spans, which takes three times as long.
+    """
+    messages = row.get("messages")
+    if type(messages) is not list or not _BESIDE_MESSAGES.isdisjoint(row):
+        return None
+    dialogue, question_at = [], -1
+    for message in messages:
+        if type(message) is not dict or len(message) != 2:
+            return None
+        role, text = message.get("role"), message.get("content")
+        if role not in ("user", "assistant", "system") or type(text) is not str or not recorded(text):
+            return None
+        if role == "user":
+            question_at = len(dialogue)
+        if role != "system":
+            dialogue.append(message)
+    if question_at < 0:
+        return None
+    request = {key: value for key, value in row.items() if value is not None and key != "messages"}
+    request["input"] = dialogue[question_at]["content"]
+    if role == "assistant":
+        request["answer"] = text
+    if question_at:
+        request["earlier_turns"] = [{"role": one["role"], "content": one["content"]} for one in dialogue[:question_at]]
+    return request
 
 
 def _body(value: object) -> Row:
