@@ -12,7 +12,9 @@ _MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _UNSPACED_RUN = lazy_pattern(rf"([{_UNSPACED}]+)[ -,./:-@、。“”《》]*")
 _WORD = lazy_pattern(rf" ?((?:(?<![a-z\d-])-)?\d+(?:\.\d+)+|(?<![a-z\d-])-\d+|(?:[^\W_]+|[{_MARKS}])+)")
 _ONLY_ALPHANUMERIC = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
-_SIGNS_AND_DIGITS = bytes.maketrans(b".123456789", b"-" + b"0" * 9)
+# This turns every sign or decimal point and the digit after it into "-0", and every byte outside ASCII into 0x80.
+_SHAPE = bytes.maketrans(b".123456789" + bytes(range(128, 256)), b"-" + b"0" * 9 + b"\x80" * 128)
+_SHORTEST_STRETCH = 30
 
 
 def words(text: str) -> list[str]:
@@ -39,7 +41,17 @@ def split_characters(runs: re.Pattern[str], text: str, split: Callable[[str], li
 
 
 def _spaced_words(text: str) -> list[str]:
-    # Most English has no sign or decimal point, and is split several times faster without the pattern.
-    if text.isascii() and (narrow := text.encode()).translate(_SIGNS_AND_DIGITS).find(b"-0") < 0:
-        return narrow.translate(_ONLY_ALPHANUMERIC).decode().split()
-    return _WORD.findall(text)
+    """Split text that has no unspaced script. The slow pattern reads only the stretches that need it."""
+    if len(text) < _SHORTEST_STRETCH:
+        return _WORD.findall(text)
+    encoded = text.encode(errors="surrogatepass")
+    shape = encoded.translate(_SHAPE).replace(b"-0", b"\x80\x80")
+    found: list[str] = []
+    end = 0
+    while (unusual := shape.find(0x80, end)) >= 0:
+        start = max(shape.rfind(32, end, unusual), end)
+        found += encoded[end:start].translate(_ONLY_ALPHANUMERIC).decode().split()
+        end = shape.find(32, unusual + _SHORTEST_STRETCH)
+        end = len(shape) if end < 0 else end
+        found += _WORD.findall(encoded[start:end].decode(errors="surrogatepass"))
+    return found + encoded[end:].translate(_ONLY_ALPHANUMERIC).decode().split()
