@@ -1,5 +1,8 @@
 """The benchmarks need nothing beside the repository, and leave out no rule."""
 
+import json
+from functools import cache
+
 import pytest
 
 import assay
@@ -7,9 +10,22 @@ from assay.checks.registry import built_in_checks
 from benchmarks import rules, speed
 
 
-def test_every_rule_that_reads_an_answer_is_timed():
-    untimed = {check.__name__ for check in built_in_checks()} - {*rules.RULES, rules.CHEAPEST["check"]}
-    assert untimed == {"python", "command", "pass_at_k", "pass_all_k", "diversity", "cost", "task_success"}
+def test_every_rule_is_timed():
+    assert {check.__name__ for check in built_in_checks()} == {*rules.RULES, rules.CHEAPEST["check"]}
+
+
+@pytest.mark.parametrize("name", [*rules.INPUTS, "cost", "task_success", "python"])
+def test_the_timed_input_fits_the_rule(tmp_path, name):
+    suite = rules.SUITES[rules.INPUTS.get(name, "prose")](tmp_path, _some_rows())
+    spec = json.loads((suite / "assay.yaml").read_text())
+    spec["metrics"] = rules.metrics_for({"check": name, **rules.RULES[name]})
+    (suite / "assay.yaml").write_text(json.dumps(spec))
+    assert assay.run(suite).metrics["m"].value > 0.5
+
+
+@cache
+def _some_rows():
+    return list(rules.rows("English", 10))
 
 
 @pytest.mark.tier2
