@@ -13,6 +13,7 @@ from assay.records.policy import Aspect
 from assay.records.rows import Case, Prediction
 from assay.records.text import fold, normalise, without_thousands
 from assay.records.text.numbers import CLOSE, OPEN, by_value
+from assay.records.text.spaced_numbers import with_usual_separators
 from assay.records.text.words import folded_words, words
 
 _ARTICLES = {"a", "an", "the"}
@@ -80,7 +81,8 @@ def _content(text: str) -> list[str]:
 
 def _exact(text: str) -> list[str]:
     """Split a text into its words and the symbols that change what they say."""
-    valued = _TRAILING_MINUS.sub("\u2212", by_value(_ARTICLE.sub("", normalise(text))))
+    plain = normalise(with_usual_separators(text))
+    valued = _TRAILING_MINUS.sub("\u2212", by_value(_ARTICLE.sub("", plain)))
     return _around_values(valued, _words_and_symbols) or [fold(text)]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from assay.records.text import fold, normalise
 from assay.records.text.numbers import CLOSE, OPEN, by_value
 from assay.records.text.numerals import Numeral, numerals
+from assay.records.text.spaced_numbers import with_usual_separators
 from assay.records.text.visible import as_rendered
 
 _NEARBY = 40
@@ -32,12 +33,13 @@ def _read(fact: str, case_sensitive: bool) -> _Fact:
 
 def states(text: str, fact: str, case_sensitive: bool = False) -> bool:
     """Return whether the text states the fact. `三十天` states `30天`, but `130天` and `-30天` do not."""
-    wanted = _read(fact, case_sensitive)
+    wanted = _read(fact if fact.isascii() else with_usual_separators(fact), case_sensitive)
     # A fact that is itself an address or markup is looked for in the text as it was written.
     text = text if wanted.is_markup else as_rendered(text)
     # Normalising ASCII changes only its spacing and case, so a fact that already stands in it will stay.
     if wanted.text and not wanted.numerals and text.isascii() and wanted.text in text:
         return True
+    text = with_usual_separators(text) if wanted.numerals else text
     plain = normalise(text) if case_sensitive else fold(text)
     if not wanted.numerals:
         return bool(wanted.text) and wanted.text in plain
@@ -51,11 +53,11 @@ def states(text: str, fact: str, case_sensitive: bool = False) -> bool:
 
 def mentions(text: str, banned: str, case_sensitive: bool = False) -> bool:
     """Return whether the text holds something banned, by value or as any part of a longer word or number."""
-    wanted = _read(banned, case_sensitive)
-    plain = normalise(text) if case_sensitive else fold(text)
+    plain, written = (normalise(text), normalise(banned)) if case_sensitive else (fold(text), fold(banned))
     # Raised digits are normalised to a power, and must not hide the digits that they spell.
-    if wanted.text in plain or wanted.text in plain.replace("^", ""):
+    if written in plain or written in plain.replace("^", ""):
         return True
+    wanted = _read(with_usual_separators(banned), case_sensitive)
     return bool(wanted.numerals) and _holds_value(text, wanted._replace(ends_in_symbol=False), case_sensitive)
 
 

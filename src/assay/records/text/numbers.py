@@ -10,6 +10,7 @@ from assay.records.lazy_patterns import lazy_pattern
 from assay.records.text import normalise
 from assay.records.text.dates import Moment, moments
 from assay.records.text.numerals import Numeral, numerals
+from assay.records.text.spaced_numbers import with_usual_separators
 
 _AFTER = {
     "second": "seconds?|secs?|秒",
@@ -92,12 +93,16 @@ _PERCENT = lazy_pattern(r"\x03(?:percent|per cent)\b")
 _RANGE = lazy_pattern(r"([\x03%])(?:-|to|至|到)(?=\x02)")
 
 
-@lru_cache(16)
 def by_value(text: str, case_sensitive: bool = False, articles: bool = True, dates: bool = True) -> str:
     """Return the text normalised and in lower case, with each number as its value between two marks.
 
     `3.0`, `three` and `三` then give one text. Without `articles`, a lone "one" or 一 is a number only before a unit.
     """
+    return _by_value(with_usual_separators(text), case_sensitive, articles, dates)
+
+
+@lru_cache(16)
+def _by_value(text: str, case_sensitive: bool, articles: bool, dates: bool) -> str:
     text = normalise(text).replace(OPEN, " ").replace(CLOSE, " ")
     found = numerals(text)
     times = moments(text) if dates and found else []

@@ -12,6 +12,7 @@ from assay.records.text import normalise
 from assay.records.text.dates import Day, Moment, moments
 from assay.records.text.numbers import may_be_negative, outside, unit_of
 from assay.records.text.numerals import Numeral, numerals
+from assay.records.text.spaced_numbers import with_usual_separators
 
 _SHORT = 200
 # A Chinese numeral that is a whole text counts as a number, so a very short sentence is not read alone.
@@ -58,7 +59,7 @@ def _evidence(text: str) -> Quantities:
 
 def unsupported(answer: str, sources: Sequence[str]) -> list[str]:
     """Return, as they are written, the answer's numbers, dates and times that none of the sources holds."""
-    stated = quantities(answer)
+    stated, sources = quantities(with_usual_separators(answer)), list(map(with_usual_separators, sources))
     text = stated.text
     stray = [text[one.start : one.end] for one in stated.moments if not _holds_moment(sources, one, text)]
     for value, found in stated.numbers.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import replace
 from math import isclose
 from pathlib import Path
@@ -19,6 +19,7 @@ from assay.records.digests import digest
 from assay.records.messages import t, using_language
 from assay.records.policy import EDITION, MIN_COVERAGE, Qualification
 from assay.records.report import Report, RunMeta
+from assay.records.text.spaced_numbers import reading_spaced_numbers
 from assay.records.text.visible import reading_as_written
 from assay.runs.folder import RUN_FILES, SIGNATURE
 from assay.runs.qualification import generators_in, use_in_run
@@ -76,6 +77,8 @@ _CHANGED_IN_0_3 = (
 SCORING_LAST_CHANGED = dict.fromkeys(_CHANGED_IN_0_3, "0.3.0")
 READING_LAST_CHANGED = "0.3.0"
 """Before this version, every check and judge read an answer's reasoning and hidden text too."""
+NUMBERS_LAST_CHANGED = "0.4.0"
+"""Before this version, rules read `1 200,5` with a no-break space as three numbers."""
 CORRECTION_LAST_CHANGED = "0.2.0"
 """Of the figures that allow for a judge's error."""
 
@@ -86,9 +89,14 @@ def is_before(version: str, other: str) -> bool:
     return one < two
 
 
-def reading_of(version: str) -> AbstractContextManager[None]:
+@contextmanager
+def reading_of(version: str) -> Iterator[None]:
     """Return a context in which checks and judges read answers as that version did."""
-    return reading_as_written(is_before(version, READING_LAST_CHANGED))
+    with (
+        reading_as_written(is_before(version, READING_LAST_CHANGED)),
+        reading_spaced_numbers(not is_before(version, NUMBERS_LAST_CHANGED)),
+    ):
+        yield
 
 
 _PROSE = ("conclusion", "shown", "reasons", "notices", "judges")
