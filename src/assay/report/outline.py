@@ -10,6 +10,7 @@ import numpy as np
 from assay.gate.stats.bounds import Ints
 from assay.records.masking import KEY_SHAPE, MASK
 from assay.records.messages import language, t, using_language
+from assay.records.notice_codes import ACCEPTED, NOT_ACCEPTED, PARTIAL_RUN
 from assay.records.report import Notice, Report
 from assay.records.text import shorten
 from assay.records.text.visible import visible_text
@@ -25,7 +26,7 @@ _LONGEST_TEXT = 4000
 _FIRST_CASES, _LONGEST_TEXT_OF_FIRST_CASES = 15, 20_000
 _MOST_UNTROUBLED = 100
 _EXCERPT = 220
-_URGENT_NOTICES = ("accepted", "not_accepted", "partial_run")
+_URGENT_NOTICES = (ACCEPTED, NOT_ACCEPTED, PARTIAL_RUN)
 
 
 @dataclass(frozen=True)

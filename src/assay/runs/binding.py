@@ -13,6 +13,7 @@ from assay.files.paths import relative
 from assay.files.user_code.reads import Reads, content_digest, stamp_of
 from assay.records.digests import digest
 from assay.records.lazy_patterns import lazy_pattern
+from assay.records.notice_codes import EDITED_FILES
 from assay.records.phrases import phrase
 from assay.records.report import Manifest, Notice
 from assay.records.text.figures import listing
@@ -82,7 +83,7 @@ def bind_reads(record: RunRecord, suite: Suite, reads: Reads, out: Path) -> None
             "Commit them and run again, or list generated files in .gitignore.",
             files=listing(sorted(relative(path, folder) for path in edited)),
         )
-        record.notices.append(Notice.of("edited_files", message))
+        record.notices.append(Notice.of(EDITED_FILES, message))
     record.manifest = structs.replace(record.manifest, commit=commit, files=files)
 
 

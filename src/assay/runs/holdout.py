@@ -7,6 +7,7 @@ from assay.files.ledger import Fingerprint, Ledger, fingerprint, shared_groups, 
 from assay.files.shapes import CASE, RowReader, Table
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.notice_codes import FROZEN_CASES_CHANGED, RETIRED_HOLDOUT
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.suite import Suite
@@ -38,7 +39,7 @@ def _retired(ledger: Ledger, cases: Sequence[Fingerprint]) -> Iterator[Notice]:
         ours = {_identity(case): case.group in groups for case in cases}
         count = sum((in_group or case in spent) and case not in reused for case, in_group in ours.items())
         if 2 * count > min(len(ours), len(spent)):
-            yield Notice.of("retired_holdout", why)
+            yield Notice.of(RETIRED_HOLDOUT, why)
 
 
 def _identity(case: Fingerprint) -> str:
@@ -65,7 +66,7 @@ def open_holdouts(suite: Suite, table: Table, may_spend: bool = True) -> list[No
     if edited := ledger.edited(table.path, cases):
         if ledger.latest(table.path) in live:
             raise InputError(edited)
-        code = "changed_since_freeze" if ledger.only_grew(table.path, cases) else "frozen_cases_changed"
+        code = "changed_since_freeze" if ledger.only_grew(table.path, cases) else FROZEN_CASES_CHANGED
         notices.append(Notice.of(code, edited))
     thresholds = gate_thresholds(suite)
     for frozen in live:

@@ -13,6 +13,7 @@ from assay.files.tables import column_key
 from assay.gate.index import index_cases
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
+from assay.records.notice_codes import PARTIAL_RUN
 from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.rows import Case
@@ -73,7 +74,7 @@ def select(suite: Suite, dataset: Dataset, selection: Selection, failed: set[str
         cases=spool,
         index=index_cases(spool, suite.slice_columns, suite.policy),
         applies={name: applies[name] for name in suite.metrics},
-        notices=(*dataset.notices, Notice.of("partial_run", message)),
+        notices=(*dataset.notices, Notice.of(PARTIAL_RUN, message)),
         partial=True,
         answers={side: read.at(kept) for side, read in dataset.answers.items()},
     )

@@ -11,6 +11,7 @@ from assay.files.inputs import CANDIDATE
 from assay.files.seal import Waiver
 from assay.files.spool import Spool
 from assay.records.messages import t
+from assay.records.notice_codes import ACCEPTED, EDITED_FILES, NOT_ACCEPTED, RETIRED_HOLDOUT
 from assay.records.people import same_person
 from assay.records.report import Manifest, Reason, Report, RunMeta
 from assay.records.rows import Prediction
@@ -164,9 +165,9 @@ def screen_refusal() -> str:
 
 def _lapsed_acceptances(report: Report) -> Iterator[str]:
     for notice in report.notices:
-        if notice.code == "accepted":
+        if notice.code == ACCEPTED:
             yield t("The acceptance that this run names has expired or was withdrawn.")
-        elif notice.code == "not_accepted":
+        elif notice.code == NOT_ACCEPTED:
             yield notice.reworded().message
 
 
@@ -185,7 +186,8 @@ def _not_enough(demands: Demands, report: Report, meta: RunMeta, waived: bool) -
     if demands.release and report.screen and not demands.accept_screen:
         yield Problem("screen", screen_refusal())
     for notice in report.notices if demands.release else ():
-        if notice.code == "retired_holdout":
+        # Where a commit is demanded, a run of edited files is already refused as a run of another commit.
+        if notice.code == RETIRED_HOLDOUT or (notice.code == EDITED_FILES and demands.commit is None):
             yield Problem(notice.code, notice.reworded().message)
     if (demands.release or demands.tier is not None) and not reaches_tier(manifest.profile, meta, demands.tier):
         message = t(

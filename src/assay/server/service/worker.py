@@ -23,6 +23,7 @@ from assay.labels.review.queue import follow_corrections
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask
 from assay.records.messages import chosen_language, t, using_language
+from assay.records.notice_codes import EDITED_FILES
 from assay.records.phrases import phrase
 from assay.records.report import Attempts, Notice, Report
 from assay.records.results import Review
@@ -192,7 +193,7 @@ def _amend(service: Service, job: Job, record: RunRecord) -> None:
     jobs.adopt_reviews(service.store)
     # The commit is the submitter's, and the folder goes to them. Neither has to do with the admin's copy of the suite.
     record.manifest, record.suite_file = structs.replace(record.manifest, commit=job.commit_id), None
-    record.notices = [notice for notice in record.notices if notice.code != "edited_files"]
+    record.notices = [notice for notice in record.notices if notice.code != EDITED_FILES]
     with service.store.reading() as connection:
         attempts = jobs.attempts_at_change(connection, job)
         earlier = [found[1] for other in reversed(attempts[1:]) if (found := jobs.latest_run(connection, other))]
