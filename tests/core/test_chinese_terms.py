@@ -10,6 +10,7 @@ from assay.records.messages import chinese_catalog
 TERMS = {
     "不通过": "未通过|不合格回答",
     "操作记录": "审计日志",
+    "配置档": "层级",
     "门槛": "阈值",
     "仲裁员": "仲裁人",
     "段落": "片段",

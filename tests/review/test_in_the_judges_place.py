@@ -54,11 +54,11 @@ def test_a_verdict_that_compares_waits_for_the_baselines_answers(tmp_path, metri
 
 
 def test_a_run_above_the_size_of_a_sheet_is_labelled_in_rounds(tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_ITEMS", 150)
-    run = assay.run(judged_suite(tmp_path, numbered(fine=201)))
+    monkeypatch.setattr(plan, "MAX_ITEMS", 350)
+    run = assay.run(judged_suite(tmp_path, numbered(fine=401)))
     step = run.report.reasons[0].next_step
     assert 0 <= step.index("assay calibrate") < step.index("assay review export")
-    assert assay.review_outlook(run.folder).most == 201
+    assert assay.review_outlook(run.folder).most == 401
     rounds = [assay.import_review(run.folder, [fill(sheet_for(run, tmp_path), "li")]) for _ in range(2)]
     assert [(each.run.verdict, each.remaining) for each in rounds] == [("REVIEW", 51), ("PASS", 0)]
 

@@ -133,7 +133,7 @@ def test_a_review_counts_in_a_comparison_and_replaces_its_report_without_moving_
     ("write", "button"),
     [
         (lambda at: judged_suite(at, numbered(fine=20)), "Open the queue"),
-        (lambda at: judged_suite(at, numbered(fine=201)), "Start a calibration"),
+        (lambda at: judged_suite(at, numbered(fine=401)), "Start a calibration"),
         (lambda at: write_suite(at, rule(hard=True), numbered(bad=1, fine=3)), "See what went wrong"),
         (lambda at: write_suite(at, rule(), [None, None, "fine"]), "See what went wrong"),
         (

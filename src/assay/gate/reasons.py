@@ -6,9 +6,10 @@ from math import ceil, floor
 
 from assay.files.paths import shell_word
 from assay.gate.estimators import estimator_of
-from assay.gate.standing_in import only_people_can_decide
-from assay.gate.thresholds import CHECKLIST_BELOW, MOST_TO_READ, within_reach
+from assay.gate.standing_in import LABELS_TO_CERTIFY, only_people_can_decide
+from assay.gate.thresholds import CHECKLIST_BELOW, within_reach
 from assay.records.messages import t
+from assay.records.notice_codes import FROZEN_CASES_CHANGED, PARTIAL_RUN, RETIRED_HOLDOUT
 from assay.records.phrases import phrase
 from assay.records.policy import MetricPolicy, Policy, Qualification
 from assay.records.report import MetricReport, Notice, Reason, SliceReport, ThresholdResult, Verdict
@@ -109,15 +110,15 @@ def explain(
 
 def is_partial_run(notices: Iterable[Notice]) -> bool:
     """Say whether these are the notices of a run that covers only some of its suite's cases."""
-    return any(notice.code == "partial_run" for notice in notices)
+    return any(notice.code == PARTIAL_RUN for notice in notices)
 
 
 def _objections(policy: Policy, notices: Iterable[Notice]) -> list[Reason]:
     """Turn the notices about a spent or altered set of cases into reasons, since no result on it can earn a PASS."""
     steps = {
-        "retired_holdout": t("Run on a new holdout, or on your regression set."),
-        "partial_run": t("For a verdict, run every case: 'assay run SUITE'."),
-        "frozen_cases_changed": t("Restore the file, or approve the change with 'assay data freeze'."),
+        RETIRED_HOLDOUT: t("Run on a new holdout, or on your regression set."),
+        PARTIAL_RUN: t("For a verdict, run every case: 'assay run SUITE'."),
+        FROZEN_CASES_CHANGED: t("Restore the file, or approve the change with 'assay data freeze'."),
     }
     return [
         Reason(code=notice.code, verdict="REVIEW", message=notice.reworded().message, next_step=steps[notice.code])
@@ -157,6 +158,8 @@ def what_was_shown(policy: Policy, metrics: Mapping[str, MetricReport]) -> str:
         return t("This is a screen, not a proof.") if screens else ""
     if drops:
         name, scale, result = found[max(drops)[1]]
+        if result.low >= 0:
+            return t("This is a screen, not a proof, though it shows that {metric} did not drop.", metric=name)
         return t(
             "This is a screen, not a proof: it rules out a drop in {metric} of more than {ruled_out}, "
             "and would usually catch one of {caught}.",
@@ -278,8 +281,8 @@ class _MetricReasons:
     def _qualify(self) -> str:
         """Name both ways past an unqualified judge, the one that takes less labelling first."""
         step = self.judge.next_step or t(
-            "Label some answers ('assay label draw SUITE'), then: assay calibrate "
-            "SUITE --judge {judge} --gold FILE. "
+            "Label some answers ('assay label draw SUITE'), write them to a gold file ('assay label gold SUITE'), "
+            "then: assay calibrate SUITE --judge {judge} --gold FILE. "
             "To start without that, add --allow-uncertified.",
             judge=shell_word(self.metric.judge or ""),
         )
@@ -287,7 +290,7 @@ class _MetricReasons:
         reachable = all(within_reach(result, report, self.metric) for result in report.thresholds)
         if not (only_people_can_decide(self.metric, self.judge) and reachable):
             return step
-        if 0 < report.to_read <= MOST_TO_READ:
+        if 0 < report.to_read <= LABELS_TO_CERTIFY:
             return t(
                 "People can decide this run without the judge: 'assay review export DIR sheet.xlsx' writes the "
                 "answers to label, about {count}. A certificate would serve later runs too: {certify}",
@@ -312,6 +315,9 @@ class _MetricReasons:
         scale, change = self.metric.range, result.kind == "max_drop"
         exact = result.low == result.high
         where = figure(result.low, scale, change) if exact else span(result.low, result.high, scale, change)
+        # The table's interval also allows for chance, so a checklist's range must say what it is.
+        if self.report.basis == "observed" and not exact:
+            where = t("{range} on these very cases (unknown results at worst and at best)", range=where)
         facts = {"subject": subject, "where": where, "limit": figure(result.threshold, scale)}
         if change:
             return t("{subject} changed by {where}, against an allowed drop of {limit}", **facts)

@@ -9,6 +9,9 @@ from assay.gate.stats.bounds import Mask
 from assay.records.policy import MetricPolicy, Policy, Qualification
 from assay.records.results import Side
 
+LABELS_TO_CERTIFY = 400
+"""About what a certificate takes: two people each label up to 200 answers, to find enough failures among them."""
+
 
 def only_people_can_decide(metric: MetricPolicy, judge: Qualification) -> bool:
     """Say whether neither a certificate nor an audit can make the judge's votes count for this metric."""

@@ -18,7 +18,7 @@ shown worse; the estimate alone; or any part of the interval.
 CHECKLIST_BELOW = 40
 """With fewer groups than this, an interval proves too little to be of use."""
 MOST_TO_READ = 200
-"""Up to this many answers, reading them all is less work than calibrating the judge."""
+"""Under the first edition's rules, people may read a run of up to this many cases in full."""
 
 
 @dataclass(frozen=True)

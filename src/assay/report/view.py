@@ -93,7 +93,9 @@ def _lines(name: str, label: str, part: MetricReport | SliceReport, policy: Metr
     lines = [_line(name, label, False, part.verdict, part, levels, limits, cases, policy, where)]
     if part.change and paired:
         limits, verdict = next(((_limit(result, policy), result.verdict) for result in drops), ("", None))
-        lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, "", policy, where))
+        unknown = part.change.unknown if isinstance(part, MetricReport) else 0
+        pairs = t("{count}, {unknown} unknown", count=part.cases, unknown=unknown) if unknown > part.unknown else ""
+        lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, pairs, policy, where))
     return lines
 
 

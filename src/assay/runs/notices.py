@@ -101,7 +101,7 @@ def verdict_notices(report: Report) -> Iterator[Notice]:
         if used := [name for name, metric in report.metrics.items() if metric.correction == estimator.name]:
             yield from estimator().notices(", ".join(_with_raw_value(report, name) for name in used))
     if reviewed := sum(metric.reviewed for metric in report.metrics.values()):
-        yield Notice("reviewed", t("Results that people decided in a review: {count}.", count=reviewed))
+        yield Notice("reviewed", t("The candidate's results that people decided in a review: {count}.", count=reviewed))
     not_compared = [name for name, metric in report.metrics.items() if metric.change is None and metric.reviewed]
     if not_compared and report.manifest.baseline:
         message = t(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from assay.gate.thresholds import MOST_TO_READ
+from assay.gate.standing_in import LABELS_TO_CERTIFY
 from assay.labels.drawing import DEFAULT_SIZE
 from assay.labels.records import Task
 from assay.labels.review.outlook import Outlook
@@ -67,7 +67,7 @@ def ways_forward(site: Site, user: User, run_id: str, newest: str, outline: Outl
         return [_reading(outline), *queue, *calibrate, *explain, *decide]
     # A calibration also serves every later run, so it goes first unless the queue alone is enough, and shorter.
     is_enough = all(metric in outlook.metrics for way in calibrate for metric in way.metrics)
-    labelling = [*queue, *calibrate] if is_enough and outlook.readings <= MOST_TO_READ else [*calibrate, *queue]
+    labelling = [*queue, *calibrate] if is_enough and outlook.readings <= LABELS_TO_CERTIFY else [*calibrate, *queue]
     if any(metric.unexplained for metric in outlook.report.metrics.values()):
         return [*labelling, *explain, *decide]
     return [*([*labelling, *decide] or [_reading(outline, outlook.sentence)]), *explain]

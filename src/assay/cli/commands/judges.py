@@ -146,6 +146,8 @@ Judge = Annotated[str | None, typer.Option(help="The judge whose rubric people a
 TaskId = Annotated[str, typer.Argument(metavar="TASK")]
 SheetFile = Annotated[Path, typer.Argument(metavar="SHEET", help="An .xlsx or .csv file.")]
 OfSuite = Annotated[Path, typer.Option("--suite", help="A suite file, or a folder with assay.yaml.")]
+# The commands that take a task name the suite with --suite, so the others accept that spelling too.
+SuiteByOption = Annotated[Path | None, typer.Option("--suite", hidden=True)]
 
 
 def _judge(suite: "Suite", named: str | None) -> str:
@@ -165,10 +167,12 @@ def draw(
     by: Annotated[str | None, typer.Option(help="Draw evenly by this column, or by the judge's 'verdict'.")] = None,
     labellers: Annotated[int, typer.Option(help="People for each item: 1 or 2.")] = 2,
     store: StoreLocation = None,
+    named: SuiteByOption = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
     from assay.labels.labelling import draw_task, labelling_tasks
 
+    suite = named or suite
     loaded = open_suite(suite)
     task = draw_task(
         loaded, _judge(loaded, judge), run=run, data=data, size=size, by=by, labellers=labellers, store=store
@@ -192,12 +196,12 @@ def draw(
 
 
 @label.command("list")
-def show(suite: SuitePath = Path(), store: StoreLocation = None) -> None:
+def show(suite: SuitePath = Path(), store: StoreLocation = None, named: SuiteByOption = None) -> None:
     """List the suite's tasks and how far each is."""
     from assay.labels.labelling import labelling_tasks
     from assay.report.page import Page, Section
 
-    found = labelling_tasks(open_suite(suite), store=store)
+    found = labelling_tasks(open_suite(named or suite), store=store)
     kinds = {"calibration": t("Calibration"), "review": t("Review queue"), "monitor": t("Production sample")}
     rows = []
     for task, done in found:
@@ -261,10 +265,12 @@ def gold(
     judge: Judge = None,
     out: Annotated[Path | None, typer.Option(help="Default: labels/JUDGE.jsonl beside the suite.")] = None,
     store: StoreLocation = None,
+    named: SuiteByOption = None,
 ) -> None:
     """Write the settled labels as the gold file for `assay calibrate`."""
     from assay.labels.labelling import export_gold
 
+    suite = named or suite
     loaded = open_suite(suite)
     judge = _judge(loaded, judge)
     path, rows = export_gold(loaded, judge, out=out, store=store)

@@ -7,6 +7,7 @@ import typer
 
 from assay.cli.options import Json, StoreLocation
 from assay.cli.output import command_line, how_to_fill, place_options, print_json, speak_as_the_run
+from assay.records.errors import InputError
 from assay.records.messages import t
 
 app = typer.Typer(name="review", help="Clear a REVIEW with spreadsheets, from a run's folder.", no_args_is_help=True)
@@ -78,6 +79,9 @@ def import_sheets(
         list[Path] | None, typer.Argument(metavar="[SHEET]...", help="Filled sheets, each named after its person.")
     ] = None,
     explanations: Annotated[Path | None, typer.Option(help="A filled sheet of regressions.")] = None,
+    person: Annotated[
+        list[str] | None, typer.Option(help="Who filled in the sheet, if its name does not say. One for each sheet.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The new run's folder. Default: DIR-reviewed.")] = None,
     suite: Suite = None,
     store: StoreLocation = None,
@@ -89,13 +93,18 @@ def import_sheets(
     from assay.report.terminal import make_console, print_page
 
     speak_as_the_run(folder)
-    done = import_review(folder, sheets or (), explanations=explanations, out=out, suite=suite, store=store)
+    if person and not len(person) == len(set(person)) == len(sheets or ()):
+        raise InputError(t("Give one --person for each sheet, and import one sheet of each person at a time."))
+    filled = dict(zip(person, sheets or (), strict=True)) if person else sheets or ()
+    done = import_review(folder, filled, explanations=explanations, out=out, suite=suite, store=store)
     run = done.run
     if as_json:
         print_json(run.report)
         raise typer.Exit(run.exit_code)
     # The calls in the run's record are those of the run that was reviewed. A review makes none.
     print_page(make_console(), run.page(Calls()))
+    for sheet, name in zip(sheets or (), done.people, strict=True):
+        print(t("The labels in {sheet} were recorded under the name {person}.", sheet=sheet.name, person=name))
     if done.outdated:
         outdated = t(
             "Rows left out because they repeat a label that was corrected since: {count}. "
@@ -118,8 +127,8 @@ def import_sheets(
         print(done.outlook.sentence)
     if done.disputed:
         print(t("Next, write a sheet for an arbitrator:"))
-        filled = (word for sheet in sheets or () for word in ("--disputes", sheet))
-        print(command_line("review", "export", folder, "disputes.xlsx", *filled, *place_options(suite)))
+        both = (word for sheet in sheets or () for word in ("--disputes", sheet))
+        print(command_line("review", "export", folder, "disputes.xlsx", *both, *place_options(suite)))
     for path in done.failures:
         print(t("Confirmed failures, for the next calibration set: {path}", path=path))
     raise typer.Exit(run.exit_code)

@@ -172,6 +172,15 @@ def kappa_requirement(measures: Measures, pairwise: bool, admission: Admission) 
     if found == "refused" or (found == "undecided" and (not step or (kappa.value or 1) < least)):
         step = joined([_SHARPEN, step], " ")
     needed = phrase("≥ {value}, lower bound ≥ {bound}", value=least, bound=least_bound)
+    fewest = min(kind.groups for kind in kinds)
+    if fewest < MIN_GROUPS_OF_EACH_KIND:
+        counts = {"bar": needed, "least": MIN_GROUPS_OF_EACH_KIND, "count": fewest}
+        if pairwise:
+            needed = phrase("{bar}, on {least} pairs with a clear winner (has {count})", **counts)
+        elif fewest == kinds[1].groups:
+            needed = phrase("{bar}, on {least} failing answers (has {count})", **counts)
+        else:
+            needed = phrase("{bar}, on {least} passing answers (has {count})", **counts)
     return _requirement("kappa", phrase("Class-balanced kappa"), found, kappa, needed, step)
 
 

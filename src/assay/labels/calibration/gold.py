@@ -144,6 +144,9 @@ def gold_table(
     if not isinstance(columns or {}, Mapping):
         raise InputError(t("'columns' must be a dict that gives the name of each field's column."))
     table, candidate = Table.of(gold, "gold", _ROW.by_field(columns or {}), sheet), suite.targets.get("candidate")
+    if table.rows is None and not table.path.exists():
+        problem = t("There is no such file. If people have labelled a task, 'assay label gold SUITE' writes it.")
+        raise InputError(problem, table.path)
     dataset = suite.table(suite.spec.dataset) if suite.spec.dataset else None
     if dataset is None or dataset.path.resolve() != table.path.resolve() or sheet not in (None, dataset.sheet):
         return table

@@ -20,6 +20,7 @@ from assay.labels.review.driver import RunReview
 from assay.labels.review.outlook import Outlook
 from assay.labels.review.plan import Pick, items_of, regressed_cases, regressions_in, subject_of
 from assay.labels.review.queue import follow_corrections
+from assay.labels.review.sheet_names import person_of
 from assay.labels.sheets import Sheets, WrongRows, filled_rows, write_sheet
 from assay.labels.tasks import Outcome, as_labels
 from assay.records.book import Entry
@@ -55,6 +56,8 @@ class Reviewed:
     """The file of labels beside the suite, or None if the suite was not found."""
     outdated: int = 0
     """Rows that were passed over, because they repeat a label that the same person has since corrected."""
+    people: Sequence[str] = ()
+    """The person under whose name each sheet was recorded."""
 
     @property
     def remaining(self) -> int:
@@ -93,7 +96,7 @@ class _SheetReview(RunReview):
 
     def __init__(self, record: RunRecord, store: Store | None, suite: Suite | None) -> None:
         super().__init__(record, store, suite)
-        self.outdated = 0
+        self.outdated, self.people = 0, list[str]()
         self.apply_labels()
         planned, self.outlook = self.plan()
         self.note_audits(planned)
@@ -135,7 +138,8 @@ class _SheetReview(RunReview):
 
     def read(self, filled: Filled) -> None:
         """Add the sheets' labels to the book in memory, and note which are new."""
-        named = filled.items() if isinstance(filled, Mapping) else [(Path(path).stem, path) for path in filled]
+        named = list(filled.items()) if isinstance(filled, Mapping) else self._with_people(list(map(Path, filled)))
+        self.people = [person for person, _ in named]
         if len({person_key(person) for person, _ in named}) < len(named):
             raise InputError(t("Two sheets have the same name. Name each after the person who filled it in."))
         self._include_rows_of(Path(path) for _, path in named)
@@ -149,6 +153,11 @@ class _SheetReview(RunReview):
                 check_arbitrator(label, self.consensus(label.position))
             entries = [self._entry(label, time) for label in given]
             self.new_lines += self.book.add([entry for entry in entries if self._is_news(entry)])
+
+    def _with_people(self, paths: Sequence[Path]) -> list[tuple[str, PathLike]]:
+        known = {entry.person for entries in self.book.entries.values() for entry in entries}
+        others = [{other.stem for other in paths if not same_person(other.stem, path.stem)} for path in paths]
+        return [(person_of(path, known | beside), path) for path, beside in zip(paths, others, strict=True)]
 
     def _entry(self, label: Label, time: datetime) -> Entry:
         item = self.sheets.items[label.position]
@@ -237,7 +246,7 @@ def import_review(
     outlook, disputed = review.plan()[1], len(review.disputes())
     book = record.suite_folder / BOOK_FILE if record.suite_folder else None
     failures = list(_write_failures(review, target))
-    return Reviewed(run, outlook, disputed, failures, book, review.outdated)
+    return Reviewed(run, outlook, disputed, failures, book, review.outdated, review.people)
 
 
 def _write_failures(review: _SheetReview, target: Path) -> Iterator[Path]:
@@ -265,5 +274,5 @@ def _read_explanations(path: Path, record: RunRecord) -> Iterator[Explanation]:
         with wrong.noting(line):
             if (case := row.get("id", "")) not in known:
                 raise InputError(t("The run has no case '{id}'.", id=case))
-            yield Explanation(case, checked_text(row["explanation"]), person_name(row.get("person", path.stem)))
+            yield Explanation(case, checked_text(row["explanation"]), person_name(row.get("person") or person_of(path)))
     wrong.refuse()
