@@ -14,7 +14,7 @@ from itertools import accumulate, chain, compress, count, islice, repeat
 from operator import eq
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Generic, TypeVar
+from typing import IO, TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
 
@@ -24,14 +24,17 @@ from assay.records.ids import PackedIds
 from assay.records.messages import t
 from assay.records.rows import Case, Prediction
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
 R = TypeVar("R", Case, Prediction)
 T = TypeVar("T")
 
 _IN_MEMORY_BYTES = 32 * 2**20
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * 2**20
-_ROWS_PER_WRITE = 64
-_PICKED_BYTES = 2**16
+_ROWS_PER_WRITE = 128
+_PICKED_BYTES = 2**17
 _ONE_READER = threading.Lock()
 _encoder = msgspec.json.Encoder()
 
@@ -77,28 +80,32 @@ class Spool(Generic[R]):
 
     def read_bytes(self, spans: Iterable[tuple[int, int]]) -> list[bytes]:
         """Return the lines of each span of positions, without decoding them."""
-        offsets = self._offsets
+        return self._read([(self._offsets[start], self._offsets[stop]) for start, stop in spans])
+
+    def _read(self, places: Iterable[tuple[int, int]]) -> list[bytes]:
         with self._opened() as file:
             if isinstance(file, BytesIO):
                 held = file.getvalue()
-                return [held[offsets[start] : offsets[stop]] for start, stop in spans]
+                return [held[start:stop] for start, stop in places]
             number = file.fileno()
-            return [_read_at(number, offsets[stop] - offsets[start], offsets[start]) for start, stop in spans]
+            return [_read_at(number, stop - start, start) for start, stop in places]
 
     def _opened(self) -> AbstractContextManager[IO[bytes]]:
         # The documented `_file` is the buffer or the file itself.
         source = self._source
         return source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source._file)
 
-    def picked(self, positions: Sequence[int]) -> "Spool[R]":
+    def picked(self, positions: "ArrayLike") -> "Spool[R]":
         """Return a spool of the records at these positions, in this order."""
-        if len(positions) == len(self) and all(map(eq, positions, range(len(self)))):
+        import numpy as np
+
+        chosen, offsets = np.asarray(positions, np.intp), np.asarray(self._offsets)
+        if np.array_equal(chosen, np.arange(len(self))):
             return self
-        writer = SpoolWriter(self._kind)
-        rows = max(1, _PICKED_BYTES * len(self) // max(self._offsets[-1], 1))
-        for start in range(0, len(positions), rows):
-            part = positions[start : start + rows]
-            writer.add_lines(self.read_bytes(zip(part, map((1).__add__, part), strict=True)))
+        writer, rows = SpoolWriter(self._kind), max(1, _PICKED_BYTES * len(self) // self._offsets[-1])
+        for start in range(0, len(chosen), rows):
+            part = chosen[start : start + rows]
+            writer.add_lines(self._read(zip(offsets[part].tolist(), offsets[part + 1].tolist(), strict=True)))
         return writer.spool
 
     def blocks(self) -> Iterator[bytes]:
@@ -131,7 +138,7 @@ class SpoolWriter(Generic[R]):
 
     def add(self, records: Iterable[R]) -> None:
         """Add a few records in one write."""
-        self.add_lines(_encoder.encode_lines(records).splitlines(keepends=True))
+        self.add_lines(encoded(records))
 
     def add_lines(self, lines: list[bytes]) -> None:
         """Add a few encoded records in one write."""
@@ -153,7 +160,9 @@ class Unsorted(Generic[R]):
         self._kind: type[R] = kind
         self._arrival: dict[bytes, int] = {}
         self.lines = array("q")
-        """The line of each record. After `in_order`, they are in the order of its records."""
+        """The line of each record."""
+        self.order = array("q")
+        """The positions that `in_order` chose."""
         self._writer: SpoolWriter[R] = SpoolWriter(kind)
         for chunk in chunks(records):
             lines, arrived = zip(*chunk, strict=True)
@@ -178,11 +187,10 @@ class Unsorted(Generic[R]):
 
     def in_order(self) -> Spool[R]:
         """Return all the records in the order of their ids."""
-        positions = array("q", sorted(self._arrival.values(), key=list(self._arrival).__getitem__))
+        self.order = array("q", sorted(self._arrival.values(), key=list(self._arrival).__getitem__))
         # The ids take most of a large run's memory, so they go before the copy is made.
         del self._arrival
-        self.lines = array("q", map(self.lines.__getitem__, positions))
-        return self._writer.spool.picked(positions)
+        return self._writer.spool.picked(self.order)
 
     def arrange(self, ids: Sequence[str]) -> tuple[Spool[R], list[str]]:
         """Return the records with these ids in this order, and the ids of the other records, sorted.
@@ -239,6 +247,11 @@ def file_digest(path: Path) -> str:
 def encode_lines(records: Iterable[msgspec.Struct]) -> Iterator[bytes]:
     """Encode records as the lines of a JSONL file, many at a time."""
     return map(_encoder.encode_lines, chunks(records))
+
+
+def encoded(records: Iterable[msgspec.Struct]) -> list[bytes]:
+    """Encode a few records, each as one line of a JSONL file."""
+    return _encoder.encode_lines(records).splitlines(keepends=True)
 
 
 def encode_line(record: msgspec.Struct) -> bytes:

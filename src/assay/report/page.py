@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote, urlencode
 
-import jinja2
 import msgspec
 from markupsafe import Markup
 
@@ -19,6 +18,9 @@ from assay.records.report import Verdict
 from assay.records.text import printable
 from assay.records.text.figures import figure, listing, span
 from assay.version import VERSION
+
+if TYPE_CHECKING:
+    import jinja2
 
 _MARK_OF_A_PAGE = b"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -101,8 +103,10 @@ def script_data(value: object) -> Markup:
 
 
 @cache
-def environment(*folders: Path) -> jinja2.Environment:
+def environment(*folders: Path) -> "jinja2.Environment":
     """Return the template environment, which looks in `folders` and then among the shared templates."""
+    import jinja2
+
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, TEMPLATES]),
         bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"assay-{VERSION}-%s.cache"),

@@ -15,6 +15,7 @@ from assay import store as queries
 from assay.records.book import Acceptance
 from assay.records.digests import digest
 from assay.records.messages import t
+from assay.records.notice_codes import ACCEPTED, NOT_ACCEPTED
 from assay.records.phrases import Phrase, phrase
 from assay.records.report import Manifest, Notice, Report
 from assay.records.text.figures import listing
@@ -25,7 +26,6 @@ from assay.store import Store
 
 ACCEPTANCES_FILE = "assay-acceptances.jsonl"
 LONGEST = timedelta(days=30)
-ACCEPTED, NOT_ACCEPTED = "accepted", "not_accepted"
 """The codes of the notices about acceptances."""
 
 _CLOCK_SKEW = timedelta(minutes=5)

@@ -37,13 +37,15 @@ from assay.runs.scoring.budget import Budget, paid_models
 from assay.runs.scoring.calls import Caller
 from assay.runs.scoring.cluster import Cluster, connect
 from assay.runs.scoring.score import prepare_judges, score
+from assay.runs.scoring.second_core import allowing_second_core
 from assay.runs.scoring.stopping import looks_until_settled, stops_early
 from assay.runs.scoring.workers import Chores, Progress, meanwhile, no_progress
 from assay.store import Store, open_store
 from assay.suite import Suite
 from assay.suite.sources import PathLike, suite_from
 
-_NEEDED_AFTER_SCORING = ("scipy.special", "assay.runs.modes.table", "assay.report.terminal")
+_NEEDED_LATER = ("assay.store.runs", "scipy.special", "assay.runs.modes.table", "assay.report.terminal")
+_LOADING_AHEAD: Chores = [*(partial(import_module, name) for name in _NEEDED_LATER), compile_documents]
 
 
 def run(
@@ -85,6 +87,8 @@ def run(
         failing = failed_last_time(folder) if failed else None
         if selection:
             folder = partial_folder(folder) if out else folder / PARTIAL
+        if not loaded.only_computes:
+            stack.enter_context(allowing_second_core(False))
         reads = stack.enter_context(recording())
         clear_folder(folder, loaded.row_files)
         work = stack.enter_context(workspace(folder))
@@ -149,7 +153,7 @@ def _path(given: PathLike | None) -> Path | None:
 
 def _check_before_spending(suite: Suite) -> Dataset:
     """Read the cases. A bad case or a missing key stops the run before its first call."""
-    dataset = load_dataset(suite)
+    dataset = load_dataset(suite, _LOADING_AHEAD)
     prepare_judges(suite)
     return dataset
 
@@ -211,10 +215,9 @@ def _counted(suite: Suite, record: RunRecord, caller: Caller, change: str) -> It
         record.attempts = queries.runs.count_attempt(caller.store, change, caller.retest)
 
     caller.before_saving = count
-    only_computes = all(metric.pure for metric in suite.metrics.values())
-    if not (only_computes or (suite.used_judges and not caller.store.exists)):
+    if not (suite.only_computes or (suite.used_judges and not caller.store.exists)):
         count()
-    chores: Chores = [count, *(partial(import_module, name) for name in _NEEDED_AFTER_SCORING), compile_documents]
+    chores: Chores = [count, *_LOADING_AHEAD]
     try:
         with meanwhile(*chores) if suite.used_judges else nullcontext():
             yield chores

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, exists, func, select
 
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.notice_codes import ACCEPTED
 from assay.records.report import Attempts, Report, RunMeta
 from assay.store.activity import log
 from assay.store.database import Store, now
@@ -64,7 +65,7 @@ def save_run(
         connection.execute(run_summaries.insert(), commit)
         # An acceptance is made in a file beside the suite, so the store first learns of it from a run.
         for notice in report.notices:
-            if notice.code == "accepted" and notice.phrase:
+            if notice.code == ACCEPTED and notice.phrase:
                 terms = dict(notice.phrase.values)
                 log(connection, str(terms.pop("person")), "review.accept", meta.run_id, **terms)
 

@@ -130,6 +130,13 @@ class Suite:
             return replace(self.held[target.predictions], columns=target.columns)
         return target.table(self.folder, dataset)
 
+    @property
+    def only_computes(self) -> bool:
+        """Whether a run applies built-in checks to saved answers, and so calls no model and none of the user's code."""
+        return all(metric.pure for metric in self.metrics.values()) and not any(
+            target.live for target in self.targets.values()
+        )
+
     def judge(self, name: str) -> Judge:
         return find_judge(name, self.judges, self.document)
 

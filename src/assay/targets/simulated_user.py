@@ -11,7 +11,6 @@ from msgspec import structs
 from assay.files import cells
 from assay.judges.replies import UnreadableError, final_text, find_objects
 from assay.providers import Request, open_provider
-from assay.providers.chat import ChatProvider
 from assay.records.errors import InputError
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
@@ -104,6 +103,8 @@ class SimulatedUser:
     """Builds the requests to the model that plays the customer, and reads its replies."""
 
     def __init__(self, spec: SimulatedUserSpec, folder: Path) -> None:
+        from assay.providers.chat import ChatProvider
+
         if spec.model.recorded:
             raise InputError(t("Give saved answers as 'predictions'."))
         self.spec, self.provider = spec, open_provider(spec.model, folder)

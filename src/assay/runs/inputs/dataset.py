@@ -26,6 +26,7 @@ from assay.records.results import Side
 from assay.records.rows import Case, Passage, Prediction, repeat_id
 from assay.runs.inputs.encodings import check_encodings
 from assay.runs.inputs.shared_rows import AnswersRead, SharedRows
+from assay.runs.scoring.workers import Chores
 from assay.suite import Metric, Suite
 from assay.suite.columns import ValuesSeen, matching
 from assay.suite.spec import Where
@@ -109,16 +110,16 @@ class Dataset:
     """The predictions that stood in the cases' own rows."""
 
 
-def load_dataset(suite: Suite) -> Dataset:
-    """Read and check the suite's cases, and sort them by id."""
+def load_dataset(suite: Suite, chores: Chores = ()) -> Dataset:
+    """Read and check the suite's cases, and sort them by id. `chores` are done if a second core takes on the file."""
     _check_runnable(suite)
     table = suite.table(suite.spec.dataset or "")
     notices = check_encodings(suite, table)
     if table.holds_answers and not suite.tier.where:
         # Numbering the rows of a repeated question takes another pass over the file, which few files need.
         with suppress(RepeatedIdError):
-            return _load(suite, replace(table, holds_answers=False), notices)
-    return _load(suite, table, notices)
+            return _load(suite, replace(table, holds_answers=False), notices, chores)
+    return _load(suite, table, notices, chores)
 
 
 @contextmanager
@@ -134,12 +135,12 @@ def pointing_to_import(table: Table) -> Iterator[None]:
         raise
 
 
-def _load(suite: Suite, table: Table, notices: tuple[Notice, ...]) -> Dataset:
+def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chores) -> Dataset:
     reader = RowReader(CASE, replace(table, ignored=_prediction_columns(suite, table)))
     wheres = _wheres(suite)
     seen = ValuesSeen(wheres.values())
     chats = _ChatInputs(suite, table.path)
-    shared = SharedRows(suite, reader)
+    shared = SharedRows(suite, reader, chores)
     rows = chats.split(shared)
     if suite.user:
         rows = _with_goals(suite, rows, table.path)
@@ -159,7 +160,7 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...]) -> Dataset:
     if not arrived:
         raise InputError(t("The data set has no cases."), table.path)
     cases = arrived.in_order()
-    answers = shared.answers(arrived.lines)
+    answers = shared.answers(arrived)
     del arrived, shared, rows
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     try:

@@ -1,21 +1,29 @@
 """Reading the answers that stand in the cases' own rows, so that their file is parsed once."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from assay.files.shapes import CASE, KEY, PREDICTION, RowReader, Table
-from assay.files.spool import Spool, SpoolWriter, chunks
-from assay.files.tables import column_key
+from assay.files.spool import Spool, SpoolWriter, Unsorted, chunks, encoded
+from assay.files.tables import Row, column_key
 from assay.records.errors import InputError
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction
+from assay.runs.scoring.second_core import map_on_two_cores
+from assay.runs.scoring.workers import Chores
 from assay.suite import Suite
 from assay.targets import TargetSpec
 from assay.targets.signals import held_to_signals
+
+_BYTES_WORTH_SHARING = 2 * 2**20
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class AnswersRead:
     reader: RowReader[Prediction]
     blank: list[tuple[int, str]]
 
-    def at(self, positions: Sequence[int]) -> "AnswersRead":
+    def at(self, positions: ArrayLike) -> "AnswersRead":
         """Keep only the predictions at these positions."""
         return replace(self, predictions=self.predictions.picked(positions))
 
@@ -47,40 +55,73 @@ def blank_answers(rows: Iterable[tuple[int, Prediction]]) -> list[tuple[int, str
     return [(line, one.id) for line, one in rows if one.answer is None and not (one.error or one.tool_calls)]
 
 
+class _Cases(list[Case]):
+    """Cases that travel between processes as JSON, which is several times faster than pickling each."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _decoded, (msgspec.json.encode(list(self)),)
+
+
+def _decoded(cases: bytes) -> list[Case]:
+    return msgspec.json.decode(cases, type=list[Case])
+
+
+class _Chunk(NamedTuple):
+    """What a few rows gave. A side whose answers could not be read is left out."""
+
+    lines: tuple[int, ...]
+    cases: list[Case]
+    answers: dict[Side, tuple[list[bytes], list[tuple[int, str]]]]
+    seen: list[tuple[set[str], set[str]]]
+    """Each reader's columns and fields so far."""
+
+
 class SharedRows:
     """Yields the cases with their lines, and keeps the answers beside them on the way."""
 
-    def __init__(self, suite: Suite, cases: RowReader[Case]) -> None:
-        self._suite, self._cases, self._lines = suite, cases, array("q")
-        self._sides = {
-            side: (RowReader(PREDICTION, table, beside=cases), SpoolWriter(Prediction), list[tuple[int, str]]())
+    def __init__(self, suite: Suite, cases: RowReader[Case], chores: Chores = ()) -> None:
+        self._suite, self._cases, self._chores, self._lines = suite, cases, chores, array("q")
+        self._readers = {
+            side: RowReader(PREDICTION, table, beside=cases)
             for side, target in suite.targets.items()
             # Repeats and a side's own ids need the join by id that any other file of predictions gets.
             if target.column and suite.spec.repeats == 1 and KEY.fields.keys().isdisjoint(KEY.by_field(target.columns))
             if not target.predictions and (table := table_of(suite, side, cases.table)).sheet == cases.table.sheet
         }
+        self._all_readers: list[RowReader[Any]] = [cases, *self._readers.values()]
+        self._kept = {side: (SpoolWriter(Prediction), list[tuple[int, str]]()) for side in self._readers}
 
     def __iter__(self) -> Iterator[tuple[int, Case]]:
-        for chunk in chunks(self._cases.rows()):
-            lines, rows = zip(*chunk, strict=True)
-            cases = list(map(self._cases.read, rows, lines, repeat(True)))
-            self._lines.extend(lines)
-            for side, (reader, writer, blank) in list(self._sides.items()):
-                try:
-                    read = map(reader.read, rows, lines, repeat(True), [case.id for case in cases])
-                    answers = [held_to_signals(one) if one.extra else one for one in read]
-                    blank += blank_answers(zip(lines, answers, strict=True))
-                    writer.add(answers)
-                except InputError:
-                    # The side is read again by itself, which reports this once the cases have been checked.
-                    del self._sides[side]
-            yield from zip(lines, cases, strict=True)
+        path = self._cases.table.path
+        large = path.is_file() and path.stat().st_size > _BYTES_WORTH_SHARING
+        for chunk in map_on_two_cores(self._read, lambda: chunks(self._cases.rows()), large, self._chores):
+            self._lines.extend(chunk.lines)
+            for reader, (columns, fields) in zip(self._all_readers, chunk.seen, strict=True):
+                reader.columns_seen |= columns
+                reader.fields_seen |= fields
+            # A side that is left out is read again by itself, which reports its error once the cases are checked.
+            self._kept = {side: kept for side, kept in self._kept.items() if side in chunk.answers}
+            for side, (writer, blank) in self._kept.items():
+                writer.add_lines(chunk.answers[side][0])
+                blank += chunk.answers[side][1]
+            yield from zip(chunk.lines, chunk.cases, strict=True)
         self._cases.check_named_columns()
 
-    def answers(self, lines: Sequence[int]) -> dict[Side, AnswersRead]:
-        """Return each side's answers from these lines, in this order."""
-        positions = array("q", np.searchsorted(self._lines, lines).astype(np.int64).tobytes())
+    def _read(self, numbered: list[tuple[int, Row]]) -> _Chunk:
+        lines, rows = zip(*numbered, strict=True)
+        cases = _Cases(map(self._cases.read, rows, lines, repeat(True)))
+        found = {}
+        for side in self._kept:
+            with suppress(InputError):
+                read = map(self._readers[side].read, rows, lines, repeat(True), [case.id for case in cases])
+                answers = [held_to_signals(one) if one.extra else one for one in read]
+                found[side] = encoded(answers), blank_answers(zip(lines, answers, strict=True))
+        return _Chunk(lines, cases, found, [(reader.columns_seen, reader.fields_seen) for reader in self._all_readers])
+
+    def answers(self, cases: Unsorted[Case]) -> dict[Side, AnswersRead]:
+        """Return each side's answers to the cases that were kept, in the order in which those were put."""
+        positions = np.searchsorted(self._lines, cases.lines)[cases.order]
         return {
-            side: AnswersRead(self._suite.targets[side], writer.spool, reader, blank).at(positions)
-            for side, (reader, writer, blank) in self._sides.items()
+            side: AnswersRead(self._suite.targets[side], writer.spool, self._readers[side], blank).at(positions)
+            for side, (writer, blank) in self._kept.items()
         }

@@ -129,14 +129,11 @@ class _Scoring:
             batch = self.inputs.batch(span)
             return [self._apply_rule(runner, side, span, batch.cases, getattr(batch, side)) for runner, side in work]
 
-        spans, done = self.inputs.spans() if rules else [], 0
-        pure = all(runner.metric.pure for runner in rules)
-        found = map_on_two_cores(results_of, spans, chores) if pure else ((span, results_of(span)) for span in spans)
-        for span, lists in found:
+        spans = self.inputs.spans() if rules else []
+        for span, lists in zip(spans, map_on_two_cores(results_of, lambda: spans, len(spans) > 1, chores), strict=True):
             for (runner, side), results in zip(work, lists, strict=True):
                 self._results(runner.metric.name, side)[span.start : span.stop] = results
-            done += len(span)
-            self._progress(t("Checking"), done, len(self.inputs))
+            self._progress(t("Checking"), span.stop, len(self.inputs))
 
     def _apply_rule(
         self, runner: RuleRunner, side: Side, span: range, cases: list[Case], predictions: list[Prediction]
