@@ -62,8 +62,8 @@ def planned_power(cell):
 
 
 PLANNED = {
-    "Rule, 0.95 against 0.90": (Scenario("rate", 0.95, 0.90, judge=(1, 1)), World(0.95)),
-    "Rule, unchanged, margin 0.05": (Scenario("paired", 0, -0.05, judge=(1, 1)), World(0.92, 0.06)),
+    "Check, 0.95 against 0.90": (Scenario("rate", 0.95, 0.90, judge=(1, 1)), World(0.95)),
+    "Check, unchanged, margin 0.05": (Scenario("paired", 0, -0.05, judge=(1, 1)), World(0.92, 0.06)),
     "Judge, 0.95 against 0.85": (Scenario("rate", 0.95, 0.85), World(0.95, judge=GOOD_JUDGE)),
     "Judge, unchanged, margin 0.05": (Scenario("paired", 0, -0.05), World(0.92, 0.06, judge=GOOD_JUDGE)),
 }
