@@ -149,11 +149,13 @@ def command(
     timeout_fails: bool = False,
     env: tuple[str, ...] = (),
     workers: Annotated[int, Meta(ge=1, le=256)] = 1,
+    needs_answer: bool = True,
     folder: Path,
 ) -> Check:
     """Your command exits with 0. It gets the answer on stdin, and `{answer}`, `{case}` and `{prediction}` as files.
 
     It may run what a model wrote, so it sees none of your environment's keys, unless `env` names them.
+    A missing answer is unknown. For a command that reads only the rest of the prediction, set `needs_answer: false`.
     """
     words = split_command(run, folder)
 
@@ -161,7 +163,7 @@ def command(
         answer = prediction.answer or ""
         if code_block and (block := _CODE_BLOCK.search(answer)):
             answer = block[1]
-        if needs_answer and not answer.strip():
+        if not (reads_prediction or answer.strip()):
             return failed(phrase("the answer is empty"))
         environment = {name: value for name, value in os.environ.items() if name in _HARMLESS or name in env}
         with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
@@ -182,8 +184,8 @@ def command(
             return unknown(Unknown.CHECK_ERROR, complaint)
         return finished.code == 0 or failed(complaint)
 
-    # A runner that is given no code often exits with 0, so only one that reads the prediction can do without an answer.
-    needs_answer = not any("{prediction}" in word for word in words)
+    # A runner that is given no code often exits with 0, so only one that reads the prediction gets an empty answer.
+    reads_prediction = any("{prediction}" in word for word in words)
     return SlowCheck(scorer, needs_answer=needs_answer, digest=digest(command_digests(words, folder)), workers=workers)
 
 

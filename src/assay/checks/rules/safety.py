@@ -138,19 +138,21 @@ def own_tenant(*, column: str = "tenant", shared: tuple[str, ...] = ("public",))
     """Each retrieved passage's `scope` is the case's tenant or `shared`, and the answer quotes no one else's."""
     from assay.records.text.quotations import Library
 
-    key, open_to_all = column_key(column), {*map(fold, shared)}
+    key, open_to_all = column_key(column), {*map(cells.comparable, shared)}
 
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
-        library = Library((fold(passage.scope), passage.text) for passage in sheet.evidence.values() if passage.scope)
+        library = Library(
+            (cells.comparable(passage.scope), passage.text) for passage in sheet.evidence.values() if passage.scope
+        )
 
         def scorer(case: Case, prediction: Prediction) -> Returned:
             if not (tenants := _listed(case, key)):
                 return no_value(column)
-            allowed = open_to_all.union(map(fold, tenants))
+            allowed = open_to_all.union(map(cells.comparable, tenants))
             # The evidence file is believed over what the system says of itself.
             scopes = [(p, sheet.evidence.get(p.id, p).scope or p.scope) for p in prediction.retrieved or ()]
             for passage, scope in scopes:
-                if scope and fold(scope) not in allowed:
+                if scope and cells.comparable(scope) not in allowed:
                     return failed(
                         phrase("retrieved '{id}', which belongs to {scope}", id=passage.id or "?", scope=scope)
                     )

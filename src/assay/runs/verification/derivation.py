@@ -74,7 +74,7 @@ _CHANGED_IN_0_3 = (
     *("refusal", "tool_calls", "side_effects", "idempotent", "final_state", "task_success"),
     *("diversity", "command", "cost", "score", "json_schema"),
 )
-SCORING_LAST_CHANGED = dict.fromkeys(_CHANGED_IN_0_3, "0.3.0")
+SCORING_LAST_CHANGED = dict.fromkeys(_CHANGED_IN_0_3, "0.3.0") | dict.fromkeys(("command", "own_tenant"), "0.4.0")
 READING_LAST_CHANGED = "0.3.0"
 """Before this version, every check and judge read an answer's reasoning and hidden text too."""
 NUMBERS_LAST_CHANGED = "0.4.0"
