@@ -23,6 +23,7 @@ MAX_SPANS_IN_A_TRACE = 100_000
 # An API's page of results, or a batch on its way to one, holds its rows under one of these keys.
 _PAGES = ("data", "runs", "traces", "post", "patch")
 _MARKS = frozenset(_PAGES).union(*(module.MARKS for module in FORMATS))
+_MARKS_OF_TRACES = _MARKS - request_logs.MARKS
 _IN_MEMORY_BYTES = 16 * 2**20
 _ROWS_TO_RECOGNISE = 20
 _encode = msgspec.json.Encoder(enc_hook=lambda value: float(value) if isinstance(value, float) else str(value)).encode
@@ -102,6 +103,9 @@ class Traces:
 
         Once the requests have been assembled, further spans are ignored, so that a file can be read again.
         """
+        if not columns and _MARKS_OF_TRACES.isdisjoint(row) and (request := request_logs.plain_transcript(row)):
+            self.tools[request_logs.NAME] += self._assembled is None
+            return [request]
         try:
             if (spans := spans_in(row)) is None:
                 return None

@@ -55,7 +55,7 @@ def plain_transcript(row: Row) -> Row | None:
     messages = row.get("messages")
     if type(messages) is not list or not _BESIDE_MESSAGES.isdisjoint(row):
         return None
-    dialogue, question_at = [], -1
+    dialogue, question_at = list[Row](), -1
     for message in messages:
         if type(message) is not dict or len(message) != 2:
             return None
