@@ -7,6 +7,7 @@ from typing import IO
 
 import msgspec
 
+from assay.checks.evidence import tool_results
 from assay.datasets.cases import paths_of
 from assay.datasets.logs import Log, LogEntry
 from assay.datasets.redaction import Redactor
@@ -17,7 +18,7 @@ from assay.files.tables import Row
 from assay.files.writing import replacing, write_bytes, write_rows
 from assay.records.errors import InputError
 from assay.records.messages import t
-from assay.records.rows import Case, Passage, Prediction
+from assay.records.rows import Case, Prediction
 from assay.suite.importers.importing import require_empty
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.suite.sources import PathLike
@@ -25,7 +26,9 @@ from assay.suite.sources import PathLike
 CASES, PREDICTIONS = "cases.jsonl", "predictions.jsonl"
 HAS_EVIDENCE = "has_evidence"
 """The column of a case which says whether its trace holds passages or tool results."""
-_ANSWERED = ("answer", "retrieved", "tool_calls", "latency_ms", "usage", "error", "earlier_turns")
+ANSWERED = "answered"
+"""The column of a case which says whether its request ended with an answer and no error."""
+_OF_PREDICTION = ("answer", "retrieved", "tool_calls", "latency_ms", "usage", "error", "earlier_turns")
 
 
 @dataclass
@@ -106,7 +109,7 @@ def _cases(log: Log, redactor: Redactor | None, predictions: IO[bytes], done: Im
             row["id"] = f"{first}-{repeats[first]}"
         repeats[row["id"]] = 1
         prediction = _prediction(reader, row, entry)
-        has_evidence = any(passage.text for passage in prediction.retrieved or ())
+        has_evidence = any(passage.text for passage in (*(prediction.retrieved or ()), *tool_results(prediction)))
         predictions.write(msgspec.json.encode(prediction) + b"\n")
         done.answered += prediction.answer is not None
         done.with_evidence += has_evidence
@@ -117,23 +120,15 @@ def _cases(log: Log, redactor: Redactor | None, predictions: IO[bytes], done: Im
         group = cells.name(row.pop("conversation_id", "")) or (first if first != row["id"] else None)
         case = Case(row.pop("id"), cells.text(row.pop("input")), group, origin="production")
         case = msgspec.structs.replace(case, created_at=row.pop("created_at", None))
-        others = {key: value for key, value in row.items() if key not in (*_ANSWERED, "origin")}
-        yield case_row(with_metadata(case, others | history | {HAS_EVIDENCE: has_evidence}))
+        others = {key: value for key, value in row.items() if key not in (*_OF_PREDICTION, "origin")}
+        found = {HAS_EVIDENCE: has_evidence, ANSWERED: prediction.answer is not None and not prediction.error}
+        yield case_row(with_metadata(case, others | history | found))
 
 
 def _prediction(reader: RowReader[Prediction], row: Row, entry: LogEntry) -> Prediction:
-    """Read a row's prediction. What its tools returned is evidence too, so it follows the passages."""
-    given = {"retrieved": row.get("contexts")} | {key: row[key] for key in ("id", *_ANSWERED) if key in row}
+    """Read a row's prediction."""
+    given = {"retrieved": row.get("contexts")} | {key: row[key] for key in ("id", *_OF_PREDICTION) if key in row}
     try:
-        prediction = reader.read(given)
+        return reader.read(given)
     except InputError as error:
         raise InputError(error.problem, entry.path, entry.line) from None
-    calls = prediction.tool_calls if isinstance(prediction.tool_calls, list) else []
-    results = [
-        Passage(text=cells.text(call["result"]), source=f"tool:{call.get('name')}")
-        for call in calls
-        if isinstance(call, dict) and "result" in call
-    ]
-    if not results:
-        return prediction
-    return msgspec.structs.replace(prediction, retrieved=(*(prediction.retrieved or ()), *results))

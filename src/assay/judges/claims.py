@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from assay.checks.evidence import all_evidence
 from assay.judges.base import Ask, Judge
 from assay.judges.context import tool_log
 from assay.judges.prompts import Material, gather, object_schema, untrusted_warning
@@ -12,7 +13,7 @@ from assay.providers import Request
 from assay.records.digests import digest
 from assay.records.phrases import phrase
 from assay.records.results import Citation, Claim, Reply, Result, Side, Unknown
-from assay.records.rows import Case, Prediction, seen_evidence
+from assay.records.rows import Case, Prediction
 from assay.records.text import quotes
 
 MAX_CLAIMS = 200
@@ -26,7 +27,7 @@ class ClaimwiseJudge(Judge):
         return (
             one.answer == other.answer
             and one.earlier_turns == other.earlier_turns
-            and seen_evidence(case, one) == seen_evidence(case, other)
+            and all_evidence(case, one) == all_evidence(case, other)
             and tool_log(self.rubric, one) == tool_log(self.rubric, other)
         )
 

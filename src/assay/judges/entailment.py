@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from assay.checks.evidence import all_evidence
 from assay.files.spool import file_digest
 from assay.judges.base import Ask
 from assay.judges.claims import MAX_CLAIMS, ClaimwiseJudge, no_verdict, verdict
@@ -74,7 +75,7 @@ class EntailmentJudge(ClaimwiseJudge):
 
     async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
         passages = seen_evidence(case, prediction)
-        if not (evidence := evidence_by_id(passages)):
+        if not (evidence := evidence_by_id(all_evidence(case, prediction))):
             return no_verdict(Unknown.MISSING_EVIDENCE)
         statements = _statements(without_marks(prediction.answer or "", citable_names(passages)))
         if not 0 < len(statements) <= MAX_CLAIMS:

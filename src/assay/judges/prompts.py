@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assay.checks.evidence import all_evidence
 from assay.judges.context import case_columns, tool_log
 from assay.judges.rubric import ABSTAIN, PLACEHOLDER, Example, Rubric
 from assay.records.rows import Case, Passage, Prediction, seen_evidence
@@ -33,7 +34,9 @@ def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Mat
     turns = {name: _conversation(prediction) for name, prediction in answers.items()}
     sections = columns | _by_side("conversation", turns) | ({"input": case.input} if case.input else {})
     citable: dict[str, str] = {}
-    seen = {name: seen_evidence(case, prediction) for name, prediction in answers.items()}
+    # A rubric that names no needs is shown all there is, so it finds the tools' results among their calls.
+    evidence_of = seen_evidence if needs is None else all_evidence
+    seen = {name: evidence_of(case, prediction) for name, prediction in answers.items()}
     shared = all(passages == next(iter(seen.values())) for passages in seen.values())
     if needs is not None and "contexts" in needs:
         sections["contexts"] = _listing(case.contexts, citable)

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import structs
 
 from assay.checks.apply import as_shown, narrow, unusable
+from assay.checks.evidence import all_evidence
 from assay.checks.tool_calls import read_calls
 from assay.files.inputs import Row
 from assay.files.tables import column_key
@@ -19,6 +20,8 @@ from assay.judges.context import case_columns, tool_log
 from assay.judges.rubric import Rubric
 from assay.records.digests import digest
 from assay.records.messages import t
+from assay.records.policy import Policy
+from assay.records.report import Manifest, Report, RunMeta
 from assay.records.results import Result, Side
 from assay.records.rows import Case, Passage, Prediction, Record, seen_evidence
 from assay.runs.record import RunRecord
@@ -67,6 +70,8 @@ class Question(Record, frozen=True):
     """The further columns that a rule read. Any other could tell which system answered, and is never shown."""
     check: str = ""
     """For a rule, the digest of its check and options."""
+    reads_tool_results: bool = False
+    """The rule took what the tools returned as evidence. Under a rubric, people read that among the tool calls."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -92,6 +97,10 @@ class Question(Record, frozen=True):
             return PAIR_SCORES.get(label)
         return self.passing if self.rubric.passes(label) else self.failing
 
+    def evidence(self, case: Case, answer: Prediction) -> Sequence[Passage]:
+        """Return the evidence that a person reads beside an answer."""
+        return all_evidence(case, answer) if self.reads_tool_results else seen_evidence(case, answer)
+
     def subject(self, case: Case, answers: Sequence[Prediction]) -> Subject:
         """Return where the book keeps what people say to this question about these answers."""
         sides = [short_digest(self._read(case, answer), 32) for answer in answers]
@@ -103,7 +112,7 @@ class Question(Record, frozen=True):
         read: list[Any] = [
             _text(answer.answer),
             [(turn.role, _text(turn.content)) for turn in answer.earlier_turns],
-            _passages(seen_evidence(case, answer)),
+            _passages(self.evidence(case, answer)),
             _passages(case.contexts if "contexts" in (needs or ()) else ()),
             _text(case.ground_truth if needs is None or "reference" in needs else None),
         ]
@@ -150,14 +159,33 @@ def _calls(calls: Any) -> Any:
 
 def question_of(record: RunRecord, metric: str) -> Question:
     """Return what a person is asked in place of this metric's judge or rule."""
-    policy = record.policy.metrics[metric]
+    return _question(metric, record.policy, record.manifest, record.suite, record.rubrics)
+
+
+def criteria_of(report: Report, meta: RunMeta) -> set[str]:
+    """Return the criteria under which the book keeps a run's labels, without opening its results."""
+    policy = report.policy
+    return {_question(name, policy, report.manifest, meta.suite, meta.rubrics).criterion for name in policy.metrics}
+
+
+def _question(
+    metric: str, run_policy: Policy, manifest: Manifest, suite: Mapping[str, Any], rubrics: Mapping[str, Any]
+) -> Question:
+    policy = run_policy.metrics[metric]
     if policy.judge:
-        return Question(msgspec.convert(record.rubrics[policy.judge], Rubric), policy.judge, policy.pairwise)
-    given = record.suite.get("metrics", {}).get(metric, {})
+        return Question(msgspec.convert(rubrics[policy.judge], Rubric), policy.judge, policy.pairwise)
+    given = suite.get("metrics", {}).get(metric, {})
     shown = ", ".join(f"{key}: {value}" for key, value in given.items())
     rubric = Rubric(t("The answer meets the check '{name}' ({options}).", name=metric, options=shown))
-    check = check_digest(given, record.manifest.checks.get(metric))
-    return Question(rubric, failing=policy.worst, passing=policy.best, reads=_columns_read(given), check=check)
+    check = check_digest(given, manifest.checks.get(metric))
+    return Question(
+        rubric,
+        failing=policy.worst,
+        passing=policy.best,
+        reads=_columns_read(given),
+        check=check,
+        reads_tool_results=given.get("check") == "grounded_numbers" and run_policy.edition >= 4,
+    )
 
 
 def check_digest(given: Mapping[str, Any], with_files: str | None) -> str:
