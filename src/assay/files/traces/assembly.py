@@ -15,7 +15,7 @@ from assay.files.shapes import FOREIGN, PREDICTION
 from assay.files.spelling import column_key
 from assay.files.tables import Row
 from assay.files.traces.messages import Said, passages
-from assay.files.traces.spans import TraceSpan
+from assay.files.traces.spans import TraceSpan, rating
 from assay.files.traces.tool_use import tool_calls
 from assay.files.traces.tree import SpanNode, around, as_tree, outermost
 from assay.records.rows import Usage
@@ -23,7 +23,9 @@ from assay.records.rows import Usage
 # Metadata under one of these names must not pass for text that the trace did not record.
 _RESERVED = PREDICTION.column_keys() | {*names_of("input", in_log=True), *PREDICTION.borrowed_keys()}
 _RESERVED |= {"origin", "history", "turn"}
-_THUMBS = re.compile(r"thumb|^(?:end_)?user_?(?:feedback|score|rating|vote)$|^liked?$")
+_VOTE = re.compile(
+    r"(?:end_?)?user[._]?(?:feedback|score|rating|vote)|(?:\w+[._])?thumbs?(?:_up)?|feedback|liked?|(?:用户)?反馈"
+)
 
 
 class TracedRequest(NamedTuple):
@@ -139,7 +141,8 @@ def _request(speakers: list[SpanNode], nodes: list[SpanNode], suffix: str, sever
     path = _path_to(lead)
     spans = [node.span for node in (*path, *nodes)]
     starts, ends = ([time for node in nodes if (time := getattr(node.span, edge))] for edge in ("start", "end"))
-    ratings = list({cells.text(one): one for span in spans for one in span.ratings}.values())
+    given = (one for span in spans for one in (*_feedback_in(span.columns), *span.ratings))
+    ratings = list({cells.text(one): one for one in given}.values())
     trace = lead.span.trace
     row = {
         "id": (next((node.span.case_id for node in path if node.span.case_id), trace) + suffix) or None,
@@ -282,13 +285,22 @@ def _retrieved(nodes: list[SpanNode]) -> list[Row] | None:
     return list({msgspec.json.encode(passage): passage for own in found for passage in own or ()}.values())
 
 
+def _feedback_in(columns: Row) -> list[Row]:
+    """Return as ratings a span's own attributes that are named as a user's vote, such as `user.feedback`."""
+    named = (name for name, value in columns.items() if value != "" and _VOTE.fullmatch(column_key(name)))
+    return [rating(name, columns[name], None, "unknown") for name in named]
+
+
 def _thumbs(ratings: list[Row]) -> str | None:
     """Read an end user's vote from the ratings that are named as one. A 1 may be one star, unless named a thumb."""
     for one in reversed(ratings):
-        if one["by"] != "model" and _THUMBS.search(name := column_key(one["name"])):
+        name = column_key(one["name"])
+        if one["by"] != "model" and ("thumb" in name or _VOTE.fullmatch(name)):
             word = cells.comparable(one["value"])
-            if word in ("true", "up", "thumbs_up") or (word == "1" and not name.endswith("rating")):
+            if word in ("true", "up", "thumbs_up", "like", "positive", "👍", "赞") or (
+                word == "1" and not name.endswith("rating")
+            ):
                 return "up"
-            if word in ("false", "down", "thumbs_down", "0", "-1"):
+            if word in ("false", "down", "thumbs_down", "dislike", "negative", "👎", "踩", "0", "-1"):
                 return "down"
     return None
