@@ -15,6 +15,9 @@ from assay.records.messages import t
 if TYPE_CHECKING:
     from assay.records.phrases import Wording
 
+NO_FILE = "<evaluate>"
+"""This stands for the name of the suite file, where a suite was given in Python."""
+
 
 class AssayError(Exception):
     """Assay or a provider broke. Work that was paid for is in the store, so the same command resumes."""
@@ -38,7 +41,7 @@ class InputError(AssayError):
 
 def _place(path: str, line: int | None) -> str:
     """Name a file and its line. Rows in memory have a label such as `<cases>` for a path, and a call has no place."""
-    if os.path.basename(path) == "<evaluate>":
+    if os.path.basename(path) == NO_FILE:
         return ""
     if path.startswith("<") and path.endswith(">"):
         return path[1:-1] if line is None else t("{name}, row {number}", name=path[1:-1], number=line)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from assay.records.errors import InputError, suggestion
-from assay.records.messages import Language, t
+from assay.records.messages import Language, t, using_language
 from assay.records.policy import Mode, Weights
 from assay.runs import running
 from assay.runs.partial import Selection
@@ -83,7 +83,9 @@ def evaluate(cases: Cases, candidate: Answers, metrics: Metrics, **options: Unpa
     dataset = {"path": cases, "columns": given.pop("columns")} if "columns" in given else cases
     suite = load_suite({**keys, "dataset": dataset}).with_profile(given.pop("profile", None))
     out = given.pop("out", None)
-    return running.run_in_memory(suite, **given) if out is None else running.run(suite, out=out, **given)
+    run = running.run_in_memory(suite, **given) if out is None else running.run(suite, out=out, **given)
+    with using_language(run.meta.language):
+        return run.for_python()
 
 
 def _check_options(options: Mapping[str, Any]) -> None:

@@ -1,18 +1,20 @@
 """A run's predictions, kept as the approved baseline."""
 
-import shutil
 from pathlib import Path
 
 from assay.files.inputs import CANDIDATE
 from assay.files.shapes import PREDICTION
-from assay.files.spool import file_digest
+from assay.files.spool import Spool
 from assay.files.tables import column_key, read_rows
 from assay.files.textfile import reading
 from assay.files.writing import replacing
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import RunMeta
+from assay.records.rows import Prediction
+from assay.report.python_steps import in_python
 from assay.runs.record import read_report
+from assay.runs.run import Run
 from assay.runs.verification.release import screen_refusal
 from assay.suite.sources import PathLike
 
@@ -24,27 +26,35 @@ def freeze(
 
     Example:
         assay.freeze("assay-report", "baseline.jsonl")
+        assay.freeze(assay.evaluate(cases, my_bot, metrics), "baseline.jsonl")
     """
-    source, frozen = Path(run) / CANDIDATE, Path(to)
-    report, meta = read_report(Path(run))
+    folder, frozen = run.written_to if isinstance(run, Run) else Path(run), Path(to)
+    report, meta = (run.report, run.meta) if isinstance(run, Run) else read_report(Path(run))
+    source = (folder or Path()) / CANDIDATE
     with reading(source):
-        if file_digest(source) != report.manifest.candidate:
+        predictions = run.record.inputs.candidate if isinstance(run, Run) else Spool.open(source, Prediction)
+        if predictions.digest != report.manifest.candidate:
             raise InputError(t("This file has changed since the run."), source)
     if report.verdict != "PASS" and not despite_verdict:
         problem = t("This run ended in {verdict}. To approve it anyway, add --despite-verdict.", verdict=report.verdict)
-        raise InputError(problem, run)
+        raise InputError(_worded_for(run, problem), folder)
     # Each screen may let a small drop through, and the next would be measured from it.
     if report.screen and not (accept_screen or despite_verdict):
-        raise InputError(screen_refusal(), run)
+        raise InputError(_worded_for(run, screen_refusal()), folder)
     if frozen.suffix != ".jsonl":
         raise InputError(t("A frozen baseline's name must end in .jsonl."), frozen)
     if frozen.exists() and not replace:
-        raise InputError(t("This file exists. To approve a new baseline in its place, add --replace."), frozen)
+        problem = t("This file exists. To approve a new baseline in its place, add --replace.")
+        raise InputError(_worded_for(run, problem), frozen)
     if frozen.exists() and not _holds_predictions(frozen):
         raise InputError(t("This file holds no predictions, so it is no baseline to replace."), frozen)
-    with replacing(frozen) as scratch:
-        shutil.copyfile(source, scratch)
+    with replacing(frozen) as scratch, scratch.open("wb") as file:
+        file.writelines(predictions.blocks())
     return meta
+
+
+def _worded_for(run: PathLike, problem: str) -> str:
+    return in_python(problem) if isinstance(run, Run) else problem
 
 
 def _holds_predictions(path: Path) -> bool:

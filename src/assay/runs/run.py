@@ -1,6 +1,7 @@
 """A finished run, as Python code and notebooks see it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from assay.records.errors import AssayError, import_extra
+from assay.records.errors import AssayError, InputError, import_extra
 from assay.records.messages import t
 from assay.records.report import Calls, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import Result, Side, Unknown
@@ -16,16 +17,21 @@ from assay.report.cases import CaseView
 from assay.report.documents import render_documents, report_page
 from assay.report.outline import Outline, outline_run
 from assay.report.page import Page, Section
+from assay.report.places import fill_places
+from assay.report.python_steps import in_python, made_in_python, with_python_steps
 from assay.report.statuses import status_names
 from assay.report.view import finding, line_groups
-from assay.runs.record import RunRecord
+from assay.runs.record import RunRecord, read_report
 
 _OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """A verdict with the results behind it. In a notebook it shows itself as a table."""
+    """A verdict with the results behind it. In a notebook it shows itself as a table.
+
+    Every function that takes a run's folder also takes the run.
+    """
 
     record: RunRecord
     report: Report
@@ -54,6 +60,13 @@ class Run:
             raise AssayError(t("This run has no folder. Give 'out' to write one."))
         return self.written_to
 
+    def __fspath__(self) -> str:
+        """Stand for the run's folder, unless another run has since been written there."""
+        with suppress(InputError):
+            if read_report(self.folder)[1].run_id != self.meta.run_id:
+                raise AssayError(t("Another run has since been written to {folder}.", folder=self.folder))
+        return str(self.folder)
+
     @cached_property
     def outline(self) -> Outline:
         """The run's faults in plain words, with the cases behind them."""
@@ -81,11 +94,20 @@ class Run:
         vars(run).update(vars(self) | vars(run))
         return run
 
+    def for_python(self) -> "Run":
+        """Return this run with its next steps worded as Python, if it has no suite file for a command to name."""
+        if not made_in_python(self.record.suite_file):
+            return self
+        run = self.placed(self.meta, self.written_to)
+        vars(run)["report"] = with_python_steps(self.report)
+        return run
+
     def rows(self) -> list[dict[str, Any]]:
         """Return a dict for each case, in the order of their ids, with its columns, its answers and its scores.
 
         A metric `cites` adds `cites`, `cites.reason`, `cites.label`, `cites.unknown` and, with a baseline,
-        `cites.baseline`. The score is None if it is unknown or if the metric does not apply.
+        `cites.baseline`, `cites.baseline.reason` and `cites.baseline.unknown`. The score is None if it is unknown or
+        if the metric does not apply. The baseline's answer is `baseline`, and its error is `baseline.error`.
         """
         rows = []
         for batch in self.record.inputs.batches():
@@ -93,7 +115,9 @@ class Run:
                 fields = msgspec.to_builtins(case)
                 row = {"id": case.id, "input": case.input, **fields.pop("extra", {}), **fields}
                 row |= {"answer": ours.answer, "error": ours.error}
-                rows.append(row | {"baseline": batch.baseline[at].answer} if batch.baseline else row)
+                if batch.baseline:
+                    row |= {"baseline": batch.baseline[at].answer, "baseline.error": batch.baseline[at].error}
+                rows.append(row)
         for name, column in self.record.columns.items():
             key = f"{name}.score" if name in _OWN_COLUMNS else name
             for row, result in zip(rows, self._reviewed(name, "candidate", column.candidate), strict=True):
@@ -104,6 +128,8 @@ class Run:
             compared = self.report.metrics[name].change is not None
             for row, result in zip(rows, self._reviewed(name, "baseline", column.baseline or []), strict=False):
                 row[f"{name}.baseline"] = result.score if compared else None
+                row[f"{name}.baseline.reason"] = (finding(result, 10_000) or None) if compared else None
+                row[f"{name}.baseline.unknown"] = result.unknown and result.unknown.value
         return rows
 
     def _reviewed(self, metric: str, side: Side, results: list[Result | None]) -> list[Result]:
@@ -123,11 +149,18 @@ class Run:
         lines = (line for group in line_groups(self.report).values() for line in group if not line.is_change)
         return f"<Run {self.verdict}: {', '.join(f'{line.label} {line.value}' for line in lines)}>"
 
+    def _placed(self, text: str) -> str:
+        """Make the commands in a message fit to be run from where this run was made."""
+        suite = self.record.suite_file
+        if suite is None or made_in_python(suite):
+            return in_python(text)
+        return fill_places(text, {"SUITE": suite} | ({"DIR": self.folder} if self.written_to else {}), suite.parent)
+
     def _repr_html_(self) -> str:
         from assay.report.page import render
 
         failing = [case for case in self.cases if case.in_trouble]
         more = t("More cases failed or are unknown. run.to_pandas() has them all.") if failing[10:] else ""
         values = {"report": self.report, "groups": line_groups(self.report), "statuses": status_names()}
-        values["outline"] = self.outline
+        values |= {"outline": self.outline, "placed": self._placed}
         return render("evaluation.html", Path(__file__).parent, cases=failing[:10], more=more, **values)

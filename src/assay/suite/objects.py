@@ -16,10 +16,9 @@ from assay.files.inputs import CANDIDATE
 from assay.files.memory import fields_of, items_of, plain_value
 from assay.files.shapes import KEY, RowReader, Table, id_from_input
 from assay.files.user_code.functions import IN_MEMORY, name_of
+from assay.records.errors import NO_FILE
 from assay.records.messages import t
 from assay.targets.spec import KINDS, TargetSpec
-
-NO_FILE = "<evaluate>"
 
 
 class ObjectDocument(Document):

@@ -57,6 +57,10 @@ class Verification(Struct, kw_only=True):
     def exit_code(self) -> int:
         return 0 if self.ok else 1
 
+    def __repr__(self) -> str:
+        found = [_sentence(self, Demands()), *(problem.message for problem in self.problems)]
+        return f"<Verification {t('VERIFIED') if self.ok else t('FAILED')}: {' '.join(found)}>"
+
 
 def verify(path: PathLike, demands: Demands | None = None) -> Verification:
     """Check a run's folder, or a signed file such as a certificate. Nothing is called, and no user's code is run.
