@@ -18,6 +18,7 @@ _COMMA_BEFORE_A_NUMBER = lazy_pattern(r"，(?=[0-9])")
 _AFTER_A_NUMBER = lazy_pattern(r"\d(?:([⁺⁻]?[⁰¹²³⁴-⁹])|([\u00a0\u2009\u202f](?=\d{3}(?!\d)))|(?=[¼-¾⅐-⅞①-⑳₀-₉]))")
 _MAY_JOIN_A_NUMBER = lazy_pattern(r"[⁰¹²³⁴-⁹\u00a0\u2009\u202f¼-¾⅐-⅞①-⑳₀-₉]")
 _ASCII_SPACES = bytes(32 if chr(byte).isspace() else byte for byte in range(256))
+_SEVERAL_SPACES = lazy_pattern("  +")
 _CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _THOUSANDS = lazy_pattern(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)")
 _MAY_HAVE_THOUSANDS = lazy_pattern(r",\d{3}")
@@ -34,10 +35,7 @@ def normalise(text: str) -> str:
     if not text.isascii():
         return _normalise_unicode(text)
     # This is `" ".join(text.split())`, without making a string of each word.
-    text = text.encode().translate(_ASCII_SPACES).decode()
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.strip()
+    return _SEVERAL_SPACES.sub(" ", text.encode().translate(_ASCII_SPACES).decode()).strip()
 
 
 @lru_cache(16)
