@@ -135,9 +135,12 @@ def _mask_keys(record: RunRecord) -> None:
     record.notices, record.review = [*map(masked, record.notices)], masked(record.review)
     for column in record.columns.values():
         for results in (column.candidate, column.baseline or []):
+            # A check may give the very same failure to many cases.
+            last = done = None
             for position, result in other_than_passed(results):
                 if result.detail or result.replies or result.label:
-                    results[position] = _without_keys(result)
+                    results[position] = done = done if result is last else _without_keys(result)
+                    last = result
 
 
 def _without_keys(result: Result) -> Result:

@@ -17,8 +17,10 @@ _chosen: ContextVar[Language | None] = ContextVar("language", default=None)
 
 def chosen_language() -> Language | None:
     """Return the language that was asked for by name, if any."""
+    if chosen := _chosen.get():
+        return chosen
     named = os.environ.get("ASSAY_LANG")
-    return _chosen.get() or (_language_of(named) if named else None)
+    return _language_of(named) if named else None
 
 
 def language() -> Language:
