@@ -107,7 +107,8 @@ def as_text(output):
     return output if output is None or isinstance(output, str) else js_json(output)
 
 
-def in_assay(folder):
+def in_assay(folder, named=False):
+    """Return the same rows as `in_promptfoo`. If `named`, each also has its assertions' metrics."""
     rows = []
     for suite in load_variants(folder, grader=GRADER).values():
         done = run(suite, allow_uncertified=True)
@@ -123,6 +124,7 @@ def in_assay(folder):
                     "assertions": [passed[name] for name in metric_names(case)],
                     "passed": all(one for name, one in passed.items() if done.report.metrics[name].verdict),
                 }
+                | ({"metrics": list(metric_names(case))} if named else {})
             )
     return rows
 

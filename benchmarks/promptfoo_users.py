@@ -1,15 +1,14 @@
 """Other people's promptfoo configs: how many load and plan, and do they give promptfoo's own results?
 
-    python -m benchmarks.promptfoo_users FOLDER [--validate] [--run-code] [--compare]
+    python -m benchmarks.promptfoo_users FOLDER [--validate] [--compare]
 
-FOLDER holds one project in each subfolder, with a promptfooconfig.yaml somewhere in it. Everything runs in a network
-namespace with only loopback (Linux, root). A config that cannot be planned without running its code is counted apart,
-unless you have read that code and pass `--run-code`.
+FOLDER holds one project in each subfolder, with a promptfooconfig.yaml or .yml somewhere in it. Everything runs in a
+network namespace with only loopback (Linux, root), and none of a project's code is run. Where a config's prompts,
+variables or tests come from code, a stub answers for that code, and the config is counted apart.
 
 `--validate` and `--compare` need `promptfoo` on the PATH. The first asks whether promptfoo accepts each config, in a
-copy whose files of code are replaced by stubs. The second points a copy of each config at a stand-in and runs both
-tools, inline code included. It leaves out configs that name a command, a file of code or a provider that cannot be
-pointed there.
+copy whose files of code are replaced by stubs. The second runs both tools on a copy that holds only the config's data,
+without its inline code, and with every provider pointed at a stand-in. It leaves out configs that cannot be made so.
 promptfoo's results are kept in FOLDER, and used again.
 """
 
@@ -24,10 +23,12 @@ import tempfile
 import zlib
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 from ruamel.yaml import YAML
 
 import assay
+from assay.suite.importers.promptfoo import scripts
 from assay.suite.importers.promptfoo.models import PREFIXES
 from assay.suite.importers.promptfoo.node_process import NodeProcess
 from benchmarks import promptfoo_parity as parity
@@ -35,7 +36,18 @@ from benchmarks import promptfoo_parity as parity
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.model_server import Http, ModelServer, completion, section, verdict
 
-NAMES_CODE = re.compile(r"exec:|(?:file://|python:)\S+\.(?:py|[cm]?[jt]s|sh)\b")
+CONFIG_NAMES = ("promptfooconfig.yaml", "promptfooconfig.yml")
+CODE_ASSERTION = re.compile(r"(?:not-)?(?:javascript|python|ruby|webhook)")
+LEFT_OUT = {
+    *("transform", "transformVars", "postprocess", "contextTransform", "transformRequest", "transformResponse"),
+    *("responseParser", "sessionParser", "validateStatus", "assertScoringFunction", "extensions", "nunjucksFilters"),
+    *("derivedMetrics", "mcp", "functionToolCallbacks", "redteam", "tracing", "commandLineOptions"),
+    *("delay", "sharing", "outputPath", "apiHost"),
+}
+NAMES_CODE = re.compile(r"exec:|package:|(?:file://|python:)\S+\.(?:py|[cm]?[jt]s|sh|rb|go)\b")
+CODE_IN_A_CELL = re.compile(r"\b(?:javascript|python|ruby|webhook|fn|eval)(?:\([\d.]+\))?:")
+# Nunjucks can reach all of JavaScript through a function's constructor.
+CODE_IN_A_TEMPLATE = re.compile(r"\{[{%][^}]*(?:constructor|__proto__|\][(\[])")
 HOSTED = re.compile(rf"(?:{'|'.join(PREFIXES)}):\S+")
 JSON = {"Content-Type": "application/json"}
 NO_SIGN_IN = {
@@ -52,34 +64,56 @@ STUBS = {
 }
 
 
-class NeedsItsCode(BaseException):
+class RanItsCode(BaseException):
     """Not an Exception, so that Assay does not report it as a problem of the config."""
 
 
-def forbid_code(project):
-    """Stop this process before it runs any of a project's code. Inline JavaScript may still be parsed."""
-    call = NodeProcess.call
+def stub(*given):
+    """Answer as a variable's script, a prompt function, `transformVars` or a generator of tests, by what is given."""
+    if len(given) == 3:
+        return {"output": "stub"}
+    if len(given) == 2:
+        return given[0]
+    if given and isinstance(given[0], dict) and given[0].keys() == {"vars", "provider"}:
+        return "stub"
+    return [{"vars": {"prompt": "stub"}}]
+
+
+def watch(project):
+    """Put a stub in place of a project's code. Return a record of whether it was needed, and of the files read."""
+    seen, parse, root = SimpleNamespace(stubbed=False, files=set()), NodeProcess.call, project.resolve()
+
+    def stubbed(*given):
+        seen.stubbed = True
+        return stub(*given)
 
     def only_parse(self, source, given, timeout):
-        if given is not None or "file" in json.loads(source):
-            raise NeedsItsCode
-        return call(self, source, given, timeout)
+        if given is not None:
+            return stubbed(*given)
+        return None if "file" in json.loads(source) else parse(self, source, None, timeout)
 
     def audit(event, given):
-        if event == "exec" and Path(given[0].co_filename).is_relative_to(project.resolve()):
-            raise NeedsItsCode
-        if event == "subprocess.Popen" and "host.cjs" not in str(given[1]):
-            raise NeedsItsCode
+        if event == "open" and isinstance(given[0], str | Path):
+            path = Path(os.path.abspath(given[0]))
+            if path.is_relative_to(root) and ".assay" not in path.parts and path.is_file():
+                seen.files.add(path.relative_to(root))
+        if event == "exec" and Path(given[0].co_filename).is_relative_to(root):
+            raise RanItsCode
+        if event == "subprocess.Popen" and not re.search(r"host\.cjs|^\['(?:promptfoo|\S*git)'", str(given[1])):
+            raise RanItsCode
 
     NodeProcess.call = only_parse
+    scripts.load_function = lambda reference, folder: SimpleNamespace(call=stubbed, digest=reference)
     sys.addaudithook(audit)
+    return seen
 
 
 def validation(project, config):
     """Return whether `promptfoo validate` accepts a config, and what it says."""
     kept = project.with_name(f"{project.name}.validate.json")
-    if re.search(r"\bmcp\b['\"]?:", config.read_text(encoding="utf-8")):
-        return {"accepted": None, "said": "not asked, since it would start an MCP server"}
+    text = config.read_text(encoding="utf-8", errors="replace")
+    if re.search(r"\bmcp\b['\"]?:", text) or CODE_IN_A_TEMPLATE.search(text):
+        return {"accepted": None, "said": "not asked, since it could run the project's code"}
 
     def copy_without_code(source, target):
         suffix = Path(source).suffix.lower()
@@ -111,15 +145,16 @@ def placeholders(config):
     return {name: "http://127.0.0.1:9" if re.search("URL|ENDPOINT|HOST", name) else "mock-key-123" for name in names}
 
 
-def refusal(config):
-    """Return why Assay cannot load and plan the config, or None."""
+def load(config):
+    """Return why Assay cannot load and plan the config, or None, and then its notices."""
     os.environ.update(placeholders(config))
     try:
-        for suite in assay.load_variants(config, grader=parity.GRADER, plan_only=True).values():
+        suites = assay.load_variants(config, grader=parity.GRADER, plan_only=True).values()
+        for suite in suites:
             assay.plan(suite)
     except assay.InputError as error:
-        return str(error).replace(f"{config.parent}/", "")
-    return None
+        return str(error).replace(f"{config.parent}/", ""), ""
+    return None, str([suite.notices for suite in suites])
 
 
 def texts(value):
@@ -180,15 +215,18 @@ def respond(call):
 
 
 def pointed(value, origin, key=None):
-    """Return a config with every provider's address replaced by the stand-in's, and no waiting or sharing."""
+    """Return a config without its inline code, and with every provider's address replaced by the stand-in's."""
     if isinstance(value, list):
         return [pointed(item, origin, key) for item in value]
     is_provider = key in ("providers", "targets", "provider", "text", "embedding")
     if isinstance(value, str) and is_provider and HOSTED.fullmatch(value):
         value = {"id": value}
     if not isinstance(value, dict):
-        return re.sub(r"^https?://[^/]+", origin, value) if isinstance(value, str) and key in ("id", "url") else value
-    kept = {name: item for name, item in value.items() if name not in ("delay", "sharing", "outputPath", "apiHost")}
+        is_address = key in ("id", "url") or is_provider or re.fullmatch("[A-Z_]+", str(key))
+        return re.sub(r"^https?://[^/]+", origin, value) if isinstance(value, str) and is_address else value
+    if CODE_ASSERTION.fullmatch(str(value.get("type"))):
+        return {"type": "not-equals", "value": "code that was left out", "metric": "left-out"}
+    kept = {name: item for name, item in value.items() if name not in LEFT_OUT}
     made = {name: item if name == "vars" else pointed(item, origin, name) for name, item in kept.items()}
     if HOSTED.fullmatch(str(made.get("id"))):
         bare = made["id"].startswith(("anthropic", "azure", "google", "ollama"))
@@ -196,17 +234,31 @@ def pointed(value, origin, key=None):
     return made
 
 
-def copy_pointed(project, config, scratch, origin):
-    copy = shutil.copytree(project, scratch, ignore=shutil.ignore_patterns(".assay")) / config.relative_to(project)
-    yaml, text = YAML(typ="safe"), copy.read_text(encoding="utf-8")
+def copy_pointed(project, files, scratch, origin):
+    """Copy the files that Assay read, and no other. Raise ValueError if code or an outside address would remain."""
+    yaml = YAML(typ="safe")
     yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False
-    named = [copy.parent / name for name in re.findall(r"file://(.*provider.*\.ya?ml)", text)]
-    for path, key in [(copy, None), *((path, "providers") for path in named if path.is_file())]:
-        made = pointed(yaml.load(path), origin, key)
-        if not stays_at(origin, made, key):
-            raise ValueError("a provider cannot be pointed at the stand-in")
-        yaml.dump(made, path)
-    return copy
+    for name in files:
+        source, copy = project / name, scratch / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if name.suffix in (*STUBS, ".xlsx", ".xls"):
+            raise ValueError("it names a file of code or a workbook")
+        shutil.copyfile(source, copy)
+        if name.suffix in (".yaml", ".yml", ".json", ".jsonl"):
+            lines = source.read_text(encoding="utf-8-sig").splitlines() if name.suffix == ".jsonl" else None
+            given = [json.loads(line) for line in lines if line.strip()] if lines else yaml.load(source)
+            key = "providers" if "provider" in name.name else None
+            made = pointed(given, origin, key)
+            if not stays_at(origin, made, key):
+                raise ValueError("a provider cannot be pointed at the stand-in")
+            if made != given and name.suffix in (".yaml", ".yml"):
+                yaml.dump(made, copy)
+            elif made != given:
+                copy.write_text("\n".join(map(json.dumps, made if lines else [made])), encoding="utf-8")
+        text = copy.read_text(encoding="utf-8", errors="replace")
+        in_cell = name.suffix in (".csv", ".tsv") and CODE_IN_A_CELL.search(text)
+        if in_cell or NAMES_CODE.search(text) or CODE_IN_A_TEMPLATE.search(text):
+            raise ValueError("it holds code that cannot be left out")
 
 
 def stays_at(origin, value, key=None):
@@ -243,15 +295,16 @@ def settings_sent(server):
     return sorted({json.dumps(body, sort_keys=True) for body in kept})
 
 
-def compare(project, config, loads):
+def compare(project, config, files):
     """Run both tools on the stand-in, and return promptfoo's rows and settings, then Assay's."""
-    kept = project.with_name(f"{project.name}.promptfoo.json")
+    kept = project.with_name(f"{project.name}.compared.json")
     with ModelServer() as server, tempfile.TemporaryDirectory() as scratch:
         server.respond, origin = respond, server.url.removesuffix("/v1")
         variables = {name: value.replace("http://127.0.0.1:9", origin) for name, value in placeholders(config).items()}
         variables |= NO_SIGN_IN | {"OLLAMA_BASE_URL": origin}
         os.environ.update(variables | parity.environment(server), no_proxy="127.0.0.1")
-        folder = copy_pointed(project, config, Path(scratch, "copy"), origin).parent
+        copy_pointed(project, files, Path(scratch), origin)
+        folder = Path(scratch, config.parent.relative_to(project))
         if not kept.exists():
             try:
                 theirs = {"rows": parity.in_promptfoo(folder, server, variables), "sent": settings_sent(server)}
@@ -260,16 +313,17 @@ def compare(project, config, loads):
             kept.write_text(json.dumps(theirs), encoding="utf-8")
         server.calls.clear()
         theirs = json.loads(kept.read_text(encoding="utf-8"))
-        if not (loads and any(row["answer"] is not None for row in theirs["rows"])):
+        if not any(row["answer"] is not None for row in theirs["rows"]):
             return theirs, None
-        return theirs, {"rows": parity.in_assay(folder), "sent": settings_sent(server)}
+        return theirs, {"rows": parity.in_assay(folder, named=True), "sent": settings_sent(server)}
 
 
 def tally(theirs, ours):
     counts = Counter({"configs compared": 1})
     for one, other in zip(ours["rows"], theirs["rows"], strict=True):
         # promptfoo has no result for an assertion where the provider failed.
-        marks = list(zip(one["assertions"], other["assertions"], strict=False))
+        named = zip(one["assertions"], other["assertions"], one["metrics"], strict=False)
+        marks = [(ours, theirs) for ours, theirs, metric in named if not metric.startswith("left-out")]
         counts.update(answers=1, assertions=len(marks), failing=sum(not mark for _, mark in marks))
         counts["same answer"] += one["answer"] == other["answer"]
         counts["same result"] += sum(a == b for a, b in marks)
@@ -284,30 +338,27 @@ def tally(theirs, ours):
 
 
 def measure(project):
-    config = min(project.rglob("promptfooconfig.yaml"), key=lambda path: len(path.parts))
+    configs = (path for name in CONFIG_NAMES for path in project.rglob(name))
+    config = min(configs, key=lambda path: len(path.parts))
     accepted = validation(project, config)["accepted"] if "--validate" in sys.argv else None
-    if not {"--run-code", "--compare"} & set(sys.argv):
-        forbid_code(project)
-    try:
-        why = refusal(config)
-        outcome = "refused" if why else "load and plan"
-        # Importing a Python file turns any error into a line of the refusal.
-        if why and {NeedsItsCode.__name__ in line for line in why.splitlines()[1:-1]} == {True}:
-            raise NeedsItsCode
-    except NeedsItsCode:
-        why, outcome = None, "need their code run"
+    seen = watch(project)
+    why, notices = load(config)
+    outcome = "refused" if why else "loads with stubs" if seen.stubbed else "loads"
     theirs = {True: "promptfoo accepts", False: "promptfoo rejects", None: "promptfoo not asked"}[accepted]
-    print(f"{project.name}: {outcome}; {theirs}", flush=True)
-    for line in why.splitlines()[1:4] or [why] if why else ():
+    if accepted and re.search("No file matches|No such file|not found", why or ""):
+        theirs = "promptfoo accepts it, but a file is missing"
+    limits = [words for words in ("cannot be sent", "'cost' will be unknown", "are unknown") if words in notices]
+    print(f"{project.name}: {outcome}; {theirs}", *limits, sep="; ", flush=True)
+    for line in why.splitlines()[1:-1][:4] or [why] if why else ():
         print(f"  {line[:230]}")
-    counts = Counter({"configs": 1, outcome: 1, theirs: 1, f"{theirs}, {outcome}": 1})
-    if "--compare" in sys.argv and not NAMES_CODE.search(config.read_text(encoding="utf-8")):
+    counts = Counter({"configs": 1, outcome: 1, theirs: 1, f"{theirs}: {outcome}": 1})
+    counts["of those that load, some results will be unknown"] += bool(limits)
+    if "--compare" in sys.argv and outcome == "loads":
         try:
-            theirs, ours = compare(project, config, not why)
-            if not any(row["answer"] is not None for row in theirs["rows"]):
+            theirs, ours = compare(project, config, set(seen.files))
+            if not ours:
                 print(f"    promptfoo gives no answer: {theirs.get('error', '')[-200:]!r}")
-                counts["refused, and no answer in promptfoo" if why else "no answer in promptfoo"] += 1
-            counts.update(tally(theirs, ours) if ours else {})
+            counts.update(tally(theirs, ours) if ours else {"no answer in promptfoo": 1})
         except Exception as error:
             print(f"    not compared: {error!r:.300}")
             counts["not compared"] += 1

@@ -60,14 +60,13 @@ tests:
       - {type: contains, value: a, contextTransform: output}
       - {type: regex, value: "("}
       - {type: python, value: "1 +"}
-      - {type: cost, threshold: 1}
   - file://more.csv
 """
     )
     outcome = cli("run", tmp_path)
     assert (outcome.code, openai.calls) == (2, [])
     places = re.findall(r"(\w+\.\w+:\d+): ", outcome.err)
-    lines = (1, 2, 3, 5, 5, 6, 7, 9, 13, 14, 15, 16)
+    lines = (1, 2, 3, 5, 6, 7, 9, 13, 14, 15, 16)
     assert sorted(places) == sorted(["more.csv:3", *(f"promptfooconfig.yaml:{line}" for line in lines)])
     assert "'meteor' is not supported" in outcome.err
 

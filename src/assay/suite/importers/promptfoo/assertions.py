@@ -27,11 +27,12 @@ from assay.records.results import Result, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import shorten
 from assay.records.text.visible import names_markup
-from assay.suite.importers.promptfoo.graded import GRADED, graded_requirement
+from assay.suite.importers.promptfoo.graded import GRADED, RUBRIC, graded_requirement, instructed_requirement
 from assay.suite.importers.promptfoo.node_process import ThrownError
 from assay.suite.importers.promptfoo.outputs import output_of, transformed
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
-from assay.suite.importers.promptfoo.reading import FILE, LABELS, AssertionEntry, Node
+from assay.suite.importers.promptfoo.reading import FILE, AssertionEntry, Node
+from assay.suite.importers.promptfoo.refusals import is_refusal
 from assay.suite.importers.promptfoo.scripts import read_transform, refuse_to_run, script_file, script_for_run
 from assay.suite.importers.promptfoo.sheets import split_list
 from assay.suite.importers.promptfoo.similarity import EmbeddingModel, closeness, embedder_for
@@ -39,6 +40,11 @@ from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 
 _SIMILAR = ("similar", "similar:cosine", "similar:dot", "similar:euclidean")
 _MOST_OBJECT_STARTS = 1000
+# promptfoo acts on the first two. It ignores the others, though whoever writes one expects it to be checked.
+_REFUSED_KEYS = (
+    "contextTransform", "normalizeUnicode",
+    "schema", "min", "max", "not", "negate", "invert", "inverse", "expected", "pattern", "rubric", "criteria",
+)  # fmt:skip
 
 Holds = Callable[[str], bool]
 Context = Mapping[str, Any]
@@ -66,12 +72,12 @@ class Assertion:
         return self.entry.type.removeprefix("not-")
 
 
-def read_assertion(node: Node, variables: Mapping[str, Any], grader: Node | None) -> Assertion:
-    """Read one assertion, filling its value from the test's variables. `grader` is the test's own provider."""
-    entry = node.read(AssertionEntry, ignored=LABELS)
+def read_assertion(node: Node, variables: Mapping[str, Any], options: Node) -> Assertion:
+    """Read one assertion, filling its value from the test's variables. `options` holds the test's own judge."""
+    entry = node.read(AssertionEntry, _REFUSED_KEYS)
     if entry.members is not None and entry.type != "assert-set":
         raise node["assert"].error(t("This key is not supported. {hint}", hint=""))
-    plain = _without_transform(entry, node, variables, grader)
+    plain = _without_transform(entry, node, variables, options)
     if not entry.transform:
         return plain
     inner, script = plain.rule, read_transform(node["transform"])
@@ -85,9 +91,7 @@ def read_assertion(node: Node, variables: Mapping[str, Any], grader: Node | None
     return replace(plain, rule=rule, code_digest=digest([plain.code_digest, script.digest]))
 
 
-def _without_transform(
-    entry: AssertionEntry, node: Node, variables: Mapping[str, Any], grader: Node | None
-) -> Assertion:
+def _without_transform(entry: AssertionEntry, node: Node, variables: Mapping[str, Any], options: Node) -> Assertion:
     kind, folder = entry.type.removeprefix("not-"), node.reading.folder
     if kind not in _KNOWN or entry.type == "not-assert-set":
         hint = suggestion(kind, _KNOWN)
@@ -98,16 +102,26 @@ def _without_transform(
             raise node.error(t("This assertion needs a 'value'."))
         return (_python if kind == "python" else _javascript)(entry, node, variables)
     if kind == "assert-set":
-        return _set(entry, node, [read_assertion(one, variables, grader) for one in node["assert"].entries()])
-    entry = msgspec.structs.replace(entry, value=_value(node["value"], variables))
+        return _set(entry, node, [read_assertion(one, variables, options) for one in node["assert"].entries()])
+    # A rubric may speak of `{{output}}`, which the judge sees beside it.
+    named = {"output": "the answer", **variables} if kind in GRADED else variables
+    entry = msgspec.structs.replace(entry, value=_value(node["value"], named))
     if kind in ("latency", "cost"):
         return Assertion(entry, node, _ceiling(kind, entry.threshold, wanted))
+    instructions = node["rubricPrompt"] if entry.rubric_prompt else options["rubricPrompt"]
+    if kind in GRADED and instructions.value:
+        if kind != RUBRIC:
+            raise instructions.error(t("This key is not supported. {hint}", hint=kind))
+        worded = instructed_requirement(instructions, entry.value, variables)
+        return Assertion(msgspec.structs.replace(entry, value=worded, rubric_prompt=None), node)
     if kind in GRADED:
         return Assertion(msgspec.structs.replace(entry, value=graded_requirement(kind, entry.value, variables)), node)
-    if not kind.endswith("-json") and (entry.value in (None, []) or (entry.value == "" and kind != "equals")):
+    if not kind.endswith(("-json", "-refusal")) and (
+        entry.value in (None, []) or (entry.value == "" and kind != "equals")
+    ):
         raise node.error(t("This assertion needs a 'value'."))
     if kind in _SIMILAR:
-        return _similar(entry, node, embedder_for(node["provider"], grader))
+        return _similar(entry, node, embedder_for(node["provider"], options["provider"]))
     if kind == "levenshtein":
         holds = _within_edits(_text(entry.value), 5 if entry.threshold is None else entry.threshold)
     else:
@@ -210,6 +224,7 @@ _TEXT_RULES: dict[str, Callable[[Any], Holds]] = {
     "starts-with": _starts_with,
     "regex": _regex,
     "word-count": _word_count,
+    "is-refusal": lambda _: is_refusal,
     **{
         f"{mark}contains{ending}": _contains(need, tidy)
         for mark, tidy in (("", str), ("i", str.lower))

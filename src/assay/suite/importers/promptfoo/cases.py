@@ -3,8 +3,9 @@
 import base64
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,25 @@ from assay.files.textfile import read_text, reading
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import phrase
+from assay.records.text import shorten
 from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion
-from assay.suite.importers.promptfoo.models import SAMPLING_KEYS
+from assay.suite.importers.promptfoo.models import LACKING, SAMPLING_KEYS
 from assay.suite.importers.promptfoo.naming import case_ids
-from assay.suite.importers.promptfoo.reading import LABELS, Node, S, Scenario, TestEntry, TestOptions
+from assay.suite.importers.promptfoo.reading import BrokenTestError, Node, S, Scenario, TestEntry, TestOptions
 from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_script, names_script, read_transform
 from assay.suite.importers.promptfoo.sheets import SPECIAL_COLUMNS, row_as_test
+from assay.suite.importers.promptfoo.stray_keys import assertions_in
 from assay.suite.importers.promptfoo.templates import expanded, js_json, names_another
 
 MAX_CASES = 100_000
 _SHEETS = (".csv", ".tsv", ".xlsx", ".xls")
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 _NOT_TEXT = (".pdf", ".mp3", ".mp4", ".wav")
+_SETTINGS = {*SAMPLING_KEYS, "tools", "passthrough"}
+_REFUSED_OPTIONS = {"storeOutputAs", "repeat", "factuality", "threshold"}.union(
+    *map(LACKING.__getitem__, ("azure", "anthropic", "google"))
+)
+_EXPECTATION = re.compile(r"expect|check|criteri|rubric|valid|should|must", re.I)
 
 
 @dataclass(frozen=True)
@@ -41,13 +49,32 @@ class Test:
     grader: Node | None
     default_grader: Node | None
     transform: Script | None
-    node: Node
+    written: "_Written"
+    """With the defaults applied."""
+    problem: InputError | None = None
+    """Why it cannot be sent. Such a test has no assertions."""
+
+    @property
+    def node(self) -> Node:
+        """Return the place where the test is written."""
+        return self.written.node
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Return the settings of a model, such as its temperature, that the test's `options` give."""
+        return {key: value for key, value in self.written.other_options.items() if key in _SETTINGS}
+
+    @property
+    def lacks_its_checks(self) -> bool:
+        """Tell whether the test has no assertion though it was meant to check something, so that it cannot pass."""
+        return not self.assertions and bool(self.problem or any(map(_EXPECTATION.search, self.written.other_keys)))
 
     @property
     def context(self) -> dict[str, Any]:
-        """Return what promptfoo hands to the user's own code."""
+        """Return what promptfoo hands to the user's own code, which may read keys that promptfoo does not."""
         test = {"vars": self.variables, "description": self.entry.description, "metadata": self.entry.metadata}
-        return {"vars": self.variables, "test": test}
+        options = {"options": self.written.other_options} if self.written.other_options else {}
+        return {"vars": self.variables, "test": self.written.other_keys | options | test}
 
 
 @dataclass(frozen=True)
@@ -56,33 +83,42 @@ class _Written:
     options: TestOptions
     assertions: list[Node]
     node: Node
+    provider: Node | None
+    other_keys: dict[str, Any]
+    other_options: dict[str, Any]
 
-
-def model_settings(default: Node) -> dict[str, Any]:
-    """Return the settings of a model, such as its temperature, that `defaultTest.options` gives."""
-    tests = [node.value for node in default.entries() if isinstance(node.value, dict)]
-    options = tests[-1].get("options") if tests else None
-    return {key: options[key] for key in options if key in SAMPLING_KEYS} if isinstance(options, dict) else {}
+    def over(self, base: "_Written") -> "_Written":
+        """Return this test with the variables, metadata, options and provider of `base` that it does not set."""
+        entry = structs.replace(
+            _over(base.entry, self.entry),
+            vars=base.entry.vars | self.entry.vars,
+            metadata=base.entry.metadata | self.entry.metadata,
+        )
+        options, provider = _over(base.options, self.options), self.provider or base.provider
+        other_options = base.other_options | self.other_options
+        return _Written(entry, options, self.assertions, self.node, provider, self.other_keys, other_options)
 
 
 def read_tests(root: Node, variables: Collection[str], expand_variables: bool) -> dict[str, Test]:
     """Return a config's tests by case id. The prompts' `variables` help to find a sheet's header."""
     tests, default = root["tests"], root["defaultTest"]
-    shared = _Written(TestEntry(vars={}), TestOptions(), [], default)
+    shared = empty = _written(default.holding({}))
     for node in default.entries():
         with node.checking():
-            shared = _written(node, model_settings(default))
+            shared = _written(node)
+    if root["metadata"].value and not shared.entry.metadata:
+        shared = replace(shared, entry=structs.replace(shared.entry, metadata=root["metadata"].value))
     written = [*_all_written(tests, variables)]
     for scenario in root["scenarios"].entries():
         with scenario.checking():
-            scenario.read(Scenario)
+            scenario.read(Scenario, refused=())
             parts = [list(_all_written(scenario[key], variables)) for key in ("config", "tests")]
             if len(parts[0]) * len(parts[1]) > MAX_CASES:
                 raise scenario.error(t("The tests expand to more than {count} cases.", count=MAX_CASES))
             written += itertools.starmap(_in_scenario, itertools.product(*parts)) if all(parts) else parts[0] + parts[1]
     if not (tests.items() or written):
         if tests.value is None and (shared.assertions or root["redteam"].value is None):
-            written = [_Written(TestEntry(vars={}), TestOptions(), [], default)]
+            written = [empty]
         else:
             root.reading.refuse(tests.error(t("There are no tests, so nothing would be checked.")))
     found: list[Test] = []
@@ -94,12 +130,7 @@ def read_tests(root: Node, variables: Collection[str], expand_variables: bool) -
 
 
 def _in_scenario(setting: _Written, test: _Written) -> _Written:
-    entry = structs.replace(
-        _over(setting.entry, test.entry),
-        vars=setting.entry.vars | test.entry.vars,
-        metadata=setting.entry.metadata | test.entry.metadata,
-    )
-    return _Written(entry, _over(setting.options, test.options), setting.assertions + test.assertions, test.node)
+    return replace(test.over(setting), assertions=setting.assertions + test.assertions)
 
 
 def _over(base: S, own: S) -> S:
@@ -113,7 +144,7 @@ def _all_written(tests: Node, variables: Collection[str]) -> list[_Written]:
         with item.checking():
             for node in _test_nodes(item, variables):
                 with node.checking():
-                    found.append(_written(node, {}))
+                    found.append(_written(node))
     return found
 
 
@@ -155,8 +186,8 @@ def _file_nodes(item: Node, path: Path, sheet: str | None, variables: Collection
     return tests
 
 
-def _written(node: Node, settings: Mapping[str, Any]) -> _Written:
-    entry = node.read(TestEntry, ignored=LABELS)
+def _written(node: Node) -> _Written:
+    entry = node.read(TestEntry, refused=("assertScoringFunction",))
     node = node.holding(node.value or {})
     variables: dict[str, Any] = {}
     for source in node["vars"].items():
@@ -164,38 +195,45 @@ def _written(node: Node, settings: Mapping[str, Any]) -> _Written:
             if not isinstance(part.value, dict):
                 raise part.error(t("This must be a mapping of keys to values."))
             variables |= {str(name): value for name, value in part.value.items()}
+    if any(assertions_in(variables.get("assert"))):
+        raise node["vars"].error(t("'assert' is among the variables, where it checks nothing. Indent it less."))
     given = node["options"]
-    if settings:
-        given = given.holding({key: value for key, value in given.value.items() if key not in settings})
-    options = given.read(TestOptions, ignored=("timeout", "timeoutMs"))
-    return _Written(structs.replace(entry, vars=variables), options, list(node["assert"].entries()), node)
+    others = _other_keys(given.value, TestOptions) if isinstance(given.value, dict) else {}
+    if others:
+        given = given.holding({key: value for key, value in given.value.items() if key not in _SETTINGS})
+    return _Written(
+        structs.replace(entry, vars=variables, provider=None),
+        given.read(TestOptions, _REFUSED_OPTIONS),
+        list(node["assert"].entries()),
+        node,
+        node["provider"] if entry.provider else None,
+        _other_keys(node.value, TestEntry),
+        others,
+    )
+
+
+def _other_keys(given: Mapping[str, Any], kind: type[S]) -> dict[str, Any]:
+    return {key: value for key, value in given.items() if key not in kind.__struct_encode_fields__}
 
 
 def _beside(source: Node) -> list[Path]:
     """Find a file of variables beside the file that names it, or else beside the config."""
-    try:
-        return source.paths(source.folder)
-    except InputError:
-        return source.paths()
+    return source.matches(source.folder) or source.paths()
 
 
 def _combinations(own: _Written, shared: _Written, expand_variables: bool, room: int) -> Iterator[Test]:
-    options = _over(shared.options, own.options)
-    entry = structs.replace(
-        own.entry,
-        threshold=shared.entry.threshold if own.entry.threshold is None else own.entry.threshold,
-        metadata=shared.entry.metadata | own.entry.metadata,
-        providers=shared.entry.providers if own.entry.providers is None else own.entry.providers,
-        prompts=shared.entry.prompts if own.entry.prompts is None else own.entry.prompts,
-    )
+    whole = own.over(shared)
+    entry, options = structs.replace(whole.entry, description=own.entry.description), whole.options
     if shared.entry.provider_output is not None:
         raise shared.node["providerOutput"].error(t("This key is not supported. {hint}", hint=""))
     graders = [
         part.node["options"].holding({"provider": part.options.provider})["provider"] if part.options.provider else None
         for part in (own, shared)
     ]
+    default_grader = graders[1] or shared.provider
+    judging = own.node["options"].holding({"provider": options.provider, "rubricPrompt": options.rubric_prompt})
     nodes = [*([] if own.options.disable_default_asserts else shared.assertions), *own.assertions]
-    written = shared.entry.vars | entry.vars
+    written = dict(entry.vars)
     if options.transform_vars:
         changed = _script(own, shared, options.transform_vars, "vars").at_load(written, {"prompt": {}})
         if not isinstance(changed, dict):
@@ -210,19 +248,39 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
         raise own.node.error(t("The tests expand to more than {count} cases.", count=MAX_CASES))
     for values in itertools.product(*choices):
         chosen = dict(zip(written, values, strict=True))
-        variables = {name: _loaded(own.node.holding(value), name, chosen) for name, value in chosen.items()}
-        if expand_variables:
-            variables = expanded(variables)
-        elif names_another(variables):
-            own.node.reading.notice(
-                phrase("A variable names another, and was left as written. To fill it in, add --expand-variables.")
-            )
-        assertions = []
-        for node in nodes:
-            with node.checking():
-                assertions.append(read_assertion(node, variables, graders[0] or graders[1]))
+        variables, problem = chosen, None
+        try:
+            variables = _variables(own.node, chosen, expand_variables)
+            assertions = _assertions(nodes, variables, judging)
+        except BrokenTestError as error:
+            assertions, problem = [], own.node.placed(error)
         own_entry = structs.replace(entry, vars=chosen)
-        yield Test(own_entry, options, variables, assertions, graders[0], graders[1], transform, own.node)
+        yield Test(own_entry, options, variables, assertions, graders[0], default_grader, transform, whole, problem)
+
+
+def _variables(test: Node, chosen: Mapping[str, Any], expand_variables: bool) -> dict[str, Any]:
+    variables = {name: _loaded(test.holding(value), name, chosen) for name, value in chosen.items()}
+    if expand_variables:
+        return expanded(variables)
+    if names_another(variables):
+        test.reading.notice(
+            phrase("A variable names another, and was left as written. To fill it in, add --expand-variables.")
+        )
+    return variables
+
+
+def _assertions(nodes: list[Node], variables: Mapping[str, Any], options: Node) -> list[Assertion]:
+    """Read a test's assertions. Raise BrokenTestError if one cannot be filled in, once the others have been read."""
+    assertions, broken = [], None
+    for node in nodes:
+        with node.checking():
+            try:
+                assertions.append(read_assertion(node, variables, options))
+            except BrokenTestError as error:
+                broken = broken or node.placed(error)
+    if broken:
+        raise BrokenTestError(broken.problem, broken.path, broken.line)
+    return assertions
 
 
 def _script(own: _Written, shared: _Written, code: str, subject: str) -> Script:
@@ -233,7 +291,8 @@ def _script(own: _Written, shared: _Written, code: str, subject: str) -> Script:
 
 def _choices(variable: Node) -> list[Any]:
     """A list of texts, or a glob, makes one case of each."""
-    if variable.is_file and not names_script(variable.value) and len(paths := variable.paths()) > 1:
+    paths = variable.matches() if variable.is_file and not names_script(variable.value) else []
+    if len(paths) > 1:
         return [f"file://{relative(path, variable.reading.folder)}" for path in paths]
     value = variable.value
     return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
@@ -247,7 +306,9 @@ def _loaded(variable: Node, name: str, others: Mapping[str, Any]) -> Any:
         return returned["output"].strip()
     if not variable.is_file:
         return variable.value.removesuffix("\n") if isinstance(variable.value, str) else variable.value
-    path = variable.paths()[0]
+    if not variable.matches():
+        raise BrokenTestError(t("No file matches '{pattern}'.", pattern=shorten(" ".join(variable.value[7:].split()))))
+    path = variable.matches()[0]
     if kind := _IMAGES.get(path.suffix.lower()):
         with reading(path):
             return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"

@@ -20,7 +20,7 @@ from assay.records.messages import Language, t
 from assay.records.phrases import phrase
 from assay.records.text.patterns import UserPattern
 from assay.suite import Suite, load_suite
-from assay.suite.importers.promptfoo.cases import Test, model_settings, read_tests
+from assay.suite.importers.promptfoo.cases import Test, read_tests
 from assay.suite.importers.promptfoo.metrics import (
     CRITERION,
     Grader,
@@ -37,6 +37,7 @@ from assay.suite.importers.promptfoo.models import provider_entry
 from assay.suite.importers.promptfoo.naming import grouped_cases, variant_labels
 from assay.suite.importers.promptfoo.providers import ConfiguredProvider, PromptedTarget, read_provider
 from assay.suite.importers.promptfoo.reading import (
+    BrokenTestError,
     Choices,
     CommandLineOptions,
     Config,
@@ -44,13 +45,26 @@ from assay.suite.importers.promptfoo.reading import (
     EvaluateOptions,
     Node,
     ProviderEntry,
-    idle_top_keys,
 )
-from assay.suite.importers.promptfoo.templates import Prompt, allowing_undefined, read_prompts
+from assay.suite.importers.promptfoo.templates import (
+    Prompt,
+    allowing_undefined,
+    js_json,
+    read_prompts,
+    with_environment,
+)
 from assay.suite.importers.recorded import case_row, with_metadata
 from assay.targets import TargetSpec
 
 T = TypeVar("T")
+_Texts = dict[str, tuple[str, list[str]] | InputError]
+_LACKING_FLAGS = (
+    "assertions", "envPath", "extension", "filterErrorsOnly", "filterFailing", "filterFailingOnly", "filterFirstN",
+    "filterMetadata", "filterPattern", "filterPrompts", "filterProviders", "filterRange", "filterSample",
+    "filterTargets", "generateSuggestions", "modelOutputs", "promptPrefix", "promptSuffix", "prompts", "providers",
+    "tests", "var", "vars",
+)  # fmt:skip
+_MOST_PROBLEMS_SHOWN = 5
 
 
 def load_variants(document: Document, overrides: Mapping[str, Any], plan_only: bool) -> dict[str, Suite]:
@@ -59,23 +73,29 @@ def load_variants(document: Document, overrides: Mapping[str, Any], plan_only: b
     choices = structs.replace(choices, **overrides)
     reading = ConfigReading(config.path.parent, plan_only)
     root = Node({} if config.data is None else config.data, config, reading)
-    about = root.read(Config, ignored=idle_top_keys(config.data))
-    options = _options(root)
-    if about.env:
-        reading.refuse(root["env"].error(t("Set these variables in the environment, or in a file for --env-file.")))
-    prompts = read_prompts(root["prompts"].holding(about.prompts))
-    variables = [name for prompt in prompts for name in prompt.variables]
-    prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
-    tests = read_tests(root, variables, choices.expand_variables)
-    tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
-    models, judges = choose_graders(tests, root, choices.grader or options.grader, _mapping(document, own, "judges"))
-    slots = lay_out(tests, judges)
-    targets = {} if "candidate" in own else _targets(root, prompts, tests, choices, options)
+    tracing = root["tracing"].value
+    traced = ["tracing"] if isinstance(tracing, dict) and tracing.get("enabled") else []
+    about, options = root.read(Config, refused=("extensions", "nunjucksFilters", "basePath", *traced)), _options(root)
+    with with_environment(root["env"]):
+        prompts = read_prompts(root["prompts"].holding(about.prompts))
+        variables = [name for prompt in prompts for name in prompt.variables]
+        prompts = _kept(prompts, choices.filter_prompts, lambda prompt: [prompt.label])
+        tests = read_tests(root, variables, choices.expand_variables)
+        tests = dict(_kept([*tests.items()], choices.filter_pattern, lambda item: [item[1].entry.description or ""]))
+        grader = choices.grader or options.grader
+        models, judges = choose_graders(tests, root, grader, _mapping(document, own, "judges"))
+        slots = lay_out(tests, judges)
+        if "candidate" in own:
+            targets = {}
+            _report_unsent(reading, [test.problem for test in tests.values()])
+        else:
+            targets = _targets(root, prompts, tests, choices, options)
     reading.finish()
     _add_notices(reading, about, tests)
+    is_serial = any(test.options.run_serially for test in tests.values())
     defaults = {
         "name": about.description,
-        "concurrency": 1 if options.delay else options.max_concurrency,
+        "concurrency": 1 if options.delay or is_serial else options.max_concurrency,
         "slices": ["category"] if any(test.entry.metadata.get("category") for test in tests.values()) else [],
     }
     fixed = {"repeats": choices.repeat or own.get("repeats", options.repeat)}
@@ -112,9 +132,8 @@ def _with_candidate(suite: Suite, spec: TargetSpec, target: PromptedTarget) -> S
 
 def _options(root: Node) -> CommandLineOptions:
     """Return `evaluateOptions`, with what `commandLineOptions` changes."""
-    idle = ("timeout", "timeoutMs", "maxEvalTimeMs", "verbose", "table", "progressBar", "share", "write", "output")
-    flags = root["commandLineOptions"].read(CommandLineOptions, ignored=idle)
-    options = root["evaluateOptions"].read(EvaluateOptions, ignored=idle)
+    flags = root["commandLineOptions"].read(CommandLineOptions, _LACKING_FLAGS)
+    options = root["evaluateOptions"].read(EvaluateOptions, _LACKING_FLAGS)
     return msgspec.convert(msgspec.to_builtins(options) | msgspec.to_builtins(flags), CommandLineOptions)
 
 
@@ -155,38 +174,85 @@ def _targets(
         with node.checking():
             entries.append((provider_entry(node)[0], node))
     entries = _kept(entries, choices.filter_providers, lambda item: [item[0].label or item[0].id, item[0].id])
-    filled, settings, pairs = [_filled(prompt, tests) for prompt in prompts], model_settings(root["defaultTest"]), []
-    unasked = dict(tests)
+    filled = [_filled(prompt, tests) for prompt in prompts]
+    asked: dict[tuple[int, str | int], tuple[Node, _Texts]] = {}
     for entry, node in entries:
+        own = [at for at, prompt in enumerate(prompts) if _is_for(prompt, entry.prompts)]
+        if prompts and not own:
+            root.reading.refuse(node.error(t("None of this provider's 'prompts' is a prompt's label.")))
+        for at in own:
+            for name in (name for name in filled[at] if _may_answer(entry, tests[name])):
+                # A test's own provider answers in place of each listed one, and gets a run of its own.
+                instead = tests[name].written.provider
+                key = (at, js_json([instead.value, entry.transform]) if instead else id(node))
+                answering = _in_place_of(instead, entry) if instead and key not in asked else node
+                asked.setdefault(key, (answering, {}))[1][name] = filled[at][name]
+    pairs = []
+    outcomes: list[str | InputError] = []
+    for (at, _), (node, texts) in asked.items():
         with node.checking():
-            own = [pair for pair in zip(prompts, filled, strict=True) if _is_for(pair[0], entry.prompts)]
-            if prompts and not own:
-                raise node.error(t("None of this provider's 'prompts' is a prompt's label."))
-            usual = read_provider(node, choices.prices, settings)
-            if priced and usual.spec.model and not usual.spec.price:
-                problem = t("'cost' needs a price: set inputCost and outputCost, per token, in the config.")
-                root.reading.refuse(node.error(problem))
-            for prompt, all_texts in own:
-                texts = {name: text for name, text in all_texts.items() if _may_answer(entry, tests[name])}
-                if not texts:
-                    continue
-                changes = prompt.entry.config
-                provider = read_provider(node, choices.prices, changes | settings) if changes else usual
-                pairs.append((prompt, _sendable(texts, tests, provider), provider))
-                for name in texts:
-                    unasked.pop(name, None)
+            provider, changed = _providers(node, prompts[at], {name: tests[name] for name in texts}, choices)
+            if priced and provider.spec.model and not provider.spec.price:
+                root.reading.notice(
+                    phrase(
+                        "'cost' will be unknown for {model}. Set inputCost and outputCost, per token, in its config.",
+                        model=provider.label,
+                    )
+                )
+            sent = {name: _sendable(text, tests[name], provider) for name, text in texts.items()}
+            outcomes += sent.values()
+            plan_only = root.reading.plan_only
+            target = PromptedTarget(provider, changed, sent, tests, options, priced=priced, plan_only=plan_only)
+            pairs.append((prompts[at], provider, target))
+    if not asked:
+        for _, node in entries:
+            with node.checking():
+                read_provider(node, choices.prices, {})
+    _report_unsent(root.reading, outcomes)
     # A test that nothing answers would be left out in silence, unless a filter or another problem explains it.
     if not root.reading.has_problems and not (pairs and (choices.filter_providers or choices.filter_prompts)):
-        for test in unasked.values():
+        answered = {name for _, texts in asked.values() for name in texts}
+        for test in (test for name, test in tests.items() if name not in answered):
             root.reading.refuse(test.node.error(t("This test's 'providers' and 'prompts' leave nothing to run it.")))
-    labels = variant_labels([(prompt.label, provider.label) for prompt, _, provider in pairs])
+    labels = variant_labels([(prompt.label, provider.label) for prompt, provider, _ in pairs])
     return {
-        label: (
-            structs.replace(provider.spec, version=digest([prompt.template, provider.label])),
-            PromptedTarget(provider, texts, tests, options, priced=priced, plan_only=root.reading.plan_only),
-        )
-        for label, (prompt, texts, provider) in zip(labels, pairs, strict=True)
+        label: (structs.replace(provider.spec, version=digest([prompt.template, provider.label])), target)
+        for label, (prompt, provider, target) in zip(labels, pairs, strict=True)
     }
+
+
+def _in_place_of(own: Node, listed: ProviderEntry) -> Node:
+    """Return a test's own provider with the listed provider's transform, which is the one that promptfoo applies."""
+    own = next(own.entries(), own)
+    given = {"id": own.value} if isinstance(own.value, str) else own.value
+    return own.holding(given | {"transform": listed.transform}) if isinstance(given, dict) and "id" in given else own
+
+
+def _providers(
+    node: Node, prompt: Prompt, tests: Mapping[str, Test], choices: Choices
+) -> tuple[ConfiguredProvider, dict[str, ConfiguredProvider]]:
+    """Open a provider with the first test's settings, and a model again for each test whose settings differ."""
+    first, *_ = (test.settings for test in tests.values())
+    usual = read_provider(node, choices.prices, prompt.entry.config | first)
+    opened, changed = {}, {}
+    for name, test in tests.items():
+        if usual.spec.model and test.settings != first:
+            written = js_json(test.settings)
+            if written not in opened:
+                opened[written] = read_provider(node, choices.prices, prompt.entry.config | test.settings)
+            changed[name] = opened[written]
+    return usual, changed
+
+
+def _report_unsent(reading: ConfigReading, outcomes: list[Any]) -> None:
+    """Name the tests that cannot be sent. They are problems of the config if no other test can."""
+    problems = {str(one): one for one in outcomes if isinstance(one, InputError)}
+    if all(isinstance(one, InputError) for one in outcomes):
+        for problem in problems.values():
+            reading.refuse(problem)
+    for problem in list(problems.values())[:_MOST_PROBLEMS_SHOWN]:
+        said = InputError(problem.problem, problem.path and Path(problem.path).name, problem.line)
+        reading.notice(phrase("A test cannot be sent, so its result will be unknown. {problem}", problem=said))
 
 
 def _is_for(prompt: Prompt, wanted: list[str] | None) -> bool:
@@ -210,28 +276,35 @@ def _may_answer(provider: ProviderEntry, test: Test) -> bool:
     )
 
 
-def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> dict[str, tuple[str, list[str]]]:
-    """Return the prompt for each test that takes it, with the names of the variables that the test lacks."""
-    texts = {}
+def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> _Texts:
+    """Return the prompt for each test that takes it, with the variables that the test lacks, or else its problem."""
+    texts: _Texts = {}
     for name, test in tests.items():
-        if _is_for(prompt, test.entry.prompts):
-            # The prompt of a config that has none cannot be misspelled.
-            meant = test.variables if "prompts" in (prompt.node.document.data or {}) else {}
-            with test.node.checking(), allowing_undefined(test.node.reading, meant, prompt.template) as lacks:
-                texts[name] = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or ""), lacks
+        if not _is_for(prompt, test.entry.prompts):
+            continue
+        if test.problem:
+            texts[name] = test.problem
+            continue
+        # The prompt of a config that has none cannot be misspelled.
+        meant = test.variables if "prompts" in (prompt.node.document.data or {}) else {}
+        with test.node.checking():
+            try:
+                with allowing_undefined(test.node.reading, meant, prompt.template) as lacks:
+                    text = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or "")
+                texts[name] = text, lacks
+            except BrokenTestError as error:
+                texts[name] = test.node.placed(error)
     return texts
 
 
-def _sendable(
-    texts: Mapping[str, tuple[str, list[str]]], tests: Mapping[str, Test], provider: ConfiguredProvider
-) -> dict[str, str]:
-    """Return the prompts. Refuse a test of which nothing would be sent, since its checks could pass all the same."""
-    for name, (text, lacks) in texts.items():
-        test = tests[name]
-        if lacks and not (text.strip() or test.entry.provider_output is not None or provider.is_sent_variables(test)):
-            problem = t("'{name}' is undefined, so nothing of this test would be sent.", name=lacks[0])
-            test.node.reading.refuse(test.node.error(problem))
-    return {name: text for name, (text, _) in texts.items()}
+def _sendable(filled: tuple[str, list[str]] | InputError, test: Test, provider: ConfiguredProvider) -> str | InputError:
+    """Return a test's prompt or its problem. One of which nothing would be sent could pass its checks all the same."""
+    if isinstance(filled, InputError):
+        return filled
+    text, lacks = filled
+    if lacks and not (text.strip() or test.entry.provider_output is not None or provider.is_sent_variables(test)):
+        return test.node.error(t("'{name}' is undefined, so nothing of this test would be sent.", name=lacks[0]))
+    return text
 
 
 def _add_notices(reading: ConfigReading, about: Config, tests: Mapping[str, Test]) -> None:
@@ -243,8 +316,12 @@ def _add_notices(reading: ConfigReading, about: Config, tests: Mapping[str, Test
         )
     if about.sharing:
         reading.notice(phrase("'sharing' has no effect: Assay uploads nothing."))
-    if bare := sum(not test.assertions for test in tests.values()):
+    if bare := sum(not (test.assertions or test.lacks_its_checks) for test in tests.values()):
         reading.notice(phrase("Tests without an assertion, which count for nothing: {count}.", count=bare))
+    if unchecked := sum(test.lacks_its_checks and not test.problem for test in tests.values()):
+        reading.notice(
+            phrase("Tests that expect something but have no assertion are unknown: {count}.", count=unchecked)
+        )
     if any(not one.rule and one.entry.threshold is not None for test in tests.values() for one in test.assertions):
         reading.notice(phrase("The judge says pass or fail, so a rubric's 'threshold' is met by a pass alone."))
 

@@ -36,7 +36,7 @@ from assay.suite.importers.promptfoo.models import chat_model, provider_entry
 from assay.suite.importers.promptfoo.outputs import STRUCTURED
 from assay.suite.importers.promptfoo.reading import DOCUMENT_SUFFIXES, Node
 from assay.suite.importers.promptfoo.scripts import cause_of
-from assay.suite.importers.promptfoo.templates import js_json
+from assay.suite.importers.promptfoo.templates import js_json, with_environment
 
 CRITERION = {
     "en": "The answer meets the requirement that is given as the reference.",
@@ -233,7 +233,7 @@ def lay_out(tests: Mapping[str, Test], judges: Mapping[tuple[str, int], str]) ->
                     raise InputError(t("A test with a 'threshold' cannot have both 'similar' and a rubric."))
                 judge = asked.pop()
                 add(WEIGHTED + judge.removeprefix(RUBRIC), Slot(judge, gates=True), name, None)
-            elif any(one.rule and one.entry.weight for one in test.assertions):
+            elif test.lacks_its_checks or any(one.rule and one.entry.weight for one in test.assertions):
                 add(RULES, Slot(None, gates=True), name, None)
             own = [(judges.get((name, position)), one) for position, one in enumerate(test.assertions)]
             gating = [bool(judge and one.entry.weight and test.entry.threshold is None) for judge, one in own]
@@ -299,7 +299,7 @@ def choose_graders(
     for node in filter(None, providers.values()):
         with node.checking():
             if (written := js_json(node.value)) not in others:
-                others[written] = _model(node)
+                others[written] = _model(node, root)
     if not needed:
         usual = next(iter(others.values()), None)
     apart = {written: model for written, model in others.items() if model != usual}
@@ -311,25 +311,30 @@ def choose_graders(
 
 def _usual_model(root: Node, named: str | None, default: Node | None, required: bool) -> ModelSpec | None:
     if named := named or (None if default else os.getenv("ASSAY_GRADER")):
-        return _model(root.holding(named))
+        return _model(root.holding(named), root)
     if default:
         with default.checking():
-            return _model(default)
+            return _model(default, root)
     elif required:
         problem = t("llm-rubric needs a judge, and the config names none. Add: --grader openai:MODEL")
         root.reading.refuse(root.error(problem))
     return None
 
 
-def _model(node: Node) -> ModelSpec:
+def _model(node: Node, root: Node) -> ModelSpec:
+    """Read a judge. A bare name means the config's provider of that id or label, with its address and key."""
     if node.is_file and node.value.lower().endswith(DOCUMENT_SUFFIXES):
         node = node.load(node.paths()[0])
     if isinstance(node.value, list) and len(node.value) == 1:
         node = node[0]
     if isinstance(node.value, dict) and "text" in node.value and "id" not in node.value:
         node = node["text"]
+    if isinstance(node.value, str):
+        listed = [one for key in ("providers", "targets") for one in root[key].entries() if isinstance(one.value, dict)]
+        node = next((one for key in ("id", "label") for one in listed if one.value.get(key) == node.value), node)
     entry, config = provider_entry(node)
-    if model := chat_model(entry, config, {}, judge=True):
-        return model
+    with with_environment(node.holding(entry.env)):
+        if model := chat_model(entry, config, {}, judge=True):
+            return model
     problem = t("'{name}' cannot judge. Name a chat model, such as openai:MODEL.", name=entry.id)
     raise node.error(problem) if node.at else InputError(problem)

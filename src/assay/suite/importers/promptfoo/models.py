@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta, field, structs
 
 from assay.files.textfile import read_text
+from assay.providers import provider_variables
 from assay.providers.base import Amount, ModelSpec, Positive, Price
 from assay.providers.headers import FROM_ENVIRONMENT
 from assay.records.digests import digest
@@ -105,6 +106,26 @@ _PASSED_ON["ollama"] = _PASSED_ON["chat"] | _same("top_k")
 SAMPLING_KEYS = {"temperature", "max_tokens", "max_completion_tokens"}.union(*_PASSED_ON.values())
 # promptfoo sends none of these to a model, and none of another API's keys.
 _NEVER_SENT = {"timeout", "timeoutMs", "deployment", "model", "maxTokens", "showThinking", "stream", "top_k"}
+_OPENAI_LACKING = (
+    "audio background function_call functions functionToolCallbacks include max_tool_calls mcp modalities organization"
+    " previous_response_id tool_resources"
+)
+# The keys that change a reply in promptfoo and that Assay lacks. Under another prefix, any unknown key might.
+LACKING = {
+    prefix: keys.split()
+    for prefix, keys in {
+        "openai": _OPENAI_LACKING,
+        "deepseek": _OPENAI_LACKING,
+        "groq": f"{_OPENAI_LACKING} compound_custom include_reasoning reasoning_format search_settings",
+        "openrouter": f"{_OPENAI_LACKING} models provider route transforms",
+        "azure": f"{_OPENAI_LACKING} azureAuthorityHost azureClientId azureClientSecret azureTenantId azureTokenScope"
+        " dataSources data_sources deployment_id isClaudeOpus isReasoningModel modelName o1 systemPrompt",
+        "anthropic": "beta effort extra_body max_tool_calls mcp output_format",
+        "google": "functionToolCallbacks mcp responseSchema tool_config useAssistantRole vertexai",
+        "ollama": "format min_p mirostat num_ctx num_keep raw repeat_last_n repeat_penalty suffix system template think"
+        " truncate typical_p",
+    }.items()
+}
 
 
 def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
@@ -115,7 +136,7 @@ def provider_entry(node: Node) -> tuple[ProviderEntry, Node]:
     if isinstance(node.value, dict) and [type(item) for item in node.value.values()] == [dict]:
         [(name, inner)] = node.value.items()
         node = node[name].holding({"label": inner.get("id")} | inner | {"id": name})
-    entry = node.read(ProviderEntry)
+    entry = node.read(ProviderEntry, refused=("inputs",))
     return structs.replace(entry, id=render(entry.id, {})), node["config"].holding(entry.config)
 
 
@@ -133,7 +154,12 @@ def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], 
     values = {key: value for key, value in config.value.items() if value is not None and key != "tools"}
     key, headers = values.pop("apiKey", None), values.pop("headers", {})
     parameters = _passed_on(config, values, api)
-    given = config.holding(render(values, {})).read(ChatConfig, ignored=_NEVER_SENT | SAMPLING_KEYS)
+    lacking = LACKING.get(found[1], values.keys() - _NEVER_SENT - SAMPLING_KEYS)
+    given = config.holding(render(values, {})).read(ChatConfig, lacking)
+    key_name = given.api_key_envar or _usual_key(prefix)
+    # The config's own `env` is gone by the time of the run.
+    for name_in_env in config.reading.env & {key_name or next(iter(provider_variables(prefix.provider)), "")}:
+        key = key or os.environ[name_in_env]
     temperature, max_tokens = _sampling(given, api, name, judge)
     input_cost, output_cost = (given.cost if cost is None else cost for cost in (given.input_cost, given.output_cost))
     own_price = None if input_cost is None or output_cost is None else Price(input_cost * 1e6, output_cost * 1e6)
@@ -143,7 +169,7 @@ def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], 
         name=name,
         api="responses" if responses else "chat" if api == "chat" and not judge else None,
         base_url=_base_url(prefix, given),
-        api_key_env=key_variable(str(key), config) if key else given.api_key_envar or _usual_key(prefix),
+        api_key_env=key_variable(str(key), config) if key else key_name,
         api_version=(given.api_version or _AZURE_VERSION)
         if dated
         else (given.api_version or "v1beta")
@@ -221,6 +247,8 @@ def from_file(node: Node) -> Any:
 def _usual_key(prefix: _Prefix) -> str | None:
     if prefix.provider == "azure" and os.getenv("AZURE_API_KEY"):
         return "AZURE_API_KEY"
+    if prefix.provider == "gemini" and os.getenv("GOOGLE_API_KEY") and not os.getenv("GEMINI_API_KEY"):
+        return "GOOGLE_API_KEY"
     return prefix.key
 
 
@@ -235,9 +263,12 @@ def _base_url(prefix: _Prefix, config: ChatConfig) -> str | None:
 
 def key_variable(written: str, node: Node) -> str:
     """Return the variable that holds a key. A key written in the config is moved to one, so it is never saved."""
-    if found := FROM_ENVIRONMENT.fullmatch(written.strip()):
+    found = FROM_ENVIRONMENT.fullmatch(written.strip())
+    if found and found[1] not in node.reading.env:
         return found[1]
-    name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
+    name = (
+        "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at, written * bool(found)])[-12:].upper()
+    )
     os.environ[name] = render(written, {})
     return name
 
@@ -248,6 +279,9 @@ def hidden_headers(node: Node) -> dict[str, str]:
         raise node.error(t("This must be a mapping of keys to values."))
 
     def hidden(name: str, value: str) -> str:
+        for variable in node.reading.env.intersection(FROM_ENVIRONMENT.findall(value)):
+            kept = key_variable("{{env." + variable + "}}", node[name])
+            value = re.sub(rf"(?<=env\.){variable}\b", kept, value)
         plain = "{{" in value or not value.strip() or name.lower() == "content-type"
         return value if plain else "{{env." + key_variable(value, node[name]) + "}}"
 

@@ -17,6 +17,7 @@ from assay.files.user_code.functions import call_with_timeout, load_function
 from assay.providers.base import Price
 from assay.providers.pacing import ms_since
 from assay.records.digests import digest
+from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Prediction, Usage
 from assay.suite.importers.promptfoo.assertions import python_reference
@@ -35,7 +36,7 @@ from assay.suite.importers.promptfoo.scripts import (
     script_file,
 )
 from assay.suite.importers.promptfoo.services import ConfiguredService
-from assay.suite.importers.promptfoo.templates import js_json, render
+from assay.suite.importers.promptfoo.templates import js_json, render, with_environment
 from assay.targets import TargetSpec, open_target
 from assay.targets.base import Target, Turn, failure
 from assay.targets.command import CommandTarget
@@ -67,26 +68,33 @@ class ConfiguredProvider:
 
 
 class PromptedTarget(Target):
-    """One prompt on one provider, with the transforms of the provider and of each test."""
+    """One prompt on one provider, with the transforms of the provider and of each test.
+
+    `prompts` holds each test's prompt, or the reason why it cannot be sent. `changed` holds the provider for each test
+    that has settings of its own.
+    """
 
     def __init__(
         self,
         provider: ConfiguredProvider,
-        prompts: Mapping[str, str],
+        changed: Mapping[str, ConfiguredProvider],
+        prompts: Mapping[str, str | InputError],
         tests: Mapping[str, Test],
         options: EvaluateOptions,
         *,
         priced: bool,
         plan_only: bool,
     ) -> None:
-        self._plan_only, self.test_names = plan_only, tuple(prompts)
+        self._plan_only, self.test_names, self._changed = plan_only, tuple(prompts), changed
         self._provider, self._target, self._tests = provider, provider.target, tests
         self._price = provider.spec.price if priced else None
         self._delay = (provider.entry.delay or options.delay) / 1000
         self._requests: dict[str, tuple[Any, ...]] = {}
         for name, prompt in prompts.items():
             with tests[name].node.checking():
-                self._requests[name] = self._request(name, prompt)
+                self._requests[name] = (
+                    self._request(name, prompt) if isinstance(prompt, str) else (None, prompt.problem, None)
+                )
         # A transform's file can read other files, whose edits a stored answer would hide.
         from_files = any(script.is_file for name in tests for script in self._transforms(name))
         self.reusable = options.cache and bool(self._target and self._target.reusable) and not from_files
@@ -95,10 +103,17 @@ class PromptedTarget(Target):
         return [script for script in (self._provider.transform, self._tests[name].transform) if script]
 
     def _request(self, name: str, prompt: str) -> tuple[Any, ...]:
-        """Return the prompt, any `providerOutput`, what the provider is sent, and what any transforms depend on."""
+        """Return the prompt, any `providerOutput` and what is sent, then whatever else sets this test apart."""
         test, digests = self._tests[name], [script.digest for script in self._transforms(name)]
-        request = prompt, test.entry.provider_output, self._provider.request(prompt, test)
+        request = prompt, test.entry.provider_output, self._changed.get(name, self._provider).request(prompt, test)
+        if name in self._changed:
+            digests.append(digest(self._changed[name].spec))
         return (*request, name, digests, js_json(test.variables)) if digests else request
+
+    def _target_for(self, request: Sequence[Any]) -> Target | None:
+        """Return what answers a request, or None if it needs no call."""
+        provider = self._changed.get(request[3], self._provider) if request[3:] else self._provider
+        return provider.target if request[1] is None else None
 
     def identity(self) -> Any:
         """Return what settles a prediction, apart from its request."""
@@ -108,8 +123,8 @@ class PromptedTarget(Target):
         """Check that the provider, and any model that an assertion asks, can be called."""
         if self._plan_only:
             return
-        if self._target and any(request[1] is None for request in self._requests.values()):
-            self._target.prepare()
+        for target in filter(None, set(map(self._target_for, self._requests.values()))):
+            target.prepare()
         for embedder in {one.embedder for test in self._tests.values() for one in test.assertions if one.embedder}:
             embedder.prepare()
 
@@ -122,16 +137,19 @@ class PromptedTarget(Target):
         if self._plan_only:
             refuse_to_run()
         prompt, output, call, *transforming = request
-        if output is not None or self._target is None:
+        if prompt is None:
+            return failure(output)
+        target = self._target_for(request)
+        if target is None:
             empty = Prediction("", latency_ms=0.0, extra={"prompt": prompt, "cost": 0})
             found = with_output(empty, prompt if output is None else output)
         else:
-            found = await self._target.send(call)
+            found = await target.send(call)
             cost = self._price and self._price.cost(found.usage)
             extra = found.extra | {"prompt": prompt} | ({} if cost is None else {"cost": cost})
             found = structs.replace(found, extra=extra)
             await asyncio.sleep(self._delay)
-        if found.error or not transforming:
+        if found.error or not (transforming and self._transforms(transforming[0])):
             return found
         return await asyncio.to_thread(self._transformed, found, transforming[0])
 
@@ -147,8 +165,8 @@ class PromptedTarget(Target):
 
     def most_usage(self, request: Any) -> Usage:
         """Return the most tokens that the provider could bill. A test with a `providerOutput` makes no call."""
-        _, output, call, *_ = request
-        return self._target.most_usage(call) if self._target and output is None else Usage(0, 0)
+        target = self._target_for(request)
+        return target.most_usage(request[2]) if target else Usage(0, 0)
 
     def is_final(self, failed: Prediction) -> bool:
         """Return whether the provider's error is kept like an answer."""
@@ -156,13 +174,21 @@ class PromptedTarget(Target):
 
     async def close(self) -> None:
         """Release the provider's connections."""
-        if self._target:
-            await self._target.close()
+        for target in filter(None, {self._target, *(provider.target for provider in self._changed.values())}):
+            await target.close()
 
 
 def read_provider(node: Node, prices: Mapping[str, Price], overrides: Mapping[str, Any]) -> ConfiguredProvider:
     """Read one provider of a config, and open the target that serves it. `overrides` replace a model's settings."""
     entry, config = provider_entry(node)
+    with with_environment(node.holding(entry.env)):
+        # promptfoo's Ollama reads only its own config.
+        return _opened(entry, node, config, prices, {} if entry.id.startswith("ollama:") else overrides)
+
+
+def _opened(
+    entry: ProviderEntry, node: Node, config: Node, prices: Mapping[str, Price], overrides: Mapping[str, Any]
+) -> ConfiguredProvider:
     label, spec = entry.label or entry.id.partition("?")[0], TargetSpec()
     merged = config.holding(config.value | dict(overrides))
     is_script = _PYTHON_FILE.fullmatch(entry.id) or _JAVASCRIPT_FILE.fullmatch(entry.id)

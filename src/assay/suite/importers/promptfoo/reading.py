@@ -2,11 +2,9 @@
 
 import glob
 import os.path
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -21,6 +19,7 @@ from assay.records.messages import t
 from assay.records.phrases import Phrase, phrase
 from assay.records.report import Notice
 from assay.suite.importers.promptfoo.node_process import NodeProcess
+from assay.suite.importers.promptfoo.stray_keys import is_meant_to_check
 
 
 class CamelCase(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -36,7 +35,8 @@ class Config(CamelCase, frozen=True):
     scenarios: Any = None
     default_test: Any = None
     command_line_options: Any = None
-    env: dict[str, Any] = {}
+    env: Any = None
+    metadata: dict[str, Any] = {}
     redteam: Any = None
     assertion_templates: Any = None
     evaluate_options: Any = None
@@ -83,6 +83,7 @@ class ProviderEntry(CamelCase, frozen=True):
     prompts: list[str] | None = None
     transform: str | None = None
     delay: Amount = 0.0
+    env: Any = None
 
 
 class HttpConfig(CamelCase, frozen=True):
@@ -103,6 +104,7 @@ class TestEntry(CamelCase, frozen=True):
     threshold: float | None = None
     metadata: dict[str, Any] = {}
     options: Any = None
+    provider: Any = None
     provider_output: Any = None
     providers: list[str] | None = None
     prompts: list[str] | None = None
@@ -117,6 +119,8 @@ class TestOptions(CamelCase, frozen=True):
     suffix: str | None = None
     disable_var_expansion: bool | None = None
     disable_default_asserts: bool | None = None
+    run_serially: bool | None = None
+    rubric_prompt: Any = None
 
 
 class AssertionEntry(CamelCase, frozen=True):
@@ -128,6 +132,7 @@ class AssertionEntry(CamelCase, frozen=True):
     provider: Any = None
     config: Any = None
     transform: str | None = None
+    rubric_prompt: Any = None
     members: Any = msgspec.field(default=None, name="assert")
 
 
@@ -150,20 +155,7 @@ S = TypeVar("S", bound=Struct)
 
 FILE = "file://"
 DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
-LABELS = ("name", "id", "description", "label", "note", "notes", "comment", "reason", "message", "tags", "category")
-"""Keys that people add to a test or an assertion for their own reading."""
 _MOST_PROBLEMS = 200
-# These change what promptfoo checks, or look as if they were meant to.
-_WOULD_MATTER = re.compile(
-    r"extensions|nunjucksFilters|tracing|.*(?:assert|(?<!la)test|expect|check|provider|prompts).*", re.I
-)
-
-
-def idle_top_keys(given: Any) -> list[str]:
-    """List the top keys of a config that change no result, such as a version or a holder of YAML anchors."""
-    known = Config.__struct_encode_fields__
-    keys = [str(key) for key in given if key not in known] if isinstance(given, dict) else []
-    return [key for key in keys if not (_WOULD_MATTER.fullmatch(key) or get_close_matches(key, known, cutoff=0.8))]
 
 
 @dataclass
@@ -176,6 +168,8 @@ class ConfigReading:
     notices: dict[str, Notice] = field(default_factory=dict)
     scripts: dict[str, Any] = field(default_factory=dict)
     embedders: dict[str, Any] = field(default_factory=dict)
+    env: set[str] = field(default_factory=set)
+    """The variables that the config's own `env` sets while it is being read."""
     _problems: dict[str, None] = field(default_factory=dict)
 
     @cached_property
@@ -203,6 +197,10 @@ class ConfigReading:
             heading = t("Nothing was run, because this config has parts that are wrong or unsupported:")
             way_out = t("For a feature that Assay lacks, run promptfoo with -o results.json, then: assay import FILE")
             raise RefusedConfigError("\n".join([heading, *(f"  {line}" for line in self._problems), way_out]))
+
+
+class BrokenTestError(InputError):
+    """One test cannot be filled in. As in promptfoo, that test has no result and the others still run."""
 
 
 class RefusedConfigError(InputError):
@@ -251,19 +249,28 @@ class Node:
         except RefusedConfigError:
             raise
         except InputError as error:
-            self.reading.refuse(error if error.path else self.error(error.problem))
+            self.reading.refuse(self.placed(error))
 
-    def read(self, kind: type[S], ignored: Collection[str] = ()) -> S:
-        """Read a mapping as `kind`, and note each key that it does not know as a problem, unless it is `ignored`."""
+    def placed(self, error: InputError) -> InputError:
+        """Return the error with its own file and line, or else with this value's."""
+        return error if error.path else self.error(error.problem)
+
+    def read(self, kind: type[S], refused: Collection[str]) -> S:
+        """Read a mapping as `kind`. Other keys get a notice, unless they are `refused` or look like a check.
+
+        `refused` must list every other key that has an effect here in promptfoo.
+        """
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error(t("This must be a mapping of keys to values."))
         known, given = kind.__struct_encode_fields__, self.value or {}
         for key in given:
-            if key not in known and key in ignored:
-                self.reading.notice(phrase("'{key}' has no effect on the results, as in promptfoo.", key=key))
-            elif key not in known:
+            if key in known or given[key] is None:
+                continue
+            if key in refused or is_meant_to_check(str(key), given, known):
                 hint = suggestion(str(key), known)
                 self.reading.refuse(self[key].error(t("This key is not supported. {hint}", hint=hint)))
+            else:
+                self.reading.notice(phrase("'{key}' has no effect on the results, as in promptfoo.", key=key))
         kept = {key: value for key, value in given.items() if key in known and value is not None}
         # The usual case, many times faster than the conversion that keeps spellings and finds lines.
         with suppress(ValidationError):
@@ -277,17 +284,21 @@ class Node:
     def is_file(self) -> bool:
         return isinstance(self.value, str) and self.value.startswith(FILE)
 
-    def paths(self, folder: Path | None = None) -> list[Path]:
-        """Return the files that this path or glob names. Raise InputError if there are none."""
+    def matches(self, folder: Path | None = None) -> list[Path]:
+        """Return the files that this path or glob names."""
         pattern, folder = str(self.value).removeprefix(FILE), folder or self.reading.folder
         names = (
             [pattern]
             if os.path.isfile(folder / pattern)
             else sorted(glob.glob(pattern, root_dir=folder, recursive=True))
         )
-        if paths := [folder / name for name in names if os.path.isfile(folder / name)]:
+        return [folder / name for name in names if os.path.isfile(folder / name)]
+
+    def paths(self) -> list[Path]:
+        """Return the files that this path or glob names. Raise InputError if there are none."""
+        if paths := self.matches():
             return paths
-        raise self.error(t("No file matches '{pattern}'.", pattern=pattern))
+        raise self.error(t("No file matches '{pattern}'.", pattern=str(self.value).removeprefix(FILE)))
 
     def load(self, path: Path) -> "Node":
         if path.suffix.lower() not in DOCUMENT_SUFFIXES:

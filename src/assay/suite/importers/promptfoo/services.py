@@ -28,6 +28,10 @@ from assay.targets.spec import HttpSpec
 
 _JSON_PATH = re.compile(r"""json((?:\??\.[^\W\d]\w*|(?:\?\.)?\[(?:\d+|'[^'"\\]*'|"[^"\\]*")\])*);?""")
 _STEP = re.compile(r"""\.(\w+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
+_LACKING = (
+    "request", "multipart", "tools", "tool_choice", "transformToolsFormat", "session", "sessionParser",
+    "transformRequest", "validateStatus", "auth", "signatureAuth", "tls",
+)  # fmt:skip
 _EVENT = re.compile(r"^data:(.*)", re.M)
 
 
@@ -43,7 +47,7 @@ class ConfiguredService(HttpTarget):
     """An HTTP endpoint. A `transformResponse` that is a plain path needs no Node."""
 
     def __init__(self, entry: ProviderEntry, config: Node) -> None:
-        self._given = given = config.read(HttpConfig, ignored=("timeout", "timeoutMs", "useHttps"))
+        self._given = given = config.read(HttpConfig, _LACKING)
         self._reading = config.reading
         headers = hidden_headers(config["headers"].holding(given.headers))
         if config.reading.plan_only:

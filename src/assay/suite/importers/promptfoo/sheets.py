@@ -9,21 +9,17 @@ from assay.files import cells
 from assay.files.tables import Row, column_key
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.suite.importers.promptfoo.stray_keys import ASSERTION_TYPES
 from assay.suite.importers.promptfoo.templates import js_text
 
 SPECIAL_COLUMNS = (
     "__expected", *(f"__expected{number}" for number in range(1, 10)),
     "__description", "__metric", "__threshold", "__prefix", "__suffix", "__providerOutput",
 )  # fmt:skip
-# Without the names that Assay cannot run, `similar: x` would quietly become a check that the answer equals that text.
-_TYPES = (
-    r"i?contains(?:-[a-z]+)?|equals|regex|starts-with|is-[a-z-]+|llm-rubric|python|latency|cost|javascript|ruby"
-    r"|similar(?::(?:cosine|dot|euclidean))?|g-eval|factuality|model-graded-[a-z]+|answer-relevance|context-[a-z]+"
-    r"|conversation-relevance|[a-z]+-rubric|classifier|moderation|guardrails|levenshtein|perplexity(?:-score)?"
-    r"|rouge-[lns]|bleu|gleu|meteor|webhook|finish-reason|word-count|tool-call-f1|skill-used|pi|trace-[a-z-]+"
-    r"|trajectory:[a-z0-9-]+|select-best|max-score"
+# Without the names that Assay cannot run, `meteor: x` would quietly become a check that the answer equals that text.
+_EXPECTED = re.compile(
+    rf"((?:not-)?(?:{ASSERTION_TYPES})|grade(?=:)|fn(?=:)|eval(?=:))(?:\(([\d.]+)\))?(?::(.*))?", re.S
 )
-_EXPECTED = re.compile(rf"((?:not-)?(?:{_TYPES})|grade(?=:)|fn(?=:)|eval(?=:))(?:\(([\d.]+)\))?(?::(.*))?", re.S)
 _OTHER_NAMES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
 _COLUMN_THRESHOLD = re.compile(r"__config:(__expected\d*):threshold")
 

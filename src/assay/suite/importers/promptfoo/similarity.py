@@ -75,9 +75,9 @@ def _is_embedding(name: object) -> bool:
     return isinstance(name, str) and name.split(":")[1:2] in (["embedding"], ["embeddings"])
 
 
-def embedder_for(own: Node, grader: Node | None) -> EmbeddingModel:
+def embedder_for(own: Node, grader: Node) -> EmbeddingModel:
     """Return the model that an assertion names, or else its test's, or else promptfoo's usual one."""
-    node = own if own.value or grader is None else grader
+    node = own if own.value or not grader.value else grader
     if isinstance(node.value, dict) and node.value.keys() & {"text", "embedding"} and "id" not in node.value:
         node = node["embedding"]
     elif node is not own and not _is_embedding(node.value.get("id") if isinstance(node.value, dict) else node.value):

@@ -28,11 +28,14 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.text import shorten
-from assay.suite.importers.promptfoo.reading import LABELS, ConfigReading, Node, PromptEntry
+from assay.suite.importers.promptfoo.reading import BrokenTestError, ConfigReading, Node, PromptEntry
 from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_script
 
 _NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MARKUP = re.compile(r"\{[{%#]")
+_TAG = re.compile(r"\{%.*?%\}|\{\{.*?\}\}")
+_NUNJUCKS_WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<=[=!]=)=|(?<=\bel)se(?=if\b)""")
+_UNCLOSED = re.compile(r"\{%[^%\n]*$|\{\{[^}\n]*$|\{#[^#\n]*$", re.M)
 _MOST_EXPANSIONS = 5
 _MAX_EXPANDED_CHARACTERS = 2**24
 _left_empty: ContextVar[list[str] | None] = ContextVar("left_empty", default=None)
@@ -84,7 +87,7 @@ class _Undefined(jinja2.StrictUndefined):
 def allowing_undefined(reading: ConfigReading, variables: Mapping[str, Any], used: str) -> Iterator[list[str]]:
     """Print undefined variables as empty text inside the block, with a notice, and yield the list of their names.
 
-    Raise InputError if one looks like a misspelling of a variable that the template `used` does not mention.
+    Raise BrokenTestError if one looks like a misspelling of a variable that the template `used` does not mention.
     """
     names: list[str] = []
     token = _left_empty.set(names)
@@ -95,7 +98,8 @@ def allowing_undefined(reading: ConfigReading, variables: Mapping[str, Any], use
     for name in names:
         unused = {other.lower(): other for other in variables.keys() - set(re.findall(r"\w+", used))}
         if close := get_close_matches(name.lower(), unused, cutoff=0.75):
-            raise InputError(t("'{name}' is undefined. Did you mean '{other}'?", name=name, other=unused[close[0]]))
+            problem = t("'{name}' is undefined. Did you mean '{other}'?", name=name, other=unused[close[0]])
+            raise BrokenTestError(problem)
         reading.notice(phrase("Where a test has no variable '{name}', it is left empty, as in promptfoo.", name=name))
 
 
@@ -129,6 +133,9 @@ def _environment() -> _Nunjucks:
 
 @lru_cache(maxsize=1024)
 def _compiled(template: str) -> jinja2.Template:
+    # Nunjucks also knows `===`, `!==` and `elseif`.
+    if "raw" not in template.replace("{%", " ").replace("%}", " ").split():
+        template = _TAG.sub(lambda tag: _NUNJUCKS_WORD.sub(lambda word: word[1] or "", tag[0]), template)
     tree = _environment().parse(template)
     # In Nunjucks, a loop with two names goes over an object's keys and values.
     for loop in tree.find_all(nodes.For):
@@ -150,7 +157,35 @@ def render(template: Any, variables: Mapping[str, Any]) -> Any:
     except Exception as error:
         cause = error.message if isinstance(error, jinja2.TemplateError) else describe(error)
         shown = shorten(" ".join(template.split()), 40)
-        raise InputError(t("Cannot fill in '{template}': {cause}.", template=shown, cause=cause)) from None
+        raise BrokenTestError(t("Cannot fill in '{template}': {cause}.", template=shown, cause=cause)) from None
+
+
+@contextmanager
+def with_environment(env: Node) -> Iterator[None]:
+    """Set the variables of a config's or a provider's `env` inside the block, and no longer."""
+    if env.value is not None and not isinstance(env.value, dict):
+        raise env.error(t("This must be a mapping of keys to values."))
+    given, outer = {}, env.reading.env
+    for name, value in (env.value or {}).items():
+        # `KEY: "{{env.KEY}}"` only hands on a variable, which a plan does not need.
+        if value is not None and "".join(str(value).split()) != "{{env." + name + "}}":
+            with env[name].checking():
+                text = js_text(render(value, {}))
+                if not name or "=" in name or "\0" in name + text:
+                    raise InputError(t("This cannot be set in the environment."))
+                given[name] = text
+    before = {name: os.environ.get(name) for name in given}
+    os.environ.update(given)
+    env.reading.env = outer | given.keys()
+    try:
+        yield
+    finally:
+        env.reading.env = outer
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
 
 
 def names_another(variables: Mapping[str, Any]) -> bool:
@@ -177,6 +212,8 @@ def expanded(variables: dict[str, Any]) -> dict[str, Any]:
 
 _SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.M)
 _BARE_PATH = re.compile(r"[^\s{]+\.(?:txt|md|j2|json|jsonl|ya?ml|csv|py|[cm]?[jt]s|sh)(?::\w+)?")
+# promptfoo ignores these, and would send the prompt's id in place of its text.
+_MEANT_AS_TEXT = ("content", "text", "prompt", "file", "path", "messages", "system", "user")
 _ELSEWHERE = ("exec:", "portkey://", "langfuse://", "helicone://")
 
 
@@ -222,7 +259,13 @@ def _filled(template: str, variables: Mapping[str, Any]) -> str:
     structure = parse_json(template)
     if isinstance(structure, list | dict):
         return js_json(render(structure, variables), 2)
-    return str(render(template, variables))
+    try:
+        return str(render(template, variables))
+    except BrokenTestError:
+        # promptfoo sends a prompt with an unclosed tag as it is, which is right only if it names no variable.
+        if _UNCLOSED.search(template) and not variables.keys() & set(re.findall(r"\{[{%][-\s]*(\w+)", template)):
+            return template
+        raise
 
 
 def read_prompts(node: Node) -> list[Prompt]:
@@ -241,11 +284,7 @@ def read_prompts(node: Node) -> list[Prompt]:
 
 
 def _from_entry(node: Node) -> Iterator[Prompt]:
-    entry = (
-        PromptEntry(raw=node.value)
-        if isinstance(node.value, str)
-        else node.read(PromptEntry, ignored=(*LABELS, "provider"))
-    )
+    entry = PromptEntry(raw=node.value) if isinstance(node.value, str) else node.read(PromptEntry, _MEANT_AS_TEXT)
     source = node.holding(text := entry.raw or entry.id or "")
     if not text or text.startswith(_ELSEWHERE):
         raise node.error(t("A prompt must be text, or a text, JSON or YAML file."))
