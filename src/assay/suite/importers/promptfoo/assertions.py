@@ -29,7 +29,7 @@ from assay.records.text import shorten
 from assay.records.text.visible import names_markup
 from assay.suite.importers.promptfoo.graded import GRADED, RUBRIC, graded_requirement, instructed_requirement
 from assay.suite.importers.promptfoo.node_process import ThrownError
-from assay.suite.importers.promptfoo.outputs import output_of, transformed
+from assay.suite.importers.promptfoo.outputs import CALLS, output_of, transformed
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
 from assay.suite.importers.promptfoo.reading import FILE, AssertionEntry, Node
 from assay.suite.importers.promptfoo.refusals import is_refusal
@@ -39,6 +39,11 @@ from assay.suite.importers.promptfoo.similarity import EmbeddingModel, closeness
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 
 _SIMILAR = ("similar", "similar:cosine", "similar:dot", "similar:euclidean")
+_VALID_CALLS = {
+    "is-valid-openai-tools-call": "tools",
+    "is-valid-function-call": "functions",
+    "is-valid-openai-function-call": "functions",
+}
 _MOST_OBJECT_STARTS = 1000
 # promptfoo acts on the first two. It ignores the others, though whoever writes one expects it to be checked.
 _REFUSED_KEYS = (
@@ -70,6 +75,11 @@ class Assertion:
     @property
     def kind(self) -> str:
         return self.entry.type.removeprefix("not-")
+
+    @property
+    def has_score(self) -> bool:
+        """Tell whether it can pass with a score under 1, so that a test's threshold could fail what it passes."""
+        return self.kind in ("python", "javascript", "assert-set", *_SIMILAR)
 
 
 def read_assertion(node: Node, variables: Mapping[str, Any], options: Node) -> Assertion:
@@ -106,6 +116,8 @@ def _without_transform(entry: AssertionEntry, node: Node, variables: Mapping[str
     # A rubric may speak of `{{output}}`, which the judge sees beside it.
     named = {"output": "the answer", **variables} if kind in GRADED else variables
     entry = msgspec.structs.replace(entry, value=_value(node["value"], named))
+    if kind in _VALID_CALLS:
+        return Assertion(entry, node, _valid_calls(_VALID_CALLS[kind], wanted))
     if kind in ("latency", "cost"):
         return Assertion(entry, node, _ceiling(kind, entry.threshold, wanted))
     instructions = node["rubricPrompt"] if entry.rubric_prompt else options["rubricPrompt"]
@@ -143,7 +155,7 @@ def _without_transform(entry: AssertionEntry, node: Node, variables: Mapping[str
 
 def _value(node: Node, variables: Mapping[str, Any]) -> Any:
     if node.is_file:
-        path = node.reading.folder / node.value.removeprefix(FILE)
+        path = node.paths()[0]
         return read_text(path).strip() if path.suffix.lower() in (".txt", ".md") else node.load(path).value
     if isinstance(node.value, list):
         return [_value(item, variables) if isinstance(item.value, str) else item.value for item in node.items()]
@@ -232,7 +244,7 @@ _TEXT_RULES: dict[str, Callable[[Any], Holds]] = {
     },
 }
 _KNOWN = (
-    *_TEXT_RULES, *GRADED, *_SIMILAR,
+    *_TEXT_RULES, *GRADED, *_SIMILAR, *_VALID_CALLS,
     "is-json", "contains-json", "levenshtein", "latency", "cost", "python", "javascript", "assert-set",
 )  # fmt:skip
 
@@ -282,6 +294,18 @@ def _ceiling(kind: str, threshold: float | None, wanted: bool) -> Callable[[Pred
         if (measured <= threshold) == wanted:
             return Result(1.0)
         return Result(0.0, detail=f"{kind} {measured:g} {'>' if wanted else '≤'} {threshold:g}")
+
+    return rule
+
+
+def _valid_calls(style: str, wanted: bool) -> Callable[[Prediction, Context], Result]:
+    def rule(prediction: Prediction, _: Context) -> Result:
+        if CALLS not in prediction.extra:
+            return unknown(Unknown.MISSING_VALUE, phrase("the provider is not a model with 'tools'"))
+        found = prediction.extra[CALLS]
+        calls = found["style"] == style and found["calls"]
+        valid = bool(calls) and all(schema and _json("is-json", schema, Path())(given) for given, schema in calls)
+        return Result(float(valid == wanted))
 
     return rule
 
@@ -411,7 +435,7 @@ def _python(entry: AssertionEntry, node: Node, variables: Mapping[str, Any]) -> 
 
 def python_reference(given: str, default_function: str) -> str:
     """Write a reference to a Python file as `path:function`, adding the default function if it names none."""
-    reference = given.removeprefix(FILE).removeprefix("python:")
+    reference = given.removeprefix(FILE).removeprefix("python:").replace("\\", "/")
     return f"{reference}:{default_function}" if reference.endswith(".py") else reference
 
 

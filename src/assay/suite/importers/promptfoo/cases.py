@@ -33,7 +33,7 @@ _SHEETS = (".csv", ".tsv", ".xlsx", ".xls")
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 _NOT_TEXT = (".pdf", ".mp3", ".mp4", ".wav")
 _SETTINGS = {*SAMPLING_KEYS, "tools", "passthrough"}
-_REFUSED_OPTIONS = {"storeOutputAs", "repeat", "factuality", "threshold"}.union(
+_REFUSED_OPTIONS = {"storeOutputAs", "repeat", "factuality"}.union(
     *map(LACKING.__getitem__, ("azure", "anthropic", "google"))
 )
 _EXPECTATION = re.compile(r"expect|check|criteri|rubric|valid|should|must", re.I)
@@ -254,6 +254,8 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
             assertions = _assertions(nodes, variables, judging)
         except BrokenTestError as error:
             assertions, problem = [], own.node.placed(error)
+        if "threshold" in whole.other_options and any(one.has_score for one in assertions):
+            raise own.node.error(t("A 'threshold' under 'options' checks nothing. Move it beside 'assert'."))
         own_entry = structs.replace(entry, vars=chosen)
         yield Test(own_entry, options, variables, assertions, graders[0], default_grader, transform, whole, problem)
 

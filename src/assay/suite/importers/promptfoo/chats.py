@@ -17,12 +17,13 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Message, Prediction
 from assay.suite.importers.promptfoo.models import from_file, is_reasoning_model
-from assay.suite.importers.promptfoo.outputs import with_output
+from assay.suite.importers.promptfoo.outputs import CALLS, with_output
 from assay.suite.importers.promptfoo.reading import Node
 from assay.suite.importers.promptfoo.templates import js_json, js_text
 from assay.targets import TargetSpec
 from assay.targets.model import ModelTarget
 
+_NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 _ROLE = re.compile(r"(system|user|assistant):\s*(.*)", re.S)
 
 
@@ -55,6 +56,8 @@ class ConfiguredChat(ModelTarget):
         found = await super().send(request)
         if found.error:
             return found
+        if self._tools:
+            found = msgspec.structs.replace(found, extra=found.extra | {CALLS: self._with_schemas(found)})
         if found.tool_calls:
             return with_output(found, _with_calls(self._model.provider or "", found))
         parameters = self._model.parameters
@@ -63,6 +66,17 @@ class ConfiguredChat(ModelTarget):
             value = parse_json(found.answer or "")
             return with_output(found, value) if isinstance(value, dict | list) else found
         return found
+
+    def _with_schemas(self, found: Prediction) -> dict[str, Any]:
+        """Pair each call's arguments with its tool's schema, and name the style in which promptfoo has the calls."""
+        tools = [
+            one for tool in self._tools for one in tool.get("functionDeclarations") or [tool.get("function", tool)]
+        ]
+        schemas = {one.get("name"): one.get("parameters") or _NO_ARGUMENTS for one in tools if isinstance(one, dict)}
+        calls = msgspec.to_builtins(found.tool_calls or ())
+        style = {"gemini": "functions", "vertex": "functions", "anthropic": "blocks"}.get(self._model.provider or "")
+        pairs = [[js_json(call["arguments"]), schemas.get(call["name"])] for call in calls]
+        return {"style": style or "tools", "calls": pairs}
 
 
 def _tools(node: Node) -> tuple[dict[str, Any], ...]:

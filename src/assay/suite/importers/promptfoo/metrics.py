@@ -33,7 +33,7 @@ from assay.suite.importers.promptfoo.assertions import Assertion, earned
 from assay.suite.importers.promptfoo.cases import Test
 from assay.suite.importers.promptfoo.graded import RUBRIC
 from assay.suite.importers.promptfoo.models import chat_model, provider_entry
-from assay.suite.importers.promptfoo.outputs import STRUCTURED
+from assay.suite.importers.promptfoo.outputs import CALLS, STRUCTURED
 from assay.suite.importers.promptfoo.reading import DOCUMENT_SUFFIXES, Node
 from assay.suite.importers.promptfoo.scripts import cause_of
 from assay.suite.importers.promptfoo.templates import js_json, with_environment
@@ -82,7 +82,7 @@ class Rules:
 
     def result(self, name: str, position: int, prediction: Prediction) -> Result:
         extra, test = prediction.extra, self.tests[name]
-        parts = map(extra.get, ("prompt", "cost", "metadata", WRITTEN, STRUCTURED))
+        parts = map(extra.get, ("prompt", "cost", "metadata", WRITTEN, STRUCTURED, CALLS))
         read = repr([*parts, prediction.usage, bool(prediction.tool_calls)])
         key = (name, position, prediction.answer, prediction.latency_ms, read)
         if key not in self._known:

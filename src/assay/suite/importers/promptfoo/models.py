@@ -262,7 +262,11 @@ def _base_url(prefix: _Prefix, config: ChatConfig) -> str | None:
 
 
 def key_variable(written: str, node: Node) -> str:
-    """Return the variable that holds a key. A key written in the config is moved to one, so it is never saved."""
+    """Return the variable that holds a key. A key written in the config is moved to one, so it is never saved.
+
+    `${NAME}` and `{{NAME}}` are no keys, so they are read as `{{env.NAME}}`.
+    """
+    written = re.sub(r"^(?:\$\{|\{\{) *([A-Z][A-Z\d_]*) *\}\}?$", r"{{env.\1}}", written)
     found = FROM_ENVIRONMENT.fullmatch(written.strip())
     if found and found[1] not in node.reading.env:
         return found[1]

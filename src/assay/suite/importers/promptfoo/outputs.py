@@ -15,6 +15,8 @@ from assay.suite.importers.promptfoo.templates import js_json
 from assay.targets.replies import ReplyReader, mended
 
 STRUCTURED = "structured_output"
+CALLS = "calls_and_schemas"
+"""Where a prediction holds each tool call's arguments, with the schema that the config gives for them."""
 REPLY_PATHS = {
     "answer": "output",
     "usage": "tokenUsage && {input_tokens: tokenUsage.prompt, output_tokens: tokenUsage.completion}",

@@ -287,6 +287,8 @@ class Node:
     def matches(self, folder: Path | None = None) -> list[Path]:
         """Return the files that this path or glob names."""
         pattern, folder = str(self.value).removeprefix(FILE), folder or self.reading.folder
+        # A config that was written on Windows may be run anywhere.
+        pattern = pattern.replace("\\", "/")
         names = (
             [pattern]
             if os.path.isfile(folder / pattern)

@@ -87,7 +87,7 @@ def script_file(node: Node) -> tuple[Path, str, str | None]:
     found = SCRIPT_FILE.fullmatch(node.value.strip())
     if not found:
         raise node.error(t("This kind of file is not supported here: {name}", name=node.value))
-    return node.holding(found[1]).paths()[0], found[1], found[3]
+    return node.holding(found[1]).paths()[0], found[1].replace("\\", "/"), found[3]
 
 
 def file_script(
