@@ -1,4 +1,4 @@
-"""Twelve configs in Assay and in real promptfoo: are the answers and each assertion's result the same?
+"""Thirteen configs in Assay and in real promptfoo: are the answers and each assertion's result the same?
 
     python -m benchmarks.promptfoo_parity [--record] [CONFIG ...]
 

@@ -37,8 +37,8 @@ def test_a_judge_that_did_not_pass_is_no_pass(tmp_path, cli, openai, reply, code
     ("tests", "said"),
     [
         (
-            [{"vars": {"text": "a"}, "asserts": [{"type": "is-json"}]}],
-            "tests.0.asserts: This key is not supported. Did you mean 'assert'?",
+            [{"vars": {"text": "a"}, "asert": [{"type": "is-json"}]}],
+            "tests.0.asert: This key is not supported. Did you mean 'assert'?",
         ),
         ([], "There are no tests"),
         (None, "nothing of this test would be sent"),

@@ -71,7 +71,7 @@ def test_similar_needs_its_key_first_and_a_broken_embedding_is_unknown(tmp_path,
     assert cli("run", config).code == 3
 
 
-@pytest.mark.parametrize("key", ["assertions", "default_test", "scenario", "extensions"])
+@pytest.mark.parametrize("key", ["assertions", "default_test", "scenario", "nunjucksFilters"])
 def test_a_top_key_that_could_change_the_checks_is_refused(tmp_path, key):
     tests = [asserting("a", ("equals", "a"), name="a label")]
     assert assay.load_variants(write_config(tmp_path, tests, version=1, writeLatestResults=True))

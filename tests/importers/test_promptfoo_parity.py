@@ -6,8 +6,8 @@ import pytest
 from benchmarks import promptfoo_parity as parity
 
 
-def test_there_are_twelve_configs():
-    assert len(parity.CONFIGS) == 12
+def test_there_are_thirteen_configs():
+    assert len(parity.CONFIGS) == 13
 
 
 @pytest.mark.parametrize("source", parity.CONFIGS, ids=lambda path: path.name)

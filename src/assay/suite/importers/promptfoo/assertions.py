@@ -32,9 +32,9 @@ from assay.suite.importers.promptfoo.node_process import ThrownError
 from assay.suite.importers.promptfoo.outputs import CALLS, output_of, transformed
 from assay.suite.importers.promptfoo.patterns import javascript_pattern
 from assay.suite.importers.promptfoo.reading import FILE, AssertionEntry, Node
-from assay.suite.importers.promptfoo.refusals import is_refusal
 from assay.suite.importers.promptfoo.scripts import read_transform, refuse_to_run, script_file, script_for_run
 from assay.suite.importers.promptfoo.sheets import split_list
+from assay.suite.importers.promptfoo.signs import contains_html, is_refusal
 from assay.suite.importers.promptfoo.similarity import EmbeddingModel, closeness, embedder_for
 from assay.suite.importers.promptfoo.templates import js_json, js_text, render
 
@@ -101,6 +101,16 @@ def read_assertion(node: Node, variables: Mapping[str, Any], options: Node) -> A
     return replace(plain, rule=rule, code_digest=digest([plain.code_digest, script.digest]))
 
 
+def unpacked(node: Node) -> list[Node]:
+    """Return the members of an `assert-set` that asks a model and needs them all to hold, or else the assertion."""
+    given = node.value if isinstance(node.value, dict) else {}
+    if given.get("type") != "assert-set" or given.keys() - {"type", "assert", "metric", "description"}:
+        return [node]
+    members = list(node["assert"].entries())
+    kinds = {str(one.value.get("type")).removeprefix("not-") for one in members if isinstance(one.value, dict)}
+    return members if kinds & {*GRADED, *_SIMILAR} else [node]
+
+
 def _without_transform(entry: AssertionEntry, node: Node, variables: Mapping[str, Any], options: Node) -> Assertion:
     kind, folder = entry.type.removeprefix("not-"), node.reading.folder
     if kind not in _KNOWN or entry.type == "not-assert-set":
@@ -128,7 +138,7 @@ def _without_transform(entry: AssertionEntry, node: Node, variables: Mapping[str
         return Assertion(msgspec.structs.replace(entry, value=worded, rubric_prompt=None), node)
     if kind in GRADED:
         return Assertion(msgspec.structs.replace(entry, value=graded_requirement(kind, entry.value, variables)), node)
-    if not kind.endswith(("-json", "-refusal")) and (
+    if not kind.endswith(("-json", "-refusal", "-html")) and (
         entry.value in (None, []) or (entry.value == "" and kind != "equals")
     ):
         raise node.error(t("This assertion needs a 'value'."))
@@ -237,6 +247,7 @@ _TEXT_RULES: dict[str, Callable[[Any], Holds]] = {
     "regex": _regex,
     "word-count": _word_count,
     "is-refusal": lambda _: is_refusal,
+    "contains-html": lambda _: contains_html,
     **{
         f"{mark}contains{ending}": _contains(need, tidy)
         for mark, tidy in (("", str), ("i", str.lower))

@@ -19,7 +19,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.phrases import phrase
 from assay.records.text import shorten
-from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion
+from assay.suite.importers.promptfoo.assertions import Assertion, read_assertion, unpacked
 from assay.suite.importers.promptfoo.models import LACKING, SAMPLING_KEYS
 from assay.suite.importers.promptfoo.naming import case_ids
 from assay.suite.importers.promptfoo.reading import BrokenTestError, Node, S, Scenario, TestEntry, TestOptions
@@ -187,6 +187,12 @@ def _file_nodes(item: Node, path: Path, sheet: str | None, variables: Collection
 
 
 def _written(node: Node) -> _Written:
+    assertions: list[Node] = []
+    for key in ("assert", "asserts", "assertions") if isinstance(node.value, dict) else ():
+        assertions += node[key].entries()
+        if key != "assert" and key in node.value:
+            node.reading.notice(phrase("'{key}' is read as 'assert'. promptfoo never ran these checks.", key=key))
+            node = node.holding({name: value for name, value in node.value.items() if name != key})
     entry = node.read(TestEntry, refused=("assertScoringFunction",))
     node = node.holding(node.value or {})
     variables: dict[str, Any] = {}
@@ -204,7 +210,7 @@ def _written(node: Node) -> _Written:
     return _Written(
         structs.replace(entry, vars=variables, provider=None),
         given.read(TestOptions, _REFUSED_OPTIONS),
-        list(node["assert"].entries()),
+        assertions,
         node,
         node["provider"] if entry.provider else None,
         _other_keys(node.value, TestEntry),
@@ -233,6 +239,8 @@ def _combinations(own: _Written, shared: _Written, expand_variables: bool, room:
     default_grader = graders[1] or shared.provider
     judging = own.node["options"].holding({"provider": options.provider, "rubricPrompt": options.rubric_prompt})
     nodes = [*([] if own.options.disable_default_asserts else shared.assertions), *own.assertions]
+    if entry.threshold is None:
+        nodes = [member for node in nodes for member in unpacked(node)]
     written = dict(entry.vars)
     if options.transform_vars:
         changed = _script(own, shared, options.transform_vars, "vars").at_load(written, {"prompt": {}})

@@ -73,9 +73,7 @@ def load_variants(document: Document, overrides: Mapping[str, Any], plan_only: b
     choices = structs.replace(choices, **overrides)
     reading = ConfigReading(config.path.parent, plan_only)
     root = Node({} if config.data is None else config.data, config, reading)
-    tracing = root["tracing"].value
-    traced = ["tracing"] if isinstance(tracing, dict) and tracing.get("enabled") else []
-    about, options = root.read(Config, refused=("extensions", "nunjucksFilters", "basePath", *traced)), _options(root)
+    about, options = root.read(Config, refused=("nunjucksFilters", "basePath")), _options(root)
     with with_environment(root["env"]):
         prompts = read_prompts(root["prompts"].holding(about.prompts))
         variables = [name for prompt in prompts for name in prompt.variables]
@@ -90,6 +88,7 @@ def load_variants(document: Document, overrides: Mapping[str, Any], plan_only: b
             _report_unsent(reading, [test.problem for test in tests.values()])
         else:
             targets = _targets(root, prompts, tests, choices, options)
+    _check_hooks_and_traces(root, tests)
     reading.finish()
     _add_notices(reading, about, tests)
     is_serial = any(test.options.run_serially for test in tests.values())
@@ -305,6 +304,19 @@ def _sendable(filled: tuple[str, list[str]] | InputError, test: Test, provider: 
     if lacks and not (text.strip() or test.entry.provider_output is not None or provider.is_sent_variables(test)):
         return test.node.error(t("'{name}' is undefined, so nothing of this test would be sent.", name=lacks[0]))
     return text
+
+
+def _check_hooks_and_traces(root: Node, tests: Mapping[str, Test]) -> None:
+    """Refuse hooks and tracing wherever they could change a result."""
+    for hook in root["extensions"].items():
+        if str(hook.value).endswith(":afterAll"):
+            root.reading.notice(phrase("An 'afterAll' hook is not called. It changes no result."))
+        else:
+            root.reading.refuse(hook.error(t("Hooks are not supported. Do their work before and after the run.")))
+    tracing = root["tracing"].value
+    has_code = any(one.has_score for test in tests.values() for one in test.assertions)
+    if has_code and isinstance(tracing, dict) and tracing.get("enabled"):
+        root.reading.refuse(root["tracing"].error(t("Assay gives an assertion's code no trace to check.")))
 
 
 def _add_notices(reading: ConfigReading, about: Config, tests: Mapping[str, Test]) -> None:

@@ -97,7 +97,8 @@ _PASSED_ON = {
     ),
     "responses": _same("top_p", "instructions", "reasoning", "tool_choice", "parallel_tool_calls", "truncation", "user")
     | {"reasoning_effort": "reasoning.effort", "verbosity": "text.verbosity", "response_format": "text.format"},
-    "anthropic": _same("top_p", "top_k", "stop_sequences", "thinking", "tool_choice"),
+    "anthropic": _same("top_p", "top_k", "stop_sequences", "thinking", "tool_choice")
+    | {"effort": "output_config.effort"},
     "gemini": _same("generationConfig", "safetySettings", "toolConfig", "systemInstruction")
     | _same("topP", "topK", "stopSequences", under="generationConfig."),
     "bedrock": _same("topP", "stopSequences", under="inferenceConfig.") | {"top_p": "inferenceConfig.topP"},
@@ -120,7 +121,7 @@ LACKING = {
         "openrouter": f"{_OPENAI_LACKING} models provider route transforms",
         "azure": f"{_OPENAI_LACKING} azureAuthorityHost azureClientId azureClientSecret azureTenantId azureTokenScope"
         " dataSources data_sources deployment_id isClaudeOpus isReasoningModel modelName o1 systemPrompt",
-        "anthropic": "beta effort extra_body max_tool_calls mcp output_format",
+        "anthropic": "beta extra_body max_tool_calls mcp output_format",
         "google": "functionToolCallbacks mcp responseSchema tool_config useAssistantRole vertexai",
         "ollama": "format min_p mirostat num_ctx num_keep raw repeat_last_n repeat_penalty suffix system template think"
         " truncate typical_p",

@@ -38,6 +38,7 @@ class Config(CamelCase, frozen=True):
     env: Any = None
     metadata: dict[str, Any] = {}
     redteam: Any = None
+    extensions: Any = None
     assertion_templates: Any = None
     evaluate_options: Any = None
     output_path: Any = None
@@ -94,6 +95,8 @@ class HttpConfig(CamelCase, frozen=True):
     body: Any = None
     transform_response: str | None = None
     response_parser: str | None = None
+    transform_request: str | None = None
+    validate_status: str | None = None
     max_retries: Annotated[int, Meta(ge=0, le=20)] = 4
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 from urllib.parse import urlencode
 
@@ -18,7 +18,7 @@ from assay.records.rows import Case, Prediction
 from assay.suite.importers.promptfoo.models import hidden_headers
 from assay.suite.importers.promptfoo.outputs import from_reply, with_output
 from assay.suite.importers.promptfoo.reading import HttpConfig, Node, ProviderEntry
-from assay.suite.importers.promptfoo.scripts import Script, cause_of, script_for_run
+from assay.suite.importers.promptfoo.scripts import Script, cause_of, read_script, script_for_run
 from assay.suite.importers.promptfoo.templates import allowing_undefined, js_json, js_text, render
 from assay.targets import TargetSpec
 from assay.targets.base import Turn, failure
@@ -30,7 +30,7 @@ _JSON_PATH = re.compile(r"""json((?:\??\.[^\W\d]\w*|(?:\?\.)?\[(?:\d+|'[^'"\\]*'
 _STEP = re.compile(r"""\.(\w+)|\[(\d+)\]|\[['"](.*?)['"]\]""")
 _LACKING = (
     "request", "multipart", "tools", "tool_choice", "transformToolsFormat", "session", "sessionParser",
-    "transformRequest", "validateStatus", "auth", "signatureAuth", "tls",
+    "auth", "signatureAuth", "tls",
 )  # fmt:skip
 _EVENT = re.compile(r"^data:(.*)", re.M)
 
@@ -69,6 +69,13 @@ class ConfiguredService(HttpTarget):
             written = config["transformResponse" if given.transform_response else "responseParser"]
             parameters = ("json", "text", "context")
             self._script = script_for_run(written, parameters, "transform_response", is_expression=True)
+        self._accepts = self._change = None
+        if given.validate_status:
+            self._accepts = script_for_run(config["validateStatus"], ("status",), "", is_expression=True)
+        if code := given.transform_request:
+            is_body = bool(re.search(r"\breturn\b", code)) and not re.match(r"\s*(?:\(.*?\)\s*=>|function\b)", code)
+            written = config["transformRequest"].holding(f"(() => {{{code}\n}})()" if is_body else code)
+            self._change = read_script(written, ("prompt", "vars", "context"), "", is_expression=True)
         http = HttpSpec(url, method, headers, {}, retries=given.max_retries)
         super().__init__(TargetSpec(http=http, response={"answer": self._path or "@"}), config.reading.folder)
 
@@ -78,11 +85,28 @@ class ConfiguredService(HttpTarget):
 
     def request_for(self, prompt: str, variables: Mapping[str, Any]) -> HttpRequest:
         """Build the request for one filled prompt."""
+        changed = self._change.at_load(prompt, variables, {"vars": variables}) if self._change else prompt
         variables = {**variables, "prompt": prompt}
         made = self.request(_Variables(Case(""), given=variables))
         with allowing_undefined(self._reading, variables, js_json([self._given.query_params, self._given.body])):
             query = urlencode(render(self._given.query_params, variables))
-            return made._replace(url=made.url + query, body=_body(self._given.body, variables, self._as_json))
+            if self._as_json and isinstance(changed, dict):
+                # promptfoo adds a returned object's keys to the body, which it then does not fill in.
+                body = js_json((self._given.body if isinstance(self._given.body, dict) else {}) | changed)
+            else:
+                body = _body(self._given.body, variables | {"prompt": changed}, self._as_json)
+        return made._replace(url=made.url + query, body=body)
+
+    def _read(self, response: Response) -> Prediction:
+        if self._accepts is None:
+            return super()._read(response)
+        try:
+            accepted = self._accepts.call(response.status)
+        except Exception as error:
+            return failure(cause_of(error))
+        if not accepted:
+            return failure(self._transport.describe(response))
+        return super()._read(replace(response, status=200))
 
     def _read_content(self, response: Response) -> Prediction:
         text = response.body.decode(errors="replace")

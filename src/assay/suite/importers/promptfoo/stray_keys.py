@@ -33,6 +33,9 @@ def assertions_in(value: Any) -> Iterator[str]:
 def is_meant_to_check(key: str, given: Mapping[str, Any], known: Collection[str]) -> bool:
     """Tell whether a key that promptfoo ignores misspells one that decides a result, or holds checks of its own."""
     name = key.lower().replace("_", "")
+    if name == "prompt" and given.get("vars"):
+        # Beside variables it names a prompt, and is not the test's input. The test then runs on every prompt.
+        return False
     if get_close_matches(name, [one.lower() for one in _DECIDING.intersection(known) - given.keys()], cutoff=0.8):
         return True
     if held := set(assertions_in(given[key])):
