@@ -59,7 +59,7 @@ def traces_page(done: ImportedTraces, command: str) -> Page:
         (t("Left out, with no question"), done.skipped),
     ]
     sections = [
-        Section("", [t("Requests"), t("Count")], counts, numbers=(1,)),
+        Section("", [t("Requests"), t("Count")], counts, done.failure_notes(), numbers=(1,)),
         *_missing_text(done.missing_text),
         _redaction(done.redacted),
         Section(t("Next step"), rows=[("$", command)]),

@@ -39,6 +39,8 @@ class ImportedTraces:
     tools: list[str] = field(default_factory=list)
     cases: int = 0
     answered: int = 0
+    failed: int = 0
+    """Requests that ended with an error."""
     with_evidence: int = 0
     with_tool_calls: int = 0
     with_ratings: int = 0
@@ -57,7 +59,17 @@ class ImportedTraces:
         """Return what a team should know before it commits these cases."""
         private = t("The cases come from real users, and redaction misses names and addresses. Read them first.")
         bare = t("The traces hold no passages or tool results, so groundedness cannot be checked. Trace the retriever.")
-        return [*self.missing_text, *([] if self.with_evidence else [bare]), private]
+        return [*self.missing_text, *self.failure_notes(), *([] if self.with_evidence else [bare]), private]
+
+    def failure_notes(self) -> list[str]:
+        """Say how to leave out the requests that ended with an error, if there are any."""
+        note = t(
+            "Requests that ended with an error: {count}. Their results are unknown, which can hold a run at REVIEW. "
+            "To leave them out of a metric, give it 'where: {where}'.",
+            count=self.failed,
+            where=f"{{{ANSWERED}: true}}",
+        )
+        return [note] if self.failed else []
 
 
 def import_traces(
@@ -112,6 +124,7 @@ def _cases(log: Log, redactor: Redactor | None, predictions: IO[bytes], done: Im
         has_evidence = any(passage.text for passage in (*(prediction.retrieved or ()), *tool_results(prediction)))
         predictions.write(msgspec.json.encode(prediction) + b"\n")
         done.answered += prediction.answer is not None
+        done.failed += bool(prediction.error)
         done.with_evidence += has_evidence
         done.with_tool_calls += bool(prediction.tool_calls)
         done.with_ratings += "ratings" in row

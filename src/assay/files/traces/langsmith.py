@@ -1,5 +1,8 @@
 """LangSmith's runs, from its API, its bulk export or the batches that its SDK sends."""
 
+from typing import Any
+
+from assay.files import cells
 from assay.files.tables import Row
 from assay.files.traces.spans import (
     TraceSpan,
@@ -35,7 +38,7 @@ def read_spans(row: Row) -> list[TraceSpan] | None:
         label(row.get("name")),
         seconds(row.get("start_time")),
         seconds(row.get("end_time")),
-        row.get("inputs") or None,
+        _inputs(row),
         row.get("outputs") or None,
         usage=_usage(row, metadata),
         error=label(row.get("error")).partition("\n")[0].partition("Traceback (most")[0] or label(row.get("error")),
@@ -50,6 +53,16 @@ def read_spans(row: Row) -> list[TraceSpan] | None:
     above = {"trace_id": span.trace, "parent_run_id": span.id}
     children = (read_spans(above | child) or () for child in as_objects(row.get("child_runs")))
     return [span, *(inner for child in children for inner in child)]
+
+
+def _inputs(row: Row) -> Any:
+    """Return a run's inputs. LangChain records a tool's arguments as Python prints them, under the key `input`."""
+    inputs = row.get("inputs") or None
+    if row.get("run_type") == "tool" and (wrapper := as_object(inputs)).keys() == {"input"}:
+        printed = wrapper["input"]
+        if isinstance(printed, str) and printed.startswith("{'"):
+            return as_object(cells.structured(printed)) or inputs
+    return inputs
 
 
 def _usage(row: Row, metadata: Row) -> Usage | None:
