@@ -35,9 +35,12 @@ def read_lines(store: Store, criteria: Collection[str] | None = None, after: int
     return [_decode(row.content) for row in read_all(store, query)]
 
 
-def last_place(store: Store) -> int:
-    """Return a number that grows whenever the book does, or 0 if it is empty."""
-    return int(read_all(store, select(func.max(book.c.id)))[0][0] or 0)
+def last_place(store: Store, criteria: Collection[str] | None = None) -> int:
+    """Return a number that grows with each line about these criteria, or about any. It is 0 if there is none."""
+    query = select(func.max(book.c.id))
+    if criteria is not None:
+        query = query.where(book.c.criterion.in_(list(criteria)))
+    return int(read_all(store, query)[0][0] or 0)
 
 
 def bookmark(store: Store, name: str) -> int | None:

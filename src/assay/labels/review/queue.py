@@ -25,12 +25,13 @@ from assay.records.book import criterion_of
 from assay.records.digests import digest
 from assay.records.errors import InputError
 from assay.records.messages import t, using_language
-from assay.records.report import RunMeta
+from assay.records.report import Report, RunMeta
 from assay.records.results import Review, Ruling
 from assay.runs.book.entries import Book
 from assay.runs.book.keeping import catch_up, stored_record
+from assay.runs.book.questions import criteria_of
 from assay.runs.folder import DEFAULT_OUT
-from assay.runs.record import META, REVIEW
+from assay.runs.record import META, REPORT, REVIEW
 from assay.runs.run import Run
 from assay.store import Store
 from assay.store.book import bookmark, last_place, read_lines, runs_with_file, set_bookmark
@@ -190,7 +191,13 @@ def keep_current(store: Store, run_id: str, suite: Suite | None = None, *, waive
         run, place = find_run(store, newest_report(store, run_id)), last_place(store)
         reader = f"{'waived' if waived else 'run'} {run.id}"
         exposed = waived or run.verdict == "PASS"
-        if place == (bookmark(store, reader) or 0) or not (exposed or REVIEW in run_file_digests(store, run.id)):
+        read_to = bookmark(store, reader) or 0
+        if place == read_to or not (exposed or REVIEW in run_file_digests(store, run.id)):
+            return str(run.id)
+        # Opening a large run takes seconds, and labels on other criteria cannot bear on it.
+        criteria = criteria_of(stored_json(store, run.id, REPORT, Report), stored_json(store, run.id, META, RunMeta))
+        if last_place(store, criteria) <= read_to:
+            set_bookmark(store, reader, place)
             return str(run.id)
         with _opened(store, run.id, suite, certificates=False) as review:
             review.apply_labels()
