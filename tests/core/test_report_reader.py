@@ -101,7 +101,7 @@ def test_a_missing_certificate_is_the_advice_for_what_its_judge_left_undecided()
     judges = judge(lambda prompt: {"label": "fail"} if "rude" in prompt else {"what": "else"})
     run = evaluate({"m": {"judge": "j", "hard": True}}, ["rude"] * 30 + ["odd"], judges=judges)
     assert "hard_unresolved" in [reason.code for reason in run.report.reasons]
-    assert "assay calibrate assay.yaml --judge j --gold labels/j.jsonl" in comment(run)
+    assert 'assay.calibrate({"judges": judges}, "j", gold)' in comment(run)
     assert not any(word in comment(run) for word in ("--retest", "SUITE", "DIR"))
 
 

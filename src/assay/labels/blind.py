@@ -18,7 +18,7 @@ from assay.labels.records import INSUFFICIENT, Grounds, Item, Label, Purpose, Qu
 from assay.labels.vocabulary import heading, spelled
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
-from assay.records.rows import Case, Passage, Prediction, seen_evidence
+from assay.records.rows import Case, Passage, Prediction
 
 MAX_TEXT = 10_000
 SIDES = ("left", "right")
@@ -86,7 +86,7 @@ def show(item: Item, question: Question, swapped: bool) -> Shown:
     answers = item.answers[:: -1 if swapped else 1]
     if question.judge:
         answers = tuple(map(apply.as_shown, answers))
-    own = [list(seen_evidence(item.case, answer)) for answer in answers]
+    own = [list(question.evidence(item.case, answer)) for answer in answers]
     shared = list(item.case.contexts) if "contexts" in (question.rubric.needs or ()) else []
     if own[0] == own[-1]:
         shared, own = list(dict.fromkeys([*shared, *own[0]])), [[] for _ in own]

@@ -13,6 +13,7 @@ from assay.labels.tasks import Progress, fill_from_book, find_task, list_tasks, 
 from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.people import local_person
+from assay.runs.run import Run
 from assay.store import Store, activity, open_store
 from assay.store.reviews import list_runs
 from assay.suite import Suite
@@ -40,7 +41,7 @@ def draw_task(
     suite: PathLike | Suite,
     judge: str,
     *,
-    run: str | None = None,
+    run: str | Run | None = None,
     data: PathLike | None = None,
     size: int = DEFAULT_SIZE,
     by: str | None = None,
@@ -51,6 +52,7 @@ def draw_task(
 
     Example: `task = assay.draw_task("assay.yaml", "correct", size=200, by="verdict")`
     """
+    run = run.meta.run_id if isinstance(run, Run) else run
     with _opened(suite, store) as (loaded, opened):
         person = local_person()
         if data:

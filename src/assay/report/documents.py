@@ -14,6 +14,7 @@ from assay.records.text import shorten
 from assay.report.outline import Outline
 from assay.report.page import Mark, Page, Section, environment, render
 from assay.report.places import fill_places
+from assay.report.python_steps import in_python, made_in_python
 from assay.report.statuses import status_names
 from assay.report.view import claims_in_brief, layer_sections, line_groups, mode_name, slice_lines
 
@@ -53,7 +54,10 @@ def render_documents(outline: Outline, suite_file: str | None, modes: Sequence[S
     for name in DOCUMENTS:
         in_folder = name == "report.html" and suite_file is not None
         where = _where_to_run(suite) if in_folder else t("Run the commands beside the suite.")
-        with_paths = beside_page if in_folder else beside_suite
+        with_paths: Callable[[str], str] = beside_page if in_folder else beside_suite
+        if made_in_python(suite_file):
+            where = t("In these calls, 'run' is what assay.evaluate returned, or the path of this report's folder.")
+            with_paths = in_python
         placed = partial(_placed_on_page, with_paths) if name == "report.html" else with_paths
         documents[name] = render(name, placed=placed, where_to_run=where, **values).encode()
     return documents

@@ -9,6 +9,7 @@ from msgspec import Struct
 from assay.judges.certificates.admission import Requirement, overall_outcome
 from assay.judges.certificates.model import EXIT_CODES, Certificate, Effect, Outcome
 from assay.labels.calibration.agreement import Agreement
+from assay.records.messages import t
 from assay.records.phrases import Wording
 from assay.records.report import Calls, Estimate
 
@@ -46,8 +47,10 @@ class ErrorOverlap(Struct, frozen=True):
     correlation: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Calibration:
+    """How a judge did against people's labels, and whether that earned it a certificate."""
+
     outcome: Outcome
     certificate: Certificate
     certificate_path: Path | None
@@ -77,6 +80,12 @@ class Calibration:
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome]
+
+    def __repr__(self) -> str:
+        unmet = [str(need.problem) for need in self.requirements if need.outcome != "qualified"]
+        counts = t("Labels: {rows}; disagreements: {count}.", rows=self.agreement.rows, count=len(self.disagreements))
+        found = [counts, *self.objections, *unmet, t("Report: {path}", path=self.report_path)]
+        return f"<Calibration of {self.certificate.judge}, {self.outcome}: {' '.join(found)}>"
 
 
 class Probe(Struct, frozen=True, kw_only=True):

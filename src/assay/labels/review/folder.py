@@ -28,6 +28,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_key, person_name, same_person
 from assay.records.results import Explanation, Side
+from assay.report.python_steps import made_in_python
 from assay.runs.book.entries import BOOK_FILE, Standing
 from assay.runs.book.keeping import make_entry, share_lines
 from assay.runs.book.questions import result_at
@@ -72,6 +73,10 @@ def open_run(folder: Path, suite: PathLike | None) -> tuple[RunRecord, Suite | N
         if not (folder / name).is_file() or file_digest(folder / name) != expected:
             raise InputError(t("This file has changed since the run."), folder / name)
     record, loaded = load_record(folder), None if suite is None else suite_from(suite)
+    recorded = read_report(folder)[1].suite_file
+    if recorded and made_in_python(recorded) and (folder / recorded).parent.is_dir():
+        # The labels and the store of a run made in Python belong in the folder that it was made from.
+        record.suite_file = (folder / recorded).resolve()
     places = (folder.resolve().parent, Path.cwd(), *folder.resolve().parents)
     nearby = filter(Path.is_file, (place / name for place in places for name in (*SUITE_FILES, *CONFIG_FILES)))
     record.suite_file = loaded.document.path if loaded else record.suite_file or next(nearby, None)
@@ -246,7 +251,7 @@ def import_review(
     outlook, disputed = review.plan()[1], len(review.disputes())
     book = record.suite_folder / BOOK_FILE if record.suite_folder else None
     failures = list(_write_failures(review, target))
-    return Reviewed(run, outlook, disputed, failures, book, review.outdated, review.people)
+    return Reviewed(run.for_python(), outlook, disputed, failures, book, review.outdated, review.people)
 
 
 def _write_failures(review: _SheetReview, target: Path) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """The release check: whether a sound report is the one that this release needs, and how two manifests differ."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -83,15 +84,21 @@ class Demands:
     """The verdict is PASS or waived, it is no screen, its judges were certified, and the whole suite or `tier` ran."""
     commit: str | None = None
     build: str | None = None
-    baseline: str | Path | None = None
+    baseline: str | os.PathLike[str] | None = None
     """A digest, or the folder of the approved run, whose candidate must be this run's baseline."""
-    policy: str | Path | None = None
+    policy: str | os.PathLike[str] | None = None
     """A digest, or the folder of a trusted run, whose cases, checks and judges must be this run's too."""
     max_age: timedelta | None = None
     signers: Sequence[str] = ()
     tier: str | None = None
     accept_uncertified: bool = False
     accept_screen: bool = False
+
+    def __post_init__(self) -> None:
+        # A demand that was neither a digest nor a Path would go unchecked, so a run becomes its folder here.
+        for name in ("baseline", "policy"):
+            if not isinstance(given := getattr(self, name), str | None):
+                object.__setattr__(self, name, Path(given))
 
 
 def bindings() -> dict[str, str]:
