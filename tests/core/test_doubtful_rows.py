@@ -201,7 +201,8 @@ def test_other_commands_name_the_encoding_once(tmp_path, cli):
         ("Total (1 case),1,1,all fine", True),
         (",Total,1,see above", True),
         ("Total,all were checked,1,", False),
-        ("Total,,1,\nChecked on Monday,,,", False),
+        ("Total,,1,\nChecked on Monday,,,", True),
+        ("Total,,1,\nb,,,", False),
     ],
 )
 def test_a_total_with_a_note_is_never_a_case(tmp_path, foot, read_as_total):

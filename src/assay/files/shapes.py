@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from assay.files import cells
-from assay.files.column_names import BORROWED_NAMES, ONLY_BESIDE, OWN_NAMES
+from assay.files.column_names import BORROWED_NAMES, ONLY_BESIDE, OWN_NAMES, split_note
 from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
-from assay.files.tables import Row, Rows, column_key, read_rows
+from assay.files.tables import Row, Rows, column_key, header_line, read_rows
 from assay.records.errors import InputError, suggestion
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
@@ -36,6 +36,12 @@ _NESTS = ("metadata", "meta", "extra")
 _RANKS = ("priority", "severity", "importance", "tags", "tag", "优先级", "严重程度", "重要性", "标签")
 _CRITICAL = lazy_pattern(r"""(?:^|[,;|，；、"'])\s*(critical|关键|關鍵)\s*(?:$|[,;|，；、"'])""", re.IGNORECASE)
 _AROUND_A_YES_OR_NO = lazy_pattern(r"^(?:is|是否)|(?:yn|yesno|truefalse|tf|01|10|是否|flag|吗)$")
+
+
+class NearMissError(InputError):
+    """A column is not read, and looks as if it should be. `mapping` is the likely entry for `columns`."""
+
+    mapping: tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -117,11 +123,11 @@ class Table:
         label = Path(f"<{name}>")
         return cls(label, columns or {}, rows=plain_rows(source, label))
 
-    def read(self, expected: Collection[str] = (), blanks: bool = False) -> Rows:
+    def read(self, expected: Collection[str] = (), blanks: bool = False, notes: set[int] | None = None) -> Rows:
         """Yield each row with its line, or with its number from 1. The arguments are those of `read_rows`."""
         if self.rows is not None:
             return enumerate(self.rows, 1)
-        return read_rows(self.path, expected, self.sheet, blanks=blanks, encoding=self.encoding)
+        return read_rows(self.path, expected, self.sheet, blanks=blanks, encoding=self.encoding, notes=notes)
 
 
 def id_from_input(question: str) -> str:
@@ -248,7 +254,10 @@ class RowReader(Generic[R]):
         """`beside` is a reader of another kind of record, whose rows this one is given."""
         self.shape, self.table, self._beside = shape, table, beside
         self.columns_seen: set[str] = set()
+        self.columns_read: set[str] = set()
         self.fields_seen: set[str] = set()
+        self.note_lines: set[int] = set()
+        """The lines of a sheet that were left out as notes, signatures or headings."""
         self._named = shape.by_field(table.columns)
         self._mapping = {name: column_key(column) for name, column in self._named.items()}
         self._layouts: dict[tuple[str, ...], Layout] = {}
@@ -269,7 +278,32 @@ class RowReader(Generic[R]):
 
     def rows(self) -> Rows:
         """Yield each of the table's rows with its line."""
-        return self.table.read(self.shape.column_keys() | self.shape.borrowed_keys() | {*self._mapping.values()})
+        return self.table.read(self._expected, notes=self.note_lines)
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return self.shape.column_keys() | self.shape.borrowed_keys() | {*self._mapping.values()}
+
+    @cached_property
+    def _noted(self) -> dict[str, str]:
+        """Choose the column of each field that the file names only once, and with a note, as in `Category (main)`."""
+        if self.table.rows is None and not self.table.path.is_file():
+            return {}
+        # A blank `category (new)` still makes `category (old)` doubtful.
+        headers = set(chain.from_iterable(row for _, row in self.table.read(self._expected, blanks=True)))
+        bare = {column_key(header): split_note(header)[0] for header in headers}
+        # No part of a prediction is read this way, since `answer (expected)` would pass for what the product said.
+        names = self.shape.guarded.keys() & CASE.guarded.keys()
+        # Where rows have ids already, a new id or question would part them from their stored answers.
+        if bare.keys().isdisjoint((*self.shape.spellings("id"), self._mapping.get("id"))):
+            names.add("input")
+        named, noted = {*self._mapping.values(), *self.table.used, *self.table.ignored}, {}
+        for name in names:
+            known = (*self.shape.spellings(name), *BORROWED_NAMES.get(name, ()))
+            keys = [key for key in bare if bare[key] in known]
+            if len(keys) == 1 and keys[0] not in named:
+                noted[name] = keys[0]
+        return noted
 
     @cached_property
     def _all_columns(self) -> set[str]:
@@ -342,7 +376,7 @@ class RowReader(Generic[R]):
                         value=word[1],
                         column=column,
                     )
-                    raise InputError(problem, self.table.path, line)
+                    raise self._near_miss(problem, line, name, "")
                 continue
             if column_key(column) in _NESTS:
                 inner = cell if isinstance(cell, dict) else {}
@@ -364,7 +398,14 @@ class RowReader(Generic[R]):
                     column=shown,
                     field=name,
                 )
-                raise InputError(problem, self.table.path, line)
+                table = self.table
+                line = header_line(table.path, column, self._expected, table.sheet, table.encoding) or line
+                raise self._near_miss(problem, line, name, shown)
+
+    def _near_miss(self, problem: str, line: int | None, name: str, column: str) -> NearMissError:
+        error = NearMissError(problem, self.table.path, line)
+        error.mapping = (name, column)
+        return error
 
     def _number_if_asked_again(self, values: dict[str, Any], line: int | None) -> None:
         question = values["id"]
@@ -403,12 +444,15 @@ class RowReader(Generic[R]):
     def _lay_out(self, columns: tuple[str, ...]) -> Layout:
         by_key = {column_key(column): column for column in columns}
         self.columns_seen |= by_key.keys()
+        with_notes = {split_note(column)[0] for key, column in by_key.items() if split_note(column)[0] != key}
         fields, taken = [], set(filter(None, self._mapping.values()))
         for name, convert in self.shape.fields.items():
             mapped = self._mapping.get(name)
             keys = [mapped] if mapped else [key for key in self.shape.spellings(name) if key not in taken]
             key = next((key for key in keys if key in by_key), None)
-            if key:
+            if name == "id" and mapped == "":
+                key = None
+            elif key:
                 taken.add(key)
             elif mapped is None and convert is cells.boolean:
                 # `Critical?` and `is_critical` can mean nothing else. They stay among the other columns too.
@@ -417,8 +461,12 @@ class RowReader(Generic[R]):
             elif mapped is None and self.shape.borrows and not by_key.keys().isdisjoint(BORROWED_NAMES.get(name, ())):
                 key = next((key for key in by_key if key == self._borrowed.get(name)), None)
                 convert = _text_only if name == "answer" else convert
+            if not key and mapped is None and not with_notes.isdisjoint(self.shape.spellings(name)):
+                key = next((key for key in by_key if key == self._noted.get(name)), None)
+                taken.update([key] if key else ())
             if key:
                 fields.append((by_key[key], name, convert))
+                self.columns_read.add(key)
                 self.fields_seen.add(name)
         left = sorted(by_key.keys() - taken - self.table.ignored)
         known = self.table.used | (self.shape.guarded.keys() - self.shape.fields)

@@ -1,18 +1,19 @@
-"""Reading any supported file as a stream of numbered rows, without the totals at the foot of a sheet."""
+"""Reading any supported file as a stream of numbered rows, without the totals and notes at the foot of a sheet."""
 
 import csv
 import datetime
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from assay.files.column_names import names_of
+from assay.files.column_names import split_note
+from assay.files.margins import is_title, joined_header, told_apart, without_foot
 from assay.files.spelling import column_key as column_key
 from assay.files.textfile import mend_json, open_text, read_text, reading
 from assay.files.workbooks import is_blank, read_sheets
@@ -33,14 +34,6 @@ _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
 _SUFFIXES = (*_JSON_LINES, ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
-# A row may well have the id Sum or Mean, and hardly ever the id Total.
-_TITLE = lazy_pattern(
-    r"\s*(?:(?P<plain>(?:Grand |Sub-?)?Totals?|(?:Grand |Sub-?)totals?|(?:GRAND )?TOTALS?"
-    r"|[合总總小共]\s*[计計]|汇总|总数)"
-    r"|Sum|SUM|Average|AVERAGE|Avg|Mean|平均[值分]?)"
-    r"[\s:：]*(?:[(（][^()（）]*[)）]|(?<=[\s:：计計])共?\s?\d[\d.,]*\s?(?:%|cases|rows|items|questions|[条个题项條])?)?[\s:：]*"
-)
-_FIGURE = lazy_pattern(r"\s*共?\W?\d[\d.,]*\s?(?:%|[^\W\d]{0,10})\s*|\W+|#[A-Z/0]+[!?]?")
 _BETWEEN_OBJECTS = lazy_pattern(r"\n\}\s*(?=\{)")
 """Where one indented object ends and the next begins, as jq and OpenTelemetry's console exporter print them."""
 
@@ -67,11 +60,12 @@ def read_rows(
     growing: bool = False,
     blanks: bool = False,
     encoding: str | None = None,
+    notes: set[int] | None = None,
 ) -> Rows:
     """Yield (line, row). `expected` column keys help to find a header below a title.
 
     A sheet's blank cells are left out, or with `blanks` are None. A `growing` file is a log, whose last line may be
-    half written.
+    half written. The lines that are left out as notes, signatures or headings are added to `notes`.
     """
     suffix = path.suffix.lower()
     if suffix == ".gz" and (inner := Path(path.stem).suffix.lower()) in (*_JSON_LINES, ".csv", ".tsv"):
@@ -81,9 +75,9 @@ def read_rows(
     if suffix == ".json":
         return _json_document(path, encoding, growing)
     if suffix in (".csv", ".tsv", ".txt"):
-        return _under_header(_delimited(path, expected, encoding), path, expected, blanks)
+        return _under_header(_delimited(path, expected, encoding), path, expected, blanks, notes)
     if suffix in _WORKBOOKS:
-        return _under_header(_workbook(path, expected, sheet), path, expected, blanks)
+        return _under_header(_workbook(path, expected, sheet), path, expected, blanks, notes)
     if suffix == ".parquet":
         return _parquet(path)
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
@@ -201,8 +195,9 @@ def _json_document(path: Path, encoding: str | None, growing: bool = False) -> R
 
 
 def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, int]:
-    names = [column_key(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell.strip()) < 200]
-    return len({name for name in names if name in expected}), len(names)
+    names = [cell for cell in cells if isinstance(cell, str) and 0 < len(cell.strip()) < 200]
+    keys = {column_key(name) if column_key(name) in expected else split_note(name)[0] for name in names}
+    return sum(key in expected for key in keys), len(names)
 
 
 def _best_fit(rows: Iterable[list[Any]], expected: Collection[str]) -> tuple[int, int]:
@@ -224,15 +219,21 @@ def _delimited(path: Path, expected: Collection[str], encoding: str | None) -> _
         raise InputError(t("A quotation mark in this row is not closed, or stands in mid-cell."), path, line) from None
 
 
-def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bool) -> Rows:
+def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bool, notes: set[int] | None) -> Rows:
     head = list(islice(grid, _HEADER_SEARCH_ROWS))
     if not head:
         return
     start = max(range(len(head)), key=lambda index: _header_fit(head[index][1], expected))
-    header_line, header = head[start]
+    line_of_header, header = head[start]
     names = ["" if cell is None else str(cell).strip() for cell in header]
+    header_rows = [header]
+    for top in range(max(start - 1, 0), min(start + 1, len(head) - 1)):
+        if joined := joined_header(head[top][1], head[top + 1][1], expected):
+            start, names, header_rows = top + 1, joined, [head[top][1], head[top + 1][1]]
+            break
+    names = told_apart(names, head[start - 1][1] if start else [])
     if twice := [key for key, count in Counter(column_key(name) for name in names if name).items() if count > 1]:
-        raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, header_line)
+        raise InputError(t("The column '{name}' appears twice.", name=twice[0]), path, line_of_header)
     unfilled = dict.fromkeys(filter(None, names))
 
     def filled_rows() -> Rows:
@@ -241,47 +242,66 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
                 problem = t("This row has more cells than the header. Quote text that holds the separator.")
                 raise InputError(problem, path, line)
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name and not is_blank(cell)}
-            if row and cells != header:
+            if cells not in header_rows:
                 # A total's title often stands in a first column that has no name.
-                if not names[0] and _is_title(cells[0]):
+                if row and not names[0] and is_title(cells[0]):
                     row = {"": cells[0]} | row
                 yield line, row
 
-    for line, row in _without_totals(filled_rows(), list(unfilled), path):
+    for line, row in without_foot(filled_rows(), list(unfilled), path, set() if notes is None else notes):
         row.pop("", None)
         yield line, unfilled | row if blanks else row
 
 
-def sheet_to_read(path: Path, expected: Collection[str], sheet: str | None) -> str | None:
-    """Name the sheet that holds a workbook's rows, or return None for any other file."""
-    if path.suffix.lower() not in _WORKBOOKS:
+def header_line(
+    path: Path, column: str, expected: Collection[str], sheet: str | None, encoding: str | None
+) -> int | None:
+    """Find the line at which a sheet's header names a column. Other kinds of file have no such line."""
+    if path.suffix.lower() in _WORKBOOKS:
+        grid = _workbook(path, expected, sheet)
+    elif path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file():
+        grid = _delimited(path, expected, encoding)
+    else:
         return None
+    head = islice(grid, _HEADER_SEARCH_ROWS)
+    return next((line for line, cells in head if column in (str(cell).strip() for cell in cells)), None)
+
+
+def sheets_to_read(path: Path, expected: Collection[str], sheet: str | None) -> dict[str, int]:
+    """Name the sheets that could hold a workbook's rows, each with its size. Any other file has none."""
+    if path.suffix.lower() not in _WORKBOOKS:
+        return {}
     # Nobody has named the columns yet, so even a sheet with no known column may be the one.
-    return _choose_sheet(read_sheets(path, sheet), path, expected, least_known=0)
+    return _likely_sheets(read_sheets(path, sheet), expected, least_known=0)
+
+
+def several_sheets(sizes: Mapping[str, int]) -> str:
+    """Return the message for a workbook in which several sheets could hold the rows."""
+    return t(
+        "Several sheets could hold the rows: {names}. Name one ('sheet', --sheet), or save it by itself.",
+        names=", ".join(t("'{name}' (rows: {count})", name=name, count=size) for name, size in sizes.items()),
+    )
 
 
 def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
     grids = read_sheets(path, sheet)
-    chosen = grids[_choose_sheet(grids, path, expected)]
-    return ((line, [plain_cell(cell) for cell in row]) for line, row in enumerate(chosen, 1))
+    likely = _likely_sheets(grids, expected)
+    if len(likely) > 1:
+        raise InputError(several_sheets(likely), path)
+    return ((line, [plain_cell(cell) for cell in row]) for line, row in enumerate(grids[next(iter(likely))], 1))
 
 
-def _choose_sheet(
-    grids: Mapping[str, list[list[Any]]], path: Path, expected: Collection[str], least_known: int = 1
-) -> str:
-    """Choose the sheet with the most known columns. Refuse if another has half as many, or has some and is longer."""
+def _likely_sheets(
+    grids: Mapping[str, list[list[Any]]], expected: Collection[str], least_known: int = 1
+) -> dict[str, int]:
+    """Find the sheet with the most known columns, and any other that has half as many, or has some and is longer."""
     fits = {name: _best_fit(grid, expected)[0] for name, grid in grids.items()}
-    sizes = {name: sum(len(row) - row.count("") > 1 for row in grid) for name, grid in grids.items()}
-    best = max(grids, key=lambda name: (fits[name], sizes[name]))
-    longer = [name for name in grids if sizes[name] > sizes[best] and fits[name] >= least_known]
-    rivals = [name for name in grids if name in (best, *longer) or 2 * fits[name] >= max(fits[best], 0)]
-    if len(rivals) > 1:
-        problem = t(
-            "Several sheets could hold the rows: {names}. Name one ('sheet', --sheet), or save it by itself.",
-            names=", ".join(t("'{name}' (rows: {count})", name=name, count=max(sizes[name] - 1, 0)) for name in rivals),
-        )
-        raise InputError(problem, path)
-    return best
+    sizes = {name: max(sum(len(row) - row.count("") > 1 for row in grid) - 1, 0) for name, grid in grids.items()}
+    # A sheet of instructions has neither a known column nor a table.
+    tables = [name for name in grids if fits[name] > 0 or sizes[name]] or list(grids)
+    best = max(tables, key=lambda name: (fits[name], sizes[name]))
+    longer = [name for name in tables if sizes[name] > sizes[best] and fits[name] >= least_known]
+    return {name: sizes[name] for name in tables if name in (best, *longer) or 2 * fits[name] >= max(fits[best], 0)}
 
 
 def plain_cell(cell: Any) -> Any:
@@ -300,45 +320,3 @@ def _parquet(path: Path) -> Rows:
                 yield number, {name: plain_cell(cell) for name, cell in row.items() if cell is not None}
     except ValueError as error:
         raise InputError(t("Cannot read this Parquet file: {cause}", cause=error), path) from error
-
-
-def _is_title(cell: Any) -> bool:
-    """Say whether a cell is the title of a total, such as `Total`, `合计` or `Total (40 cases)`."""
-    return type(cell) is str and _TITLE.fullmatch(cell) is not None
-
-
-def _without_totals(rows: Rows, columns: Sequence[str], path: Path) -> Rows:
-    """Leave out the last rows that sum up the others, and refuse a last row that could be either.
-
-    Rows hold only their filled cells. One that looks like a total is data after all if data follows it.
-    """
-    held: list[tuple[int, Row]] = []
-    doubtful = None
-    for line, row in rows:
-        if _is_title(next(iter(row.values()))):
-            kind = _row_kind(row, columns)
-        else:
-            kind = "doubtful" if held and len(row) == 1 < len(columns) else "data"
-        if kind == "data":
-            yield from held
-            held, doubtful = [], None
-            yield line, row
-        else:
-            held.append((line, row))
-            doubtful = doubtful or (line if kind == "doubtful" else None)
-    if doubtful:
-        problem = t("This row looks like a total or its note. Delete it, or if it is data, move it above the others.")
-        raise InputError(problem, path, doubtful)
-
-
-def _row_kind(row: dict[str, Any], columns: Sequence[str]) -> Literal["total", "data", "doubtful"]:
-    (first, title), *rest = row.items()
-    plain = bool((match := _TITLE.fullmatch(title)) and match["plain"])
-    notes = {name: str(cell) for name, cell in rest if not _FIGURE.fullmatch(str(cell))}
-    if not notes:
-        return "total" if plain or len(row) < len(columns) else "data"
-    question = next((name for name in columns if column_key(name) in names_of("input")), None)
-    if question and question not in notes and (question != first or question != columns[0]):
-        return "total" if plain or len(row) < len(columns) else "data"
-    asks = question in notes and notes[question or ""].rstrip().endswith(("?", "？"))
-    return "doubtful" if plain and not asks else "data"

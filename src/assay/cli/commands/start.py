@@ -15,6 +15,7 @@ from assay.cli.options import (
     StoreLocation,
     SuitePath,
     numbers_by_name,
+    pairs,
     swept_values,
     values_by_name,
 )
@@ -43,6 +44,9 @@ def init(
     facts: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Its column of facts that an answer must state.")
     ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=NAME", help="Its column for any other field; repeat.")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="Its sheet, if it is a workbook.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="PROVIDER:NAME", help="Add a judge that uses this model.")
@@ -52,6 +56,7 @@ def init(
     """Write a starter suite and a CI workflow."""
     from assay.cli.starter.init import init, language_in
     from assay.files.paths import shell_word
+    from assay.records.text.figures import listing
 
     set_language(language_in(folder))
     started = init(
@@ -61,6 +66,7 @@ def init(
         candidate=candidate,
         baseline=baseline,
         facts=facts,
+        columns=pairs(column),
         sheet=sheet,
         model=model,
         ci=ci,
@@ -68,6 +74,10 @@ def init(
     if found := started.columns:
         names = {"question": found.question, "candidate": found.candidate, "baseline": found.baseline or "-"}
         print(t("Columns: question '{question}', candidate '{candidate}', baseline '{baseline}'.", **names))
+        if others := [f"{field} '{name}'" for field, name in found.others.items() if name]:
+            print(t("Also read: {columns}.", columns=", ".join(others)))
+        if found.note_lines:
+            print(t("Left out as notes or headings: row {rows}.", rows=listing(list(map(str, found.note_lines)))))
         print(t("Questions: {count}. What the thresholds let through, until you edit them:", count=len(found.cases)))
     for name, meaning in started.thresholds.items():
         print(f"  {name}: {meaning}")

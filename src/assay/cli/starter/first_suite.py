@@ -1,6 +1,5 @@
 """Turning a team's spreadsheet into a first suite: a screen, and a release profile that its size can prove."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,47 +10,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from assay.cli.starter.columns import SheetColumns
 from assay.datasets.redaction import Redactor
-from assay.datasets.traces import CASES, HAS_EVIDENCE, PREDICTIONS, ImportedTraces, write_trace_cases
-from assay.files.column_names import names_of
-from assay.files.shapes import CASE, RowReader, Table, no_column
-from assay.files.tables import column_key, read_rows, sheet_to_read
+from assay.datasets.traces import CASES, HAS_EVIDENCE, PREDICTIONS, write_trace_cases
+from assay.files.shapes import CASE, RowReader, Table
 from assay.gate.index import question_key
 from assay.gate.thresholds import CHECKLIST_BELOW
-from assay.records.errors import InputError
 from assay.records.messages import language, t
 from assay.records.rows import Case
 from assay.runs.planning.plan import USUAL_CHANGED, USUAL_RATE
 from assay.runs.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, World
-
-_HINTS = {
-    "question": rf"^(?:user_|customer_|用户|客户)?(?:{'|'.join(names_of('input'))}|questions|message|提问)$",
-    "baseline": r"(?:^|_)(?:old|baseline|before|previous|v1)(?:_|$)|^(?:旧|基线|原)",
-    "candidate": r"(?:^|_)(?:new|candidate|after|v2)(?:_|$)|^(?:新|候选)",
-    "facts": r"^(?:must_contain|(?:key|required|expected)_facts?|必须包含|关键事实)$",
-    "answer": f"^(?:{'|'.join(names_of('answer'))})$",
-}
-# So that "new_customer" or "新增时间" is never taken for the new answers.
-_ONLY_ABOUT_ANSWERS = re.compile(
-    r"(?:old|baseline|before|previous|new|candidate|after|v[12]|answers?|outputs?|responses?|reply|bot|model|version"
-    r"|旧|基线|原|新|候选|版|本|的|模型|回答|答案|回复|输出|[\W_])+"
-)
-
-
-@dataclass(frozen=True)
-class SheetColumns:
-    """The columns that were found in a team's sheet, and its cases."""
-
-    question: str
-    candidate: str
-    baseline: str | None
-    cases: list[Case]
-    name: str | None = None
-    """The sheet's name within its workbook."""
-    facts: str | None = None
-    unused: tuple[str, ...] = ()
-    traces: ImportedTraces | None = None
-    """Set where the cases and their answers were written from traces."""
 
 
 def read_traces(path: Path, home: Path) -> SheetColumns:
@@ -59,46 +27,6 @@ def read_traces(path: Path, home: Path) -> SheetColumns:
     traces = write_trace_cases([path], home, Redactor())
     cases = [case for _, case in RowReader(CASE, Table(home / CASES))]
     return SheetColumns("input", "answer", None, cases, traces=traces)
-
-
-def read_sheet(
-    path: Path, question: str | None, candidate: str | None, baseline: str | None, facts: str | None, sheet: str | None
-) -> SheetColumns:
-    """Read a team's sheet. A column that was not named is found by its header, if exactly one fits."""
-    named = {column_key(name) for name in (question, candidate, baseline, facts) if name}
-    expected = CASE.column_keys() | CASE.borrowed_keys() | named
-    sheet = sheet_to_read(path, expected, sheet)
-    columns = {column_key(name): name for _, row in read_rows(path, expected, sheet) for name in row}
-
-    def find(flag: str, given: str | None, *hints: str, needed: bool = True) -> str | None:
-        if given and column_key(given) not in columns:
-            raise InputError(no_column(given, columns), path)
-        found = [column_key(given)] if given else []
-        for hint in hints:
-            fitting = (key for key in columns if key not in named and re.search(_HINTS[hint], key))
-            found = found or [
-                key for key in fitting if hint in ("question", "facts", "answer") or _ONLY_ABOUT_ANSWERS.fullmatch(key)
-            ]
-        if len(found) > 1 or (needed and not found):
-            problem = t(
-                "Say which column is which with --{flag}, and any --baseline. The columns are: {columns}.",
-                flag=flag,
-                columns=", ".join(columns.values()),
-            )
-            raise InputError(problem, path)
-        named.update(found)
-        return columns[found[0]] if found else None
-
-    asked = find("question", question, "question") or ""
-    new = find("candidate", candidate, "candidate", "answer") or ""
-    old = find("baseline", baseline, "baseline", "answer", needed=False)
-    stated = find("facts", facts, "facts", needed=False)
-    mapping = {"input": asked} | ({"must_contain": stated} if stated else {})
-    reader = RowReader(CASE, Table(path, mapping, sheet, holds_answers=True))
-    cases = [case for _, case in reader]
-    read = {key for field in (*reader.fields_seen, "retrieved", "tool_calls") for key in names_of(field)}
-    unused = tuple(name for key, name in columns.items() if key not in named | read | CASE.column_keys())
-    return SheetColumns(asked, new, old, cases, sheet, stated, unused)
 
 
 JUDGED = "quality"
@@ -168,7 +96,7 @@ def suite_text(title: str, path: str, found: SheetColumns, metrics: Mapping[str,
     def unless_judged(lines: list[str]) -> list[str]:
         return lines if model else [f"#{line}" for line in lines]
 
-    columns = {"input": found.question} | ({"must_contain": found.facts} if found.facts else {})
+    columns = {"input": found.question, **found.others}
     dataset = {"path": path, "columns": columns} | ({"sheet": found.name} if found.name else {})
     provider, _, model_name = (model or SUGGESTED_MODEL).partition(":")
     judge = _judge(found) | {"model": {"provider": provider, "name": model_name}}
@@ -235,10 +163,8 @@ def _sized(keys: dict[str, Any], cases: list[Case], world: World, needs_floor: b
         proof["max_drop"] = drop = max(ceil(margin * 100) / 100, _SCREEN_DROP)
         sentences.append(t("Proves that any drop is under {count} points.", count=round(drop * 100)))
         if drop > _SCREEN_DROP:
-            # A margin shrinks with the root of the sample, or a little faster. Simulating that would take seconds.
-            needed = ceil(groups * (margin / _SCREEN_DROP) ** 2 / 10) * 10
             sentences.append(
-                t("An observed drop of over 5 never passes, and proving 5 takes about {count} questions.", count=needed)
+                t("An observed drop of over 5 never passes. 'assay plan' says how many questions prove 5.")
             )
     return Sized(keys | screen | {"basis": "screen"}, meaning, proof, " ".join(sentences))
 

@@ -1,15 +1,15 @@
 """`assay init`: a suite that runs at once, with thresholds that its data can support, and what CI needs to run it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from assay.cli.starter.columns import SheetColumns, read_sheet
 from assay.cli.starter.first_suite import (
     JUDGED,
     RELEASE,
     SUGGESTED_MODEL,
-    SheetColumns,
-    read_sheet,
     read_traces,
     size_metrics,
     suite_text,
@@ -20,8 +20,9 @@ from assay.cli.starter.workflow import GITLAB_PART, Ci, installation_files, secr
 from assay.datasets.traces import CASES, PREDICTIONS
 from assay.files.document import Document
 from assay.files.paths import relative
+from assay.files.shapes import CASE
 from assay.files.traces.reading import holds_traces
-from assay.files.writing import write_bytes
+from assay.files.writing import replacing, write_bytes
 from assay.records.errors import InputError
 from assay.records.messages import Language, language, t, using_language
 from assay.suite.loading import language_for, suite_file
@@ -38,7 +39,8 @@ def language_in(home: Path) -> Language:
     return language_for(Document.load(path)) if (path := existing_suite(home)) else language()
 
 
-_IGNORED = ".assay/\nassay-report/\nassay-monitor/\n"
+# A reviewed run, and the failures written beside it, are named after the run's folder and hold answers too.
+_IGNORED = (".assay/", "assay-report/", "assay-report-*", "assay-monitor/")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def init(
     candidate: str | None = None,
     baseline: str | None = None,
     facts: str | None = None,
+    columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     model: str | None = None,
     ci: Ci = "github",
@@ -73,12 +76,15 @@ def init(
     """Write a starter suite and a CI workflow. Where there is a suite already, only what CI lacks is added.
 
     `data` is a file of your own questions and answers, and `model` adds a judge, as `provider:name`.
+    `columns` names the column of any other field, such as `{"ground_truth": "Policy"}`.
 
     Example:
         assay.init("evals", data="answers.xlsx", question="Question", candidate="New answer")
     """
     home, found, thresholds = Path(folder), None, {}
-    existing, texts = existing_suite(home), {home / ".gitignore": _IGNORED}
+    existing, texts = existing_suite(home), dict[Path, str]()
+    named = {"input": question, "baseline": baseline, "candidate": candidate, "must_contain": facts}
+    given = CASE.by_field(columns or {}) | {role: name for role, name in named.items() if name is not None}
     with using_language(language_in(home)):
         if model and not all(model.partition(":")[::2]):
             raise InputError(t("Write the model as provider:name, such as deepseek:deepseek-flash."))
@@ -86,10 +92,12 @@ def init(
             raise InputError(t("A suite is already here. Edit it, or name another folder."), existing)
         if not existing:
             source = Path(data) if data else Path(__file__).parent / "templates" / f"cases.{language()}.csv"
-            if not (question or candidate or baseline or facts or sheet) and holds_traces(source):
+            if not (given or sheet) and holds_traces(source):
                 found, source = read_traces(source, home), home / CASES
             else:
-                found = read_sheet(source, question, candidate, baseline, facts, sheet)
+                command = ["assay", "init", home, "--data", source]
+                command += ["--model", model] * bool(model) + ["--ci", ci] * (ci != "github")
+                found = read_sheet(source, given, sheet, command)
             metrics = size_metrics(found)
             dataset = relative(source.resolve(), home.resolve()) if data else "cases.csv"
             texts[home / "assay.yaml"] = suite_text(home.resolve().name, dataset, found, metrics, model)
@@ -103,11 +111,23 @@ def init(
         written = [path for path in texts if path not in kept]
         for path in written:
             write_bytes(path, texts[path].encode())
+        (written if _ignore_outputs(home / ".gitignore") else kept).insert(0, home / ".gitignore")
         started = Started(suite, written, found, kept, thresholds=thresholds, notes=two_ways_to_run() if found else [])
         if found and found.traces:
             written += [home / CASES, home / PREDICTIONS]
             started.notes.extend(found.traces.notes())
         return started if ci == "none" else _with_ci(started, ci)
+
+
+def _ignore_outputs(path: Path) -> bool:
+    """Add the lines that a .gitignore lacks to keep runs out of the repository, and say whether there were any."""
+    present = path.read_bytes() if path.is_file() else b""
+    lines = {line.strip().removeprefix(b"!") for line in present.splitlines()}
+    missing = "".join(f"{line}\n" for line in _IGNORED if line.encode() not in lines)
+    if missing:
+        with replacing(path) as scratch:
+            scratch.write_bytes(present + b"\n" * (present[-1:] not in (b"", b"\n")) + missing.encode())
+    return bool(missing)
 
 
 def _with_ci(started: Started, ci: Ci) -> Started:
