@@ -9,9 +9,10 @@ from assay.records.text import fold
 from assay.report.cases import IN_FULL, CaseView, case_views
 from assay.report.statuses import grade
 from assay.runs.record import load_record, read_report
+from assay.suite.sources import PathLike
 
 
-def show_case(folder: str | Path, id: str) -> CaseView:
+def show_case(folder: PathLike, id: str) -> CaseView:
     """Return one case of a run, with both sides' answers and every metric's result. Nothing is cut.
 
     Example: `assay.show_case("assay-report", "refund-01").candidate.answer`
