@@ -54,6 +54,8 @@ class Scores:
     not_judged: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     """The cases that early stopping left out."""
     not_applicable: int = 0
+    baseline_errors: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The rows where the baseline gave an error in place of an answer."""
 
 
 def collect_scores(
@@ -85,6 +87,9 @@ def collect_scores(
         _settle_disagreements(scores, results, index, qualification.averages_orders and not policy.keep_disagreements)
     if rulings := list(rulings):
         _apply(rulings, scores, {case: row for row, case in enumerate(compress(index.ids, attempted))}, policy)
+    if scores.baseline is not None:
+        blank = np.flatnonzero(np.isnan(scores.baseline.final)).tolist()
+        scores.baseline_errors = np.array([row for row in blank if baseline[row].unknown is Unknown.TARGET_ERROR], int)
     causes = Counter(
         str(side_results[row].unknown or Unknown.PEOPLE_UNDECIDED)
         for side_results, side in sides
