@@ -27,3 +27,11 @@ def test_flat_spans_that_read_as_cases_are_pointed_out(tmp_path):
     step = {"id": "b", "traceId": "t", "parentObservationId": "a", "input": "How long?", "output": "30 days"}
     path = write_rows(tmp_path / "observations.jsonl", [step])
     assert "steps_as_cases" in [notice.code for notice in assay.evaluate(path, path, NOT_EMPTY).report.notices]
+
+
+def test_a_run_names_the_notes_that_it_left_out(tmp_path):
+    path = tmp_path / "sheet.csv"
+    path.write_text("编号,问题,回答\n1,几天到？,三天\n2,能退吗？,能\n合计,,2\n制表人：测试组,,\n", encoding="utf-8")
+    run = assay.evaluate(path, path, NOT_EMPTY)
+    assert run.metrics["m"].cases == 2
+    assert "Left out of sheet.csv as notes or headings: row 5." in [notice.message for notice in run.report.notices]

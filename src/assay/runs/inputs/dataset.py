@@ -24,6 +24,7 @@ from assay.records.phrases import phrase
 from assay.records.report import Notice
 from assay.records.results import Side
 from assay.records.rows import Case, Passage, Prediction, repeat_id
+from assay.records.text.figures import listing
 from assay.runs.inputs.encodings import check_encodings
 from assay.runs.inputs.shared_rows import AnswersRead, SharedRows
 from assay.runs.scoring.workers import Chores
@@ -175,6 +176,10 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
             file=table.path.name,
         )
         notices += (Notice.of("steps_as_cases", message),)
+    if reader.note_lines:
+        lines = listing([str(line) for line in sorted(reader.note_lines)])
+        message = phrase("Left out of {file} as notes or headings: row {rows}.", file=table.path.name, rows=lines)
+        notices += (Notice.of("notes_left_out", message),)
     dataset = Dataset(table, cases, index, applies, evidence, notices, has_chats=chats.found, answers=answers)
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
