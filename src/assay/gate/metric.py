@@ -19,6 +19,9 @@ from assay.gate.thresholds import Demand, Levels, Measured, decide_threshold
 from assay.records.policy import MetricPolicy, Policy, Qualification, Thresholds
 from assay.records.report import Change, MetricReport, SecondChance, SliceReport, ThresholdResult, Verdict
 
+_MOST_BASELINE_ERRORS = 0.25
+"""A baseline that fails on more than this share of the cases is taken to be broken."""
+
 
 def worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict:
     """Return the worst of some verdicts, or PASS if there are none."""
@@ -153,7 +156,7 @@ class MetricGate:
         slices = [
             self._slice(key, members, known, thresholds_in_suite, accepted) for key, members in self._slices.items()
         ]
-        coverage = float(known[rows].mean()) if len(rows) else 0.0
+        coverage = float(self._covered(known)[rows].mean()) if len(rows) else 0.0
         doubt = not accepted or unresolved.any() or coverage < self._policy.min_coverage
         parts: list[Verdict | None] = [*(part.verdict for part in thresholds), *(part.verdict for part in slices)]
         verdict = worst_verdict([*parts, "BLOCK" if failed.any() else "REVIEW" if doubt else "PASS"])
@@ -170,6 +173,7 @@ class MetricGate:
             slices=slices,
             unknown_causes=scores.causes,
             unknown_ids=self._ids(~known),
+            baseline_errors=len(scores.baseline_errors) if self._policy.edition >= 4 else 0,
             failed_outright=self._ids(failed),
             unresolved=self._ids(unresolved),
             judge_accepted=accepted,
@@ -177,6 +181,20 @@ class MetricGate:
             not_applicable=scores.not_applicable,
             **self._judge_figures(),
         )
+
+    def _covered(self, known: Mask) -> Mask:
+        """Mark the rows that count towards coverage, which include those that only the baseline failed to answer.
+
+        A proof takes each such row as the baseline's best, and recorded traffic cannot be run again. A screen and a
+        slice look for signs of harm, which an unknown could hide, so they get no such allowance.
+        """
+        errors = self._scores.baseline_errors
+        few = 0 < len(errors) <= _MOST_BASELINE_ERRORS * len(known)
+        if self._policy.edition < 4 or self._metric.basis == "screen" or not few:
+            return known
+        covered = known.copy()
+        covered[errors] = self._level.known[errors]
+        return covered
 
     def _judge_figures(self) -> dict[str, Any]:
         if not self._metric.judge:

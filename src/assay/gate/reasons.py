@@ -307,8 +307,20 @@ class _MetricReasons:
         causes = Counter(self.report.unknown_causes)
         if not causes:
             return remedy(Unknown.ABSTAINED)
-        remedies = dict.fromkeys(remedy(cause) for cause, _ in causes.most_common(3))
-        return " ".join([t("Unknown: {counts}.", counts=count_causes(causes)), *remedies])
+        errors = self.report.baseline_errors
+        others = causes - Counter({str(Unknown.TARGET_ERROR): errors})
+        steps = [t("Unknown: {counts}.", counts=count_causes(others))] if others else []
+        steps += dict.fromkeys(remedy(cause) for cause, _ in others.most_common(3))
+        if errors:
+            steps.append(
+                t(
+                    "Cases where the baseline gave an error: {count}. Run the baseline again or, if it came from "
+                    "traces, leave them out with 'where: {where}' on the metric.",
+                    count=errors,
+                    where="{answered: true}",
+                )
+            )
+        return " ".join(steps)
 
     def _standing(self, subject: str, result: ThresholdResult) -> str:
         """For example: facts is within [47.3%, 99.7%], against a floor of 85.0%."""

@@ -113,6 +113,8 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     slices: list[SliceReport] = []
     unknown_causes: dict[str, int] = {}
     unknown_ids: list[str] = []
+    baseline_errors: int = 0
+    """How many of the unknown results are errors that the baseline gave. Counted since edition 4."""
     failed_outright: list[str] = []
     """Cases of a hard metric, or critical cases, whose failure is confirmed."""
     unresolved: list[str] = []
@@ -180,6 +182,12 @@ class Reason(Struct, frozen=True, kw_only=True):
     cases: list[str] = []
     finding: Wording = ""
     """What was found on the first case. The message ends with it."""
+
+    def __repr__(self) -> str:
+        return f"<Reason {self.verdict} {self.code}: {self}>"
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.next_step}"
 
     def with_finding(self, finding: Wording) -> "Reason":
         """Return this reason with what was found on its first case, if anything was."""
