@@ -42,7 +42,7 @@ from assay.suite import Suite
 from assay.suite.loading import SUITE_FILES
 from assay.suite.sources import CONFIG_FILES, PathLike, suite_from
 
-Filled = Sequence[PathLike] | Mapping[str, PathLike]
+Filled = PathLike | Sequence[PathLike] | Mapping[str, PathLike]
 """Filled sheets by person. In a list, each is taken to be named after its person."""
 
 
@@ -143,6 +143,8 @@ class _SheetReview(RunReview):
 
     def read(self, filled: Filled) -> None:
         """Add the sheets' labels to the book in memory, and note which are new."""
+        if not isinstance(filled, Sequence | Mapping) or isinstance(filled, str):
+            filled = [filled]
         named = list(filled.items()) if isinstance(filled, Mapping) else self._with_people(list(map(Path, filled)))
         self.people = [person for person, _ in named]
         if len({person_key(person) for person, _ in named}) < len(named):

@@ -6,7 +6,7 @@ from assay.records.messages import t
 from assay.records.report import Report
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outlook:
     """A run under all the labels given so far, whether or not a report has been written from them."""
 
@@ -35,6 +35,9 @@ class Outlook:
         if verdict == "REVIEW":
             return t("No further label can turn this REVIEW into a PASS.")
         return t("The verdict is settled: {verdict}. Nothing more needs reading.", verdict=verdict)
+
+    def __repr__(self) -> str:
+        return f"<Outlook {self.report.verdict}: {self.sentence}>"
 
     def _work_left(self) -> str:
         if self.readings >= self.most:
