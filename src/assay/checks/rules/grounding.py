@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
+from assay.checks.evidence import all_evidence
 from assay.checks.registry import Check, Returned, failed, nothing_found, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.records.messages import t
@@ -79,11 +80,11 @@ def _check_quotes(quoted: Sequence[tuple[str, str]], passages: Sequence[Passage]
 
 
 def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ...] = ()) -> Check:
-    """Each number and date in the answer is in what the system saw, or with `allow_input` in the question."""
+    """Each number and date in the answer is in a passage or a tool's result, or with `allow_input` in the question."""
     ignored = " | ".join(map(str, ignore))
 
     def scorer(case: Case, prediction: Prediction) -> Returned:
-        passages = seen_evidence(case, prediction)
+        passages = all_evidence(case, prediction)
         blank = [passage for passage in passages if not passage.text.strip()]
         if (blank or (not passages and prediction.retrieved is None)) and (
             len(blank) == len(passages) or any(passage.id for passage in blank)
@@ -92,7 +93,7 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
         sources = [text for item in passages for text in (item.text, item.scope, item.effective_from) if text]
         if ignored or allow_input:
             sources += [ignored, case.input if allow_input else ""]
-        stray = unsupported(_prose(prediction.answer or "", passages), sources)
+        stray = unsupported(_prose(prediction.answer or "", seen_evidence(case, prediction)), sources)
         return (
             failed(phrase("not in the evidence: {values}", values=listed(stray)))
             if stray

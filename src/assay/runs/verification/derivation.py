@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from assay.checks.evidence import counting_tool_results
 from assay.files.inputs import BASELINE, CANDIDATE, CASES
 from assay.files.spool import file_digest
 from assay.judges.certificates.admission import kappa_requirement, match
@@ -79,6 +80,8 @@ READING_LAST_CHANGED = "0.3.0"
 """Before this version, every check and judge read an answer's reasoning and hidden text too."""
 NUMBERS_LAST_CHANGED = "0.4.0"
 """Before this version, rules read `1 200,5` with a no-break space as three numbers."""
+EVIDENCE_LAST_CHANGED = "0.4.0"
+"""Before this version, what a tool returned was no evidence."""
 CORRECTION_LAST_CHANGED = "0.2.0"
 """Of the figures that allow for a judge's error."""
 
@@ -95,6 +98,7 @@ def reading_of(version: str) -> Iterator[None]:
     with (
         reading_as_written(is_before(version, READING_LAST_CHANGED)),
         reading_spaced_numbers(not is_before(version, NUMBERS_LAST_CHANGED)),
+        counting_tool_results(not is_before(version, EVIDENCE_LAST_CHANGED)),
     ):
         yield
 
