@@ -107,3 +107,9 @@ def test_fingerprints_find_what_the_runs_themselves_do():
         outcomes.add(expected := bool((runs_in([answer]) & foreign) - runs_in([asked])))
         assert library.quotes_others(answer, {"us", "public"}, asked) is expected
     assert outcomes == {True, False}
+
+
+def test_an_owner_whose_documents_are_too_short_to_quote_excuses_nothing():
+    secret = "one two three four five six seven eight nine ten"
+    library = Library([("us", "Too short."), ("us", ""), ("them", secret)])
+    assert [library.quotes_others(text, {"us"}, "") for text in (secret, "Too short.", "")] == [True, False, False]

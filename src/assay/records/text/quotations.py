@@ -36,33 +36,39 @@ class Library:
         parts = defaultdict(list)
         for owner, text in documents:
             parts[owner].append(_fingerprints(text))
-        self._by_owner = {owner: _distinct(parts.pop(owner)) for owner in list(parts)}
-        self._all = _distinct([_NONE, *self._by_owner.values()])
+        self._by_owner = {owner: _RunSet(parts.pop(owner)) for owner in list(parts)}
+        self._all = _RunSet([_NONE, *(held.runs for held in self._by_owner.values())])
 
     def quotes_others(self, text: str, allowed: Set[str], asked: str) -> bool:
         """Tell whether the text quotes a document, in words that no allowed owner has and that `asked` lacks."""
-        if not len(self._all):
+        if not len(self._all.runs):
             return False
-        runs = np.sort(_fingerprints(text))
-        runs = runs[_among(runs, self._all)]
+        runs = _fingerprints(text)
+        runs = runs[self._all.holds(runs)]
         for owner in allowed & self._by_owner.keys():
-            runs = runs[~_among(runs, self._by_owner[owner])]
-        return bool(len(runs)) and not _among(runs, np.sort(_fingerprints(asked))).all()
+            runs = runs[~self._by_owner[owner].holds(runs)]
+        return bool(len(runs)) and not set(runs.tolist()) <= set(_fingerprints(asked).tolist())
 
 
-def _distinct(parts: list[Fingerprints]) -> Fingerprints:
-    """Join and sort the parts, without repeats. This is several times quicker than `np.unique`."""
-    joined = np.concatenate(parts)
-    joined.sort()
-    return np.concatenate([joined[:1], joined[1:][joined[1:] != joined[:-1]]])
+class _RunSet:
+    """Sorted fingerprints in buckets by their first bits. A binary search would wait on memory at every step."""
 
+    def __init__(self, parts: list[Fingerprints]) -> None:
+        joined = np.concatenate(parts)
+        joined.sort()
+        # This is `np.unique`, several times quicker.
+        self.runs = np.concatenate([joined[:1], joined[1:][joined[1:] != joined[:-1]]])
+        self._shift = 64 - max(len(self.runs).bit_length() - 1, 1)
+        sizes = np.bincount(self._buckets(self.runs), minlength=2 ** (64 - self._shift))
+        self._starts, self._steps = sizes.cumsum() - sizes, np.arange(sizes.max())[:, None]
 
-def _among(wanted: Fingerprints, held: Fingerprints) -> NDArray[np.bool_]:
-    """Mark the wanted runs that are in the sorted array `held`."""
-    if not len(held):
-        return np.zeros(len(wanted), bool)
-    found: NDArray[np.bool_] = held.take(held.searchsorted(wanted), mode="clip") == wanted
-    return found
+    def holds(self, wanted: Fingerprints) -> NDArray[np.bool_]:
+        """Mark which of the wanted runs are here."""
+        nearby = self.runs.take(self._starts.take(self._buckets(wanted)) + self._steps, mode="clip")
+        return np.asarray((nearby == wanted).any(axis=0))
+
+    def _buckets(self, runs: Fingerprints) -> NDArray[np.int64]:
+        return (runs >> self._shift).view(np.int64)
 
 
 def _spelt(text: str) -> str:
