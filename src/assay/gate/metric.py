@@ -173,7 +173,7 @@ class MetricGate:
             slices=slices,
             unknown_causes=scores.causes,
             unknown_ids=self._ids(~known),
-            baseline_errors=len(scores.baseline_errors) if self._policy.edition >= 4 else 0,
+            baseline_errors=len(scores.baseline_errors) if self._policy.edition >= 3 else 0,
             failed_outright=self._ids(failed),
             unresolved=self._ids(unresolved),
             judge_accepted=accepted,
@@ -190,7 +190,7 @@ class MetricGate:
         """
         errors = self._scores.baseline_errors
         few = 0 < len(errors) <= _MOST_BASELINE_ERRORS * len(known)
-        if self._policy.edition < 4 or self._metric.basis == "screen" or not few:
+        if self._policy.edition < 3 or self._metric.basis == "screen" or not few:
             return known
         covered = known.copy()
         covered[errors] = self._level.known[errors]

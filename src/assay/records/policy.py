@@ -74,7 +74,7 @@ ThresholdKind = Literal["min", "max", "max_drop"]
 Thresholds = dict[ThresholdKind, float]
 
 MIN_COVERAGE = 0.95
-EDITION = 4
+EDITION = 3
 """The edition of the gate's rules that a new run is decided by."""
 
 
@@ -140,6 +140,6 @@ class Policy(Record, frozen=True):
     Since edition 2, equal questions are one group, slices are held to more, and a spent set cannot pass. A
     candidate that is shown worse is blocked, and a judged metric has one second chance, which shares its error.
     Since edition 3, people who take a judge's place read the baseline's answers only if the verdict needs them.
-    Since edition 4, a few errors of the baseline do not count against coverage, and people who rule on
+    A few errors of the baseline do not count against coverage, and people who rule on
     `grounded_numbers` read what the tools returned.
     """

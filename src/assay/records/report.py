@@ -114,7 +114,7 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     unknown_causes: dict[str, int] = {}
     unknown_ids: list[str] = []
     baseline_errors: int = 0
-    """How many of the unknown results are errors that the baseline gave. Counted since edition 4."""
+    """How many of the unknown results are errors that the baseline gave. Counted since edition 3."""
     failed_outright: list[str] = []
     """Cases of a hard metric, or critical cases, whose failure is confirmed."""
     unresolved: list[str] = []

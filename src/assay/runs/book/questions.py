@@ -184,7 +184,7 @@ def _question(
         passing=policy.best,
         reads=_columns_read(given),
         check=check,
-        reads_tool_results=given.get("check") == "grounded_numbers" and run_policy.edition >= 4,
+        reads_tool_results=given.get("check") == "grounded_numbers" and run_policy.edition >= 3,
     )
 
 
