@@ -42,7 +42,7 @@ LEFT_OUT = {
     *("transform", "transformVars", "postprocess", "contextTransform", "transformRequest", "transformResponse"),
     *("responseParser", "sessionParser", "validateStatus", "assertScoringFunction", "extensions", "nunjucksFilters"),
     *("derivedMetrics", "mcp", "functionToolCallbacks", "redteam", "tracing", "commandLineOptions"),
-    *("delay", "sharing", "outputPath", "apiHost"),
+    *("delay", "sharing", "outputPath", "apiHost", "OPENAI_API_HOST"),
 }
 NAMES_CODE = re.compile(r"exec:|package:|(?:file://|python:)\S+\.(?:py|[cm]?[jt]s|sh|rb|go)\b")
 CODE_IN_A_CELL = re.compile(r"\b(?:javascript|python|ruby|webhook|fn|eval)(?:\([\d.]+\))?:")
