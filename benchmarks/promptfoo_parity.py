@@ -108,7 +108,7 @@ def as_text(output):
 
 
 def in_assay(folder, named=False):
-    """Return the same rows as `in_promptfoo`. If `named`, each also has its assertions' metrics."""
+    """Return the same rows as `in_promptfoo`. If `named`, each also has its assertions' kinds."""
     rows = []
     for suite in load_variants(folder, grader=GRADER).values():
         done = run(suite, allow_uncertified=True)
@@ -124,9 +124,13 @@ def in_assay(folder, named=False):
                     "assertions": [passed[name] for name in metric_names(case)],
                     "passed": all(one for name, one in passed.items() if done.report.metrics[name].verdict),
                 }
-                | ({"metrics": list(metric_names(case))} if named else {})
+                | ({"kinds": list(map(kind_of, case["assertions"]))} if named else {})
             )
     return rows
+
+
+def kind_of(assertion):
+    return "left-out" if assertion.get("metric") == "left-out" else assertion["type"].removeprefix("not-")
 
 
 def metric_names(case):

@@ -8,7 +8,8 @@ variables or tests come from code, a stub answers for that code, and the config 
 
 `--validate` and `--compare` need `promptfoo` on the PATH. The first asks whether promptfoo accepts each config, in a
 copy whose files of code are replaced by stubs. The second runs both tools on a copy that holds only the config's data,
-without its inline code, and with every provider pointed at a stand-in. It leaves out configs that cannot be made so.
+without its inline code, with `echo` for each script or command, and with every other provider pointed at a stand-in.
+It leaves out configs that cannot be made so.
 promptfoo's results are kept in FOLDER, and used again.
 """
 
@@ -29,6 +30,7 @@ from ruamel.yaml import YAML
 
 import assay
 from assay.suite.importers.promptfoo import scripts
+from assay.suite.importers.promptfoo.graded import GRADED, RUBRIC
 from assay.suite.importers.promptfoo.models import PREFIXES
 from assay.suite.importers.promptfoo.node_process import NodeProcess
 from benchmarks import promptfoo_parity as parity
@@ -48,6 +50,8 @@ NAMES_CODE = re.compile(r"exec:|package:|(?:file://|python:)\S+\.(?:py|[cm]?[jt]
 CODE_IN_A_CELL = re.compile(r"\b(?:javascript|python|ruby|webhook|fn|eval)(?:\([\d.]+\))?:")
 # Nunjucks can reach all of JavaScript through a function's constructor.
 CODE_IN_A_TEMPLATE = re.compile(r"\{[{%][^}]*(?:constructor|__proto__|\][(\[])")
+# The scripted judge cannot read promptfoo's prompts for these, and Assay has no price list.
+APART = {*GRADED, "cost"} - {RUBRIC}
 HOSTED = re.compile(rf"(?:{'|'.join(PREFIXES)}):\S+")
 JSON = {"Content-Type": "application/json"}
 NO_SIGN_IN = {
@@ -139,7 +143,7 @@ def validation(project, config):
 def placeholders(config):
     """A value for each variable that the config reads, and for each provider's key."""
     text = config.read_text(encoding="utf-8", errors="replace")
-    names = re.findall(r"(?:env\.|apiKeyEnvar:\s*['\"]?)([A-Z]\w+)", text)
+    names = re.findall(r"(?:env\.|\$\{|apiKey:\s*['\"]\{\{\s*|apiKeyEnvar:\s*['\"]?)([A-Z]\w+)", text)
     names += [prefix.key or f"{name.upper()}_API_KEY" for name, prefix in PREFIXES.items()]
     names.append("AZURE_API_BASE_URL")
     return {name: "http://127.0.0.1:9" if re.search("URL|ENDPOINT|HOST", name) else "mock-key-123" for name in names}
@@ -171,6 +175,7 @@ def texts(value):
             "system_instruction",
             "messages",
             "input",
+            "prompt",
             "contents",
             "content",
             "parts",
@@ -219,6 +224,8 @@ def pointed(value, origin, key=None):
     if isinstance(value, list):
         return [pointed(item, origin, key) for item in value]
     is_provider = key in ("providers", "targets", "provider", "text", "embedding")
+    if key in ("providers", "targets") and NAMES_CODE.match(str(value.get("id") if isinstance(value, dict) else value)):
+        return {"id": "echo", "label": value.get("label", "script")} if isinstance(value, dict) else "echo"
     if isinstance(value, str) and is_provider and HOSTED.fullmatch(value):
         value = {"id": value}
     if not isinstance(value, dict):
@@ -322,14 +329,15 @@ def tally(theirs, ours):
     counts = Counter({"configs compared": 1})
     for one, other in zip(ours["rows"], theirs["rows"], strict=True):
         # promptfoo has no result for an assertion where the provider failed.
-        named = zip(one["assertions"], other["assertions"], one["metrics"], strict=False)
-        marks = [(ours, theirs) for ours, theirs, metric in named if not metric.startswith("left-out")]
+        named = list(zip(one["assertions"], other["assertions"], one["kinds"], strict=False))
+        marks = [(ours, theirs) for ours, theirs, kind in named if kind != "left-out" and kind not in APART]
+        counts.update(f"apart: {kind}" for _, _, kind in named if kind == "left-out" or kind in APART)
         counts.update(answers=1, assertions=len(marks), failing=sum(not mark for _, mark in marks))
         counts["same answer"] += one["answer"] == other["answer"]
         counts["same result"] += sum(a == b for a, b in marks)
-        if (one["answer"], one["assertions"]) != (other["answer"], other["assertions"]) and counts["shown"] < 1:
+        if (one["answer"] != other["answer"] or any(a != b for a, b in marks)) and counts["shown"] < 1:
             counts["shown"] += 1
-            print(*(f"    {row['assertions']} {row['answer']!r:.150}" for row in (one, other)), sep="\n")
+            print(*(f"    {row['assertions']} {row['answer']!r:.150}" for row in (one, other)), one["kinds"], sep="\n")
     counts["same settings"] += ours["sent"] == theirs["sent"]
     if ours["sent"] != theirs["sent"]:
         print(f"    Assay sent {ours['sent']!s:.400}\n    promptfoo  {theirs['sent']!s:.400}")

@@ -1,5 +1,6 @@
 """Configs that promptfoo runs in spite of their slips. Assay runs them too, but no slip may earn a PASS."""
 
+import json
 import os
 import shutil
 from contextlib import suppress
@@ -47,6 +48,8 @@ def test_keys_that_promptfoo_ignores_are_named_and_not_sent(tmp_path, cli, opena
         {"tests": [asserting("a", ("python", "0.2"), options={"threshold": 0.9})]},
         {"tests": [asserting("1", {"type": "is-json", "schema": {"type": "object"}})]},
         {"assert": [FAILING]},
+        {"providers": [MODEL], "defaultTest": {"provider": GRADER}},
+        {"env": {"AWS_REGION": "eu-west-1"}},
         {"shared": [FAILING]},
         {"testFiles": ["more.yaml"]},
         {"prompts": [{"id": "a", "content": "{{text}}"}]},
@@ -125,6 +128,13 @@ def test_a_tests_own_provider_answers_it_in_a_run_of_its_own(tmp_path, openai):
     assert [call.prompt for call in openai.calls] == ["b"]
 
 
+def test_providers_on_the_lines_of_one_file_keep_their_own_keys(tmp_path, cli, openai):
+    rows = [asserting(key, FAILING, provider={"id": MODEL, "config": {"apiKey": key}}) for key in ("key-1", "key-2")]
+    (tmp_path / "tests.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    cli("run", write_config(tmp_path, "file://tests.jsonl"))
+    assert [call.headers["authorization"] == f"Bearer {call.prompt}" for call in openai.calls] == [True, True]
+
+
 def test_a_tests_own_settings_are_sent_and_an_edit_asks_again(tmp_path, cli, openai):
     for temperature in (0.5, 0.5, 0.7):
         tests = [GOOD, asserting("b", ("equals", "b"), options={"temperature": temperature})]
@@ -169,6 +179,12 @@ def test_a_set_may_hold_a_rubric(tmp_path, cli, openai, word, code):
     members = [{"type": "equals", "value": "a"}, {"type": "llm-rubric", "value": f"Says {word}"}]
     config = write_config(tmp_path, [asserting("a", {"type": "assert-set", "assert": members})])
     assert cli("run", config, *JUDGED).code == code
+
+
+def test_ollama_is_asked_for_json_in_the_words_of_the_api_that_is_called(tmp_path, cli, openai):
+    config = {"apiBaseUrl": openai.url, "passthrough": {"format": "json", "seed": 4}}
+    cli("run", write_config(tmp_path, [GOOD], providers=[{"id": "ollama:chat:qwen3", "config": config}]))
+    assert (openai.calls[0].body["response_format"], openai.calls[0].body["seed"]) == ({"type": "json_object"}, 4)
 
 
 def test_cost_without_a_price_is_named_first_and_unknown(tmp_path, cli, openai):

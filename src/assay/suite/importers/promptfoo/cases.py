@@ -106,8 +106,6 @@ def read_tests(root: Node, variables: Collection[str], expand_variables: bool) -
     for node in default.entries():
         with node.checking():
             shared = _written(node)
-    if root["metadata"].value and not shared.entry.metadata:
-        shared = replace(shared, entry=structs.replace(shared.entry, metadata=root["metadata"].value))
     written = [*_all_written(tests, variables)]
     for scenario in root["scenarios"].entries():
         with scenario.checking():

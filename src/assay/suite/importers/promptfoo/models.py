@@ -123,7 +123,7 @@ LACKING = {
         " dataSources data_sources deployment_id isClaudeOpus isReasoningModel modelName o1 systemPrompt",
         "anthropic": "beta extra_body max_tool_calls mcp output_format",
         "google": "functionToolCallbacks mcp responseSchema tool_config useAssistantRole vertexai",
-        "ollama": "format min_p mirostat num_ctx num_keep raw repeat_last_n repeat_penalty suffix system template think"
+        "ollama": "format min_p mirostat num_ctx num_keep options raw repeat_last_n repeat_penalty suffix system template think"
         " truncate typical_p",
     }.items()
 }
@@ -154,7 +154,13 @@ def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], 
     api = "responses" if responses else _api_of(prefix.provider, name)
     values = {key: value for key, value in config.value.items() if value is not None and key != "tools"}
     key, headers = values.pop("apiKey", None), values.pop("headers", {})
+    if api == "ollama" and isinstance(values.get("passthrough"), dict):
+        # These are meant for Ollama's own API, whose OpenAI-style one would ignore them.
+        values |= values.pop("passthrough")
     parameters = _passed_on(config, values, api)
+    if api == "ollama" and values.get("format") == "json":
+        del values["format"]
+        parameters["response_format"] = {"type": "json_object"}
     lacking = LACKING.get(found[1], values.keys() - _NEVER_SENT - SAMPLING_KEYS)
     given = config.holding(render(values, {})).read(ChatConfig, lacking)
     key_name = given.api_key_envar or _usual_key(prefix)
@@ -218,9 +224,9 @@ def _passed_on(config: Node, values: dict[str, Any], api: str) -> dict[str, Any]
     """Take out of `values` the keys that go to the API as they are, and return them in the request's shape."""
     parameters: dict[str, Any] = {}
     for key, place in _PASSED_ON[api].items():
-        if values.pop(key, None) is None:
+        value = deepcopy(from_file(config[key].holding(values.pop(key, None))))
+        if value is None:
             continue
-        value = deepcopy(from_file(config[key]))
         if key == "systemInstruction" and isinstance(value, str):
             value = {"parts": [{"text": value}]}
         elif place == "text.format" and isinstance(value, dict):
@@ -271,10 +277,11 @@ def key_variable(written: str, node: Node) -> str:
     found = FROM_ENVIRONMENT.fullmatch(written.strip())
     if found and found[1] not in node.reading.env:
         return found[1]
-    name = (
-        "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at, written * bool(found)])[-12:].upper()
-    )
-    os.environ[name] = render(written, {})
+    name = "ASSAY_CONFIG_KEY_" + digest([str(node.document.path.resolve()), node.at])[-12:].upper()
+    key = render(written, {})
+    # Generated tests share one place, and each may have a provider with another key.
+    while os.environ.setdefault(name, key) != key:
+        name += "_"
     return name
 
 

@@ -36,7 +36,6 @@ class Config(CamelCase, frozen=True):
     default_test: Any = None
     command_line_options: Any = None
     env: Any = None
-    metadata: dict[str, Any] = {}
     redteam: Any = None
     extensions: Any = None
     assertion_templates: Any = None

@@ -33,9 +33,11 @@ from assay.suite.importers.promptfoo.scripts import SCRIPT_FILE, Script, file_sc
 
 _NAMED_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MARKUP = re.compile(r"\{[{%#]")
-_TAG = re.compile(r"\{%.*?%\}|\{\{.*?\}\}")
+_TAG = re.compile(r"\{%[^{}]*%\}|\{\{[^{}]*\}\}")
 _NUNJUCKS_WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<=[=!]=)=|(?<=\bel)se(?=if\b)""")
-_UNCLOSED = re.compile(r"\{%[^%\n]*$|\{\{[^}\n]*$|\{#[^#\n]*$", re.M)
+_UNCLOSED = re.compile(r"\{%[^%\n]*$|\{\{[^{}\n]*$|\{#[^#\n]*$", re.M)
+# The vendors' own libraries read these during the run, when a config's `env` no longer applies.
+_CLOUD_VARIABLE = re.compile(r"AWS_|VERTEX_|GOOGLE_(?:APPLICATION|CLOUD|PROJECT|LOCATION)|AZURE_(?:CLIENT|TENANT)")
 _MOST_EXPANSIONS = 5
 _MAX_EXPANDED_CHARACTERS = 2**24
 _left_empty: ContextVar[list[str] | None] = ContextVar("left_empty", default=None)
@@ -134,7 +136,7 @@ def _environment() -> _Nunjucks:
 @lru_cache(maxsize=1024)
 def _compiled(template: str) -> jinja2.Template:
     # Nunjucks also knows `===`, `!==` and `elseif`.
-    if "raw" not in template.replace("{%", " ").replace("%}", " ").split():
+    if "endraw" not in template:
         template = _TAG.sub(lambda tag: _NUNJUCKS_WORD.sub(lambda word: word[1] or "", tag[0]), template)
     tree = _environment().parse(template)
     # In Nunjucks, a loop with two names goes over an object's keys and values.
@@ -173,6 +175,8 @@ def with_environment(env: Node) -> Iterator[None]:
                 text = js_text(render(value, {}))
                 if not name or "=" in name or "\0" in name + text:
                     raise InputError(t("This cannot be set in the environment."))
+                if _CLOUD_VARIABLE.match(name):
+                    raise InputError(t("Set these variables in the environment, or in a file for --env-file."))
                 given[name] = text
     before = {name: os.environ.get(name) for name in given}
     os.environ.update(given)
