@@ -245,6 +245,8 @@ def copy_pointed(project, files, scratch, origin):
     """Copy the files that Assay read, and no other. Raise ValueError if code or an outside address would remain."""
     yaml = YAML(typ="safe")
     yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False
+    # Folding a long line can split an escape in two.
+    yaml.width = sys.maxsize
     for name in files:
         source, copy = project / name, scratch / name
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -334,6 +336,7 @@ def tally(theirs, ours):
         counts.update(f"apart: {kind}" for _, _, kind in named if kind == "left-out" or kind in APART)
         counts.update(answers=1, assertions=len(marks), failing=sum(not mark for _, mark in marks))
         counts["same answer"] += one["answer"] == other["answer"]
+        counts["unknown in Assay"] += sum(a is None for a, _ in marks)
         counts["same result"] += sum(a == b for a, b in marks)
         if (one["answer"] != other["answer"] or any(a != b for a, b in marks)) and counts["shown"] < 1:
             counts["shown"] += 1

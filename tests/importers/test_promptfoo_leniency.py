@@ -107,6 +107,11 @@ def test_an_unclosed_tag_is_sent_as_written_unless_that_loses_a_variable(tmp_pat
     assert [run.verdict for run in runs.values()] == ["PASS", "REVIEW"]
 
 
+def test_a_variable_of_another_prompt_is_no_misspelling(tmp_path):
+    config = write_config(tmp_path, [asserting("a", ("contains", "Say"))], prompts=["Say {{text}}", "Say {{texts}}"])
+    assert assay.compare(config).verdict == "PASS"
+
+
 def test_nunjucks_own_operators():
     template = "{% if n === 1 %}a{% elseif n !== 2 %}b{% else %}{{ 'x === y' }}{% endif %} === {{n}}"
     assert [render(template, {"n": n}) for n in (1, 3, 2)] == ["a === 1", "b === 3", "x === y === 2"]
@@ -181,10 +186,12 @@ def test_a_set_may_hold_a_rubric(tmp_path, cli, openai, word, code):
     assert cli("run", config, *JUDGED).code == code
 
 
-def test_ollama_is_asked_for_json_in_the_words_of_the_api_that_is_called(tmp_path, cli, openai):
-    config = {"apiBaseUrl": openai.url, "passthrough": {"format": "json", "seed": 4}}
-    cli("run", write_config(tmp_path, [GOOD], providers=[{"id": "ollama:chat:qwen3", "config": config}]))
-    assert (openai.calls[0].body["response_format"], openai.calls[0].body["seed"]) == ({"type": "json_object"}, 4)
+@pytest.mark.parametrize(("shape", "kind"), [("json", "json_object"), ({"type": "object"}, "json_schema")])
+def test_ollama_is_asked_for_json_in_the_words_of_the_api_that_is_called(tmp_path, cli, openai, shape, kind):
+    config = {"apiBaseUrl": openai.url, "passthrough": {"format": shape, "seed": 4}}
+    tests = [asserting("{ }", ("equals", "{ }"))]
+    assert cli("run", write_config(tmp_path, tests, providers=[{"id": "ollama:qwen3", "config": config}])).code == 0
+    assert (openai.calls[0].body["response_format"]["type"], openai.calls[0].body["seed"]) == (kind, 4)
 
 
 def test_cost_without_a_price_is_named_first_and_unknown(tmp_path, cli, openai):

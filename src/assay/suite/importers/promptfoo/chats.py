@@ -62,7 +62,7 @@ class ConfiguredChat(ModelTarget):
             return with_output(found, _with_calls(self._model.provider or "", found))
         parameters = self._model.parameters
         asked = parameters.get("response_format") or (parameters.get("text") or {}).get("format")
-        if isinstance(asked, dict) and asked.get("type") == "json_schema":
+        if isinstance(asked, dict) and asked.get("type") == "json_schema" and self._model.provider != "ollama":
             value = parse_json(found.answer or "")
             return with_output(found, value) if isinstance(value, dict | list) else found
         return found

@@ -123,8 +123,8 @@ LACKING = {
         " dataSources data_sources deployment_id isClaudeOpus isReasoningModel modelName o1 systemPrompt",
         "anthropic": "beta extra_body max_tool_calls mcp output_format",
         "google": "functionToolCallbacks mcp responseSchema tool_config useAssistantRole vertexai",
-        "ollama": "format min_p mirostat num_ctx num_keep options raw repeat_last_n repeat_penalty suffix system template think"
-        " truncate typical_p",
+        "ollama": "min_p mirostat num_ctx num_keep options raw repeat_last_n repeat_penalty suffix system template"
+        " think truncate typical_p",
     }.items()
 }
 
@@ -158,9 +158,10 @@ def chat_model(entry: ProviderEntry, config: Node, prices: Mapping[str, Price], 
         # These are meant for Ollama's own API, whose OpenAI-style one would ignore them.
         values |= values.pop("passthrough")
     parameters = _passed_on(config, values, api)
-    if api == "ollama" and values.get("format") == "json":
-        del values["format"]
-        parameters["response_format"] = {"type": "json_object"}
+    if api == "ollama" and values.get("format"):
+        shape = values.pop("format")
+        by_schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}}
+        parameters["response_format"] = by_schema if isinstance(shape, dict) else {"type": "json_object"}
     lacking = LACKING.get(found[1], values.keys() - _NEVER_SENT - SAMPLING_KEYS)
     given = config.holding(render(values, {})).read(ChatConfig, lacking)
     key_name = given.api_key_envar or _usual_key(prefix)

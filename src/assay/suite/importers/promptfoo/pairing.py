@@ -98,7 +98,8 @@ def _assigned(
     listed: list[tuple[ProviderEntry, Node]], prompts: list[Prompt], tests: Mapping[str, Test]
 ) -> list[tuple[Prompt, Node, _Texts]]:
     """Give each prompt and provider its tests. A test's own provider answers in place of each listed one."""
-    filled = [_filled(prompt, tests) for prompt in prompts]
+    used = " ".join(prompt.template for prompt in prompts)
+    filled = [_filled(prompt, tests, used) for prompt in prompts]
     asked: dict[tuple[int, str | int], tuple[Prompt, Node, _Texts]] = {}
     for number, (entry, node) in enumerate(listed):
         taken = [at for at, prompt in enumerate(prompts) if _is_for(prompt, entry.prompts)]
@@ -181,8 +182,11 @@ def _may_answer(provider: ProviderEntry, test: Test) -> bool:
     )
 
 
-def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> _Texts:
-    """Return the prompt for each test that takes it, with the variables that the test lacks, or else its problem."""
+def _filled(prompt: Prompt, tests: Mapping[str, Test], used: str) -> _Texts:
+    """Return the prompt for each test that takes it, with the variables that the test lacks, or else its problem.
+
+    A variable that the text `used` mentions is not taken for a misspelling of another.
+    """
     texts: _Texts = {}
     for name, test in tests.items():
         if not _is_for(prompt, test.entry.prompts):
@@ -194,7 +198,7 @@ def _filled(prompt: Prompt, tests: Mapping[str, Test]) -> _Texts:
         meant = test.variables if "prompts" in (prompt.node.document.data or {}) else {}
         with test.node.checking():
             try:
-                with allowing_undefined(test.node.reading, meant, prompt.template) as lacks:
+                with allowing_undefined(test.node.reading, meant, used) as lacks:
                     text = prompt.fill(test.variables, test.options.prefix or "", test.options.suffix or "")
                 texts[name] = text, lacks
             except BrokenTestError as error:
