@@ -1,6 +1,7 @@
 """Errors that reach users as one clear message and an exit code."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -17,6 +18,18 @@ if TYPE_CHECKING:
 
 NO_FILE = "<evaluate>"
 """This stands for the name of the suite file, where a suite was given in Python."""
+
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*", re.ASCII)
+_ARGUMENTS = {
+    **{f"--{name}": f"{name}=" for name in ("out", "suite", "store", "judge", "model", "proposer", "sheet")},
+    **{f"--{name}": f"{name}=" for name in ("level", "data", "logs", "grader")},
+    "--despite-verdict": "despite_verdict=True",
+    "--accept-screen": "accept_screen=True",
+    "--replace": "replace=True",
+    "--random": "by_time=False",
+    "--rater": "raters=",
+    "--signer": "Demands(signers=)",
+}
 
 
 class AssayError(Exception):
@@ -37,6 +50,10 @@ class InputError(AssayError):
         self.problem, self.path, self.line = str(problem), path, line
         place = _place(str(path), line) if path is not None else ""
         super().__init__(f"{place}: {problem}" if place else problem)
+        # A traceback shows notes and the command does not, so each reader is told what they can type.
+        for flag in dict.fromkeys(_FLAG.findall(self.problem)) if "--" in self.problem else ():
+            if flag in _ARGUMENTS:
+                self.add_note(t("In Python, {flag} is {argument}.", flag=flag, argument=_ARGUMENTS[flag]))
 
 
 def _place(path: str, line: int | None) -> str:

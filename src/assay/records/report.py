@@ -55,6 +55,11 @@ class Estimate(Struct, frozen=True, kw_only=True):
     low: float
     high: float
 
+    def summary(self, style: str) -> str:
+        """Write the value and its bounds in this number format, as in `0.9 [0.82, 0.95]`."""
+        value = "-" if self.value is None else format(self.value, style)
+        return f"{value} [{self.low:{style}}, {self.high:{style}}]"
+
 
 class Change(Estimate, frozen=True, kw_only=True):
     """Candidate minus baseline, paired by case, with the four-cell flip table."""
@@ -137,6 +142,11 @@ class MetricReport(Estimate, frozen=True, kw_only=True):
     audited: int = 0
     not_judged: int = 0
     not_applicable: int = 0
+
+    def __repr__(self) -> str:
+        change = f", change {self.change.summary('+.3g')}" if self.change else ""
+        verdict = f" {self.verdict}" if self.verdict else ""
+        return f"<MetricReport{verdict}: {self.summary('.3g')}{change}, cases {self.cases}, unknown {self.unknown}>"
 
 
 class Failures(Struct, frozen=True, kw_only=True):
@@ -298,3 +308,6 @@ class RunMeta(Struct, frozen=True, kw_only=True):
     rubrics: dict[str, Any] = {}
     calls: Calls
     files: dict[str, str] = {}
+
+    def __repr__(self) -> str:
+        return f"<RunMeta {self.run_id} of {self.created_at}>"

@@ -17,7 +17,7 @@ _PLAIN = {
     "assay review export DIR sheet.xlsx": 'assay.export_review(run, "sheet.xlsx")',
     "assay run SUITE": "assay.evaluate",
     "assay data freeze": "assay.freeze_set",
-    "assay plan": "assay.plan",
+    "assay plan": "assay.plan(run)",
     "basis: observed": '"basis": "observed"',
     "where: {answered: true}": '"where": {"answered": True}',
     "--allow-uncertified": "allow_uncertified=True",

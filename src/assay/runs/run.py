@@ -1,6 +1,6 @@
 """A finished run, as Python code and notebooks see it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from assay.records.errors import AssayError, InputError, import_extra
 from assay.records.messages import t
 from assay.records.report import Calls, MetricReport, Report, RunMeta, Verdict
 from assay.records.results import Result, Side, Unknown
+from assay.records.rows import Prediction
 from assay.report.cases import CaseView
 from assay.report.documents import render_documents, report_page
 from assay.report.outline import Outline, outline_run
@@ -24,6 +25,18 @@ from assay.report.view import finding, line_groups
 from assay.runs.record import RunRecord, read_report
 
 _OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
+_RECORDED = ("retrieved", "tool_calls", "latency_ms", "usage")
+
+
+def _add_recorded(rows: list[dict[str, Any]], prefix: str, predictions: Iterable[Prediction]) -> None:
+    """Add a column for each thing that one side recorded beside its answers. A case's own column keeps its name."""
+    recorded = [[getattr(prediction, name) for name in _RECORDED] for prediction in predictions]
+    for name, values in zip(_RECORDED, zip(*recorded, strict=True), strict=False):
+        if any(value is not None for value in values):
+            key = prefix + name
+            key = f"candidate.{key}" if any(key in row for row in rows) else key
+            for row, value in zip(rows, msgspec.json.decode(msgspec.json.encode(values)), strict=True):
+                row[key] = value
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,6 +121,7 @@ class Run:
         A metric `cites` adds `cites`, `cites.reason`, `cites.label`, `cites.unknown` and, with a baseline,
         `cites.baseline`, `cites.baseline.reason` and `cites.baseline.unknown`. The score is None if it is unknown or
         if the metric does not apply. The baseline's answer is `baseline`, and its error is `baseline.error`.
+        `retrieved`, `tool_calls`, `latency_ms` and `usage` are there for each side that ever recorded them.
         """
         rows = []
         for batch in self.record.inputs.batches():
@@ -118,6 +132,8 @@ class Run:
                 if batch.baseline:
                     row |= {"baseline": batch.baseline[at].answer, "baseline.error": batch.baseline[at].error}
                 rows.append(row)
+        for prefix, side in (("", self.record.inputs.candidate), ("baseline.", self.record.inputs.baseline)):
+            _add_recorded(rows, prefix, side or ())
         for name, column in self.record.columns.items():
             key = f"{name}.score" if name in _OWN_COLUMNS else name
             for row, result in zip(rows, self._reviewed(name, "candidate", column.candidate), strict=True):

@@ -44,6 +44,10 @@ class Explained:
     """A copy of the run's report that shows these modes."""
     calls: Calls = field(default_factory=Calls)
 
+    def __repr__(self) -> str:
+        modes = ", ".join(f"{mode.name or '-'} {mode.count}" for mode in self.modes)
+        return f"<Explained: failures {self.failures} ({modes}), {self.report}>"
+
 
 class RunModes:
     """One run's failures, with the modes that people, a model and the rules give them, in that order of rank."""

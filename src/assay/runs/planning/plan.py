@@ -1,8 +1,10 @@
 """Planning a run and showing the plan. It never scores the candidate, so thresholds are chosen before any result."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil, floor
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +15,7 @@ from assay.gate.stats.bounds import ALPHA, effective_size
 from assay.gate.stats.looks import LOOKS
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
-from assay.records.policy import Qualification, ThresholdKind
+from assay.records.policy import MetricPolicy, Policy, Qualification, ThresholdKind
 from assay.records.results import Side
 from assay.records.rows import Passage, Prediction
 from assay.records.text.figures import figure, listing
@@ -23,10 +25,13 @@ from assay.runs.inputs.saved import saved_predictions
 from assay.runs.planning.power import GOOD_JUDGE, GOOD_PAIR_JUDGE, MOST_GROUPS, World
 from assay.runs.planning.spending import ANSWER_TOKENS, VERDICT_TOKENS, Spending, generation, judging
 from assay.runs.qualification import certificate_for
+from assay.runs.record import META, RunRecord, load_record
+from assay.runs.run import Run
 from assay.runs.scoring.stopping import stops_early
 from assay.store import Store, open_store
 from assay.suite import Metric, Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.loading import SUITE_FILES
+from assay.suite.sources import CONFIG_FILES, PathLike, suite_from
 
 USUAL_RATE = 0.95
 USUAL_CHANGED = 0.10
@@ -70,7 +75,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def plan(
-    suite: PathLike | Suite,
+    suite: PathLike | Suite | Run,
     *,
     power: float = 0.8,
     expect: Mapping[str, float] | None = None,
@@ -82,16 +87,19 @@ def plan(
 
     `expect` gives a metric's true value; `changed` is the share of outcomes that differ from the baseline's.
 
+    Given a run or its folder, it sizes that run's thresholds and cases, and leaves out the cost.
+
     >>> assay.plan("assay.yaml", expect={"facts": 0.97}).sizings[0].groups_needed
     """
-    loaded = suite_from(suite, plan_only=True).with_profile(profile)
     if not (0.5 <= power < 1 and 0 <= changed <= 1):
         raise InputError(t("The power lies between 0.5 and 1, and the changed share between 0 and 1."))
-    for name, value in (expect or {}).items():
-        if name not in loaded.metrics:
-            raise InputError(t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, loaded.metrics)))
-        if not (scale := loaded.metrics[name].policy.range)[0] <= value <= scale[1]:
-            raise InputError(t("{value} is not a score from {low} to {high}", value=value, low=scale[0], high=scale[1]))
+    expect = expect or {}
+    if record := _record_of(suite):
+        if profile not in (None, record.manifest.profile):
+            raise InputError(t("A run is planned with the profile that it ran with. For another, give the suite."))
+        return _plan_again(record, power, expect, changed)
+    loaded = suite_from(suite, plan_only=True).with_profile(profile)
+    _check_expected(expect, loaded.policy)
     with open_store(store, loaded.default_store) as opened:
         dataset = load_dataset(loaded)
         sides = {side: _predictions(loaded, side, dataset) for side in loaded.targets}
@@ -102,13 +110,9 @@ def plan(
     judges = {name: _as_certified(loaded, name) for name in loaded.used_judges}
     sizings: list[Sizing] = []
     for name, metric in loaded.metrics.items():
-        policy = metric.policy
-        judge = judges.get(policy.judge or "", Qualification())
-        error = (judge.error or (GOOD_PAIR_JUDGE if policy.pairwise else GOOD_JUDGE)) if policy.judge else None
-        alpha = LOOKS[-1].alpha if early and policy.may_stop_early else ALPHA
-        world = World(0.0, min(changed, 1 - identical), identical, policy.pairwise, error, alpha, judge.flags_only)
+        world = _world(metric.policy, judges, early, changed, identical)
         grouping = dataset.index.grouping(np.flatnonzero(dataset.applies[name]), loaded.spec.weights)
-        sizings += _size(metric, world, round(effective_size(grouping.weights)), (expect or {}).get(name), power)
+        sizings += _size(metric, world, round(effective_size(grouping.weights)), expect.get(name), power)
     return Plan(
         suite=loaded.name,
         cases=len(dataset.cases),
@@ -120,6 +124,57 @@ def plan(
         sizings=sizings,
         uncertified=[name for name, judge in judges.items() if judge.error is None],
     )
+
+
+def _record_of(given: PathLike | Suite | Run) -> RunRecord | None:
+    """Return the record of a run or of a run's folder, or None for a suite."""
+    if isinstance(given, Run):
+        return given.record
+    if not isinstance(given, str | os.PathLike):
+        return None
+    folder = Path(given)
+    holds_suite = any((folder / name).exists() for name in (*SUITE_FILES, *CONFIG_FILES))
+    return load_record(folder) if (folder / META).is_file() and not holds_suite else None
+
+
+def _plan_again(record: RunRecord, power: float, expect: Mapping[str, float], changed: float) -> Plan:
+    """Size a finished run's thresholds. It uses which cases each metric covered, and none of their scores."""
+    _check_expected(expect, record.policy)
+    early, identical = record.look is not None, _identical_share(record.inputs)
+    sizings: list[Sizing] = []
+    for name, policy in record.policy.metrics.items():
+        covered = np.flatnonzero([result is not None for result in record.columns[name].candidate])
+        groups = round(effective_size(record.index.grouping(covered, record.policy.weights).weights))
+        world = _world(policy, record.judges, early, changed, identical)
+        sizings += _size(Metric(name, policy), world, groups, expect.get(name), power)
+    return Plan(
+        suite=record.name,
+        cases=len(record.inputs),
+        power=power,
+        changed=changed,
+        spending=[],
+        stored_replies=0,
+        stops_early=early,
+        sizings=sizings,
+        uncertified=[name for name, judge in record.judges.items() if judge.error is None],
+    )
+
+
+def _check_expected(expect: Mapping[str, float], policy: Policy) -> None:
+    for name, value in expect.items():
+        if name not in policy.metrics:
+            raise InputError(t("Unknown metric '{name}'. {hint}", name=name, hint=suggestion(name, policy.metrics)))
+        if not (scale := policy.metrics[name].range)[0] <= value <= scale[1]:
+            raise InputError(t("{value} is not a score from {low} to {high}", value=value, low=scale[0], high=scale[1]))
+
+
+def _world(
+    policy: MetricPolicy, judges: Mapping[str, Qualification], early: bool, changed: float, identical: float
+) -> World:
+    judge = judges.get(policy.judge or "", Qualification())
+    error = (judge.error or (GOOD_PAIR_JUDGE if policy.pairwise else GOOD_JUDGE)) if policy.judge else None
+    alpha = LOOKS[-1].alpha if early and policy.may_stop_early else ALPHA
+    return World(0.0, min(changed, 1 - identical), identical, policy.pairwise, error, alpha, judge.flags_only)
 
 
 def _predictions(suite: Suite, side: Side, dataset: Dataset) -> Spool[Prediction]:

@@ -1,16 +1,18 @@
 """The release check: whether a sound report is the one that this release needs, and how two manifests differ."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
 from assay.files.inputs import CANDIDATE
 from assay.files.seal import Waiver
 from assay.files.spool import Spool
+from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.notice_codes import ACCEPTED, EDITED_FILES, NOT_ACCEPTED, RETIRED_HOLDOUT
 from assay.records.people import same_person
@@ -76,6 +78,15 @@ _CLOCK_SKEW = timedelta(minutes=5)
 _SHORTEST_COMMIT = 7
 
 
+_DEMAND_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("release", "accept_uncertified", "accept_screen"), bool),
+    **dict.fromkeys(("commit", "build", "tier"), str | None),
+    **dict.fromkeys(("baseline", "policy"), str | os.PathLike | None),
+    "max_age": timedelta | None,
+    "signers": Collection,
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Demands:
     """What `verify` asks of a run besides being sound, as in `Demands(release=True, commit="3f2a9c1")`."""
@@ -95,6 +106,9 @@ class Demands:
     accept_screen: bool = False
 
     def __post_init__(self) -> None:
+        for name, kind in _DEMAND_TYPES.items():
+            if not isinstance(given := getattr(self, name), kind):
+                raise InputError(t("'{name}' cannot be {kind}.", name=name, kind=type(given).__name__))
         # A demand that was neither a digest nor a Path would go unchecked, so a run becomes its folder here.
         for name in ("baseline", "policy"):
             if not isinstance(given := getattr(self, name), str | None):

@@ -1,7 +1,8 @@
 """Verifying and signing a run's folder or a single file, and printing what was found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from assay.files.seal import Seal, SigningKey, Subject, Waiver, is_signer, read_seal, write_seal
 from assay.files.textfile import reading
 from assay.records.book import Acceptance
-from assay.records.errors import InputError
+from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
 from assay.records.phrases import Phrase, phrase
 from assay.records.report import Manifest, RunMeta, Verdict
@@ -62,12 +63,12 @@ class Verification(Struct, kw_only=True):
         return f"<Verification {t('VERIFIED') if self.ok else t('FAILED')}: {' '.join(found)}>"
 
 
-def verify(path: PathLike, demands: Demands | None = None) -> Verification:
+def verify(path: PathLike, demands: Demands | Mapping[str, Any] | None = None) -> Verification:
     """Check a run's folder, or a signed file such as a certificate. Nothing is called, and no user's code is run.
 
     >>> assay.verify("assay-report", assay.Demands(release=True)).ok
     """
-    path, demands = Path(path), demands or Demands()
+    path, demands = Path(path), _as_demands(demands)
     if not all(map(is_signer, demands.signers)):
         raise InputError(t("A signer is a public key from 'assay keygen', which starts with 'ed25519:'."))
     if path.is_file() and demands != Demands(signers=demands.signers):
@@ -91,6 +92,20 @@ def verify(path: PathLike, demands: Demands | None = None) -> Verification:
         except _MALFORMED as error:
             found.problems.append(Problem("malformed", t("This is not a whole run's folder: {cause}", cause=error)))
     return found
+
+
+def _as_demands(given: object) -> Demands:
+    """Accept demands as they are or as a dict of their fields, and refuse anything else."""
+    if given is None or isinstance(given, Demands):
+        return given or Demands()
+    if not isinstance(given, Mapping):
+        raise InputError(t("'{name}' cannot be {kind}.", name="demands", kind=type(given).__name__))
+    for name in given:
+        if name not in Demands.__annotations__:
+            raise InputError(
+                f"{name}: " + t("Unknown key. {hint}", hint=suggestion(str(name), Demands.__annotations__))
+            )
+    return Demands(**given)
 
 
 def _check_run(folder: Path, seal: Seal, demands: Demands, found: Verification) -> None:
