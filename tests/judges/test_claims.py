@@ -72,12 +72,17 @@ def test_stored_calls_and_an_identical_baseline_cost_nothing(tmp_path, server):
     assert done.report.claims["faithful"]["baseline"].supported == 1
 
 
+def test_a_claim_is_unsupported_where_nothing_was_retrieved(tmp_path, server):
+    answer = {"answer": "运费自理。", "retrieved": []}
+    assert outcomes(run(tmp_path, server, [answer], contexts=EVIDENCE)) == [(0, 0)]
+
+
 @pytest.mark.parametrize(
     ("answer", "contexts", "cause"),
     [
         ("A claim.", [], "missing_evidence"),
         ("A claim.", [""], "missing_evidence"),
-        ({"answer": "运费自理。", "retrieved": []}, EVIDENCE, "missing_evidence"),
+        ({"answer": "运费自理。", "retrieved": [], "tool_calls": [{"name": "f"}]}, EVIDENCE, "missing_evidence"),
         ({"answer": "运费自理。", "retrieved": ["only-an-id"]}, EVIDENCE, "missing_evidence"),
         (" ", EVIDENCE, "no_claims"),
     ],

@@ -23,6 +23,20 @@ def all_evidence(case: Case, prediction: Prediction) -> Sequence[Passage]:
     return (*passages, *(result for result in tool_results(prediction) if result not in passages))
 
 
+def found_nothing(prediction: Prediction) -> bool:
+    """Tell whether the system is known to have had no evidence, as opposed to evidence that was not recorded."""
+    if prediction.retrieved is None or prediction.retrieved or not _RESULTS_COUNT.get():
+        return False
+    given = prediction.tool_calls or []
+    outcomes = (split_outcome(item)[1] for item in (given if isinstance(given, list) else [given]))
+    return all(outcomes) and not tool_results(prediction)
+
+
+def records_tools(prediction: Prediction) -> bool:
+    """Tell whether a prediction says which tools it called, and so would show any evidence that they gave."""
+    return prediction.tool_calls is not None and _RESULTS_COUNT.get()
+
+
 def tool_results(prediction: Prediction) -> list[Passage]:
     """Return what each tool returned as a passage, such as `{"days":3}` with the source `tool:look_up`."""
     given, results = prediction.tool_calls, []
@@ -42,7 +56,7 @@ def _source(call: Any) -> str:
 
 @contextmanager
 def counting_tool_results(enabled: bool) -> Iterator[None]:
-    """Choose whether tool results are evidence, to verify a run that was scored before they were."""
+    """Choose whether tool results and empty searches count, to verify a run that was scored before they did."""
     token = _RESULTS_COUNT.set(enabled)
     try:
         yield

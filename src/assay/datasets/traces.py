@@ -28,6 +28,8 @@ HAS_EVIDENCE = "has_evidence"
 """The column of a case which says whether its trace holds passages or tool results."""
 ANSWERED = "answered"
 """The column of a case which says whether its request ended with an answer and no error."""
+NO_GUESSING = "no_guessing"
+"""The metric of the cases where production found nothing. They invite invention, and are too few to move the whole."""
 _OF_PREDICTION = ("answer", "retrieved", "tool_calls", "latency_ms", "usage", "error", "earlier_turns")
 
 
@@ -65,7 +67,7 @@ class ImportedTraces:
         """Say how to leave out the requests that ended with an error, if there are any."""
         note = t(
             "Requests that ended with an error: {count}. Their results are unknown, which can hold a run at REVIEW. "
-            "To leave them out of a metric, give it 'where: {where}'.",
+            "A candidate that answers them settles that. Until then, 'where: {where}' leaves them out of a metric.",
             count=self.failed,
             where=f"{{{ANSWERED}: true}}",
         )
@@ -89,8 +91,10 @@ def import_traces(
     lines = [f"dataset: {CASES}", f"candidate: {PREDICTIONS}", "metrics:"]
     lines.append("  not_empty: {check: min_length, value: 1, min: 1, basis: observed}")
     if done.with_evidence:
-        rule = f"check: grounded_numbers, allow_input: true, where: {{{HAS_EVIDENCE}: true}}"
-        lines.append(f"  grounded: {{{rule}, min: 0.9, basis: observed}}")
+        rule = "check: grounded_numbers, allow_input: true, min: 0.9, basis: observed"
+        lines.append(f"  grounded: {{{rule}}}")
+        if done.with_evidence < done.cases:
+            lines.append(f"  {NO_GUESSING}: {{{rule}, where: {{{HAS_EVIDENCE}: false}}}}")
     write_bytes(done.suite, "\n".join([*lines, ""]).encode())
     return done
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from assay.checks.evidence import all_evidence
+from assay.checks.evidence import all_evidence, found_nothing
 from assay.judges.base import Ask, Judge
 from assay.judges.context import tool_log
 from assay.judges.prompts import Material, gather, object_schema, untrusted_warning
@@ -28,6 +28,7 @@ class ClaimwiseJudge(Judge):
             one.answer == other.answer
             and one.earlier_turns == other.earlier_turns
             and all_evidence(case, one) == all_evidence(case, other)
+            and found_nothing(one) == found_nothing(other)
             and tool_log(self.rubric, one) == tool_log(self.rubric, other)
         )
 
@@ -127,7 +128,7 @@ class ClaimsJudge(ClaimwiseJudge):
 
     async def score(self, case: Case, prediction: Prediction, side: Side, ask: Ask) -> Result:
         material = gather(self.rubric, case, {"answer": prediction})
-        if material is None or not material.evidence:
+        if material is None or not (material.evidence or found_nothing(prediction)):
             return no_verdict(Unknown.MISSING_EVIDENCE)
         if not material.sections["answer"].strip():
             return no_verdict(Unknown.NO_CLAIMS)

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay.checks.evidence import all_evidence
+from assay.checks.evidence import all_evidence, found_nothing
 from assay.judges.context import case_columns, tool_log
 from assay.judges.rubric import ABSTAIN, PLACEHOLDER, Example, Rubric
 from assay.records.rows import Case, Passage, Prediction, seen_evidence
+
+NO_EVIDENCE = "(There is no evidence: nothing was retrieved, and no tool returned anything.)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +43,17 @@ def gather(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Mat
     if needs is not None and "contexts" in needs:
         sections["contexts"] = _listing(case.contexts, citable)
     if needs is None or "evidence" in needs:
+        # A rubric that names no needs is judged without the section. Any other must be told that it is empty.
+        empty = {name: NO_EVIDENCE for name, one in answers.items() if needs is not None and found_nothing(one)}
         if shared or rubric.prompt is not None:
             sections["evidence"] = _listing(
                 list(dict.fromkeys(p for passages in seen.values() for p in passages)), citable
-            )
+            ) or (NO_EVIDENCE if len(empty) == len(answers) else "")
         else:
-            sections |= {f"evidence_for_{name}": _listing(passages, citable) for name, passages in seen.items()}
+            sections |= {
+                f"evidence_for_{name}": empty.get(name) or _listing(passages, citable)
+                for name, passages in seen.items()
+            }
     if needs is None or "reference" in needs:
         sections["reference"] = (case.ground_truth or "").strip()
     if needs is not None and not all(sections.values()):

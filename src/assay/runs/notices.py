@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 from msgspec import structs
 
+from assay.files import cells
 from assay.gate.estimators import ESTIMATORS
 from assay.gate.index import CaseIndex
 from assay.gate.reasons import conclude, explain, what_was_shown
+from assay.gate.stats.bounds import Mask
 from assay.records.messages import Language, language, t
 from assay.records.phrases import phrase
 from assay.records.report import Notice, Report
@@ -16,6 +19,8 @@ from assay.records.text.figures import figure
 from assay.report.view import main_cause
 from assay.suite import Suite
 
+_OF_PRODUCTION = ("has_evidence", "answered")
+"""The columns in which imported traces say how a request went."""
 _FAMILIES = {
     "gpt": r"gpt|davinci|\bo\d\b",
     "claude": r"claude|sonnet|opus|haiku",
@@ -59,6 +64,24 @@ def repeat_notices(index: CaseIndex) -> Iterator[Notice]:
             count=index.merged_groups,
         )
         yield Notice.of("repeated_questions", message)
+
+
+def unchecked_notices(suite: Suite, applies: Mapping[str, Mask]) -> Iterator[Notice]:
+    """Count the cases that no metric checks, and those that a metric skips because production did badly on them."""
+    if applies and (count := int((~np.any(list(applies.values()), axis=0)).sum())):
+        yield Notice.of("unchecked_cases", phrase("Cases that no metric checked: {count}.", count=count))
+    for name, metric in suite.metrics.items():
+        where = (metric.entry or {}).get("where") or {}
+        column = next((key for key in _OF_PRODUCTION if cells.comparable(where.get(key, "")) == "true"), None)
+        if column and metric.policy.gates and (count := int((~applies[name]).sum())):
+            message = phrase(
+                "Cases that {metric} left out: {count}. Its 'where' asks for '{column}', which tells what production "
+                "did, so this metric cannot see the candidate fail where production had nothing.",
+                metric=name,
+                count=count,
+                column=column,
+            )
+            yield Notice.of("chosen_by_production", message)
 
 
 def retest_notices(count: int) -> Iterator[Notice]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
-from assay.checks.evidence import all_evidence
+from assay.checks.evidence import all_evidence, records_tools
 from assay.checks.registry import Check, Returned, failed, nothing_found, unknown
 from assay.checks.values import ABSENT, as_text, at_path, parse_json, strings_in, unescaped
 from assay.records.messages import t
@@ -86,14 +86,18 @@ def grounded_numbers(*, allow_input: bool = False, ignore: tuple[str | float, ..
     def scorer(case: Case, prediction: Prediction) -> Returned:
         passages = all_evidence(case, prediction)
         blank = [passage for passage in passages if not passage.text.strip()]
-        if (blank or (not passages and prediction.retrieved is None)) and (
-            len(blank) == len(passages) or any(passage.id for passage in blank)
-        ):
+        unrecorded = not passages and prediction.retrieved is None
+        if (blank and len(blank) == len(passages)) or any(passage.id for passage in blank):
+            return _NO_EVIDENCE
+        if unrecorded and not records_tools(prediction):
             return _NO_EVIDENCE
         sources = [text for item in passages for text in (item.text, item.scope, item.effective_from) if text]
         if ignored or allow_input:
             sources += [ignored, case.input if allow_input else ""]
         stray = unsupported(_prose(prediction.answer or "", seen_evidence(case, prediction)), sources)
+        # An agent's small talk needs no evidence, but a number could come from a search that was not recorded.
+        if stray and unrecorded:
+            return _NO_EVIDENCE
         return (
             failed(phrase("not in the evidence: {values}", values=listed(stray)))
             if stray

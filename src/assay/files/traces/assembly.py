@@ -14,6 +14,7 @@ from assay.files.column_names import names_of
 from assay.files.shapes import FOREIGN, PREDICTION
 from assay.files.spelling import column_key
 from assay.files.tables import Row
+from assay.files.traces import openinference
 from assay.files.traces.messages import Said, passages
 from assay.files.traces.spans import TraceSpan, rating
 from assay.files.traces.tool_use import tool_calls
@@ -35,6 +36,8 @@ class TracedRequest(NamedTuple):
     span: TraceSpan
     rootless: bool = False
     """The outermost span names a parent that was not exported."""
+    may_have_found_nothing: bool = False
+    """It shows no passages, which means that it found none if the export has other requests that show some."""
 
 
 def assemble(spans: Sequence[TraceSpan]) -> Iterator[TracedRequest]:
@@ -163,7 +166,9 @@ def _request(speakers: list[SpanNode], nodes: list[SpanNode], suffix: str, sever
     named = next((span for span in (lead.span, *spans) if span.tool), lead.span)
     if exchange.keys().isdisjoint(("answer", "error")):
         row["not_recorded"] = "answer"
-    return TracedRequest(columns | _filled(row | measured) | exchange, named, rootless=bool(path[0].span.parent))
+    rootless = bool(path[0].span.parent)
+    bare = measured["retrieved"] is None and not rootless and _shows_no_search_result(nodes)
+    return TracedRequest(columns | _filled(row | measured) | exchange, named, rootless, bare)
 
 
 def _exchange(lead: SpanNode, speakers: list[SpanNode], models: list[SpanNode]) -> Row:
@@ -279,10 +284,31 @@ def _retrieved(nodes: list[SpanNode]) -> list[Row] | None:
     sources = sources or outermost(
         nodes, lambda node: node.span.kind == "retriever" and (node.span.output is not None or node not in recorded)
     )
-    found = [passages(node.span.output) for node in sources if not node.span.error]
+    recording = {node.span.name for node in sources if node.span.output is not None}
+    found = [
+        []
+        if node.span.error or (_omits_empty_list(node) and node.span.name in recording)
+        else passages(node.span.output)
+        for node in sources
+    ]
     if not found or None in found:
         return None
     return list({msgspec.json.encode(passage): passage for own in found for passage in own or ()}.values())
+
+
+def _omits_empty_list(node: SpanNode) -> bool:
+    """OpenInference writes attributes for each document, so an empty list looks like one that was not recorded."""
+    return node.span.output is None and node.span.tool == openinference.NAME
+
+
+def _shows_no_search_result(nodes: list[SpanNode]) -> bool:
+    """Tell whether a request made no search, as in small talk, or only searches that may have come back empty."""
+    searches = [node for node in nodes if node.span.kind in ("retriever", "reranker")]
+    # A trace that holds only its outermost span may have lost the others.
+    kinds = [node.span.kind for node in nodes if node.span.kind != "trace"]
+    return (len(kinds) > 1 or "model" in kinds) and all(
+        node.span.error or _omits_empty_list(node) or passages(node.span.output) == [] for node in searches
+    )
 
 
 def _feedback_in(columns: Row) -> list[Row]:

@@ -5,6 +5,7 @@ from typing import Any
 from assay.files.tables import Row
 from assay.files.traces.spans import first, kind_of, label, numbered, rating, tokens
 
+NAME = "OpenInference"
 _RATERS = {"HUMAN": "person", "LLM": "model", "CODE": "model"}
 
 
@@ -13,7 +14,7 @@ def fields(attributes: Row) -> dict[str, Any]:
     word = attributes.get("openinference.span.kind")
     kind = kind_of(word)
     found = {
-        "tool": "OpenInference" if word else None,
+        "tool": NAME if word else None,
         "kind": kind,
         "input": attributes.get("input.value"),
         "output": attributes.get("output.value"),

@@ -28,7 +28,7 @@ _IN_MEMORY_BYTES = 16 * 2**20
 _ROWS_TO_RECOGNISE = 20
 _encode = msgspec.json.Encoder(enc_hook=lambda value: float(value) if isinstance(value, float) else str(value)).encode
 _decode_span = msgspec.json.Decoder(TraceSpan).decode
-_decode_request = msgspec.json.Decoder(tuple[tuple[int, int], bool, Row]).decode
+_decode_request = msgspec.json.Decoder(tuple[tuple[int, int], bool, bool, Row]).decode
 
 
 def spans_in(row: Row) -> list[TraceSpan] | None:
@@ -97,6 +97,7 @@ class Traces:
         """How many of each tool's requests lack their question, or both an answer and an error."""
         self.rootless = 0
         """How many requests lack the span that their other spans stand under."""
+        self._records_retrieval = False
 
     def add(self, row: Row, file: int, line: int, columns: Row | None = None) -> list[Row] | None:
         """Take the spans in a row, and return the requests that are whole already. A plain row gives None.
@@ -124,7 +125,9 @@ class Traces:
         if self._assembled is None:
             self._assembled = self._assemble()
         for start, end in zip(self._assembled, islice(self._assembled, 1, None), strict=False):
-            (file, line), traced, row = _decode_request(self._read(start, end))
+            (file, line), traced, may_have_found_nothing, row = _decode_request(self._read(start, end))
+            if may_have_found_nothing and self._records_retrieval:
+                row["retrieved"] = []
             yield self._paths[file], line, traced, row
 
     def missing_text(self) -> list[str]:
@@ -158,7 +161,10 @@ class Traces:
         offsets = array("q", [self._offsets[-1]])
         for spans in self._traces():
             try:
-                lines = [_encode((one.span.place, not one.span.logged, self._counted(one))) for one in assemble(spans)]
+                lines = [
+                    _encode((one.span.place, not one.span.logged, one.may_have_found_nothing, self._counted(one)))
+                    for one in assemble(spans)
+                ]
             except (ValueError, RecursionError, OverflowError) as error:
                 raise self._unreadable(error, spans[0].place) from None
             self._file.seek(offsets[-1])
@@ -200,6 +206,7 @@ class Traces:
             self.tools[tool] += 1
             if not request.span.logged and ("input" not in row or row.keys().isdisjoint(("answer", "error"))):
                 self.without_text[tool] += 1
+            self._records_retrieval |= not request.span.logged and bool(row.get("retrieved"))
             self.rootless += request.rootless and "input" in row
         return row
 
