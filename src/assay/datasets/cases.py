@@ -55,7 +55,7 @@ class Cases:
             if self.unique and (first := lines.setdefault(case.id, line)) != line:
                 problem = t("'{id}' is already on line {line}. Each row needs its own id.", id=case.id, line=first)
                 raise InputError(problem, table.path, line)
-            yield line, row, case
+            yield line, reader.as_shown(row), case
         if not line:
             raise InputError(t("The data set has no cases."), table.path)
 

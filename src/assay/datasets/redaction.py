@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from assay.datasets.cases import refuse_overwrite
 from assay.files import cells
-from assay.files.shapes import CASE, PREDICTION
+from assay.files.shapes import CASE, PREDICTION, RowReader, Table
 from assay.files.spool import file_digest
 from assay.files.tables import Row, column_key, read_rows
 from assay.files.textfile import mend_json, reading
@@ -148,5 +148,6 @@ def redact(file: PathLike, out: PathLike, *, patterns: Mapping[str, str] | None 
         }
 
     rows = read_rows(Path(file), CASE.column_keys() | PREDICTION.column_keys())
-    written = write_rows(Path(out), (redacted(row) for _, row in rows))
+    cases, answers = RowReader(CASE, Table(Path(file))), RowReader(PREDICTION, Table(Path(file)))
+    written = write_rows(Path(out), (redacted(answers.as_shown(cases.as_shown(row))) for _, row in rows))
     return Redacted(str(out), written, dict(Counter(redactor.counts) + Counter(for_ids.counts)))

@@ -15,7 +15,7 @@ from assay.files import cells
 from assay.files.column_names import BORROWED_NAMES, ONLY_BESIDE, OWN_NAMES, split_note
 from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
-from assay.files.tables import Row, Rows, column_key, header_line, read_rows
+from assay.files.tables import FormattedRow, Row, Rows, column_key, header_line, is_sheet, read_rows
 from assay.records.errors import InputError, suggestion
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
@@ -32,6 +32,8 @@ FOREIGN = "metadata_"
 _READABLE_ID_LENGTH = 40
 _MAX_LAYOUTS = 1024
 _TEXT = cells.text
+_READ_AS_SHOWN = ("input", "ground_truth", "must_contain", "contexts", "answer", "text")
+"""The fields that take a workbook's number or date as the sheet shows it. The others keep its value."""
 _NESTS = ("metadata", "meta", "extra")
 _RANKS = ("priority", "severity", "importance", "tags", "tag", "优先级", "严重程度", "重要性", "标签")
 _CRITICAL = lazy_pattern(r"""(?:^|[,;|，；、"'])\s*(critical|关键|關鍵)\s*(?:$|[,;|，；、"'])""", re.IGNORECASE)
@@ -258,6 +260,7 @@ class RowReader(Generic[R]):
         self.fields_seen: set[str] = set()
         self.note_lines: set[int] = set()
         """The lines of a sheet that were left out as notes, signatures or headings."""
+        self._is_sheet = is_sheet(table.path)
         self._named = shape.by_field(table.columns)
         self._mapping = {name: column_key(column) for name, column in self._named.items()}
         self._layouts: dict[tuple[str, ...], Layout] = {}
@@ -321,6 +324,13 @@ class RowReader(Generic[R]):
         lacking = (name for name in self.shape.fields if present.isdisjoint(self.shape.spellings(name)))
         return {name: key for name in lacking for key in reversed(BORROWED_NAMES.get(name, ())) if key in free}
 
+    def as_shown(self, row: Row) -> Row:
+        """Return a row whose text fields hold a workbook's numbers and dates as the sheet shows them."""
+        if type(row) is not FormattedRow:
+            return row
+        fields = (self._layouts.get(tuple(row)) or self._lay_out(tuple(row)))[0]
+        return row.as_shown(column for column, name, _ in fields if name in _READ_AS_SHOWN)
+
     def read(self, row: Row, line: int | None = None, whole: bool = False, known_id: str = "") -> R:
         """Make a record of one row. A `whole` row is from a file made for Assay, so a near miss in it is refused.
 
@@ -328,6 +338,8 @@ class RowReader(Generic[R]):
         """
         columns = tuple(row)
         fields, extras, near_misses = self._layouts.get(columns) or self._lay_out(columns)
+        if type(row) is FormattedRow:
+            row = self.as_shown(row)
         values: dict[str, Any] = {}
         try:
             for column, name, convert in fields:
@@ -344,6 +356,12 @@ class RowReader(Generic[R]):
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
         if near_misses and whole:
             self._refuse_near_misses(near_misses, row, values, line)
+        if (
+            self._is_sheet
+            and "ground_truth" in values
+            and cells.is_placeholder(values["ground_truth"], values.get("input", ""))
+        ):
+            del values["ground_truth"]
         if known_id:
             values["id"] = known_id
         elif values.get("id"):

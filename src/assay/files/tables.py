@@ -4,7 +4,7 @@ import csv
 import datetime
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from assay.files.cell_formats import Formatted
 from assay.files.column_names import split_note
 from assay.files.margins import is_title, joined_header, told_apart, without_foot
 from assay.files.spelling import column_key as column_key
@@ -49,6 +50,21 @@ class TypedFloat(float):
         return number
 
 
+class FormattedRow(dict[str, Any]):
+    """A workbook's row of stored values, with the cells that the sheet shows in a format of their own."""
+
+    formatted: dict[str, Formatted]
+
+    def as_shown(self, columns: Iterable[str]) -> "FormattedRow":
+        """Return the row with these columns as a person sees them, such as `85%` for 0.85."""
+        row = FormattedRow(self)
+        row.formatted = self.formatted
+        for name in columns:
+            if name in self.formatted and (text := self.formatted[name].text()):
+                row[name] = text
+        return row
+
+
 _decode = msgspec.json.Decoder(float_hook=TypedFloat).decode
 _decode_row = msgspec.json.Decoder(Row, float_hook=TypedFloat).decode
 
@@ -77,7 +93,8 @@ def read_rows(
     if suffix in (".csv", ".tsv", ".txt"):
         return _under_header(_delimited(path, expected, encoding), path, expected, blanks, notes)
     if suffix in _WORKBOOKS:
-        return _under_header(_workbook(path, expected, sheet), path, expected, blanks, notes)
+        grid = _workbook(path, expected, sheet)
+        return _under_header(_stored_values(grid), path, expected, blanks, notes, grid)
     if suffix == ".parquet":
         return _parquet(path)
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
@@ -97,6 +114,11 @@ def holds_only_rows(path: Path) -> bool:
     for _, row in read_rows(path, blanks=True):
         header, read = len(row), read + sum(cell is not None for cell in row.values())
     return filled == header + read
+
+
+def is_sheet(path: Path) -> bool:
+    """Say whether a file is of a kind that people fill in with a spreadsheet."""
+    return path.suffix.lower() in (*_WORKBOOKS, ".csv", ".tsv")
 
 
 def is_text(path: Path) -> bool:
@@ -219,7 +241,15 @@ def _delimited(path: Path, expected: Collection[str], encoding: str | None) -> _
         raise InputError(t("A quotation mark in this row is not closed, or stands in mid-cell."), path, line) from None
 
 
-def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bool, notes: set[int] | None) -> Rows:
+def _under_header(
+    grid: _Grid,
+    path: Path,
+    expected: Collection[str],
+    blanks: bool,
+    notes: set[int] | None,
+    sheet: Sequence[list[Any]] = (),
+) -> Rows:
+    """`sheet` has the same cells as `grid`, with their formats, if the rows are a workbook's."""
     head = list(islice(grid, _HEADER_SEARCH_ROWS))
     if not head:
         return
@@ -250,7 +280,13 @@ def _under_header(grid: _Grid, path: Path, expected: Collection[str], blanks: bo
 
     for line, row in without_foot(filled_rows(), list(unfilled), path, set() if notes is None else notes):
         row.pop("", None)
-        yield line, unfilled | row if blanks else row
+        if blanks:
+            row = unfilled | row
+        if sheet and Formatted in map(type, sheet[line - 1]):
+            row = FormattedRow(row)
+            cells = zip(names, sheet[line - 1], strict=False)
+            row.formatted = {name: cell for name, cell in cells if type(cell) is Formatted}
+        yield line, row
 
 
 def header_line(
@@ -258,7 +294,7 @@ def header_line(
 ) -> int | None:
     """Find the line at which a sheet's header names a column. Other kinds of file have no such line."""
     if path.suffix.lower() in _WORKBOOKS:
-        grid = _workbook(path, expected, sheet)
+        grid = _stored_values(_workbook(path, expected, sheet))
     elif path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file():
         grid = _delimited(path, expected, encoding)
     else:
@@ -283,12 +319,17 @@ def several_sheets(sizes: Mapping[str, int]) -> str:
     )
 
 
-def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> _Grid:
+def _workbook(path: Path, expected: Collection[str], sheet: str | None) -> list[list[Any]]:
     grids = read_sheets(path, sheet)
     likely = _likely_sheets(grids, expected)
     if len(likely) > 1:
         raise InputError(several_sheets(likely), path)
-    return ((line, [plain_cell(cell) for cell in row]) for line, row in enumerate(grids[next(iter(likely))], 1))
+    return grids[next(iter(likely))]
+
+
+def _stored_values(grid: list[list[Any]]) -> _Grid:
+    for line, row in enumerate(grid, 1):
+        yield line, [plain_cell(cell.value if type(cell) is Formatted else cell) for cell in row]
 
 
 def _likely_sheets(

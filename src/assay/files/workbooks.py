@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
+from assay.files.cell_formats import CellFormats, column_number, xml_pieces
 from assay.files.textfile import reading
 from assay.records.errors import InputError, suggestion
 from assay.records.lazy_patterns import lazy_pattern
@@ -21,7 +22,10 @@ _ODS_REPEATS = lazy_pattern(rb'-repeated="(\d{1,10})"')
 
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
-    """Read every sheet, or only the one named. A formula's error is its text, as it is in a CSV file."""
+    """Read every sheet, or only the one named. A formula's error is its text, as it is in a CSV file.
+
+    A number or a date that has a format is a `Formatted`.
+    """
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -37,8 +41,10 @@ def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
                 )
             merges = path.suffix.lower() != ".ods"
             names = book.sheet_names if sheet is None else [sheet]
-            return {name: _grid(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
-    except (CalamineError, BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            formats = CellFormats(file)
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in names)
+            return {one.name: _grid(one, merges, formats) for one in sheets}
+    except (CalamineError, BadZipFile, zlib.error, EOFError, ParseError, RuntimeError) as error:
         raise InputError(t("Cannot read this workbook: {cause}.", cause=error), path) from error
 
 
@@ -47,11 +53,12 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (type(cell) is str and (not cell or cell.isspace()))
 
 
-def _grid(sheet: Any, merges: bool) -> list[list[Any]]:
+def _grid(sheet: Any, merges: bool, formats: CellFormats) -> list[list[Any]]:
     from python_calamine import CellError
 
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     grid = [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+    formats.mark(sheet.name, grid)
     # A cell that is merged down several rows, as a category or a group often is, belongs to each of them.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in grid[top + 1 : bottom + 1]:
@@ -83,32 +90,19 @@ def _check_size(archive: ZipFile, path: Path) -> None:
                     raise InputError(problem, path)
 
 
-def _pieces(part: IO[bytes]) -> Iterator[bytes]:
-    """Cut the XML only before a row or a cell, so that no tag is cut."""
-    rest = b""
-    for chunk in iter(partial(part.read, 2**20), b""):
-        rest += chunk
-        end = max(rest.rfind(b"<c "), rest.rfind(b"<table:"), rest.rfind(b":c ") - 16)
-        end = end if end > 0 else len(rest)
-        yield rest[:end]
-        rest = rest[end:]
-    yield rest
-
-
 def _xlsx_extent(part: IO[bytes]) -> tuple[int, int, int]:
     rows, filled, letters = 0, 0, set[bytes]()
-    for piece in _pieces(part):
+    for piece in xml_pieces(part):
         if found := _FILLED_CELL.findall(piece):
             columns, numbers = zip(*found, strict=True)
             rows, filled = max(rows, *map(int, set(numbers))), filled + len(found)
             letters.update(columns)
-    widths = (sum((letter - 64) * 26**at for at, letter in enumerate(name.upper()[::-1][:6])) for name in letters)
-    return rows, max(widths, default=0), filled
+    return rows, max(map(column_number, letters), default=0), filled
 
 
 def _ods_extents(part: IO[bytes]) -> Iterator[tuple[int, int, int]]:
     row = column = rows = columns = filled = 0
-    for piece in _pieces(part):
+    for piece in xml_pieces(part):
         for tag, attributes in _ODS_TAG.findall(piece):
             repeats = _ODS_REPEATS.search(attributes)
             count = int(repeats[1]) if repeats else 1
