@@ -1,17 +1,19 @@
 """The last run in a folder: which of its cases failed, and what has changed since."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
+from assay.files.inputs import BASELINE, CANDIDATE
 from assay.files.user_code.reads import unrecorded
 from assay.gate.reasons import is_partial_run
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Report
 from assay.records.results import CaseResults, Review, Unknown
+from assay.records.rows import Prediction
 from assay.records.text.figures import figure, listing
 from assay.runs.record import RESULTS, REVIEW, read_report
 from assay.runs.run import Run
@@ -26,6 +28,8 @@ class RunScores:
 
     report: Report
     scores: dict[tuple[str, str], float | None]
+    answers: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """A hash of the candidate's and of the baseline's answer by case, if a metric compares the two."""
 
     def failing(self) -> set[str]:
         """Return the cases that are unknown or short of the best score, or that lost to the baseline."""
@@ -49,6 +53,18 @@ def _scores(report: Report, cases: Iterable[CaseResults], review: Review) -> Run
     return RunScores(report, scores | ruled)
 
 
+def _with_answers(run: RunScores, candidate: Iterable[Prediction], baseline: Iterable[Prediction]) -> RunScores:
+    if not (run.scores and any(metric.pairwise for metric in run.report.policy.metrics.values())):
+        return run
+    pairs = zip(candidate, baseline, strict=False)
+    return replace(run, answers={ours.id: (hash(ours.answer), hash(theirs.answer)) for ours, theirs in pairs})
+
+
+def _predictions(path: Path) -> Iterator[Prediction]:
+    with path.open("rb") as file:
+        yield from map(msgspec.json.Decoder(Prediction).decode, file)
+
+
 def read_scores(folder: Path, most_bytes: float = float("inf")) -> RunScores | None:
     """Read the run in a folder, or return None if there is none. Of a larger run, only the report is read."""
     try:
@@ -58,7 +74,8 @@ def read_scores(folder: Path, most_bytes: float = float("inf")) -> RunScores | N
                 return RunScores(report, {})
             cases = msgspec.json.Decoder(CaseResults).decode_lines((folder / RESULTS).read_bytes())
             review = (folder / REVIEW).read_bytes() if (folder / REVIEW).exists() else b"{}"
-            return _scores(report, cases, msgspec.json.decode(review, type=Review))
+            scores = _scores(report, cases, msgspec.json.decode(review, type=Review))
+            return _with_answers(scores, _predictions(folder / CANDIDATE), _predictions(folder / BASELINE))
     except (InputError, OSError, msgspec.DecodeError):
         return None
 
@@ -69,20 +86,34 @@ def last_run(folder: Path, partial: bool) -> RunScores | None:
     some = read_scores(folder / PARTIAL, _LARGEST_COMPARED_BYTES) if partial else None
     if some is None or (full and (folder / RESULTS).stat().st_mtime > (folder / PARTIAL / RESULTS).stat().st_mtime):
         return full
-    return RunScores(some.report, (full.scores if full else {}) | some.scores)
+    return RunScores(
+        some.report, (full.scores if full else {}) | some.scores, (full.answers if full else {}) | some.answers
+    )
 
 
 def changes_since(last: RunScores, run: Run) -> list[str]:
     """Say in a few sentences how a run differs from the last one."""
     before, after = last.report, run.report
-    changes = list(
-        _changed_cases(last, _scores(after, run.record.case_results() if last.scores else (), run.record.review))
-    )
+    now = _scores(after, run.record.case_results() if last.scores else (), run.record.review)
+    now = _with_answers(now, run.record.inputs.candidate, run.record.inputs.baseline or ())
+    moved = {case for case, (_, theirs) in now.answers.items() if last.answers.get(case, (0, theirs))[1] != theirs}
+    changes = list(_changed_cases(_against_same_baseline(last, now, moved), now))
+    pairwise = [name for name, metric in after.policy.metrics.items() if metric.pairwise]
+    # Of a large run only the report was read, so its digest has to tell.
+    other_baseline = bool(moved) if last.scores else before.manifest.baseline != after.manifest.baseline
+    if pairwise and other_baseline:
+        changes.append(
+            t(
+                "The baseline has changed, so {metrics} is compared only where the last run's answer became it.",
+                metrics=listing(pairwise),
+            )
+        )
     if before.manifest.dataset == after.manifest.dataset:
         if before.verdict != after.verdict:
             changes.insert(0, f"{before.verdict} → {after.verdict}")
         for name, metric in after.metrics.items():
-            if name in before.metrics and before.metrics[name].value != metric.value:
+            comparable = name in before.metrics and not (other_baseline and name in pairwise)
+            if comparable and before.metrics[name].value != metric.value:
                 scale = after.policy.metrics[name].range
                 changes.append(f"{name} {figure(before.metrics[name].value, scale)} → {figure(metric.value, scale)}")
     if not (changes or last.scores or before.manifest.dataset == after.manifest.dataset):
@@ -92,6 +123,20 @@ def changes_since(last: RunScores, run: Run) -> list[str]:
         if changes
         else [t("No score has changed since the last run.")]
     )
+
+
+def _against_same_baseline(last: RunScores, now: RunScores, moved: set[str]) -> RunScores:
+    """Restate the last run's pairwise scores for the cases whose baseline has `moved`.
+
+    An answer that has become the baseline ties with itself. How any other would do against the new one is not known.
+    """
+    scores = dict(last.scores)
+    for name in (name for name, metric in now.report.policy.metrics.items() if metric.pairwise):
+        for case in moved:
+            scores.pop((case, name), None)
+            if last.answers[case][0] == now.answers[case][1] and now.scores.get((case, name)) is not None:
+                scores[case, name] = 0.0
+    return replace(last, scores=scores)
 
 
 def _changed_cases(before: RunScores, after: RunScores) -> Iterator[str]:
