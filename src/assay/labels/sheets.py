@@ -65,6 +65,9 @@ class Sheets:
         """Write these items as a sheet. With `disputes`, it shows an arbitrator what was said, but not by whom."""
         rows = {at: self._row(self.items[at], disputes[at] if disputes else None) for at in positions}
         menus = [_menus(self.questions[self.items[at].metric]) for at in rows]
+        # Whoever fills in the sheet may never see the terminal, so the sheet itself explains its columns.
+        for first in list(rows.values())[:1]:
+            first["rubric"] += f"\n\n{_columns_explained()}"
         return write_sheet(path, list(rows.values()), _TO_READ, _TO_FILL, menus)
 
     def _row(self, item: Item, dispute: Consensus | None) -> dict[str, str]:
@@ -131,6 +134,13 @@ def _menus(question: Question) -> Menus:
         heading("rule"): list(question.rubric.rules),
         heading("severity"): [spelled(severity) for severity in SEVERITIES if severity],
     }
+
+
+def _columns_explained() -> str:
+    return t(
+        "Beside a label you may note: under rule, the rule of the rubric that is broken; under claim, the wrong words, "
+        "copied from the answer; under evidence_quote, the words of the evidence or reference that show it."
+    )
 
 
 def _rule_key(name: str) -> str:

@@ -89,6 +89,7 @@ def import_sheets(
 ) -> None:
     """Apply filled sheets and decide again, under the same policy. The exit code is the new verdict's."""
     from assay.labels.review.folder import import_review
+    from assay.labels.review.sheet_names import next_sheet
     from assay.records.report import Calls
     from assay.report.terminal import make_console, print_page
 
@@ -122,7 +123,8 @@ def import_sheets(
     if done.outlook.can_help and done.remaining > done.disputed:
         print(done.outlook.sentence)
         print(t("Go on with the same sheet and import it again, or write one with only what still matters:"))
-        print(command_line("review", "export", folder, "next.xlsx", *place_options(suite)))
+        for further in [next_sheet(name) for name in done.people] or ["sheet.xlsx"]:
+            print(command_line("review", "export", folder, further, *place_options(suite)))
     elif sheets and run.verdict == "REVIEW" and not done.disputed:
         print(done.outlook.sentence)
     if done.disputed:

@@ -10,6 +10,12 @@ from assay.records.people import local_person, person_key
 
 _NOBODY = {"sheet", "next", "disputes", "why", "review", "labels", "filled", "regressions", "标注", "表格", "复核"}
 _COPY_MARK = re.compile(r"(?:[-_ .]*(?:\(\d+\)|v?\d++|copy|final|副本|的副本))+$")
+_NEXT = "-next"
+
+
+def next_sheet(person: str) -> str:
+    """Name a further sheet for a person, in a way that `person_of` reads back as theirs."""
+    return re.sub(r'^-|[\\/:*?"<>|]', "_", person) + f"{_NEXT}.xlsx"
 
 
 def person_of(path: Path, known: Collection[str] = ()) -> str:
@@ -19,14 +25,20 @@ def person_of(path: Path, known: Collection[str] = ()) -> str:
     """
     people = {person_key(person): person for person in known}
     name = person_key(path.stem)
+    continued = {person_key(Path(next_sheet(person)).stem): person for person in known}
+    if name in continued:
+        return continued[name]
     if name in people:
         return path.stem
     original = _COPY_MARK.sub("", name)
-    if original in people:
+    earlier = people.get(original) or continued.get(original)
+    if original == "next" and people and person_key(local_person()) not in people:
+        earlier = people[min(people)]
+    if earlier:
         problem = t(
             "This may be another sheet from {person}, or one from someone else. Say who filled it in with --person, "
             "or name the file after them.",
-            person=people[original],
+            person=earlier,
         )
         raise InputError(problem, path)
     return local_person() if original in _NOBODY else path.stem
