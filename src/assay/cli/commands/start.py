@@ -78,6 +78,8 @@ def init(
             print(t("Also read: {columns}.", columns=", ".join(others)))
         if found.note_lines:
             print(t("Left out as notes or headings: row {rows}.", rows=listing(list(map(str, found.note_lines)))))
+        if repeated := found.repeated_questions():
+            print(t("Asked more than once, with every row kept as a case: {questions}", questions=listing(repeated)))
         print(t("Questions: {count}. What the thresholds let through, until you edit them:", count=len(found.cases)))
     for name, meaning in started.thresholds.items():
         print(f"  {name}: {meaning}")

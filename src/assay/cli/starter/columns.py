@@ -1,6 +1,7 @@
 """Finding which column of a team's sheet is which. What the headers leave in doubt is asked for, all at once."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from assay.files.tables import Row, column_key, read_rows, several_sheets, sheet
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case
+from assay.records.text import normalise
 
 _FLAGS = {"input": "--question", "candidate": "--candidate", "baseline": "--baseline", "must_contain": "--facts"}
 _SIDES = ("baseline", "candidate")
@@ -52,6 +54,11 @@ class SheetColumns:
     """The columns of further fields, which the suite has to name."""
     note_lines: tuple[int, ...] = ()
     """The rows that were left out as notes, signatures or headings."""
+
+    def repeated_questions(self) -> list[str]:
+        """List the questions that stand in more than one row, leaving out the turns of conversations."""
+        asked = Counter(normalise(case.input) for case in self.cases if not case.conversation_id)
+        return [question for question, count in asked.items() if count > 1]
 
 
 def read_sheet(path: Path, given: Mapping[str, str], sheet: str | None, command: Sequence[object]) -> SheetColumns:

@@ -58,7 +58,7 @@ def size_metrics(found: SheetColumns) -> dict[str, Sized]:
     usual = World(USUAL_RATE, changed=USUAL_CHANGED if found.baseline else None)
     rules: dict[str, tuple[dict[str, Any], list[Case]]] = {
         # The `refusal` rule wants evidence of an answer, and so leaves most terse ones unknown.
-        "answers": (
+        "no_refusal": (
             {"check": "no_sign_of_refusal", "where": {"should_refuse": False}},
             [case for case in cases if not case.should_refuse],
         ),
@@ -81,7 +81,7 @@ def size_metrics(found: SheetColumns) -> dict[str, Sized]:
 def two_ways_to_run() -> list[str]:
     """Say what a plain run of the suite shows, and what its release profile shows."""
     return [
-        t("'assay run' is a screen for pull requests: it asks whether anything broke, and is no proof."),
+        t("'assay run' is a screen for every change: it asks whether anything broke, and is no proof."),
         t("'assay run --profile release' proves what this many cases can. 'assay plan' shows what more would."),
     ]
 
