@@ -31,6 +31,8 @@ CAUSE_NAMES = {
         phrase("not_applicable"), phrase("simulator_error"),
     )
 }  # fmt: skip
+_TELLS_NOTHING = 0.5
+"""Ruling out only a drop of this share of a metric's scale, or more, is not worth saying."""
 
 
 def cause_name(cause: str) -> str:
@@ -145,31 +147,42 @@ def conclude(verdict: Verdict, reasons: list[Reason], metrics: Mapping[str, Metr
 
 
 def what_was_shown(policy: Policy, metrics: Mapping[str, MetricReport]) -> str:
-    """Say in one sentence what a screen did and did not show, for its least sensitive metric. A proof needs none."""
-    screens = {name: report for name, report in metrics.items() if report.basis == "screen" and report.verdict}
-    found = [
-        (name, policy.metrics[name].range, result)
-        for name, report in screens.items()
-        for result in report.thresholds
-        if report.judge_accepted
-    ]
-    drops = [(result.catches / (high - low), at) for at, (_, (low, high), result) in enumerate(found) if result.catches]
-    if not found:
-        return t("This is a screen, not a proof.") if screens else ""
+    """Say what a screen did and did not show, and claim no more than its weakest metric does. A proof needs nothing."""
+    gated = {name: report for name, report in metrics.items() if report.verdict and report.thresholds}
+    if not any(report.basis == "screen" and report.verdict for report in metrics.values()):
+        return ""
+    found = [(name, result) for name, report in gated.items() for result in report.thresholds]
+    drops = [(name, result) for name, result in found if result.kind == "max_drop"]
+    levels = [(name, result) for name, result in found if gated[name].basis == "screen" and result.kind != "max_drop"]
+    if not (drops or levels) or not all(report.judge_accepted for report in gated.values()):
+        return t("This is a screen, not a proof.")
     if drops:
-        name, scale, result = found[max(drops)[1]]
-        if result.low >= 0:
-            return t("This is a screen, not a proof, though it shows that {metric} did not drop.", metric=name)
-        return t(
-            "This is a screen, not a proof: it rules out a drop in {metric} of more than {ruled_out}, "
-            "and would usually catch one of {caught}.",
-            metric=name,
-            ruled_out=figure(_up(max(-result.low, 0.0)), scale),
-            caught=figure(result.catches, scale),
-        )
-    name, scale, result = max(found, key=lambda each: each[2].screened)
-    where = span(result.low, result.high, scale, result.kind == "max_drop")
+        name, result = max(drops, key=lambda each: _possible_drop(policy.metrics[each[0]], each[1]))
+        return _drop_ruled_out(name, policy.metrics[name], result)
+    name, result = max(levels, key=lambda each: (each[1].verdict != "PASS", each[1].screened))
+    where = span(result.low, result.high, policy.metrics[name].range)
     return t("This is a screen, not a proof: it shows only that {metric} is within {where}.", metric=name, where=where)
+
+
+def _possible_drop(metric: MetricPolicy, result: ThresholdResult) -> float:
+    """Give the largest drop that is not ruled out, as a share of the largest that the metric can have."""
+    return -result.low / (1.0 if metric.pairwise else metric.range[1] - metric.range[0])
+
+
+def _drop_ruled_out(name: str, metric: MetricPolicy, result: ThresholdResult) -> str:
+    if result.low >= 0:
+        return t("This is a screen, not a proof, though it shows that {metric} did not drop.", metric=name)
+    if _possible_drop(metric, result) >= _TELLS_NOTHING:
+        return t("This is a screen, not a proof: it cannot rule out even a large drop in {metric}.", metric=name)
+    facts = {"metric": name, "ruled_out": figure(_up(-result.low), metric.range)}
+    if result.catches is None:
+        return t("This is a screen, not a proof: {metric} may have dropped by up to {ruled_out}.", **facts)
+    return t(
+        "This is a screen, not a proof: {metric} may have dropped by up to {ruled_out}, "
+        "and a drop of {caught} would usually be caught.",
+        caught=figure(result.catches, metric.range),
+        **facts,
+    )
 
 
 def _no_floor(policy: Policy, metrics: Mapping[str, MetricReport]) -> Reason:
@@ -310,6 +323,8 @@ class _MetricReasons:
         errors = self.report.baseline_errors
         others = causes - Counter({str(Unknown.TARGET_ERROR): errors})
         steps = [t("Unknown: {counts}.", counts=count_causes(others))] if others else []
+        if others and causes.total() > len(self.report.unknown_ids):
+            steps = [t("Unknown, for the candidate and the baseline together: {counts}.", counts=count_causes(others))]
         steps += dict.fromkeys(remedy(cause) for cause, _ in others.most_common(3))
         if errors:
             steps.append(
@@ -373,9 +388,14 @@ class _MetricReasons:
 
     def _failed_screen(self, result: ThresholdResult, regressed: list[str]) -> Reason:
         report, facts = self.report, self._drop(self.name, self.report, result)
+        flagged = self.judge.flags_only and report.worth_confirming
+        if report.unknown_ids and not (regressed or flagged or result.shown_worse or self._estimate_misses(result)):
+            message = t("{standing}, with its unknown results counted.", standing=self._standing(self.name, result))
+            steps = [self._resolve_unknowns(), *self._second_chance()]
+            return self._reason("screen_failed", "REVIEW", message, " ".join(steps), report.unknown_ids)
         if result.shown_worse:
             message = self._worse(self.name, report, result)
-        elif self.judge.flags_only and report.worth_confirming:
+        elif flagged:
             standing = self._standing(self.name, result)
             message = t("{standing}, and each flag counts against it until a person has read it.", standing=standing)
         elif result.kind == "max_drop":

@@ -81,7 +81,7 @@ def find_faults(report: Report, run: ScoredRun, grades: Mapping[str, Grades]) ->
     # A fault is named after the earliest layer that shows it, since the later ones only inherit it.
     leads: list[_Group] = []
     for group in sorted(groups, key=lambda group: (is_downstream(group), group.verdict != "BLOCK")):
-        lead = next((lead for lead in leads if _same_fault(lead, group)), None)
+        lead = next((lead for lead in leads if _same_fault(lead, group, grades)), None)
         (lead.others if lead else leads).append(group)
     leads.sort(key=lambda group: (group.verdict != "BLOCK", _KINDS.index(group.kind), -int(group.cases.sum())))
     return [_worded(group, report, run, grades) for group in leads]
@@ -126,14 +126,19 @@ def _group(kind: _Kind, reasons: list[Reason], report: Report, run: ScoredRun, g
     return _Group(kind, name, reasons, regressed if by_change else failed, by_change, slices)
 
 
-def _same_fault(one: _Group, other: _Group) -> bool:
+def _same_fault(one: _Group, other: _Group, grades: Mapping[str, Grades]) -> bool:
     """Tell whether two metrics went wrong on nearly the same cases. A failure that blocks by itself stands alone."""
     if one.kind != other.kind or one.kind not in ("quality", "unknown"):
         return False
-    smaller, larger = sorted(int(group.cases.sum()) for group in (one, other))
-    # An answer that was lost is lost to every metric, however few of the cases one of them applies to.
-    least = smaller if one.kind == "unknown" and 2 * smaller < larger else max(0.8 * smaller, 0.5 * larger)
-    return int((one.cases & other.cases).sum()) >= least
+    ours, theirs = one.cases, other.cases
+    if one.kind == "unknown" and one.metric and other.metric:
+        # An answer that was lost is lost to every metric, so only the cases that both apply to are compared.
+        both = grades[one.metric].attempted & grades[other.metric].attempted
+        if not (ours & theirs).any():
+            return False
+        ours, theirs = ours & both, theirs & both
+    smaller, larger = sorted((int(ours.sum()), int(theirs.sum())))
+    return int((ours & theirs).sum()) >= max(0.8 * smaller, 0.5 * larger)
 
 
 def _worded(group: _Group, report: Report, run: ScoredRun, grades: Mapping[str, Grades]) -> Fault:

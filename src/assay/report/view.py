@@ -1,7 +1,8 @@
 """A report's figures and findings as text and small tables, the same for every way of showing them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from assay.files.shapes import id_from_input
 from assay.gate.reasons import CAUSE_NAMES
@@ -63,7 +64,7 @@ def metric_lines(report: Report) -> list[Line]:
     return [
         line
         for name, metric in report.metrics.items()
-        for line in _lines(name, name, metric, report.policy.metrics[name])
+        for line in _lines(name, name, metric, report.policy.metrics[name], _limit)
     ]
 
 
@@ -79,20 +80,41 @@ def slice_lines(report: Report, name: str) -> list[Line]:
     """Describe each slice of a metric as a line, the worst verdicts first."""
     policy = report.policy.metrics[name]
     parts = sorted(report.metrics[name].slices, key=lambda part: ("BLOCK", "REVIEW", "PASS", None).index(part.verdict))
-    return [line for part in parts for line in _lines(name, f"{part.column} = {part.name}", part, policy)]
+    return [
+        line
+        for part in parts
+        for line in _lines(
+            name, f"{part.column} = {part.name}", part, policy, partial(_slice_limit, report, name, part)
+        )
+    ]
 
 
-def _lines(name: str, label: str, part: MetricReport | SliceReport, policy: MetricPolicy) -> list[Line]:
+def _slice_limit(report: Report, name: str, part: SliceReport, result: ThresholdResult, policy: MetricPolicy) -> str:
+    """Say which figure of a slice is held to the threshold. Only with a threshold of its own is that its value."""
+    limit = _limit(result, policy)
+    if policy.basis == "observed" or (report.policy.edition >= 2 and policy.slices.get(part.column, {}).get(part.name)):
+        return limit
+    floor = result.threshold if result.kind == "min" else -result.threshold
+    reaches = result.low <= result.threshold if result.kind == "max" else result.high >= floor
+    if report.metrics[name].not_judged and result.verdict == "REVIEW" and reaches:
+        return t("whole interval {limit}", limit=limit)
+    return t("upper end {limit}", limit=limit) if limit.startswith("≥") else t("lower end {limit}", limit=limit)
+
+
+def _lines(
+    name: str, label: str, part: MetricReport | SliceReport, policy: MetricPolicy,
+    limit: Callable[[ThresholdResult, MetricPolicy], str],
+) -> list[Line]:  # fmt: skip
     paired = part.change is not None and not policy.pairwise
     drops = [result for result in part.thresholds if result.kind == "max_drop" and paired]
     levels = [result for result in part.thresholds if result not in drops]
     cases = t("{count}, {unknown} unknown", count=part.cases, unknown=part.unknown) if part.unknown else str(part.cases)
     hard = policy.hard and isinstance(part, MetricReport)
-    limits = ", ".join([*([t("hard")] if hard else []), *(_limit(result, policy) for result in levels)])
+    limits = ", ".join([*([t("hard")] if hard else []), *(limit(result, policy) for result in levels)])
     where = label if isinstance(part, SliceReport) else ""
     lines = [_line(name, label, False, part.verdict, part, levels, limits, cases, policy, where)]
     if part.change and paired:
-        limits, verdict = next(((_limit(result, policy), result.verdict) for result in drops), ("", None))
+        limits, verdict = next(((limit(result, policy), result.verdict) for result in drops), ("", None))
         unknown = part.change.unknown if isinstance(part, MetricReport) else 0
         pairs = t("{count}, {unknown} unknown", count=part.cases, unknown=unknown) if unknown > part.unknown else ""
         lines.append(_line(name, t("change"), True, verdict, part.change, drops, limits, pairs, policy, where))
