@@ -57,7 +57,10 @@ def remedy(cause: str) -> str:
         case Unknown.SIMULATOR_ERROR:
             return t("report.html says what the simulated user did wrong. Clarify its brief, or use a stronger model.")
         case Unknown.MISSING_EVIDENCE:
-            return t("Give these cases their evidence or reference answer, or leave them out with 'where'.")
+            return t(
+                "Give these cases their evidence or reference answer. "
+                "Where nothing was found, record 'retrieved' as an empty list."
+            )
         case Unknown.MISSING_VALUE | Unknown.INVALID_SCORE | Unknown.CHECK_ERROR:
             return t("Fix the check or its data; results.jsonl gives the cause for each case.")
         case Unknown.TIMEOUT | Unknown.PROVIDER_ERROR:
@@ -80,7 +83,9 @@ def remedy(cause: str) -> str:
                 "'assay review export DIR sheet.xlsx --labelled' writes them for a correction."
             )
         case Unknown.NO_CLAIMS:
-            return t("The answers make no claim to check. Leave refusals out with 'where'.")
+            return t(
+                "The answers make no claim to check. A pointwise judge with the rubric 'groundedness' can decide them."
+            )
         case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:
             return t(
                 "results.jsonl has the replies that could not be used. "
@@ -326,11 +331,12 @@ class _MetricReasons:
         if others and causes.total() > len(self.report.unknown_ids):
             steps = [t("Unknown, for the candidate and the baseline together: {counts}.", counts=count_causes(others))]
         steps += dict.fromkeys(remedy(cause) for cause, _ in others.most_common(3))
-        if errors:
+        if errors and self.metric.compares:
             steps.append(
                 t(
-                    "Cases where the baseline gave an error: {count}. Run the baseline again or, if it came from "
-                    "traces, leave them out with 'where: {where}' on the metric.",
+                    "Cases where the baseline gave an error: {count}. Run the baseline again. If it came from traces, "
+                    "move 'max_drop' to a copy of the metric with 'where: {where}', "
+                    "so that its floor still covers every case.",
                     count=errors,
                     where="{answered: true}",
                 )
@@ -433,7 +439,8 @@ class _MetricReasons:
             steps.append(t("The estimate itself misses the threshold, so improve the candidate first."))
         if report.unknown_ids:
             steps.append(self._resolve_unknowns())
-        if result.more_groups:
+        # More cases would only turn a miss into a BLOCK.
+        if result.more_groups and not self._estimate_misses(result):
             steps.append(self.estimator.more_data(report, result.more_groups))
         elif not steps and not self.estimator.corrects:
             steps.append(

@@ -12,7 +12,7 @@ import numpy as np
 
 from assay.cli.starter.columns import SheetColumns
 from assay.datasets.redaction import Redactor
-from assay.datasets.traces import CASES, HAS_EVIDENCE, PREDICTIONS, write_trace_cases
+from assay.datasets.traces import CASES, HAS_EVIDENCE, NO_GUESSING, PREDICTIONS, write_trace_cases
 from assay.files.shapes import CASE, RowReader, Table
 from assay.gate.index import question_key
 from assay.gate.thresholds import CHECKLIST_BELOW
@@ -65,16 +65,17 @@ def size_metrics(found: SheetColumns) -> dict[str, Sized]:
         "refuses": ({"check": "refusal", "where": {"should_refuse": True}}, [c for c in cases if c.should_refuse]),
         "facts": ({"check": "must_contain"}, [case for case in cases if case.must_contain]),
     }
-    grounded = [case for case in cases if found.traces and case.get(HAS_EVIDENCE)]
-    where = {"where": {HAS_EVIDENCE: True}} if grounded else {}
-    rules["grounded"] = ({"check": "grounded_numbers", "allow_input": True} | where, grounded)
+    if found.traces and found.traces.with_evidence:
+        numbers = {"check": "grounded_numbers", "allow_input": True}
+        unaided = [case for case in cases if not case.get(HAS_EVIDENCE)]
+        rules |= {"grounded": (numbers, cases), NO_GUESSING: (numbers | {"where": {HAS_EVIDENCE: False}}, unaided)}
     judged = replace(usual, judge=GOOD_JUDGE)
     if _judge(found).get("kind") == "pairwise":
         judged = World(USUAL_RATE, changed=3 * USUAL_CHANGED, pairwise=True, judge=GOOD_PAIR_JUDGE)
     return {
         **{name: _sized(keys, own, usual, name == "refuses") for name, (keys, own) in rules.items() if own},
         "not_empty": Sized({"check": "min_length", "value": 1, "hard": True}, t("One empty answer stops the release.")),
-        JUDGED: _sized({"judge": JUDGED} | where, grounded or cases, judged),
+        JUDGED: _sized({"judge": JUDGED}, cases, judged),
     }
 
 
