@@ -112,4 +112,4 @@ def test_any_format_code_gives_text_or_nothing():
 def test_a_placeholder_is_no_reference(tmp_path):
     rows = ["几楼？,/", "几点？,-", "多少钱？,无", "哪天？,#N/A", "有副作用吗？,无", "几度？,-3"]
     (tmp_path / "a.csv").write_text("\n".join(["input,ground_truth", *rows]), encoding="utf-8")
-    assert [case.ground_truth for case in records(CASE, tmp_path / "a.csv")] == [None] * 4 + ["无", "-3"]
+    assert [case.ground_truth for case in records(CASE, tmp_path / "a.csv")] == [None, None, "无", None, "无", "-3"]

@@ -20,7 +20,9 @@ def test_a_blank_answer_is_named_by_its_file_and_row(tmp_path):
     path = tmp_path / "sheet.csv"
     path.write_text("Week 12\nid,question,answer,error\na,One?,,\nb,Two?,Yes,\nc,Three?,,timeout\nd,Four?,,\n")
     notices = {notice.code: notice.message for notice in assay.evaluate(path, path, NOT_EMPTY).report.notices}
-    assert notices["blank_answers"] == "The candidate's answer is blank in sheet.csv, row 3, 6."
+    assert (
+        notices["blank_answers"] == "The candidate's answer is blank, or an error such as #N/A, in sheet.csv, row 3, 6."
+    )
 
 
 def test_flat_spans_that_read_as_cases_are_pointed_out(tmp_path):

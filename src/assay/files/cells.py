@@ -27,7 +27,6 @@ _FAIL |= {"不通过", "未通过", "不合格", "错误", "否", "错"}
 _NO_VALUE = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
 SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _ONLY_A_STROKE = lazy_pattern(r"[/／\\]|[-－–—]{1,3}")
-_ASKS_IF_ANY = lazy_pattern(r"[有吗嗎]|是否")
 _LIST_SEPARATOR = lazy_pattern(r"[|;；\n]")
 _PYTHON_TOKEN = lazy_pattern(r""" '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" | [\w.+-]+ | \S """, re.VERBOSE)
 _MEANT_AS_A_LIST = lazy_pattern(r"""\s*(?:(?:array\()?[\[［]\s*['"‘“{\[]|\[[^\[\]]*[,，、][^\[\]]*\]\s*$)""")
@@ -78,12 +77,9 @@ def is_formula_error(value: Any) -> bool:
     return type(value) is str and (value.lower() in SHEET_ERRORS or value.lower() == "#n/a")
 
 
-def is_placeholder(reference: str, question: str) -> bool:
-    """Say whether a sheet's reference answer only marks an empty cell, as `/` does."""
+def is_placeholder(reference: str) -> bool:
+    """Say whether a sheet's reference only marks an empty cell, as `/` does. A word such as 无 may be meant."""
     word = reference.strip()
-    if word in ("无", "無", "暂无", "暫無"):
-        # "None" is a real answer to a question such as 有副作用吗？
-        return not _ASKS_IF_ANY.search(question)
     return len(word) < 8 and (_ONLY_A_STROKE.fullmatch(word) is not None or is_formula_error(word))
 
 

@@ -356,11 +356,7 @@ class RowReader(Generic[R]):
             raise InputError(t("Column '{name}': {cause}", name=column, cause=error), self.table.path, line) from None
         if near_misses and whole:
             self._refuse_near_misses(near_misses, row, values, line)
-        if (
-            self._is_sheet
-            and "ground_truth" in values
-            and cells.is_placeholder(values["ground_truth"], values.get("input", ""))
-        ):
+        if self._is_sheet and "ground_truth" in values and cells.is_placeholder(values["ground_truth"]):
             del values["ground_truth"]
         if known_id:
             values["id"] = known_id

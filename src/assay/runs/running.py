@@ -27,7 +27,7 @@ from assay.runs.holdout import open_holdouts
 from assay.runs.inputs.dataset import Dataset, load_dataset
 from assay.runs.inputs.predictions import gather_predictions
 from assay.runs.inputs.resuming import Unfinished
-from assay.runs.notices import family_notices, repeat_notices, retest_notices
+from assay.runs.notices import family_notices, repeat_notices, retest_notices, unchecked_notices
 from assay.runs.partial import Selection, failed_last_time, partial_folder, select
 from assay.runs.previous import PARTIAL
 from assay.runs.qualification import qualify
@@ -183,7 +183,7 @@ def _gather(
         *open_holdouts(suite, dataset.table, spend_holdout),
         *family_notices(suite),
     ]
-    notices += repeat_notices(dataset.index)
+    notices += [*repeat_notices(dataset.index), *unchecked_notices(suite, dataset.applies)]
     inputs = gather_predictions(suite, dataset, caller, notices, progress)
     notices += caller.unfinished.notices() if caller.unfinished else ()
     typed = {name: metric.entry for name, metric in suite.metrics.items() if metric.entry}

@@ -122,9 +122,13 @@ def _check_answers(
     if lines := [str(line) for line, case in blank if case in ids]:
         where = {"file": reader.table.path.name, "rows": listing(lines)}
         if side == "candidate":
-            message = phrase("The candidate's answer is blank in {file}, row {rows}.", **where)
+            message = phrase(
+                "The candidate's answer is blank, or an error such as #N/A, in {file}, row {rows}.", **where
+            )
         else:
-            message = phrase("The baseline's answer is blank in {file}, row {rows}.", **where)
+            message = phrase(
+                "The baseline's answer is blank, or an error such as #N/A, in {file}, row {rows}.", **where
+            )
         yield Notice.of("blank_answers", message)
 
 
