@@ -194,6 +194,14 @@ def test_ollama_is_asked_for_json_in_the_words_of_the_api_that_is_called(tmp_pat
     assert (openai.calls[0].body["response_format"]["type"], openai.calls[0].body["seed"]) == (kind, 4)
 
 
+@pytest.mark.parametrize(("prefix", "kind"), [("azure", "dict"), ("openai", "str")])
+def test_only_azure_parses_an_answer_in_json_mode(tmp_path, cli, openai, prefix, kind):
+    config = {"apiBaseUrl": openai.url, "apiKey": "shop-key-1", "response_format": {"type": "json_object"}}
+    tests = [asserting("{ }", ("python", f"isinstance(output, {kind})"))]
+    providers = [{"id": f"{prefix}:chat:shop-1", "config": config}]
+    assert cli("run", write_config(tmp_path, tests, providers=providers)).code == 0
+
+
 def test_cost_without_a_price_is_named_first_and_unknown(tmp_path, cli, openai):
     config = write_config(tmp_path, [asserting("a", {"type": "cost", "threshold": 1})], providers=[MODEL])
     planned = cli("plan", config)

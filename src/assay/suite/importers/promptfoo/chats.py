@@ -23,6 +23,8 @@ from assay.suite.importers.promptfoo.templates import js_json, js_text
 from assay.targets import TargetSpec
 from assay.targets.model import ModelTarget
 
+# The formats whose answer promptfoo parses, for the providers that differ from the rest.
+_PARSED = {"azure": ("json_schema", "json_object"), "ollama": ()}
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 _ROLE = re.compile(r"(system|user|assistant):\s*(.*)", re.S)
 
@@ -62,7 +64,7 @@ class ConfiguredChat(ModelTarget):
             return with_output(found, _with_calls(self._model.provider or "", found))
         parameters = self._model.parameters
         asked = parameters.get("response_format") or (parameters.get("text") or {}).get("format")
-        if isinstance(asked, dict) and asked.get("type") == "json_schema" and self._model.provider != "ollama":
+        if isinstance(asked, dict) and asked.get("type") in _PARSED.get(self._model.provider or "", ("json_schema",)):
             value = parse_json(found.answer or "")
             return with_output(found, value) if isinstance(value, dict | list) else found
         return found
