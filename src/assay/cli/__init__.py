@@ -63,7 +63,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 def command() -> None:
     """Start the process. A run makes millions of objects and few cycles, so garbage is collected seldom."""
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     # A thread that writes files needs the interpreter only for moments, and should not wait 5 ms for each.
     sys.setswitchinterval(0.0002)
     # OpenBLAS's idle threads would spin for 2**28 cycles, and so double the time that NumPy and SciPy take to load.

@@ -17,6 +17,7 @@ _COMMA_BEFORE_A_NUMBER = lazy_pattern(r"，(?=[0-9])")
 # So would these into the number before them: 10² would read 102, and 3½ would read 31/2.
 _AFTER_A_NUMBER = lazy_pattern(r"\d(?:([⁺⁻]?[⁰¹²³⁴-⁹])|([\u00a0\u2009\u202f](?=\d{3}(?!\d)))|(?=[¼-¾⅐-⅞①-⑳₀-₉]))")
 _MAY_JOIN_A_NUMBER = lazy_pattern(r"[⁰¹²³⁴-⁹\u00a0\u2009\u202f¼-¾⅐-⅞①-⑳₀-₉]")
+_SHORT = 150
 _ASCII_SPACES = bytes(32 if chr(byte).isspace() else byte for byte in range(256))
 _SEVERAL_SPACES = lazy_pattern("  +")
 _CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -34,6 +35,8 @@ def normalise(text: str) -> str:
     """Make width, invisible characters, dashes and spacing irrelevant. Letter case is kept."""
     if not text.isascii():
         return _normalise_unicode(text)
+    if len(text) < _SHORT and "  " not in text and text.isprintable():
+        return text.strip()
     # This is `" ".join(text.split())`, without making a string of each word.
     return _SEVERAL_SPACES.sub(" ", text.encode().translate(_ASCII_SPACES).decode()).strip()
 

@@ -124,18 +124,21 @@ def meanwhile(*chores: Callable[[], object]) -> Iterator[None]:
     """
     left = list(chores)
 
-    def look(worked_before: float) -> None:
-        if left and time.thread_time() - worked_before < _PAUSE_SECONDS / 10:
+    def look(worked_before: float, pause_used: bool) -> None:
+        idle = time.thread_time() - worked_before < _PAUSE_SECONDS / 10
+        if left and idle and not pause_used:
             with suppress(Exception):
                 left.pop(0)()
-        look_later()
+            # After a long chore the next replies are near, so the rest waits for the pause that follows them.
+            pause_used = time.thread_time() - worked_before > 4 * _PAUSE_SECONDS
+        look_later(pause_used and idle)
 
-    def look_later() -> None:
+    def look_later(pause_used: bool) -> None:
         if left:
-            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, look, time.thread_time())
+            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, look, time.thread_time(), pause_used)
 
     async def start() -> None:
-        look_later()
+        look_later(False)
 
     run_async(start())
     try:
