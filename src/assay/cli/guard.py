@@ -3,6 +3,7 @@
 Checks, targets and judges run inside Assay's process, where `os._exit(0)` would look like a PASS to CI.
 """
 
+import atexit
 import os
 import signal
 import sys
@@ -72,15 +73,28 @@ def supervise(work: Callable[[], object]) -> NoReturn:
 
 
 def _work_and_report(work: Callable[[], object], verdict_out: int) -> NoReturn:
-    own = os.getpid()
+    own, chosen = os.getpid(), list[int]()
+    # Registered first, this runs after every other handler.
+    atexit.register(_skip_teardown, chosen)
     try:
         work()
     except SystemExit as ended:
         # A process that the user's code forked does not speak for the run.
         if os.getpid() == own:
-            os.write(verdict_out, bytes([int(ended.code or 0)]))
+            chosen.append(int(ended.code or 0))
+            os.write(verdict_out, bytes(chosen))
         raise
     sys.exit(AssayError.exit_code)
+
+
+def _skip_teardown(chosen: list[int]) -> None:
+    """End without freeing a thousand modules one by one. A user's code may count on that to close its files."""
+    functions = sys.modules.get("assay.files.user_code.functions")
+    if chosen and functions and not functions.any_loaded():
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(chosen[0])
 
 
 def _die_with_parent(lifeline: int) -> None:

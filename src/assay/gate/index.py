@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import chain, pairwise, starmap
 from math import nan
 from operator import lt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,29 +83,59 @@ def slice_names(case: Case, column: str) -> list[str]:
     return [str(item).lower() if isinstance(item, bool) else str(item).strip() for item in values]
 
 
-def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Policy | None = None) -> CaseIndex:
-    """Index the cases by group and slice. Production, constructed and synthetic cases are slices if they are mixed."""
+class CaseFacts(NamedTuple):
+    """What the index needs of a few cases. Positions count from the first of them."""
+
+    ids: list[bytes]
+    group_ids: list[bytes]
+    questions: list[int]
+    critical: bytes
+    probability: list[float]
+    slices: dict[tuple[str, str], list[int]]
+
+
+def facts_of(cases: Sequence[Case], slice_columns: Sequence[str], policy: Policy | None) -> CaseFacts:
+    """Gather the facts of a few cases. Production, constructed and synthetic cases are slices too."""
     variables = policy.variables if policy and policy.edition >= 2 else None
-    critical, probability, questions = array("b"), array("d"), array("q")
+    slices: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for position, case in enumerate(cases):
+        if case.origin and "origin" not in slice_columns:
+            slices["origin", case.origin].append(position)
+    for column in slice_columns:
+        for position, case in enumerate(cases):
+            for name in dict.fromkeys(slice_names(case, column)):
+                slices[column, name].append(position)
+    return CaseFacts(
+        [case.id.encode() for case in cases],
+        [case.group_id.encode() if case.group_id else b"" for case in cases],
+        [] if variables is None else [question_key(case, variables) for case in cases],
+        bytes([case.critical for case in cases]),
+        [case.sampling_probability or nan for case in cases],
+        slices,
+    )
+
+
+def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Policy | None = None) -> CaseIndex:
+    """Index the cases by group and slice."""
+    return index_facts((facts_of(chunk, slice_columns, policy) for chunk in chunks(cases)), slice_columns)
+
+
+def index_facts(parts: Iterable[CaseFacts], slice_columns: Sequence[str]) -> CaseIndex:
+    """Index the cases whose facts these are. Their origins stay slices only if they are mixed."""
+    critical, probability, questions = bytearray(), array("d"), array("q")
     group_ids: list[bytes] = []
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
 
-    def note(start: int, chunk: list[Case]) -> list[bytes]:
-        group_ids.extend([case.group_id.encode() if case.group_id else b"" for case in chunk])
-        if variables is not None:
-            questions.extend([question_key(case, variables) for case in chunk])
-        critical.extend([case.critical for case in chunk])
-        probability.extend([case.sampling_probability or nan for case in chunk])
-        for position, case in enumerate(chunk, start):
-            if case.origin and "origin" not in slice_columns:
-                slices["origin", case.origin].append(position)
-        for column in slice_columns:
-            for position, case in enumerate(chunk, start):
-                for name in dict.fromkeys(slice_names(case, column)):
-                    slices[column, name].append(position)
-        return [case.id.encode() for case in chunk]
+    def note(part: CaseFacts) -> list[bytes]:
+        for key, positions in part.slices.items():
+            slices[key] += [len(critical) + position for position in positions]
+        group_ids.extend(part.group_ids)
+        questions.fromlist(part.questions)
+        critical.extend(part.critical)
+        probability.fromlist(part.probability)
+        return part.ids
 
-    ids = PackedIds(chain.from_iterable(note(len(critical), chunk) for chunk in chunks(cases)))
+    ids = PackedIds(chain.from_iterable(map(note, parts)))
     if len(slices) > MAX_SLICES:
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
@@ -118,7 +149,7 @@ def index_cases(cases: Iterable[Case], slice_columns: Sequence[str], policy: Pol
         ids,
         merged,
         names,
-        np.array(critical, np.bool_),
+        np.frombuffer(critical, np.bool_),
         np.asarray(probability, np.float64),
         {
             key: np.array(slices[key], np.intp)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import compress
+from itertools import compress, repeat
+from operator import is_not
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from assay.gate.index import CaseIndex
 from assay.gate.stats.bounds import ROUNDING, Floats, Ints, Mask
 from assay.records.policy import MetricPolicy, Qualification
-from assay.records.results import NOT_JUDGED, Column, Result, Ruling, Unknown
+from assay.records.results import NOT_JUDGED, PASSED, Column, Result, Ruling, Unknown
 
 
 @dataclass
@@ -108,7 +109,11 @@ def failing(scores: Floats, policy: MetricPolicy) -> Mask:
 
 
 def _numbers(results: Sequence[Result | None]) -> Floats:
-    return np.fromiter([result and result.score for result in results], np.float64, len(results))
+    """Give each result's score, or NaN. Most are the one bare pass, which need not be looked into."""
+    others, numbers = bytes(map(is_not, results, repeat(PASSED))), np.ones(len(results))
+    scores = [result and result.score for result in compress(results, others)]
+    numbers[np.frombuffer(others, np.bool_)] = np.array(scores, np.float64)
+    return numbers
 
 
 def _at(results: Sequence[Result | None], chosen: Mask) -> Sequence[Result]:

@@ -177,10 +177,11 @@ def _later_verdict(out: Path, ours: RunMeta) -> Verdict | None:
 def move_run(work: Path, out: Path) -> None:
     """Move a run's files. Its metadata goes first and its verdict last, so that a half-moved folder claims nothing."""
     for name in dict.fromkeys((META, *RUN_FILES)):
+        # Renaming a large file over another makes some file systems write it out first.
+        if name != META or not (work / name).exists():
+            (out / name).unlink(missing_ok=True)
         if (work / name).exists():
             os.replace(work / name, out / name)
-        else:
-            (out / name).unlink(missing_ok=True)
     shutil.rmtree(out / WITHDRAWN, ignore_errors=True)
 
 

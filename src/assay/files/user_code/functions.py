@@ -172,6 +172,11 @@ def load_function(reference: Reference, folder: Path) -> Function:
         return function
 
 
+def any_loaded() -> bool:
+    """Tell whether this process has loaded any of the user's functions."""
+    return bool(_histories)
+
+
 def name_of(reference: Reference) -> str:
     """Return what a message calls the function."""
     return reference if isinstance(reference, str) else getattr(reference, "__name__", type(reference).__name__)

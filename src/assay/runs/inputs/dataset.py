@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,9 @@ from assay.files.chats import question_in
 from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
-from assay.files.spool import RepeatedIdError, Spool, Unsorted
+from assay.files.spool import RepeatedIdError, Spool, Unsorted, batches
 from assay.files.tables import column_key
-from assay.gate.index import CaseIndex, index_cases
+from assay.gate.index import CaseIndex, facts_of, index_facts
 from assay.gate.stats.bounds import Mask
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
@@ -27,6 +28,7 @@ from assay.records.rows import Case, Passage, Prediction, repeat_id
 from assay.records.text.figures import listing
 from assay.runs.inputs.encodings import check_encodings
 from assay.runs.inputs.shared_rows import AnswersRead, SharedRows
+from assay.runs.scoring.second_core import map_on_two_cores
 from assay.runs.scoring.workers import Chores
 from assay.suite import Metric, Suite
 from assay.suite.columns import ValuesSeen, matching
@@ -34,6 +36,7 @@ from assay.suite.spec import Where
 from assay.targets.simulated_user import as_simulated, has_goal
 
 MAX_TURNS = 200
+_MANY_CASES = 20_000
 
 
 def repeated(rows: Iterable[tuple[int, Case]], repeats: int) -> Iterator[tuple[int, Case]]:
@@ -161,14 +164,13 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
     if not arrived:
         raise InputError(t("The data set has no cases."), table.path)
     cases = arrived.in_order()
-    answers = shared.answers(arrived)
-    del arrived, shared, rows
+    answers = cache(partial(shared.answers, arrived))
+    index = _index(suite, cases, [answers, lambda: [read.predictions.digest for read in answers().values()]])
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     try:
         applies = applicable(suite.metrics, cases)
     except InputError as error:
         raise error if error.path else InputError(error.problem, table.path) from None
-    index = index_cases(cases, suite.slice_columns, suite.policy)
     if not reader.columns_seen.isdisjoint(_PARENTS_OF_SPANS):
         message = phrase(
             "The rows of {file} look like the steps of traces, and each was taken for a case. For one case for each "
@@ -180,12 +182,21 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
         lines = listing([str(line) for line in sorted(reader.note_lines)])
         message = phrase("Left out of {file} as notes or headings: row {rows}.", file=table.path.name, rows=lines)
         notices += (Notice.of("notes_left_out", message),)
-    dataset = Dataset(table, cases, index, applies, evidence, notices, has_chats=chats.found, answers=answers)
+    dataset = Dataset(table, cases, index, applies, evidence, notices, has_chats=chats.found, answers=answers())
     _check_columns(suite, dataset.index, reader.columns_seen | reader.fields_seen)
     _check_own_slices(suite, dataset.index)
     _check_coverage(suite, dataset)
     _check_mode_of_cases(suite, cases)
     return dataset
+
+
+def _index(suite: Suite, cases: Spool[Case], chores: Chores) -> CaseIndex:
+    """Index the cases. If a second core starts on that, this one does the `chores` first."""
+    columns, policy, spans = suite.slice_columns, suite.policy, list(batches(cases))
+    parts = map_on_two_cores(
+        lambda span: facts_of(cases.take([span]), columns, policy), lambda: spans, len(cases) > _MANY_CASES, chores
+    )
+    return index_facts(parts, columns)
 
 
 class _ChatInputs:
