@@ -240,7 +240,7 @@ def test_indented_spans_one_after_another(tmp_path):
 
 
 def test_lines_in_a_json_file_stream_past_the_limit_for_a_document(tmp_path, monkeypatch):
-    monkeypatch.setattr("assay.files.tables.MAX_JSON_ARRAY_BYTES", 10)
+    monkeypatch.setattr("assay.files.json_rows.MAX_JSON_ARRAY_BYTES", 10)
     spans = [span("llm", trace=name, kind="LLM", given=name, gave="a") for name in "xy"]
     assert [row["input"] for row in requests(save(tmp_path / "collector.json", spans))] == ["x", "y"]
 

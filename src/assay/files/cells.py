@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from assay.files.json_rows import TypedFloat
 from assay.files.spelling import column_key, is_near
-from assay.files.tables import TypedFloat
 from assay.files.textfile import mend_json, mend_text
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t

@@ -13,9 +13,11 @@ from typing import Any, Generic, TypeVar, get_args
 
 from assay.files import cells
 from assay.files.column_names import BORROWED_NAMES, ONLY_BESIDE, OWN_NAMES, split_note
+from assay.files.json_rows import json_blocks
 from assay.files.memory import plain_rows
 from assay.files.spelling import is_near, letters
-from assay.files.tables import FormattedRow, Row, Rows, column_key, header_line, is_sheet, read_rows
+from assay.files.spool import chunks
+from assay.files.tables import FormattedRow, Row, Rows, column_key, header_line, is_json_lines, is_sheet, read_rows
 from assay.records.errors import InputError, suggestion
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
@@ -278,6 +280,12 @@ class RowReader(Generic[R]):
         for name, column in self._named.items():
             if column and self.columns_seen and name not in self.fields_seen:
                 raise InputError(no_column(column, self.columns_seen), self.table.path)
+
+    def blocks(self) -> Iterator[Iterable[tuple[int, Row]]]:
+        """Yield the rows in blocks. Where the format allows, a block that is skipped is never parsed."""
+        table = self.table
+        lazy = table.rows is None and is_json_lines(table.path)
+        return json_blocks(table.path, table.encoding) if lazy else chunks(self.rows())
 
     def rows(self) -> Rows:
         """Yield each of the table's rows with its line."""

@@ -105,7 +105,9 @@ class Spool(Generic[R]):
         writer, rows = SpoolWriter(self._kind), max(1, _PICKED_BYTES * len(self) // self._offsets[-1])
         for start in range(0, len(chosen), rows):
             part = chosen[start : start + rows]
-            writer.add_lines(self._read(zip(offsets[part].tolist(), offsets[part + 1].tolist(), strict=True)))
+            starts, stops = offsets[part], offsets[part + 1]
+            lines = self._read(zip(starts.tolist(), stops.tolist(), strict=True))
+            writer.add_lines(b"".join(lines), (stops - starts).tolist())
         return writer.spool
 
     def blocks(self) -> Iterator[bytes]:
@@ -138,14 +140,14 @@ class SpoolWriter(Generic[R]):
 
     def add(self, records: Iterable[R]) -> None:
         """Add a few records in one write."""
-        self.add_lines(encoded(records))
+        self.add_lines(*encoded(records))
 
-    def add_lines(self, lines: list[bytes]) -> None:
-        """Add a few encoded records in one write."""
-        self._offsets.extend(accumulate(map(len, lines), initial=self._offsets.pop()))
+    def add_lines(self, block: bytes, sizes: Iterable[int]) -> None:
+        """Add a few encoded records in one write. `sizes` are the lengths of their lines."""
+        self._offsets.extend(accumulate(sizes, initial=self._offsets.pop()))
         # Moving to disk opens the temporary folder, which would make every file in it look like the run's output.
         with unrecorded() if self._offsets[-1] > _IN_MEMORY_BYTES else nullcontext():
-            self._file.write(b"".join(lines))
+            self._file.write(block)
             self._file.flush()
 
 
@@ -249,9 +251,10 @@ def encode_lines(records: Iterable[msgspec.Struct]) -> Iterator[bytes]:
     return map(_encoder.encode_lines, chunks(records))
 
 
-def encoded(records: Iterable[msgspec.Struct]) -> list[bytes]:
-    """Encode a few records, each as one line of a JSONL file."""
-    return _encoder.encode_lines(records).splitlines(keepends=True)
+def encoded(records: Iterable[msgspec.Struct]) -> tuple[bytes, list[int]]:
+    """Encode a few records as the lines of a JSONL file, and give the length of each line."""
+    lines = list(map(_encoder.encode, records))
+    return b"\n".join([*lines, b""]), [len(line) + 1 for line in lines]
 
 
 def encode_line(record: msgspec.Struct) -> bytes:

@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -10,24 +9,28 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from assay.files.cell_formats import Formatted
 from assay.files.column_names import split_note
+from assay.files.json_rows import (
+    FENCE,
+    MAX_JSON_ARRAY_BYTES,
+    MAX_ROW_CHARACTERS,
+    json_blocks,
+    json_document,
+    row_too_long,
+)
+from assay.files.json_rows import Row as Row
+from assay.files.json_rows import Rows as Rows
 from assay.files.margins import is_title, joined_header, told_apart, without_foot
 from assay.files.spelling import column_key as column_key
-from assay.files.textfile import mend_json, open_text, read_text, reading
+from assay.files.textfile import open_text, read_text, reading
 from assay.files.workbooks import is_blank, read_sheets
 from assay.records.errors import InputError, import_extra, suggestion
 from assay.records.lazy_patterns import lazy_pattern
 from assay.records.messages import t
 
-Row = dict[str, Any]
-Rows = Iterator[tuple[int, Row]]
 _Grid = Iterator[tuple[int, list[Any]]]
 
-MAX_ROW_CHARACTERS = 16 * 2**20
-MAX_JSON_ARRAY_BYTES = 512 * 2**20
 FORMULA = lazy_pattern(r"'*\s*[=+\-@＝＋－＠]")
 """Text that a spreadsheet would compute, unless an apostrophe stands before it."""
 _HEADER_SEARCH_ROWS = 30
@@ -35,19 +38,6 @@ _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".log")
 _SUFFIXES = (*_JSON_LINES, ".json", ".csv", ".tsv", ".txt", ".parquet", *_WORKBOOKS)
-_BETWEEN_OBJECTS = lazy_pattern(r"\n\}\s*(?=\{)")
-"""Where one indented object ends and the next begins, as jq and OpenTelemetry's console exporter print them."""
-
-
-# A number keeps its spelling until its column is known, so the id 1e5 does not become 100000.0.
-class TypedFloat(float):
-    __slots__ = ("text",)
-    text: str
-
-    def __new__(cls, text: str) -> "TypedFloat":
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
 
 
 class FormattedRow(dict[str, Any]):
@@ -65,10 +55,6 @@ class FormattedRow(dict[str, Any]):
         return row
 
 
-_decode = msgspec.json.Decoder(float_hook=TypedFloat).decode
-_decode_row = msgspec.json.Decoder(Row, float_hook=TypedFloat).decode
-
-
 def read_rows(
     path: Path,
     expected: Collection[str] = (),
@@ -83,13 +69,11 @@ def read_rows(
     A sheet's blank cells are left out, or with `blanks` are None. A `growing` file is a log, whose last line may be
     half written. The lines that are left out as notes, signatures or headings are added to `notes`.
     """
-    suffix = path.suffix.lower()
-    if suffix == ".gz" and (inner := Path(path.stem).suffix.lower()) in (*_JSON_LINES, ".csv", ".tsv"):
-        suffix = inner
+    suffix = _suffix_of(path)
     if suffix in _JSON_LINES:
-        return _json_lines(path, encoding, growing)
+        return chain.from_iterable(json_blocks(path, encoding, growing))
     if suffix == ".json":
-        return _json_document(path, encoding, growing)
+        return json_document(path, encoding, growing)
     if suffix in (".csv", ".tsv", ".txt"):
         return _under_header(_delimited(path, expected, encoding), path, expected, blanks, notes)
     if suffix in _WORKBOOKS:
@@ -98,6 +82,16 @@ def read_rows(
     if suffix == ".parquet":
         return _parquet(path)
     raise InputError(t("Unknown kind of file. {hint}", hint=suggestion(suffix, _SUFFIXES)), path)
+
+
+def _suffix_of(path: Path) -> str:
+    suffix, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
+    return inner if suffix == ".gz" and inner in (*_JSON_LINES, ".csv", ".tsv") else suffix
+
+
+def is_json_lines(path: Path) -> bool:
+    """Say whether a file is named as JSON lines."""
+    return _suffix_of(path) in _JSON_LINES
 
 
 def holds_only_rows(path: Path) -> bool:
@@ -131,89 +125,18 @@ def text_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     with open_text(path, encoding) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_ROW_CHARACTERS), ""), 1):
             if len(line) == MAX_ROW_CHARACTERS:
-                raise InputError(t("A row is over the limit of {size} MB.", size=len(line) // 2**20), path, number)
+                raise row_too_long(path, number)
             yield line
 
 
 def _table_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """Yield a table's lines. The code fence around a table that was pasted from a chat becomes two blank lines."""
     lines = text_lines(path, encoding)
-    if not (first := next(lines, "\n")).startswith("```"):
+    if not (first := next(lines, "\n")).startswith(FENCE):
         return chain([first], lines)
     return chain(
-        "\n", (line if after or line.strip() != "```" else "\n" for line, after in pairwise(chain(lines, [""])))
+        "\n", (line if after or line.strip() != FENCE else "\n" for line, after in pairwise(chain(lines, [""])))
     )
-
-
-def _json_lines(path: Path, encoding: str | None, growing: bool = False) -> Rows:
-    for number, line in enumerate(_table_lines(path, encoding), 1):
-        try:
-            row = _decode_row(line)
-        except (msgspec.DecodeError, RecursionError):
-            if line.isspace():
-                continue
-            if number == 1 and line.lstrip().startswith("[") and path.suffix.lower() != ".gz":
-                yield from _json_document(path, encoding)
-                return
-            row = _unusual_line(line, path, number, growing)
-        yield number, row
-
-
-def _unusual_line(line: str, path: Path, number: int, growing: bool) -> Row:
-    try:
-        value = _parse_json(line, path, number)
-    except InputError:
-        if not growing or line.endswith("\n"):
-            raise
-        # A half-written line stands as an empty row, so that it is counted among those left out.
-        value = {}
-    return _as_row(value, path, number)
-
-
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
-    try:
-        return _decode(text)
-    except (msgspec.DecodeError, RecursionError):
-        pass
-    import json
-
-    # Python's own writer emits NaN, which only its own reader accepts; that reader also names the line of a fault.
-    try:
-        return json.loads(mend_json(text), parse_float=TypedFloat, parse_constant=lambda _: None, strict=False)
-    except json.JSONDecodeError as error:
-        line = first_line + text.rstrip().count("\n", 0, error.pos)
-        raise InputError(t("Not valid JSON: {cause}.", cause=error.msg), path, line) from None
-    except (RecursionError, ValueError):
-        raise InputError(t("This JSON is nested too deeply or holds a broken character."), path, first_line) from None
-
-
-def _as_row(value: Any, path: Path, line: int) -> Row:
-    if type(value) is not dict:
-        raise InputError(t("Each row must be a JSON object."), path, line)
-    return value
-
-
-def _json_document(path: Path, encoding: str | None, growing: bool = False) -> Rows:
-    """Read an array of rows, an object around one such array, or JSON lines. An array's rows are numbered from 1."""
-    with open_text(path, encoding) as file:
-        in_lines = re.match(r"\s*\{.*\}\s*\n\s*\{", file.read(MAX_ROW_CHARACTERS))
-    if in_lines:
-        yield from _json_lines(path, encoding, growing)
-        return
-    text = read_text(path, MAX_JSON_ARRAY_BYTES, encoding)
-    if len(starts := [0, *(gap.end() for gap in _BETWEEN_OBJECTS.finditer(text))]) > 1 and text.startswith("{"):
-        line = 1
-        for start, end in pairwise([*starts, len(text)]):
-            yield line, _as_row(_parse_json(text[start:end], path, line), path, line)
-            line += text.count("\n", start, end)
-        return
-    document = _parse_json(text, path, 1)
-    if isinstance(document, dict):
-        arrays = [value for value in document.values() if isinstance(value, list) and value and type(value[0]) is dict]
-        # Langfuse puts a trace's session and scores beside the array of its spans.
-        document = arrays[0] if len(arrays) == 1 and document.keys().isdisjoint(("id", "trace")) else [document]
-    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
-        yield number, _as_row(value, path, number)
 
 
 def _header_fit(cells: Iterable[Any], expected: Collection[str]) -> tuple[int, int]:

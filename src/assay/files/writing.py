@@ -18,7 +18,8 @@ from typing import Any
 
 import msgspec
 
-from assay.files.tables import FORMULA, Row, TypedFloat, column_key, holds_only_rows, read_rows
+from assay.files.json_rows import TypedFloat
+from assay.files.tables import FORMULA, Row, column_key, holds_only_rows, read_rows
 from assay.files.textfile import os_cause
 from assay.records.errors import InputError, import_extra, suggestion
 from assay.records.lazy_patterns import lazy_pattern

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay.files.shapes import CASE, KEY, PREDICTION, RowReader, Table
-from assay.files.spool import Spool, SpoolWriter, Unsorted, chunks, encoded
+from assay.files.spool import Spool, SpoolWriter, Unsorted, encoded
 from assay.files.tables import Row, column_key
 from assay.records.errors import InputError
 from assay.records.results import Side
@@ -71,7 +71,7 @@ class _Chunk(NamedTuple):
 
     lines: tuple[int, ...]
     cases: list[Case]
-    answers: dict[Side, tuple[list[bytes], list[tuple[int, str]]]]
+    answers: dict[Side, tuple[tuple[bytes, list[int]], list[tuple[int, str]]]]
     seen: list[tuple[set[str], set[str]]]
     """Each reader's columns and fields so far."""
 
@@ -94,7 +94,7 @@ class SharedRows:
     def __iter__(self) -> Iterator[tuple[int, Case]]:
         path = self._cases.table.path
         large = path.is_file() and path.stat().st_size > _BYTES_WORTH_SHARING
-        for chunk in map_on_two_cores(self._read, lambda: chunks(self._cases.rows()), large, self._chores):
+        for chunk in map_on_two_cores(self._read, self._cases.blocks, large, self._chores):
             self._lines.extend(chunk.lines)
             for reader, (columns, fields) in zip(self._all_readers, chunk.seen, strict=True):
                 reader.columns_seen |= columns
@@ -102,13 +102,13 @@ class SharedRows:
             # A side that is left out is read again by itself, which reports its error once the cases are checked.
             self._kept = {side: kept for side, kept in self._kept.items() if side in chunk.answers}
             for side, (writer, blank) in self._kept.items():
-                writer.add_lines(chunk.answers[side][0])
+                writer.add_lines(*chunk.answers[side][0])
                 blank += chunk.answers[side][1]
             yield from zip(chunk.lines, chunk.cases, strict=True)
         self._cases.check_named_columns()
 
-    def _read(self, numbered: list[tuple[int, Row]]) -> _Chunk:
-        lines, rows = zip(*numbered, strict=True)
+    def _read(self, block: Iterable[tuple[int, Row]]) -> _Chunk:
+        lines, rows = tuple(zip(*block, strict=True)) or ((), ())
         cases = _Cases(map(self._cases.read, rows, lines, repeat(True)))
         found = {}
         for side in self._kept:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from assay.files import cells
-from assay.files.tables import MAX_JSON_ARRAY_BYTES
+from assay.files.json_rows import MAX_JSON_ARRAY_BYTES
 from assay.files.textfile import reading
 from assay.records.errors import InputError
 from assay.records.messages import t

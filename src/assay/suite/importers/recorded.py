@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from assay.files import cells
+from assay.files.json_rows import MAX_JSON_ARRAY_BYTES
 from assay.files.shapes import CASE, FOREIGN
-from assay.files.tables import MAX_JSON_ARRAY_BYTES, column_key
+from assay.files.tables import column_key
 from assay.files.textfile import mend_json, read_text
 from assay.providers.replies import is_cut_short
 from assay.records.errors import InputError
