@@ -125,8 +125,11 @@ def index_facts(parts: Iterable[CaseFacts], slice_columns: Sequence[str]) -> Cas
     critical, probability, questions = bytearray(), array("d"), array("q")
     group_ids: list[bytes] = []
     slices: dict[tuple[str, str], list[int]] = defaultdict(list)
+    ascending, last = True, list[bytes]()
 
     def note(part: CaseFacts) -> list[bytes]:
+        nonlocal ascending, last
+        ascending, last = ascending and all(starmap(lt, pairwise(last + part.ids))), part.ids[-1:]
         for key, positions in part.slices.items():
             slices[key] += [len(critical) + position for position in positions]
         group_ids.extend(part.group_ids)
@@ -140,7 +143,8 @@ def index_facts(parts: Iterable[CaseFacts], slice_columns: Sequence[str]) -> Cas
         raise InputError(
             t("The slice columns make {count} slices; the limit is {limit}.", count=len(slices), limit=MAX_SLICES)
         )
-    declared, names = _number_groups(ids, group_ids)
+    each_alone = ascending and not any(group_ids)
+    declared, names = (np.arange(len(ids)), ids) if each_alone else _number_groups(ids, group_ids)
     merged = merge_equal_groups(declared, questions)
     if merged is not declared:
         kept, merged = np.unique(merged, return_inverse=True)
@@ -162,8 +166,6 @@ def index_facts(parts: Iterable[CaseFacts], slice_columns: Sequence[str]) -> Cas
 
 def _number_groups(ids: PackedIds, group_ids: Sequence[bytes]) -> tuple[Ints, PackedIds]:
     """Number the groups in the order of their first cases, and name them. A case without a group is its own."""
-    if not any(group_ids) and all(starmap(lt, pairwise(ids.encoded()))):
-        return np.arange(len(ids)), ids
     numbers: dict[bytes, int] = {}
     names = (group or case for case, group in zip(ids.encoded(), group_ids, strict=True))
     groups = np.fromiter((numbers.setdefault(name, len(numbers)) for name in names), np.intp, len(ids))

@@ -151,14 +151,14 @@ class RunRecord:
         """Yield the results case by case, as the folder holds them."""
         ours = {name: column.candidate for name, column in self.columns.items()}
         theirs = {name: column.baseline for name, column in self.columns.items() if column.baseline}
-        return map(CaseResults, self.index.ids, _by_case(ours), _by_case(theirs))
+        return map(CaseResults, self.index.ids, _by_case(ours), _by_case(theirs) if theirs else repeat({}))
 
 
 def _by_case(columns: Mapping[str, Sequence[Result | None]]) -> Iterator[dict[str, Result]]:
     """Turn columns into one dict for each case. A case with the same results as the last one shares its dict."""
     last: tuple[Result | None, ...] = ()
     found: dict[str, Result] = {}
-    for row in zip(*columns.values(), strict=True) if columns else repeat(last):
+    for row in zip(*columns.values(), strict=True):
         if row != last:
             last, found = row, {name: result for name, result in zip(columns, row, strict=True) if result}
         yield found

@@ -39,7 +39,10 @@ def _all_forms(answer: str) -> list[str]:
 
 
 def _unstated(answer: str, facts: Iterable[str], case_sensitive: bool = False) -> list[str]:
-    missing = [fact for fact in facts if not states(answer, fact, case_sensitive)]
+    missing = []
+    for fact in facts:
+        if not states(answer, fact, case_sensitive):
+            missing.append(fact)
     for form in _forms(answer)[1:] if missing else ():
         missing = [fact for fact in missing if not states(form, fact, case_sensitive)]
     return missing

@@ -176,9 +176,10 @@ def without_emphasis(text: str) -> str:
 
 def as_rendered(text: str) -> str:
     """Return Markdown as it reads on a screen: without struck words, links' addresses, entities or tight bullets."""
-    if "~~" in text or "](" in text:
+    # Looking for one character is many times faster than looking for two.
+    if ("~" in text and "~~" in text) or ("]" in text and "](" in text):
         text = _NOT_STATED.sub(" ", text)
-    if "\n-" in text and re.search(r"(?m)^-[^\W\d]", text):
+    if "\n" in text and "\n-" in text and re.search(r"(?m)^-[^\W\d]", text):
         text = re.sub(r"(?m)^-(?=\d)", "- ", text)
     return html.unescape(text) if "&" in text and re.search(r"&#?\w+;", text) else text
 

@@ -10,6 +10,7 @@ import pickle
 import signal
 import sys
 import tempfile
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -102,7 +103,8 @@ class _Copy(Generic[Part, Outcome]):
 
     def __exit__(self, *details: object) -> None:
         os.kill(self._process, signal.SIGKILL)
-        os.waitpid(self._process, 0)
+        # Freeing its memory takes a moment, for which nothing needs to wait.
+        threading.Thread(target=os.waitpid, args=(self._process, 0), daemon=True).start()
         self._file.close()
 
     def claim(self, number: int) -> bool:
