@@ -1,4 +1,4 @@
-"""How the CPU time of each command grows with ten times the rows, on varied text and on text from a template.
+"""How the time of each command grows with ten times the rows, on varied text and on text from a template.
 
     python -m benchmarks.growth [--data FOLDER] [--rows 5000] [COMMAND ...]
 
@@ -112,10 +112,10 @@ def main(data=None, names=(), rows=5000):
         table = []
         for name in names:
             small, large = (each[name] for each in measured)
-            cells = (f"{cost.cpu_seconds:.2f} s, {cost.megabytes} MB" for cost in (small, large))
-            table.append([name, *cells, f"{large.cpu_seconds / small.cpu_seconds:.1f}x"])
+            cells = (f"{cost.seconds:.2f} s, {cost.megabytes} MB" for cost in (small, large))
+            table.append([name, *cells, f"{large.seconds / small.seconds:.1f}x"])
         headers = ["Command", f"{rows:,} rows", f"{10 * rows:,} rows", "Growth"]
-        print_table(f"CPU time and peak memory on {texts.__name__} text", headers, table)
+        print_table(f"Time and peak memory on {texts.__name__} text", headers, table)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The CPU time of a whole run with each built-in rule, as a multiple of the same run with the cheapest rule.
+"""The time of a whole run with each built-in rule, as a multiple of the same run with the cheapest rule.
 
     python -m benchmarks.rules [--data FOLDER] [RULE ...]
 
@@ -163,16 +163,16 @@ def metrics_for(metric):
     return earlier | {"m": metric | ({} if always_hard else {"min": 0.8})}
 
 
-def cpu_seconds(suite, metric):
-    """Return the CPU time of a first run of the suite with this one rule."""
+def run_seconds(suite, metric):
+    """Return the time of a first run of the suite with this one rule."""
     spec = json.loads((suite / "assay.yaml").read_text())
     (suite / "assay.yaml").write_text(json.dumps(spec | {"metrics": metrics_for(metric)}))
-    return first_run(suite, repeats=1, codes=(0, 1, 3)).cpu_seconds
+    return first_run(suite, repeats=1, codes=(0, 1, 3)).seconds
 
 
 def multiple(suite, metric, repeats):
     """Time a rule and the cheapest rule in turns, so that a slow spell of the machine meets both."""
-    rounds = [(cpu_seconds(suite, metric), cpu_seconds(suite, CHEAPEST)) for _ in range(repeats)]
+    rounds = [(run_seconds(suite, metric), run_seconds(suite, CHEAPEST)) for _ in range(repeats)]
     seconds, floor = map(min, zip(*rounds, strict=True))
     return f"{seconds / floor:.1f}x of {floor:.2f} s"
 

@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed [--peers FOLDER]
 
-Without a folder, the only peer is a bare HTTP loop. To compare with Phoenix (arize-phoenix-evals on PyPI) and Ragas
-(ragas), install them apart and give a folder with a script, `run.sh PEER WORKLOAD`. It runs one workload and prints
+Without a folder, the only peer is a bare HTTP loop. To compare with Phoenix (arize-phoenix-evals on PyPI), install it
+apart and give a folder with a script, `run.sh PEER WORKLOAD`. It runs one workload and prints
 `{"rc": 0, "wall": SECONDS, "rss_mb": MEGABYTES}`. A100000 is `RULES` on 100,000 of `peer_rows`, and B200 and B0 are
 2,000 judge calls with that many milliseconds of latency. The memory figures need GNU time.
 """
@@ -135,7 +135,6 @@ def other_rows(scratch, peers):
             bare = min(measure_python(*loop) for _ in range(5))
         others = {
             "Phoenix": peer(peers, "phoenix:unthrottled", f"B{latency}"),
-            "Ragas": peer(peers, "ragas", f"B{latency}"),
             "Bare loop": bare,
         }
         yield beside(f"2,000 judge calls, {latency} ms, {concurrency} at once", ours, **others)
