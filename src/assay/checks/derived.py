@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from assay.checks.apply import guarded, unusable
 from assay.checks.registry import Check, Returned, Scorer
 from assay.files.spool import Spool
@@ -10,8 +12,7 @@ from assay.records.results import NOT_JUDGED, Result
 from assay.records.rows import Case, Passage, Prediction
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(Struct, frozen=True):
     """One side of a run. Rows are named by their position."""
 
     cases: Spool[Case]

@@ -58,6 +58,7 @@ def supervise(work: Callable[[], object]) -> NoReturn:
     child = os.fork()
     if child == 0:
         os.close(lifeline_out)
+        _make_room_for_connections(lifeline_in)
         threading.Thread(target=_die_with_parent, args=[lifeline_in], daemon=True).start()
         _work_and_report(work, verdict_out)
     _forward_signals(child)
@@ -95,6 +96,14 @@ def _skip_teardown(chosen: list[int]) -> None:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(chosen[0])
+
+
+def _make_room_for_connections(file: int) -> None:
+    """Grow the table of open files now. Once there are threads, Linux pauses for about 15 ms at each doubling."""
+    import fcntl
+
+    with suppress(OSError):
+        os.close(fcntl.fcntl(file, fcntl.F_DUPFD, 1000))
 
 
 def _die_with_parent(lifeline: int) -> None:

@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from assay.gate.index import CaseIndex
 from assay.gate.metric import MetricGate, count_thresholds, second_chance, worst_verdict
@@ -24,8 +25,7 @@ NOTHING_TO_READ = (Unknown.MISSING_PREDICTION, Unknown.TARGET_ERROR, Unknown.SIM
 """The unknown results that no person is asked to decide."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """Where one metric's second chance stands, given the labels so far."""
 
     kind: SecondChance

@@ -1,9 +1,10 @@
 """Deciding one threshold from one estimate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import ceil, sqrt
 from typing import Literal
+
+from msgspec import Struct
 
 from assay.gate.estimators import estimator_of
 from assay.gate.stats.bounds import ALPHA, ROUNDING, Bounds, padded_bounds, scale_needed
@@ -21,8 +22,7 @@ MOST_TO_READ = 200
 """Under the first edition's rules, people may read a run of up to this many cases in full."""
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Struct, frozen=True):
     """Every threshold must be cleared at `clear`. Any one can block, so `block` is shared among them all."""
 
     clear: float
@@ -31,8 +31,7 @@ class Levels:
     """Work out what would settle a REVIEW, which costs more than the verdict does."""
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(Struct, frozen=True):
     value: float | None
     bounds: Bounds
     groups: int

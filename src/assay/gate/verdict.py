@@ -1,9 +1,8 @@
 """The verdict of a whole suite, from the verdicts of its metrics."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from assay.gate.index import CaseIndex
 from assay.gate.metric import MetricGate, count_thresholds, worst_verdict
@@ -15,8 +14,7 @@ from assay.records.report import MetricReport, Verdict
 from assay.records.results import Column, Review
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     verdict: Verdict
     metrics: dict[str, MetricReport]
 

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from assay.checks.evidence import all_evidence, found_nothing
 from assay.judges.context import case_columns, tool_log
@@ -13,8 +14,7 @@ from assay.records.rows import Case, Passage, Prediction, seen_evidence
 NO_EVIDENCE = "(There is no evidence: nothing was retrieved, and no tool returned anything.)"
 
 
-@dataclass(frozen=True, slots=True)
-class Material:
+class Material(Struct, frozen=True):
     """The named texts that a judge is shown for one case."""
 
     sections: Mapping[str, str]

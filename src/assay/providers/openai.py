@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,8 +30,7 @@ _GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _STATUS_OF_CODE = {"server_error": 500, "rate_limit_exceeded": 429, "invalid_prompt": 400, "bio_policy": 400}
 
 
-@dataclass(frozen=True)
-class _Profile:
+class _Profile(Struct, frozen=True):
     base_url: str | None
     key_env: str
     url_env: str = ""

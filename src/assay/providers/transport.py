@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+from msgspec import Struct
+
 from assay.providers.pacing import Pacer, back_off, ms_since, no_reply_within, requested_wait
 from assay.records.errors import AssayError, resumable
 from assay.records.masking import Secrets, known_secrets
@@ -47,8 +49,7 @@ class Response:
     """How many bytes had come by each time, in milliseconds."""
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     cause: Unknown
     detail: str
     response: Response | None = None

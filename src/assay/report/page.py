@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 from markupsafe import Markup
+from msgspec import Struct
 
 from assay.gate.reasons import count_causes
 from assay.records.lazy_patterns import lazy_pattern
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
 _MARK_OF_A_PAGE = b"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """A word in the colour of a verdict, or muted."""
 
     text: str

@@ -1,10 +1,10 @@
 """What became of each case on each metric. A status belongs to a case and a metric, and a pair can have several."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
+from msgspec import Struct
 
 from assay.files.inputs import Inputs
 from assay.gate.index import CaseIndex
@@ -34,8 +34,7 @@ class ScoredRun(Protocol):
     rubrics: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Grades:
+class Grades(Struct, frozen=True):
     """One metric's final scores and statuses, by case position. A score is NaN where there is none."""
 
     candidate: Floats

@@ -1,8 +1,9 @@
 """A report's figures and findings as text and small tables, the same for every way of showing them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from assay.files.shapes import id_from_input
 from assay.gate.reasons import CAUSE_NAMES
@@ -30,8 +31,7 @@ from assay.records.text.figures import figure, listing, span
 from assay.report.page import Link, Section, address
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(Struct, frozen=True):
     """Positions along an axis, in percent of its length."""
 
     low: float
@@ -42,8 +42,7 @@ class Plot:
     end: str
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """One estimate against its thresholds."""
 
     metric: str

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
+from msgspec import Struct
 
 from assay.files.inputs import Inputs, Row
 from assay.gate.index import CaseIndex
@@ -18,8 +18,7 @@ from assay.records.results import NOT_JUDGED, Column, Result, Side
 from assay.records.rows import Case, Prediction
 
 
-@dataclass(frozen=True)
-class Outcomes:
+class Outcomes(Struct, frozen=True):
     """One metric's outcomes by case position. A score is NaN where it is unknown or was not attempted."""
 
     attempted: Mask
@@ -75,8 +74,7 @@ def attribute(
     }
 
 
-@dataclass(frozen=True)
-class _Failure:
+class _Failure(Struct, frozen=True):
     """One failure. If it is a regression, whatever the baseline also got wrong upstream cannot be its cause."""
 
     row: Row

@@ -18,7 +18,7 @@ from assay import store as queries
 from assay.files.inputs import BASELINE, CANDIDATE, CASES, EVIDENCE_FILE
 from assay.files.paths import relative
 from assay.files.seal import write_seal
-from assay.files.spool import encode_lines, file_digest
+from assay.files.spool import file_digest
 from assay.records.digests import digest
 from assay.records.errors import AssayError, InputError
 from assay.records.masking import mask, masked, masked_settings
@@ -102,7 +102,7 @@ def publish(
         inputs = aside.submit(lambda: keep(record.inputs.save(work)))
         run = conclude_run(record)
         with (work / RESULTS).open("wb", buffering=2**20) as file:
-            file.writelines(encode_lines(record.case_results()))
+            file.writelines(record.result_lines())
         results = aside.submit(lambda: keep({RESULTS: file_digest(work / RESULTS)}))
         run = _write_report(run, work, out)
     report, digests = run.report, inputs.result() | results.result()

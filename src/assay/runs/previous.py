@@ -46,7 +46,8 @@ def is_partial(folder: Path) -> bool:
         return False
 
 
-def _scores(report: Report, cases: Iterable[CaseResults], review: Review) -> RunScores:
+def _scores(report: Report, lines: bytes, review: Review) -> RunScores:
+    cases = msgspec.json.Decoder(CaseResults).decode_lines(lines)
     results = ((case.id, metric, result) for case in cases for metric, result in case.candidate.items())
     scores = {(case, metric): one.score for case, metric, one in results if one.unknown != Unknown.NOT_JUDGED}
     ruled = {(ruling.id, ruling.metric): ruling.score for ruling in review.rulings if ruling.side == "candidate"}
@@ -72,9 +73,8 @@ def read_scores(folder: Path, most_bytes: float = float("inf")) -> RunScores | N
             report = read_report(folder)[0]
             if (folder / RESULTS).stat().st_size > most_bytes:
                 return RunScores(report, {})
-            cases = msgspec.json.Decoder(CaseResults).decode_lines((folder / RESULTS).read_bytes())
             review = (folder / REVIEW).read_bytes() if (folder / REVIEW).exists() else b"{}"
-            scores = _scores(report, cases, msgspec.json.decode(review, type=Review))
+            scores = _scores(report, (folder / RESULTS).read_bytes(), msgspec.json.decode(review, type=Review))
             return _with_answers(scores, _predictions(folder / CANDIDATE), _predictions(folder / BASELINE))
     except (InputError, OSError, msgspec.DecodeError):
         return None
@@ -94,7 +94,7 @@ def last_run(folder: Path, partial: bool) -> RunScores | None:
 def changes_since(last: RunScores, run: Run) -> list[str]:
     """Say in a few sentences how a run differs from the last one."""
     before, after = last.report, run.report
-    now = _scores(after, run.record.case_results() if last.scores else (), run.record.review)
+    now = _scores(after, b"".join(run.record.result_lines() if last.scores else ()), run.record.review)
     now = _with_answers(now, run.record.inputs.candidate, run.record.inputs.baseline or ())
     moved = {case for case, (_, theirs) in now.answers.items() if last.answers.get(case, (0, theirs))[1] != theirs}
     changes = list(_changed_cases(_against_same_baseline(last, now, moved), now))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import structs
 
 from assay.files.inputs import Inputs
+from assay.files.spool import encode_lines
 from assay.files.textfile import reading
 from assay.gate.index import CaseIndex, index_cases
 from assay.gate.metric import worst_verdict
@@ -22,6 +22,7 @@ from assay.records.phrases import joined, phrase
 from assay.records.policy import Policy, Qualification
 from assay.records.report import FORMAT_VERSION, Attempts, Calls, Manifest, Notice, Reason, Report, RunMeta
 from assay.records.results import NOT_JUDGED, CaseResults, Column, Result, Review
+from assay.records.rows import Record
 from assay.report.cases import leaks_at
 from assay.report.view import finding_phrase, main_cause
 from assay.runs.breakdown import Outcomes, attribute, claim_totals, grounding, measures, outcomes_of
@@ -147,21 +148,31 @@ class RunRecord:
                 result = Result().because(joined([said, "" if leaks else ruling.reason], " "))
         return reason.with_finding(finding_phrase(result)) if result else reason
 
-    def case_results(self) -> Iterator[CaseResults]:
-        """Yield the results case by case, as the folder holds them."""
+    def result_lines(self) -> Iterator[bytes]:
+        """Encode the results case by case, as the folder holds them."""
         ours = {name: column.candidate for name, column in self.columns.items()}
         theirs = {name: column.baseline for name, column in self.columns.items() if column.baseline}
-        return map(CaseResults, self.index.ids, _by_case(ours), _by_case(theirs) if theirs else repeat({}))
+        sides = [_by_case(columns) for columns in (ours, theirs) if columns]
+        return encode_lines(map(_EncodedResults, self.index.ids, *sides))
 
 
-def _by_case(columns: Mapping[str, Sequence[Result | None]]) -> Iterator[dict[str, Result]]:
-    """Turn columns into one dict for each case. A case with the same results as the last one shares its dict."""
+class _EncodedResults(Record, frozen=True):
+    """`CaseResults`, with each side already encoded."""
+
+    id: str
+    candidate: msgspec.Raw | None = None
+    baseline: msgspec.Raw | None = None
+
+
+def _by_case(columns: Mapping[str, Sequence[Result | None]]) -> Iterator[msgspec.Raw | None]:
+    """Encode each case's results. Where they are the same as the last case's, that is not done again."""
     last: tuple[Result | None, ...] = ()
-    found: dict[str, Result] = {}
+    encoded = None
     for row in zip(*columns.values(), strict=True):
         if row != last:
             last, found = row, {name: result for name, result in zip(columns, row, strict=True) if result}
-        yield found
+            encoded = msgspec.Raw(msgspec.json.encode(found)) if found else None
+        yield encoded
 
 
 def read_report(folder: Path) -> tuple[Report, RunMeta]:

@@ -1,17 +1,16 @@
 """The activity log, which says who did what. Nothing in Assay changes or removes an entry."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from assay.store.database import Store, now
 from assay.store.tables import audit_log
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(Struct, frozen=True):
     id: int
     actor: str
     action: str

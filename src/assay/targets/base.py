@@ -18,10 +18,13 @@ from assay.records.phrases import Phrase, Wording, edited, phrase
 from assay.records.rows import Case, Message, Prediction, Usage
 from assay.records.text import shorten
 from assay.targets.spec import TargetSpec
-from assay.targets.templates import Passages
 
 # Raise this when replies are read more strictly, since a stored prediction was read by the rules of its day.
 _READING = 3
+
+
+class Passages(list[dict[str, str]]):
+    """Objects in a JSON body, and one `[id] text` line each in a prompt."""
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from assay.files.tables import column_key
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.targets.base import Passages
 
 Variables = Mapping[str, Any]
 
 _ONE_EXPRESSION = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)+)\}\}\s*", re.S)
-
-
-class Passages(list[dict[str, str]]):
-    """Objects in a JSON body, and one `[id] text` line each in a prompt."""
 
 
 class _FromEnvironment(str):

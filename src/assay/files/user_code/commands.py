@@ -9,8 +9,9 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from assay.files.spool import file_digest
 from assay.files.user_code.functions import code_digest
@@ -23,8 +24,7 @@ MAX_OUTPUT_BYTES = 16 * 2**20
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^%!"\r\n]')
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     code: int
     stdout: bytes
     stderr: bytes

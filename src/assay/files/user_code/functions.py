@@ -17,6 +17,8 @@ from queue import SimpleQueue
 from types import ModuleType
 from typing import Any
 
+from msgspec import Struct
+
 from assay.files.user_code.identity import HeldValue, holder_of, identify
 from assay.files.user_code.reads import Reads, author_of, name_from, note_file, note_reads, recording
 from assay.records.errors import InputError, suggestion
@@ -49,8 +51,7 @@ class _History:
         return self.at_import, self.as_judge, self.otherwise
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Struct, frozen=True):
     call: Callable[..., Any]
     digest: str
     """Covers the function's file, and each file beside or below the suite that this file imports, at any depth.

@@ -17,11 +17,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+
+from msgspec import Struct
 
 from assay.files.user_code.reads import KEY_NAME, author_of, content_digest
 from assay.records.masking import known_secrets
@@ -33,16 +34,14 @@ _SHOWN_BY_REPR = {"datetime", "decimal", "fractions", "uuid", "zoneinfo", "typin
 _PLUMBING = {"logging", "_thread", "threading", "asyncio", "concurrent", "contextvars", "_contextvars"}
 
 
-@dataclass(frozen=True)
-class HeldValue:
+class HeldValue(Struct, frozen=True):
     """One global, or the function itself. `holder` is the namespace or the object that it lives in."""
 
     holder: object
     digest: str
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     parts: dict[str, HeldValue]
     whole: bool
     """False if the function holds something that cannot be looked into, so that no result of it may be reused."""

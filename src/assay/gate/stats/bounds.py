@@ -8,10 +8,10 @@ that was chosen by simulation. There its error rate is measured by benchmarks/er
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
@@ -26,8 +26,7 @@ Bound = Callable[[float, float], float]
 """A one-sided bound at level alpha, for a sample `scale` times as large as this one and otherwise alike."""
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(Struct, frozen=True):
     lower: Bound
     lower_of_negated: Bound
 

@@ -6,15 +6,14 @@ assume normal statistics, so using them with the padded bound is Assay's own app
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from assay.gate.stats.bounds import ALPHA, Floats
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     share: float
     alpha: float
     """The level at which a threshold can be cleared at this look."""

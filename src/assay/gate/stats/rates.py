@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil, hypot, log
 
 import numpy as np
+from msgspec import Struct
 
 from assay.gate.stats.bounds import ALPHA, Bounds, padded_bounds
 from assay.records.policy import Histogram
 from assay.records.report import Estimate
 
 
-@dataclass(frozen=True)
-class Rate:
+class Rate(Struct, frozen=True):
     """A mean over groups. Without groups there is no `value`, and the bounds are the whole range."""
 
     value: float | None

@@ -6,12 +6,11 @@ A book is a set of lines, so two books merge by union. What stands on an answer 
 import codecs
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
 from assay.files.textfile import os_cause, reading
 from assay.records.book import Draw, Entry, Line
@@ -33,8 +32,7 @@ def line_digest(line: Line) -> str:
     return digest(structs.replace(line, case="") if isinstance(line, Entry) else line)
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """The labels in force on one answer, with pairs in the order of the run that asked."""
 
     question: Question

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from assay.files.inputs import Row
 from assay.gate.index import slice_names
@@ -41,8 +41,7 @@ _PLAIN_LABELS = frozenset(("fail", "first", "second", "tie", "ms", "cost"))
 _PARTICLES = lazy_pattern("[的了是在和与但却而也都把被]")
 
 
-@dataclass(frozen=True)
-class FailedAnswer:
+class FailedAnswer(Struct, frozen=True):
     """One side's answer to a case, which failed at least one metric."""
 
     case: Case

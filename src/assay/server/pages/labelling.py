@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
+from msgspec import structs
 
 from assay.gate.metric import worst_verdict
 from assay.labels import offers
@@ -176,7 +177,7 @@ def _intervals(task: Task, outlook: Outlook | None) -> list[Line]:
         results = outlook.report.metrics[line.metric].thresholds if line.metric in task.questions else []
         if verdicts := [result.verdict for result in results if (result.kind == "max_drop") == line.is_change]:
             label = f"{line.metric} · {line.label}" if line.label != line.metric else line.label
-            lines.append(replace(line, label=label, verdict=worst_verdict(verdicts)))
+            lines.append(structs.replace(line, label=label, verdict=worst_verdict(verdicts)))
     return [line for line in lines if line.verdict != "PASS"] or lines
 
 
