@@ -17,7 +17,6 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 
 from assay.cli.starter.first_suite import SUGGESTED_MODEL
@@ -35,7 +34,6 @@ RULES = {
 class Cost:
     seconds: float
     megabytes: int
-    cpu_seconds: float = 0.0
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes} MB"
@@ -44,13 +42,12 @@ class Cost:
 def measure_python(*arguments, codes=(0,)):
     """Measure one Python process. GNU time reports the memory, because a child of this one would inherit its peak."""
     with tempfile.NamedTemporaryFile("r") as used:
-        command = ["time", "-q", "-f", "%M %U %S", "-o", used.name, sys.executable, *arguments]
+        command = ["time", "-q", "-f", "%M", "-o", used.name, sys.executable, *arguments]
         started = time.perf_counter()
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=ROOT)
         seconds = time.perf_counter() - started
         assert done.returncode in codes, done.stdout + done.stderr
-        kilobytes, user, system = map(float, used.read().split())
-        return Cost(seconds, int(kilobytes) // 1024, user + system)
+        return Cost(seconds, int(used.read()) // 1024)
 
 
 def measure(*arguments, codes=(0,)):
@@ -58,10 +55,14 @@ def measure(*arguments, codes=(0,)):
     return measure_python("-m", "assay", *arguments, codes=codes)
 
 
-def first_run(suite, *flags, repeats=3, by="seconds", **keys):
-    """Return the best of several runs, each with a new store."""
-    stores = (Path(tempfile.mkdtemp(dir=suite)) / "store.db" for _ in range(repeats))
-    return min((measure("run", suite, "--store", store, *flags, **keys) for store in stores), key=attrgetter(by))
+def first_run(suite, *flags, repeats=3, **keys):
+    """Return the best of several first runs, each with a new store and a new folder."""
+
+    def once():
+        with tempfile.TemporaryDirectory(dir=suite) as new:
+            return measure("run", suite, "--store", f"{new}/store.db", "--out", f"{new}/report", *flags, **keys)
+
+    return min(once() for _ in range(repeats))
 
 
 def peer(folder, name, workload):
@@ -118,7 +119,7 @@ def beside(work, ours, **peers):
 
 
 def rule_rows(scratch, peers):
-    small = first_run(write_suite(scratch, peer_rows(100_000), metrics=RULES))
+    small = first_run(write_suite(scratch, peer_rows(100_000), metrics=RULES), repeats=5)
     yield beside("100,000 cases, 3 rules", small, Phoenix=peer(peers, "phoenix", "A100000"))
     large = first_run(write_suite(scratch, peer_rows(1_000_000), metrics=RULES), repeats=2)
     yield ["1,000,000 cases", large, f"{large.seconds / small.seconds:.1f}x the time of 100,000"]

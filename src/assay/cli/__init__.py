@@ -45,8 +45,8 @@ def _root(
     """
 
 
-def build_app(only: str | None = None) -> typer.Typer:
-    """Gather the commands of every module in `commands` into one application, or `only` those of one module."""
+def build_app(only_run: bool = False) -> typer.Typer:
+    """Gather the commands of every module in `commands` into one application, or make one of `run` alone."""
     app = typer.Typer(
         name="assay",
         cls=GroupedCommands,
@@ -56,8 +56,11 @@ def build_app(only: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name in [only] if only else (module.name for module in pkgutil.iter_modules(commands.__path__)):
-        app.add_typer(import_module(f"{commands.__name__}.{name}").app)
+    if only_run:
+        app.command()(import_module(f"{commands.__name__}.start").run)
+        return app
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
     return app
 
 
@@ -102,7 +105,7 @@ def _dispatch(arguments: list[str] | None) -> None:
     try:
         words = sys.argv[1:] if arguments is None else arguments
         # The command that people wait for most often does not build the fifty others.
-        app = typer.main.get_command(build_app("start" if words[:1] == ["run"] else None))
+        app = typer.main.get_command(build_app(only_run=words[:1] == ["run"]))
         # Help is printed while the words are still being read, so --lang comes too late for it.
         prepare_help(app, chinese=language() == "zh" or "--lang=zh" in "=".join(words))
         app(arguments)

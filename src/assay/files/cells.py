@@ -326,8 +326,11 @@ def usage(value: Any) -> Usage:
             named = {str(name).replace("_", ""): item for name, item in named[key].items()} | named
 
     def count(*keys: str) -> int | None:
-        found = next((number(named[key]) for key in keys if named.get(key) is not None), None)
-        return None if found is None else int(found)
+        for key in keys:
+            if named.get(key) is not None:
+                found = named[key] if type(named[key]) is int else number(named[key])
+                return None if found is None else int(found)
+        return None
 
     read = count("inputtokens", "prompttokens", "prompttokencount")
     written = count("outputtokens", "completiontokens", "candidatestokencount")

@@ -50,7 +50,7 @@ class Checkout:
     def around(cls, folder: Path, claimed: str | None) -> "Checkout | None":
         """Return the tree that holds `folder`, to compare with the claimed commit if git has it, or else with HEAD."""
         root = _line(git(folder, "rev-parse", "--show-toplevel"))
-        head, *parents = _line(git(folder, "rev-list", "--parents", "-1", "HEAD")).split(" ")
+        head, *parents = (root and _line(git(folder, "rev-list", "--parents", "-1", "HEAD"))).split(" ")
         if not (root and head):
             return None
         named = claimed and _line(git(folder, "rev-parse", "--verify", "--end-of-options", f"{claimed}^{{commit}}"))

@@ -12,8 +12,8 @@ from assay.gate.reasons import is_partial_run
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.report import Report
-from assay.records.results import CaseResults, Review, Unknown
-from assay.records.rows import Prediction
+from assay.records.results import Review, Unknown
+from assay.records.rows import Prediction, Record
 from assay.records.text.figures import figure, listing
 from assay.runs.record import RESULTS, REVIEW, read_report
 from assay.runs.run import Run
@@ -46,8 +46,20 @@ def is_partial(folder: Path) -> bool:
         return False
 
 
+class _Score(Record, frozen=True):
+    """A result without its replies, which would take most of the time to read."""
+
+    score: float | None = None
+    unknown: str | None = None
+
+
+class _CaseScores(Record, frozen=True):
+    id: str
+    candidate: dict[str, _Score] = {}
+
+
 def _scores(report: Report, lines: bytes, review: Review) -> RunScores:
-    cases = msgspec.json.Decoder(CaseResults).decode_lines(lines)
+    cases = msgspec.json.Decoder(_CaseScores).decode_lines(lines)
     results = ((case.id, metric, result) for case in cases for metric, result in case.candidate.items())
     scores = {(case, metric): one.score for case, metric, one in results if one.unknown != Unknown.NOT_JUDGED}
     ruled = {(ruling.id, ruling.metric): ruling.score for ruling in review.rulings if ruling.side == "candidate"}

@@ -217,7 +217,7 @@ def _counted(suite: Suite, record: RunRecord, caller: Caller, change: str) -> It
     caller.before_saving = count
     if not (suite.only_computes or (suite.used_judges and not caller.store.exists)):
         count()
-    chores: Chores = [count, *_LOADING_AHEAD]
+    chores: Chores = [count, *_LOADING_AHEAD, partial(book_for, record, caller.store)]
     try:
         with meanwhile(*chores) if suite.used_judges else nullcontext():
             yield chores
