@@ -14,7 +14,7 @@ from itertools import accumulate, chain, compress, count, islice, repeat
 from operator import eq
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, TYPE_CHECKING, Generic, TypeVar
+from typing import IO, TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -151,6 +151,20 @@ class SpoolWriter(Generic[R]):
             self._file.flush()
 
 
+class Encoded(NamedTuple):
+    """A few records as the lines of a JSONL file, with their ids and where they stood in their source."""
+
+    lines: Sequence[int]
+    ids: list[bytes]
+    text: bytes
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, lines: Sequence[int], records: Sequence[Case] | Sequence[Prediction]) -> "Encoded":
+        """Encode records, of which each has its line in the source."""
+        return cls(lines, [record.id.encode() for record in records], *encoded(records))
+
+
 class Unsorted(Generic[R]):
     """Records in the order of their arrival, until all ids are known. A second record with the same id is an error.
 
@@ -160,26 +174,34 @@ class Unsorted(Generic[R]):
     def __init__(self, kind: type[R], records: Iterable[tuple[int, R]], source: Path) -> None:
         """`records` come with their line numbers in `source`."""
         self._kind: type[R] = kind
+        self._source = source
         self._arrival: dict[bytes, int] = {}
         self.lines = array("q")
         """The line of each record."""
         self.order = array("q")
         """The positions that `in_order` chose."""
         self._writer: SpoolWriter[R] = SpoolWriter(kind)
+        self.add(records)
+
+    def add(self, records: Iterable[tuple[int, R]]) -> None:
+        """Add records, each with its line."""
         for chunk in chunks(records):
-            lines, arrived = zip(*chunk, strict=True)
-            positions = range(len(self.lines), len(self.lines) + len(lines))
-            firsts = list(map(self._arrival.setdefault, [record.id.encode() for record in arrived], positions))
-            self.lines.extend(lines)
-            if len(self._arrival) < len(self.lines):
-                at = list(map(eq, firsts, positions)).index(False)
-                problem = t(
-                    "'{id}' is already on line {line}. Each row needs its own id.",
-                    id=arrived[at].id,
-                    line=self.lines[firsts[at]],
-                )
-                raise RepeatedIdError(problem, source, lines[at])
-            self._writer.add(arrived)
+            self.add_encoded(Encoded.of(*zip(*chunk, strict=True)))
+
+    def add_encoded(self, chunk: Encoded) -> None:
+        """Add a few records that are already encoded."""
+        positions = range(len(self), len(self) + len(chunk.ids))
+        firsts = list(map(self._arrival.setdefault, chunk.ids, positions))
+        self.lines.extend(chunk.lines)
+        if len(self._arrival) < len(self):
+            at = list(map(eq, firsts, positions)).index(False)
+            problem = t(
+                "'{id}' is already on line {line}. Each row needs its own id.",
+                id=chunk.ids[at].decode(),
+                line=self.lines[firsts[at]],
+            )
+            raise RepeatedIdError(problem, self._source, chunk.lines[at])
+        self._writer.add_lines(chunk.text, chunk.sizes)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,14 +1,14 @@
 """Reading a suite's cases with their repeats and turns, and all that can be checked before a prediction exists."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from msgspec import structs, to_builtins
+from msgspec import json, structs, to_builtins
 
 from assay.files import cells
 from assay.files.chats import question_in
@@ -37,6 +37,9 @@ from assay.targets.simulated_user import as_simulated, has_goal
 
 MAX_TURNS = 200
 _MANY_CASES = 20_000
+_LISTED_INPUT = b'"input":"['
+_Rows = Iterator[tuple[int, Case]]
+_decode_cases = json.Decoder(Case).decode_lines
 
 
 def repeated(rows: Iterable[tuple[int, Case]], repeats: int) -> Iterator[tuple[int, Case]]:
@@ -145,20 +148,19 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
     seen = ValuesSeen(wheres.values())
     chats = _ChatInputs(suite, table.path)
     shared = SharedRows(suite, reader, chores)
-    rows = chats.split(shared)
-    if suite.user:
-        rows = _with_goals(suite, rows, table.path)
-    if wheres:
-        rows = seen.watch(rows)
-    if suite.tier.where:
-        in_tier = matching(suite.tier.where)
-        # A turn means nothing without the turns before it.
-        talks = {case.conversation_id for _, case in reader if "turn" in case.extra and in_tier(case)} - {None, ""}
-        rows = (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks)
-    if suite.spec.repeats > 1:
-        rows = repeated(rows, suite.spec.repeats)
+    steps = _steps(suite, reader, seen if wheres else None)
+    arrived = Unsorted(Case, (), table.path)
     with pointing_to_import(table):
-        arrived = Unsorted(Case, rows, table.path)
+        for chunk in shared:
+            if not (steps or _LISTED_INPUT in chunk.text):
+                arrived.add_encoded(chunk)
+                continue
+            rows = chats.split(zip(chunk.lines, _decode_cases(chunk.text), strict=True))
+            for step in steps:
+                rows = step(rows)
+            arrived.add(rows)
+    if suite.user and not any(has_goal(case) for _, case in reader):
+        raise suite.document.error(t("No case has a 'goal' for the simulated user to pursue."), ("simulated_user",))
     if reader.columns_seen:
         _check_wheres(suite, wheres, seen, reader.columns_seen | reader.fields_seen)
     if not arrived:
@@ -188,6 +190,23 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
     _check_coverage(suite, dataset)
     _check_mode_of_cases(suite, cases)
     return dataset
+
+
+def _steps(suite: Suite, reader: RowReader[Case], seen: ValuesSeen | None) -> list[Callable[[_Rows], _Rows]]:
+    """List what this suite does to its cases as they are read."""
+    steps: list[Callable[[_Rows], _Rows]] = []
+    if suite.user:
+        steps.append(partial(_with_goals, reader.table.path))
+    if seen:
+        steps.append(seen.watch)
+    if suite.tier.where:
+        in_tier = matching(suite.tier.where)
+        # A turn means nothing without the turns before it.
+        talks = {case.conversation_id for _, case in reader if "turn" in case.extra and in_tier(case)} - {None, ""}
+        steps.append(lambda rows: (row for row in rows if in_tier(row[1]) or row[1].conversation_id in talks))
+    if suite.spec.repeats > 1:
+        steps.append(partial(repeated, repeats=suite.spec.repeats))
+    return steps
 
 
 def _index(suite: Suite, cases: Spool[Case], chores: Chores) -> CaseIndex:
@@ -225,17 +244,13 @@ class _ChatInputs:
         return structs.replace(case, input=chat[1]) if chat else case
 
 
-def _with_goals(suite: Suite, rows: Iterable[tuple[int, Case]], path: Path) -> Iterator[tuple[int, Case]]:
-    """Prepare the cases that the simulated user plays, of which there must be one."""
-    found = False
+def _with_goals(path: Path, rows: _Rows) -> _Rows:
+    """Prepare the cases that the simulated user plays."""
     for line, case in rows:
-        found = found or has_goal(case)
         try:
             yield line, as_simulated(case)
         except InputError as error:
             raise InputError(error.problem, path, line) from None
-    if not found:
-        raise suite.document.error(t("No case has a 'goal' for the simulated user to pursue."), ("simulated_user",))
 
 
 def applicable(metrics: Mapping[str, Metric], cases: Spool[Case]) -> dict[str, Mask]:

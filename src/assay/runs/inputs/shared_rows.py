@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from assay.files.shapes import CASE, KEY, PREDICTION, RowReader, Table
-from assay.files.spool import Spool, SpoolWriter, Unsorted, encoded
+from assay.files.spool import Encoded, Spool, SpoolWriter, Unsorted, encoded
 from assay.files.tables import Row, column_key
 from assay.records.errors import InputError
 from assay.records.results import Side
@@ -55,29 +54,17 @@ def blank_answers(rows: Iterable[tuple[int, Prediction]]) -> list[tuple[int, str
     return [(line, one.id) for line, one in rows if one.answer is None and not (one.error or one.tool_calls)]
 
 
-class _Cases(list[Case]):
-    """Cases that travel between processes as JSON, which is several times faster than pickling each."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _decoded, (msgspec.json.encode(list(self)),)
-
-
-def _decoded(cases: bytes) -> list[Case]:
-    return msgspec.json.decode(cases, type=list[Case])
-
-
 class _Chunk(NamedTuple):
     """What a few rows gave. A side whose answers could not be read is left out."""
 
-    lines: tuple[int, ...]
-    cases: list[Case]
+    cases: Encoded
     answers: dict[Side, tuple[tuple[bytes, list[int]], list[tuple[int, str]]]]
     seen: list[tuple[set[str], set[str]]]
     """Each reader's columns and fields so far."""
 
 
 class SharedRows:
-    """Yields the cases with their lines, and keeps the answers beside them on the way."""
+    """Yields the cases a few at a time, and keeps the answers beside them on the way."""
 
     def __init__(self, suite: Suite, cases: RowReader[Case], chores: Chores = ()) -> None:
         self._suite, self._cases, self._chores, self._lines = suite, cases, chores, array("q")
@@ -91,11 +78,11 @@ class SharedRows:
         self._all_readers: list[RowReader[Any]] = [cases, *self._readers.values()]
         self._kept = {side: (SpoolWriter(Prediction), list[tuple[int, str]]()) for side in self._readers}
 
-    def __iter__(self) -> Iterator[tuple[int, Case]]:
+    def __iter__(self) -> Iterator[Encoded]:
         path = self._cases.table.path
         large = path.is_file() and path.stat().st_size > _BYTES_WORTH_SHARING
         for chunk in map_on_two_cores(self._read, self._cases.blocks, large, self._chores):
-            self._lines.extend(chunk.lines)
+            self._lines.extend(chunk.cases.lines)
             for reader, (columns, fields) in zip(self._all_readers, chunk.seen, strict=True):
                 reader.columns_seen |= columns
                 reader.fields_seen |= fields
@@ -104,19 +91,20 @@ class SharedRows:
             for side, (writer, blank) in self._kept.items():
                 writer.add_lines(*chunk.answers[side][0])
                 blank += chunk.answers[side][1]
-            yield from zip(chunk.lines, chunk.cases, strict=True)
+            yield chunk.cases
         self._cases.check_named_columns()
 
     def _read(self, block: Iterable[tuple[int, Row]]) -> _Chunk:
         lines, rows = tuple(zip(*block, strict=True)) or ((), ())
-        cases = _Cases(map(self._cases.read, rows, lines, repeat(True)))
+        cases = list(map(self._cases.read, rows, lines, repeat(True)))
         found = {}
         for side in self._kept:
             with suppress(InputError):
                 read = map(self._readers[side].read, rows, lines, repeat(True), [case.id for case in cases])
                 answers = [held_to_signals(one) if one.extra else one for one in read]
                 found[side] = encoded(answers), blank_answers(zip(lines, answers, strict=True))
-        return _Chunk(lines, cases, found, [(reader.columns_seen, reader.fields_seen) for reader in self._all_readers])
+        seen = [(reader.columns_seen, reader.fields_seen) for reader in self._all_readers]
+        return _Chunk(Encoded.of(lines, cases), found, seen)
 
     def answers(self, cases: Unsorted[Case]) -> dict[Side, AnswersRead]:
         """Return each side's answers to the cases that were kept, in the order in which those were put."""
