@@ -262,6 +262,11 @@ def batches(*spools: Spool[Case] | Spool[Prediction]) -> Iterator[tuple[int, int
         start = stop
 
 
+def hash_ahead(spools: Sequence[Spool[Case] | Spool[Prediction]]) -> None:
+    """Work out the digests in a thread, since hashing needs no interpreter."""
+    threading.Thread(target=lambda: [spool.digest for spool in spools], daemon=True).start()
+
+
 def file_digest(path: Path) -> str:
     """Return the SHA-256 digest of a file's bytes."""
     with path.open("rb") as file:

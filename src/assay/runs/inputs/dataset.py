@@ -15,7 +15,7 @@ from assay.files.chats import question_in
 from assay.files.column_names import BORROWED_NAMES
 from assay.files.inputs import read_evidence
 from assay.files.shapes import CASE, PREDICTION, RowReader, Table, no_column
-from assay.files.spool import RepeatedIdError, Spool, Unsorted, batches
+from assay.files.spool import RepeatedIdError, Spool, Unsorted, batches, hash_ahead
 from assay.files.tables import column_key
 from assay.gate.index import CaseIndex, facts_of, index_facts
 from assay.gate.stats.bounds import Mask
@@ -167,7 +167,7 @@ def _load(suite: Suite, table: Table, notices: tuple[Notice, ...], chores: Chore
         raise InputError(t("The data set has no cases."), table.path)
     cases = arrived.in_order()
     answers = cache(partial(shared.answers, arrived))
-    index = _index(suite, cases, [answers, lambda: [read.predictions.digest for read in answers().values()]])
+    index = _index(suite, cases, [lambda: hash_ahead([*(read.predictions for read in answers().values()), cases])])
     evidence = read_evidence(suite.table(suite.spec.evidence)) if suite.spec.evidence else {}
     try:
         applies = applicable(suite.metrics, cases)
