@@ -68,7 +68,8 @@ def json_blocks(path: Path, encoding: str | None, growing: bool = False) -> Iter
 def _block(text: str, lines: int, first: int, path: Path, fenced: bool, growing: bool) -> Rows:
     """Parse a block in one call, or line by line if it holds anything but one plain row on each line."""
     try:
-        rows = _decode_rows(text)
+        # The decoder takes any spacing between rows. These three characters can only stand between two of them.
+        rows = _decode_rows(text) if text.count("}\n{") == lines - 1 else []
     except (msgspec.DecodeError, RecursionError):
         rows = []
     if len(rows) == lines:
