@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -99,11 +100,11 @@ def publish(
 
     # Writing, hashing and compressing the large files need no interpreter, so they go on beside the report.
     with ThreadPoolExecutor(1) as aside:
-        inputs = aside.submit(lambda: keep(record.inputs.save(work)))
+        inputs = aside.submit(copy_context().run, lambda: keep(record.inputs.save(work)))
         run = conclude_run(record)
         with (work / RESULTS).open("wb", buffering=2**20) as file:
             file.writelines(record.result_lines())
-        results = aside.submit(lambda: keep({RESULTS: file_digest(work / RESULTS)}))
+        results = aside.submit(copy_context().run, lambda: keep({RESULTS: file_digest(work / RESULTS)}))
         run = _write_report(run, work, out)
     report, digests = run.report, inputs.result() | results.result()
     digests = {name: digests.get(name) or file_digest(work / name) for name in RUN_FILES if (work / name).exists()}

@@ -10,6 +10,7 @@ from assay.records.messages import t
 from assay.records.notice_codes import FROZEN_CASES_CHANGED, RETIRED_HOLDOUT
 from assay.records.phrases import phrase
 from assay.records.report import Notice
+from assay.store import Store
 from assay.suite import Suite
 
 PURPOSE = "run"
@@ -47,7 +48,7 @@ def _identity(case: Fingerprint) -> str:
     return case.content if case.question == _BLANK else case.expectation
 
 
-def open_holdouts(suite: Suite, table: Table, may_spend: bool = True) -> list[Notice]:
+def open_holdouts(suite: Suite, table: Table, store: Store, may_spend: bool = True) -> list[Notice]:
     """Count this use of each frozen holdout that the cases touch. Raises InputError if it may not be opened."""
     ledger = Ledger(suite.folder)
     if not ledger.sets:
@@ -72,6 +73,10 @@ def open_holdouts(suite: Suite, table: Table, may_spend: bool = True) -> list[No
     for frozen in live:
         if moved := ledger.moved_thresholds(frozen, PURPOSE, thresholds, whole=suite.profile is None):
             raise suite.document.error(moved)
+    if live and store.exists:
+        # A store that cannot be written would end the run after the use was spent.
+        with store.writing():
+            pass
     for frozen in live:
         ledger.use(frozen, PURPOSE, thresholds)
         message = phrase(

@@ -180,7 +180,7 @@ def _gather(
     notices = [
         *suite.notices,
         *dataset.notices,
-        *open_holdouts(suite, dataset.table, spend_holdout),
+        *open_holdouts(suite, dataset.table, caller.store, spend_holdout),
         *family_notices(suite),
     ]
     notices += [*repeat_notices(dataset.index), *unchecked_notices(suite, dataset.applies)]

@@ -68,11 +68,17 @@ class Store:
         self.create()
         place = self.location
         self._engine = engines.embedded_engine(Path(place)) if self._embedded else engines.server_engine(place)
-        with self.reading() as connection:
-            if engines.is_current(connection):
-                return self._engine
-        with self.writing(exclusive=True) as connection:
-            engines.migrate(connection)
+        try:
+            with self.reading() as connection:
+                if engines.is_current(connection):
+                    return self._engine
+            with self.writing(exclusive=True) as connection:
+                engines.migrate(connection)
+        except BaseException:
+            # The next use must fail in the same way, and not write to a schema that it does not know.
+            self._engine.dispose()
+            self._engine = None
+            raise
         return self._engine
 
     def reading(self) -> AbstractContextManager[Connection]:
