@@ -3,11 +3,12 @@
 import json
 import os
 import random
+import subprocess
 import sys
 import time
 
 import pytest
-from support.files import write_rows
+from support.files import write_rows, write_suite
 
 import assay
 from assay.records.results import NOT_JUDGED, PASSED, Result
@@ -100,3 +101,30 @@ def test_the_command_writes_what_the_library_writes_from_separate_passes(tmp_pat
     assert forks
     for name in ("cases.jsonl", "predictions.jsonl", "baseline.jsonl", "results.jsonl"):
         assert (tmp_path / "both" / name).read_bytes() == (tmp_path / "alone" / name).read_bytes()
+
+
+def test_a_file_that_is_saved_while_two_cores_read_it_is_refused(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(shared_rows, "_BYTES_WORTH_SHARING", 0)
+    suite = write_suite(tmp_path, {"json": METRICS["json"]}, ["1", "2"])
+    fork = os.fork
+
+    def fork_and_save():
+        if process := fork():
+            write_rows(suite / "cases.jsonl", [{"id": "q0001", "input": "question 1"}])
+        return process
+
+    monkeypatch.setattr(os, "fork", fork_and_save)
+    outcome = cli("run", suite)
+    assert (outcome.code, "changed while it was being read" in outcome.err) == (2, True)
+
+
+@pytest.mark.tier2
+def test_the_copy_ends_when_the_first_process_is_killed():
+    program = """
+import os, time
+from assay.runs.scoring.second_core import allowing_second_core, map_on_two_cores
+with allowing_second_core():
+    list(map_on_two_cores(time.sleep, lambda: [30], True, [lambda: os.kill(os.getpid(), 9)]))
+"""
+    # The pipes stay open for as long as the copy lives.
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=15).returncode == -9

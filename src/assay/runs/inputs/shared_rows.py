@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from assay.files.shapes import CASE, KEY, PREDICTION, RowReader, Table
 from assay.files.spool import Encoded, Spool, SpoolWriter, Unsorted, encoded
 from assay.files.tables import Row, column_key
+from assay.files.user_code.reads import stamp_of
 from assay.records.errors import InputError
+from assay.records.messages import t
 from assay.records.results import Side
 from assay.records.rows import Case, Prediction
 from assay.runs.scoring.second_core import map_on_two_cores
@@ -81,6 +83,7 @@ class SharedRows:
     def __iter__(self) -> Iterator[Encoded]:
         path = self._cases.table.path
         large = path.is_file() and path.stat().st_size > _BYTES_WORTH_SHARING
+        stamp = stamp_of(str(path))
         for chunk in map_on_two_cores(self._read, self._cases.blocks, large, self._chores):
             self._lines.extend(chunk.cases.lines)
             for reader, (columns, fields) in zip(self._all_readers, chunk.seen, strict=True):
@@ -92,6 +95,9 @@ class SharedRows:
                 writer.add_lines(*chunk.answers[side][0])
                 blank += chunk.answers[side][1]
             yield chunk.cases
+        # Each core opens the file for itself, so after an edit the two may have read parts of different versions.
+        if large and stamp_of(str(path)) != stamp:
+            raise InputError(t("This file changed while it was being read. Run the command again."), path)
         self._cases.check_named_columns()
 
     def _read(self, block: Iterable[tuple[int, Row]]) -> _Chunk:

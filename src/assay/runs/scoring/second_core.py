@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -31,6 +32,7 @@ Outcome = TypeVar("Outcome")
 _MOST_PARTS = 2**20
 _MOST_WAITING = 4
 _CLAIMED = -1
+_SECONDS_BETWEEN_LOOKS = 0.1
 _allowed = ContextVar("second_core", default=False)
 
 
@@ -94,7 +96,7 @@ class _Copy(Generic[Part, Outcome]):
             # Python warns that the copy could hang on another thread's lock, which here would only cost time.
             warnings.simplefilter("ignore", DeprecationWarning)
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            self._process = os.fork()
+            self._parent, self._process = os.getpid(), os.fork()
         if self._process == 0:
             self._work(work, parts)
 
@@ -129,6 +131,7 @@ class _Copy(Generic[Part, Outcome]):
         try:
             # What the first process left behind is its own to clean up.
             gc.freeze()
+            threading.Thread(target=self._end_with_parent, daemon=True).start()
             # No outcome starts at 0, which stands for one that is not there yet.
             start = self._file.seek(1)
             for number, part in enumerate(islice(parts(), _MOST_PARTS)):
@@ -139,6 +142,12 @@ class _Copy(Generic[Part, Outcome]):
                     start = self._file.tell()
         finally:
             os._exit(0)
+
+    def _end_with_parent(self) -> NoReturn:
+        """End the copy once the first process is gone. One that was killed could not do that itself."""
+        while os.getppid() == self._parent:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(0)
 
 
 _SHARED = (PASSED, FAILED, NOT_JUDGED)
