@@ -128,3 +128,13 @@ with allowing_second_core():
 """
     # The pipes stay open for as long as the copy lives.
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=15).returncode == -9
+
+
+@pytest.mark.parametrize("check", ["final_state", "idempotent"])
+def test_a_check_with_a_shadow_function_is_never_forked(tmp_path, cli, monkeypatch, check):
+    monkeypatch.setattr(shared_rows, "_BYTES_WORTH_SHARING", 0)
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("The user's code was forked."))
+    (tmp_path / "shop.py").write_text("def state(case, calls):\n    return {'open': True}\n")
+    metrics = {"state": {"check": check, "shadow": "shop.py:state", "hard": True}}
+    write_suite(tmp_path, metrics, [{"answer": "Done.", "tool_calls": []}], cases=[{"expected_state": {"open": True}}])
+    assert cli("run", tmp_path).code == 0

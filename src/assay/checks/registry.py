@@ -7,7 +7,7 @@ options, and an argument named `folder` receives the suite's folder.
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -98,9 +98,12 @@ def find_check(name: str) -> Factory | None:
     return factory or next((point.load() for point in _plugins() if point.name == name), None)
 
 
-def is_pure(name: object) -> bool:
-    """Tell whether this names a built-in check that runs none of the user's code."""
-    return name not in ("python", "command") and any(factory.__name__ == name for factory in built_in_checks())
+def is_pure(entry: Mapping[str, Any]) -> bool:
+    """Tell whether a metric's entry names a built-in check that runs none of the user's code."""
+    name = entry.get("check")
+    if name in ("python", "command") or entry.get("shadow"):
+        return False
+    return any(factory.__name__ == name for factory in built_in_checks())
 
 
 def built_in_checks() -> Iterator[Factory]:

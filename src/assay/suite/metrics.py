@@ -46,7 +46,7 @@ class Metric:
     @property
     def pure(self) -> bool:
         """Whether it is a built-in check that runs none of the user's code, and so only computes."""
-        return self.check is not None and is_pure((self.entry or {}).get("check"))
+        return self.check is not None and is_pure(self.entry or {})
 
     def applies(self, case: Case) -> bool:
         return all(test(case) for test in self.filters)
