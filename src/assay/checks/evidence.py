@@ -3,13 +3,14 @@
 A tool's result is never stored among the retrieved passages, so it has no rank and no check takes it for a document.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 from assay.checks.tool_calls import read_calls, split_outcome
 from assay.files import cells
+from assay.records.context import holding
 from assay.records.rows import Case, Passage, Prediction, seen_evidence
 
 _RESULTS_COUNT = ContextVar("tool_results_count", default=True)
@@ -54,11 +55,6 @@ def _source(call: Any) -> str:
     return "tool"
 
 
-@contextmanager
-def counting_tool_results(enabled: bool) -> Iterator[None]:
+def counting_tool_results(enabled: bool) -> AbstractContextManager[None]:
     """Choose whether tool results and empty searches count, to verify a run that was scored before they did."""
-    token = _RESULTS_COUNT.set(enabled)
-    try:
-        yield
-    finally:
-        _RESULTS_COUNT.reset(token)
+    return holding(_RESULTS_COUNT, enabled)

@@ -5,10 +5,10 @@ part of `normalise`, since stored digests of questions rest on that function.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
+from assay.records.context import holding
 from assay.records.lazy_patterns import lazy_pattern
 
 _SPACES = "\u00a0\u2007\u2009\u202f"
@@ -31,11 +31,6 @@ def _rewritten(number: re.Match[str]) -> str:
     return ",".join(number[1].split()) + (f".{number[2]}" if number[2] else "")
 
 
-@contextmanager
-def reading_spaced_numbers(enabled: bool) -> Iterator[None]:
+def reading_spaced_numbers(enabled: bool) -> AbstractContextManager[None]:
     """Turn `with_usual_separators` off, to verify a run that was scored without it."""
-    token = _ENABLED.set(enabled)
-    try:
-        yield
-    finally:
-        _ENABLED.reset(token)
+    return holding(_ENABLED, enabled)

@@ -2,12 +2,12 @@
 
 import html
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import msgspec
 
+from assay.records.context import holding
 from assay.records.lazy_patterns import lazy_pattern
 
 # Joiners and direction marks stay, since they shape emoji and Persian or Arabic text. So do the tags in a flag emoji.
@@ -66,14 +66,9 @@ def visible_text(answer: str) -> str:
     return text
 
 
-@contextmanager
-def reading_as_written(enabled: bool) -> Iterator[None]:
+def reading_as_written(enabled: bool) -> AbstractContextManager[None]:
     """Make `visible_text` hide nothing, to verify a run that was scored that way."""
-    token = _AS_WRITTEN.set(enabled)
-    try:
-        yield
-    finally:
-        _AS_WRITTEN.reset(token)
+    return holding(_AS_WRITTEN, enabled)
 
 
 def reads_as_written() -> bool:

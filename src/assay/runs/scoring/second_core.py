@@ -15,7 +15,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any, Generic, NoReturn, TypeVar
@@ -23,6 +23,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 from msgspec import structs
 
 from assay.files.user_code.reads import unrecorded
+from assay.records.context import holding
 from assay.records.results import FAILED, NOT_JUDGED, PASSED, Result
 from assay.runs.scoring.workers import Chores
 
@@ -36,14 +37,9 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 _allowed = ContextVar("second_core", default=False)
 
 
-@contextmanager
-def allowing_second_core(allowed: bool = True) -> Iterator[None]:
+def allowing_second_core(allowed: bool = True) -> AbstractContextManager[None]:
     """Allow forking inside the block. It is for a process without the user's code, whose libraries may not bear it."""
-    token = _allowed.set(allowed and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1)
-    try:
-        yield
-    finally:
-        _allowed.reset(token)
+    return holding(_allowed, allowed and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1)
 
 
 def map_on_two_cores(
