@@ -1,7 +1,7 @@
 """Opening a suite from any source: Assay's own file, a promptfoo config, or a dict."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, TypedDict, Unpack
@@ -10,6 +10,7 @@ from assay.files.document import Document
 from assay.files.user_code.reads import recording
 from assay.records.errors import InputError
 from assay.records.messages import t
+from assay.records.results import Side
 from assay.suite import Suite, load_suite
 from assay.suite.loading import SUITE_FILES, suite_file
 from assay.targets.base import Target
@@ -70,6 +71,12 @@ def suite_from(given: SuiteSource, grader: str | None = None, *, plan_only: bool
     variants = load_variants(given, grader=grader, plan_only=plan_only)
     first, *others = variants.values()
     return replace(first, live={"candidate": _Undecided(list(variants))}) if others else first
+
+
+def with_function(suite: Suite, side: Side, function: Callable[..., Any]) -> Suite:
+    """Return the suite with one side's answers coming from a function."""
+    made = load_suite({side: function})
+    return replace(suite, targets=suite.targets | made.targets, live=suite.live | made.live)
 
 
 def _is_promptfoo(document: Document) -> bool:
