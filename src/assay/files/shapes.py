@@ -142,9 +142,13 @@ def id_from_input(question: str) -> str:
     return f"{question[:24]}…{hashlib.blake2s(question.encode()).hexdigest()[:16]}"
 
 
-def no_column(name: str, known: Iterable[str]) -> str:
-    """Return the message for a column that no row has, with the nearest known name."""
-    return t("No row has a column '{name}'. {hint}", name=name, hint=suggestion(column_key(name), known))
+def no_column(name: str, known: Iterable[str], of_answers: bool = False) -> str:
+    """Return the message for a column that no row has, with the nearest known name.
+
+    A column of answers gets every name instead, because the nearest one is often the other side's.
+    """
+    hint = t("Known: {names}.", names=", ".join(sorted(known))) if of_answers else suggestion(column_key(name), known)
+    return t("No row has a column '{name}'. {hint}", name=name, hint=hint)
 
 
 def _plain_name(key: str) -> str:
@@ -279,7 +283,7 @@ class RowReader(Generic[R]):
         """Once every row has been read, refuse a column that the user named and no row had."""
         for name, column in self._named.items():
             if column and self.columns_seen and name not in self.fields_seen:
-                raise InputError(no_column(column, self.columns_seen), self.table.path)
+                raise InputError(no_column(column, self.columns_seen, of_answers=name == "answer"), self.table.path)
 
     def blocks(self) -> Iterator[Iterable[tuple[int, Row]]]:
         """Yield the rows in blocks. Where the format allows, a block that is skipped is never parsed."""

@@ -8,7 +8,9 @@ from dataclasses import replace
 from assay import store as queries
 from assay.checks.rules import retrieval
 from assay.files.inputs import Inputs
+from assay.files.shapes import PREDICTION
 from assay.files.spool import Spool
+from assay.files.tables import column_key
 from assay.providers.local import RecordedProvider
 from assay.records.conversations import SIMULATED, broken_by_simulator, conversation_in
 from assay.records.digests import digest
@@ -38,6 +40,7 @@ def gather_predictions(
     progress: Progress = no_progress,
 ) -> Inputs:
     """Read or ask for each side's predictions. Both sides are read or checked before either is asked anything."""
+    _check_sides_differ(suite, dataset)
     with _prints_aside(suite):
         live = {side: live_generation(suite, side, dataset) for side, target in suite.targets.items() if target.live}
     spools = {side: saved_predictions(suite, side, dataset, notices) for side in suite.targets if side not in live}
@@ -53,6 +56,21 @@ def gather_predictions(
     if not dataset.partial:
         _check_passage_ids(suite, inputs)
     return inputs
+
+
+def _check_sides_differ(suite: Suite, dataset: Dataset) -> None:
+    """Refuse to compare a column of answers with itself, which could never show a regression."""
+    tables = [suite.saved_table(target, dataset.table) for target in suite.targets.values() if not target.live]
+    columns = [PREDICTION.by_field(table.columns).get("answer", "") for table in tables]
+    places = {(one.path.resolve(), one.sheet, column_key(name)) for one, name in zip(tables, columns, strict=True)}
+    if len(tables) == 2 and len(places) == 1 and all(columns):
+        problem = t(
+            "The candidate and the baseline are both the column '{name}' of {file}, so no change could show. "
+            "Name the new answers' column under 'candidate', and the approved answers' under 'baseline'.",
+            name=columns[0],
+            file=tables[0].path.name,
+        )
+        raise suite.document.error(problem, ("candidate",))
 
 
 def _simulation_notices(predictions: Spool[Prediction]) -> Iterator[Notice]:
