@@ -234,8 +234,24 @@ class MetricGate:
             return True
         if self._judge.needs_audit and self._estimator(self._level, overall=True).covers_new_generator:
             return True
+        if self._policy.edition >= 3 and self._needs_no_vote():
+            return True
         people_checked_all = not (self._level.unchecked.any() or (self._change and self._change.unchecked.any()))
         return people_checked_all and not np.isnan(self._scores.candidate.human).all()
+
+    def _needs_no_vote(self) -> bool:
+        """Say whether the verdict is the same whatever the judge said, as when no answer has changed."""
+        metric, level = self._metric, self._level
+        # A judge that was not asked, or that failed to answer, is still needed.
+        if len(self._scores.not_judged) or not level.known.any() or level.known.mean() < self._policy.min_coverage:
+            return False
+        own = (limits for column in metric.slices.values() for limits in column.values())
+        kinds = {kind for limits in (metric.thresholds, *own) for kind in limits}
+        if self._change is None or metric.hard or kinds != {"max_drop"}:
+            return not (level.judged.any() or (self._change and self._change.judged.any()))
+        # A critical case must pass by itself, so its vote counts even where both sides gave the same answer.
+        critical = self._index.critical[self._scores.positions]
+        return not (self._change.judged.any() or level.judged[critical].any())
 
     def _estimator(self, series: Series, overall: bool) -> Estimator:
         if self._metric.judge is None or self._metric.basis == "observed":

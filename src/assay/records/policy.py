@@ -141,5 +141,5 @@ class Policy(Record, frozen=True):
     candidate that is shown worse is blocked, and a judged metric has one second chance, which shares its error.
     Since edition 3, people who take a judge's place read the baseline's answers only if the verdict needs them.
     A few errors of the baseline do not count against coverage, and people who rule on
-    `grounded_numbers` read what the tools returned.
+    `grounded_numbers` read what the tools returned. A judge needs no certificate where no vote of its counts.
     """
