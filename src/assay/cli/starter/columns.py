@@ -16,6 +16,7 @@ from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.rows import Case
 from assay.records.text import normalise
+from assay.records.text.figures import listing
 
 _FLAGS = {"input": "--question", "candidate": "--candidate", "baseline": "--baseline", "must_contain": "--facts"}
 _SIDES = ("baseline", "candidate")
@@ -54,6 +55,8 @@ class SheetColumns:
     """The columns of further fields, which the suite has to name."""
     note_lines: tuple[int, ...] = ()
     """The rows that were left out as notes, signatures or headings."""
+    remarks: tuple[str, ...] = ()
+    """Sentences about a few rows that keep a whole column from being used."""
 
     def repeated_questions(self) -> list[str]:
         """List the questions that stand in more than one row, leaving out the turns of conversations."""
@@ -94,11 +97,12 @@ class _Proposal:
         if not self._rows:
             raise InputError(t("The data set has no cases."), path)
         by_key = {column_key(header): header for header in self._headers}
-        for name in given.values():
+        for role, name in given.items():
             if name and column_key(name) not in by_key:
-                raise InputError(no_column(name, by_key), path)
+                raise InputError(no_column(name, by_key, of_answers=role in _SIDES), path)
         self._chosen = {role: name and by_key[column_key(name)] for role, name in given.items()}
         self._asked: list[str] = []
+        self._remarks: list[str] = []
         self.doubts: list[str] = []
         self.line: int | None = None
         self._choose_fields()
@@ -137,7 +141,15 @@ class _Proposal:
             found = [header for header in found if split_note(header)[0] != "reference"]
             if name == "id" and found and len(set(self._texts(found[0]))) < len(self._rows):
                 # Numbers that start again in each section, or that some rows lack, are no ids.
-                if column_key(found[0]) == "编号" and len(set(self._texts(found[0]))) < len(self._texts(found[0])):
+                repeated = [text for text, count in Counter(self._texts(found[0])).items() if count > 1]
+                if repeated:
+                    remark = t(
+                        "The column '{name}' is not used for ids, because these values repeat: {values}.",
+                        name=_one_line(found[0]),
+                        values=listing(repeated),
+                    )
+                    self._remarks.append(remark)
+                if repeated and column_key(found[0]) == "编号":
                     self._chosen[name] = ""
             elif found:
                 self._chosen[name] = found[-1]
@@ -194,7 +206,7 @@ class _Proposal:
             mapping = {role: _one_line(column) for role, column in chosen.items() if role not in _SIDES}
             reader = RowReader(CASE, Table(self._path, mapping, self._sheet, ignored=answers, holds_answers=True))
             try:
-                cases = [self._with_question(line, case) for line, case in reader]
+                cases = [(line, self._with_question(line, case)) for line, case in reader]
                 break
             except NearMissError as error:
                 name, column = error.mapping
@@ -215,13 +227,27 @@ class _Proposal:
             mapping.pop("input"),
             _one_line(chosen["candidate"]),
             _one_line(chosen.get("baseline", "")) or None,
-            cases,
+            [case for _, case in cases],
             self._sheet,
             mapping.get("must_contain") or None,
             tuple(_one_line(name) for name in self._free() if column_key(name) not in read | CASE.column_keys()),
             others={name: column for name, column in mapping.items() if column_key(column) not in CASE.spellings(name)},
             note_lines=tuple(sorted(reader.note_lines)),
+            remarks=(*self._remarks, *_missing_references(cases)),
         )
+
+
+def _missing_references(cases: Sequence[tuple[int, Case]]) -> list[str]:
+    """Name the rows without a reference, if most rows have one. No judge of correctness could score those rows."""
+    lines = [str(line) for line, case in cases if not case.ground_truth]
+    if not 0 < len(lines) < len(cases) / 2:
+        return []
+    remark = t(
+        "The judge will not see your reference answers, because 'correctness' needs one in every row, and there is "
+        "none in row {rows}. To judge by them, fill in or delete those rows, delete assay.yaml, and run init again.",
+        rows=listing(lines),
+    )
+    return [remark]
 
 
 def _one_line(header: str) -> str:

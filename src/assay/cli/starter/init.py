@@ -112,7 +112,8 @@ def init(
         for path in written:
             write_bytes(path, texts[path].encode())
         (written if _ignore_outputs(home / ".gitignore") else kept).insert(0, home / ".gitignore")
-        started = Started(suite, written, found, kept, thresholds=thresholds, notes=two_ways_to_run() if found else [])
+        notes = [*found.remarks, *two_ways_to_run()] if found else []
+        started = Started(suite, written, found, kept, thresholds=thresholds, notes=notes)
         if found and found.traces:
             written += [home / CASES, home / PREDICTIONS]
             started.notes.extend(found.traces.notes())
