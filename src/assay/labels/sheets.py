@@ -19,7 +19,7 @@ from assay.labels.consensus import Consensus, disputes_for
 from assay.labels.offers import items_left, record_label, require_finished
 from assay.labels.records import INSUFFICIENT, Grounds, Item, Label, Purpose, Question, Task
 from assay.labels.tasks import read_items, recorded
-from assay.labels.vocabulary import COLUMNS, column_meant, heading, spelled, word_meant
+from assay.labels.vocabulary import COLUMNS, column_meant, heading, pair_word, spelled, word_meant
 from assay.records.errors import InputError
 from assay.records.messages import t
 from assay.records.people import person_name, same_person
@@ -117,6 +117,7 @@ class Sheets:
         item = self.items[position]
         question, rule = self.questions[item.metric], row.get("rule", "")
         word, rules = word_meant(row["label"]), {_rule_key(name): name for name in question.rubric.rules}
+        word = pair_word(word) if question.pairwise else word
         answer = GivenAnswer(
             label=word if word in question.rubric.categories else cells.pass_or_fail(word) or word,
             rule=rules.get(_rule_key(rule), rule),

@@ -98,6 +98,11 @@ def label_word(value: Any) -> str | None:
     return None if word in _NO_LABEL else word
 
 
+def pair_word(word: str) -> str:
+    """Return what a word means as the label of a pair. Elsewhere these words may be a rubric's own categories."""
+    return "tie" if word in ("一样", "差不多") else word
+
+
 def pass_or_fail(word: str) -> str | None:
     """Return what a word means on a scale of only pass and fail, where 1 and 0 are not levels."""
     return {"1": "pass", "0": "fail"}.get(word) or cells.pass_or_fail(word)

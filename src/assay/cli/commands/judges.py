@@ -170,6 +170,7 @@ def draw(
     named: SuiteByOption = None,
 ) -> None:
     """Draw a labelling task, and print its id."""
+    from assay.judges.certificates.admission import MIN_GROUPS_OF_EACH_KIND
     from assay.labels.labelling import draw_task, labelling_tasks
 
     suite = named or suite
@@ -180,6 +181,14 @@ def draw(
     print(task.id)
     # A script reads the id from the standard output, so the advice goes elsewhere.
     progress = next(done for each, done in labelling_tasks(loaded, store=store) if each.id == task.id)
+    kinds = 1 if loaded.judge(_judge(loaded, judge)).pairwise else 2
+    if task.size < kinds * MIN_GROUPS_OF_EACH_KIND:
+        too_few = t(
+            "Items drawn: {count}. Alone they are too few for a certificate, which usually takes 100 to 200. "
+            "Draw more from other runs, or from a file of answers with --data.",
+            count=task.size,
+        )
+        print(too_few, file=sys.stderr)
     if progress.settled:
         print(t("Items that people have labelled before: {count}.", count=progress.settled), file=sys.stderr)
     if not progress.remaining:

@@ -12,7 +12,7 @@ from assay.files.shapes import CASE, RowReader, Shape, Table
 from assay.files.tables import read_rows
 from assay.gate.index import slice_names
 from assay.judges import Judge
-from assay.labels.vocabulary import label_word, pass_or_fail
+from assay.labels.vocabulary import label_word, pair_word, pass_or_fail
 from assay.records.digests import digest
 from assay.records.errors import InputError, suggestion
 from assay.records.messages import t
@@ -189,6 +189,8 @@ def _gold(fields: dict[str, Any], judge: Judge, evidence: Mapping[str, Passage],
 def _label(word: str | None, judge: Judge) -> str | None:
     """Return a level, a category, `pass` or `fail`, or for a pair `a`, `b` or `tie`."""
     known = tuple(PAIR_SCORES) if judge.pairwise else judge.rubric.point_labels
+    if word and judge.pairwise:
+        word = pair_word(word)
     if word is None or word in known:
         return word
     if not judge.pairwise and (plain := pass_or_fail(word)):
