@@ -12,6 +12,7 @@ def test_the_python_guide(examples):
         examples("docs/how-to/python.md#cases-and-answers"),
         examples("docs/how-to/python.md#reading-a-run"),
         examples("docs/how-to/python.md#judges"),
+        examples("docs/how-to/python.md#rubrics-with-rules"),
         examples("docs/how-to/python.md#what-is-written"),
     ):
         exec(section.text("python"), names)

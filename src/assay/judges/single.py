@@ -14,7 +14,7 @@ from assay.judges.replies import UnreadableError, clean_text, final_text, read_j
 from assay.judges.rubric import ABSTAIN, COLUMN, Rubric
 from assay.providers import Provider, Request
 from assay.records.digests import digest
-from assay.records.phrases import phrase
+from assay.records.phrases import Phrase, joined, phrase
 from assay.records.results import Citation, Result, Side, Unknown
 from assay.records.rows import Case, Prediction
 from assay.records.text import bare_quote, quotes
@@ -107,26 +107,32 @@ class SingleJudge(Judge):
         citation = None
         if self.rubric.rules and not self.rubric.reply:
             citation = Citation(*(clean_text(fields.get(name)) for name in Citation.__struct_fields__))
-            if not self._holds(citation, material, must_name_rule=not self.pairwise and not score):
-                return Result(
-                    None, Unknown.INVALID_CITATION, "judge", reason, label, citation=citation, replies=(reply,)
-                )
+            if flaw := self._flaw_in(citation, material, must_name_rule=not self.pairwise and not score):
+                unusable = Result(None, Unknown.INVALID_CITATION, "judge", "", label, None, citation, (reply,))
+                return unusable.because(joined([flaw, reason]))
         level = float(label) if label.isdecimal() else None
         return Result(
             score, None, "judge", reason, label, level, None if citation == Citation() else citation, (reply,)
         )
 
-    def _holds(self, citation: Citation, material: Material, must_name_rule: bool) -> bool:
-        """Tell whether the cited rule, passage and quotation exist. Calibration tests whether they are apt."""
-        if (citation.rule or must_name_rule) and citation.rule not in self.rubric.rules:
-            return False
+    def _flaw_in(self, citation: Citation, material: Material, must_name_rule: bool) -> Phrase | None:
+        """Say which of the cited rule, passage and quotation does not exist. Calibration tests whether they are apt."""
+        if must_name_rule and not citation.rule:
+            return phrase(
+                "the reply fails the answer but has no 'rule', which must be one of {rules}",
+                rules=", ".join(self.rubric.rules),
+            )
+        if citation.rule and citation.rule not in self.rubric.rules:
+            return phrase("the reply's 'rule' is not one of {rules}", rules=", ".join(self.rubric.rules))
         sources = {name: text for name, text in material.sections.items() if name.startswith(_QUOTABLE)}
         sources |= material.evidence
         if citation.evidence_id:
             if (name := citation.evidence_id.strip("[]")) not in sources:
-                return False
+                return phrase("the reply's 'evidence_id' names nothing that the judge was shown")
             sources = {name: sources[name]}
-        return not bare_quote(citation.quote) or any(quotes(text, citation.quote) for text in sources.values())
+        if bare_quote(citation.quote) and not any(quotes(text, citation.quote) for text in sources.values()):
+            return phrase("the reply's 'quote' is not in the evidence that it cites")
+        return None
 
 
 def _missing(rubric: Rubric, case: Case, answers: Mapping[str, Prediction]) -> Result:

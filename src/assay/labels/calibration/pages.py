@@ -270,6 +270,8 @@ def next_steps(found: Calibration) -> list[str]:
 
 
 def _next_steps(found: Calibration) -> Iterator[str]:
+    if found.unusable_replies:
+        yield found.unusable_replies
     if found.certificate.labels:
         hopeless = [need for need in found.requirements if need.remedy == OUT_OF_REACH]
         # Where one requirement is out of reach, labels for another would be wasted.

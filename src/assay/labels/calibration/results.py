@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from assay.gate.reasons import what_a_citation_needs
 from assay.judges.certificates.admission import Requirement, overall_outcome
 from assay.judges.certificates.model import EXIT_CODES, Certificate, Effect, Outcome
 from assay.labels.calibration.agreement import Agreement
 from assay.records.messages import t
 from assay.records.phrases import Wording
 from assay.records.report import Calls, Estimate
+from assay.records.results import Unknown
 
 CERTIFIED: tuple[Outcome, ...] = ("qualified", "flags")
 """The outcomes that earn a certificate."""
@@ -81,11 +83,26 @@ class Calibration:
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome]
 
+    @property
+    def unusable_replies(self) -> str:
+        """What the judge's replies lacked, if flawed citations may be why it earned no certificate."""
+        flawed = [one for one in self.disagreements if one.judge == Unknown.INVALID_CITATION]
+        if not flawed or self.outcome in CERTIFIED:
+            return ""
+        return t(
+            "Replies that could not be used: {count}, as on {id} ({finding}). {needs} "
+            "Their labels did not count, so fix this before you label more.",
+            count=len(flawed),
+            id=flawed[0].id,
+            finding=flawed[0].phrase,
+            needs=what_a_citation_needs(),
+        )
+
     def __repr__(self) -> str:
         unmet = [str(need.problem) for need in self.requirements if need.outcome != "qualified"]
         counts = t("Labels: {rows}; disagreements: {count}.", rows=self.agreement.rows, count=len(self.disagreements))
-        found = [counts, *self.objections, *unmet, t("Report: {path}", path=self.report_path)]
-        return f"<Calibration of {self.certificate.judge}, {self.outcome}: {' '.join(found)}>"
+        found = [counts, self.unusable_replies, *self.objections, *unmet, t("Report: {path}", path=self.report_path)]
+        return f"<Calibration of {self.certificate.judge}, {self.outcome}: {' '.join(filter(None, found))}>"
 
 
 class Probe(Struct, frozen=True, kw_only=True):
