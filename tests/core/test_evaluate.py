@@ -270,4 +270,4 @@ def test_the_failures_can_be_run_again_and_get_no_advice_on_floors():
     with pytest.raises(assay.InputError, match="Name one with 'out'"):
         assay.evaluate(cases, str, metrics, failed=True)
     with pytest.raises(assay.InputError, match=r"to assay\.evaluate"):
-        assay.run({"dataset": cases, "candidate": lambda question: "yes", "metrics": metrics}, candidate=str)
+        assay.run({"dataset": cases, "candidate": lambda question: "yes", "metrics": metrics}, candidate=["yes"])

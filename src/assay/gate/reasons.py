@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import ceil, floor
 
+from msgspec import structs
+
 from assay.files.paths import shell_word
 from assay.gate.estimators import estimator_of
 from assay.gate.standing_in import LABELS_TO_CERTIFY, only_people_can_decide
@@ -43,6 +45,14 @@ def cause_name(cause: str) -> str:
 def count_causes(counts: Mapping[str, int]) -> str:
     """List the kinds of unknown result with their counts, the commonest first."""
     return ", ".join(f"{cause_name(cause)} {count}" for cause, count in Counter(counts).most_common())
+
+
+def what_a_citation_needs() -> str:
+    """Say which fields a judge's reply must have if its rubric has rules."""
+    return t(
+        "A reply that fails an answer must name one of the rubric's rules in 'rule'. "
+        "'claim', 'evidence_id' and 'quote' may be empty, but a cited passage or quotation must exist."
+    )
 
 
 def remedy(cause: str) -> str:
@@ -86,7 +96,13 @@ def remedy(cause: str) -> str:
             return t(
                 "The answers make no claim to check. A pointwise judge with the rubric 'groundedness' can decide them."
             )
-        case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY | Unknown.INVALID_CITATION:
+        case Unknown.INVALID_CITATION:
+            return t(
+                "{needs} results.jsonl says what each reply lacked. Fix the judge, ask again with --retest, "
+                "or label these cases with 'assay review export DIR sheet.xlsx'.",
+                needs=what_a_citation_needs(),
+            )
+        case Unknown.EMPTY_REPLY | Unknown.UNREADABLE | Unknown.CONTRADICTORY:
             return t(
                 "results.jsonl has the replies that could not be used. "
                 "Ask again with --retest, try a stronger judge, or label these cases "
@@ -109,10 +125,29 @@ def explain(
         if report.verdict in ("BLOCK", "REVIEW")
         for reason in _MetricReasons(name, policy, report, judges).all()
     ]
+    reasons = _with_long_advice_once(sorted(reasons, key=lambda reason: reason.verdict != "BLOCK"))
     # A floor that suits some chosen cases would be bad advice for the whole suite.
     if not (is_partial_run(notices) or any(metric.absolute for metric in policy.metrics.values())):
         reasons.append(_no_floor(policy, metrics))
     return sorted([*reasons, *_objections(policy, notices)], key=lambda reason: reason.verdict != "BLOCK")
+
+
+def _way_past_baseline_errors() -> str:
+    return t(
+        "If the baseline came from traces, compare only the cases that it answered: "
+        "move 'max_drop' to a copy of the metric with 'where: {where}', so that the floor still covers every case.",
+        where="{answered: true}",
+    )
+
+
+def _with_long_advice_once(reasons: list[Reason]) -> list[Reason]:
+    """Keep the way past a baseline's errors in the first reason that gives it, since it is the same for each metric."""
+    advice = f" {_way_past_baseline_errors()}"
+    repeats = [place for place, reason in enumerate(reasons) if advice in reason.next_step][1:]
+    return [
+        structs.replace(reason, next_step=reason.next_step.replace(advice, "")) if place in repeats else reason
+        for place, reason in enumerate(reasons)
+    ]
 
 
 def is_partial_run(notices: Iterable[Notice]) -> bool:
@@ -235,7 +270,8 @@ class _MetricReasons:
             message = t(
                 "{metric} is known for {coverage} of its cases, and needs {needed}.",
                 metric=self.name,
-                coverage=figure(report.coverage),
+                # Rounding up could show the very figure that is needed.
+                coverage=figure(_down(report.coverage)),
                 needed=figure(self.min_coverage),
             )
             yield self._for_unknowns("low_coverage", message)
@@ -311,7 +347,8 @@ class _MetricReasons:
         if 0 < report.to_read <= LABELS_TO_CERTIFY:
             return t(
                 "People can decide this run without the judge: 'assay review export DIR sheet.xlsx' writes the "
-                "answers to label, about {count}. A certificate would serve later runs too: {certify}",
+                "answers to label: up to about {count}, and fewer where answers repeat. "
+                "A certificate would serve later runs too: {certify}",
                 count=report.to_read,
                 certify=step,
             )
@@ -321,7 +358,8 @@ class _MetricReasons:
         )
         return t("{first}. {second}", first=step.rstrip(".。"), second=reading)
 
-    def _resolve_unknowns(self) -> str:
+    def _resolve_unknowns(self, result: ThresholdResult | None = None) -> str:
+        """Say how to clear the unknown results, or just those that bear on one threshold."""
         causes = Counter(self.report.unknown_causes)
         if not causes:
             return remedy(Unknown.ABSTAINED)
@@ -331,16 +369,9 @@ class _MetricReasons:
         if others and causes.total() > len(self.report.unknown_ids):
             steps = [t("Unknown, for the candidate and the baseline together: {counts}.", counts=count_causes(others))]
         steps += dict.fromkeys(remedy(cause) for cause, _ in others.most_common(3))
-        if errors and self.metric.compares:
-            steps.append(
-                t(
-                    "Cases where the baseline gave an error: {count}. Run the baseline again. If it came from traces, "
-                    "move 'max_drop' to a copy of the metric with 'where: {where}', "
-                    "so that its floor still covers every case.",
-                    count=errors,
-                    where="{answered: true}",
-                )
-            )
+        if errors and self.metric.compares and (result is None or result.kind == "max_drop"):
+            steps.append(t("Cases where the baseline gave an error: {count}. Run the baseline again.", count=errors))
+            steps.append(_way_past_baseline_errors())
         return " ".join(steps)
 
     def _standing(self, subject: str, result: ThresholdResult) -> str:
@@ -397,7 +428,7 @@ class _MetricReasons:
         flagged = self.judge.flags_only and report.worth_confirming
         if report.unknown_ids and not (regressed or flagged or result.shown_worse or self._estimate_misses(result)):
             message = t("{standing}, with its unknown results counted.", standing=self._standing(self.name, result))
-            steps = [self._resolve_unknowns(), *self._second_chance()]
+            steps = [self._resolve_unknowns(), *self._second_chance(result)]
             return self._reason("screen_failed", "REVIEW", message, " ".join(steps), report.unknown_ids)
         if result.shown_worse:
             message = self._worse(self.name, report, result)
@@ -410,16 +441,25 @@ class _MetricReasons:
             )
         else:
             message = t("{standing}, and its estimate misses that.", standing=self._standing(self.name, result))
-        steps = [self._resolve_unknowns()] if report.unknown_ids else []
+        steps = [self._resolve_unknowns(result)] if report.unknown_ids else []
         if regressed:
             steps.append(t("Start with the regressed cases: {cases}.", cases=listing(regressed)))
         else:
             steps.append(t("Fix the candidate; report.html lists the failing cases."))
-        return self._reason("screen_failed", "REVIEW", message, " ".join([*steps, *self._second_chance()]), regressed)
+        steps += self._second_chance(result)
+        return self._reason("screen_failed", "REVIEW", message, " ".join(filter(None, steps)), regressed)
 
-    def _second_chance(self) -> list[str]:
+    def _second_chance(self, result: ThresholdResult) -> list[str]:
+        """Offer people's reading. Where the estimate misses, only overruling the judge can lead to a PASS."""
         if not self.report.worth_confirming:
             return []
+        if self._estimate_misses(result) and not self.judge.flags_only:
+            return [
+                t(
+                    "Labels can give a PASS only if the judge's flags are wrong. "
+                    "If you doubt them, 'assay review export DIR sheet.xlsx' writes the answers to read."
+                )
+            ]
         return [
             t("People can confirm the judge's flags: 'assay review export DIR sheet.xlsx' writes the answers to read.")
         ]
@@ -437,8 +477,8 @@ class _MetricReasons:
         report, steps = self.report, []
         if self._estimate_misses(result):
             steps.append(t("The estimate itself misses the threshold, so improve the candidate first."))
-        if report.unknown_ids:
-            steps.append(self._resolve_unknowns())
+        if report.unknown_ids and (about_unknowns := self._resolve_unknowns(result)):
+            steps.append(about_unknowns)
         # More cases would only turn a miss into a BLOCK.
         if result.more_groups and not self._estimate_misses(result):
             steps.append(self.estimator.more_data(report, result.more_groups))
@@ -446,7 +486,9 @@ class _MetricReasons:
             steps.append(
                 t("The result sits on the threshold, so more cases will not settle it: improve the candidate.")
             )
-        steps += [*self._second_chance(), *self.estimator.other_steps()]
+        steps += self._second_chance(result)
+        if not self._estimate_misses(result):
+            steps += self.estimator.other_steps()
         supported = {"min": _down(result.low), "max": _up(result.high), "max_drop": _up(-result.low)}[result.kind]
         # Offering a threshold here would invite lowering the gate to fit a worse candidate, or a broken run.
         if not self._estimate_misses(result) and report.coverage >= self.min_coverage:

@@ -9,7 +9,7 @@ from typing import Any
 
 from assay.files.paths import shell_word
 from assay.records.messages import t
-from assay.records.report import Calls, Report
+from assay.records.report import Calls
 from assay.records.text import shorten
 from assay.report.outline import Outline
 from assay.report.page import Mark, Page, Section, environment, render
@@ -92,7 +92,7 @@ def report_page(outline: Outline, calls: Calls, folder: Path) -> Page:
     stamps = (report.mode and f"({mode_name(report.mode)})", report.uncertified and t("UNCERTIFIED"))
     title = "  ".join([report.suite, *(stamp for stamp in stamps if stamp)])
     layers = [replace(one, rows=one.rows[: one.terminal_rows]) for one in layer_sections(report) if one.terminal_rows]
-    sections = [*_fault_sections(outline), _metrics_section(report), *layers]
+    sections = [*_fault_sections(outline), _metrics_section(outline), *layers]
     sections[-1] = replace(sections[-1], notes=[*sections[-1].notes, *claims_in_brief(report)])
     first = outline.to_read_first()[: max(_MOST_CASES - len(layers), 1)]
     if report.verdict != "PASS" or (first and first[0].status == "regressed"):
@@ -130,8 +130,9 @@ def _fault_sections(outline: Outline) -> list[Section]:
     return sections
 
 
-def _metrics_section(report: Report) -> Section:
+def _metrics_section(outline: Outline) -> Section:
     """In a long suite, metrics that ask for no attention are only counted."""
+    report = outline.report
     groups = line_groups(report)
     lines = [line for group in groups.values() for line in group if line.verdict or not line.is_change]
     shown = {line.metric for line in lines if len(lines) <= _MOST_METRIC_LINES or line.verdict in ("BLOCK", "REVIEW")}
@@ -146,5 +147,6 @@ def _metrics_section(report: Report) -> Section:
             rows.append([label, line.value, line.interval, line.threshold, line.cases, verdict])
     hidden = len(report.metrics) - len(shown)
     notes = [t("Metrics that passed or have no threshold, not shown: {count}.", count=hidden)] if hidden else []
+    notes += [outline.weighing] if outline.weighing else []
     headers = [next(iter(groups)), t("Value"), t("Interval"), t("Threshold"), t("Cases"), ""]
     return Section(t("Metrics"), headers, rows, notes, (1, 4), len(rows))

@@ -201,7 +201,10 @@ def _steps(group: _Group, report: Report) -> list[str]:
     """Give the gate's advice for a REVIEW. For a BLOCK, say where to look and how to check the fix."""
     worst = [reason for reason in group.all_reasons if reason.verdict == group.verdict]
     overall = [reason for reason in worst if reason.code not in _SLICE_CODES] or worst[:1]
-    steps = list(dict.fromkeys(reason.next_step for reason in overall))
+    steps: list[str] = []
+    for reason in overall:
+        if not any(reason.next_step in earlier for earlier in steps):
+            steps.append(reason.next_step)
     if group.kind in ("other", "unknown") or group.metric is None:
         return steps[:1]
     if group.verdict != "BLOCK":

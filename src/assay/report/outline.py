@@ -13,6 +13,7 @@ from assay.records.messages import language, t, using_language
 from assay.records.notice_codes import ACCEPTED, NOT_ACCEPTED, PARTIAL_RUN
 from assay.records.report import Notice, Report
 from assay.records.text import shorten
+from assay.records.text.figures import figure, listing
 from assay.records.text.visible import visible_text
 from assay.report.cases import CaseView, SideView, case_views
 from assay.report.faults import Fault, find_faults
@@ -49,6 +50,8 @@ class Outline:
     counts: dict[str, dict[Status, int]]
     """For each metric, how many of all the run's cases have each status."""
     total: int
+    weighing: str
+    """A note for the table of metrics, if a value differs from the plain mean of its cases because of their groups."""
 
     @property
     def opening(self) -> str:
@@ -152,6 +155,25 @@ def outline_run(report: Report, run: ScoredRun) -> Outline:
         [found[found >= 0].tolist() for found in behind],
         {name: {status: int(mask.sum()) for status, mask in one.having.items()} for name, one in grades.items()},
         len(run.index.ids),
+        _weighing(report, run, grades),
+    )
+
+
+def _weighing(report: Report, run: ScoredRun, grades: Mapping[str, Grades]) -> str:
+    means = []
+    for name, metric in report.metrics.items():
+        if report.policy.weights != "group" or metric.groups == metric.cases or metric.value is None:
+            continue
+        policy, known = report.policy.metrics[name], np.flatnonzero(~np.isnan(grades[name].candidate))
+        scores = grades[name].candidate[known]
+        plain, weighed = (
+            figure(run.index.grouping(known, weights, as_declared=True).mean(scores), policy.range, policy.pairwise)
+            for weights in ("case", "group")
+        )
+        if plain != weighed:
+            means.append(f"{name} {plain}")
+    return (
+        t("Each group weighs the same. The plain mean of the cases is: {means}.", means=listing(means)) if means else ""
     )
 
 

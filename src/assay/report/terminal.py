@@ -1,5 +1,7 @@
 """Terminal screens. Users' text is always printed as plain text, never as markup or escape codes."""
 
+from io import StringIO
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -40,6 +42,13 @@ def print_page(console: Console, page: Page) -> None:
         console.print(_plain(note, "dim"))
     if page.link:
         console.print(_plain(page.link), soft_wrap=True)
+
+
+def page_text(page: Page) -> str:
+    """Return a page as the plain text that a log would get."""
+    text = StringIO()
+    print_page(Console(file=text, width=_WIDTH_OF_A_LOG, color_system=None, force_jupyter=False), page)
+    return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
 
 
 def _print_section(console: Console, section: Section) -> None:

@@ -21,7 +21,7 @@ from assay.report.page import Page, Section
 from assay.report.places import fill_places
 from assay.report.python_steps import in_python, made_in_python, with_python_steps
 from assay.report.statuses import status_names
-from assay.report.view import finding, line_groups
+from assay.report.view import Line, finding, line_groups
 from assay.runs.record import RunRecord, read_report
 
 _OWN_COLUMNS = ("id", "input", "answer", "error", "baseline")
@@ -163,7 +163,11 @@ class Run:
 
     def __repr__(self) -> str:
         lines = (line for group in line_groups(self.report).values() for line in group if not line.is_change)
-        return f"<Run {self.verdict}: {', '.join(f'{line.label} {line.value}' for line in lines)}>"
+        return f"<Run {self.verdict}: {', '.join(f'{line.label} {self._in_brief(line)}' for line in lines)}>"
+
+    def _in_brief(self, line: Line) -> str:
+        unknown = self.metrics[line.metric].unknown
+        return t("{value} ({unknown} unknown)", value=line.value, unknown=unknown) if unknown else line.value
 
     def _placed(self, text: str) -> str:
         """Make the commands in a message fit to be run from where this run was made."""

@@ -73,6 +73,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     uncertified: list[str]
     """Judges without a certificate, for which a good judge tested on 200 labels is assumed."""
 
+    def __repr__(self) -> str:
+        from assay.report.terminal import page_text
+
+        return page_text(plan_page(self))
+
 
 def plan(
     suite: PathLike | Suite | Run,
