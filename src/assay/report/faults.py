@@ -1,5 +1,6 @@
 """The gate's reasons, grouped so that one fault is told once, in plain words and with a count."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -201,17 +202,25 @@ def _steps(group: _Group, report: Report) -> list[str]:
     """Give the gate's advice for a REVIEW. For a BLOCK, say where to look and how to check the fix."""
     worst = [reason for reason in group.all_reasons if reason.verdict == group.verdict]
     overall = [reason for reason in worst if reason.code not in _SLICE_CODES] or worst[:1]
-    steps: list[str] = []
-    for reason in overall:
-        if not any(reason.next_step in earlier for earlier in steps):
-            steps.append(reason.next_step)
+    steps = list(dict.fromkeys(reason.next_step for reason in overall))
     if group.kind in ("other", "unknown") or group.metric is None:
         return steps[:1]
     if group.verdict != "BLOCK":
-        return steps[:3]
+        return _without_repeats(steps)[:3]
     where = {
         "retrieval": t("Look at the passages that these cases retrieved, and fix the retrieval."),
         "tools": t("Compare these cases' tool calls with the expected ones, and fix the candidate."),
     }.get(report.policy.metrics[group.metric].layer, t("Fix the candidate on these cases."))
     commands = [step for step in steps if "assay " in step]
     return [t("{step} Then run again with --failed.", step=where), *commands[:1]]
+
+
+def _without_repeats(steps: list[str]) -> list[str]:
+    """Leave out each sentence that an earlier step has, since the steps of one fault are read together."""
+    said: set[str] = set()
+    kept = []
+    for step in steps:
+        sentences = re.split(r"(?<=[.。]) ", step)
+        kept.append(" ".join(sentence for sentence in sentences if sentence not in said))
+        said.update(sentences)
+    return [step for step in kept if step]
