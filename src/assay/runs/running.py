@@ -17,6 +17,7 @@ from assay.records.errors import InputError
 from assay.records.messages import chosen_language, t, using_language
 from assay.records.phrases import phrase
 from assay.records.report import Notice
+from assay.records.results import Side
 from assay.report.documents import compile_documents
 from assay.runs.acceptances import heed_acceptances
 from assay.runs.binding import attempt_key, bind_reads, manifest_of
@@ -42,7 +43,7 @@ from assay.runs.scoring.stopping import looks_until_settled, stops_early
 from assay.runs.scoring.workers import Chores, Progress, meanwhile, no_progress
 from assay.store import Store, open_store
 from assay.suite import Suite
-from assay.suite.sources import PathLike, suite_from
+from assay.suite.sources import PathLike, suite_from, with_function
 
 _NEEDED_LATER = ("assay.store.runs", "scipy.special", "assay.runs.modes.table", "assay.report.terminal")
 _LOADING_AHEAD: Chores = [*(partial(import_module, name) for name in _NEEDED_LATER), compile_documents]
@@ -52,8 +53,8 @@ def run(
     suite: PathLike | Suite,
     *,
     out: PathLike | None = None,
-    candidate: PathLike | None = None,
-    baseline: PathLike | None = None,
+    candidate: PathLike | Callable[..., Any] | None = None,
+    baseline: PathLike | Callable[..., Any] | None = None,
     profile: str | None = None,
     allow_uncertified: bool = False,
     judge_all: bool = False,
@@ -73,6 +74,7 @@ def run(
 ) -> Run:
     """Run a suite and write its folder. Raises InputError for a mistake in it, and AssayError if a provider breaks.
 
+    `candidate` and `baseline` replace the suite's own, each with a file, a run's folder or a function.
     `limit`, `only`, `where` and `failed` choose some of the cases. Such a run is at best REVIEW.
 
     Example:
@@ -80,7 +82,7 @@ def run(
         print(run.verdict, run.report.conclusion)
     """
     loaded = suite_from(suite).with_profile(profile)
-    loaded = loaded.with_predictions("candidate", _path(candidate)).with_predictions("baseline", _path(baseline))
+    loaded = _with_side(_with_side(loaded, "candidate", candidate), "baseline", baseline)
     folder = _path(out) or loaded.folder / DEFAULT_OUT
     selection = Selection(limit, only, where or {}, failed)
     with using_language(chosen_language() or loaded.spec.language), ExitStack() as stack:
@@ -142,10 +144,16 @@ def run_in_memory(
         return conclude_run(record)
 
 
+def _with_side(suite: Suite, side: Side, given: PathLike | Callable[..., Any] | None) -> Suite:
+    return with_function(suite, side, given) if callable(given) else suite.with_predictions(side, _path(given))
+
+
 def _path(given: PathLike | None) -> Path | None:
     if not isinstance(given, str | os.PathLike | None):
         problem = t(
-            "assay.run takes paths, not {kind}. Give functions and rows to assay.evaluate.", kind=type(given).__name__
+            "assay.run takes paths, not {kind}, though a candidate or a baseline may be a function. "
+            "Give rows to assay.evaluate.",
+            kind=type(given).__name__,
         )
         raise InputError(problem)
     return None if given is None else Path(given)
