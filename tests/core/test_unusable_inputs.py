@@ -37,10 +37,3 @@ def test_a_run_names_the_notes_that_it_left_out(tmp_path):
     run = assay.evaluate(path, path, NOT_EMPTY)
     assert run.metrics["m"].cases == 2
     assert "Left out of sheet.csv as notes or headings: row 5." in [notice.message for notice in run.report.notices]
-
-
-def test_a_printed_run_says_when_its_unknowns_are_the_baselines():
-    cases = [{"id": str(number), "input": f"Question {number}?", "answer": "Yes"} for number in range(20)]
-    old = [{"id": "0", "error": "timeout"}, *cases[1:]]
-    run = assay.evaluate(cases, cases, {"m": {"check": "min_length", "value": 1, "max_drop": 0.5}}, baseline=old)
-    assert "m 100.0% (1 unknown in the baseline)" in repr(run)

@@ -167,8 +167,6 @@ class Run:
 
     def _in_brief(self, line: Line) -> str:
         unknown = self.metrics[line.metric].unknown
-        if unknown and unknown == self.metrics[line.metric].baseline_errors:
-            return t("{value} ({unknown} unknown in the baseline)", value=line.value, unknown=unknown)
         return t("{value} ({unknown} unknown)", value=line.value, unknown=unknown) if unknown else line.value
 
     def _placed(self, text: str) -> str:
