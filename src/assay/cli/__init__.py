@@ -18,6 +18,7 @@ from assay.cli.help import GroupedCommands, command_groups, prepare_help
 from assay.cli.json_output import answering_in_json
 from assay.cli.options import Lang
 from assay.cli.output import show_error
+from assay.cli.process import tune_process
 from assay.records.errors import AssayError, without_sudden_exit
 from assay.records.messages import language, t
 from assay.report.places import set_places
@@ -65,12 +66,8 @@ def build_app(only_run: bool = False) -> typer.Typer:
 
 
 def command() -> None:
-    """Start the process. A run makes millions of objects and few cycles, so garbage is collected seldom."""
-    gc.set_threshold(500_000, 20, 100)
-    # A thread that writes files needs the interpreter only for moments, and should not wait 5 ms for each.
-    sys.setswitchinterval(0.0002)
-    # OpenBLAS's idle threads would spin for 2**28 cycles, and so double the time that NumPy and SciPy take to load.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    """Start the process, and run the command that its arguments name."""
+    tune_process()
     try:
         if _RUN_USER_CODE.isdisjoint(sys.argv[1:4]):
             main()

@@ -111,8 +111,9 @@ class Spool(Generic[R]):
         return writer.spool
 
     def blocks(self) -> Iterator[bytes]:
-        """Yield the whole content, a batch of lines at a time."""
-        for span in batches(self):
+        """Yield the whole content in whole lines: at once if it is in memory, and otherwise a batch at a time."""
+        at_once = len(self) and self._offsets[-1] <= _IN_MEMORY_BYTES and not isinstance(self._source, Path)
+        for span in [(0, len(self))] if at_once else batches(self):
             yield from self.read_bytes([span])
 
     @cached_property

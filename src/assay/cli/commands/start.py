@@ -27,6 +27,7 @@ from assay.cli.output import (
     show_page,
     showing_progress,
 )
+from assay.cli.process import defer_numpy_tools
 from assay.records.messages import set_language, t
 
 app = typer.Typer()
@@ -179,6 +180,9 @@ def run(
         )
         for label, one in variants.items() if concurrency else ():
             variants[label] = replace(one, spec=structs.replace(one.spec, concurrency=concurrency))
+        # A user's libraries may go through every loaded module, and would not expect one that loads when touched.
+        if not watch and all(one.only_computes for one in variants.values()):
+            defer_numpy_tools()
         with showing_progress() as progress, allowing_second_core():
             done = run_variants(
                 variants,
