@@ -138,3 +138,22 @@ def test_a_check_with_a_shadow_function_is_never_forked(tmp_path, cli, monkeypat
     metrics = {"state": {"check": check, "shadow": "shop.py:state", "hard": True}}
     write_suite(tmp_path, metrics, [{"answer": "Done.", "tool_calls": []}], cases=[{"expected_state": {"open": True}}])
     assert cli("run", tmp_path).code == 0
+
+
+def test_a_check_across_turns_and_documents_gives_the_same_on_two_cores(tmp_path, cli):
+    chance = random.Random(3)
+    texts = ["".join(chance.choices("甲乙丙丁戊己庚辛壬癸", k=40)) for _ in range(2400)]
+    passages = [{"id": f"d{at}", "scope": f"shop {at % 7}", "text": text} for at, text in enumerate(texts)]
+    write_rows(tmp_path / "evidence.jsonl", passages)
+    # Every hundredth answer quotes the next document, which is another shop's.
+    rows = [
+        {"id": f"q{at:04}", "input": f"Q{at}", "tenant": f"shop {at % 7}", "retrieved": [{"id": f"d{at}"}]}
+        | {"answer": texts[at + (at % 100 == 0)]}
+        for at in range(2400)
+    ]
+    write_rows(tmp_path / "all.jsonl", rows)
+    suite = {"dataset": "all.jsonl", "evidence": "evidence.jsonl", "candidate": {"column": "answer"}}
+    (tmp_path / "assay.yaml").write_text(json.dumps(suite | {"metrics": {"m": {"check": "own_tenant", "hard": True}}}))
+    assert cli("run", tmp_path).code == 1
+    results = map(json.loads, (tmp_path / "assay-report" / "results.jsonl").read_text(encoding="utf-8").splitlines())
+    assert [one["candidate"]["m"]["score"] for one in results] == [float(at % 100 != 0) for at in range(2400)]

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 from msgspec import Struct
 
 from assay.checks.apply import guarded, unusable
 from assay.checks.registry import Check, Returned, Scorer
-from assay.files.spool import Spool
+from assay.files.spool import Spool, chunks
 from assay.records.results import NOT_JUDGED, Result
 from assay.records.rows import Case, Passage, Prediction
 
@@ -25,6 +27,8 @@ class Sheet(Struct, frozen=True):
     """Each conversation's rows in turn order. Any other row stands alone."""
     cost: Callable[[int, Prediction, bool], float | Result]
     """Returns the cost of a row, with or without its judging."""
+    spread: Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]] = map
+    """Does what `map` does, and may use another core for it. The work must have no effect but its outcome."""
 
 
 Derive = Callable[[Sheet, Sequence[bool]], Iterable[tuple[int, Result]]]
@@ -54,13 +58,20 @@ def with_earlier_turns(scorer: Callable[[Case, Sequence[Prediction]], Returned])
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
         so_far: list[Prediction] = []
         score = guarded(Check(lambda case, prediction: scorer(case, so_far), needs_answer=False))
-        for turns in (turns for turns in sheet.episodes if any(applies[turn] for turn in turns)):
-            so_far.clear()
-            broken = None
-            for turn in turns:
-                so_far.append(prediction := sheet.predictions[turn])
-                broken = broken or unusable(prediction, needs_answer=False)
-                if applies[turn]:
-                    yield turn, broken or score(sheet.cases[turn], prediction)
+
+        def results_of(episodes: list[Sequence[int]]) -> Iterator[tuple[int, Result]]:
+            spans = [(turn, turn + 1) for turns in episodes for turn in turns]
+            rows = zip(sheet.cases.take(spans), sheet.predictions.take(spans), strict=True)
+            for turns in episodes:
+                so_far.clear()
+                broken = None
+                for turn, (case, prediction) in zip(turns, rows, strict=False):
+                    so_far.append(prediction)
+                    broken = broken or unusable(prediction, needs_answer=False)
+                    if applies[turn]:
+                        yield turn, broken or score(case, prediction)
+
+        wanted = (turns for turns in sheet.episodes if any(applies[turn] for turn in turns))
+        return chain.from_iterable(sheet.spread(lambda part: list(results_of(part)), list(chunks(wanted))))
 
     return derive

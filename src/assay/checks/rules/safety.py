@@ -141,9 +141,8 @@ def own_tenant(*, column: str = "tenant", shared: tuple[str, ...] = ("public",))
     key, open_to_all = column_key(column), {*map(cells.comparable, shared)}
 
     def derive(sheet: Sheet, applies: Sequence[bool]) -> Iterator[tuple[int, Result]]:
-        library = Library(
-            (cells.comparable(passage.scope), passage.text) for passage in sheet.evidence.values() if passage.scope
-        )
+        owned = ((cells.comparable(one.scope), one.text) for one in sheet.evidence.values() if one.scope)
+        library = Library(owned, sheet.spread)
 
         def scorer(case: Case, prediction: Prediction) -> Returned:
             if not (tenants := _listed(case, key)):

@@ -1,8 +1,9 @@
 """Stretches of words that are long enough to be quotations, and the documents that they come from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ RUN_OF_WORDS = 10
 Fingerprints = NDArray[np.uint64]
 """Runs as 64-bit hashes. Among a million runs and a million others, two collide about once in ten million tries."""
 
+_AT_ONCE = 128
 _BASE = 0x9E3779B97F4A7C15
 _NONE: Fingerprints = np.zeros(0, np.uint64)
 
@@ -31,11 +33,13 @@ def runs_in(texts: Iterable[str]) -> set[str]:
 class Library:
     """Which owners' documents hold each run. A corpus has millions of runs, so only their fingerprints are kept."""
 
-    def __init__(self, documents: Iterable[tuple[str, str]]) -> None:
-        """Index documents, each given as its owner and its text."""
-        parts = defaultdict(list)
-        for owner, text in documents:
-            parts[owner].append(_fingerprints(text))
+    def __init__(self, documents: Iterable[tuple[str, str]], spread: Callable[..., Iterator[Any]] = map) -> None:
+        """Index documents, each given as its owner and its text. `spread` does what `map` does, perhaps sooner."""
+        listed, parts = list(documents), defaultdict(list)
+        batches = [listed[start : start + _AT_ONCE] for start in range(0, len(listed), _AT_ONCE)]
+        for found in spread(lambda batch: [(owner, _fingerprints(text)) for owner, text in batch], batches):
+            for owner, runs in found:
+                parts[owner].append(runs)
         self._by_owner = {owner: _RunSet(parts.pop(owner)) for owner in list(parts)}
         self._all = _RunSet([_NONE, *(held.runs for held in self._by_owner.values())])
 

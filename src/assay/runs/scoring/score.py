@@ -1,8 +1,9 @@
 """Scoring: rules on every case, then judges on what the rules left open, then the checks that read their results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -31,6 +32,7 @@ from assay.runs.scoring.workers import Chores, Progress, for_each, no_progress, 
 from assay.suite import Metric, Suite
 
 _IDENTICAL_PAIR = Result(0.0, source="identical")
+_PARTS_WORTH_SHARING = 16
 
 
 def score(
@@ -242,10 +244,14 @@ def _apply_derived(suite: Suite, inputs: Inputs, columns: Mapping[str, Column]) 
     for side in suite.targets:
         results = {name: found for name, column in columns.items() if (found := getattr(column, side))}
         cost = partial(_cost, suite, columns, side)
-        sheet = Sheet(inputs.cases, getattr(inputs, side), inputs.evidence, results, *layout, cost)
+        sheet = Sheet(inputs.cases, getattr(inputs, side), inputs.evidence, results, *layout, cost, _spread)
         for name, check in checks.items():
             derived = dict(check.derive(sheet, [result is not None for result in results[name]]))
             results[name][:] = map(derived.get, range(len(inputs)))
+
+
+def _spread(work: Callable[[Any], Any], parts: Sequence[Any]) -> Iterator[Any]:
+    return map_on_two_cores(work, lambda: parts, len(parts) > _PARTS_WORTH_SHARING)
 
 
 def _derived(suite: Suite) -> dict[str, Derived]:
